@@ -2,7 +2,7 @@ install_data('completion.bash', rename: 'sonde', install_dir: get_option('datadi
 install_data('completion.zsh', rename: '_sonde', install_dir: get_option('datadir') / get_option('zsh_functions'))
 
 documents = get_option('datadir') / 'doc/sonde'
-install_data('../README.md', '../LICENSE', '../NOTICE', install_dir: documents)
+install_data('../README.md', '../CHANGELOG.md', '../LICENSE', '../NOTICE', install_dir: documents)
 install_subdir('../docs', install_dir: documents)
 install_subdir('../examples', install_dir: documents)
 
