@@ -8,7 +8,7 @@ override DESTDIR := $(if $(DESTDIR),$(shell realpath -ms -- '$(subst ','\'',$(DE
 export DESTDIR
 CHOOSE_PREFIX = meson configure build --prefix="$$(realpath -ms -- "$$PREFIX")" >/dev/null
 
-.PHONY: all setup demo test test-fresh test-kernel-dwarf lint format bench fuzz soak storm install uninstall deb clean units
+.PHONY: all setup demo test test-fresh test-kernel-dwarf lint format bench fuzz soak storm install uninstall deb bundle clean units
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -89,6 +89,11 @@ uninstall: all
 deb:
 	@scripts/install-packages build package
 	@scripts/build-package
+
+bundle:
+	@scripts/install-packages build
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) packaging/bundle/pack.py build
 
 clean:
 	rm -rf build

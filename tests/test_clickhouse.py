@@ -1,24 +1,23 @@
 """`sonde export --format clickhouse`, against two of Debian's servers on loopback."""
 import base64
 import contextlib
-import http.server
 import io
 import json
+import os
 import random
 import re
 import shutil
 import socket
-import ssl
 import struct
-import threading
 import urllib.request
 
 import pytest
 
 from bench.clickhouse import CLUSTER, PASSWORD, USER, cluster_of, reserve_port
 from bench.common import PROGRAMS
-from harness import ROOT, run
+from harness import ROOT, SONDE, run
 from made_traces import REASONS, S32, START_WALL_NS, STRING, U64, Event, Trace, members, random_trace
+from web_support import self_signed, standing_in
 
 pytestmark = pytest.mark.xdist_group("clickhouse")
 HOSTS = {"web1": 3000, "web2": 4000, "web3": 5000}
@@ -82,30 +81,6 @@ def table(server, query):
 def keys(export, *arguments):
     """The last column of each row: its id."""
     return [line.rsplit("\t", 1)[1] for line in export(*arguments, "-o", "-").stdout.split("\n")[1:-1]]
-
-
-@contextlib.contextmanager
-def standing_in(answer, context=None):
-    """A web server that calls answer(request, body) for (status, headers, body), or None to hang up."""
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            if reply := answer(self, self.rfile.read(int(self.headers["Content-Length"]))):
-                self.send_response(reply[0])
-                for header in {**reply[1], "Content-Length": len(reply[2])}.items():
-                    self.send_header(*header)
-                self.end_headers()
-                self.wfile.write(reply[2])
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as web:
-        web.socket = context.wrap_socket(web.socket, server_side=True) if context else web.socket
-        threading.Thread(target=web.serve_forever, args=[0.01]).start()
-        try:
-            yield f"{'https' if context else 'http'}://127.0.0.1:{web.server_port}"
-        finally:
-            web.shutdown()
 
 
 def pass_on(server, request, body):
@@ -415,15 +390,33 @@ def test_a_strange_answer_is_shown_safely(export, fleet, status, words):
 
 
 def test_https_checks_the_certificate(sonde, export, server, fleet):
-    key, certificate = sonde.home / "key", sonde.home / "certificate"
-    run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext",
-        "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    certificate, context = self_signed(sonde.home)
     with standing_in(lambda *request: pass_on(server, *request), context) as url:
         assert "CURL_CA_BUNDLE" in export(fleet, "--to", url, status=1).stderr
         export(fleet, "--to", url, env={"CURL_CA_BUNDLE": str(certificate)})
     assert server.count("sonde.events") == FLEET_ROWS
+
+
+@pytest.mark.parametrize("is_proxy", [False, True])
+def test_named_certificates_replace_the_system_s(sonde, fleet, is_proxy):
+    """The system trusts the server twice over: by its file of certificates, and by its folder."""
+    certificate, context = self_signed(sonde.home)
+    other, _ = self_signed(sonde.home, "other")
+    system = sonde.home / "system"
+    system.mkdir()
+    shutil.copy(certificate, system / "ca-certificates.crt")
+    shutil.copy(certificate, system / (run("openssl", "x509", "-hash", "-noout", "-in", certificate)
+                                       .stdout.strip() + ".0"))
+    with standing_in(lambda *_: (500, {}, b"reached"), context) as url:
+        def said(trusted):
+            env = {**sonde.env, "CURL_CA_BUNDLE": str(trusted), "no_proxy": "", "NO_PROXY": "",
+                   "https_proxy": "", "HTTPS_PROXY": "", "http_proxy": url * is_proxy}
+            return run("unshare", "-m" + "r" * bool(os.geteuid()), "sh", "-ec",
+                       'mount --bind "$0" /etc/ssl/certs; exec "$@"', system,
+                       SONDE, "export", "--format", "clickhouse", fleet, "--to",
+                       url.replace("https", "http") if is_proxy else url, env=env, status=1).stderr
+        assert "reached" in said("") and "reached" in said(certificate)
+        assert "certificate problem" in said(other)
 
 
 def test_only_a_server_needs_libcurl(sonde, export, server, fleet):

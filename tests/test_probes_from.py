@@ -33,6 +33,18 @@ def test_files_as_people_save_them_mean_the_same(sonde, shop, encoding, ending):
             for event in events] == EXPECTED
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_gives_every_character_and_no_half(sonde, shop, encoding):
+    text = "\x7e\xe9\u07ff\u0800\ud7ff\ue000\U00010000\U0001f600\U0010ffff"
+    (sonde.home / "a").write_bytes(f'\ufeffcheckout if "{text}" >'.encode(encoding))
+    assert text in sonde("record", "--probes-from=a", "--", shop, status=125).stderr
+    for broken in "\ud800a", "a\udc00", "a\ud800", "\ud800\ud800\udc00":
+        (sonde.home / "a").write_bytes(f"\ufeff{broken}".encode(encoding, "surrogatepass"))
+        assert "as UTF-16" in sonde("record", "--probes-from=a", "--", shop, status=125).stderr
+    (sonde.home / "a").write_bytes("\ufeffmain".encode(encoding)[:-1])
+    assert "as UTF-16" in sonde("record", "--probes-from=a", "--", shop, status=125).stderr
+
+
 def test_files_mix_with_each_other_and_with_options(sonde, shop):
     (sonde.home / "a").write_text("first=main\n")
     (sonde.home / "b").write_text("--probe third=checkout id\n")

@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'buffer.c',
+  'bundle.c',
   'error.c',
   'file.c',
   'map.c',

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <string.h>
 
 #define PIECE 65536
@@ -27,22 +26,35 @@ static bool begins_with(const struct buffer *content, const char *start)
 	return content->size >= strlen(start) && !memcmp(content->bytes, start, strlen(start));
 }
 
+static void append_utf8(struct buffer *text, uint32_t point)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int further = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+	buffer_append(text, &(uint8_t){ leads[further] | point >> (6 * further) }, 1);
+	while (further--)
+		buffer_append(text, &(uint8_t){ 0x80 | (point >> (6 * further) & 0x3f) }, 1);
+}
+
+/* iconv() would load a module of the system's glibc, which the bundle's cannot count on. */
 static bool convert_utf16(struct buffer *content)
 {
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	if (converter == (iconv_t)-1)
-		return false;
+	bool is_big_endian = content->bytes[0] == 0xfe;
+	bool is_valid = content->size % 2 == 0;
 	struct buffer converted = { 0 };
-	size_t left = content->size;
-	size_t room = 2 * content->size;
-	char *from = (char *)content->bytes;
-	char *to = (char *)buffer_reserve(&converted, room);
-	bool is_whole = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-	iconv_close(converter);
-	converted.size = 2 * content->size - room;
+	uint32_t high = 0; /* the first half of a surrogate pair */
+	for (size_t at = 2; is_valid && at < content->size; at += 2) {
+		uint32_t unit = content->bytes[at + !is_big_endian] << 8 | content->bytes[at + is_big_endian];
+		bool is_high = (unit & 0xfc00) == 0xd800;
+		bool is_low = (unit & 0xfc00) == 0xdc00;
+		is_valid = is_low == (high != 0);
+		if (is_valid && !is_high)
+			append_utf8(&converted,
+				    is_low ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
+		high = is_high ? unit : 0;
+	}
 	buffer_deinit(content);
 	*content = converted;
-	return is_whole;
+	return is_valid && !high;
 }
 
 struct error *text_file_read(const char *path, size_t limit, struct buffer *text)

@@ -11,6 +11,7 @@
 #include "process/shared_file.h"
 #include "resolve/dwarf/advice.h"
 #include "resolve/dwarf/debug_file.h"
+#include "resolve/elf/search.h"
 #include "session/clock.h"
 #include "session/engine.h"
 
@@ -84,7 +85,10 @@ struct finding doctor_clock(void)
 
 struct finding doctor_rseq(void)
 {
-	const unsigned *size = dlsym(RTLD_DEFAULT, "__rseq_size");
+	scoped(object_destroy_at) struct object *loader = NULL;
+	bool is_lacking =
+		error_drop(object_search_loader(&loader)) || !object_find_symbol(loader, "__rseq_size", NULL);
+	const unsigned *size = is_lacking ? NULL : dlsym(RTLD_DEFAULT, "__rseq_size");
 	const char *tunables = getenv("GLIBC_TUNABLES");
 	if (size && *size)
 		return found(HEALTH_OK, xstrdup("the C library registers it, so a hit takes no lock"), NULL);
@@ -133,12 +137,12 @@ struct finding doctor_debug_information(void)
 	if (servers && *servers)
 		return found(HEALTH_OK,
 			     xstrdup("DEBUGINFOD_URLS is set, so what is not installed is fetched"), NULL);
-	Dl_info library = { .dli_fname = "/proc/self/exe" };
 	scoped(object_destroy_at) struct object *object = NULL;
-	dladdr(dlsym(RTLD_DEFAULT, "getenv"), &library);
-	scoped_error struct error *error = object_open(library.dli_fname, &object);
+	scoped_error struct error *error = object_search_libc(&object);
 	if (error)
-		return found(HEALTH_LIMITED, xstrdup(error->message), "make the system's libraries readable");
+		return found(HEALTH_LIMITED, xstrdup(error->message),
+			     error->kind == ERROR_NOT_FOUND ? "build your own programs with -g"
+							    : "make the system's libraries readable");
 	if (debug_file_of(object, &(struct resolve_options){ 0 }))
 		return found(HEALTH_OK,
 			     xstrdup("the C library's is installed; build your own programs with -g"), NULL);

@@ -6,14 +6,15 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/bundle.h"
 #include "base/file.h"
 #include "cli/doctor.h"
 
-#define SELF "/proc/self/exe"
 #define CALLS 6
 #define TRACE                                                                                        \
 	"sonde", "trace", "--format", "json", "--buffer-size", "1M", "--duration", "60s", "--probe", \
-		"point=ffs n=$arg1:s32", "--function", "call=ffs n=$arg1:s32 $retval:s32"
+		"point=libc.so.6@ffs n=$arg1:s32", "--function",                                     \
+		"call=libc.so.6@ffs n=$arg1:s32 $retval:s32"
 
 /* It is the C library's, so it can be found when Sonde itself is stripped; and nothing else here calls it. */
 static void make_calls(int first, int end)
@@ -68,10 +69,10 @@ static struct error *child_start(struct child *child, char *const *arguments)
 	posix_spawn_file_actions_adddup2(&actions, its_output, STDERR_FILENO);
 	/* An ignored SIGCHLD would hide the child's status. */
 	signal(SIGCHLD, SIG_DFL);
-	int number = posix_spawn(&child->pid, SELF, &actions, NULL, arguments, environ);
+	int number = posix_spawn(&child->pid, bundle_own_program(), &actions, NULL, arguments, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	errno = number;
-	return number ? error_system("cannot run " SELF) : NULL;
+	return number ? error_system("cannot run %s", bundle_own_program()) : NULL;
 }
 
 /* Reads until it has said `words`, or with NULL to the end. */
@@ -141,7 +142,8 @@ static struct error *judge(struct child *tracer)
 static struct error *launch(void)
 {
 	scoped(child_deinit) struct child tracer = CHILD_INIT;
-	TRY(child_start(&tracer, (char *[]){ TRACE, "--", SELF, "doctor", "--subject", NULL }));
+	char *self = (char *)bundle_own_program();
+	TRY(child_start(&tracer, (char *[]){ TRACE, "--", self, "doctor", "--subject", NULL }));
 	child_end_input(&tracer);
 	return judge(&tracer);
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/bundle.h"
 #include "base/nearest.h"
 #include "cli/completion.h"
 #include "cli/sessions/control.h"
@@ -255,6 +256,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	bundle_enter();
 	int status = dispatch(MAX(argc, 1) - 1, argv + 1);
 	if (fflush(stdout) && errno != EPIPE && !status)
 		return complain_of(error_system("cannot write the output"));

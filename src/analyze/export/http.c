@@ -1,11 +1,11 @@
 #include "analyze/export/http.h"
 
-#define CURL_DISABLE_TYPECHECK
 #include <ctype.h>
-#include <curl/curl.h>
 #include <dlfcn.h>
 
 #include "analyze/output.h"
+#include "base/bundle.h"
+#include "base/certificates.h"
 #include "base/quantity.h"
 
 #define CURL_SONAME "libcurl.so.4"
@@ -78,7 +78,6 @@ static int is_out_of_patience(void *context, curl_off_t to_receive, curl_off_t r
 
 static void set_up(struct http *http, const struct http_options *options)
 {
-	const char *authorities = getenv("CURL_CA_BUNDLE");
 	curl.easy_setopt(http->handle, CURLOPT_NOSIGNAL, 1L);
 	curl.easy_setopt(http->handle, CURLOPT_USERAGENT, "sonde/" SONDE_VERSION);
 	curl.easy_setopt(http->handle, CURLOPT_ERRORBUFFER, http->problem);
@@ -89,8 +88,7 @@ static void set_up(struct http *http, const struct http_options *options)
 	static struct curl_slist no_waiting = { "Expect:", NULL };
 	static struct curl_slist headers = { "Content-Type: application/octet-stream", &no_waiting };
 	curl.easy_setopt(http->handle, CURLOPT_HTTPHEADER, &headers);
-	if (authorities && *authorities)
-		curl.easy_setopt(http->handle, CURLOPT_CAINFO, authorities);
+	certificates_choose(http->handle, curl.easy_setopt, bundle_is_running());
 	if (options->user) {
 		curl.easy_setopt(http->handle, CURLOPT_USERNAME, options->user);
 		curl.easy_setopt(http->handle, CURLOPT_PASSWORD, options->password);
@@ -185,7 +183,7 @@ static struct error *failure_of(const struct http *http, CURLcode code)
 	struct error *error = error_new(ERROR_NOT_READY, "no answer from %s: %s", http->url, words);
 	if (code == CURLE_COULDNT_CONNECT)
 		return error_hint(error, "check that the server runs, and that this is its HTTP port");
-	if (code == CURLE_PEER_FAILED_VERIFICATION)
+	if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
 		return error_hint(error, "CURL_CA_BUNDLE names a file of certificates to trust");
 	return error;
 }

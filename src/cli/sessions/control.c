@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bundle.h"
 #include "base/utf8.h"
 #include "cli/sessions/current.h"
 #include "ctl/rundir.h"
@@ -54,7 +55,7 @@ int complain_of(struct error *error)
 
 struct controller control_begin(const struct command *command)
 {
-	scoped_free char *program = realpath("/proc/self/exe", NULL);
+	scoped_free char *program = realpath(bundle_own_program(), NULL);
 	scoped_free char *rundir = rundir_path();
 	if (global_options.is_verbose)
 		complain("the daemon's folder is %s", rundir);

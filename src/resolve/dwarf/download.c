@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/bundle.h"
 #include "base/file.h"
 #include "base/quantity.h"
 
@@ -26,7 +27,7 @@ static struct {
 
 static bool load_library(struct library *library)
 {
-	void *handle = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
+	void *handle = dlopen(bundle_is_running() ? BUNDLE_DEBUGINFOD : DEBUGINFOD_SONAME, RTLD_LAZY);
 	if (!handle)
 		return false;
 	library->begin = dlsym(handle, "debuginfod_begin");

@@ -5,3 +5,7 @@
 
 /* A name without a '/' is a file here, else a command, else a library. */
 struct error *object_search(const char *name, struct object **object);
+/* The C library that this system's programs use. In a bundle, that is not Sonde's own. */
+struct error *object_search_libc(struct object **object);
+/* Likewise glibc's loader. */
+struct error *object_search_loader(struct object **object);
