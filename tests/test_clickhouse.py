@@ -9,6 +9,7 @@ import re
 import shutil
 import socket
 import struct
+import urllib.parse
 import urllib.request
 
 import pytest
@@ -145,6 +146,43 @@ def test_a_second_run_after_a_failure_neither_loses_nor_doubles(export, servers,
     export(fleet / "web3", fleet, *options, "--to", servers[0].url, "--batch-size", 4321)
     assert servers[0].count("sonde.events") == FLEET_ROWS
     assert servers[0].count("sonde.events_rows") == FLEET_ROWS + 3000
+
+
+@pytest.mark.parametrize("locked, is_table_async, is_refused", [
+    ("", False, False), ("", True, False), ("async_insert", False, False), ("min", False, False),
+    ("wait_for_async_insert", False, False), ("wait_for_async_insert", True, True),
+    ("async_insert wait_for_async_insert", False, True), ("min max", False, True)])
+def test_rows_are_stored_when_the_default_is_not_to_wait(export, server, fleet, locked, is_table_async,
+                                                         is_refused):
+    """Debian's server has no async_insert, so a stand-in adds it. Rows that it need not wait for are lost."""
+    defaults = {"async_insert": "1", "wait_for_async_insert": "0"}
+    bounds = {"async_insert": "min", "wait_for_async_insert": "max"}
+    locked = locked.split()
+    export("--schema-only", "--to", server.url)
+    server.ask("""CREATE TABLE sonde.settings (name String, value String, readonly UInt8,
+                  min Nullable(String), max Nullable(String)) ENGINE = Memory""")
+    for name, value in defaults.items():
+        bound = f"'{value}'" if bounds[name] in locked else "NULL"
+        server.ask(f"""INSERT INTO sonde.settings (name, value, readonly, {bounds[name]})
+                       VALUES ('{name}', '{value}', {int(name in locked)}, {bound})""")
+    engine = b"concat(engine_full, ', async_insert = %d')" % is_table_async
+
+    def newer_server(request, body):
+        given = dict(urllib.parse.parse_qsl(request.path.partition("?")[2]))
+        now = {name: given.pop(name, value) for name, value in defaults.items()}
+        if any(now[name] != defaults[name] and {name, bounds[name]} & {*locked} for name in now):
+            return 500, {}, b"Code: 452. The setting should not be changed"
+        request.path = "/?" + urllib.parse.urlencode(given, quote_via=urllib.parse.quote)
+        if "query" not in given:
+            body = body.replace(b"system.settings", b"sonde.settings").replace(b"engine_full", engine)
+        elif (now["async_insert"] == "1" or is_table_async) and now["wait_for_async_insert"] == "0":
+            return 200, {}, b""
+        return pass_on(server, request, body)
+
+    with standing_in(newer_server) as url:
+        said = export(fleet, "--to", url, status=int(is_refused)).stderr
+    assert ("wait_for_async_insert = 1" if is_refused else f"loaded {FLEET_ROWS} rows") in said
+    assert server.count("sonde.events") == (0 if is_refused else FLEET_ROWS)
 
 
 def flatten(kind, value, path, lists):

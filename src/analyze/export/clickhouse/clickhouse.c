@@ -33,6 +33,7 @@ struct clickhouse {
 
 	struct http *http; /* for a server */
 	char *insertion;
+	const char *parameters[2 * (1 + SCHEMA_SETTING_LIMIT) + 1]; /* of each insert, up to a NULL */
 	struct batch sending;
 	bool is_sending;
 	pthread_t sender;
@@ -53,10 +54,8 @@ static struct error *write_batch(struct clickhouse *export)
 static void *send_batch(void *context)
 {
 	struct clickhouse *export = context;
-	/* A Distributed table would otherwise answer before its shards have the rows. */
-	const char *parameters[] = { "query", export->insertion, "insert_distributed_sync", "1", NULL };
 	scoped(buffer_deinit) struct buffer answer = { 0 };
-	TRY(http_post(export->http, parameters, &export->sending.bytes, &answer));
+	TRY(http_post(export->http, export->parameters, &export->sending.bytes, &answer));
 	if (answer.size)
 		return http_quote_answer(export->http, "did not take the rows", &answer);
 	export->loaded += export->sending.count;
@@ -149,8 +148,13 @@ static struct error *prepare_server(struct clickhouse *export)
 			error,
 			"credentials go in CLICKHOUSE_USER and CLICKHOUSE_PASSWORD, or --credentials FILE");
 	TRY(error);
+	if (options->is_schema_only)
+		return NULL;
 	export->insertion = schema_insertion(&options->schema);
-	return options->is_schema_only ? NULL : schema_check_shards(&options->schema, export->http);
+	export->parameters[0] = "query";
+	export->parameters[1] = export->insertion;
+	TRY(schema_choose_settings(&options->schema, export->http, export->parameters + 2));
+	return schema_check_shards(&options->schema, export->http);
 }
 
 static struct clickhouse_options with_defaults(struct clickhouse_options options)

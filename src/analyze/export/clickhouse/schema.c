@@ -237,3 +237,61 @@ struct error *schema_check_shards(const struct schema *schema, struct http *http
 				    "tables with --schema-only")
 		       : NULL;
 }
+
+/* Whether this user's queries may give the setting that value, 0 or 1. Repeating a locked value is allowed.
+ */
+static struct error *may_set(struct talk *talk, const char *name, int value, bool *may)
+{
+	uint64_t number;
+	TRY(count(talk,
+		  arena_format(&talk->arena,
+			       "system.settings WHERE name = '%s' AND (value = '%d' OR "
+			       "NOT readonly AND ifNull(min, '0') <= '%d' AND ifNull(max, '1') >= '%d')",
+			       name, value, value, value),
+		  &number));
+	*may = number;
+	return NULL;
+}
+
+/* A table's own async_insert holds whatever the query says. */
+static struct error *has_async_table(struct talk *talk, bool *has)
+{
+	static const char test[] = "match(engine_full, '[ ,]async_insert = .?(1|true)')";
+	TRY(has_table(talk, ROWS_ENDING, test, has));
+	return *has ? NULL : has_table(talk, SHARD_ENDING, test, has);
+}
+
+struct error *schema_choose_settings(const struct schema *schema, struct http *http,
+				     const char *settings[2 * SCHEMA_SETTING_LIMIT])
+{
+	scoped(talk_deinit) struct talk talk = { .schema = schema, .http = http };
+	/* A Distributed table would otherwise answer before its shards have the rows. */
+	*settings++ = "insert_distributed_sync";
+	*settings++ = "1";
+	/* Old servers reject these settings, and lack the columns that may_set() reads. */
+	uint64_t is_known;
+	TRY(count(&talk, "system.settings WHERE name = 'wait_for_async_insert'", &is_known));
+	if (!is_known)
+		return NULL;
+	bool may_be_synchronous;
+	bool may_wait;
+	bool is_async_anyway = false;
+	TRY(may_set(&talk, "async_insert", 0, &may_be_synchronous));
+	TRY(may_set(&talk, "wait_for_async_insert", 1, &may_wait));
+	if (!may_wait)
+		TRY(has_async_table(&talk, &is_async_anyway));
+	if (!may_wait && (!may_be_synchronous || is_async_anyway))
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"the server would answer before it has stored the rows, as this user must use "
+			"async_insert and may not wait for it; let the user set wait_for_async_insert = 1");
+	if (may_be_synchronous) {
+		*settings++ = "async_insert";
+		*settings++ = "0";
+	}
+	if (may_wait) {
+		*settings++ = "wait_for_async_insert";
+		*settings++ = "1";
+	}
+	return NULL;
+}

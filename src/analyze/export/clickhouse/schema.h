@@ -17,3 +17,12 @@ struct error *schema_create(const struct schema *schema, struct http *http);
 struct error *schema_check_shards(const struct schema *schema, struct http *http);
 /* The statement that takes rows in RowBinary. The caller frees it. */
 char *schema_insertion(const struct schema *schema);
+
+#define SCHEMA_SETTING_LIMIT 3
+
+/*
+ * Finds the settings under which the server answers an insert only once the rows are stored, and refuses a
+ * server that allows none. `settings` gets names and values in turn, with no NULL after them.
+ */
+struct error *schema_choose_settings(const struct schema *schema, struct http *http,
+				     const char *settings[2 * SCHEMA_SETTING_LIMIT]);
