@@ -142,7 +142,8 @@ def main(folder):
     with tempfile.TemporaryDirectory() as scratch:
         build = Compiler(pathlib.Path(scratch))
         seeds = {**objects(build, folder), **traces(build, folder, pathlib.Path(scratch)),
-                 "probe": [text.encode() for text in PROBES], "tracefs": TRACEFS, "control": control(),
+                 "probe": [*(text.encode() for text in PROBES), "main # é€\U0001f600".encode("utf-16")],
+                 "tracefs": TRACEFS, "control": control(),
                  "relay": RELAY, "ring": ring(), "registry": registry()}
     for name, inputs in seeds.items():
         (folder / "seeds" / name).mkdir(parents=True, exist_ok=True)
