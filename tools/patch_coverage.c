@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arch/excerpts.h"
 #include "arch/padding.h"
 #include "arch/patch.h"
 #include "resolve/code/object_code.h"
@@ -17,7 +18,10 @@ static const char usage[] =
 	"verdict\n"
 	"       patch-coverage --exits NAME OBJECT          the ways out of a function\n"
 	"       patch-coverage --syscalls OBJECT            each system call, its number and its verdicts\n"
-	"       patch-coverage --targets OBJECT             each instruction that is kept out of windows\n";
+	"       patch-coverage --targets OBJECT             each instruction that is kept out of windows\n"
+	"       patch-coverage --excerpts N [--seed S] OBJECT\n"
+	"                                                   where excerpts around N random instructions "
+	"miss something\n";
 
 static const char *const way_names[WAY_COUNT] = { "instruction", "window", "short jump" };
 
@@ -225,8 +229,8 @@ static struct error *find_entry(struct object *object, struct code *code, const 
 
 static void print_function(struct code *code, uint64_t entry)
 {
-	for (struct instruction at = { .end = entry };
-	     code_step(code, code_region_at(code, entry)->end, &at);) {
+	uint64_t end = code_region_at(code, entry)->end;
+	for (struct instruction at = { .end = entry }; code_step(code, end, &at);) {
 		enum patch_way way;
 		const char *refusal = judge(code, at.address, &way);
 		scoped(buffer_deinit) struct buffer text = { 0 };
@@ -283,6 +287,64 @@ static void print_targets(const struct code *code)
 	}
 }
 
+/* Prints each way in which the excerpt would allow a patch near the address that the whole would not. */
+static void compare_marks(const struct code *whole, const struct code *excerpt, uint64_t address)
+{
+	for (uint64_t at = address - MIN(address, SHORT_JUMP_BACK); at < address + SHORT_JUMP_FORWARD; at++) {
+		if (!code_has(excerpt, MARK_START, at))
+			continue;
+		bool is_opaque = code_region_at(excerpt, at)->is_opaque;
+		const char *missed = !code_has(whole, MARK_START, at) ? "no instruction"
+				     : code_has(whole, MARK_FIXED, at) && !code_has(excerpt, MARK_FIXED, at)
+					     ? "fixed"
+				     : is_opaque						 ? NULL
+				     : code_region_at(whole, at)->is_opaque			 ? "opaque"
+				     : code_is_target(whole, at) && !code_is_target(excerpt, at) ? "target"
+												 : NULL;
+		if (missed)
+			printf("0x%" PRIx64 "\t%s\n", at, missed);
+	}
+}
+
+static bool has_same_exits(struct code *whole, struct code *excerpt, uint64_t entry)
+{
+	const struct code_function *right;
+	const struct code_function *found;
+	if (error_drop(code_function_at(whole, entry, &right)))
+		return true;
+	if (error_drop(code_function_at(excerpt, entry, &found)) || found->exit_count != right->exit_count ||
+	    found->sharer_count != right->sharer_count)
+		return false;
+	for (size_t i = 0; i < right->exit_count; i++) {
+		if (found->exits[i].address != right->exits[i].address ||
+		    found->exits[i].kind != right->exits[i].kind)
+			return false;
+	}
+	return true;
+}
+
+static struct error *compare_excerpts(struct object *object, struct code *whole, size_t count, uint64_t seed)
+{
+	size_t compared = 0;
+	for (size_t i = 0; i < count && whole->regions.count; i++) {
+		const struct region *region =
+			&whole->regions.items[hash_number(seed, i) % whole->regions.count];
+		uint64_t address = region->start + hash_number(~seed, i) % (region->end - region->start);
+		struct code_description description;
+		scoped(code_destroy_at) struct code *excerpt = NULL;
+		TRY(object_describe_code(object, &description));
+		description.is_large = true;
+		TRY(code_create(&description, &excerpt));
+		code_examine_at(excerpt, address);
+		compare_marks(whole, excerpt, address);
+		if (!has_same_exits(whole, excerpt, region->start))
+			printf("0x%" PRIx64 "\texits\n", region->start);
+		compared += !excerpt->is_whole;
+	}
+	printf("%zu\tcompared\n", compared);
+	return NULL;
+}
+
 struct request {
 	int mode; /* the option's letter, or 0 */
 	const char *argument;
@@ -298,7 +360,11 @@ static struct error *report(const struct request *request, const char *path)
 	TRY(object_code(object, &code));
 	if (request->mode == 'f' || request->mode == 'e')
 		TRY(find_entry(object, code, request->argument, &entry));
+	else if (request->mode != 'y')
+		code_examine_all(code);
 	switch (request->mode) {
+	case 'x':
+		return compare_excerpts(object, code, strtoull(request->argument, NULL, 0), request->seed);
 	case 'n':
 		return print_sample(code, strtoull(request->argument, NULL, 0), request->seed);
 	case 'e':
@@ -321,13 +387,10 @@ static struct error *report(const struct request *request, const char *path)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "sample", required_argument, NULL, 'n' },
-		{ "seed", required_argument, NULL, 's' },
-		{ "function", required_argument, NULL, 'f' },
-		{ "exits", required_argument, NULL, 'e' },
-		{ "syscalls", no_argument, NULL, 'y' },
-		{ "targets", no_argument, NULL, 't' },
-		{ 0 },
+		{ "sample", required_argument, NULL, 'n' },   { "seed", required_argument, NULL, 's' },
+		{ "function", required_argument, NULL, 'f' }, { "exits", required_argument, NULL, 'e' },
+		{ "syscalls", no_argument, NULL, 'y' },	      { "targets", no_argument, NULL, 't' },
+		{ "excerpts", required_argument, NULL, 'x' }, { 0 },
 	};
 	struct request request = { 0 };
 	for (int option;

@@ -1,11 +1,16 @@
 #include "arch/code_map.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "arch/excerpts.h"
 #include "arch/scan.h"
 
 #define SPAN_LIMIT (UINT64_C(1) << 32)
 #define ADDRESS_LIMIT (UINT64_C(1) << 62) /* so that no sum of an address and a distance wraps */
+/* Streams of instructions that begin at different bytes nearly always meet within the first distance. */
+#define MEETING_DISTANCE 64
+#define MEETING_DISTANCE_LIMIT 4096
 
 void code_description_deinit(struct code_description *description)
 {
@@ -20,6 +25,15 @@ void code_description_deinit(struct code_description *description)
 	if (description->destroy_context)
 		description->destroy_context(description->context);
 	*description = (struct code_description){ 0 };
+}
+
+void description_merge_extents(const struct code_description *description, range_list *covered)
+{
+	vec_for_each(extent, &description->extents) {
+		if (extent->start < extent->end)
+			vec_push(covered, (struct code_range){ extent->start, extent->end });
+	}
+	ranges_merge(covered, false);
 }
 
 /* For anything that begins with an address. */
@@ -63,8 +77,11 @@ struct error *code_create(struct code_description *description, struct code **cr
 		return error_new(ERROR_UNSUPPORTED, "its code is spread over more than 4 GB");
 	vec_sort(&code->description.slots, compare_addresses);
 	code->decoder = decoder_create();
-	code->marks = xalloc(code->span / 64 + 1, sizeof(*code->marks));
-	code_scan(code);
+	scan_prepare(code);
+	if (code->description.is_large)
+		description_merge_extents(&code->description, &code->described);
+	else
+		code_examine_all(code);
 	*created = take(code);
 	return NULL;
 }
@@ -73,7 +90,12 @@ void code_destroy(struct code *code)
 {
 	code_description_deinit(&code->description);
 	decoder_destroy(code->decoder);
+	vec_deinit(&code->described);
+	excerpts_destroy(code->excerpts);
+	vec_deinit(&code->scanned);
+	free(code->is_page_scanned);
 	free(code->marks);
+	vec_deinit(&code->scanned_syscalls);
 	vec_deinit(&code->regions);
 	vec_deinit(&code->links);
 	vec_deinit(&code->side_doors);
@@ -150,21 +172,34 @@ bool code_step(const struct code *code, uint64_t end, struct instruction *instru
 	       code_decode(code, instruction->end, instruction);
 }
 
-/* How many of the sorted items, which each begin with an address, begin below `address`. */
-static size_t count_below(const void *items, size_t count, size_t size, uint64_t address)
+/*
+ * One of any INSTRUCTION_SIZE_LIMIT bytes in a row begins an instruction. So where the streams from all of
+ * them have met, the true stream is among them. Returns that place, or 0 if it is past `limit`.
+ */
+static uint64_t where_streams_meet(const struct code *code, uint64_t at, uint64_t limit)
 {
-	size_t low = 0;
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-		if (*(const uint64_t *)((const char *)items + middle * size) < address)
-			low = middle + 1;
-		else
-			count = middle;
+	struct instruction instruction;
+	for (uint32_t heads = (1U << INSTRUCTION_SIZE_LIMIT) - 1; heads && at <= limit; heads >>= 1, at++) {
+		if (heads == 1)
+			return at;
+		if ((heads & 1) && code_decode(code, at, &instruction))
+			heads |= 1U << (instruction.end - at);
 	}
-	return low;
+	return 0;
 }
 
-#define COUNT_BELOW(vec, address) count_below((vec)->items, (vec)->count, sizeof(*(vec)->items), address)
+uint64_t code_boundary_before(const struct code *code, uint64_t address)
+{
+	const struct code_range *known = ranges_at(&code->described, address) ?: code_text_at(code, address);
+	for (uint64_t back = MEETING_DISTANCE; known && back <= MEETING_DISTANCE_LIMIT; back *= 4) {
+		uint64_t boundary = address - known->start <= back
+					    ? known->start
+					    : where_streams_meet(code, address - back, address);
+		if (boundary)
+			return boundary;
+	}
+	return 0;
+}
 
 struct region *code_region_at(const struct code *code, uint64_t address)
 {
@@ -174,9 +209,7 @@ struct region *code_region_at(const struct code *code, uint64_t address)
 
 const struct code_range *code_text_at(const struct code *code, uint64_t address)
 {
-	const range_list *texts = &code->description.texts;
-	size_t below = COUNT_BELOW(texts, address + 1);
-	return below && address < texts->items[below - 1].end ? &texts->items[below - 1] : NULL;
+	return ranges_at(&code->description.texts, address);
 }
 
 bool code_is_linkage(const struct code *code, uint64_t address)
@@ -195,17 +228,14 @@ bool code_is_slot(const struct code *code, uint64_t address)
 	return below < slots->count && slots->items[below] == address;
 }
 
-static int compare_links(const void *a, const void *b)
+bool code_may_be_table(const struct code *code, uint64_t address)
 {
-	const struct code_link *first = a;
-	const struct code_link *second = b;
-	return first->from != second->from ? COMPARE(first->from, second->from)
-					   : COMPARE(first->to, second->to);
-}
-
-void links_sort(link_list *links)
-{
-	vec_sort(links, compare_links);
+	int32_t first;
+	const uint8_t *bytes = code_bytes(code, address, sizeof(first));
+	if (!bytes)
+		return false;
+	memcpy(&first, bytes, sizeof(first));
+	return first && code_spans(code, address + (uint64_t)first);
 }
 
 const struct code_link *links_from(const link_list *links, const struct region *region, size_t *count)
@@ -217,6 +247,7 @@ const struct code_link *links_from(const link_list *links, const struct region *
 
 struct error *code_check_instruction(struct code *code, uint64_t address)
 {
+	code_examine_at(code, address);
 	if (code_has(code, MARK_START, address))
 		return NULL;
 	if (!code_text_at(code, address))
@@ -239,7 +270,8 @@ struct error *code_check_instruction(struct code *code, uint64_t address)
 			 address);
 }
 
-bool code_is_jumped_to(const struct code *code, uint64_t address)
+bool code_is_jumped_to(struct code *code, uint64_t address)
 {
+	code_examine_at(code, address);
 	return code_is_target(code, address);
 }

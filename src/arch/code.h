@@ -14,7 +14,7 @@ struct code_range {
 /* Fails unless an instruction of a known function begins there; the message names the nearest that do. */
 struct error *code_check_instruction(struct code *code, uint64_t address);
 /* Whether anything but falling through is known to lead there. */
-bool code_is_jumped_to(const struct code *code, uint64_t address);
+bool code_is_jumped_to(struct code *code, uint64_t address);
 /* The file's bytes, or NULL where they are not all in one segment. */
 const uint8_t *code_bytes(const struct code *code, uint64_t address, size_t size);
 

@@ -53,6 +53,7 @@ struct code_description {
 	address_list pointers;	/* addresses that relocations store, and other places where control arrives */
 	address_list slots;	/* the global offset table's slots that the loader binds */
 	bool has_fixed_address; /* so any word of data, and any immediate, may be a code address */
+	bool is_large;		/* so it is scanned only around the addresses that are asked about */
 	/* False where the unwinding tables do not say. May be NULL. */
 	bool (*find_frame_rule)(void *context, uint64_t address, struct frame_rule *rule);
 	void (*destroy_context)(void *context); /* may be NULL */
@@ -60,6 +61,8 @@ struct code_description {
 };
 
 void code_description_deinit(struct code_description *description);
+/* What the extents cover, sorted. Only those that overlap become one range. */
+void description_merge_extents(const struct code_description *description, range_list *covered);
 
 /* Takes over what the description owns, on failure too, and leaves it empty. */
 struct error *code_create(struct code_description *description, struct code **created);

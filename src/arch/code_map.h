@@ -3,6 +3,7 @@
 
 #include "arch/code_description.h"
 #include "arch/instruction.h"
+#include "arch/ranges.h"
 #include "base/map.h"
 
 /* Each is one bit for each byte of text. */
@@ -34,22 +35,40 @@ struct code {
 	struct decoder *decoder;
 	uint64_t low; /* the texts lie in [low, low + span) */
 	uint64_t span;
+	bool lacks_frames;    /* less than half of the text has unwinding entries */
+	range_list described; /* by the extents */
+
+	/* What the last scan went through, and what it found. Call code_examine() before going by that. */
+	bool is_whole;
+	struct excerpts *excerpts;     /* NULL if it is whole, and before the first scan */
+	range_list scanned;	       /* sorted, and each within one text */
+	bool *is_page_scanned;	       /* in part; only for excerpts */
 	uint64_t (*marks)[MARK_COUNT]; /* 64 bytes of text an item */
 	VEC(struct region) regions;    /* sorted, and apart */
 	link_list links;	       /* every way from one region to another but calls; sorted by `from` */
 	struct map table_jumps;	       /* the indirect jumps that only lead through a jump table */
-
-	struct arena arena;
-	struct map functions; /* by entry */
 	bool knows_side_doors;
 	link_list side_doors; /* the links that lead to no entry, reversed and sorted */
+	VEC(struct code_syscall) scanned_syscalls;
+
+	/* Answers, which outlast a scan. */
+	struct arena arena;
+	struct map functions; /* by entry */
 	bool knows_syscalls;
+	bool has_unlisted_entry;
 	VEC(struct code_syscall) syscalls;
 };
 
 static inline bool code_spans(const struct code *code, uint64_t address)
 {
 	return address - code->low < code->span;
+}
+
+static inline bool code_is_scanned(const struct code *code, uint64_t address)
+{
+	return code->is_whole ||
+	       (code_spans(code, address) && code->is_page_scanned[(address - code->low) / CODE_PAGE_SIZE] &&
+		ranges_at(&code->scanned, address));
 }
 
 static inline bool code_has(const struct code *code, enum mark mark, uint64_t address)
@@ -82,6 +101,9 @@ bool code_decode(const struct code *code, uint64_t address, struct instruction *
 bool code_decode_before(const struct code *code, uint64_t address, struct instruction *instruction);
 /* Steps through a region: `for (struct instruction at = { .end = start }; code_step(code, end, &at);)`. */
 bool code_step(const struct code *code, uint64_t end, struct instruction *instruction);
+/* With no scan: where an instruction begins at or a little before `address`, if code is there. 0 if unsure.
+ */
+uint64_t code_boundary_before(const struct code *code, uint64_t address);
 
 /* These give NULL where there is none. */
 struct region *code_region_at(const struct code *code, uint64_t address);
@@ -89,7 +111,8 @@ const struct code_range *code_text_at(const struct code *code, uint64_t address)
 
 bool code_is_linkage(const struct code *code, uint64_t address);
 bool code_is_slot(const struct code *code, uint64_t address);
+/* Whether the first item would lead into the text, if a table of distances from `address` were there. */
+bool code_may_be_table(const struct code *code, uint64_t address);
 
-void links_sort(link_list *links);
 /* Those of the sorted links that come from the region. */
 const struct code_link *links_from(const link_list *links, const struct region *region, size_t *count);

@@ -7,6 +7,7 @@
  */
 #include <inttypes.h>
 
+#include "arch/excerpts.h"
 #include "arch/idioms.h"
 #include "arch/padding.h"
 
@@ -42,7 +43,7 @@ static bool has_live_frame(const struct code *code, uint64_t address)
 	return find_rule(code, address, &rule) && !idiom_frame_is_empty(&rule);
 }
 
-const char *code_entry_refusal(struct code *code, uint64_t entry)
+static const char *entry_refusal(struct code *code, uint64_t entry)
 {
 	const struct region *region = code_region_at(code, entry);
 	struct frame_rule rule;
@@ -63,9 +64,15 @@ const char *code_entry_refusal(struct code *code, uint64_t entry)
 	return NULL;
 }
 
+const char *code_entry_refusal(struct code *code, uint64_t entry)
+{
+	code_examine_at(code, entry);
+	return entry_refusal(code, entry);
+}
+
 static bool is_entry(struct code *code, uint64_t address)
 {
-	return code_has(code, MARK_ENTRY, address) && !code_entry_refusal(code, address);
+	return code_has(code, MARK_ENTRY, address) && !entry_refusal(code, address);
 }
 
 /* The last entry of the region that is not after `address`, or 0. */
@@ -149,7 +156,7 @@ static bool leads_to_function(struct code *code, const struct region *from, uint
 	if (code_has(code, MARK_ENTRY, target))
 		return is_entry(code, target);
 	return region && region->start == target && !region->is_discovered &&
-	       !leads_into_middle(code, region, from) && !code_entry_refusal(code, target);
+	       !leads_into_middle(code, region, from) && !entry_refusal(code, target);
 }
 
 static bool is_tail_call(const struct walk *walk, const struct region *region, const struct instruction *jump)
@@ -332,7 +339,7 @@ static int compare_exits(const void *a, const void *b)
 
 static struct error *walk_function(struct walk *walk)
 {
-	const char *refusal = code_entry_refusal(walk->code, walk->entry);
+	const char *refusal = entry_refusal(walk->code, walk->entry);
 	if (refusal)
 		return error_new(ERROR_UNSUPPORTED, "%s", refusal);
 	if (idiom_pops_return_address(walk->code, walk->entry))
@@ -357,8 +364,16 @@ struct error *code_function_at(struct code *code, uint64_t entry, const struct c
 	if (*function)
 		return NULL;
 	TRY(code_check_instruction(code, entry));
-	scoped(walk_deinit) struct walk walk = { code, entry, .home = code_region_at(code, entry) };
-	TRY(walk_function(&walk));
+	scoped(walk_deinit) struct walk walk = { 0 };
+	struct error *error = NULL;
+	/* Only the walk tells which parts have to be scanned for it. */
+	do {
+		error_destroy(error);
+		walk_deinit(&walk);
+		walk = (struct walk){ code, entry, .home = code_region_at(code, entry) };
+		error = walk_function(&walk);
+	} while (code_examine(code, walk.parts.items, walk.parts.count));
+	TRY(error);
 	struct code_function *found = arena_new(&code->arena, struct code_function);
 	*found = (struct code_function){ entry,
 					 arena_copy_vec(&code->arena, &walk.parts),

@@ -13,6 +13,8 @@ bool idiom_pops_return_address(const struct code *code, uint64_t entry);
 bool idiom_is_disguised_jump(const struct code *code, const struct instruction *instruction);
 /* Adds the steps that give where an indirect or disguised jump leads. False if they cannot be had. */
 bool idiom_destination(const struct code *code, const struct instruction *jump, op_list *ops);
+/* Whether the address that the instruction takes is soon added to an item of a table, as compilers do. */
+bool idiom_is_table_use(const struct code *code, const struct instruction *taking);
 /* Whether the rule is that of a function's first instruction. */
 bool idiom_frame_is_empty(const struct frame_rule *rule);
 
@@ -37,11 +39,8 @@ void idiom_jump_form(struct tracer *tracer, uint64_t jump, struct jump_form *for
 /* SYSCALL_UNKNOWN unless it is the same on every path. */
 int64_t idiom_syscall_number(struct tracer *tracer, uint64_t syscall);
 
-enum system_entry {
-	ENTRY_NONE,
-	ENTRY_USUAL,
-	ENTRY_FOREIGN, /* for the system calls of another architecture */
-};
-
-/* What an instruction that began with these two bytes would be. */
-enum system_entry idiom_system_entry(const uint8_t *bytes);
+/* The first offset from `from` on where the bytes could begin an instruction that enters the kernel, or
+ * `size`. */
+size_t idiom_find_system_entry(const uint8_t *bytes, size_t from, size_t size);
+/* Whether such an instruction is for the system calls of another architecture. */
+bool idiom_is_foreign_entry(const uint8_t *bytes);

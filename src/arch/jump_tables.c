@@ -4,9 +4,11 @@
  *
  * Tables are not found from their jumps, nor measured by the comparison before them: compilers hoist the one
  * and drop the other. Every address that the code takes is tried as a table, and read for as long as its
- * items lead to instructions, which may be too far but is never too short. The jump is then traced only to
- * see that it is of this kind. Any other arithmetic makes its function opaque.
+ * items lead to instructions, or up to a table whose use is plain to see. That may be too far but is never
+ * too short. The jump is then traced only to see that it is of this kind. Any other arithmetic makes its
+ * function opaque.
  */
+#include "arch/excerpts.h"
 #include "arch/idioms.h"
 #include "arch/scan.h"
 #include "base/cursor.h"
@@ -189,16 +191,26 @@ static uint64_t likely_end(const struct recovery *recovery, const struct table *
 	return UINT64_MAX;
 }
 
+/* Without this bound, each of a long row of tables could be read to the end of the row. */
+static uint64_t certain_end(const struct recovery *recovery, const struct table *table)
+{
+	if (!recovery->code->is_whole)
+		return excerpts_next_table(recovery->code, table->address);
+	return addresses_next(&recovery->scan->certain_tables, table->address);
+}
+
 /* Every item that might belong to the table is a target; only those that likely do join regions. */
 static void read_table(struct recovery *recovery, const struct table *table)
 {
 	struct code *code = recovery->code;
 	struct region *owner = table->owner;
 	uint64_t end = likely_end(recovery, table);
+	uint64_t limit = certain_end(recovery, table);
 	struct cursor items = table_items(code, table);
 	uint64_t target;
 	bool leads_home = false;
-	for (uint64_t at = table->address; next_case(code, table, &items, &target); at += table->item_size) {
+	for (uint64_t at = table->address; at < limit && next_case(code, table, &items, &target);
+	     at += table->item_size) {
 		/* The words of an object with a fixed address are all marked anyway. */
 		if (at >= end && !table->base)
 			break;
@@ -212,7 +224,10 @@ static void read_table(struct recovery *recovery, const struct table *table)
 			continue;
 		owner->table_leads_to_start |= target == owner->start && !is_label_table(table);
 		leads_home |= holds(owner, target) || is_label(code, target);
-		if (!holds(owner, target) && code_has(code, MARK_COVERED, target) &&
+		/* A link to what is not scanned yet has it scanned, and is then judged again. */
+		if (!holds(owner, target) &&
+		    (code_has(code, MARK_COVERED, target) ||
+		     (owner->has_indirect_jump && !code_is_scanned(code, target))) &&
 		    (!is_label_table(table) || is_cold(code, code_region_at(code, target))))
 			vec_push(&recovery->new_links, (struct code_link){ owner->start, target });
 	}
@@ -312,6 +327,9 @@ void scan_indirect_jumps(struct scan *scan)
 	struct recovery recovery = { scan, code,
 				     .reads_left = code->span * READS_PER_TEXT_BYTE + READS_AT_LEAST };
 	links_sort(&code->links);
+	addresses_sort(&scan->certain_tables);
+	/* The tracer decodes a region anew whenever it comes to another. */
+	addresses_sort(&scan->indirect_jumps);
 	vec_for_each(jump, &scan->indirect_jumps)
 		code_region_at(code, *jump)->has_indirect_jump = true;
 	find_tables(&recovery);

@@ -6,6 +6,7 @@
  */
 #include "arch/patch.h"
 
+#include "arch/excerpts.h"
 #include "arch/hosts.h"
 #include "arch/moving.h"
 #include "arch/padding.h"
@@ -303,11 +304,22 @@ static bool assign_patches(const struct planner *planner, size_t site_count)
 	return serves_all;
 }
 
+static void examine_sites(struct code *code, const struct patch_site *sites, size_t site_count)
+{
+	scoped_vec range_list ranges = { 0 };
+	for (size_t i = 0; !code->is_whole && i < site_count; i++) {
+		if (code_spans(code, sites[i].address))
+			vec_push(&ranges, (struct code_range){ sites[i].address, sites[i].address + 1 });
+	}
+	code_examine(code, ranges.items, ranges.count);
+}
+
 void patch_choose(struct code *code, struct patch_site *sites, size_t site_count, patch_list *patches)
 {
 	struct planner planner = { .code = code, .sites = sites, .patches = patches };
 	scoped_vec VEC(size_t) deferred = { 0 };
 	patches->count = 0;
+	examine_sites(code, sites, site_count);
 	for (size_t i = 0; i < site_count; i++) {
 		sites[i].refusal = refusal_at_sight(code, sites[i].address);
 		sites[i].patch = 0;

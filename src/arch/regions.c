@@ -25,8 +25,9 @@ static int compare_regions(const void *a, const void *b)
 /* How far a region that begins at `start` can reach; `start` itself if none can begin there. */
 static uint64_t room_from(const struct code *code, uint64_t start, uint64_t end)
 {
-	const struct code_range *text = code_text_at(code, start);
-	return text && end > start ? code_next_marked(code, MARK_COVERED, start, MIN(end, text->end)) : start;
+	const struct code_range *range = ranges_at(&code->scanned, start);
+	return range && end > start ? code_next_marked(code, MARK_COVERED, start, MIN(end, range->end))
+				    : start;
 }
 
 static bool add_region(struct code *code, uint64_t start, uint64_t end)
@@ -39,31 +40,51 @@ static bool add_region(struct code *code, uint64_t start, uint64_t end)
 	return true;
 }
 
-/* Returns how many bytes they cover. */
-static uint64_t add_frames(struct code *code)
+static bool is_frame(const struct code_extent *extent)
 {
-	uint64_t covered = 0;
+	return extent->kind == EXTENT_FRAME || extent->kind == EXTENT_SIGNAL_FRAME;
+}
+
+void scan_prepare(struct code *code)
+{
+	uint64_t framed = 0;
+	uint64_t reached = 0;
+	uint64_t total = 0;
+	vec_sort_by(&code->description.extents, start, compare_extents);
 	vec_for_each(extent, &code->description.extents) {
+		const struct code_range *text = is_frame(extent) ? code_text_at(code, extent->start) : NULL;
+		if (text && extent->start >= reached && extent->end > extent->start) {
+			reached = MIN(extent->end, text->end);
+			framed += reached - extent->start;
+		}
+	}
+	vec_for_each(text, &code->description.texts)
+		total += text->end - text->start;
+	code->lacks_frames = framed < total / 2;
+}
+
+static void add_frames(struct code *code)
+{
+	vec_for_each(extent, &code->description.extents) {
+		uint64_t start = extent->start;
+		if (!is_frame(extent) || !code_is_scanned(code, start))
+			continue;
 		if (extent->kind == EXTENT_SIGNAL_FRAME) {
-			code_mark_range(code, MARK_FIXED, extent->start, extent->end);
+			code_mark_range(code, MARK_FIXED, start, extent->end);
 			/* It begins a byte early, for unwinders that look up the byte before a return
 			 * address. */
-			if (idiom_signal_return(code, extent->start + 1))
-				extent->start++;
-		} else if (extent->kind != EXTENT_FRAME) {
-			continue;
+			if (idiom_signal_return(code, start + 1))
+				start++;
 		}
-		if (add_region(code, extent->start, extent->end))
-			covered += vec_last(&code->regions)->end - extent->start;
-		code_mark(code, MARK_FOREIGN, extent->start);
+		add_region(code, start, extent->end);
+		code_mark(code, MARK_FOREIGN, start);
 	}
-	return covered;
 }
 
 static void add_symbols(struct scan *scan)
 {
 	vec_for_each(extent, &scan->code->description.extents) {
-		if (extent->kind != EXTENT_FUNCTION && extent->kind != EXTENT_UNCALLED)
+		if (is_frame(extent) || !code_is_scanned(scan->code, extent->start))
 			continue;
 		add_region(scan->code, extent->start, extent->end);
 		scan_add_target(scan, extent->start);
@@ -88,16 +109,21 @@ static bool is_plausible(const struct code *code, const struct instruction *inst
  */
 static uint64_t measure_code(const struct code *code, uint64_t start, uint64_t *stopped)
 {
-	const struct code_range *text = code_text_at(code, start);
+	const struct code_range *range = ranges_at(&code->scanned, start);
 	uint64_t certain = start;
 	struct instruction instruction = { .end = start };
-	for (*stopped = start; text; *stopped = instruction.end) {
+	for (*stopped = start; range; *stopped = instruction.end) {
 		uint64_t at = instruction.end;
-		if (at == text->end || code_has(code, MARK_COVERED, at) ||
+		if (at == range->end || code_has(code, MARK_COVERED, at) ||
 		    (at > start && code_has(code, MARK_ENTRY, at)))
 			return at;
-		if (!code_decode(code, at, &instruction) || !is_plausible(code, &instruction) ||
-		    room_from(code, at, instruction.end) != instruction.end)
+		if (!code_decode(code, at, &instruction) || !is_plausible(code, &instruction))
+			break;
+		/* An excerpt can end in the middle of an instruction. */
+		if (instruction.end > range->end && range->end != code_text_at(code, at)->end)
+			return at;
+		if (instruction.end > range->end ||
+		    code_next_marked(code, MARK_COVERED, at, instruction.end) != instruction.end)
 			break;
 		if (!instruction_goes_on(&instruction) || instruction.flow == FLOW_TRAP)
 			return instruction.end;
@@ -151,8 +177,8 @@ static void try_gap(struct scan *scan, uint64_t start)
 
 static void try_all_gaps(struct scan *scan)
 {
-	vec_for_each(text, &scan->code->description.texts)
-		try_gap(scan, text->start);
+	vec_for_each(range, &scan->code->scanned)
+		try_gap(scan, range->start);
 	for (size_t i = 0; i < scan->code->regions.count; i++) {
 		try_gap(scan, scan->code->regions.items[i].end);
 		follow_seeds(scan);
@@ -164,7 +190,7 @@ static bool continues(const struct code *code, const struct region *last, const 
 {
 	struct instruction before;
 	if (!region->is_discovered || code_has(code, MARK_ENTRY, region->start) ||
-	    code_text_at(code, last->start) != code_text_at(code, region->start))
+	    ranges_at(&code->scanned, last->start) != ranges_at(&code->scanned, region->start))
 		return false;
 	if (last->is_discovered)
 		return skip_filler(code, last->end, region->start) == region->start;
@@ -209,17 +235,12 @@ static void settle_links(struct code *code)
 void scan_find_regions(struct scan *scan)
 {
 	struct code *code = scan->code;
-	vec_sort_by(&code->description.extents, start, compare_extents);
-	uint64_t framed = add_frames(code);
+	add_frames(code);
 	add_symbols(scan);
 	vec_for_each(region, &code->regions)
 		scan_region(scan, region);
 	follow_seeds(scan);
-
-	uint64_t total = 0;
-	vec_for_each(text, &code->description.texts)
-		total += text->end - text->start;
-	if (framed < total / 2)
+	if (code->lacks_frames)
 		try_all_gaps(scan);
 
 	vec_sort_by(&code->regions, start, compare_regions);

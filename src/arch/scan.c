@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "arch/excerpts.h"
 #include "arch/idioms.h"
 
 void scan_add_target(struct scan *scan, uint64_t address)
@@ -28,13 +29,11 @@ static void note_relative_operand(struct scan *scan, const struct instruction *i
 	}
 	if (code_spans(code, link.to))
 		vec_push(&scan->labels, link);
-	int32_t first;
-	const uint8_t *bytes = code_bytes(code, link.to, sizeof(first));
-	if (!bytes)
+	if (!code_may_be_table(code, link.to))
 		return;
-	memcpy(&first, bytes, sizeof(first));
-	if (first && code_spans(code, link.to + (uint64_t)first))
-		vec_push(&scan->offset_tables, link);
+	vec_push(&scan->offset_tables, link);
+	if (idiom_is_table_use(code, instruction))
+		vec_push(&scan->certain_tables, link.to);
 }
 
 static void note_absolute_operands(struct scan *scan, const struct instruction *instruction)
@@ -74,7 +73,7 @@ static void note_flow(struct scan *scan, struct region *region, const struct ins
 		vec_push(&scan->indirect_jumps, instruction->address);
 		break;
 	case FLOW_SYSCALL:
-		vec_push(&code->syscalls,
+		vec_push(&code->scanned_syscalls,
 			 (struct code_syscall){ .address = instruction->address, .next = instruction->end });
 		break;
 	default:
@@ -134,7 +133,7 @@ void scan_region(struct scan *scan, struct region *region)
 
 static void sweep_gaps(struct code *code)
 {
-	vec_for_each(text, &code->description.texts) {
+	vec_for_each(text, &code->scanned) {
 		for (uint64_t at = text->start; at < text->end;) {
 			uint64_t covered = code_next_marked(code, MARK_COVERED, at, text->end);
 			sweep_unknown(code, at, covered);
@@ -188,9 +187,9 @@ static void fix_hidden_stream(struct code *code, uint64_t start)
 	code_mark(code, MARK_FOREIGN, instruction.end);
 }
 
-static void fix_overlaps(struct code *code)
+static void fix_overlaps(struct code *code, const struct code_range *range)
 {
-	for (uint64_t i = 0; i <= code->span / 64; i++) {
+	for (uint64_t i = (range->start - code->low) / 64; i <= (range->end - code->low) / 64; i++) {
 		const uint64_t *marks = code->marks[i];
 		for (uint64_t inside = marks[MARK_TARGET] & marks[MARK_COVERED] & ~marks[MARK_START]; inside;
 		     inside &= inside - 1)
@@ -211,7 +210,7 @@ static void fix_described_ranges(struct code *code)
 static void fix_special_syscalls(struct code *code)
 {
 	struct instruction before;
-	vec_for_each(syscall, &code->syscalls) {
+	vec_for_each(syscall, &code->scanned_syscalls) {
 		if (code_decode_before(code, syscall->address, &before) &&
 		    idiom_signal_return(code, before.address))
 			code_mark_range(code, MARK_FIXED, before.address, syscall->next);
@@ -226,6 +225,8 @@ static void fix_special_syscalls(struct code *code)
 static void link_landing_pads(struct scan *scan)
 {
 	vec_for_each(pad, &scan->code->description.landing_pads) {
+		if (!code_is_scanned(scan->code, pad->from) && !code_is_scanned(scan->code, pad->to))
+			continue;
 		const struct region *region = code_region_at(scan->code, pad->from);
 		code_mark(scan->code, MARK_TARGET, pad->to);
 		code_mark(scan->code, MARK_FOREIGN, pad->to);
@@ -234,14 +235,37 @@ static void link_landing_pads(struct scan *scan)
 	}
 }
 
-void code_scan(struct code *code)
+static void begin_afresh(struct code *code, const range_list *ranges)
+{
+	free(code->marks);
+	code->marks = xalloc(code->span / 64 + 1, sizeof(*code->marks));
+	code->regions.count = code->links.count = code->side_doors.count = code->scanned_syscalls.count = 0;
+	code->knows_side_doors = false;
+	map_deinit(&code->table_jumps);
+	free(code->is_page_scanned);
+	code->is_page_scanned = xalloc(code->span / CODE_PAGE_SIZE + 1, sizeof(bool));
+	code->scanned.count = 0;
+	vec_for_each(range, ranges) {
+		vec_push(&code->scanned, *range);
+		uint64_t first = (range->start - code->low) / CODE_PAGE_SIZE;
+		uint64_t last = (range->end - 1 - code->low) / CODE_PAGE_SIZE;
+		memset(code->is_page_scanned + first, true, last - first + 1);
+	}
+}
+
+void code_scan(struct code *code, const range_list *ranges)
 {
 	struct scan scan = { .code = code };
+	begin_afresh(code, ranges);
+	if (code->is_whole)
+		mark_stored_addresses(code);
+	else
+		excerpts_mark_entrances(&scan);
 	scan_find_regions(&scan);
 	sweep_gaps(code);
 	link_landing_pads(&scan);
-	mark_stored_addresses(code);
-	fix_overlaps(code);
+	vec_for_each(range, ranges)
+		fix_overlaps(code, range);
 	fix_described_ranges(code);
 	fix_special_syscalls(code);
 	scan_indirect_jumps(&scan);
@@ -250,26 +274,5 @@ void code_scan(struct code *code)
 	vec_deinit(&scan.labels);
 	vec_deinit(&scan.offset_tables);
 	vec_deinit(&scan.word_tables);
-}
-
-static int compare_syscalls(const void *a, const void *b)
-{
-	return COMPARE(((const struct code_syscall *)a)->address, ((const struct code_syscall *)b)->address);
-}
-
-void code_syscalls(struct code *code, const struct code_syscall **syscalls, size_t *count)
-{
-	if (!code->knows_syscalls) {
-		scoped(tracer_deinit) struct tracer tracer = { .code = code };
-		vec_sort(&code->syscalls, compare_syscalls);
-		vec_for_each(syscall, &code->syscalls) {
-			syscall->next_is_target = code_is_target(code, syscall->next) ||
-						  code_region_at(code, syscall->address)->is_opaque;
-			if (syscall->number != SYSCALL_CANCELLABLE)
-				syscall->number = idiom_syscall_number(&tracer, syscall->address);
-		}
-		code->knows_syscalls = true;
-	}
-	*syscalls = code->syscalls.items;
-	*count = code->syscalls.count;
+	vec_deinit(&scan.certain_tables);
 }

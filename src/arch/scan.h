@@ -8,13 +8,16 @@ struct scan {
 	struct code *code;
 	address_list seeds; /* places outside every region that are known to be code */
 	address_list indirect_jumps;
-	link_list labels;	 /* from an instruction to the address in the text that it takes */
-	link_list offset_tables; /* from an instruction to what may be a table of distances from itself */
-	link_list word_tables;	 /* the same, for a table of addresses */
+	link_list labels;	     /* from an instruction to the address in the text that it takes */
+	link_list offset_tables;     /* from an instruction to what may be a table of distances from itself */
+	link_list word_tables;	     /* the same, for a table of addresses */
+	address_list certain_tables; /* the starts of the jump tables that are beyond doubt */
 };
 
-/* Takes every step. */
-void code_scan(struct code *code);
+/* Once, before the first scan. */
+void scan_prepare(struct code *code);
+/* Forgets the last scan, and takes every step for these ranges of the text. */
+void code_scan(struct code *code, const range_list *ranges);
 
 /* Marks a region's instructions and where they lead. */
 void scan_region(struct scan *scan, struct region *region);

@@ -2,7 +2,6 @@
  */
 #include <sys/syscall.h>
 
-#include "arch/system_entries.h"
 #include "process/wants.h"
 #include "resolve/code/object_code.h"
 #include "runtime/readable.h"
@@ -19,14 +18,10 @@ static bool is_of_interest(const struct module *module, const struct code_syscal
 
 static bool add_module(struct module_wants *own)
 {
-	const struct code_syscall *calls;
-	size_t count;
-	if (!object_may_enter_kernel(own->module->object))
-		return true;
-	if (error_drop(wants_load_code(own)) || code_has_unlisted_entry(own->code))
+	const struct object_syscalls *found = wants_find_syscalls(own);
+	if (!found->is_complete)
 		return false;
-	code_syscalls(own->code, &calls, &count);
-	for (const struct code_syscall *call = calls; call < calls + count; call++) {
+	for (const struct code_syscall *call = found->calls; call < found->calls + found->count; call++) {
 		struct want want = { .address = call->address,
 				     .moment = STUB_INSTEAD,
 				     .kind = HOOK_MEMORY_CALL };
@@ -55,7 +50,8 @@ uint64_t memory_wants_hash(const struct visit *visit)
 {
 	uint64_t hash = 1;
 	vec_for_each(module, &visit->modules.list) {
-		if (!object_may_enter_kernel(module->object))
+		const struct object_syscalls *found = object_syscalls(module->object);
+		if (found->is_complete && !found->count)
 			continue;
 		hash = hash_number(hash, module->bias);
 		/* It may have been unloaded and loaded again, at the same address, while Sonde was stopped.

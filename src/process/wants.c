@@ -27,6 +27,13 @@ struct error *wants_load_code(struct module_wants *wants)
 	return wants->code ? NULL : object_code(wants->module->object, &wants->code);
 }
 
+const struct object_syscalls *wants_find_syscalls(struct module_wants *wants)
+{
+	const struct object_syscalls *found = object_syscalls(wants->module->object);
+	wants->code = wants->code ?: found->code;
+	return found;
+}
+
 static struct module_wants *wants_of(const struct wants *wants, const struct module *module)
 {
 	return &wants->modules[module - wants->visit->modules.list.items];

@@ -4,6 +4,7 @@
 #include "arch/patch.h"
 #include "process/editor.h"
 #include "process/rules.h"
+#include "resolve/code/object_code.h"
 #include "runtime/hook.h"
 
 /* One plan in one module. */
@@ -75,6 +76,8 @@ void wants_deinit(struct wants *wants);
 /* For system_wants.c: adds the hook, unless its site is known to be refused. */
 bool wants_add(struct module_wants *wants, struct want want);
 struct error *wants_load_code(struct module_wants *wants);
+/* The module's system call instructions, at any of which wants_add() can then put a hook. */
+const struct object_syscalls *wants_find_syscalls(struct module_wants *wants);
 /* Adds the hooks by which the runtime follows the process: see runtime/system_calls.c. */
 void system_wants_add(struct wants *wants);
 /* Changes when those hooks would. */

@@ -40,15 +40,6 @@ uint64_t idiom_cancellation_point(const struct code *code, uint64_t syscall)
 	return 0;
 }
 
-enum system_entry idiom_system_entry(const uint8_t *bytes)
-{
-	if (bytes[0] == 0x0f)
-		return bytes[1] == 0x05	  ? ENTRY_USUAL
-		       : bytes[1] == 0x34 ? ENTRY_FOREIGN
-					  : ENTRY_NONE;				  /* sysenter */
-	return bytes[0] == 0xcd && bytes[1] == 0x80 ? ENTRY_FOREIGN : ENTRY_NONE; /* int $0x80 */
-}
-
 bool idiom_pops_return_address(const struct code *code, uint64_t entry)
 {
 	struct detail detail;

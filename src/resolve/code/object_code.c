@@ -5,13 +5,15 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "arch/system_entries.h"
+#include "arch/syscalls.h"
 #include "base/map.h"
 #include "resolve/code/unwind_tables.h"
 
 #define RSEQ_DESCRIPTOR_SIZE 32
 #define RSEQ_SIGNATURE_SIZE 4
 #define RSEQ_SECTION_LIMIT 4096
+/* Up to this many bytes of text, a scan of everything takes about a tenth of a second. */
+#define LARGE_TEXT (8 << 20)
 
 struct describer {
 	Elf *elf;
@@ -134,18 +136,15 @@ static void read_dynamic(struct describer *describer, struct cursor entries)
 			 (struct code_extent){ EXTENT_FUNCTION, values[DT_FINI], values[DT_FINI] });
 }
 
-static void read_program_headers(struct describer *describer)
+static bool find_program_header(const struct describer *describer, uint32_t type, GElf_Phdr *header)
 {
 	size_t count = 0;
-	GElf_Phdr header;
 	elf_getphdrnum(describer->elf, &count);
-	for (size_t i = 0; i < count && gelf_getphdr(describer->elf, (int)i, &header); i++) {
-		if (header.p_type == PT_DYNAMIC)
-			read_dynamic(describer, described_range(describer, header.p_vaddr, header.p_filesz));
-		if (header.p_type == PT_GNU_EH_FRAME && !describer->frames.start)
-			describer->frames.start =
-				unwind_tables_locate(&describer->description, header.p_vaddr);
+	for (size_t i = 0; i < count && gelf_getphdr(describer->elf, (int)i, header); i++) {
+		if (header->p_type == type)
+			return true;
 	}
+	return false;
 }
 
 static bool starts_with(const char *text, const char *prefix)
@@ -233,6 +232,21 @@ static void read_symbols(struct code_description *description, struct object *ob
 		vec_push(&description->slots, slots[i].address);
 }
 
+/* The segments, the texts and what the unwinding tables say. */
+static struct error *describe_layout(struct describer *describer, struct object *object)
+{
+	GElf_Phdr header;
+	read_sections(describer);
+	read_segments(describer, object);
+	struct code_range range = describer->frames;
+	if (!range.start && find_program_header(describer, PT_GNU_EH_FRAME, &header))
+		range.start = unwind_tables_locate(&describer->description, header.p_vaddr);
+	if (!range.start)
+		return NULL;
+	return unwind_tables_read(&describer->description, range.start,
+				  range.end ? range.end - range.start : UNWIND_SIZE_UNKNOWN);
+}
+
 static struct error *describe(struct describer *describer, struct object *object)
 {
 	struct code_description *description = &describer->description;
@@ -244,9 +258,10 @@ static struct error *describe(struct describer *describer, struct object *object
 	if (description->has_fixed_address || object_interpreter(object) || !object_soname(object))
 		vec_push(&description->extents,
 			 (struct code_extent){ EXTENT_UNCALLED, header.e_entry, header.e_entry });
-	read_sections(describer);
-	read_segments(describer, object);
-	read_program_headers(describer);
+	TRY(describe_layout(describer, object));
+	GElf_Phdr dynamic;
+	if (find_program_header(describer, PT_DYNAMIC, &dynamic))
+		read_dynamic(describer, described_range(describer, dynamic.p_vaddr, dynamic.p_filesz));
 	read_rseq_sections(describer);
 	read_symbols(description, object);
 
@@ -255,11 +270,11 @@ static struct error *describe(struct describer *describer, struct object *object
 	description->context = frames;
 	description->find_frame_rule = find_frame_rule;
 	description->destroy_context = destroy_frames;
-	struct code_range range = describer->frames;
-	if (!range.start)
-		return NULL;
-	return unwind_tables_read(description, range.start,
-				  range.end ? range.end - range.start : UNWIND_SIZE_UNKNOWN);
+	uint64_t size = 0;
+	vec_for_each(text, &description->texts)
+		size += text->end - text->start;
+	description->is_large = size > LARGE_TEXT;
+	return NULL;
 }
 
 static void describer_deinit(struct describer *describer)
@@ -273,39 +288,48 @@ static void destroy_code(void *code)
 	code_destroy(code);
 }
 
+struct error *object_describe_code(struct object *object, struct code_description *description)
+{
+	scoped(describer_deinit) struct describer describer = { .elf = object_elf(object) };
+	TRY(describe(&describer, object));
+	*description = describer.description;
+	describer.description = (struct code_description){ 0 };
+	return NULL;
+}
+
 struct error *object_code(struct object *object, struct code **code)
 {
 	*code = object_part(object, OBJECT_PART_CODE);
 	if (*code)
 		return NULL;
-	scoped(describer_deinit) struct describer describer = { .elf = object_elf(object) };
-	struct error *error = describe(&describer, object) ?: code_create(&describer.description, code);
+	struct code_description description;
+	struct error *error = object_describe_code(object, &description) ?: code_create(&description, code);
 	if (error)
 		return error_prefix(error, "cannot patch %s", object_path(object));
 	object_set_part(object, OBJECT_PART_CODE, *code, destroy_code);
 	return NULL;
 }
 
-static bool find_out_if_it_enters_kernel(struct object *object)
+/* Most objects have no system call, and are done with before their symbols and relocations are read. */
+static bool may_enter_kernel(struct object *object)
 {
 	scoped(describer_deinit) struct describer describer = { .elf = object_elf(object) };
-	struct code *code = object_part(object, OBJECT_PART_CODE);
-	const struct code_syscall *calls;
-	size_t count;
-	if (!code)
-		return error_drop(describe(&describer, object)) ||
-		       description_may_enter_kernel(&describer.description);
-	code_syscalls(code, &calls, &count);
-	return count || code_has_unlisted_entry(code);
+	return object_part(object, OBJECT_PART_CODE) || error_drop(describe_layout(&describer, object)) ||
+	       description_may_enter_kernel(&describer.description);
 }
 
-bool object_may_enter_kernel(struct object *object)
+const struct object_syscalls *object_syscalls(struct object *object)
 {
-	bool *may_enter = object_part(object, OBJECT_PART_SYSTEM_ENTRIES);
-	if (!may_enter) {
-		may_enter = xalloc(1, sizeof(*may_enter));
-		*may_enter = find_out_if_it_enters_kernel(object);
-		object_set_part(object, OBJECT_PART_SYSTEM_ENTRIES, may_enter, free);
-	}
-	return *may_enter;
+	struct object_syscalls *found = object_part(object, OBJECT_PART_SYSTEM_ENTRIES);
+	if (found)
+		return found;
+	struct code *code = NULL;
+	found = xalloc(1, sizeof(*found));
+	found->is_complete =
+		!may_enter_kernel(object) || (!error_drop(object_code(object, &code)) &&
+					      code_syscalls_if_cheap(code, &found->calls, &found->count) &&
+					      !code_has_unlisted_entry(code));
+	found->code = found->count ? code : NULL;
+	object_set_part(object, OBJECT_PART_SYSTEM_ENTRIES, found, free);
+	return found;
 }

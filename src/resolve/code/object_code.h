@@ -4,7 +4,22 @@
 #include "arch/code.h"
 #include "resolve/elf/object.h"
 
+struct code_description;
+
 /* The object owns the result. */
 struct error *object_code(struct object *object, struct code **code);
-/* False only if it has no system call of its own. That is much quicker to learn than its code. */
-bool object_may_enter_kernel(struct object *object);
+/* What object_code() makes its code from. The caller owns it, and the object must outlive it. */
+struct error *object_describe_code(struct object *object, struct code_description *description);
+
+struct object_syscalls {
+	struct code *code; /* to patch them in; NULL if there are none */
+	const struct code_syscall *calls;
+	size_t count;
+	bool is_complete; /* the object has no other way into the kernel */
+};
+
+/*
+ * The system call instructions of any object. That takes little more than a search through its text, and the
+ * list is left incomplete rather than take longer. The object owns the result.
+ */
+const struct object_syscalls *object_syscalls(struct object *object);

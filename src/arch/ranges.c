@@ -1,0 +1,72 @@
+#include "arch/ranges.h"
+
+#include "base/sort.h"
+
+size_t count_below(const void *items, size_t count, size_t size, uint64_t address)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (*(const uint64_t *)((const char *)items + middle * size) < address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+/* For anything that begins with an address. */
+static int compare_addresses(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void addresses_sort(address_list *addresses)
+{
+	size_t kept = 0;
+	sort_by_number(addresses->items, addresses->count, sizeof(uint64_t), 0, compare_addresses);
+	vec_for_each(address, addresses) {
+		if (!kept || addresses->items[kept - 1] != *address)
+			addresses->items[kept++] = *address;
+	}
+	addresses->count = kept;
+}
+
+uint64_t addresses_next(const address_list *addresses, uint64_t address)
+{
+	size_t below = COUNT_BELOW(addresses, address + 1);
+	return below < addresses->count ? addresses->items[below] : UINT64_MAX;
+}
+
+void ranges_merge(range_list *ranges, bool joins_neighbours)
+{
+	size_t kept = 0;
+	vec_sort_by(ranges, start, compare_addresses);
+	vec_for_each(range, ranges) {
+		struct code_range *last = kept ? &ranges->items[kept - 1] : NULL;
+		if (last && (range->start < last->end || (joins_neighbours && range->start == last->end)))
+			last->end = MAX(last->end, range->end);
+		else
+			ranges->items[kept++] = *range;
+	}
+	ranges->count = kept;
+}
+
+const struct code_range *ranges_at(const range_list *ranges, uint64_t address)
+{
+	size_t below = COUNT_BELOW(ranges, address + 1);
+	return below && address < ranges->items[below - 1].end ? &ranges->items[below - 1] : NULL;
+}
+
+static int compare_links(const void *a, const void *b)
+{
+	const struct code_link *first = a;
+	const struct code_link *second = b;
+	return first->from != second->from ? COMPARE(first->from, second->from)
+					   : COMPARE(first->to, second->to);
+}
+
+void links_sort(link_list *links)
+{
+	vec_sort(links, compare_links);
+}

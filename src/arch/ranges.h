@@ -1,0 +1,20 @@
+/* Sorted lists of addresses, ranges and links. */
+#pragma once
+
+#include "arch/code_description.h"
+
+/* How many of the sorted items, which each begin with an address, begin below `address`. */
+size_t count_below(const void *items, size_t count, size_t size, uint64_t address);
+#define COUNT_BELOW(vec, address) count_below((vec)->items, (vec)->count, sizeof(*(vec)->items), address)
+
+/* Keeps one of each. */
+void addresses_sort(address_list *addresses);
+/* The first of the sorted addresses that is above `address`, else UINT64_MAX. */
+uint64_t addresses_next(const address_list *addresses, uint64_t address);
+
+/* Sorts them, and makes one of those that overlap; with `joins_neighbours`, of those that touch too. */
+void ranges_merge(range_list *ranges, bool joins_neighbours);
+/* The one of the merged ranges that holds the address, or NULL. */
+const struct code_range *ranges_at(const range_list *ranges, uint64_t address);
+
+void links_sort(link_list *links);

@@ -1,0 +1,71 @@
+#include "arch/references.h"
+
+#include <string.h>
+
+#include "base/cursor.h"
+
+#define READS_AT_LEAST 1000000
+
+void references_deinit(struct references *references)
+{
+	vec_deinit(&references->calls);
+	vec_deinit(&references->jumps);
+	free(references->stored);
+	vec_deinit(&references->tables);
+	vec_deinit(&references->certain);
+}
+
+void references_add_address(const struct code *code, struct references *references, uint64_t address)
+{
+	references_store(code, references, address);
+	if (code_may_be_table(code, address))
+		vec_push(&references->tables, address);
+}
+
+/* As in jump_tables.c, but with no instructions to go by, a table goes on while it leads into the text. */
+static bool read_tables(const struct code *code, struct references *references)
+{
+	uint64_t reads_left = code->span + READS_AT_LEAST;
+	addresses_sort(&references->tables);
+	addresses_sort(&references->certain);
+	vec_for_each(table, &references->tables) {
+		size_t size;
+		const uint8_t *bytes = code_bytes_from(code, *table, &size);
+		uint64_t room = addresses_next(&references->certain, *table) - *table;
+		struct cursor items = cursor_over(bytes, MIN(size, room));
+		for (;;) {
+			uint64_t target = *table + (uint64_t)cursor_signed(&items, sizeof(int32_t));
+			/* A case that cannot happen may lead to the very end. */
+			if (items.failed || target - code->low > code->span)
+				break;
+			if (!reads_left--)
+				return false;
+			references_store(code, references, target);
+		}
+	}
+	return true;
+}
+
+static void store_words(const struct code *code, struct references *references)
+{
+	vec_for_each(segment, &code->description.segments) {
+		uint64_t word;
+		for (uint64_t at = -segment->address % sizeof(word); at + sizeof(word) <= segment->size;
+		     at += sizeof(word)) {
+			memcpy(&word, segment->bytes + at, sizeof(word));
+			references_store(code, references, word);
+		}
+	}
+}
+
+bool references_find(const struct code *code, struct references *references)
+{
+	references->stored = xalloc(code->span / 64 + 1, sizeof(*references->stored));
+	vec_for_each(text, &code->description.texts)
+		references_search(code, *text, references);
+	vec_for_each(pointer, &code->description.pointers)
+		references_store(code, references, *pointer);
+	if (code->description.has_fixed_address)
+		store_words(code, references);
+	return read_tables(code, references);
+}
