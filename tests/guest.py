@@ -4,7 +4,11 @@ kprobes, a clock other than the TSC, and tracing of a whole system. conftest.py 
 
 The guest sees the host's files read-only, and has no network. Commands and their output pass through one
 writable folder; a serial line says when they start and end. `python3 tests/guest.py SCRIPT` runs one script.
+
+The kernel is that of the Debian release that runs the tests. GUEST_KERNEL names a folder into which another
+kernel's packages have been unpacked.
 """
+import lzma
 import os
 import pathlib
 import re
@@ -59,14 +63,21 @@ done
 
 def download_kernel(folder):
     """Fails where apt's lists are absent or stale."""
-    depends = run("apt-cache", "depends", "linux-image-amd64", status=None).stdout
-    package = re.search(r": (linux-image-\d\S+)", depends)
-    return package and not run("apt-get", "download", package[1], cwd=folder, status=None,
-                               timeout=WATCHDOG).returncode
+    def needed_by(packages, kinds):
+        depends = run("apt-cache", "depends", *packages, status=None).stdout
+        return re.findall(rf"Depends: (linux-(?:{kinds})-\d\S+)", depends)
+
+    image = needed_by(["linux-image-amd64"], "image")
+    # After Debian 13, that package is empty, and depends on these two.
+    packages = needed_by(image, "binary|modules") or image
+    return packages and not run("apt-get", "download", *packages, cwd=folder, status=None,
+                                timeout=WATCHDOG).returncode
 
 
 def fetch_kernel():
     """Unpacks Debian's kernel package, once, and never installs it. Returns the folder."""
+    if "GUEST_KERNEL" in os.environ:
+        return pathlib.Path(os.environ["GUEST_KERNEL"])
     kernel = CACHE / "kernel"
     if not kernel.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -75,19 +86,36 @@ def fetch_kernel():
                 assert os.geteuid() == 0, "cannot download Debian's kernel; run 'sudo apt-get update'"
                 run("apt-get", "update", timeout=WATCHDOG)
                 assert download_kernel(folder), "apt-get cannot download Debian's kernel"
-            run("dpkg", "-x", *pathlib.Path(folder).glob("*.deb"), f"{folder}/kernel", timeout=WATCHDOG)
+            for package in pathlib.Path(folder).glob("*.deb"):
+                run("dpkg", "-x", package, f"{folder}/kernel", timeout=WATCHDOG)
             os.rename(f"{folder}/kernel", kernel)
     return kernel
 
 
+def kernel_image(kernel):
+    images = [*kernel.glob("boot/vmlinuz-*"), *kernel.glob("usr/lib/modules/*/vmlinuz")]
+    assert images, f"{kernel} holds no kernel; unpack one's packages there with 'dpkg -x'"
+    return images[0]
+
+
+def uncompressed(module):
+    """Since Debian 13, modules are compressed. The plain file is kept beside the other."""
+    plain = module.with_name(module.name.removesuffix(".xz"))
+    if not plain.exists():
+        partial = plain.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(lzma.decompress(module.read_bytes()))
+        partial.rename(plain)
+    return plain
+
+
 def modules_in_order(kernel, names):
     """The files of these modules, each after those that it needs."""
-    files = {path.stem.replace("-", "_"): path for path in kernel.rglob("*.ko")}
+    files = {path.name.split(".")[0].replace("-", "_"): path for path in kernel.rglob("*.ko*")}
     ordered = []
 
     def add(name):
         path = files.get(name.replace("-", "_"))  # or it is built in
-        if path and path not in ordered:
+        if path and (path := uncompressed(path)) not in ordered:
             for needed in re.search(rb"depends=([^\0]*)", path.read_bytes())[1].decode().split(","):
                 add(needed)
             ordered.append(path)
@@ -125,7 +153,7 @@ class Guest:
         self.qemu = subprocess.Popen([
             "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", EMULATOR, "-nic", "none",
             "-cpu", "max", "-smp", "2", "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
-            "-kernel", *self.kernel.glob("boot/vmlinuz-*"), "-initrd", make_initramfs(self.kernel, home),
+            "-kernel", kernel_image(self.kernel), "-initrd", make_initramfs(self.kernel, home),
             "-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests",
             "-serial", f"file:{self.console}", "-serial", "stdio",
             "-virtfs", "local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap",
