@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import ROOT, SONDE, Running, run
+from harness import PROGRAMS, ROOT, SONDE, Running, run
 
 UNGUARDED = SONDE.with_name("unguarded-sonde")
 PROBE = ["--probe", "look request->id request->name"]
@@ -13,6 +13,7 @@ WHOLE = {"id": 42, "name": "a request's nam"}
 GONE = {"id": None, "name": None}
 LOSING = [WHOLE] * 4 + [GONE]
 DIRECT = "sonde: values behind pointers were read directly\n"
+THREAD_LOCALS = PROGRAMS / "reads" / "thread_locals.c"
 WAYS = ["munmap", "shared", "syscall", "inline", "mprotect", "pkey_mprotect", "mmap", "mremap", "mremap_over",
         "madvise", "remap_file_pages", "free", "trim", "shmdt"]
 
@@ -159,6 +160,32 @@ def test_the_summary_says_why_not(sonde, losing, variable, value, reason):
     values, said = launch(sonde, losing, ["munmap"], env={variable: value})
     assert values == LOSING
     assert "sonde: values behind pointers were read by system call" in said and reason in said
+
+
+def read_both_ways(sonde, program):
+    """What Sonde says when it launches the program, and when it attaches."""
+    with started(program) as subject:
+        results = [launch(sonde, program, ["munmap"]), attached(sonde, subject, ["munmap"])]
+    assert [values for values, _ in results] == [LOSING] * 2
+    return [said for _, said in results]
+
+
+@pytest.mark.parametrize("where", ["program", "library", "static"])
+def test_rseq_is_found_behind_many_thread_locals(sonde, build, where):
+    """That is where glibc has it since 2.41."""
+    flags = [THREAD_LOCALS, "-static"] if where == "static" else [THREAD_LOCALS]
+    if where == "library":
+        flags = ["-Wl,--no-as-needed", build(THREAD_LOCALS, "-shared", "-fPIC")]
+    assert all(DIRECT in said for said in read_both_ways(sonde, build("reads/losing.c", "-g", *flags)))
+
+
+@pytest.mark.parametrize("storage, is_used", [("__thread", True), ("static", False)])
+def test_a_distant_rseq_area_is_used_only_if_every_thread_has_it(sonde, build, monkeypatch, storage, is_used):
+    program = build("reads/losing.c", "-g", "-static", THREAD_LOCALS, f"-DOWN_AREA={storage}",
+                    "-Wl,--section-start=.bss=0x10000000")  # the heap, and the thread pointer, follow that
+    sonde.env["GLIBC_TUNABLES"] = "glibc.pthread.rseq=0"
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.pthread.rseq=0")
+    assert all((DIRECT if is_used else "has no rseq") in said for said in read_both_ways(sonde, program))
 
 
 def test_a_probe_that_follows_no_pointer_says_nothing_of_them(sonde, losing):

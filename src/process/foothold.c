@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "process/borrow.h"
+#include "process/rseq_offset.h"
 #include "process/sandbox.h"
 #include "process/settle.h"
 
@@ -181,7 +182,7 @@ static struct error *take_over(struct visit *visit)
 	TRY(settle_describe(visit, forbidden, &settings));
 	bool was_left_behind = target->ledger.owner.pid;
 	TRY(settle_runtime(target, &visit->modules));
-	settle_learn_rseq(visit, &settings);
+	rseq_offset_learn(visit, &settings);
 	TRY(target_write(target, TARGET_HOME(target, settings), &settings, sizeof(settings)));
 	if (was_left_behind)
 		TRY(release_everything(target));

@@ -27,6 +27,7 @@ sources += files(
   'refusal.c',
   'review.c',
   'rules.c',
+  'rseq_offset.c',
   'sandbox.c',
   'settle.c',
   'shared_file.c',

@@ -226,29 +226,3 @@ struct error *settle_describe(struct visit *visit, uint32_t forbidden, struct se
 	}
 	return options->clock.is_counter ? NULL : find_clock_gettime(target, &settings->clock_gettime);
 }
-
-static bool read_exported(const struct visit *visit, const char *name, void *to, size_t size)
-{
-	vec_for_each(module, &visit->modules.list) {
-		const struct symbol *symbol = object_find_symbol(module->object, name, NULL);
-		if (symbol && symbol->size == size)
-			return target_read(&visit->target, module->bias + symbol->address, to, size);
-	}
-	return false;
-}
-
-void settle_learn_rseq(struct visit *visit, struct settings *settings)
-{
-	const struct tracee *thread = &visit->target.held;
-	bool kernel_tells;
-	uint32_t size = 0;
-	uint64_t area = tracee_rseq(thread, &kernel_tells);
-	int64_t offset = (int64_t)(area - thread_pointer(&thread->registers));
-	if (!kernel_tells && !(read_exported(visit, "__rseq_size", &size, sizeof(size)) && size &&
-			       read_exported(visit, "__rseq_offset", &offset, sizeof(offset))))
-		return;
-	/* Only an area in the thread's control block or static storage is at the same offset in every thread.
-	 */
-	if (offset && offset == (int16_t)offset)
-		settings->rseq_offset = offset;
-}

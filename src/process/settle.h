@@ -8,7 +8,6 @@ struct error *settle_runtime(struct target *target, const struct modules *module
 bool settle_has_runtime(const struct target *target);
 /* All the settings that can be learnt with no thread held. */
 struct error *settle_describe(struct visit *visit, uint32_t forbidden, struct settings *settings);
-void settle_learn_rseq(struct visit *visit, struct settings *settings);
 
 /* Anonymous memory, at or preferably at `*address`. */
 struct error *settle_map(struct target *target, uint64_t *address, uint64_t size, int protection, int flags);

@@ -28,6 +28,7 @@ struct settings {
 	uint64_t clock_scale;	      /* trace_clock_scale() */
 	uint64_t clock_gettime;	      /* in the vDSO, where events are stamped with CLOCK_MONOTONIC; else 0 */
 	int64_t rseq_offset;	      /* from the thread pointer; 0 while unknown */
+	uint64_t rseq_reach;	      /* an area farther from the thread pointer is one thread's alone */
 	uint32_t tid_offset;	      /* of the C library's copy of the thread id; 0 while unknown */
 	uint32_t only_pid;	      /* unless 0, no other process records anything */
 	uint32_t forbidden;	      /* a bit for each enum system_call that a seccomp filter might punish */
@@ -38,6 +39,11 @@ struct settings {
 	uint8_t forks_seen;    /* enum fork_kind */
 	bool clock_forbidden;  /* reading the counter would raise a signal */
 };
+
+static inline bool rseq_is_within(int64_t offset, uint64_t reach)
+{
+	return (offset < 0 ? -(uint64_t)offset : (uint64_t)offset) <= reach;
+}
 
 #define BORROWER_LIMIT 64
 #define SCRATCH_COUNT 64

@@ -117,7 +117,8 @@ static void after_rseq(const uint64_t *registers)
 		return;
 	thread_identify(&thread);
 	int64_t offset = (int64_t)(ARGUMENT(0) - thread.thread_pointer);
-	if (WRITER_PID(thread.writer) == WRITER_TID(thread.writer) && offset == (int16_t)offset)
+	if (WRITER_PID(thread.writer) == WRITER_TID(thread.writer) &&
+	    rseq_is_within(offset, home.settings.rseq_reach))
 		store(&home.settings.rseq_offset, offset);
 }
 
