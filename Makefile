@@ -26,9 +26,10 @@ demo:
 	@$(MAKE) --no-print-directory all
 	@scripts/demo
 
+# Warnings are errors here alone. One from a new compiler must not stop a later `make install`.
 units: build/build.ninja
-	@meson configure build -Dtests=true >/dev/null
-	@ninja -C build
+	@meson configure build -Dtests=true -Dwerror=true >/dev/null
+	@ninja -C build || { meson configure build -Dwerror=false >/dev/null; false; }
 
 test:
 	@scripts/install-packages build demo bench test

@@ -2,28 +2,41 @@ project('sonde', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized', 'libdir=lib'])
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla', language: 'c')
+# gcc 10 forgets that an initialiser is designated when another stands inside it.
+if cc.get_id() == 'gcc' and cc.version().version_compare('< 11')
+  add_project_arguments('-Wno-missing-field-initializers', language: 'c')
+endif
 
 includes = include_directories('src', 'include')
+# Before glibc 2.34, these are libraries of their own.
+c_library = [dependency('threads'), dependency('dl'), cc.find_library('rt')]
+
+# With a run path, a program finds the libraries under any prefix, and in the build folder.
+run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${library}']
+
+subdir('src/tracepoint')
+if get_option('libsonde_only')
+  subdir_done()
+endif
+subdir('src/lttng_ust')
+
 libraries = [
-  dependency('threads'),
+  c_library,
   dependency('libelf'),
   dependency('libdw'),
-  dependency('libbpf'),
-  dependency('libdeflate'),
+  dependency('libbpf', version: '>= 1.0'),
   dependency('json-c'),
-  dependency('libtraceevent'),
+  dependency('libtraceevent', version: '>= 1.3'),
+  cc.find_library('deflate'),
   cc.find_library('Zydis'),
   cc.find_library('iberty', static: true),
   cc.find_library('m'),
 ]
-
-# With a run path, a program finds the libraries under any prefix, and in the build folder.
-run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${library}']
 
 # Each folder adds its files to `sources`; the order is that of docs/architecture.md.
 sources = []
@@ -31,8 +44,6 @@ subdir('src/base')
 subdir('src/model')
 subdir('src/eval')
 subdir('src/runtime')
-subdir('src/tracepoint')
-subdir('src/lttng_ust')
 subdir('src/language')
 subdir('src/arch')
 subdir('src/resolve')

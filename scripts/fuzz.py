@@ -22,7 +22,7 @@ def prepare() -> None:
     """Needs the ordinary build, which records the sample traces."""
     if not (BUILD / "build.ninja").exists():
         subprocess.run(["meson", "setup", BUILD, ROOT, "-Dtests=true", "-Dfuzzers=true", "-Doptimization=1",
-                        "-Db_sanitize=address,undefined", "-Db_lundef=false",
+                        "-Db_sanitize=address,undefined", "-Db_lundef=false", "-Dwerror=true",
                         f"-Dc_args={FLAGS}"],
                        env={**os.environ, "CC": "clang"}, stdout=subprocess.DEVNULL, check=True)
     subprocess.run(["ninja", "-C", BUILD, "--quiet"], check=True)

@@ -151,6 +151,36 @@ def test_a_library_comes_and_goes_with_the_same_provider(sonde, build, flags, su
     assert len(fields_of(events, "plugin:fired")) == 3
 
 
+@pytest.fixture(scope="module")
+def musl(tmp_path_factory):
+    """The flags for a libsonde that was built with musl. Debian's musl-gcc does not see Linux's headers."""
+    folder = tmp_path_factory.mktemp("musl")
+    for headers in "linux", "asm-generic", "x86_64-linux-gnu/asm":
+        run("ln", "-s", f"/usr/include/{headers}", folder)
+    run("meson", "setup", folder / "build", ROOT, "-Dlibsonde_only=true", "-Dwerror=true",
+        f"-Dc_args=-idirafter {folder}", env={**os.environ, "CC": "musl-gcc"})
+    run("ninja", "-C", folder / "build")
+    env = {**os.environ, "PKG_CONFIG_PATH": str(folder / "build" / "meson-uninstalled")}
+    return ("-idirafter", folder, *run("pkg-config", "--cflags", "--libs", "sonde", env=env).stdout.split())
+
+
+@pytest.mark.parametrize("options", [(), ("-static",)], ids=["dynamic", "static"])
+@pytest.mark.xdist_group("musl")
+def test_a_program_on_musl(sonde, build, musl, options):
+    subject = build("tracepoints/subject.c", *options, *musl, compiler="musl-gcc")
+    result = sonde.record("--event", "app:tick", "--", subject, "threads", 1000)
+    assert len(fields_of(result.events, "app:tick")) + lost(result.events) == 4000 + int(result.stdout)
+    assert set(ticks_by_firer(result.events)) >= {0, 1, 2, 3}
+    run(subject, "probes", env=sonde.env)
+
+
+@pytest.mark.xdist_group("musl")
+def test_musl_loads_libsonde_late(sonde, build, musl):
+    plugin = build("tracepoints/plugin.c", "-shared", "-fPIC", *musl, compiler="musl-gcc", name="plugin.so")
+    host = build("tracepoints/late_host.c", compiler="musl-gcc")
+    assert len(fields_of(sonde.record("--event", "*", "--", host, plugin).events, "plugin:fired")) == 3
+
+
 def test_events_that_are_too_large_or_point_nowhere_are_counted_as_lost(sonde, subject):
     events = sonde.record("--event", "app:*", "--", subject, "sizes").events
     assert [fields["text"] for fields in fields_of(events, "app:text")] == [

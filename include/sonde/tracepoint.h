@@ -213,9 +213,21 @@
 	SONDE_ASSERT_((level) >= SONDE_LEVEL_EMERG && (level) <= SONDE_LEVEL_DEBUG, "no such log level")
 /* clang-format on */
 
+/* "R" keeps the section from lld's --gc-sections. Older compilers may come with an assembler that lacks it.
+ */
+#define SONDE_PUSH_WITH_(flags) ".pushsection " SONDE_EVENT_SECTION ", \"" flags "\"\n\t"
+#if defined(__clang__) ? __clang_major__ >= 13 : __GNUC__ >= 12
+#define SONDE_PUSH_ SONDE_PUSH_WITH_("awR")
+#elif defined(__clang__)
+#define SONDE_PUSH_ SONDE_PUSH_WITH_("aw")
+#else
+#define SONDE_PUSH_                                                                           \
+	".if .gasversion. >= 23600\n\t" SONDE_PUSH_WITH_("awR") ".else\n\t" SONDE_PUSH_WITH_( \
+		"aw") ".endif\n\t"
+#endif
+
 /* Code that uses an event lists it. The section attribute would not do: C++ ignores it in templates. */
-#define SONDE_IN_SECTION_(pointer) \
-	".pushsection " SONDE_EVENT_SECTION ", \"awR\"\n\t.balign 8\n\t.quad " pointer "\n\t.popsection"
+#define SONDE_IN_SECTION_(pointer) SONDE_PUSH_ ".balign 8\n\t.quad " pointer "\n\t.popsection"
 #define SONDE_LIST_(event) __asm__ volatile(SONDE_IN_SECTION_("%c0") : : "i"(&(event)))
 
 #ifdef __cplusplus

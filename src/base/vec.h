@@ -34,7 +34,7 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t needed, size
 
 /* `item` points at each item in turn. */
 #define vec_for_each(item, vec)                                                                              \
-	for (__typeof__(&*(vec)->items) item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+	for (__typeof__(*(vec)->items) *item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
 	     (item)++)
 
 #define vec_sort(vec, compare)                                                                         \

@@ -126,10 +126,11 @@ static struct error *judge(struct child *tracer)
 	const char *said = buffer_text(&tracer->said);
 	const char *message = strstr(said, "sonde: ");
 	if (WIFSIGNALED(status))
-		return error_new(
-			ERROR_SYSTEM, "the recording was killed by SIG%s; %s", sigabbrev_np(WTERMSIG(status)),
-			WTERMSIG(status) == SIGSYS ? "allow ptrace and memfd_create in the seccomp profile"
-						   : "see what 'dmesg' says about it");
+		return error_new(ERROR_SYSTEM, "the recording was killed by a signal (%s); %s",
+				 strsignal(WTERMSIG(status)),
+				 WTERMSIG(status) == SIGSYS
+					 ? "allow ptrace and memfd_create in the seccomp profile"
+					 : "see what 'dmesg' says about it");
 	if (status && message)
 		return error_new(ERROR_SYSTEM, "%.*s", (int)strcspn(message + strlen("sonde: "), "\n"),
 				 message + strlen("sonde: "));

@@ -1,5 +1,6 @@
 #include "daemon/daemon.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -122,17 +123,18 @@ static struct error *leave_surroundings(const struct home *home, int starter)
 	if (dup2(nothing, STDIN_FILENO) < 0 || dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
 		return error_system("cannot redirect the daemon's output");
 	const int kept[] = { home->folder, home->lock, starter, log, nothing };
-	int highest = 0;
-	for (size_t i = 0; i < COUNT_OF(kept); i++)
-		highest = MAX(highest, kept[i]);
-	closefrom(highest + 1);
-	for (int descriptor = STDERR_FILENO + 1; descriptor < highest; descriptor++) {
+	DIR *descriptors = opendir("/proc/self/fd");
+	if (!descriptors)
+		return error_system("cannot list the daemon's descriptors in /proc");
+	for (const struct dirent *entry; (entry = readdir(descriptors));) {
+		int descriptor = atoi(entry->d_name);
 		size_t i = 0;
 		while (i < COUNT_OF(kept) && kept[i] != descriptor)
 			i++;
-		if (i == COUNT_OF(kept))
+		if (i == COUNT_OF(kept) && descriptor > STDERR_FILENO && descriptor != dirfd(descriptors))
 			close(descriptor);
 	}
+	closedir(descriptors);
 	return NULL;
 }
 

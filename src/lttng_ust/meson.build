@@ -3,6 +3,7 @@ lttng_ust_headers = '../../include/sonde-lttng-ust'
 lttng_ust_library = shared_library('sonde-lttng-ust', 'messages.c', 'providers.c',
   include_directories: [includes, include_directories(lttng_ust_headers)],
   link_with: tracepoint_library,
+  dependencies: c_library,
   c_args: '-fexceptions', # a probe's callback may throw
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'libsonde-lttng-ust.map', '-Wl,-z,nodelete'],

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/quantity.h"
 #include "process/world.h"
 

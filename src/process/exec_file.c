@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
+#include "base/linux.h"
 #include "process/procfs.h"
 
 /* As in the kernel. */

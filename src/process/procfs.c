@@ -87,15 +87,18 @@ bool procfs_stat(pid_t tid, struct procfs_stat *stat)
 	};
 	scoped(buffer_deinit) struct buffer content = { 0 };
 	const char *name = read_entry(tid, "stat", &content) ? strchr(buffer_text(&content), '(') : NULL;
-	char *at = name ? strrchr(name, ')') : NULL;
+	const char *at = name ? strrchr(name, ')') : NULL;
 	if (!at || strlen(at) < 3)
 		return false;
 	*stat = (struct procfs_stat){ .state = at[2] };
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
 	at += 3;
 	uint64_t fields[CPU_FIELD + 1];
-	for (int field = PARENT_FIELD; field <= CPU_FIELD; field++)
-		fields[field] = strtoull(at, &at, 10);
+	for (int field = PARENT_FIELD; field <= CPU_FIELD; field++) {
+		char *end;
+		fields[field] = strtoull(at, &end, 10);
+		at = end;
+	}
 	stat->parent = (pid_t)fields[PARENT_FIELD];
 	stat->is_kernel_worker = fields[FLAGS_FIELD] & (PF_IO_WORKER | PF_KTHREAD);
 	stat->start_time = fields[START_TIME_FIELD];

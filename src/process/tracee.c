@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "base/linux.h"
 #include "base/quantity.h"
 #include "process/procfs.h"
 #include "process/refusal.h"
@@ -340,7 +341,7 @@ struct error *tracee_deliver(struct tracee *tracee, int signal)
 
 uint64_t tracee_rseq(const struct tracee *tracee, bool *kernel_tells)
 {
-	struct __ptrace_rseq_configuration rseq = { 0 };
+	struct rseq_configuration rseq = { 0 };
 	*kernel_tells = ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(rseq), &rseq) > 0;
-	return rseq.signature == MACHINE_RSEQ_SIGNATURE ? rseq.rseq_abi_pointer : 0;
+	return rseq.signature == MACHINE_RSEQ_SIGNATURE ? rseq.area : 0;
 }

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/linux.h"
 #include "runtime/machine.h"
 
 /* How much of a stack is searched: one whose end is known, and one that is a piece of some larger mapping. */

@@ -34,8 +34,8 @@ foreach name, definitions : runtime_variants
     c_args: ['-ffreestanding', '-fPIE', '-fvisibility=hidden', '-mgeneral-regs-only', '-fcf-protection=none',
              '-fno-stack-protector', '-fno-stack-clash-protection', '-fno-asynchronous-unwind-tables',
              '-fno-sanitize=all', '-U_FORTIFY_SOURCE', definitions],
-    link_args: ['-nostdlib', '-static-pie', '-fno-sanitize=all', '-Wl,--build-id=none,--no-warn-rwx-segments',
-                '-T', runtime_script],
+    link_args: ['-nostdlib', '-static-pie', '-fno-sanitize=all', '-Wl,--build-id=none',
+                cc.get_supported_link_arguments('-Wl,--no-warn-rwx-segments'), '-T', runtime_script],
     link_depends: runtime_script,
     override_options: ['optimization=2', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false'])
   image = custom_target(

@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 
 #define DEFAULT_FOR_EACH_CPU ((uint64_t)16 << 20)
 #define DEFAULT_AT_MOST ((uint64_t)256 << 20)

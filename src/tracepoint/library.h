@@ -19,11 +19,11 @@
 /*
  * The C library calls such a handler when its thread is cancelled or exits, and glibc also when longjmp()
  * leaves its frame. The cleanup attribute alone would miss these in C, unless the program had -fexceptions.
+ * Both glibc and musl export these; only musl declares them.
  */
+#ifdef __GLIBC__
 void _pthread_cleanup_push(void *buffer, void (*handler)(void *), void *data);
 void _pthread_cleanup_pop(void *buffer, int executes);
-
-#ifdef __GLIBC__
 #define JUMPS_CLEAN_UP true
 #else
 #define JUMPS_CLEAN_UP false
@@ -31,8 +31,17 @@ void _pthread_cleanup_pop(void *buffer, int executes);
 
 #pragma GCC visibility push(hidden)
 
-/* The other models of thread-local storage may call malloc(), which a signal handler must not. */
+/*
+ * In glibc, the other models of thread-local storage may call malloc(), which a signal handler must not. musl
+ * allocates in dlopen(), and refuses a library that uses this model. A thread-local then has no fixed offset.
+ */
+#ifdef __GLIBC__
 #define per_thread __thread __attribute__((tls_model("initial-exec")))
+#define HAS_STATIC_TLS true
+#else
+#define per_thread __thread
+#define HAS_STATIC_TLS false
+#endif
 #define peek(place) __atomic_load_n(place, __ATOMIC_RELAXED)
 
 /* kind.c: all the events that are described alike. A kind is never freed, so a hit may outlast its event. */
@@ -183,9 +192,14 @@ uint64_t thread_writer(void);
 /* A number below `count` that is the same for one thread, and spreads threads over counters. */
 unsigned thread_stripe(unsigned count);
 
+static inline char *own_thread_pointer(void)
+{
+	return (char *)machine_own_thread_pointer();
+}
+
 static inline struct rseq *thread_rseq(void)
 {
-	return has_rseq ? (void *)((char *)__builtin_thread_pointer() + rseq_offset) : NULL;
+	return has_rseq ? (void *)(own_thread_pointer() + rseq_offset) : NULL;
 }
 
 /* write.c */

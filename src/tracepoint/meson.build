@@ -41,6 +41,7 @@ tracepoint_object = custom_target(
 tracepoint_library = shared_library('sonde', tracepoint_object,
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'libsonde.map', '-Wl,-z,nodelete,-z,now'],
   link_depends: 'libsonde.map',
+  dependencies: c_library,
   link_language: 'c',
   version: '1.0.0',
   install: true)
@@ -53,6 +54,7 @@ install_headers(
   subdir: 'sonde')
 import('pkgconfig').generate(name: 'sonde', description: 'Static tracepoints for Sonde',
   libraries: ['-L${library}', run_path, '-lsonde'],
+  libraries_private: ['-pthread', '-ldl'],
   extra_cflags: '-I${headers}',
   variables: ['library=${libdir}', 'headers=${includedir}'],
   uninstalled_variables: ['library=${prefix}/src/tracepoint', 'headers=${srcdir}/include'])

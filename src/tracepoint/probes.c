@@ -90,7 +90,7 @@ struct sonde_probe *sonde_probes_enter(const struct sonde_event *event, struct s
 	visit->among = NULL;
 	visit->standing_in = 0;
 	visit->saved_errno = errno;
-	_pthread_cleanup_push(visit->cleanup, count_out, visit);
+	_pthread_cleanup_push((void *)visit->cleanup, count_out, visit);
 	count_in(visit);
 	store(&innermost, visit);
 	struct sonde_probe *const *list = load(&event->probes);
@@ -103,7 +103,7 @@ void sonde_probes_leave(struct sonde_ticket *ticket)
 	if (!visit->among)
 		return;
 	count_out(visit);
-	_pthread_cleanup_pop(visit->cleanup, 0);
+	_pthread_cleanup_pop((void *)visit->cleanup, 0);
 	errno = visit->saved_errno;
 }
 

@@ -44,7 +44,7 @@ uint8_t *spare_borrow(struct loan *loan, size_t size)
 {
 	*loan = (struct loan){ .size = size, .is_nested = has_loan };
 	if (JUMPS_CLEAN_UP)
-		_pthread_cleanup_push(loan->cleanup, give_back, loan);
+		_pthread_cleanup_push((void *)loan->cleanup, give_back, loan);
 	store(&has_loan, true);
 	if (size <= SMALL_SIZE && claim(loan, 0, SMALL_COUNT))
 		return small[loan->spare];
@@ -58,7 +58,7 @@ void spare_return(struct loan *loan)
 {
 	give_back(loan);
 	if (JUMPS_CLEAN_UP)
-		_pthread_cleanup_pop(loan->cleanup, 0);
+		_pthread_cleanup_pop((void *)loan->cleanup, 0);
 }
 
 void spares_after_fork(void)

@@ -102,7 +102,7 @@ static enum value_status context(struct view *view, uint32_t kind, uint64_t *val
 		*value = ring_host_cpu();
 		return VALUE_OK;
 	case CONTEXT_THREAD_POINTER:
-		*value = (uintptr_t)__builtin_thread_pointer();
+		*value = machine_own_thread_pointer();
 		return VALUE_OK;
 	case CONTEXT_SITE:
 		*value = (uintptr_t)view->hit->site;

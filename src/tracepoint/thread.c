@@ -26,7 +26,7 @@ void process_init(void)
 	is_wiped = !madvise(&process, sizeof(process), MADV_WIPEONFORK);
 	process.pid = (uint32_t)getpid();
 	has_rseq = &__rseq_size && __rseq_size;
-	rseq_offset = has_rseq ? __rseq_offset : (char *)&no_rseq - (char *)__builtin_thread_pointer();
+	rseq_offset = has_rseq ? __rseq_offset : (char *)&no_rseq - own_thread_pointer();
 }
 
 /* The number of a thread's CPU clock is made from its id. */

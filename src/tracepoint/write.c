@@ -55,6 +55,8 @@ static inline bool read_geometry(const struct registry_slot *slot, struct channe
 __attribute__((always_inline)) static inline bool
 write_quickly(const struct registry_entry *shared, unsigned number, const void *bytes, size_t size)
 {
+	if (!HAS_STATIC_TLS) /* so `rseq_offset` holds for one thread alone */
+		return false;
 	/* The route comes first: all that is read after it belongs to its generation, if that is still open
 	 * later. */
 	uint64_t route = load(&process.routes[number]);

@@ -79,7 +79,7 @@ TEST(patterns_match_as_fnmatch_does)
 		assert_int_equal(matches, !fnmatch(pattern, text, 0));
 		matched += matches;
 	}
-	assert_in_range(matched, 5000, 45000);
+	assert_true(matched >= 5000 && matched <= 45000);
 }
 
 /* One page of 'x' at EVAL_PAGE, with nothing around it. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "arch/syscalls.h"
+#include "base/linux.h"
 #include "base/map.h"
 #include "resolve/code/unwind_tables.h"
 

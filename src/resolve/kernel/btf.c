@@ -125,12 +125,12 @@ static void read_enum(struct part *part, const struct btf_type *raw, struct sour
 	struct enumerator *enumerators = arena_alloc(output, btf_vlen(raw), sizeof(*enumerators));
 	unsigned spare = 64 - 8 * raw->size;
 	for (uint32_t i = 0; i < btf_vlen(raw); i++) {
+		/* A name and one word, or two. Linux's headers have no type for the latter before 6.0. */
 		bool is_wide = btf_is_enum64(raw);
-		uint64_t high =
-			(is_wide ? btf_enum64_value(&btf_enum64(raw)[i]) : (uint64_t)btf_enum(raw)[i].val)
-			<< spare;
-		const char *name =
-			name_at(part, is_wide ? btf_enum64(raw)[i].name_off : btf_enum(raw)[i].name_off);
+		const uint32_t *words = (const uint32_t *)btf_enum(raw) + (size_t)i * (is_wide ? 3 : 2);
+		uint64_t high = (is_wide ? (uint64_t)words[2] << 32 | words[1] : (uint64_t)(int32_t)words[1])
+				<< spare;
+		const char *name = name_at(part, words[0]);
 		enumerators[i] =
 			(struct enumerator){ arena_strdup(output, name),
 					     .value = type->is_signed ? (uint64_t)((int64_t)high >> spare)

@@ -181,15 +181,24 @@ static long mapped_kb(void)
 	return pages * 4;
 }
 
+static long heap_in_use(void)
+{
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 33
+	return (long)mallinfo2().uordblks;
+#else
+	return 0;
+#endif
+}
+
 static void reloads(void)
 {
 	long early = 0;
 	for (int i = 0; i < 200; i++) {
 		void *library = dlopen(argument, RTLD_NOW);
 		check(library && !dlclose(library));
-		early = i == 10 ? mapped_kb() + (long)mallinfo2().uordblks : early;
+		early = i == 10 ? mapped_kb() + heap_in_use() : early;
 	}
-	check(mapped_kb() + (long)mallinfo2().uordblks <= early + 1000);
+	check(mapped_kb() + heap_in_use() <= early + 1000);
 }
 
 static void limits(void)

@@ -1,8 +1,9 @@
 /* Runs the generated code of seeded-random plans, and holds what it records against the interpreter. */
 #include "../unit.h"
 
+#include <linux/rseq.h>
 #include <sys/mman.h>
-#include <sys/rseq.h>
+#include <sys/syscall.h>
 
 #include "arch/stub.h"
 #include "base/map.h"
@@ -11,6 +12,19 @@
 #include "model/record.h"
 #include "runtime/home.h"
 #include "runtime/machine.h"
+
+/* Since glibc 2.35, which registers an area for each thread. */
+extern const ptrdiff_t __rseq_offset __attribute__((weak));
+
+static volatile struct rseq *own_rseq(void)
+{
+	static struct rseq area = { .cpu_id = (uint32_t)RSEQ_CPU_ID_UNINITIALIZED };
+	if (&__rseq_offset)
+		return (struct rseq *)(machine_own_thread_pointer() + (uint64_t)__rseq_offset);
+	if (area.cpu_id == (uint32_t)RSEQ_CPU_ID_UNINITIALIZED)
+		assert_int_equal(syscall(SYS_rseq, &area, sizeof(area), 0, MACHINE_RSEQ_SIGNATURE), 0);
+	return &area;
+}
 
 #define PLANS 4000
 #define CODE_SIZE 65536
@@ -215,7 +229,7 @@ static int hit(const struct rig *rig, uint64_t state[REGISTERS + 1])
 	went_to_runtime = false;
 	run_stub(rig->code, state);
 	/* The kernel would still look at this stub's section after the next has been written over it. */
-	((volatile struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))->rseq_cs = 0;
+	own_rseq()->rseq_cs = 0;
 	before[MACHINE_STACK_POINTER] = state[MACHINE_STACK_POINTER];
 	state[REGISTERS] &= ARITHMETIC_FLAGS;
 	assert_memory_equal(before, state, sizeof(before));
@@ -235,9 +249,9 @@ static struct rig make_rig(void)
 	rig.channel = map(channel_size(rig.geometry), 0);
 	rig.channel->keys[5] = KEY;
 	rig.home->identity.gate = (int64_t)WRITER(1, 0);
-	rig.home->settings.rseq_offset = __rseq_offset;
+	rig.home->settings.rseq_offset = (int64_t)((uintptr_t)own_rseq() - machine_own_thread_pointer());
 	rig.home->readable.state.permit = 1;
-	rig.home->pages.slots[gettid() % READING_SLOTS].owner = (uintptr_t)__builtin_thread_pointer();
+	rig.home->pages.slots[gettid() % READING_SLOTS].owner = machine_own_thread_pointer();
 	return rig;
 }
 
@@ -294,8 +308,8 @@ TEST(generated_code_records_what_the_interpreter_does)
 		recorded++;
 	}
 	/* Handing every hit to the runtime would agree too. */
-	assert_in_range(recorded, PLANS / 2, PLANS);
-	assert_in_range(rejected, PLANS / 50, PLANS);
+	assert_true(recorded >= PLANS / 2 && recorded <= PLANS);
+	assert_true(rejected >= PLANS / 50 && rejected <= PLANS);
 }
 
 /* Whether generated code reads the bytes by itself, in each of the ways that there are. */
