@@ -78,7 +78,10 @@ static struct error *add_plan(const struct query *query, const struct plan *plan
 	for (const struct plan_site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
 		json_object *described = answer_append(sites);
 		answer_put_text(described, "site", site->label);
-		put_patch(described, code, site->address, false);
+		put_patch(described, code, site->after ?: site->address, site->after);
+		answer_put_address(described, "address", site->address);
+		if (site->after)
+			answer_put_address(described, "after", site->after);
 		answer_put_values(described, site);
 		if (plan->kind == PLAN_CALL)
 			put_exits(described, code, site->function);
@@ -130,6 +133,8 @@ void print_values(json_object *answer)
 static void print_site(json_object *site)
 {
 	print_line("  %s  %s", answer_text(site, "address"), answer_text(site, "site"));
+	if (answer_text(site, "after"))
+		print_line("    hit only by falling through from %s", answer_text(site, "after"));
 	print_values(site);
 	print_patch(site, 4);
 	for (size_t i = 0; i < answer_count(site, "exits"); i++) {

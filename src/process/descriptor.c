@@ -80,6 +80,7 @@ static struct error *describe_probe(struct builder *builder, const struct want *
 	const struct probe_rule *rule = bound->rule;
 	const struct plan_site *site = want->site;
 	builder->plan = bound->plan;
+	hook->site = builder->module->bias + site->address;
 	hook->channel = foothold_address_of(&builder->visit->target, want->placement->applied->buffers);
 	hook->geometry = rule->geometry;
 	hook->filter = add_filter(builder, want->placement->applied->only_pid, site->filter);

@@ -201,7 +201,7 @@ static const char *check_placement(struct wants *wants, const struct placement *
 	const char *refusal = keep_message(wants, wants_load_code(own));
 	for (const struct plan_site *site = plan->sites; !refusal && site < plan->sites + plan->site_count;
 	     site++) {
-		refusal = refusal_at(own, site->address);
+		refusal = refusal_at(own, site->after ?: site->address);
 		if (!refusal && plan->kind == PLAN_CALL)
 			refusal = function_at(wants, own, site->function)->refusal;
 		else if (!refusal && site->is_entry)
@@ -213,9 +213,10 @@ static const char *check_placement(struct wants *wants, const struct placement *
 static void add_site(struct wants *wants, const struct placement *placement, const struct plan_site *site)
 {
 	struct module_wants *own = wants_of(wants, placement->module);
-	struct want want = { .address = site->address,
-			     .moment = STUB_BEFORE,
+	struct want want = { .address = site->after ?: site->address,
+			     .moment = site->after ? STUB_AFTER : STUB_BEFORE,
 			     .kind = HOOK_POINT,
+			     .must_move = site->after,
 			     .placement = placement,
 			     .site = site };
 	if (placement->bound->plan->kind == PLAN_CALL) {

@@ -132,6 +132,7 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		struct place_site site = {
 			.address = spot->address,
 			.view = spot->view,
+			.after = spot->after,
 			.function = instance_entry(instance_function(spot->instance), &view),
 			.is_entry = spot->is_entry,
 			.is_inlined = instance_is_inlined(spot->instance),
@@ -141,6 +142,9 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		struct name_suffix suffix = name_suffix_of(symbol ? symbol->name : "");
 		/* Every call that gets to a .part has been through the function's first lines. */
 		if (site.is_entry && !site.is_inlined && suffix.is_part)
+			continue;
+		const struct symbol *callee = spot->repeated_in ? place_symbol_at(search, spot->repeated_in) : NULL;
+		if (callee && name_suffix_of(callee->name).is_part)
 			continue;
 		site.is_clone = suffix.is_clone;
 		site.is_shared = spot->caveat;

@@ -32,9 +32,9 @@ static bool can_step_over(const struct step *step, const struct step_state *read
 	       !(step->writes.memory && reads->memory);
 }
 
-static bool can_patch(struct code *code, uint64_t address)
+static bool can_patch(struct code *code, uint64_t address, bool must_move)
 {
-	struct patch_site site = { .address = address };
+	struct patch_site site = { .address = address, .must_move = must_move };
 	scoped_vec patch_list patches = { 0 };
 	patch_choose(code, &site, 1, &patches);
 	return !site.refusal;
@@ -64,10 +64,16 @@ static uint64_t find_substitute(struct code *code, struct unit *unit, const stru
 		if (code_is_jumped_to(code, at) || begins_statement(unit, at) ||
 		    error_drop(code_check_instruction(code, at)))
 			break;
-		if (can_patch(code, at))
+		if (can_patch(code, at, false))
 			return at;
 	}
 	return 0;
+}
+
+bool place_can_probe_after(struct object *object, uint64_t address)
+{
+	struct code *code;
+	return !error_drop(object_code(object, &code)) && can_patch(code, address, true);
 }
 
 void place_slide_sites(struct plan *plan, const struct resolve_options *options, struct arena *arena)
@@ -77,7 +83,7 @@ void place_slide_sites(struct plan *plan, const struct resolve_options *options,
 	if (plan->kind != PLAN_POINT || !debug || error_drop(object_code(plan->objects[0], &code)))
 		return;
 	for (struct plan_site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
-		struct unit *unit = site->is_entry || can_patch(code, site->address)
+		struct unit *unit = site->is_entry || site->after || can_patch(code, site->address, false)
 					    ? NULL
 					    : unit_at(debug, site->address);
 		uint64_t substitute = unit ? find_substitute(code, unit, site) : 0;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "resolve/dwarf/spots.h"
 #include "resolve/place_slide.h"
 #include "resolve/value/draft.h"
 #include "resolve/value/noted.h"
@@ -21,6 +22,7 @@ struct resolver {
 	struct resolution resolution;
 	const struct probe *probe;
 	enum probe_shape shape;
+	bool is_patched; /* by Sonde, and not by the kernel */
 	struct plan_set *plans;
 	struct tally skipped;
 	struct error *first_error;
@@ -74,6 +76,12 @@ static bool may_move(const struct probe *probe, const struct site *site)
 static struct error *draft_place(struct resolver *resolver, const struct place_match *match,
 				 const struct probe *probe, struct place_site place, struct draft *draft)
 {
+	if (place.after && !(resolver->is_patched && place_can_probe_after(match->object, place.after))) {
+		place.after = 0;
+		place.is_shared = true;
+		vec_push(&resolver->plans->remarks,
+			 arena_format(&resolver->plans->arena, "%s: " SPOT_SHARED_CAVEAT, place.label));
+	}
 	struct site site = site_at(&resolver->resolution, match->object, place);
 	site.from_glob = match->from_glob;
 	TRY(draft_site(draft, site, probe, resolver->shape));
@@ -167,7 +175,7 @@ struct error *resolve_places(const struct probe *probe, enum probe_use use, cons
 {
 	TRY(check_site_count(probe, found));
 	bool on_calls = use == PROBE_ON_CALLS || use == PROBE_ON_KERNEL_CALLS || use == PROBE_ON_UPROBE_CALLS;
-	scoped(resolver_deinit) struct resolver resolver = { .probe = probe, .plans = plans };
+	scoped(resolver_deinit) struct resolver resolver = { .probe = probe, .is_patched = !probe_use_is_kernel(use), .plans = plans };
 	resolver.shape = probe->place.at_return ? SHAPE_RETURN : on_calls ? SHAPE_CALL : SHAPE_POINT;
 	resolution_init(&resolver.resolution, scope, &plans->arena);
 	size_t first = plans->plans.count;

@@ -1,17 +1,7 @@
 /* Where a copy of a function is entered. */
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
-#include "resolve/dwarf/spots.h"
-
-/* gcc describes the call of a function's split-off rest as a call from the function's own name. */
-static bool is_rest_of_parent(struct instance *instance)
-{
-	Dwarf_Die *die = &instance->die;
-	return instance_is_inlined(instance) &&
-	       die_number(die, DW_AT_call_line) == die_number(die, DW_AT_decl_line) &&
-	       die_number(die, DW_AT_call_column) == die_number(die, DW_AT_decl_column) &&
-	       instance_identity(instance) == instance_identity(instance_parent(instance));
-}
+#include "resolve/dwarf/marker_copies.h"
 
 static bool ranges_hold(const range_list *ranges, uint64_t address)
 {
@@ -53,7 +43,7 @@ static void add_marked_entries(struct instance *instance, spot_list *spots)
 	uint64_t column = die_number(&instance->die, DW_AT_decl_column);
 	struct spot stated = { .instance = instance, .is_entry = true };
 	stated.address = instance_entry(instance, &stated.view);
-	size_t count_before = spots->count;
+	bool has_copies = false;
 	scoped_vec range_list ranges = { 0 };
 	die_ranges(instance->unit->debug, &instance->die, &ranges);
 	vec_for_each(range, &ranges) {
@@ -62,14 +52,21 @@ static void add_marked_entries(struct instance *instance, spot_list *spots)
 			    row->address != stated.address &&
 			    unit_file_path(instance->unit, row->file) == path &&
 			    !row_opens_function(function, row) && instance_of_row(function, row) == instance)
-				vec_push(spots,
-					 (struct spot){ instance, row->address, row->view, .is_entry = true,
-							.caveat = check_for_merging(function, &ranges,
-										    row->address) });
+			{
+				struct spot copy = { instance, row->address, row->view, .is_entry = true };
+				copy.caveat = check_for_merging(function, &ranges, row->address);
+				marker_add_spot(row, copy, spots);
+				has_copies = true;
+			}
 		}
 	}
-	bool is_stated = dwarf_hasattr(&instance->die, DW_AT_entry_pc) || spots->count == count_before;
-	if (is_stated && unit_function_at(instance->unit, stated.address) == function)
+	bool is_stated = dwarf_hasattr(&instance->die, DW_AT_entry_pc) || !has_copies;
+	if (!is_stated || unit_function_at(instance->unit, stated.address) != function)
+		return;
+	const struct line_row *marker = line_table_at(table, stated.address, stated.view);
+	if (marker && marker->is_statement)
+		marker_add_spot(marker, stated, spots);
+	else
 		vec_push(spots, stated);
 }
 
@@ -86,7 +83,7 @@ void spots_of_entry(struct instance *instance, spot_list *spots)
 	if (!instance_is_inlined(instance)) {
 		int view;
 		vec_push(spots, (struct spot){ instance, instance_entry(instance, &view), .is_entry = true });
-	} else if (is_rest_of_parent(instance)) {
+	} else if (instance_is_rest_of_parent(instance)) {
 		return;
 	} else if (function_has_markers(instance_function(instance))) {
 		add_marked_entries(instance, spots);

@@ -96,6 +96,13 @@ bool flow_begins_block(const struct flow *flow, uint32_t index)
 	return index == 0 || step->is_target || step[-1].next != index || step[-1].step.kind == STEP_BRANCH;
 }
 
+bool flow_is_join(const struct flow *flow, uint32_t index)
+{
+	const struct flow_step *steps = flow->steps.items;
+	return index > 0 && index < flow->steps.count && steps[index].is_target &&
+	       steps[index - 1].next == index && steps[index - 1].step.kind != STEP_PADDING;
+}
+
 bool *flow_new_set(const struct flow *flow)
 {
 	return xalloc(flow->steps.count + 1, sizeof(bool));

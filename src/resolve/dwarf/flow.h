@@ -27,6 +27,8 @@ void flow_destroy(struct flow *flow);
 uint32_t flow_from(const struct flow *flow, uint64_t address);
 /* Whether something other than the instruction before can lead to it, or that one can lead elsewhere. */
 bool flow_begins_block(const struct flow *flow, uint32_t index);
+/* Whether both a jump and the instruction before it, which is no padding, lead to it. */
+bool flow_is_join(const struct flow *flow, uint32_t index);
 
 /* A set of instructions is an array of flags, which the caller frees. */
 bool *flow_new_set(const struct flow *flow);

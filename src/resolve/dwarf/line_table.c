@@ -301,6 +301,15 @@ const struct line_row *line_table_from(const struct line_table *table, uint64_t 
 	return table->rows.items + low;
 }
 
+const struct line_row *line_table_at(const struct line_table *table, uint64_t address, int view)
+{
+	line_table_for_each(row, table, address, address + 1) {
+		if (row->view == view)
+			return row;
+	}
+	return NULL;
+}
+
 const struct line_row *line_table_covering(const struct line_table *table, uint64_t address)
 {
 	const struct line_row *above = line_table_from(table, address + 1);

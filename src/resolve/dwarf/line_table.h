@@ -51,6 +51,8 @@ void line_table_deinit(struct line_table *table);
 void line_table_read_rows(struct line_table *table, struct code_range code);
 /* The first of the rows at or above an address; the end of the rows if there is none. */
 const struct line_row *line_table_from(const struct line_table *table, uint64_t address);
+/* The row with that address and view, or NULL. */
+const struct line_row *line_table_at(const struct line_table *table, uint64_t address, int view);
 /* The row that describes the instruction at an address: the last one at or below it, or NULL. */
 const struct line_row *line_table_covering(const struct line_table *table, uint64_t address);
 

@@ -8,6 +8,7 @@
 
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
+#include "resolve/dwarf/marker_copies.h"
 
 typedef VEC(const struct line_row *) row_list;
 
@@ -147,9 +148,7 @@ static void check_for_sharing(struct instance *function, const row_list *markers
 		return;
 	const struct flow *flow = function_flow(function);
 	uint32_t index = flow_from(flow, row->address);
-	if (index == 0 || index >= flow->steps.count || !flow->steps.items[index].is_target ||
-	    flow->steps.items[index - 1].next != index ||
-	    flow->steps.items[index - 1].step.kind == STEP_PADDING || has_instructions(function->unit, row))
+	if (!flow_is_join(flow, index) || has_instructions(function->unit, row))
 		return;
 	spot->caveat = "this statement has no instruction of its own, and other paths lead to the same "
 		       "address, so it may be hit when it did not run; the line before it is safer";
@@ -183,6 +182,6 @@ void markers_find_line(struct instance *function, const char *path, uint32_t lin
 			check_for_repeats(&arrivals, &markers, row, &spot);
 		if (!spot.caveat)
 			check_for_sharing(function, &markers, row, &spot);
-		vec_push(spots, spot);
+		marker_add_spot(row, spot, spots);
 	}
 }

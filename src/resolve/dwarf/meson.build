@@ -11,6 +11,7 @@ sources += files(
   'instances.c',
   'line_spots.c',
   'line_table.c',
+  'marker_copies.c',
   'markers.c',
   'reader.c',
   'scopes.c',

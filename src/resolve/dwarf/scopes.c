@@ -2,16 +2,6 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/unit.h"
 
-static const struct line_row *row_of_site(struct unit *unit, const struct place_site *site)
-{
-	const struct line_table *table = unit_lines(unit);
-	line_table_for_each(row, table, site->address, site->address + 1) {
-		if (row->view == site->view)
-			return row;
-	}
-	return NULL;
-}
-
 static bool is_block(Dwarf_Die *die)
 {
 	int tag = dwarf_tag(die);
@@ -103,7 +93,7 @@ void debug_info_scopes(struct debug_info *debug, const struct place_site *site, 
 	scoped_vec die_list path = { 0 };
 	vec_push(&path, root);
 	if (function) {
-		const struct line_row *row = site->is_entry ? NULL : row_of_site(unit, site);
+		const struct line_row *row = site->is_entry ? NULL : line_table_at(unit_lines(unit), site->address, site->view);
 		struct instance *instance = instance_of_site(function, site, row);
 		if (row && row == line_table_covering(unit_lines(unit), site->address))
 			row = NULL;

@@ -26,6 +26,16 @@ char *instance_name(struct instance *instance, bool with_parameters)
 	return die_qualified_name(&instance->die);
 }
 
+/* gcc describes the call of a function's split-off rest as a call from the function's own name. */
+bool instance_is_rest_of_parent(struct instance *instance)
+{
+	Dwarf_Die *die = &instance->die;
+	return instance_is_inlined(instance) &&
+	       die_number(die, DW_AT_call_line) == die_number(die, DW_AT_decl_line) &&
+	       die_number(die, DW_AT_call_column) == die_number(die, DW_AT_decl_column) &&
+	       instance_identity(instance) == instance_identity(instance_parent(instance));
+}
+
 static bool is_made_by_gcc(struct instance *function)
 {
 	Dwarf_Die unit = die_unit(&function->die);
@@ -69,6 +79,14 @@ bool row_opens_function(struct instance *function, const struct line_row *row)
 {
 	int view;
 	return row->view == 0 && row->address == instance_entry(function, &view);
+}
+
+void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow)
+{
+	const struct step *before = &flow->steps.items[flow_from(flow, spot->address) - 1].step;
+	/* A call returns to the label itself. */
+	spot->after = before->kind == STEP_CALL ? 0 : before->address;
+	spot->caveat = spot->after ? NULL : spot->caveat ?: SPOT_SHARED_CAVEAT;
 }
 
 void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin)

@@ -3,11 +3,15 @@
 
 #include "resolve/dwarf/unit.h"
 
+#define SPOT_SHARED_CAVEAT "other paths lead to the same address, so it may be hit more often than it runs"
+
 struct spot {
 	struct instance *instance;
 	uint64_t address;
 	int view;
 	bool is_entry;
+	uint64_t after;	      /* as in struct place_site */
+	uint64_t repeated_in; /* unless 0, a callee that counts the same execution if it is a split-off rest */
 	const char *caveat; /* why it may be hit more often than the line runs, or NULL */
 	/* The line that was asked for; NULL and 0 where a function was. */
 	const char *path;
@@ -22,6 +26,8 @@ typedef VEC(uint32_t) line_list;
 uint64_t instance_identity(struct instance *instance);
 /* "shop::Cart::total". The caller frees it. */
 char *instance_name(struct instance *instance, bool with_parameters);
+/* Whether it is the rest of a function that gcc split off and then inlined back. */
+bool instance_is_rest_of_parent(struct instance *instance);
 
 /* Where one copy is entered. None for the rest of a function that was split off and then inlined back. */
 void spots_of_entry(struct instance *instance, spot_list *spots);
@@ -37,8 +43,10 @@ bool function_has_markers(struct instance *function);
 bool function_is_rearranged(struct instance *function);
 /* Whether the row is the function's very first, which stands for its opening line. */
 bool row_opens_function(struct instance *function, const struct line_row *row);
-/* For executions_find(): sets the origins of a range's instructions, which are those of `flow`. */
 struct flow;
+/* For a spot at a join: leaves out the jumps to it, or says in its caveat that they cannot be left out. */
+void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow);
+/* For executions_find(): sets the origins of a range's instructions, which are those of `flow`. */
 void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin);
 /* Likewise, of all the instructions of an inlined copy. */
 void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct instance *instance);

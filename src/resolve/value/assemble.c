@@ -164,6 +164,7 @@ static struct plan_site make_site(const struct group *group, const struct draft 
 	const struct place_site *place = &draft->site.place;
 	struct plan_site site = {
 		.address = place->address,
+		.after = place->after,
 		.is_entry = place->is_entry && site_is_first_instruction(&draft->site),
 		.filter = copied(arena, draft->filter.at_site),
 		.record = write_record(group, draft, RECORD_AT_SITE),
