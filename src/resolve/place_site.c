@@ -126,6 +126,8 @@ static const char *label_spot(struct place_search *search, const struct spot *sp
 
 void place_add_spots(struct place_search *search, const spot_list *spots, site_list *sites)
 {
+	static const char merged_call_caveat[] = "the compiler merged calls of several lines here and kept the line of "
+		"none, so hits may be missed; a probe on the function that is called is safer";
 	scoped(map_deinit) struct map caveats = { 0 }; /* each is said once, however many copies there are */
 	vec_for_each(spot, spots) {
 		int view;
@@ -149,9 +151,10 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		site.is_clone = suffix.is_clone;
 		site.is_shared = spot->caveat;
 		site.label = label_spot(search, spot, symbol);
-		if (spot->caveat && !map_get(&caveats, (uintptr_t)spot->caveat)) {
-			map_put(&caveats, (uintptr_t)spot->caveat, 1);
-			place_remark(search, "%s: %s", site.label, spot->caveat);
+		const char *caveat = spot->caveat ?: spot->may_miss ? merged_call_caveat : NULL;
+		if (caveat && !map_get(&caveats, (uintptr_t)caveat)) {
+			map_put(&caveats, (uintptr_t)caveat, 1);
+			place_remark(search, "%s: %s", site.label, caveat);
 		}
 		vec_push(sites, site);
 	}

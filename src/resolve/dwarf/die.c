@@ -25,6 +25,13 @@ const char *die_text(Dwarf_Die *die, unsigned attribute)
 	return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
 }
 
+bool attribute_is_list(Dwarf_Attribute *attribute)
+{
+	unsigned form = dwarf_whatform(attribute);
+	return form == DW_FORM_sec_offset || form == DW_FORM_loclistx || form == DW_FORM_data4 ||
+	       form == DW_FORM_data8;
+}
+
 const char *die_linkage_name(Dwarf_Die *die)
 {
 	return die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name);

@@ -19,6 +19,8 @@ Dwarf_Die die_unit(Dwarf_Die *die);
 bool die_is_record(Dwarf_Die *die);
 /* Whether its unit is in C or assembly, where names have no scopes. */
 bool die_is_in_c(Dwarf_Die *die);
+/* Whether a location is a list, and not one expression. */
+bool attribute_is_list(Dwarf_Attribute *attribute);
 
 /* `child` is each child of a DIE in turn. */
 #define die_for_each_child(child, parent)                                                    \

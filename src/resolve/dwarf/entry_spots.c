@@ -2,6 +2,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/marker_copies.h"
+#include "resolve/dwarf/merged_code.h"
 
 static bool ranges_hold(const range_list *ranges, uint64_t address)
 {
@@ -75,7 +76,15 @@ static void add_first_instructions(struct instance *instance, spot_list *spots)
 	const struct flow *flow = function_flow(instance_function(instance));
 	scoped_free uint32_t *origins = xalloc(flow->steps.count + 1, sizeof(*origins));
 	origins_set_inlined(flow, origins, instance);
-	spots_of_origins(flow, origins, (struct spot){ .instance = instance, .is_entry = true }, spots);
+	scoped_free uint32_t *whole = NULL;
+	if (instance_is_fragment(instance)) {
+		whole = xalloc(flow->steps.count + 1, sizeof(*whole));
+		instance_for_each(other, instance_function(instance)) {
+			if (instance_completes(other, instance))
+				origins_set_inlined(flow, whole, other);
+		}
+	}
+	spots_of_origins(flow, origins, whole, (struct spot){ .instance = instance, .is_entry = true }, spots);
 }
 
 void spots_of_entry(struct instance *instance, spot_list *spots)

@@ -2,6 +2,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/markers.h"
+#include "resolve/dwarf/merged_code.h"
 
 struct line {
 	struct unit *unit;
@@ -27,12 +28,11 @@ static bool is_called_at(const struct line *line, struct instance *instance)
 }
 
 /* A line that is only a call of an inlined function has no instruction of its own, so the callee's count. */
-static void add_executions(const struct line *line, struct instance *instance, spot_list *spots)
+static void set_origins(const struct line *line, struct instance *instance, uint32_t *origins)
 {
 	struct instance *function = instance_function(instance);
 	const struct flow *flow = function_flow(function);
 	const struct line_table *table = unit_lines(line->unit);
-	scoped_free uint32_t *origins = xalloc(flow->steps.count + 1, sizeof(*origins));
 	scoped_vec range_list ranges = { 0 };
 	die_ranges(line->unit->debug, &instance->die, &ranges);
 	vec_for_each(range, &ranges) {
@@ -47,7 +47,22 @@ static void add_executions(const struct line *line, struct instance *instance, s
 		if (callee != instance && instance_parent(callee) == instance && is_called_at(line, callee))
 			origins_set_inlined(flow, origins, callee);
 	}
-	spots_of_origins(flow, origins, (struct spot){ .instance = instance }, spots);
+}
+
+static void add_executions(const struct line *line, struct instance *instance, spot_list *spots)
+{
+	const struct flow *flow = function_flow(instance_function(instance));
+	scoped_free uint32_t *origins = xalloc(flow->steps.count + 1, sizeof(*origins));
+	set_origins(line, instance, origins);
+	scoped_free uint32_t *whole = NULL;
+	if (instance_is_fragment(instance)) {
+		whole = xalloc(flow->steps.count + 1, sizeof(*whole));
+		instance_for_each(other, instance_function(instance)) {
+			if (instance_completes(other, instance))
+				set_origins(line, other, whole);
+		}
+	}
+	spots_of_origins(flow, origins, whole, (struct spot){ .instance = instance }, spots);
 }
 
 /* markers_cover(), remembered: `answers` holds 1 for no and 2 for yes. */

@@ -13,6 +13,7 @@ sources += files(
   'line_table.c',
   'marker_copies.c',
   'markers.c',
+  'merged_code.c',
   'reader.c',
   'scopes.c',
   'source_files.c',

@@ -3,6 +3,7 @@
 
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/executions.h"
+#include "resolve/dwarf/merged_code.h"
 #include "resolve/elf/names.h"
 
 uint64_t instance_identity(struct instance *instance)
@@ -43,7 +44,9 @@ static bool is_made_by_gcc(struct instance *function)
 	return producer && !strncmp(producer, "GNU ", 4) && strncmp(producer, "GNU AS", 6) != 0;
 }
 
-/* A marker is no instruction, so an instruction's own row, which is no statement, follows it at its address.
+/*
+ * A marker is no instruction, so another row follows it at its address: the instruction's own, which is no
+ * statement, or the next marker. Without markers, only a function's opening row has a second beside it.
  */
 static bool look_for_markers(struct instance *function)
 {
@@ -52,7 +55,7 @@ static bool look_for_markers(struct instance *function)
 	die_ranges(function->unit->debug, &function->die, &ranges);
 	vec_for_each(range, &ranges) {
 		line_table_for_each(row, table, range->start, range->end) {
-			if (row->view && !row->is_statement)
+			if (row->view && (!row->is_statement || row->view > 1))
 				return true;
 		}
 	}
@@ -67,10 +70,25 @@ bool function_has_markers(struct instance *function)
 	return function->has_markers;
 }
 
+static bool has_location_list(Dwarf_Die *scope, unsigned depth)
+{
+	die_for_each_child(child, scope) {
+		Dwarf_Attribute location;
+		int tag = dwarf_tag(&child);
+		if (dwarf_attr(&child, DW_AT_location, &location) && attribute_is_list(&location))
+			return true;
+		if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
+		    depth < DIE_DEPTH_LIMIT && has_location_list(&child, depth + 1))
+			return true;
+	}
+	return false;
+}
+
 bool function_is_rearranged(struct instance *function)
 {
+	/* gcc leaves some optimised functions without markers, but only optimised variables move about. */
 	if (is_made_by_gcc(function))
-		return function_has_markers(function);
+		return function_has_markers(function) || has_location_list(&function->die, 0);
 	return (dwarf_hasattr(&function->die, DW_AT_call_all_calls) ||
 		dwarf_hasattr(&function->die, DW_AT_GNU_all_call_sites));
 }
@@ -116,16 +134,17 @@ void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct inst
 	}
 }
 
-void spots_of_origins(const struct flow *flow, const uint32_t *origins, struct spot pattern, spot_list *spots)
+void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole, struct spot pattern, spot_list *spots)
 {
 	struct instance *function = instance_function(pattern.instance);
 	scoped_free bool *starts = executions_find(flow, origins, function_is_rearranged(function));
 	for (uint32_t i = 0; i < flow->steps.count; i++) {
-		if (!starts[i])
+		if (!starts[i] || (whole && merged_is_part_of(flow, i, whole)))
 			continue;
 		pattern.address = flow->steps.items[i].step.address;
 		const struct line_row *row = line_table_covering(unit_lines(function->unit), pattern.address);
 		pattern.view = row && row->address == pattern.address ? row->view : 0;
+		pattern.may_miss = merged_call_follows(flow, origins, i);
 		vec_push(spots, pattern);
 	}
 }

@@ -10,6 +10,7 @@ struct spot {
 	uint64_t address;
 	int view;
 	bool is_entry;
+	bool may_miss;	      /* the compiler may have left no trace of executions on other paths */
 	uint64_t after;	      /* as in struct place_site */
 	uint64_t repeated_in; /* unless 0, a callee that counts the same execution if it is a split-off rest */
 	const char *caveat; /* why it may be hit more often than the line runs, or NULL */
@@ -50,6 +51,7 @@ void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow);
 void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin);
 /* Likewise, of all the instructions of an inlined copy. */
 void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct instance *instance);
-/* Appends a spot for each execution that `origins` describes. */
-void spots_of_origins(const struct flow *flow, const uint32_t *origins, struct spot pattern,
+/* Appends a spot for each execution that `origins` describes. Where those are of a fragment, `whole` has the
+ * origins in the copies that it completes; else it is NULL. */
+void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole, struct spot pattern,
 		      spot_list *spots);

@@ -6,6 +6,7 @@
  */
 #include <dwarf.h>
 
+#include "resolve/dwarf/die.h"
 #include "resolve/dwarf/reader.h"
 #include "resolve/value/describe.h"
 
@@ -38,13 +39,6 @@ static struct cursor views_of(Dwarf_Die *die)
 	return views;
 }
 
-static bool is_list(Dwarf_Attribute *attribute)
-{
-	unsigned form = dwarf_whatform(attribute);
-	return form == DW_FORM_sec_offset || form == DW_FORM_loclistx || form == DW_FORM_data4 ||
-	       form == DW_FORM_data8;
-}
-
 static struct point point_of(const struct site *site)
 {
 	bool is_called = site_is_first_instruction(site) && !site->place.is_inlined && !site->callee;
@@ -57,7 +51,7 @@ bool description_at(struct site *site, Dwarf_Die *die, unsigned attribute, struc
 {
 	if (!dwarf_attr(die, attribute, &found->attribute))
 		return false;
-	found->is_listed = is_list(&found->attribute);
+	found->is_listed = attribute_is_list(&found->attribute);
 	if (!found->is_listed)
 		return !dwarf_getlocation(&found->attribute, &found->ops, &found->count) && found->count;
 

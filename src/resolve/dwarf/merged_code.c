@@ -1,0 +1,86 @@
+/*
+ * Where two paths have equal instructions, clang keeps one, before they part or after they join.
+ *
+ * If both came from inlined copies of one function, new clang describes what it kept as a third copy, called
+ * from line 0. To count that as a call would count each call twice.
+ *
+ * If they came from different lines, what it kept has line 0. Where that is a call, it may be all that a path
+ * had of a line, and nothing then tells that the line runs there. A copy of the line that is still whole, and
+ * calls the same function just before, gives that away.
+ */
+#include "resolve/dwarf/merged_code.h"
+
+#include "resolve/dwarf/die.h"
+
+#define MERGED_CALL_REACH 32 /* instructions */
+
+static bool has_parameters(Dwarf_Die *function)
+{
+	die_for_each_child(child, function) {
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+			return true;
+	}
+	return false;
+}
+
+/* Calls that were merged before they were inlined come from line 0 too, but have their parameters. */
+bool instance_is_fragment(struct instance *instance)
+{
+	for (; instance_is_inlined(instance); instance = instance_parent(instance)) {
+		if (die_number(&instance->die, DW_AT_call_line))
+			continue;
+		Dwarf_Die origin = die_origin(&instance->die);
+		if (has_parameters(&origin) && !has_parameters(&instance->die))
+			return true;
+	}
+	return false;
+}
+
+bool instance_completes(struct instance *whole, struct instance *fragment)
+{
+	return instance_is_inlined(whole) && die_origin(&whole->die).addr == die_origin(&fragment->die).addr &&
+	       !instance_is_fragment(whole);
+}
+
+bool merged_is_part_of(const struct flow *flow, uint32_t index, const uint32_t *origins)
+{
+	scoped_free bool *stops = flow_new_set(flow);
+	scoped_free bool *before = flow_new_set(flow);
+	scoped_free bool *after = flow_new_set(flow);
+	bool has_any = false;
+	for (uint32_t i = 0; i < flow->steps.count; i++)
+		has_any |= stops[i] = origins[i];
+	flow_reach_from(flow, flow->entry, stops, before);
+	if (!has_any || !before[index])
+		return has_any;
+	flow_reach_after(flow, index, stops, after);
+	bool meets_one = false;
+	for (uint32_t i = 0; i < flow->steps.count; i++) {
+		if (after[i] && !stops[i] && (i == index || flow_leaves_at(flow, i)))
+			return false;
+		meets_one |= after[i] && stops[i];
+	}
+	return meets_one;
+}
+
+bool merged_call_follows(const struct flow *flow, const uint32_t *origins, uint32_t start)
+{
+	const struct line_table *table = unit_lines(flow->function->unit);
+	uint64_t callee = 0;
+	bool has_joined = false;
+	uint32_t index = start;
+	for (unsigned i = 0; i < MERGED_CALL_REACH && index != FLOW_NONE; i++) {
+		const struct flow_step *step = &flow->steps.items[index];
+		has_joined |= index != start && step->is_target;
+		if (step->step.kind == STEP_CALL && has_joined) {
+			const struct line_row *row = line_table_covering(table, step->step.address);
+			return row && !row->line && callee && step->step.target == callee;
+		}
+		if (step->step.kind == STEP_BRANCH)
+			break;
+		if (step->step.kind == STEP_CALL && origins[index])
+			callee = step->step.target;
+		index = step->step.kind == STEP_JUMP ? step->target : step->next;
+	}
+	return false;
+}
