@@ -1,6 +1,7 @@
 """What the tests of places, debug information and `sonde probe` share."""
 import collections
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from harness import PROGRAMS
 
 FOLDER = PROGRAMS / "places"
 TWINS = ("places/twins.c", FOLDER / "north" / "twin.c", FOLDER / "south" / "twin.c")
+# Debian 12 has this one beside its usual clang 14. Later systems' usual one is as new.
+NEW_CLANG = "clang-19" if shutil.which("clang-19") else "clang"
 
 
 def line_of(name: str, text: str) -> int:

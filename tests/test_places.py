@@ -7,13 +7,20 @@ import struct
 import pytest
 
 from harness import run
-from places import FOLDER, TWINS, ask, count_hits, line_of, refusal, sites
+from places import FOLDER, NEW_CLANG, TWINS, ask, count_hits, line_of, refusal, sites
 
 LONG_NAME = "longname" * 256
 
 
 def address_of(program, name):
     return int(re.search(rf"^(\w+) \w {re.escape(name)}$", run("nm", program).stdout, re.M).group(1), 16)
+
+
+def has_lineless_call(program):
+    """Whether binutils too finds a call in shapes.c's conditions() that has no line."""
+    code = run("objdump", "--disassemble=conditions", program).stdout
+    calls = re.findall(r"^ *(\w+):.*\scall", code, re.M)
+    return any(re.search(r":[?0]( |$)", line) for line in run("addr2line", "-e", program, *calls).stdout.splitlines())
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +47,16 @@ def executions(tmp_path_factory):
 @pytest.mark.parametrize("compiler, flags", [
     *[(compiler, f"-O{level}") for compiler in ("gcc", "clang") for level in range(4)],
     ("gcc", "-O3 -funroll-loops"), ("gcc", "-O2 -flto"), ("gcc", "-O2 -gdwarf-4 -gsplit-dwarf"),
-    ("clang", "-O2 -flto -fuse-ld=lld")])
+    ("clang", "-O2 -flto -fuse-ld=lld"), (NEW_CLANG, "-O2 -gdwarf-5")])
 def test_lines_and_functions_are_hit_once_for_each_execution(sonde, build, executions, compiler, flags):
     program = build("places/shapes.c", "-g", *flags.split(), compiler=compiler)
-    assert count_hits(sonde, program, executions) == executions
+    hits = count_hits(sonde, program, executions)
+    # From version 19 or so, clang merges the call in threaded() with another, and leaves no trace of one copy.
+    lost = [place for place in executions if 0 < hits[place] < executions[place] and has_lineless_call(program)
+            and "hits may be missed" in sonde("probe", "-x", program, "--explain", place).stderr]
+    assert all("threaded" in sites(sonde, program, place)[0]["site"] or
+               place == f"shapes.c:{line_of('shapes.c', 'threaded(a & 2)')}" for place in lost)
+    assert {**hits, **{place: executions[place] for place in lost}} == executions
 
 
 def test_a_glob_counts_each_call_once_across_clones_parts_and_inlined_copies(sonde, build, executions):

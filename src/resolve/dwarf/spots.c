@@ -129,7 +129,10 @@ void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct inst
 		line_table_for_each(row, table, range->start, range->end) {
 			struct code_range covered = { row->address,
 						      MIN(range->end, line_table_end_of(table, row)) };
-			origins_set(flow, origins, covered, (row->line << 16 | row->column) + 1);
+			/* Two calls of one inlined function are no copies of each other. */
+			uint64_t origin = hash_number((uint64_t)(instance_at(instance, row->address) - instance),
+						      (uint64_t)row->line << 16 | row->column);
+			origins_set(flow, origins, covered, (uint32_t)origin | 1);
 		}
 	}
 }
