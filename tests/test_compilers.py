@@ -15,7 +15,8 @@ def markers(build):
 
 def hits_in(sonde, program, function, probe):
     """The events of a probe whose `ip` lies in one function, and what Sonde said of that function."""
-    result = sonde.record("-t", "ip", "--probe", f"start={function}+0", "--probe", f"hit={probe}", "--", program)
+    result = sonde.record("-t", "ip", "--probe", f"start={function}+0", "--probe", f"hit={probe}",
+                          "--", program)
     size = int(re.search(rf"(\w+) \w {function}$", run("nm", "-S", program).stdout, re.M)[1], 16)
     start = next(int(event["context"]["ip"], 16) for event in result.events if event["name"] == "start")
     hits = [event for event in result.events
@@ -58,7 +59,8 @@ def test_functions_with_only_markers_and_with_none(sonde, markers):
 def test_instructions_that_inlined_calls_share_are_no_call(sonde, build):
     program = build("places/merged.c", "-g", compiler=NEW_CLANG)
     assert re.search(r"DW_AT_call_line\s*: 0$", run("readelf", "--debug-dump=info", program).stdout, re.M)
-    expected = {"encode": 7, f"merged.c:{line_of('merged.c', 'in encode')}": 7, "release_both": 7, "release": 14}
+    expected = {"encode": 7, f"merged.c:{line_of('merged.c', 'in encode')}": 7,
+                "release_both": 7, "release": 14}
     assert count_hits(sonde, program, expected) == expected
     events = sonde.record("--probe", "encode code", "--", program).events
     assert collections.Counter(event["fields"]["code"] for event in events) == {3: 3, 4: 4}

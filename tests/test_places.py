@@ -20,7 +20,7 @@ def has_lineless_call(program):
     """Whether binutils too finds a call in shapes.c's conditions() that has no line."""
     code = run("objdump", "--disassemble=conditions", program).stdout
     calls = re.findall(r"^ *(\w+):.*\scall", code, re.M)
-    return any(re.search(r":[?0]( |$)", line) for line in run("addr2line", "-e", program, *calls).stdout.splitlines())
+    return bool(re.search(r":[?0]( |$)", run("addr2line", "-e", program, *calls).stdout, re.M))
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +51,9 @@ def executions(tmp_path_factory):
 def test_lines_and_functions_are_hit_once_for_each_execution(sonde, build, executions, compiler, flags):
     program = build("places/shapes.c", "-g", *flags.split(), compiler=compiler)
     hits = count_hits(sonde, program, executions)
-    # From version 19 or so, clang merges the call in threaded() with another, and leaves no trace of one copy.
-    lost = [place for place in executions if 0 < hits[place] < executions[place] and has_lineless_call(program)
+    # New clang merges the call in threaded() with another, and leaves no trace of one copy.
+    lost = [place for place in executions if 0 < hits[place] < executions[place]
+            and has_lineless_call(program)
             and "hits may be missed" in sonde("probe", "-x", program, "--explain", place).stderr]
     assert all("threaded" in sites(sonde, program, place)[0]["site"] or
                place == f"shapes.c:{line_of('shapes.c', 'threaded(a & 2)')}" for place in lost)

@@ -17,7 +17,8 @@ enum plan_kind {
 /* One copy of the place. An empty filter accepts; any other leaves one word, and accepts if that is not 0. */
 struct plan_site {
 	uint64_t address;
-	/* Unless 0, the instruction before `address`: only falling through from there is a hit, and no jump. */
+	/* Unless 0, the instruction before `address`: only falling through from there is a hit, and no jump.
+	 */
 	uint64_t after;
 	/* It stands for entering the function, so a loop that jumps back to this address is no hit. */
 	bool is_entry;

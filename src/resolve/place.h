@@ -11,7 +11,8 @@ struct place_site {
 	uint64_t address;
 	/* Which of the line table's rows at this address is meant (DWARF's "view"), or -1 where none is. */
 	int view;
-	/* Unless 0, the instruction before `address`: only falling through from there is a hit, and no jump. */
+	/* Unless 0, the instruction before `address`: only falling through from there is a hit, and no jump.
+	 */
 	uint64_t after;
 	uint64_t function; /* the first instruction of the out-of-line function that holds it; 0 if unknown */
 	bool is_entry;	   /* it stands for entering the function: the place gave neither offset nor line */

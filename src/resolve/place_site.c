@@ -126,7 +126,8 @@ static const char *label_spot(struct place_search *search, const struct spot *sp
 
 void place_add_spots(struct place_search *search, const spot_list *spots, site_list *sites)
 {
-	static const char merged_call_caveat[] = "the compiler merged calls of several lines here and kept the line of "
+	static const char merged_call_caveat[] =
+		"the compiler merged calls of several lines here and kept the line of "
 		"none, so hits may be missed; a probe on the function that is called is safer";
 	scoped(map_deinit) struct map caveats = { 0 }; /* each is said once, however many copies there are */
 	vec_for_each(spot, spots) {
@@ -145,7 +146,8 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		/* Every call that gets to a .part has been through the function's first lines. */
 		if (site.is_entry && !site.is_inlined && suffix.is_part)
 			continue;
-		const struct symbol *callee = spot->repeated_in ? place_symbol_at(search, spot->repeated_in) : NULL;
+		const struct symbol *callee =
+			spot->repeated_in ? place_symbol_at(search, spot->repeated_in) : NULL;
 		if (callee && name_suffix_of(callee->name).is_part)
 			continue;
 		site.is_clone = suffix.is_clone;

@@ -175,7 +175,9 @@ struct error *resolve_places(const struct probe *probe, enum probe_use use, cons
 {
 	TRY(check_site_count(probe, found));
 	bool on_calls = use == PROBE_ON_CALLS || use == PROBE_ON_KERNEL_CALLS || use == PROBE_ON_UPROBE_CALLS;
-	scoped(resolver_deinit) struct resolver resolver = { .probe = probe, .is_patched = !probe_use_is_kernel(use), .plans = plans };
+	scoped(resolver_deinit) struct resolver resolver = { .probe = probe,
+							     .is_patched = !probe_use_is_kernel(use),
+							     .plans = plans };
 	resolver.shape = probe->place.at_return ? SHAPE_RETURN : on_calls ? SHAPE_CALL : SHAPE_POINT;
 	resolution_init(&resolver.resolution, scope, &plans->arena);
 	size_t first = plans->plans.count;

@@ -52,8 +52,8 @@ static void add_marked_entries(struct instance *instance, spot_list *spots)
 			if (row->is_statement && row->line == line && column && row->column == column &&
 			    row->address != stated.address &&
 			    unit_file_path(instance->unit, row->file) == path &&
-			    !row_opens_function(function, row) && instance_of_row(function, row) == instance)
-			{
+			    !row_opens_function(function, row) &&
+			    instance_of_row(function, row) == instance) {
 				struct spot copy = { instance, row->address, row->view, .is_entry = true };
 				copy.caveat = check_for_merging(function, &ranges, row->address);
 				marker_add_spot(row, copy, spots);
@@ -84,7 +84,8 @@ static void add_first_instructions(struct instance *instance, spot_list *spots)
 				origins_set_inlined(flow, whole, other);
 		}
 	}
-	spots_of_origins(flow, origins, whole, (struct spot){ .instance = instance, .is_entry = true }, spots);
+	spots_of_origins(flow, origins, whole, (struct spot){ .instance = instance, .is_entry = true },
+			 spots);
 }
 
 void spots_of_entry(struct instance *instance, spot_list *spots)

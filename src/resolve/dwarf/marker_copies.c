@@ -126,7 +126,8 @@ static void walk_deinit(struct walk *walk)
 	free(walk->uncounted);
 }
 
-/* Whether control has left the marker's instance at the row, or gone back to a statement before the marker. */
+/* Whether control has left the marker's instance at the row, or gone back to a statement before the marker.
+ */
 static bool ends_execution(const struct walk *walk, const struct line_row *row)
 {
 	struct instance *instance = walk->instance;
@@ -206,9 +207,13 @@ static void check_for_label(const struct line_row *marker, struct spot *spot)
 	uint32_t label = flow_from(flow, marker->address);
 	if (!flow_is_join(flow, label))
 		return;
-	scoped(walk_deinit) struct walk walk = {
-		flow, spot->instance, marker, label, flow_new_set(flow), flow_new_set(flow), flow_new_set(flow)
-	};
+	scoped(walk_deinit) struct walk walk = { flow,
+						 spot->instance,
+						 marker,
+						 label,
+						 flow_new_set(flow),
+						 flow_new_set(flow),
+						 flow_new_set(flow) };
 	follow_copies(&walk);
 	if (is_counted_after(&walk, label - 1))
 		return;

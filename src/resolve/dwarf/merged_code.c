@@ -38,7 +38,8 @@ bool instance_is_fragment(struct instance *instance)
 
 bool instance_completes(struct instance *whole, struct instance *fragment)
 {
-	return instance_is_inlined(whole) && die_origin(&whole->die).addr == die_origin(&fragment->die).addr &&
+	return instance_is_inlined(whole) &&
+	       die_origin(&whole->die).addr == die_origin(&fragment->die).addr &&
 	       !instance_is_fragment(whole);
 }
 

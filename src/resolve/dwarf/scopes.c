@@ -93,7 +93,8 @@ void debug_info_scopes(struct debug_info *debug, const struct place_site *site, 
 	scoped_vec die_list path = { 0 };
 	vec_push(&path, root);
 	if (function) {
-		const struct line_row *row = site->is_entry ? NULL : line_table_at(unit_lines(unit), site->address, site->view);
+		const struct line_row *row =
+			site->is_entry ? NULL : line_table_at(unit_lines(unit), site->address, site->view);
 		struct instance *instance = instance_of_site(function, site, row);
 		if (row && row == line_table_covering(unit_lines(unit), site->address))
 			row = NULL;

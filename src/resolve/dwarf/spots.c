@@ -130,14 +130,16 @@ void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct inst
 			struct code_range covered = { row->address,
 						      MIN(range->end, line_table_end_of(table, row)) };
 			/* Two calls of one inlined function are no copies of each other. */
-			uint64_t origin = hash_number((uint64_t)(instance_at(instance, row->address) - instance),
-						      (uint64_t)row->line << 16 | row->column);
+			uint64_t origin =
+				hash_number((uint64_t)(instance_at(instance, row->address) - instance),
+					    (uint64_t)row->line << 16 | row->column);
 			origins_set(flow, origins, covered, (uint32_t)origin | 1);
 		}
 	}
 }
 
-void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole, struct spot pattern, spot_list *spots)
+void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole,
+		      struct spot pattern, spot_list *spots)
 {
 	struct instance *function = instance_function(pattern.instance);
 	scoped_free bool *starts = executions_find(flow, origins, function_is_rearranged(function));

@@ -10,10 +10,11 @@ struct spot {
 	uint64_t address;
 	int view;
 	bool is_entry;
-	bool may_miss;	      /* the compiler may have left no trace of executions on other paths */
-	uint64_t after;	      /* as in struct place_site */
-	uint64_t repeated_in; /* unless 0, a callee that counts the same execution if it is a split-off rest */
-	const char *caveat; /* why it may be hit more often than the line runs, or NULL */
+	bool may_miss;	/* the compiler may have left no trace of executions on other paths */
+	uint64_t after; /* as in struct place_site */
+	uint64_t
+		repeated_in; /* unless 0, a callee that counts the same execution if it is a split-off rest */
+	const char *caveat;  /* why it may be hit more often than the line runs, or NULL */
 	/* The line that was asked for; NULL and 0 where a function was. */
 	const char *path;
 	uint32_t line;
@@ -53,5 +54,5 @@ void origins_set(const struct flow *flow, uint32_t *origins, struct code_range r
 void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct instance *instance);
 /* Appends a spot for each execution that `origins` describes. Where those are of a fragment, `whole` has the
  * origins in the copies that it completes; else it is NULL. */
-void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole, struct spot pattern,
-		      spot_list *spots);
+void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole,
+		      struct spot pattern, spot_list *spots);
