@@ -268,6 +268,23 @@ def test_sonde_killed_during_its_first_steps(sonde, build):
     assert left_code
 
 
+def test_sonde_killed_between_any_two_words_of_its_patches(sonde, build, subject):
+    """Where code is written a word at a time, the jumps of neighbouring sites share words."""
+    probes = [word for offset in (0, 6, 12, 18, 24) for word in ("--probe", f"stairs+{offset}")]
+    fuse = {"LD_PRELOAD": str(build("attach/fuse.c", "-shared", "-fPIC")), "FUSE_NO_FORCE": "1",
+            "FUSE_POKES": "1", "FUSE_TARGET": str(subject.pid)}
+    subject.ask("spin 0")
+    for _ in range(2):
+        said = visit(sonde, subject, *probes, env={**fuse, "FUSE_STEP": "0"}).stderr
+    patched = 0
+    for step in range(1, int(re.search(r"fuse: steps (\d+)", said)[1]) + 1):
+        visit(sonde, subject, *probes, env={**fuse, "FUSE_STEP": str(step)}, status=-signal.SIGKILL)
+        assert subject.ask("call 1") == "0"
+        patched += bool(changed_code(subject.pid))
+        visit(sonde, subject, *probes)
+    assert patched and is_untouched(subject)
+
+
 def test_short_soak():
     said = run(sys.executable, ROOT / "tools" / "soak.py", "--cycles", 30, "--kills", 20).stdout
     assert "30 cycles" in said and "20 kills" in said

@@ -6,8 +6,8 @@ import pytest
 
 from harness import SONDE, run
 
-CHECKS = ["ptrace", "seccomp", "clock", "rseq", "shared memory", "tracefs", "debug information",
-          "self-test: launch", "self-test: attach"]
+CHECKS = ["ptrace", "writing code", "seccomp", "clock", "rseq", "shared memory", "tracefs",
+          "debug information", "self-test: launch", "self-test: attach"]
 
 
 def findings(result):

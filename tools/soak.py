@@ -59,14 +59,24 @@ def describe_waits(pid: int) -> str:
                                  capture_output=True, text=True).stdout
 
 
+def build_programs(folder: pathlib.Path) -> None:
+    """Each build of the target with its disassembly, and the library that kills Sonde."""
+    for number, command in enumerate(BUILDS):
+        path = folder / f"busy-{number}"
+        subprocess.run([*command, "-pthread", "-D_GNU_SOURCE", PROGRAMS / "busy.c", "-o", path], check=True)
+        listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", path], text=True)
+        path.with_suffix(".s").write_text("".join(re.findall(r"^\w+ <sum_.*?\n\n", listing, re.M | re.S)))
+    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", PROGRAMS / "fuse.c", "-o",
+                    folder / "fuse.so"], check=True)
+
+
 class Program:
     """One build of the target, and the places in it."""
 
-    def __init__(self, path: pathlib.Path, command: list[str]) -> None:
-        self.path = path
-        self.name = " ".join(command)
-        subprocess.run([*command, "-pthread", "-D_GNU_SOURCE", PROGRAMS / "busy.c", "-o", path], check=True)
-        listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", path], text=True)
+    def __init__(self, folder: pathlib.Path, number: int) -> None:
+        self.path = folder / f"busy-{number}"
+        self.name = " ".join(BUILDS[number])
+        listing = self.path.with_suffix(".s").read_text()
         self.instructions: dict[str, list[int]] = {}
         for start, name, body in re.findall(r"^(\w+) <(sum_\w+)>:\n(.*?)\n\n", listing, re.M | re.S):
             addresses = re.findall(r"^ *(\w+):\t(?!.*nop|xchg)", body, re.MULTILINE)
@@ -109,6 +119,7 @@ class Life:
         self.chance = random.Random(seed)
         self.history = [f"life {seed}, built by {program.name}"]
         self.steps = 700
+        self.no_force = self.chance.choice("0001")
         self.target = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                        bufsize=0, process_group=0)
 
@@ -135,7 +146,8 @@ class Life:
         for _ in range(chance.randint(1, 5)):
             command += self.program.choose_probe(chance)
         environment = {"SONDE_INTERPRET": chance.choice("0001"), "LD_PRELOAD": str(self.fuse),
-                       "FUSE_STEP": str(fuse_step), "FUSE_TARGET": str(self.target.pid)}
+                       "FUSE_STEP": str(fuse_step), "FUSE_TARGET": str(self.target.pid),
+                       "FUSE_NO_FORCE": self.no_force}
         self.history.append(f"{environment} {command}")
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as sonde:
             if kill_after is not None:
@@ -223,16 +235,18 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=2_000, help="of Sonde (2000)")
     parser.add_argument("--seed", type=int, default=1, help="for the probes and the moments (1)")
     parser.add_argument("--jobs", type=int, default=2, help="targets side by side (2)")
+    parser.add_argument("--programs", type=pathlib.Path,
+                        help="a folder that build_programs() has filled, for a machine too slow to compile")
     arguments = parser.parse_args()
     if min(arguments.cycles, arguments.kills) < 0 or arguments.jobs < 1:
         parser.error("--cycles and --kills are at least 0, and --jobs at least 1")
     tally = Tally()
     with tempfile.TemporaryDirectory(prefix="sonde-soak-") as name:
-        folder = pathlib.Path(name)
-        programs = [Program(folder / f"busy-{number}", command) for number, command in enumerate(BUILDS)]
+        folder = arguments.programs or pathlib.Path(name)
+        if not arguments.programs:
+            build_programs(folder)
+        programs = [Program(folder, number) for number in range(len(BUILDS))]
         fuse = folder / "fuse.so"
-        subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", PROGRAMS / "fuse.c", "-o", fuse],
-                       check=True)
 
         def live(number: int, counts: tuple[int, int]) -> None:
             Life(programs[number % len(programs)], fuse, f"{arguments.seed}.{number}", tally).live(*counts)

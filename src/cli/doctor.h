@@ -18,7 +18,7 @@ struct finding {
 };
 
 /* doctor_checks.c */
-/* An error's cure follows its first semicolon. */
+/* An error's cure follows its first semicolon. One that has none gets general advice. */
 struct finding finding_of(enum health health, const struct error *error);
 struct finding doctor_ptrace(void);
 struct finding doctor_seccomp(void);
@@ -27,6 +27,9 @@ struct finding doctor_rseq(void);
 struct finding doctor_shared_memory(void);
 struct finding doctor_tracefs(void);
 struct finding doctor_debug_information(void);
+
+/* doctor_code_writes.c */
+struct finding doctor_code_writes(void);
 
 /* doctor_trial.c: real recordings of `sonde doctor --subject`, which runs doctor_subject(). */
 struct finding doctor_try_launching(void);

@@ -26,7 +26,9 @@ struct finding finding_of(enum health health, const struct error *error)
 {
 	const char *end = strstr(error->message, "; ");
 	return end ? found(health, xstrndup(error->message, (size_t)(end - error->message)), end + 2)
-		   : found(health, xstrdup(error->message), NULL);
+		   : found(health, xstrdup(error->message),
+			   "mend what the lines above name; if they are all ok, look in 'dmesg' and the audit log "
+			   "for a security policy that refused Sonde, or report this with those lines");
 }
 
 struct finding doctor_ptrace(void)

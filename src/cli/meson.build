@@ -9,6 +9,7 @@ command_sources = files(
   'descriptors.c',
   'cmd_doctor.c',
   'doctor_checks.c',
+  'doctor_code_writes.c',
   'doctor_trial.c',
   'options.c',
   'reading.c',

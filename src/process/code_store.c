@@ -7,6 +7,7 @@
 
 #include "base/cursor.h"
 #include "process/borrow.h"
+#include "process/text_write.h"
 
 #define FIRST_ARENA_SIZE ((uint64_t)128 << 10)
 #define ARENA_SIZE_LIMIT ((uint64_t)64 << 20)
@@ -213,12 +214,15 @@ struct error *code_store_flush(struct code_store *store, struct target *target)
 	for (uint32_t i = 0; i < target->ledger.arena_count; i++) {
 		struct ledger_arena *arena = &target->ledger.arenas[i];
 		struct buffer *unwritten = &store->unwritten[i];
-		if (unwritten->size)
-			TRY(target_write(target, arena->address + arena->used, unwritten->bytes,
-					 unwritten->size));
+		if (!unwritten->size)
+			continue;
+		TRY(borrow_begin(target));
+		TRY(text_write(target, target->held.tid, arena->address + arena->used, unwritten->bytes,
+			       unwritten->size));
 		arena->used += (uint32_t)unwritten->size;
 		unwritten->size = 0;
 	}
+	borrow_end(target);
 	/* Until now the new chunks did not count, so a killed Sonde leaves no half of one. */
 	return ledger_save(target);
 }

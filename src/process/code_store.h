@@ -59,4 +59,5 @@ struct error *code_store_put_trampoline(struct code_store *store, struct target 
 					const struct trampoline_request *request,
 					const struct trampoline *trampoline,
 					const struct semaphores *semaphores, uint64_t *address);
+/* Holds a thread for a moment, if there is anything to write. */
 struct error *code_store_flush(struct code_store *store, struct target *target);

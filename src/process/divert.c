@@ -180,7 +180,7 @@ static struct error *switch_over(struct world *world, void *context)
 {
 	const struct diverting *diverting = context;
 	const struct diversion_set *wanted = diverting->wanted;
-	scoped(editor_deinit) struct editor editor = { .target = world->target };
+	scoped(editor_deinit) struct editor editor = { .target = world->target, .world = world };
 	scoped(changes_deinit) struct changes changes = { 0 };
 	if (diverting->is_first)
 		TRY(world_vouch_for_threads(world));

@@ -2,17 +2,28 @@
 
 #include <string.h>
 
+#include "process/text_write.h"
+
+_Static_assert(PATCH_WRITE_LIMIT <= TEXT_WORD_SIZE, "one poke makes a whole change");
+
+struct edit {
+	size_t offset;
+	size_t size;
+};
+
 struct page {
 	bool is_mapped;
-	size_t changed_start;
-	size_t changed_end;
+	VEC(struct edit) edits;
 	uint8_t bytes[PAGE];
 };
 
 void editor_deinit(struct editor *editor)
 {
-	map_for_each(entry, &editor->pages)
-		free((void *)entry->value);
+	map_for_each(entry, &editor->pages) {
+		struct page *page = (struct page *)entry->value;
+		vec_deinit(&page->edits);
+		free(page);
+	}
 	map_deinit(&editor->pages);
 }
 
@@ -23,7 +34,6 @@ static struct page *page_of(struct editor *editor, uint64_t address)
 	if (!page) {
 		page = xalloc(1, sizeof(*page));
 		page->is_mapped = target_read(editor->target, start, page->bytes, PAGE);
-		page->changed_start = PAGE;
 		map_put(&editor->pages, start, (uintptr_t)page);
 	}
 	return page->is_mapped ? page : NULL;
@@ -55,20 +65,34 @@ void editor_write(struct editor *editor, uint64_t address, const void *bytes, si
 	if (!page || size > PAGE - offset || !memcmp(page->bytes + offset, bytes, size))
 		return;
 	memcpy(page->bytes + offset, bytes, size);
-	page->changed_start = MIN(page->changed_start, offset);
-	page->changed_end = MAX(page->changed_end, offset + size);
+	vec_push(&page->edits, (struct edit){ offset, size });
+}
+
+static struct error *flush_page(struct target *target, pid_t tid, uint64_t address, const struct page *page)
+{
+	size_t start = PAGE;
+	size_t end = 0;
+	vec_for_each(edit, &page->edits) {
+		start = MIN(start, edit->offset);
+		end = MAX(end, edit->offset + edit->size);
+	}
+	if (!end ||
+	    text_try_write(target, tid, address + start, page->bytes + start, end - start))
+		return NULL;
+	/* Words that merely covered the range could end in the middle of a jump. */
+	vec_for_each(edit, &page->edits)
+		TRY(text_poke(target, tid, address + edit->offset,
+			      page->bytes + edit->offset, edit->size));
+	return NULL;
 }
 
 struct error *editor_flush(struct editor *editor)
 {
+	pid_t tid = world_any_thread(editor->world);
 	map_for_each(entry, &editor->pages) {
 		struct page *page = (struct page *)entry->value;
-		if (page->changed_end)
-			TRY(target_write(editor->target, entry->key + page->changed_start,
-					 page->bytes + page->changed_start,
-					 page->changed_end - page->changed_start));
-		page->changed_start = PAGE;
-		page->changed_end = 0;
+		TRY(flush_page(editor->world->target, tid, entry->key, page));
+		page->edits.count = 0;
 	}
 	return NULL;
 }

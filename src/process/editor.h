@@ -2,10 +2,12 @@
 #pragma once
 
 #include "process/code_store.h"
+#include "process/world.h"
 
 /* Start with `{ .target = target }`. */
 struct editor {
 	const struct target *target;
+	struct world *world; /* its threads, stopped; only editor_flush() needs them */
 	struct map pages;
 };
 
@@ -13,8 +15,9 @@ void editor_deinit(struct editor *editor);
 /* Sees the changes made so far. False where the process has no such memory. */
 bool editor_read(struct editor *editor, uint64_t address, void *to, size_t size);
 bool editor_has(struct editor *editor, uint64_t address, const void *bytes, size_t size);
-/* Within one page. Does nothing where there is none. */
+/* At most PATCH_WRITE_LIMIT bytes, within one page. Does nothing where there is none. */
 void editor_write(struct editor *editor, uint64_t address, const void *bytes, size_t size);
+/* If Sonde is killed meanwhile, the process has each change whole or not at all. */
 struct error *editor_flush(struct editor *editor);
 
 /* How many of the diversion's writes, from its first on, the process has. */

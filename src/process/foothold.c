@@ -75,7 +75,7 @@ static struct error *map_share(struct target *target, const struct sharing *shar
 	/* Where Sonde may not reach into the process's descriptors, the process may be able to reach into
 	 * Sonde's. */
 	if (result < 0 && procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace) {
-		arguments[2] = target->home + offsetof(struct ledger, path);
+		arguments[2] = ledger_address(target) + offsetof(struct ledger, path);
 		TRY(borrow_errand(target, ERRAND_MAP_SHARED, arguments, -1, &result));
 	}
 	if (result == (int64_t)sharing->range->address)

@@ -3,10 +3,23 @@
 #include <linux/futex.h>
 #include <string.h>
 
-#include "process/target.h"
+#include "process/text_write.h"
 #include "runtime/control.h"
 
 _Static_assert(sizeof(struct ledger) <= PAGE, "one write saves it whole, even if Sonde is killed");
+
+#define HEADING_SIZE offsetof(struct ledger, is_retired)
+
+static uint64_t address_of(uint64_t home, uint32_t version)
+{
+	return version == 1 ? home : home - LEDGER_DISTANCE;
+}
+
+static bool read_marked(struct target *target, uint64_t address, size_t size)
+{
+	return target_read(target, address, &target->ledger, size) &&
+	       !memcmp(target->ledger.magic, LEDGER_MAGIC, sizeof(target->ledger.magic));
+}
 
 struct error *ledger_find(struct target *target)
 {
@@ -14,14 +27,16 @@ struct error *ledger_find(struct target *target)
 	vec_for_each(mapping, &target->maps.list) {
 		if (!mapping->is_executable || mapping->is_writable || mapping->inode ||
 		    mapping->end - mapping->start != HOME_DATA_OFFSET ||
-		    !target_read(target, mapping->start, ledger, sizeof(*ledger)) ||
-		    memcmp(ledger->magic, LEDGER_MAGIC, sizeof(ledger->magic)) != 0 || ledger->is_retired)
+		    !read_marked(target, mapping->start, HEADING_SIZE))
 			continue;
-		if (ledger->version != LEDGER_VERSION)
+		if (ledger->version > LEDGER_VERSION)
 			return error_new(ERROR_UNSUPPORTED,
 					 "process %d was traced by a newer Sonde; use that one, or restart "
 					 "the process",
 					 target->pid);
+		if (!read_marked(target, address_of(mapping->start, ledger->version), sizeof(*ledger)) ||
+		    ledger->is_retired)
+			continue;
 		if (ledger->share_count > LEDGER_SHARES || ledger->arena_count > LEDGER_ARENAS)
 			return error_new(ERROR_DAMAGED,
 					 "Sonde's record in process %d is damaged; restart the process",
@@ -34,9 +49,27 @@ struct error *ledger_find(struct target *target)
 	return NULL;
 }
 
+uint64_t ledger_address(const struct target *target)
+{
+	return address_of(target->home, target->ledger.version);
+}
+
 struct error *ledger_save(struct target *target)
 {
-	return target_write(target, target->home, &target->ledger, sizeof(target->ledger));
+	return target_write(target, ledger_address(target), &target->ledger, sizeof(target->ledger));
+}
+
+struct error *ledger_move(struct target *target, uint64_t home)
+{
+	uint64_t old = target->home ? ledger_address(target) : 0;
+	target->home = home;
+	target->ledger.version = LEDGER_VERSION;
+	/* The heading counts for nothing until the ledger is there too. */
+	TRY(text_write(target, target->held.tid, home, &target->ledger, HEADING_SIZE));
+	TRY(ledger_save(target));
+	return old ? text_write(target, target->held.tid, old + offsetof(struct ledger, is_retired),
+				&(uint32_t){ true }, sizeof(uint32_t))
+		   : NULL;
 }
 
 struct ledger_owner ledger_self(void)

@@ -2,13 +2,18 @@
  * What Sonde has put into a process, kept in that process, so that a forked child carries its own record and
  * the next Sonde can undo what a killed one left. Every version of Sonde must be able to read it: add fields
  * at the end, and change `version` only if the old ones no longer tell the truth.
+ *
+ * Sonde's home in a process is a mapping of code that begins with the ledger's `magic` and `version`. In
+ * version 1 the rest follows there. Since version 2 the whole ledger lies in the page before the home, which
+ * is writable, so that it can be saved in one step with no thread held.
  */
 #pragma once
 
 #include "base/error.h"
 
 #define LEDGER_MAGIC "sonde ledger\0\0\0"
-#define LEDGER_VERSION 1
+#define LEDGER_VERSION 2
+#define LEDGER_DISTANCE PAGE
 #define LEDGER_SHARES 48
 #define LEDGER_ARENAS 160
 
@@ -56,7 +61,10 @@ struct target;
 
 /* Sets the target's `home` and `ledger`; `home` is 0 where Sonde has never been. */
 struct error *ledger_find(struct target *target);
+uint64_t ledger_address(const struct target *target);
 struct error *ledger_save(struct target *target);
+/* Saves it beside a new home, and retires the one that it came from, if any. A thread must be held. */
+struct error *ledger_move(struct target *target, uint64_t home);
 struct ledger_owner ledger_self(void);
 bool ledger_is_ours(const struct target *target);
 /* Fails if a living Sonde other than this one holds the process. */

@@ -35,6 +35,7 @@ sources += files(
   'sync.c',
   'system_wants.c',
   'target.c',
+  'text_write.c',
   'tracee.c',
   'visit.c',
   'wants.c',

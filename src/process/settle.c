@@ -12,6 +12,7 @@
 
 #include "process/borrow.h"
 #include "process/refusal.h"
+#include "process/text_write.h"
 #include "process/world.h"
 #include "runtime/machine.h"
 
@@ -36,7 +37,7 @@ struct error *settle_map(struct target *target, uint64_t *address, uint64_t size
 uint64_t settle_distant_address(const struct target *target, uint64_t size)
 {
 	const struct ledger *ledger = &target->ledger;
-	uint64_t above = target->home;
+	uint64_t above = target->home ? target->home - LEDGER_DISTANCE : 0;
 	for (uint32_t i = 0; i < ledger->share_count; i++)
 		above = MIN(above, ledger->shares[i].address);
 	if (!above)
@@ -100,10 +101,10 @@ static struct error *clear_cave(struct world *world, void *context)
 			original[i] = cave->image[cave->offset + i];
 	}
 	TRY(world_move(world, &moves));
-	return target_write(world->target, cave->address, original, cave->size);
+	return text_write(world->target, world_any_thread(world), cave->address, original, cave->size);
 }
 
-static struct error *write_runtime(const struct target *target, uint64_t address)
+static struct error *write_runtime(struct target *target, uint64_t address)
 {
 	size_t size = runtime_image_size();
 	size_t offset = runtime_header()->rseq_section;
@@ -113,20 +114,18 @@ static struct error *write_runtime(const struct target *target, uint64_t address
 	section.start_ip += address + offset;
 	section.abort_ip += address + offset;
 	memcpy(image + offset, &section, sizeof(section));
-	return target_write(target, address, image, size);
+	return text_write(target, target->held.tid, address, image, size);
 }
 
 static struct error *map_home(struct target *target, uint64_t *home)
 {
 	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-	/* A page that allows nothing comes first, so that the ledger always begins a mapping. */
-	uint64_t size = PAGE + HOME_DATA_OFFSET + sizeof(struct home);
+	uint64_t size = LEDGER_DISTANCE + HOME_DATA_OFFSET + sizeof(struct home);
 	*home = settle_distant_address(target, size);
-	TRY(settle_map(target, home, size, PROT_NONE, flags));
-	*home += PAGE;
+	TRY(settle_map(target, home, size, PROT_READ | PROT_WRITE, flags));
+	*home += LEDGER_DISTANCE;
 	uint64_t data = *home + HOME_DATA_OFFSET;
 	TRY(settle_map(target, home, HOME_DATA_OFFSET, PROT_READ | PROT_EXEC, flags | MAP_FIXED));
-	TRY(settle_map(target, &data, sizeof(struct home), PROT_READ | PROT_WRITE, flags | MAP_FIXED));
 	int64_t result;
 	size_t kept = offsetof(struct home, identity);
 	TRY(BORROW_CALL(target, &result, madvise, data + kept, sizeof(struct home) - kept, MADV_WIPEONFORK));
@@ -147,13 +146,13 @@ static struct error *map_home_from_cave(struct target *target, const struct modu
 	if (!cave.address || !target_read(target, cave.address, original, size))
 		return error_new(ERROR_UNSUPPORTED, "process %d has no spare bytes of code to start from",
 				 target->pid);
-	TRY(target_write(target, cave.address, code, size));
+	TRY(text_write(target, target->held.tid, cave.address, code, size));
 	target->cave = cave.address;
 	struct error *error = map_home(target, home);
 	target->cave = 0;
 	/* A thread that Sonde has lost hold of may yet run there. */
 	if (target->held.tid)
-		error_drop(target_write(target, cave.address, original, size));
+		error_drop(text_write(target, target->held.tid, cave.address, original, size));
 	if (error || memcmp(original, code, size) != 0)
 		return error;
 	cave.home = *home;
@@ -175,16 +174,10 @@ struct error *settle_runtime(struct target *target, const struct modules *module
 {
 	if (settle_has_runtime(target))
 		return borrow_begin(target);
-	uint64_t old_home = target->home;
 	uint64_t home = 0;
 	TRY(map_home_from_cave(target, modules, &home));
-	target->home = home;
 	target->ledger.runtime_hash = runtime_hash();
-	TRY(ledger_save(target));
-	if (!old_home)
-		return NULL;
-	return target_write(target, old_home + offsetof(struct ledger, is_retired), &(uint32_t){ true },
-			    sizeof(uint32_t));
+	return ledger_move(target, home);
 }
 
 /* Every process has the same vDSO, at an address of its own. */

@@ -53,6 +53,7 @@ void target_deinit(struct target *target)
 {
 	tracee_release(&target->held);
 	scoped_close_at(&target->memory);
+	scoped_close_at(&target->writer.memory);
 	maps_deinit(&target->maps);
 }
 

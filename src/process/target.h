@@ -14,9 +14,13 @@ struct target {
 	pid_t pid;
 	pid_t tid; /* a thread that lives; the first one need not */
 	int memory;
+	struct {
+		pid_t tid;
+		int memory;
+	} writer; /* the other thread through whose /proc/TID/mem code was last written, if any */
 	struct maps maps;
 
-	uint64_t home; /* the address of the ledger, or 0 */
+	uint64_t home; /* the address of Sonde's place in the process (runtime/home.h), or 0 */
 	struct ledger ledger;
 
 	struct tracee held; /* a thread that is stopped, if any */
@@ -29,7 +33,7 @@ struct target {
 #define TARGET_RUNTIME(target, entry) ((target)->home + HOME_CODE_OFFSET + runtime_header()->entry)
 #define TARGET_INIT          \
 	{                    \
-		.memory = -1 \
+		.memory = -1, .writer.memory = -1 \
 	}
 
 /* `tid` is any thread of the process. It becomes the one that is borrowed, if one must be. */
@@ -38,7 +42,10 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target);
 void target_deinit(struct target *target);
 
 bool target_read(const struct target *target, uint64_t address, void *to, size_t size);
-/* Writes to read-only memory too. Within one page it is all or nothing, even if Sonde is killed. */
+/*
+ * Only to memory that the process can write; text_write.h has the rest. Within one page it is all or nothing,
+ * even if Sonde is killed.
+ */
 struct error *target_write(const struct target *target, uint64_t address, const void *from, size_t size);
 /* ERROR_NOT_READY if the process has run another program since it was opened. */
 struct error *target_check_same_program(const struct target *target);

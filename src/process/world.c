@@ -172,6 +172,17 @@ struct error *world_hold(struct target *target, struct error *(*step)(struct wor
 	return error;
 }
 
+pid_t world_any_thread(const struct world *world)
+{
+	pid_t any = 0;
+	vec_for_each(thread, &world->threads) {
+		/* That one's memory is open already. */
+		if (!any || thread->tid == world->target->tid)
+			any = thread->tid;
+	}
+	return any;
+}
+
 static uint64_t end_of_stack(struct target *target, uint64_t pointer, uint64_t control_block)
 {
 	const struct mapping *stack = maps_find(&target->maps, pointer);

@@ -15,6 +15,8 @@ struct world {
  */
 struct error *world_hold(struct target *target, struct error *(*step)(struct world *world, void *context),
 			 void *context);
+/* One of the stopped threads, to write code through. 0 if all have ended. */
+pid_t world_any_thread(const struct world *world);
 /* `moves` maps old addresses to new ones. It applies to each thread, and to the signal frames on its stack.
  */
 struct error *world_move(struct world *world, const struct map *moves);

@@ -1,5 +1,5 @@
 /*
- * Sonde's place in a traced process: the ledger, the runtime's code, then struct home. It is never unmapped,
+ * Sonde's place in a traced process, after the ledger: the runtime's code, then struct home. It is never unmapped,
  * since a thread may be inside it at any time. Only the pages that are used take memory.
  */
 #pragma once
@@ -11,7 +11,7 @@
 #include "eval/eval.h"
 #include "runtime/readable.h"
 
-/* From the ledger. runtime.ld has the same numbers. */
+/* From the home's start. runtime.ld has the same numbers. */
 #define HOME_CODE_OFFSET 0x2000
 #define HOME_DATA_OFFSET 0x10000
 #define HOME_PAGE 4096
