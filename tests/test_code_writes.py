@@ -70,7 +70,8 @@ def test_a_short_soak_leaves_and_clears_up_after_kills(strict):
     programs.mkdir()
     build_programs(programs)
     said = strict.run(f"""cp -r /run/shared/soak .
-                          SONDE=/run/bin/sonde python3 {ROOT}/tools/soak.py --programs $PWD/soak \\
+                          export SONDE=/run/bin/sonde BUSY_SLOWDOWN=30
+                          python3 {ROOT}/tools/soak.py --programs $PWD/soak \\
                               --cycles 3 --kills 3 --jobs 1""").stdout
     assert "3 cycles" in said and "3 kills" in said and re.search(r" [1-9]\d* events", said)
 

@@ -57,8 +57,10 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "check what works on this machine, and how to mend the rest",
 	.help = "Usage: sonde doctor\n\n"
-		"Checks the ptrace policy, writing to code, seccomp, the clock, rseq, shared memory, tracefs and\n"
-		"debug information, then records a few probes in children of its own. It leaves nothing behind.\n"
+		"Checks the ptrace policy, writing to code, seccomp, the clock, rseq, shared memory, tracefs "
+		"and\n"
+		"debug information, then records a few probes in children of its own. It leaves nothing "
+		"behind.\n"
 		"Run it as the user, and in the container, that you will record from.\n\n"
 		"  ok        works\n"
 		"  limited   recording works, but is slower or can do less; a cure follows\n"

@@ -27,7 +27,8 @@ struct finding finding_of(enum health health, const struct error *error)
 	const char *end = strstr(error->message, "; ");
 	return end ? found(health, xstrndup(error->message, (size_t)(end - error->message)), end + 2)
 		   : found(health, xstrdup(error->message),
-			   "mend what the lines above name; if they are all ok, look in 'dmesg' and the audit log "
+			   "mend what the lines above name; if they are all ok, look in 'dmesg' and the "
+			   "audit log "
 			   "for a security policy that refused Sonde, or report this with those lines");
 }
 

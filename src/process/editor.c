@@ -76,13 +76,11 @@ static struct error *flush_page(struct target *target, pid_t tid, uint64_t addre
 		start = MIN(start, edit->offset);
 		end = MAX(end, edit->offset + edit->size);
 	}
-	if (!end ||
-	    text_try_write(target, tid, address + start, page->bytes + start, end - start))
+	if (!end || text_try_write(target, tid, address + start, page->bytes + start, end - start))
 		return NULL;
 	/* Words that merely covered the range could end in the middle of a jump. */
 	vec_for_each(edit, &page->edits)
-		TRY(text_poke(target, tid, address + edit->offset,
-			      page->bytes + edit->offset, edit->size));
+		TRY(text_poke(target, tid, address + edit->offset, page->bytes + edit->offset, edit->size));
 	return NULL;
 }
 

@@ -31,8 +31,8 @@ struct target {
 
 #define TARGET_HOME(target, field) ((target)->home + HOME_DATA_OFFSET + offsetof(struct home, field))
 #define TARGET_RUNTIME(target, entry) ((target)->home + HOME_CODE_OFFSET + runtime_header()->entry)
-#define TARGET_INIT          \
-	{                    \
+#define TARGET_INIT                               \
+	{                                         \
 		.memory = -1, .writer.memory = -1 \
 	}
 

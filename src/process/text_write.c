@@ -56,10 +56,10 @@ struct error *text_poke(const struct target *target, pid_t tid, uint64_t address
 	if (cause == ESRCH)
 		return error_new(ERROR_GONE, "process %d has exited", target->pid);
 	errno = cause;
-	return error_hint(error_system("cannot write to the code of process %d at %#" PRIx64, target->pid,
-				       address),
-			  "code that is mapped with MAP_SHARED cannot be probed; otherwise, allow ptrace in "
-			  "the SELinux or AppArmor policy");
+	return error_hint(
+		error_system("cannot write to the code of process %d at %#" PRIx64, target->pid, address),
+		"code that is mapped with MAP_SHARED cannot be probed; otherwise, allow ptrace in "
+		"the SELinux or AppArmor policy");
 }
 
 struct error *text_write(struct target *target, pid_t tid, uint64_t address, const void *from, size_t size)

@@ -1,6 +1,6 @@
 /*
- * Sonde's place in a traced process, after the ledger: the runtime's code, then struct home. It is never unmapped,
- * since a thread may be inside it at any time. Only the pages that are used take memory.
+ * Sonde's place in a traced process, after the ledger: the runtime's code, then struct home. It is never
+ * unmapped, since a thread may be inside it at any time. Only the pages that are used take memory.
  */
 #pragma once
 

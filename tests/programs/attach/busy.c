@@ -26,6 +26,7 @@ static atomic_ulong signals_taken;
 static atomic_bool is_ending;
 static pthread_barrier_t start;
 static char *program;
+static long slowdown = 1; /* BUSY_SLOWDOWN: every wait is so many times as long */
 
 PROBED uint64_t sum_mix(uint64_t value, uint64_t salt)
 {
@@ -93,7 +94,8 @@ static void compute(unsigned rounds)
 
 static void nap(long microseconds)
 {
-	nanosleep(&(struct timespec){ 0, microseconds * 1000 }, NULL);
+	microseconds *= slowdown;
+	nanosleep(&(struct timespec){ microseconds / 1000000, microseconds % 1000000 * 1000 }, NULL);
 }
 
 static void on_signal(int number)
@@ -214,7 +216,9 @@ int main(int argc, char **argv)
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	for (unsigned seed = 0; seed < SEEDS; seed++)
 		expected[seed] = sum_all(seed);
-	prepare_blocking(8);
+	if (getenv("BUSY_SLOWDOWN"))
+		slowdown = atol(getenv("BUSY_SLOWDOWN"));
+	prepare_blocking(8 * slowdown);
 	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_ONSTACK }, NULL);
 	pthread_barrier_init(&start, NULL, THREADS + 1);
 	for (long i = 0; i < THREADS; i++)

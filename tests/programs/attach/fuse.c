@@ -78,8 +78,10 @@ static pid_t owner_of_memory(int descriptor)
 ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset)
 {
 	pid_t tid = is_set("FUSE_NO_FORCE") ? owner_of_memory(descriptor) : 0;
-	if (tid && process_vm_writev(tid, &(struct iovec){ (void *)bytes, size }, 1,
-				     &(struct iovec){ (void *)offset, size }, 1, 0) < 0 && errno == EFAULT)
+	if (tid &&
+	    process_vm_writev(tid, &(struct iovec){ (void *)bytes, size }, 1,
+			      &(struct iovec){ (void *)offset, size }, 1, 0) < 0 &&
+	    errno == EFAULT)
 		return -1;
 	return step("pwrite64", descriptor, (long)bytes, (long)size, offset);
 }
