@@ -141,7 +141,7 @@ def make_initramfs(kernel, folder):
 class Guest:
     """`folder` on the host is SHARED in the guest. All tests share one boot, so undo what you change."""
 
-    def __init__(self, home):
+    def __init__(self, home, kernel_arguments=""):
         self.kernel = fetch_kernel()
         self.console = home / "console.log"
         self.folder = home / "shared"
@@ -154,7 +154,7 @@ class Guest:
             "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", EMULATOR, "-nic", "none",
             "-cpu", "max", "-smp", "2", "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
             "-kernel", kernel_image(self.kernel), "-initrd", make_initramfs(self.kernel, home),
-            "-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests",
+            "-append", f"console=ttyS0 quiet panic=-1 cryptomgr.notests {kernel_arguments}",
             "-serial", f"file:{self.console}", "-serial", "stdio",
             "-virtfs", "local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap",
             "-virtfs", f"local,path={self.folder},mount_tag=shared,security_model=none",

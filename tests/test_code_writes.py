@@ -25,7 +25,7 @@ def strict(request, tmp_path_factory):
 
 
 def play(strict, way, probes, *command):
-    """Records a scene of programs/follow as an ordinary user. Gives its output, the events and the summary."""
+    """Records a scene of programs/follow as an ordinary user. Gives its output, events and summary."""
     trace = " ".join([TRACE, *(f"--probe '{probe}'" for probe in probes)])
     scene = " ".join(map(str, command))
     script = f"{trace} -- {scene}" if way == "launched" else f"""
