@@ -99,9 +99,14 @@ def test_a_child_that_lacks_its_parents_pages(sonde, losing):
     assert launch(sonde, losing, ["make munmap", "fork"])[0] == LOSING + [WHOLE]
 
 
+LARGE = [PROGRAMS / "patching" / "filler.S", "-fno-asynchronous-unwind-tables"]
+SIZES = pytest.mark.parametrize("size", [[], LARGE], ids=["small", "large"])
+
+
+@SIZES
 @pytest.mark.parametrize("is_late", [False, True])
-def test_a_library_with_calls_of_its_own(sonde, build, losing, is_late):
-    load = f"load {build('reads/unmapper.c', '-shared', '-fPIC')}"
+def test_a_library_with_calls_of_its_own(sonde, build, losing, is_late, size):
+    load = f"load {build('reads/unmapper.c', '-shared', '-fPIC', *size)}"
     with started(losing) as subject:
         subject.ask("make munmap" if is_late else load)
         values, said = attached(sonde, subject, [load if is_late else "make munmap", "take"])
@@ -109,9 +114,10 @@ def test_a_library_with_calls_of_its_own(sonde, build, losing, is_late):
     assert DIRECT in said
 
 
-@pytest.mark.parametrize("how", ["FOREIGN", "AFTER_DATA", "IN_A_CONSTANT"])
-def test_a_library_whose_calls_cannot_be_hooked(sonde, build, losing, how):
-    library = build("reads/unmapper.c", "-shared", "-fPIC", f"-DAWKWARD={how}")
+@pytest.mark.parametrize("how, size", [(how, size) for how in ("FOREIGN", "AFTER_DATA", "IN_A_CONSTANT")
+                                       for size in ([], LARGE)] + [("UNDESCRIBED", [])])
+def test_a_library_whose_calls_cannot_be_hooked(sonde, build, losing, how, size):
+    library = build("reads/unmapper.c", "-shared", "-fPIC", f"-DAWKWARD={how}", *size)
     values, said = launch(sonde, losing, ["make munmap", "look", "look", "look", f"load {library}", "take"])
     assert values == [WHOLE] * 3 + LOSING
     assert "a system call that can unmap memory cannot be hooked" in said

@@ -89,6 +89,41 @@ def test_function_with(sonde, sites, name):
         {f"{name}_entry": ROUNDS, f"{name}_exit": ROUNDS}
 
 
+def build_empty(build, *flags):
+    return build("patching/empty.c", "-g", "-Os", "-fno-toplevel-reorder", "-fcf-protection=none", *flags)
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=mold", "-no-pie", "-static"])
+def test_empty_functions_side_by_side_and_at_the_end_of_the_text(sonde, build, flags):
+    program = build_empty(build, flags)
+    calls = {"called": ROUNDS, "called_and_jumped_to": 2 * ROUNDS, "jumps": ROUNDS, "last": ROUNDS}
+    if flags == "-static":
+        del calls["last"]  # there it is neither last nor short of room
+    assert record_counts(sonde, "--probe", list(calls), program) == calls
+    assert record_counts(sonde, "--function", list(calls), program) == \
+        {f"{name}_{end}": count for name, count in calls.items() for end in ("entry", "exit")}
+
+
+def test_a_detour_sees_the_arguments_and_follows_a_tail_call(sonde, build):
+    events = sonde.record("--function", "jumps", "--probe", "called round", "--", build_empty(build)).events
+    assert [event["fields"]["round"] for event in events if event["name"] == "called"] == list(range(ROUNDS))
+    assert [event["fields"].get("end", "return") for event in events if event["name"] == "jumps_exit"] == \
+        ["return"] * ROUNDS
+
+
+@pytest.mark.parametrize("name, flags", [("called_and_pointed_to", []), ("called", ["-rdynamic"])])
+def test_an_empty_function_with_unknown_ways_in_is_refused(sonde, build, name, flags):
+    result = sonde("record", "--probe", name, "--", build_empty(build, *flags), status=125)
+    assert "not every way there is known" in result.stderr
+
+
+@pytest.mark.parametrize("flag", ["-pie", "-no-pie"])
+@pytest.mark.parametrize("name", ["by_jump", "by_address", "by_table"])
+def test_a_way_in_from_the_far_end_of_a_large_program(sonde, build, name, flag):
+    program = build("patching/distant.c", PROGRAMS / "patching" / "distant.S", flag)
+    assert record_counts(sonde, "--probe", [name], program) == {name: ROUNDS}
+
+
 def test_a_probe_after_the_side_door_sees_both_ways_in(sonde, sites):
     probes = [f"front={sites}@entered+0", f"side={sites}@entered+2"]
     assert record_counts(sonde, "--probe", probes, sites) == {"front": ROUNDS, "side": 2 * ROUNDS}

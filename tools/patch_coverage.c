@@ -8,7 +8,7 @@
 #include "arch/patch.h"
 #include "resolve/code/object_code.h"
 
-#define WAY_COUNT (PATCH_SHORT_JUMP + 1)
+#define WAY_COUNT (PATCH_DETOUR + 1)
 
 static const char usage[] =
 	"usage: patch-coverage OBJECT...                    the shares that can be patched, each site alone\n"
@@ -23,7 +23,7 @@ static const char usage[] =
 	"                                                   where excerpts around N random instructions "
 	"miss something\n";
 
-static const char *const way_names[WAY_COUNT] = { "instruction", "window", "short jump" };
+static const char *const way_names[WAY_COUNT] = { "instruction", "window", "short jump", "detour" };
 
 typedef VEC(struct patch_site) site_list;
 
@@ -297,6 +297,9 @@ static void compare_marks(const struct code *whole, const struct code *excerpt, 
 		const char *missed = !code_has(whole, MARK_START, at) ? "no instruction"
 				     : code_has(whole, MARK_FIXED, at) && !code_has(excerpt, MARK_FIXED, at)
 					     ? "fixed"
+				     : code_has(whole, MARK_TAKEN, at) && code_has(whole, MARK_ENTRY, at) &&
+						     !code_has(excerpt, MARK_TAKEN, at)
+					     ? "taken"
 				     : is_opaque						 ? NULL
 				     : code_region_at(whole, at)->is_opaque			 ? "opaque"
 				     : code_is_target(whole, at) && !code_is_target(excerpt, at) ? "target"

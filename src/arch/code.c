@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arch/excerpts.h"
+#include "arch/references.h"
 #include "arch/scan.h"
 
 #define SPAN_LIMIT (UINT64_C(1) << 32)
@@ -16,6 +17,7 @@ void code_description_deinit(struct code_description *description)
 {
 	vec_deinit(&description->segments);
 	vec_deinit(&description->texts);
+	vec_deinit(&description->gaps);
 	vec_deinit(&description->linkage);
 	vec_deinit(&description->fixed);
 	vec_deinit(&description->extents);
@@ -102,6 +104,8 @@ void code_destroy(struct code *code)
 	map_deinit(&code->table_jumps);
 	arena_deinit(&code->arena);
 	map_deinit(&code->functions);
+	map_deinit(&code->refusals);
+	references_destroy(code->references);
 	vec_deinit(&code->syscalls);
 	free(code);
 }

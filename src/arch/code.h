@@ -19,7 +19,7 @@ bool code_is_jumped_to(struct code *code, uint64_t address);
 const uint8_t *code_bytes(const struct code *code, uint64_t address, size_t size);
 
 enum exit_kind {
-	EXIT_RETURN,   /* a return, or a step that leads straight to one */
+	EXIT_RETURN,
 	EXIT_JUMP,     /* a tail call, perhaps conditional, to the function that begins at `target` */
 	EXIT_SLOT,     /* the same through the linker's slot at `target`, by way of the PLT or not */
 	EXIT_INDIRECT, /* a jump that is a tail call unless `destination` lies in the function's own parts */

@@ -46,6 +46,7 @@ typedef VEC(uint64_t) address_list;
 struct code_description {
 	VEC(struct code_segment) segments;
 	range_list texts;   /* where instructions may be */
+	range_list gaps;    /* mapped as code, but in no section; each begins where a text ends */
 	range_list linkage; /* the linker's stubs */
 	range_list fixed;   /* what must stay where it is, with the instruction before: rseq sections */
 	VEC(struct code_extent) extents;

@@ -12,6 +12,7 @@ enum mark {
 	MARK_START,   /* an instruction of a region begins here */
 	MARK_TARGET,  /* control certainly arrives here other than by falling through */
 	MARK_FOREIGN, /* it may arrive other than by a return or a direct jump of the same region */
+	MARK_TAKEN,   /* foreign, and not only by the direct calls and jumps of known code */
 	MARK_ENTRY,   /* a function begins here: it is named or called */
 	MARK_FIXED,   /* the byte must stay as and where it is */
 	MARK_COUNT,
@@ -53,7 +54,9 @@ struct code {
 
 	/* Answers, which outlast a scan. */
 	struct arena arena;
-	struct map functions; /* by entry */
+	struct map functions;	       /* by entry */
+	struct map refusals;	       /* from a static reason to the text that has it */
+	struct references *references; /* NULL until they are needed */
 	bool knows_syscalls;
 	bool has_unlisted_entry;
 	VEC(struct code_syscall) syscalls;
@@ -82,6 +85,12 @@ static inline void code_mark(struct code *code, enum mark mark, uint64_t address
 	uint64_t offset = address - code->low;
 	if (offset < code->span)
 		code->marks[offset / 64][mark] |= UINT64_C(1) << offset % 64;
+}
+
+static inline void code_mark_taken(struct code *code, uint64_t address)
+{
+	code_mark(code, MARK_FOREIGN, address);
+	code_mark(code, MARK_TAKEN, address);
 }
 
 /* Whether anything but falling through may lead there, opaque regions aside. */

@@ -22,7 +22,6 @@
 #define COST_OF_REFERENCES 256
 
 struct excerpts {
-	struct references references;
 	range_list wanted;
 	link_list entrances;  /* the jumps from outside that lead to no entry */
 	link_list loose_ends; /* from a region to an address that it needs scanned; sorted */
@@ -33,16 +32,10 @@ void excerpts_destroy(struct excerpts *excerpts)
 {
 	if (!excerpts)
 		return;
-	references_deinit(&excerpts->references);
 	vec_deinit(&excerpts->wanted);
 	vec_deinit(&excerpts->entrances);
 	vec_deinit(&excerpts->loose_ends);
 	free(excerpts);
-}
-
-uint64_t excerpts_next_table(const struct code *code, uint64_t address)
-{
-	return addresses_next(&code->excerpts->references.certain, address);
 }
 
 /* Whether a scan of everything would find an instruction that ends there and leads to `target`. */
@@ -83,11 +76,13 @@ static void mark_branches(struct scan *scan, const struct far_branch *branches, 
 void excerpts_mark_entrances(struct scan *scan)
 {
 	struct code *code = scan->code;
-	const struct references *references = &code->excerpts->references;
+	const struct references *references = code->references;
 	code->excerpts->entrances.count = 0;
 	vec_for_each(range, &code->scanned) {
-		for (uint64_t i = (range->start - code->low) / 64; i <= (range->end - code->low) / 64; i++)
+		for (uint64_t i = (range->start - code->low) / 64; i <= (range->end - code->low) / 64; i++) {
 			code->marks[i][MARK_FOREIGN] |= references->stored[i];
+			code->marks[i][MARK_TAKEN] |= references->stored[i];
+		}
 	}
 	mark_branches(scan, references->calls.items, references->calls.count, true);
 	mark_branches(scan, references->jumps.items, references->jumps.count, false);
@@ -208,11 +203,10 @@ static enum outcome grow(struct code *code, const struct code_range *ranges, siz
 {
 	if (code->is_whole || !count)
 		return UNCHANGED;
-	if (!code->excerpts) {
+	if (code_references(code)->lacks_tables)
+		return TOO_COSTLY;
+	if (!code->excerpts)
 		code->excerpts = xalloc(1, sizeof(*code->excerpts));
-		if (!references_find(code, &code->excerpts->references))
-			code->excerpts->cost = code->span;
-	}
 	struct excerpts *excerpts = code->excerpts;
 	for (uint64_t radius = FIRST_RADIUS;; radius *= 2) {
 		size_t known = excerpts->wanted.count;

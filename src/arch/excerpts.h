@@ -18,6 +18,4 @@ struct scan;
 
 /* For a scan of excerpts: marks where the code outside them may lead into them. */
 void excerpts_mark_entrances(struct scan *scan);
-/* Where the next jump table after `address` begins that is beyond doubt, else UINT64_MAX. */
-uint64_t excerpts_next_table(const struct code *code, uint64_t address);
 void excerpts_destroy(struct excerpts *excerpts);

@@ -248,41 +248,12 @@ static struct error *add_linked_parts(struct walk *walk, const struct region *re
 	return NULL;
 }
 
-/* Whether not even a short jump fits there, but every way to it is an instruction of its region that can
- * move. */
-static bool is_cornered(const struct code *code, const struct region *region, const struct instruction *exit)
-{
-	struct instruction before;
-	return padding_end(code, exit) - exit->address < SHORT_JUMP_SIZE && !region->is_opaque &&
-	       code_has(code, MARK_TARGET, exit->address) && !code_has(code, MARK_FOREIGN, exit->address) &&
-	       code_decode_before(code, exit->address, &before) &&
-	       (before.flow == FLOW_NEXT || before.flow == FLOW_BRANCH || !instruction_goes_on(&before));
-}
-
-/* A return that cannot be patched is met on the ways to it, where the registers are already the same. */
-static void add_return(struct walk *walk, const struct region *region, const struct instruction *exit)
-{
-	if (!is_cornered(walk->code, region, exit)) {
-		vec_push(&walk->exits, (struct code_exit){ .kind = EXIT_RETURN, .address = exit->address });
-		return;
-	}
-	for (struct instruction at = { .end = region->start }; code_step(walk->code, region->end, &at);) {
-		if (instruction_is_direct_jump(&at) && at.target == exit->address)
-			vec_push(&walk->exits,
-				 (struct code_exit){ EXIT_RETURN, at.address,
-						     .is_conditional = at.flow == FLOW_BRANCH });
-		if (at.end == exit->address && instruction_goes_on(&at) &&
-		    !padding_holds(walk->code, at.address))
-			vec_push(&walk->exits,
-				 (struct code_exit){ EXIT_RETURN, at.address, .runs_on = true });
-	}
-}
-
 static struct error *walk_region(struct walk *walk, const struct region *region)
 {
 	for (struct instruction at = { .end = region->start }; code_step(walk->code, region->end, &at);) {
 		if (at.flow == FLOW_RETURN)
-			add_return(walk, region, &at);
+			vec_push(&walk->exits,
+				 (struct code_exit){ .kind = EXIT_RETURN, .address = at.address });
 		else if (instruction_is_direct_jump(&at))
 			TRY(add_direct_jump(walk, region, &at));
 		else if (at.flow == FLOW_INDIRECT_JUMP || idiom_is_disguised_jump(walk->code, &at))

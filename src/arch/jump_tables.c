@@ -8,8 +8,8 @@
  * too short. The jump is then traced only to see that it is of this kind. Any other arithmetic makes its
  * function opaque.
  */
-#include "arch/excerpts.h"
 #include "arch/idioms.h"
+#include "arch/references.h"
 #include "arch/scan.h"
 #include "base/cursor.h"
 
@@ -18,6 +18,7 @@
 /* Each item is read once for its own table, and a few times as the overrun of another. */
 #define READS_PER_TEXT_BYTE 4
 #define READS_AT_LEAST 1000000
+#define LONG_RUN 64 /* bytes */
 
 struct table {
 	uint64_t address;
@@ -30,7 +31,8 @@ struct recovery {
 	struct scan *scan;
 	struct code *code;
 	VEC(struct table) tables;
-	struct map bases; /* of those tables; for a table of words, its address */
+	struct map bases;  /* of those tables; for a table of words, its address */
+	struct map zeroes; /* from where a long run of them begins, to its size */
 	link_list new_links;
 	uint64_t reads_left;
 };
@@ -194,9 +196,25 @@ static uint64_t likely_end(const struct recovery *recovery, const struct table *
 /* Without this bound, each of a long row of tables could be read to the end of the row. */
 static uint64_t certain_end(const struct recovery *recovery, const struct table *table)
 {
-	if (!recovery->code->is_whole)
-		return excerpts_next_table(recovery->code, table->address);
-	return addresses_next(&recovery->scan->certain_tables, table->address);
+	const struct code *code = recovery->code;
+	return addresses_next(code->is_whole ? &recovery->scan->certain_tables : &code->references->certain,
+			      table->address);
+}
+
+/* Any zeroed data passes for a table of labels, and is tried with every label. Returns how much was skipped.
+ */
+static size_t skip_zeroes(struct recovery *recovery, struct cursor *items)
+{
+	size_t size = map_get(&recovery->zeroes, (uintptr_t)items->at);
+	if (!size) {
+		struct cursor ahead = *items;
+		while (!cursor_unsigned(&ahead, sizeof(int32_t)) && !ahead.failed)
+			size += sizeof(int32_t);
+		if (size >= LONG_RUN)
+			map_put(&recovery->zeroes, (uintptr_t)items->at, size);
+	}
+	cursor_take(items, size);
+	return size;
 }
 
 /* Every item that might belong to the table is a target; only those that likely do join regions. */
@@ -219,8 +237,11 @@ static void read_table(struct recovery *recovery, const struct table *table)
 			return;
 		}
 		recovery->reads_left--;
-		code_mark(code, MARK_FOREIGN, target);
-		if (at >= end)
+		code_mark_taken(code, target);
+		bool is_past_end = at >= end;
+		if (is_label_table(table) && target == table->base)
+			at += skip_zeroes(recovery, &items);
+		if (is_past_end)
 			continue;
 		owner->table_leads_to_start |= target == owner->start && !is_label_table(table);
 		leads_home |= holds(owner, target) || is_label(code, target);
@@ -352,5 +373,6 @@ void scan_indirect_jumps(struct scan *scan)
 	spread_opacity(code, false);
 	vec_deinit(&recovery.tables);
 	map_deinit(&recovery.bases);
+	map_deinit(&recovery.zeroes);
 	vec_deinit(&recovery.new_links);
 }

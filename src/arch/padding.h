@@ -1,4 +1,5 @@
-/* Padding that provably never runs: filler that follows a jump or a return, and that nothing leads to. */
+/* Padding that provably never runs: filler or a gap between sections that follows a jump or a return, and
+ * that nothing leads to. */
 #pragma once
 
 #include "arch/code_map.h"

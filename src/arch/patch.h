@@ -3,11 +3,13 @@
 
 #include "arch/code.h"
 #include "arch/fragment.h"
+#include "base/map.h"
 
 enum patch_way {
 	PATCH_INSTRUCTION, /* a jump replaces one instruction */
 	PATCH_WINDOW,	   /* a jump replaces several */
 	PATCH_SHORT_JUMP,  /* a short jump replaces one or more, and leads to a jump in unused bytes */
+	PATCH_DETOUR, /* nothing is written or moved, and `end` is `start`: other patches lead through it */
 };
 
 /* The instructions in [start, end) move to a trampoline. The last bytes may be padding that never runs. */
@@ -21,15 +23,18 @@ struct patch {
 	 * That one must be in force from before this one's first write until after it is undone.
 	 */
 	struct code_range host;
+	bool leads_to_detour; /* so it is needed, though it may serve no site */
 };
 
 struct patch_site {
 	uint64_t address;
 	/* The instruction itself must move: one of its branch edges is to be probed or redirected. */
 	bool must_move;
+	bool needs_write; /* so a detour will not do */
 	/*
-	 * The answer: a static text that says why not, or the index of the patch that serves it. That may be
-	 * a patch that ends at the site, where nothing but falling through leads there.
+	 * The answer: a text, which lasts as long as the code, that says why not, or the index of the patch
+	 * that serves it. That may be a patch that ends at the site, where nothing but falling through leads
+	 * there.
 	 */
 	const char *refusal;
 	size_t patch;
@@ -37,7 +42,10 @@ struct patch_site {
 
 typedef VEC(struct patch) patch_list;
 
-/* `sites` are sorted by address, with none twice. The list is replaced: sorted, and with no overlaps. */
+/*
+ * `sites` are sorted by address, with none twice. The list is replaced: first the patches that are written,
+ * sorted and with no overlaps, and then the detours.
+ */
 void patch_choose(struct code *code, struct patch_site *sites, size_t site_count, patch_list *patches);
 
 /* The way and then the moved instructions, one a line, with no final newline. The caller frees it. */
@@ -52,7 +60,8 @@ struct patch_write {
 	uint8_t bytes[PATCH_WRITE_LIMIT];
 };
 
-/* Returns how many writes the patch takes, in the order to make them; 0 if the trampoline is out of reach. */
+/* Returns how many writes the patch takes, in the order to make them; 0 for a detour, or if the trampoline is
+ * out of reach. */
 size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampoline,
 		    struct patch_write writes[2]);
 
@@ -89,6 +98,8 @@ struct trampoline_request {
 	size_t call_count;
 	const struct loop_redirect *redirects;
 	size_t redirect_count;
+	/* Or NULL. From a site to the run-time address of its detour, which every other way there takes. */
+	const struct map *detours;
 };
 
 /* A thread about to run the moved instruction at `address` does the same from `offset`, stubs included. One

@@ -3,10 +3,33 @@
 
 #include "arch/code_map.h"
 #include "arch/patch.h"
+#include "arch/ways_in.h"
+
+static void add_instruction(const struct code *code, const struct instruction *at, struct buffer *text)
+{
+	buffer_format(text, "\n  0x%" PRIx64 "  ", at->address);
+	instruction_format(at, code_bytes(code, at->address, at->end - at->address), text);
+}
+
+static char *describe_detour(struct code *code, uint64_t site)
+{
+	struct buffer text = { 0 };
+	scoped_vec address_list ways = { 0 };
+	struct instruction way;
+	buffer_append_text(&text, "it stays in place, and what leads to it moves, to take a detour:");
+	ways_in_find(code, site, &ways);
+	vec_for_each(address, &ways) {
+		code_decode(code, *address, &way);
+		add_instruction(code, &way, &text);
+	}
+	return buffer_take_text(&text);
+}
 
 char *patch_describe(struct code *code, const struct patch *patch)
 {
 	struct buffer text = { 0 };
+	if (patch->way == PATCH_DETOUR)
+		return describe_detour(code, patch->start);
 	if (patch->host.end)
 		buffer_format(&text,
 			      "a short jump into the instructions that move away from 0x%" PRIx64
@@ -19,10 +42,8 @@ char *patch_describe(struct code *code, const struct patch *patch)
 	else
 		buffer_append_text(&text, "a jump replaces one instruction:");
 	struct instruction at = { .end = patch->start };
-	while (instruction_goes_on(&at) && code_step(code, patch->end, &at)) {
-		buffer_format(&text, "\n  0x%" PRIx64 "  ", at.address);
-		instruction_format(&at, code_bytes(code, at.address, at.end - at.address), &text);
-	}
+	while (instruction_goes_on(&at) && code_step(code, patch->end, &at))
+		add_instruction(code, &at, &text);
 	if (at.end < patch->end)
 		buffer_format(&text, "\n  0x%" PRIx64 "  (padding)", at.end);
 	return buffer_take_text(&text);

@@ -6,13 +6,16 @@
 
 #define READS_AT_LEAST 1000000
 
-void references_deinit(struct references *references)
+void references_destroy(struct references *references)
 {
+	if (!references)
+		return;
 	vec_deinit(&references->calls);
 	vec_deinit(&references->jumps);
 	free(references->stored);
 	vec_deinit(&references->tables);
 	vec_deinit(&references->certain);
+	free(references);
 }
 
 void references_add_address(const struct code *code, struct references *references, uint64_t address)
@@ -58,8 +61,11 @@ static void store_words(const struct code *code, struct references *references)
 	}
 }
 
-bool references_find(const struct code *code, struct references *references)
+const struct references *code_references(struct code *code)
 {
+	if (code->references)
+		return code->references;
+	struct references *references = code->references = xalloc(1, sizeof(*references));
 	references->stored = xalloc(code->span / 64 + 1, sizeof(*references->stored));
 	vec_for_each(text, &code->description.texts)
 		references_search(code, *text, references);
@@ -67,5 +73,6 @@ bool references_find(const struct code *code, struct references *references)
 		references_store(code, references, *pointer);
 	if (code->description.has_fixed_address)
 		store_words(code, references);
-	return read_tables(code, references);
+	references->lacks_tables = !read_tables(code, references);
+	return references;
 }

@@ -19,11 +19,12 @@ struct references {
 	uint64_t *stored;     /* a bit for each byte of text: code, data or a table may have its address */
 	address_list tables;  /* what may be tables of distances from their own start */
 	address_list certain; /* the starts of the jump tables that are beyond doubt; sorted */
+	bool lacks_tables;    /* they would take too long to read, so `stored` is incomplete */
 };
 
-/* False if the object's tables would take too long to read. `references` needs its deinit then too. */
-bool references_find(const struct code *code, struct references *references);
-void references_deinit(struct references *references);
+/* Searches the text on first use. `code` owns the result. */
+const struct references *code_references(struct code *code);
+void references_destroy(struct references *references);
 
 /* For each machine: adds what the instructions of one text may refer to. */
 void references_search(const struct code *code, struct code_range text, struct references *references);

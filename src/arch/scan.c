@@ -20,7 +20,7 @@ static void note_relative_operand(struct scan *scan, const struct instruction *i
 {
 	struct code *code = scan->code;
 	struct code_link link = { instruction->address, instruction->target };
-	code_mark(code, MARK_FOREIGN, link.to);
+	code_mark_taken(code, link.to);
 	if (!(instruction->traits & TRAIT_TAKES_ADDRESS)) {
 		/* Instructions that are also read as data. */
 		if (code_has(code, MARK_COVERED, link.to))
@@ -38,10 +38,10 @@ static void note_relative_operand(struct scan *scan, const struct instruction *i
 
 static void note_absolute_operands(struct scan *scan, const struct instruction *instruction)
 {
-	code_mark(scan->code, MARK_FOREIGN, (uint64_t)instruction->immediate);
+	code_mark_taken(scan->code, (uint64_t)instruction->immediate);
 	if (instruction->traits & TRAIT_RELATIVE)
 		return;
-	code_mark(scan->code, MARK_FOREIGN, (uint64_t)instruction->displacement);
+	code_mark_taken(scan->code, (uint64_t)instruction->displacement);
 	if (instruction->traits & TRAIT_WORD_TABLE)
 		vec_push(&scan->word_tables,
 			 (struct code_link){ instruction->address, (uint64_t)instruction->displacement });
@@ -92,7 +92,7 @@ static void sweep_unknown(struct code *code, uint64_t start, uint64_t end)
 		}
 		if (instruction_is_direct_jump(&instruction) || instruction.flow == FLOW_CALL ||
 		    (instruction.traits & TRAIT_RELATIVE))
-			code_mark(code, MARK_FOREIGN, instruction.target);
+			code_mark_taken(code, instruction.target);
 		at = instruction.end;
 	}
 }
@@ -145,7 +145,7 @@ static void sweep_gaps(struct code *code)
 static void mark_stored_addresses(struct code *code)
 {
 	vec_for_each(pointer, &code->description.pointers)
-		code_mark(code, MARK_FOREIGN, *pointer);
+		code_mark_taken(code, *pointer);
 	if (!code->description.has_fixed_address)
 		return;
 	vec_for_each(segment, &code->description.segments) {
@@ -153,7 +153,7 @@ static void mark_stored_addresses(struct code *code)
 		for (uint64_t at = -segment->address % sizeof(word); at + sizeof(word) <= segment->size;
 		     at += sizeof(word)) {
 			memcpy(&word, segment->bytes + at, sizeof(word));
-			code_mark(code, MARK_FOREIGN, word);
+			code_mark_taken(code, word);
 		}
 	}
 }
@@ -177,14 +177,14 @@ static void fix_hidden_stream(struct code *code, uint64_t start)
 	while (code_decode(code, instruction.end, &instruction)) {
 		code_mark_range(code, MARK_FIXED, instruction.address, instruction.end);
 		if (instruction_is_direct_jump(&instruction) || instruction.flow == FLOW_CALL)
-			code_mark(code, MARK_FOREIGN, instruction.target);
+			code_mark_taken(code, instruction.target);
 		if (!instruction_goes_on(&instruction) || !code_has(code, MARK_COVERED, instruction.end))
 			return;
 		if (code_has(code, MARK_START, instruction.end) ||
 		    code_has(code, MARK_TARGET, instruction.end))
 			break;
 	}
-	code_mark(code, MARK_FOREIGN, instruction.end);
+	code_mark_taken(code, instruction.end);
 }
 
 static void fix_overlaps(struct code *code, const struct code_range *range)
@@ -229,9 +229,16 @@ static void link_landing_pads(struct scan *scan)
 			continue;
 		const struct region *region = code_region_at(scan->code, pad->from);
 		code_mark(scan->code, MARK_TARGET, pad->to);
-		code_mark(scan->code, MARK_FOREIGN, pad->to);
+		code_mark_taken(scan->code, pad->to);
 		if (region && (pad->to < region->start || pad->to >= region->end))
 			vec_push(&scan->code->links, *pad);
+		/* No landing pad can be at offset 0, so gcc puts a nop before a cold part that begins with
+		 * one. */
+		struct region *part = code_region_at(scan->code, pad->to);
+		struct instruction first;
+		if (part && !code_has(scan->code, MARK_ENTRY, part->start) && pad->to == part->start + 1 &&
+		    code_decode(scan->code, part->start, &first) && (first.traits & TRAIT_FILLER))
+			part->is_uncalled = true;
 	}
 }
 

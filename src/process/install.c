@@ -14,6 +14,7 @@ struct installer {
 	struct fragment *hooks;
 	uint64_t *hook_addresses;
 	struct map after_entry; /* from a function's entry to where its loops go */
+	struct map detours;	/* from a site to its detour */
 };
 
 static void installer_deinit(struct installer *installer)
@@ -23,6 +24,7 @@ static void installer_deinit(struct installer *installer)
 	free(installer->hooks);
 	free(installer->hook_addresses);
 	map_deinit(&installer->after_entry);
+	map_deinit(&installer->detours);
 }
 
 static struct placed_hook placed(const struct installer *installer, const struct want *want)
@@ -109,13 +111,21 @@ static struct error *put_trampoline(struct installer *installer, const struct pa
 			vec_push(&calls, call);
 		}
 	}
-	struct trampoline_request request = { patch,	       bias,	       calls.items, calls.count,
-					      redirects.items, redirects.count };
+	struct trampoline_request request = {
+		patch, bias, calls.items, calls.count, redirects.items, redirects.count, &installer->detours
+	};
 	scoped(trampoline_deinit) struct trampoline trampoline = { 0 };
 	uint64_t address;
 	struct semaphores semaphores = { 0 };
 	TRY(gather_semaphores(served, bias, &semaphores));
 	trampoline_build(installer->own->code, &request, &trampoline);
+	if (patch->way == PATCH_DETOUR) {
+		TRY(code_store_put(installer->store, &installer->visit->target, installer->reach,
+				   &trampoline.fragment, &address));
+		map_put(&installer->detours, patch->start, address);
+		map_put(&installer->after_entry, patch->start, address + trampoline.after_entry);
+		return NULL;
+	}
 	TRY(code_store_put_trampoline(installer->store, &installer->visit->target, installer->reach,
 				      installer->own->code, &request, &trampoline, &semaphores, &address));
 	map_put(&installer->after_entry, patch->start, address + trampoline.after_entry);
@@ -127,6 +137,21 @@ static struct error *put_trampoline(struct installer *installer, const struct pa
 			map_put(&installer->set->interior, bias + point->address, address + point->offset);
 	}
 	return NULL;
+}
+
+/* A trampoline is made after those that it leads into. */
+enum turn {
+	TURN_DETOUR,
+	TURN_ENTRY, /* loops lead into these */
+	TURN_OTHER,
+	TURN_COUNT,
+};
+
+static enum turn turn_of(const struct patch *patch, struct served served)
+{
+	if (patch->way == PATCH_DETOUR)
+		return TURN_DETOUR;
+	return served.first && served.first->moment == STUB_ON_ENTRY ? TURN_ENTRY : TURN_OTHER;
 }
 
 static struct error *install_module(struct visit *visit, const struct module_wants *own,
@@ -141,6 +166,7 @@ static struct error *install_module(struct visit *visit, const struct module_wan
 		xalloc(own->list.count, sizeof(struct fragment)),
 		xalloc(own->list.count, sizeof(uint64_t)),
 		{ 0 },
+		{ 0 },
 	};
 	scoped_free struct served *served = xalloc(own->patches.count, sizeof(*served));
 	const struct patch_site *site = own->sites.items;
@@ -151,10 +177,9 @@ static struct error *install_module(struct visit *visit, const struct module_wan
 		served[site->patch].end = want + 1;
 	}
 	TRY(put_hooks(&installer));
-	/* Entries come first, since loops lead into them. */
-	for (int entries = 1; entries >= 0; entries--) {
+	for (enum turn turn = 0; turn < TURN_COUNT; turn++) {
 		for (size_t i = 0; i < own->patches.count; i++) {
-			if ((served[i].first && served[i].first->moment == STUB_ON_ENTRY) == entries)
+			if (turn_of(&own->patches.items[i], served[i]) == turn)
 				TRY(put_trampoline(&installer, &own->patches.items[i], served[i]));
 		}
 	}

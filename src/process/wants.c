@@ -268,6 +268,10 @@ static void tidy(struct module_wants *own)
 		if (!own->sites.count || vec_last(&own->sites)->address != want->address)
 			vec_push(&own->sites, (struct patch_site){ .address = want->address });
 		vec_last(&own->sites)->must_move |= want->must_move;
+		/* A semaphore goes with the write, and no thread may be let past a call that is made for it.
+		 */
+		vec_last(&own->sites)->needs_write |=
+			want->moment == STUB_INSTEAD || (want->site && want->site->semaphore);
 		if (want->kind == HOOK_OPEN && !want->is_loop) {
 			want->function->opener = want;
 			want->function->opener_count++;
@@ -294,6 +298,15 @@ static bool patch_is_as_in_file(const struct module_wants *own, struct editor *p
 	return same;
 }
 
+static bool ways_to_detours_are_as_in_file(const struct module_wants *own, struct editor *pristine)
+{
+	vec_for_each(patch, &own->patches) {
+		if (patch->leads_to_detour && !patch_is_as_in_file(own, pristine, patch))
+			return false;
+	}
+	return true;
+}
+
 /* Returns whether anything was refused. */
 static bool choose_patches(struct module_wants *own, struct editor *pristine)
 {
@@ -302,8 +315,11 @@ static bool choose_patches(struct module_wants *own, struct editor *pristine)
 	own->patches.count = 0;
 	if (own->sites.count)
 		patch_choose(own->code, own->sites.items, own->sites.count, &own->patches);
+	bool allows_detours = ways_to_detours_are_as_in_file(own, pristine);
 	vec_for_each(site, &own->sites) {
-		if (!site->refusal && !patch_is_as_in_file(own, pristine, &own->patches.items[site->patch]))
+		const struct patch *patch = site->refusal ? NULL : &own->patches.items[site->patch];
+		if (patch && !(patch->way == PATCH_DETOUR ? allows_detours
+							  : patch_is_as_in_file(own, pristine, patch)))
 			site->refusal = "the running code differs from the file there: remove the debugger's "
 					"breakpoint, uprobe or other patch";
 		if (site->refusal)

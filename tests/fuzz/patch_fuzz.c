@@ -10,7 +10,7 @@ struct layout {
 	uint16_t code_size;
 	uint16_t second_function;
 	uint16_t landing_pad;
-	uint8_t has_fixed_address;
+	uint8_t flags;
 	uint8_t site_step;
 };
 
@@ -18,7 +18,8 @@ static struct error *describe(struct layout layout, struct cursor bytes, struct 
 {
 	uint64_t second = BASE + layout.second_function;
 	uint64_t end = BASE + layout.code_size;
-	struct code_description description = { .has_fixed_address = layout.has_fixed_address & 1 };
+	struct code_description description = { .has_fixed_address = layout.flags & 1,
+						.is_large = layout.flags & 2 };
 	vec_push(&description.segments, (struct code_segment){ BASE, cursor_left(&bytes), bytes.at });
 	vec_push(&description.texts, (struct code_range){ BASE, end });
 	for (enum extent_kind kind = EXTENT_FRAME; kind <= EXTENT_FUNCTION; kind += EXTENT_FUNCTION) {
@@ -83,7 +84,7 @@ void fuzz(struct cursor input)
 	scoped_vec patch_list patches = { 0 };
 	patch_choose(code, sites.items, sites.count, &patches);
 	scoped_free bool *is_written = xalloc(cursor_left(&input), sizeof(bool));
-	for (size_t i = 0; i < patches.count; i++) {
+	for (size_t i = 0; i < patches.count && patches.items[i].way != PATCH_DETOUR; i++) {
 		REQUIRE(!i || patches.items[i - 1].end <= patches.items[i].start);
 		check_writes(code, &patches.items[i], is_written);
 	}

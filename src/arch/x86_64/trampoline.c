@@ -25,7 +25,7 @@ enum opcode {
 #define MODRM_STACK_WITH_LONG_DISPLACEMENT 0x84
 
 /* A conditional branch whose taken edge has work to do, out of the way of the other edge. */
-struct detour {
+struct taken_edge {
 	struct instruction branch;
 	size_t distance; /* the offset of its 4 bytes */
 };
@@ -35,7 +35,7 @@ struct builder {
 	const struct trampoline_request *request;
 	struct trampoline *trampoline;
 	struct buffer *out;
-	VEC(struct detour) detours;
+	VEC(struct taken_edge) taken_edges;
 };
 
 #define EMIT(builder, ...)                                              \
@@ -53,6 +53,8 @@ static bool make_jump(uint64_t from, uint64_t to, struct patch_write *write)
 size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampoline,
 		    struct patch_write writes[2])
 {
+	if (patch->way == PATCH_DETOUR)
+		return 0;
 	if (patch->way != PATCH_SHORT_JUMP)
 		return make_jump(patch->start + bias, trampoline, &writes[0]);
 	uint8_t distance = (uint8_t)(patch->padding - (patch->start + SHORT_JUMP_SIZE));
@@ -104,6 +106,23 @@ static void emit_calls(struct builder *builder, uint64_t site, enum stub_moment 
 	EMIT(builder, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
 }
 
+static uint64_t detour_to(const struct builder *builder, uint64_t address)
+{
+	const struct trampoline_request *request = builder->request;
+	return request->detours && request->patch->way != PATCH_DETOUR ? map_get(request->detours, address)
+								       : 0;
+}
+
+/* The distance to where control goes on in the object, or to the detour that leads there. */
+static void emit_way_to(struct builder *builder, uint64_t address)
+{
+	uint64_t detour = detour_to(builder, address);
+	if (detour)
+		fragment_add_fixup(&builder->trampoline->fragment, FIXUP_RELATIVE, detour);
+	else
+		emit_distance(builder, address);
+}
+
 /* The distance to where a direct jump leads, or to where it is redirected. */
 static void emit_jump_distance(struct builder *builder, const struct instruction *jump)
 {
@@ -119,7 +138,7 @@ static void emit_jump_distance(struct builder *builder, const struct instruction
 			break;
 		return;
 	}
-	emit_distance(builder, jump->target);
+	emit_way_to(builder, jump->target);
 }
 
 static void emit_copy(struct builder *builder, const struct instruction *instruction, const uint8_t *bytes)
@@ -160,7 +179,7 @@ static void emit_branch(struct builder *builder, const struct instruction *branc
 		EMIT(builder, OPCODE_TWO_BYTES, OPCODE_BRANCH | condition);
 	}
 	if (has_calls(builder, branch->address, STUB_ON_TAKEN))
-		vec_push(&builder->detours, (struct detour){ *branch, emit_open_distance(builder) });
+		vec_push(&builder->taken_edges, (struct taken_edge){ *branch, emit_open_distance(builder) });
 	else
 		emit_jump_distance(builder, branch);
 }
@@ -188,7 +207,7 @@ static void emit_moved_call(struct builder *builder, const struct instruction *c
 	size_t distance = emit_open_distance(builder);
 	if (call->flow == FLOW_CALL) {
 		EMIT(builder, OPCODE_JUMP);
-		emit_distance(builder, call->target);
+		emit_way_to(builder, call->target);
 	} else {
 		emit_call_as_jump(builder, call, bytes);
 	}
@@ -245,8 +264,9 @@ static void emit_resume(struct builder *builder, uint64_t end)
 	size_t missing = -(builder->out->size + 1) % sizeof(int32_t);
 	buffer_append(builder->out, nops[missing], missing);
 	EMIT(builder, OPCODE_JUMP);
-	builder->trampoline->resume_fixup = (uint32_t)builder->out->size;
-	emit_distance(builder, end);
+	if (!detour_to(builder, end))
+		builder->trampoline->resume_fixup = (uint32_t)builder->out->size;
+	emit_way_to(builder, end);
 }
 
 void trampoline_build(struct code *code, const struct trampoline_request *request,
@@ -268,13 +288,13 @@ void trampoline_build(struct code *code, const struct trampoline_request *reques
 	if (instruction_goes_on(&at) && !instruction_is_call(&at))
 		emit_resume(&builder, patch->end);
 
-	vec_for_each(detour, &builder.detours) {
-		set_distance(&builder, detour->distance, builder.out->size);
-		emit_calls(&builder, detour->branch.address, STUB_ON_TAKEN);
+	vec_for_each(edge, &builder.taken_edges) {
+		set_distance(&builder, edge->distance, builder.out->size);
+		emit_calls(&builder, edge->branch.address, STUB_ON_TAKEN);
 		EMIT(&builder, OPCODE_JUMP);
-		emit_jump_distance(&builder, &detour->branch);
+		emit_jump_distance(&builder, &edge->branch);
 	}
-	vec_deinit(&builder.detours);
+	vec_deinit(&builder.taken_edges);
 }
 
 void trampoline_deinit(struct trampoline *trampoline)

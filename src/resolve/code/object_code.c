@@ -5,6 +5,8 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "arch/instruction.h"
+#include "arch/ranges.h"
 #include "arch/syscalls.h"
 #include "base/linux.h"
 #include "base/map.h"
@@ -22,6 +24,7 @@ struct describer {
 	struct map relocated; /* by address in `rseq`: the value that a relocation stores there */
 	struct code_range rseq;
 	struct code_range frames;
+	range_list sections; /* those that take up memory */
 };
 
 struct frames {
@@ -129,12 +132,14 @@ static void read_dynamic(struct describer *describer, struct cursor entries)
 	read_relocations(describer, described_range(describer, values[DT_JMPREL], values[DT_PLTRELSZ]),
 			 values[DT_SYMTAB]);
 	read_packed_relocations(describer, described_range(describer, values[DT_RELR], values[DT_RELRSZ]));
-	if (values[DT_INIT])
+	const uint64_t called[] = { values[DT_INIT], values[DT_FINI] };
+	for (size_t i = 0; i < COUNT_OF(called); i++) {
+		if (!called[i])
+			continue;
 		vec_push(&describer->description.extents,
-			 (struct code_extent){ EXTENT_FUNCTION, values[DT_INIT], values[DT_INIT] });
-	if (values[DT_FINI])
-		vec_push(&describer->description.extents,
-			 (struct code_extent){ EXTENT_FUNCTION, values[DT_FINI], values[DT_FINI] });
+			 (struct code_extent){ EXTENT_FUNCTION, called[i], called[i] });
+		vec_push(&describer->description.pointers, called[i]);
+	}
 }
 
 static bool find_program_header(const struct describer *describer, uint32_t type, GElf_Phdr *header)
@@ -165,6 +170,7 @@ static void read_sections(struct describer *describer)
 			continue;
 		const char *name = elf_strptr(describer->elf, names, header.sh_name) ?: "";
 		struct code_range range = { header.sh_addr, header.sh_addr + header.sh_size };
+		vec_push(&describer->sections, range);
 		if (header.sh_flags & SHF_EXECINSTR)
 			vec_push(&describer->description.texts, range);
 		if (starts_with(name, ".plt") || !strcmp(name, ".iplt"))
@@ -176,14 +182,47 @@ static void read_sections(struct describer *describer)
 	}
 }
 
+/* The loader maps whole pages of the file, so code is followed by bytes that no segment has. */
+static uint64_t mapped_size(const struct describer *describer, const struct object_segment *segment,
+			    const struct object_segment *next)
+{
+	size_t file_size = 0;
+	elf_rawfile(describer->elf, &file_size);
+	uint64_t end = ALIGN_UP(segment->address + segment->file_size, CODE_PAGE_SIZE);
+	if (!segment->is_executable || segment->is_writable || !segment->file_size ||
+	    segment->memory_size != segment->file_size || end < segment->address ||
+	    (next && next->address < end))
+		return segment->file_size;
+	return MIN(end - segment->address, file_size - segment->file_offset);
+}
+
+static void find_gaps(struct describer *describer)
+{
+	struct code_description *description = &describer->description;
+	ranges_merge(&describer->sections, true);
+	vec_for_each(text, &description->texts) {
+		if (ranges_at(&describer->sections, text->end))
+			continue;
+		size_t next = COUNT_BELOW(&describer->sections, text->end);
+		struct cursor rest = described_bytes(description, text->end - 1);
+		uint64_t end = text->end - 1 + cursor_left(&rest);
+		if (next < describer->sections.count)
+			end = MIN(end, describer->sections.items[next].start);
+		if (end > text->end)
+			vec_push(&description->gaps, (struct code_range){ text->end, end });
+	}
+}
+
 static void read_segments(struct describer *describer, const struct object *object)
 {
 	bool has_texts = describer->description.texts.count;
 	size_t count;
 	const struct object_segment *segments = object_segments(object, &count);
 	for (const struct object_segment *segment = segments; segment < segments + count; segment++) {
+		uint64_t size =
+			mapped_size(describer, segment, segment + 1 < segments + count ? segment + 1 : NULL);
 		vec_push(&describer->description.segments,
-			 (struct code_segment){ segment->address, segment->file_size, segment->bytes });
+			 (struct code_segment){ segment->address, size, segment->bytes });
 		if (segment->is_executable && !has_texts)
 			vec_push(&describer->description.texts,
 				 (struct code_range){ segment->address,
@@ -225,7 +264,9 @@ static void read_symbols(struct code_description *description, struct object *ob
 				 (struct code_extent){ names_a_part(symbol->name) ? EXTENT_UNCALLED
 										  : EXTENT_FUNCTION,
 						       symbol->address, symbol->address + symbol->size });
-		else if (symbol->kind == SYMBOL_DATA)
+		/* Another object can call what is exported, and the loader a resolver. */
+		if (symbol->kind == SYMBOL_DATA || symbol->kind == SYMBOL_IFUNC ||
+		    (symbol->kind == SYMBOL_FUNCTION && symbol->is_exported))
 			vec_push(&description->pointers, symbol->address);
 	}
 	const struct object_slot *slots = object_slots(object, &count);
@@ -259,10 +300,12 @@ static struct error *describe(struct describer *describer, struct object *object
 	if (description->has_fixed_address || object_interpreter(object) || !object_soname(object))
 		vec_push(&description->extents,
 			 (struct code_extent){ EXTENT_UNCALLED, header.e_entry, header.e_entry });
+	vec_push(&description->pointers, header.e_entry);
 	TRY(describe_layout(describer, object));
 	GElf_Phdr dynamic;
 	if (find_program_header(describer, PT_DYNAMIC, &dynamic))
 		read_dynamic(describer, described_range(describer, dynamic.p_vaddr, dynamic.p_filesz));
+	find_gaps(describer);
 	read_rseq_sections(describer);
 	read_symbols(description, object);
 
@@ -282,6 +325,7 @@ static void describer_deinit(struct describer *describer)
 {
 	code_description_deinit(&describer->description);
 	map_deinit(&describer->relocated);
+	vec_deinit(&describer->sections);
 }
 
 static void destroy_code(void *code)

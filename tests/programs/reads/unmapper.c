@@ -6,6 +6,10 @@
 #define FOREIGN "jmp 1f; int $0x80; 1: mov %1, %%eax; syscall"
 #define AFTER_DATA "jmp 1f; .byte 6; 1: mov %1, %%eax; syscall"
 #define IN_A_CONSTANT "jmp 1f; .byte 0x48, 0xb8; 1: mov %1, %%eax; syscall; nop"
+/* In a function that has no symbol and no unwinding entry, beside enough that have. */
+#define UNDESCRIBED                                                                                         \
+	"lea 1f(%%rip), %%rax; call *%%rax; .subsection 1; 1: mov %1, %%eax; syscall; ret; .subsection 0; " \
+	".fill 1024, 1, 0x90"
 #ifndef AWKWARD
 #define AWKWARD "mov %1, %%eax; syscall"
 #endif

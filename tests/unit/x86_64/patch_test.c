@@ -97,7 +97,7 @@ TEST(short_jumps_take_only_dead_padding_and_each_piece_once)
 	scoped_code code = code_of(&one_room);
 	assert_patch(code, 0, PATCH_SHORT_JUMP, 0, 2);
 	assert_patch(code, 2, PATCH_SHORT_JUMP, 2, 4);
-	struct patch_site sites[] = { { .address = AT(0) }, { .address = AT(2) } };
+	struct patch_site sites[] = { { .address = AT(0) }, { AT(2), .needs_write = true } };
 	scoped_vec patch_list patches = { 0 };
 	patch_choose(code, sites, 2, &patches);
 	assert_int_equal(patches.count, 1);
@@ -125,14 +125,53 @@ TEST(with_no_padding_one_short_jump_leads_into_a_window)
 
 SAMPLE(cornered, "test %edi, %edi; je 1f; mov $1, %eax; 1: ret", "");
 
-TEST(a_return_with_no_room_is_met_on_the_ways_to_it)
+TEST(a_site_with_no_room_has_a_detour_only_if_every_way_in_is_known)
 {
 	scoped_code code = code_of(&cornered);
-	const struct code_function *function;
-	assert_ok(code_function_at(code, AT(0), &function));
-	assert_int_equal(function->exit_count, 2);
-	assert_true(function->exits[0].address == AT(2) && function->exits[0].is_conditional);
-	assert_true(function->exits[1].address == AT(4) && function->exits[1].runs_on);
+	assert_patch(code, 9, PATCH_DETOUR, 9, 9);
+	struct patch patch = judge(code, AT(9)).patch;
+	scoped_free char *text = patch_describe(code, &patch);
+	assert_non_null(strstr(text, "0x10002  jz 0x10009\n  0x10004  mov $0x01, %eax"));
+
+	struct code_description description = sample_description(&cornered, SAMPLE_BASE);
+	vec_push(&description.pointers, AT(9));
+	scoped_code pointed = code_from(description);
+	assert_refused(pointed, 9, "address taken");
+}
+
+SAMPLE(returned_to, "test %edi, %edi; je 1f; mov $1, %eax; call *%rsi; 1: ret", "");
+
+TEST(no_detour_catches_a_return_from_a_call)
+{
+	scoped_code code = code_of(&returned_to);
+	assert_refused(code, 11, "a call returns there");
+}
+
+SAMPLE(before_gap, "ret", ".quad 0");
+
+TEST(a_gap_between_sections_is_padding)
+{
+	struct code_description description = sample_description(&before_gap, SAMPLE_BASE);
+	vec_push(&description.gaps, (struct code_range){ AT(1), AT(8) });
+	scoped_code with_gap = code_from(description);
+	scoped_code without = code_of(&before_gap);
+	assert_patch(with_gap, 0, PATCH_INSTRUCTION, 0, 5);
+	assert_refused(without, 0, "no room");
+}
+
+SAMPLE(before_zeroes, "ret; .fill 15, 1, 0; ret", "");
+
+TEST(zeroes_that_align_a_function_are_padding)
+{
+	for (int is_data = 0; is_data < 2; is_data++) {
+		struct code_description description = sample_description(&before_zeroes, SAMPLE_BASE);
+		description.extents.items[0] = (struct code_extent){ EXTENT_FUNCTION, AT(0), AT(1) };
+		description.extents.items[1] = (struct code_extent){ EXTENT_FUNCTION, AT(16), AT(17) };
+		if (is_data)
+			vec_push(&description.pointers, AT(8));
+		scoped_code code = code_from(description);
+		assert_int_equal(*judge(code, AT(0)).refusal != 0, is_data);
+	}
 }
 
 SAMPLE(half_dead, "xor %eax, %eax; ret; nopl 0x100(%rax); nopl (%rax); inc %eax; ret", "");
@@ -303,6 +342,8 @@ static void patch_everything(struct code *code, size_t size)
 	patch_choose(code, sites, size, &patches);
 	vec_for_each(patch, &patches) {
 		struct trampoline trampoline;
+		if (patch->way == PATCH_DETOUR)
+			continue;
 		assert_true(patch == patches.items || patch[-1].end <= patch->start);
 		trampoline_build(code, &(struct trampoline_request){ .patch = patch }, &trampoline);
 		assert_int_equal(trampoline.points.items[0].address, patch->start);
@@ -320,6 +361,7 @@ TEST(random_bytes_give_patches_that_do_not_overlap)
 		struct code_description description = sample_description(
 			&(struct sample){ bytes, bytes + 900, bytes + sizeof(bytes) }, SAMPLE_BASE);
 		description.has_fixed_address = seed % 2;
+		description.is_large = seed % 3 == 0;
 		description.extents.count = 0;
 		for (uint64_t i = 0; i < 30; i++) {
 			uint64_t random = hash_number(~seed, i);
@@ -341,7 +383,10 @@ int main(void)
 		cmocka_unit_test(a_function_of_one_byte_runs_on_into_padding),
 		cmocka_unit_test(short_jumps_take_only_dead_padding_and_each_piece_once),
 		cmocka_unit_test(with_no_padding_one_short_jump_leads_into_a_window),
-		cmocka_unit_test(a_return_with_no_room_is_met_on_the_ways_to_it),
+		cmocka_unit_test(a_site_with_no_room_has_a_detour_only_if_every_way_in_is_known),
+		cmocka_unit_test(no_detour_catches_a_return_from_a_call),
+		cmocka_unit_test(a_gap_between_sections_is_padding),
+		cmocka_unit_test(zeroes_that_align_a_function_are_padding),
 		cmocka_unit_test(no_window_begins_in_dead_padding),
 		cmocka_unit_test(a_restartable_sequence_and_the_instruction_before_it_stay),
 		cmocka_unit_test(the_return_from_signal_handlers_stays),

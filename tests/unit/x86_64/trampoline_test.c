@@ -83,7 +83,7 @@ static uint64_t install(struct code *code, const struct trampoline_request *requ
 	assert_int_equal(trampoline.resume_fixup % 4, 0);
 	struct patch_write writes[2];
 	size_t count = patch_writes(request->patch, bias(), (uint64_t)place, writes);
-	assert_int_not_equal(count, 0);
+	assert_int_equal(!count, request->patch->way == PATCH_DETOUR);
 	/* Whatever still runs in a window traps. */
 	memset((void *)(request->patch->start + bias()), 0xf4, request->patch->end - request->patch->start);
 	for (size_t i = 0; i < count; i++) {
@@ -106,9 +106,11 @@ static void probe(struct code *code, site_list *sites)
 {
 	scoped_vec patch_list patches = { 0 };
 	patch_choose(code, sites->items, sites->count, &patches);
-	for (size_t i = 0; i < patches.count; i++) {
+	scoped(map_deinit) struct map detours = { 0 };
+	for (size_t i = patches.count; i-- > 0;) {
+		bool is_detour = patches.items[i].way == PATCH_DETOUR;
 		scoped_vec VEC(struct stub_call) calls = { 0 };
-		assert_true(!i || patches.items[i - 1].end <= patches.items[i].start);
+		assert_true(!i || is_detour || patches.items[i - 1].end <= patches.items[i].start);
 		vec_for_each(site, sites) {
 			if (site->refusal || site->patch != i)
 				continue;
@@ -116,8 +118,11 @@ static void probe(struct code *code, site_list *sites)
 			if (site->must_move)
 				vec_push(&calls, counting_call(site->address, STUB_ON_TAKEN));
 		}
-		install(code, &(struct trampoline_request){ &patches.items[i], bias(), calls.items,
-							    .call_count = calls.count });
+		uint64_t start = install(
+			code, &(struct trampoline_request){ &patches.items[i], bias(), calls.items,
+							    .call_count = calls.count, .detours = &detours });
+		if (is_detour)
+			map_put(&detours, patches.items[i].start, start);
 	}
 }
 
@@ -282,6 +287,18 @@ TEST(no_write_crosses_a_page)
 	}
 }
 
+SAMPLE(cornered_sample,
+       "mov %edi, %eax; add $1000, %eax; call 2f; add $1000, %eax; cmp $3, %edi; jb 1f; cmp $5, %edi; "
+       "{disp32} je 1f\n"
+       "cmp $6, %edi; ja 3f; add $1000, %eax; 1: ret; 2: ret; 3: add $2000, %eax; add $3000, %eax; jmp "
+       "2b\n" PADDING,
+       "");
+
+TEST(a_site_with_no_room_is_reached_by_a_detour)
+{
+	check(&cornered_sample);
+}
+
 SAMPLE(syscall_sample, "mov $39, %eax; syscall; add $1, %rax; ret\n" PADDING, "");
 
 TEST(a_system_call_is_served_by_the_patch_that_ends_at_it)
@@ -312,11 +329,11 @@ static void check_loop(const struct sample *sample)
 	struct stub_call calls[] = { counting_call(SAMPLE_BASE, STUB_ON_ENTRY),
 				     counting_call(SAMPLE_BASE, STUB_BEFORE) };
 	struct loop_redirect redirect = { sites[1].address, 0 };
-	redirect.to = install(
-		code, &(struct trampoline_request){ &patches.items[0], bias(), calls, 2, &redirect, 1 });
+	redirect.to = install(code, &(struct trampoline_request){ &patches.items[0], bias(), calls, 2,
+								  &redirect, 1, NULL });
 	if (sites[1].patch)
-		install(code,
-			&(struct trampoline_request){ &patches.items[1], bias(), NULL, 0, &redirect, 1 });
+		install(code, &(struct trampoline_request){ &patches.items[1], bias(), NULL, 0, &redirect, 1,
+							    NULL });
 	run(SAMPLE_BASE, 7);
 	assert_int_equal(stage->counts[STUB_ON_ENTRY][0], 1);
 	assert_int_equal(stage->counts[STUB_BEFORE][0], 7);
@@ -348,6 +365,7 @@ int main(void)
 		cmocka_unit_test(a_jump_past_a_lock_prefix_still_works),
 		cmocka_unit_test(a_lone_return_with_no_padding_after_it_works),
 		cmocka_unit_test(no_write_crosses_a_page),
+		cmocka_unit_test(a_site_with_no_room_is_reached_by_a_detour),
 		cmocka_unit_test(a_system_call_is_served_by_the_patch_that_ends_at_it),
 		cmocka_unit_test(a_loop_to_the_entry_is_no_new_call),
 	};

@@ -4,7 +4,7 @@
  * is first tried without short jumps, so that the scarce padding goes to those that cannot do without.
  * What is then left over goes to hosts.c.
  */
-#include "arch/patch.h"
+#include "arch/planner.h"
 
 #include "arch/excerpts.h"
 #include "arch/hosts.h"
@@ -314,7 +314,7 @@ static void examine_sites(struct code *code, const struct patch_site *sites, siz
 	code_examine(code, ranges.items, ranges.count);
 }
 
-void patch_choose(struct code *code, struct patch_site *sites, size_t site_count, patch_list *patches)
+void planner_run(struct code *code, struct patch_site *sites, size_t site_count, patch_list *patches)
 {
 	struct planner planner = { .code = code, .sites = sites, .patches = patches };
 	scoped_vec VEC(size_t) deferred = { 0 };
