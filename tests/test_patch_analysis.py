@@ -29,8 +29,9 @@ def test_nearly_everything_can_be_patched(path):
     assert counts["instructions"][0] >= 0.98 * counts["instructions"][1]
 
 
-@pytest.mark.parametrize("path, count", [(f"{LIBRARIES}/libc.so.6", 200), (f"{LIBRARIES}/libstdc++.so.6", 200),
-                                         ("/usr/lib/x86_64-linux-musl/libc.so", 200), ("/usr/bin/python3", 60)])
+@pytest.mark.parametrize("path, count", [
+    (f"{LIBRARIES}/libc.so.6", 200), (f"{LIBRARIES}/libstdc++.so.6", 200),
+    ("/usr/lib/x86_64-linux-musl/libc.so", 200), ("/usr/bin/python3", 60)])
 def test_an_excerpt_misses_nothing_that_a_whole_scan_finds(path, count):
     *missed, (compared, _) = rows("--excerpts", count, path)
     assert missed == []

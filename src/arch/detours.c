@@ -3,6 +3,7 @@
  * that leads to it is moved instead, and goes there by a *detour*: a trampoline that calls the site's stubs
  * and jumps to the site. That counts right only if every way in is known, and every one of them can be moved.
  */
+#include "arch/moving.h"
 #include "arch/planner.h"
 #include "arch/ways_in.h"
 
@@ -41,10 +42,13 @@ static void refuse(struct code *code, struct patch_site *site, const char *reaso
  */
 static bool may_have_detour(const struct code *code, const struct patch_site *site)
 {
-	return site->refusal && !site->must_move && !site->needs_write &&
-	       code_has(code, MARK_START, site->address) &&
-	       (code_has(code, MARK_TARGET, site->address) || code_has(code, MARK_TAKEN, site->address)) &&
-	       !code_has(code, MARK_FIXED, site->address) && !code_region_at(code, site->address)->is_opaque;
+	struct instruction instruction;
+	if (!site->refusal || site->must_move || site->needs_write ||
+	    !code_has(code, MARK_START, site->address))
+		return false;
+	return (code_has(code, MARK_TARGET, site->address) || code_has(code, MARK_TAKEN, site->address)) &&
+	       code_decode(code, site->address, &instruction) && !is_fixed(code, &instruction) &&
+	       !code_region_at(code, site->address)->is_opaque;
 }
 
 static void find_detours(struct code *code, struct patch_site *sites, size_t site_count, detour_list *detours)
