@@ -8,7 +8,7 @@ override DESTDIR := $(if $(DESTDIR),$(shell realpath -ms -- '$(subst ','\'',$(DE
 export DESTDIR
 CHOOSE_PREFIX = meson configure build --prefix="$$(realpath -ms -- "$$PREFIX")" >/dev/null
 
-.PHONY: all setup demo test test-fresh test-kernel-dwarf lint format bench fuzz soak storm install uninstall deb bundle clean units
+.PHONY: all setup demo test test-fresh test-systems test-kernel-dwarf lint format bench fuzz soak storm install uninstall deb bundle clean units
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -46,6 +46,13 @@ test-fresh:
 	@scripts/install-packages fresh
 	rm -rf build/fresh
 	@tools/fresh-debian build/fresh
+
+# make test-systems SYSTEMS=sid tries one.
+SYSTEMS ?= bullseye trixie sid
+test-systems: bundle
+	@scripts/install-packages fresh
+	rm -rf build/systems
+	@for release in $(SYSTEMS); do tools/fresh-debian --release $$release build/systems/$$release || exit; done
 
 lint:
 	@scripts/install-packages build demo bench test

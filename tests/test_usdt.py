@@ -1,10 +1,12 @@
 """USDT probes, through --event."""
 import json
+import re
+import shlex
 import signal
 
 import pytest
 
-from harness import Running
+from harness import ROOT, Running, run
 
 PROGRAM = "x86_64_usdt.c"
 
@@ -50,11 +52,21 @@ def test_a_semaphore_is_lowered_again_also_after_a_kill(sonde, build):
         assert program.ask("") == "0"
 
 
-def test_python_calls(sonde):
-    script = "def marked(): pass\nfor _ in range(25): marked()"
-    result = sonde.record("--event", "python:function__return", "--filter", 'arg2:string == "marked"', "--",
-                          "/usr/bin/python3", "-c", script)
-    assert [event["arg3"] for event in fields(result.events, "python:function__return")] == [1] * 25
+def test_the_manuals_python_example(sonde):
+    line = re.search(r"^    sonde (trace .*python3.*)", (ROOT / "docs" / "usdt.md").read_text(), re.MULTILINE)[1]
+    words = shlex.split(line)
+    imports = run(*words[words.index("--") + 1:], env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    expected = len(re.findall(r"\| +json\S*$", imports, re.MULTILINE))
+    assert sonde(*words).stdout.count("python:import__find__load__start") == expected > 1
+
+
+def test_python_collections(sonde):
+    script = "import gc, sys\nfor _ in range(25): gc.collect(1); sys.audit('marked')"
+    result = sonde.record("--event", "python:audit", "--filter", 'arg1:string == "marked"',
+                          "--event", "python:gc__start", "--filter", "arg1 == 1", "--",
+                          "/usr/bin/python3", "-S", "-c", script)
+    assert len(fields(result.events, "python:audit")) == 25
+    assert fields(result.events, "python:gc__start") == [{"arg1": 1}] * 25
 
 
 def test_libstdcxx_exceptions(sonde, build, tmp_path):
