@@ -377,6 +377,8 @@ static struct error *report(const struct request *request, const char *path)
 		return NULL;
 	case 'y':
 		print_syscalls(code);
+		if (!object_syscalls(object)->is_complete)
+			say("%s may enter the kernel in other ways too, which rules out direct reads", path);
 		return NULL;
 	case 't':
 		print_targets(code);

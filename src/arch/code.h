@@ -11,6 +11,12 @@ struct code_range {
 	uint64_t end;
 };
 
+/*
+ * Only saves time: says which addresses will be asked about, and with `with_exits` that their functions will
+ * be. A large object is then scanned for all of them at once.
+ */
+void code_expect(struct code *code, const uint64_t *addresses, size_t count, bool with_exits);
+
 /* Fails unless an instruction of a known function begins there; the message names the nearest that do. */
 struct error *code_check_instruction(struct code *code, uint64_t address);
 /* Whether anything but falling through is known to lead there. */

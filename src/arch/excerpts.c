@@ -20,6 +20,7 @@
 #define FIRST_RADIUS 4096
 /* Going through the references takes as long as decoding this share of the text. */
 #define COST_OF_REFERENCES 256
+#define EXPECTED_JUMPS 8 /* how long a chain of tail calls code_expect() follows */
 
 struct excerpts {
 	range_list wanted;
@@ -248,4 +249,39 @@ bool code_examine_at(struct code *code, uint64_t address)
 bool code_try_to_examine(struct code *code, const struct code_range *ranges, size_t count)
 {
 	return grow(code, ranges, count) != TOO_COSTLY;
+}
+
+static void add_once(struct map *seen, range_list *ranges, struct code_range range)
+{
+	if (!map_get(seen, range.start))
+		vec_push(ranges, range);
+	map_put(seen, range.start, 1);
+}
+
+void code_expect(struct code *code, const uint64_t *addresses, size_t count, bool with_exits)
+{
+	scoped(map_deinit) struct map seen = { 0 };
+	scoped_vec range_list ranges = { 0 };
+	for (size_t i = 0; i < count && !code->is_whole; i++) {
+		if (code_spans(code, addresses[i]))
+			add_once(&seen, &ranges, (struct code_range){ addresses[i], addresses[i] + 1 });
+	}
+	for (size_t jumps = 0, done = 0; done < ranges.count; jumps++) {
+		size_t end = ranges.count;
+		code_examine(code, ranges.items + done, end - done);
+		if (!with_exits || code->is_whole || jumps == EXPECTED_JUMPS)
+			return;
+		for (; done < end; done++) {
+			const struct region *region = code_region_at(code, ranges.items[done].start);
+			if (!region)
+				continue;
+			add_once(&seen, &ranges, (struct code_range){ region->end - 1, region->end });
+			size_t link_count;
+			const struct code_link *links = links_from(&code->links, region, &link_count);
+			for (size_t i = 0; i < link_count; i++) {
+				if (code_spans(code, links[i].to) && !code_is_linkage(code, links[i].to))
+					add_once(&seen, &ranges, (struct code_range){ links[i].to, links[i].to + 1 });
+			}
+		}
+	}
 }

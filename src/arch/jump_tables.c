@@ -119,6 +119,26 @@ static void find_taken_addresses(const struct code *code, const struct region *r
 	}
 }
 
+static bool leads_into(const struct code *code, const struct region *from, const struct region *to)
+{
+	size_t count;
+	const struct code_link *links = links_from(&code->links, from, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (holds(to, links[i].to))
+			return true;
+	}
+	return false;
+}
+
+/* Where nothing describes the code, a function that is only called through pointers looks like a label. */
+static bool may_have_label(const struct code *code, const struct region *region, uint64_t label)
+{
+	const struct region *home = code_region_at(code, label);
+	if (home == region || home->start == label)
+		return home == region;
+	return !home->is_discovered || leads_into(code, region, home) || leads_into(code, home, region);
+}
+
 /* Tables of `&&label - &&base`, as in glibc's vfprintf: each label is tried with each address taken. */
 static void try_label_tables(struct recovery *recovery, struct region *region)
 {
@@ -129,10 +149,7 @@ static void try_label_tables(struct recovery *recovery, struct region *region)
 	const struct code_link *labels = links_from(&recovery->scan->labels, region, &count);
 	for (size_t i = 0; i < count; i++) {
 		uint64_t label = labels[i].to;
-		if (!is_label(code, label) || map_get(&seen, label))
-			continue;
-		const struct region *home = code_region_at(code, label);
-		if (home != region && home->start == label)
+		if (!is_label(code, label) || map_get(&seen, label) || !may_have_label(code, region, label))
 			continue;
 		if (!seen.count)
 			find_taken_addresses(code, region, &taken);

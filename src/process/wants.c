@@ -352,14 +352,31 @@ static void list_everything(struct wants *wants, placement_list *placements)
 		memory_wants_add(wants);
 }
 
+static void expect_sites(struct module_wants *own, const placement_list *placements, bool on_calls)
+{
+	scoped_vec VEC(uint64_t) addresses = { 0 };
+	vec_for_each(placement, placements) {
+		const struct plan *plan = placement->bound->plan;
+		if (placement->module != own->module || (plan->kind == PLAN_CALL) != on_calls)
+			continue;
+		for (size_t i = 0; i < plan->site_count; i++)
+			vec_push(&addresses, plan->sites[i].address);
+	}
+	if (addresses.count && !error_drop(wants_load_code(own)))
+		code_expect(own->code, addresses.items, addresses.count, on_calls);
+}
+
 struct error *wants_work_out(struct visit *visit, struct editor *pristine, placement_list *placements,
 			     struct wants *wants)
 {
 	size_t count = visit->modules.list.count;
 	wants->visit = visit;
 	wants->modules = xalloc(count, sizeof(*wants->modules));
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		wants->modules[i].module = &visit->modules.list.items[i];
+		expect_sites(&wants->modules[i], placements, false);
+		expect_sites(&wants->modules[i], placements, true);
+	}
 	for (bool refused = true; refused;) {
 		list_everything(wants, placements);
 		refused = false;

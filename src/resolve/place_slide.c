@@ -82,6 +82,12 @@ void place_slide_sites(struct plan *plan, const struct resolve_options *options,
 	struct code *code;
 	if (plan->kind != PLAN_POINT || !debug || error_drop(object_code(plan->objects[0], &code)))
 		return;
+	scoped_vec VEC(uint64_t) addresses = { 0 };
+	for (size_t i = 0; i < plan->site_count; i++) {
+		if (!plan->sites[i].is_entry)
+			vec_push(&addresses, plan->sites[i].address);
+	}
+	code_expect(code, addresses.items, addresses.count, false);
 	for (struct plan_site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
 		struct unit *unit = site->is_entry || site->after || can_patch(code, site->address, false)
 					    ? NULL
