@@ -280,7 +280,8 @@ void code_expect(struct code *code, const uint64_t *addresses, size_t count, boo
 			const struct code_link *links = links_from(&code->links, region, &link_count);
 			for (size_t i = 0; i < link_count; i++) {
 				if (code_spans(code, links[i].to) && !code_is_linkage(code, links[i].to))
-					add_once(&seen, &ranges, (struct code_range){ links[i].to, links[i].to + 1 });
+					add_once(&seen, &ranges,
+						 (struct code_range){ links[i].to, links[i].to + 1 });
 			}
 		}
 	}
