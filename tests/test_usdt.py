@@ -28,6 +28,37 @@ def test_every_form_of_operand(sonde, build, flags, interpret):
     assert fields(events, "shop:tight") == [{"arg1": 1, "arg2": 2}]
 
 
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-O0"]), ("gcc", ["-O2"]), ("gcc", ["-O2", "-no-pie", "-fno-pie"]), ("clang", ["-O2"])])
+def test_every_form_of_intel_operand(sonde, build, compiler, flags):
+    program = build("x86_64_usdt_intel.c", "-masm=intel", *flags, compiler=compiler)
+    events = sonde.record("--event", "shop:*", "--", program).events
+    assert {event["name"][5:]: list(event["fields"].values()) for event in events} == {
+        "compiled": [1, -12, 11, 13, -3, 2.5, 77, -7], "constants": [5, -6],
+        "gcc": [-12, -1, 0x1234, 13, -99, 0x34, 1, 77, 11, None, None],
+        "clang": [-12, 13, 13, -99, 77, 11]}
+
+
+def test_addresses_of_symbols_in_intel_syntax(sonde, build):
+    program = build("x86_64_usdt_intel.c", "-masm=intel", "-DADDRESSES")
+    [event] = sonde.record("--event", "shop:addresses", "--", program).events
+    table, third, same = event["fields"].values()
+    assert (third, same) == (table + 8, table)
+
+
+def test_a_bare_number_is_read_as_its_neighbours_are(sonde, build, tmp_path):
+    def first_argument(*notes):
+        source = tmp_path / f"{len(list(tmp_path.iterdir()))}.c"
+        source.write_text("#include <sys/sdt.h>\nint main(void) { " + " ".join(
+            f"__asm__(STAP_PROBE_ASM(shop, n{i}, {note}));" for i, note in enumerate(notes)) + " }")
+        [event] = sonde.record("--event", "shop:n0", "--", build(source)).events
+        return event["fields"]["arg1"], event.get("missing")
+
+    assert first_argument("4@16 8@rax", "8@%rax") == first_argument("4@16", "8@rax") == (16, None)
+    assert first_argument("4@16", "8@%rax") == (None, {"arg1": "bad address"})
+    assert first_argument("4@16", "8@%rax", "8@rax") == (None, {"arg1": "unsupported"})
+
+
 def test_filters_name_the_arguments(sonde, build):
     result = sonde.record("--event", "shop:sale", "--filter", 'arg1 >= 0 && arg2:string == "t*"', "--",
                           build(PROGRAM))

@@ -1,5 +1,6 @@
 sources += files(
   'x86_64/operand.c',
+  'x86_64/operand_intel.c',
   'code.c',
   'detours.c',
   'excerpts.c',

@@ -19,6 +19,22 @@ struct operand_place {
  * none. */
 typedef bool operand_symbol(void *context, const char *name, bool is_thread_local, op_list *ops);
 
-/* False for what is no operand, or names a symbol that is unknown. */
-bool operand_parse(const char *text, operand_symbol *find, void *context, op_list *ops,
-		   struct operand_place *place);
+/* An architecture may have a second syntax, and a note does not say which it is in. */
+enum operand_syntax {
+	OPERAND_SYNTAX_UNKNOWN = 0,
+	OPERAND_SYNTAX_USUAL = 1,
+	OPERAND_SYNTAX_INTEL = 2,
+	OPERAND_SYNTAX_MIXED = OPERAND_SYNTAX_USUAL | OPERAND_SYNTAX_INTEL,
+};
+
+/* Of the operand that the text begins with. A space ends it, unless the operand's syntax has one there. */
+size_t operand_length(const char *text);
+/* Unknown for what both have: a bare number is an address in the one, and a constant in the other. */
+enum operand_syntax operand_syntax_of(const char *text);
+
+/*
+ * False for what is no operand, or names a symbol that is unknown. `around` is the syntax of its neighbours,
+ * which decides where its own text does not.
+ */
+bool operand_parse(const char *text, enum operand_syntax around, operand_symbol *find, void *context,
+		   op_list *ops, struct operand_place *place);

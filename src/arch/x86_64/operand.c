@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arch/abi.h"
+#include "arch/x86_64/operand_intel.h"
 
 #define PROGRAM_COUNTER 16
 
@@ -47,6 +48,14 @@ static bool parse_register(struct parser *parser, struct abi_register *found, un
 								    : name[length - 1] == 'l'))
 		name[length - 1] = 0;
 	return !error_drop(abi_find_register(name, found));
+}
+
+bool operand_is_register(const char *word)
+{
+	struct parser parser = { .at = word };
+	struct abi_register found;
+	unsigned shift;
+	return isalpha((unsigned char)*word) && parse_register(&parser, &found, &shift) && !*parser.at;
 }
 
 /* Pushes a sum of numbers and at most one symbol; 0 if there is none. */
@@ -139,10 +148,16 @@ static bool parse(struct parser *parser, struct operand_place *place)
 	return true;
 }
 
-bool operand_parse(const char *text, operand_symbol *find, void *context, op_list *ops,
-		   struct operand_place *place)
+bool operand_parse(const char *text, enum operand_syntax around, operand_symbol *find, void *context,
+		   op_list *ops, struct operand_place *place)
 {
-	struct parser parser = { text, find, context, ops, false };
+	enum operand_syntax syntax = operand_syntax_of(text) ?: around;
+	if (syntax == OPERAND_SYNTAX_MIXED)
+		return false;
+	/* With nothing to go by, a constant is far likelier than a fixed address. */
+	scoped_free char *translated =
+		syntax == OPERAND_SYNTAX_USUAL ? xstrdup(text) : operand_from_intel(text);
+	struct parser parser = { translated, find, context, ops, false };
 	*place = (struct operand_place){ OPERAND_WORD, 0, false };
-	return parse(&parser, place) && !*parser.at;
+	return translated && parse(&parser, place) && !*parser.at;
 }

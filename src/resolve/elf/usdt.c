@@ -8,16 +8,24 @@
 #define NOTE_OWNER "stapsdt"
 #define SEMAPHORE_SIZE 2
 
-/* Spaces part the arguments, but not inside parentheses. */
+/* Of "-4@" or "8f@", if the text begins so. */
+static size_t size_prefix_length(const char *text)
+{
+	size_t length = strspn(text, "-0123456789");
+	length += length && text[length] == 'f';
+	return length && text[length] == '@' ? length + 1 : 0;
+}
+
 static void split_arguments(const char *text, struct arena *arena, struct usdt_note *note)
 {
 	const char *found[USDT_ARGUMENT_LIMIT];
 	for (text += strspn(text, " "); *text && note->argument_count < COUNT_OF(found);
 	     text += strspn(text, " ")) {
-		size_t length = 0;
-		for (bool is_inside = false; text[length] && (is_inside || text[length] != ' '); length++)
-			is_inside = text[length] == '(' || (is_inside && text[length] != ')');
-		found[note->argument_count++] = arena_strndup(arena, text, length);
+		size_t prefix = size_prefix_length(text);
+		size_t length = prefix + operand_length(text + prefix);
+		const char *argument = arena_strndup(arena, text, length);
+		note->syntax |= operand_syntax_of(argument + prefix);
+		found[note->argument_count++] = argument;
 		text += length;
 	}
 	note->arguments = arena_copy(arena, found, note->argument_count, sizeof(*found));
@@ -73,5 +81,10 @@ void usdt_read_notes(const struct object *object, struct arena *arena, usdt_list
 		    !memcmp(bytes + owner, NOTE_OWNER, sizeof(NOTE_OWNER)))
 			add_note(object, cursor_over(bytes + body, note.n_descsz), base, arena, notes);
 	}
+	enum operand_syntax of_object = OPERAND_SYNTAX_UNKNOWN;
+	vec_for_each(each, notes)
+		of_object |= each->syntax;
+	vec_for_each(each, notes)
+		each->syntax = each->syntax ?: of_object;
 	vec_sort(notes, compare_notes);
 }

@@ -1,6 +1,7 @@
 /* The USDT probes that <sys/sdt.h> has noted in an object. */
 #pragma once
 
+#include "arch/operand.h"
 #include "base/arena.h"
 #include "base/vec.h"
 #include "resolve/elf/object.h"
@@ -13,6 +14,8 @@ struct usdt_note {
 	uint64_t semaphore;	      /* or 0 */
 	const char *const *arguments; /* each like "-4@%edi" */
 	size_t argument_count;
+	enum operand_syntax
+		syntax; /* of its arguments or, if they do not tell, of the object's other notes */
 };
 
 typedef VEC(struct usdt_note) usdt_list;

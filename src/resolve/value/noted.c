@@ -5,6 +5,7 @@
 
 #include "arch/abi.h"
 #include "arch/operand.h"
+#include "resolve/dwarf/debug_file.h"
 #include "resolve/elf/usdt.h"
 
 const struct probe *noted_probe(const struct probe *probe, const struct place_match *match,
@@ -42,15 +43,13 @@ static bool push_thread_offset(const struct object *object, const struct symbol 
 static bool push_symbol(void *context, const char *name, bool is_thread_local, op_list *ops)
 {
 	const struct site *site = context;
-	const struct symbol *found = NULL;
-	size_t count;
-	const struct symbol *symbols = object_symbols(site->object, &count);
-	for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-		if (strcmp(symbol->name, name) != 0)
-			continue;
-		if (found && found->address != symbol->address)
+	struct symbol_table *table = object_symbol_table(site->object);
+	if (!symbol_table_next_named(table, name, NULL) && strncmp(name, ".L", 2) != 0)
+		table = debug_file_symbols(site->object, site->resolution->scope->options);
+	const struct symbol *found = symbol_table_next_named(table, name, NULL);
+	for (const struct symbol *other = found; other; other = symbol_table_next_named(table, name, other)) {
+		if (other->address != found->address)
 			return false;
-		found = symbol;
 	}
 	if (!found || is_thread_local != (found->kind == SYMBOL_THREAD_LOCAL))
 		return false;
@@ -83,7 +82,7 @@ static struct location locate(struct site *site, const char *operand)
 {
 	scoped_vec op_list ops = { 0 };
 	struct operand_place place;
-	if (!operand || !operand_parse(operand, push_symbol, site, &ops, &place))
+	if (!operand || !operand_parse(operand, site->place.note->syntax, push_symbol, site, &ops, &place))
 		return location_missing(site->arena, VALUE_UNSUPPORTED);
 	if (place.kind == OPERAND_VECTOR)
 		return location_of_piece(site->arena, piece_in_register(site->arena, place.number));
