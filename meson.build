@@ -30,6 +30,8 @@ libraries = [
   dependency('libelf'),
   dependency('libdw'),
   dependency('libbpf', version: '>= 1.0'),
+  dependency('liblzma'),
+  dependency('libzstd'),
   dependency('json-c'),
   dependency('libtraceevent', version: '>= 1.3'),
   cc.find_library('deflate'),

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from harness import PROGRAMS
+from harness import PROGRAMS, run
 
 FOLDER = PROGRAMS / "places"
 TWINS = ("places/twins.c", FOLDER / "north" / "twin.c", FOLDER / "south" / "twin.c")
@@ -39,3 +39,13 @@ def count_hits(sonde: Any, program: Path, places: Any, *more: Any) -> dict[str, 
     probes = [word for i, place in enumerate(places) for word in ("--probe", f"p{i}={place}")]
     hits = collections.Counter(event["name"] for event in sonde.record(*probes, *more, "--", program).events)
     return {place: hits[f"p{i}"] for i, place in enumerate(places)}
+
+
+def with_mini_debug_info(program: Path, stripped: Path) -> Path:
+    """Strips a copy as Fedora does, which keeps the symbols of functions in .gnu_debugdata."""
+    mini = f"{stripped}.mini"
+    run("objcopy", "--only-keep-debug", program, mini)
+    run("objcopy", "--strip-debug", mini)
+    run("xz", "--force", mini)
+    run("objcopy", "--strip-all", "--add-section", f".gnu_debugdata={mini}.xz", program, stripped)
+    return stripped

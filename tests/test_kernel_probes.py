@@ -117,11 +117,21 @@ def test_refusals_say_why(sonde, toy, probe, message):
     assert message in sonde("probe", "-k", toy[0], "-D", probe, status=1).stderr
 
 
+@pytest.mark.parametrize("sections, compressor", [("zlib", "xz"), ("zstd", "gzip"), ("zlib-gnu", "zstd")])
+def test_compressed_modules(sonde, toy, tmp_path, sections, compressor):
+    def definition(module):
+        return sonde("probe", "-k", toy[0], "-D", f"{module}@submit count request->disk->name").stdout
+
+    run("objcopy", f"--compress-debug-sections={sections}", toy[1], tmp_path / "toy-disk.ko")
+    run(compressor, "-k", tmp_path / "toy-disk.ko")
+    assert [definition(path) for path in tmp_path.glob("toy-disk.ko*")] == [definition(toy[1])] * 2
+
+
 def test_other_files_are_no_kernels(sonde, toy, tmp_path):
     assert "is no kernel" in sonde("probe", "-k", SONDE, "-F", status=1).stderr
     (tmp_path / "cut.ko").write_bytes(toy[1].read_bytes()[:2000])
     result = sonde("probe", "-k", toy[0], "-D", "./cut.ko@submit", status=1)
-    assert "not an uncompressed kernel module" in result.stderr
+    assert "not a kernel module" in result.stderr
 
 
 # Uprobes, on a file and a process of the test's own.

@@ -4,6 +4,7 @@ sources += files(
   'bundle.c',
   'error.c',
   'file.c',
+  'guarded.c',
   'map.c',
   'memory.c',
   'nearest.c',

@@ -26,6 +26,78 @@ static struct error *choose_objects(const struct probe *probe, const struct reso
 			    error_new(ERROR_NOT_FOUND, "%s is not among the objects", probe->object));
 }
 
+/*
+ * A program has dozens of libraries, and each download takes seconds. So the debug information of an object
+ * is fetched only once its own symbols show that the place is there. A near miss is given as the error.
+ */
+static struct error *check_worth_downloading(const struct place_search *model, bool *is_worth)
+{
+	if (!model->place->symbol)
+		return NULL;
+	struct resolve_options offline = *model->scope->options;
+	struct resolve_scope scope = *model->scope;
+	offline.stays_offline = true;
+	scope.options = &offline;
+	struct place function = { PLACE_SYMBOL, .symbol = model->place->symbol,
+				  .version = model->place->version };
+	scoped(place_matches_deinit) struct place_matches found = { 0 };
+	struct place_search search = *model;
+	search.place = &function;
+	search.scope = &scope;
+	search.symbols = debug_file_symbols(search.object, &offline);
+	search.found = &found;
+	scoped_error struct error *error =
+		name_is_glob(function.symbol) ? place_find_glob(&search) : place_find_symbol(&search);
+	*is_worth = error ? error->kind != ERROR_NOT_FOUND : found.matches.count > 0;
+	return *is_worth ? NULL : take(error);
+}
+
+struct tour {
+	struct place_search search;
+	const object_list *objects;
+	bool are_named; /* by the probe's OBJECT */
+	place_visitor *visit;
+	void *context;
+	bool has_place;
+	struct error *near_miss;
+};
+
+static void tour_deinit(struct tour *tour)
+{
+	error_destroy(tour->near_miss);
+}
+
+static struct error *visit_object(struct tour *tour, size_t index, bool downloads_anyway)
+{
+	struct place_search search = tour->search;
+	search.object = tour->objects->items[index];
+	search.later_objects = tour->objects->items + index + 1;
+	search.later_count = tour->are_named ? 0 : tour->objects->count - index - 1;
+	bool goes_in = downloads_anyway || !debug_file_awaits_download(search.object, search.scope->options);
+	scoped_error struct error *error = goes_in ? NULL : check_worth_downloading(&search, &goes_in);
+	if (goes_in) {
+		search.symbols = debug_file_symbols(search.object, search.scope->options);
+		error = tour->visit(&search, tour->context, &tour->has_place);
+	}
+	if (error && error->kind != ERROR_NOT_FOUND)
+		return take(error);
+	if (!tour->near_miss)
+		tour->near_miss = take(error);
+	return NULL;
+}
+
+static struct error *hint_at_downloads(struct error *error, const object_list *objects,
+				       const struct resolve_options *options)
+{
+	for (size_t i = 1; i < objects->count; i++) {
+		if (debug_file_awaits_download(objects->items[i], options))
+			return error_hint(error,
+					  "to download a library's debug information and look there, write "
+					  "LIBRARY@ before the place");
+	}
+	return error;
+}
+
 struct error *place_visit_objects(const struct probe *probe, const struct resolve_scope *scope,
 				  struct place_matches *found, place_visitor *visit, void *context)
 {
@@ -39,28 +111,24 @@ struct error *place_visit_objects(const struct probe *probe, const struct resolv
 		return error_new(ERROR_USAGE, "only --uprobe takes PATH:0xFILE_OFFSET%%return");
 	scoped_vec object_list objects = { 0 };
 	TRY(choose_objects(probe, scope, &objects));
-	scoped_error struct error *near_miss = NULL;
-	bool has_place = false;
-	for (size_t i = 0; i < objects.count && (probe->object || !has_place); i++) {
-		struct place_search search = {
-			.place = &probe->place,
-			.scope = scope,
-			.object = objects.items[i],
-			.symbols = debug_file_symbols(objects.items[i], scope->options),
-			.found = found,
-			.later_objects = objects.items + i + 1,
-			.later_count = probe->object ? 0 : objects.count - i - 1,
-		};
-		scoped_error struct error *error = visit(&search, context, &has_place);
-		if (error && error->kind != ERROR_NOT_FOUND)
-			return take(error);
-		if (!near_miss)
-			near_miss = take(error);
-	}
-	if (has_place)
+	const struct place *place = &probe->place;
+	scoped(tour_deinit) struct tour tour = { .search = { place, scope, .found = found },
+						 .objects = &objects,
+						 .are_named = probe->object,
+						 .visit = visit,
+						 .context = context };
+	/* A glob, or a file's name, may well fit both a library and the program, which comes first. */
+	bool needs_program = !place->symbol || place->file || name_is_glob(place->symbol);
+	for (size_t i = 0; i < objects.count && (probe->object || !tour.has_place); i++)
+		TRY(visit_object(&tour, i, probe->object || (i == 0 && needs_program)));
+	if (!tour.has_place && debug_file_awaits_download(objects.items[0], scope->options))
+		TRY(visit_object(&tour, 0, true));
+	if (tour.has_place)
 		return NULL;
-	return take(near_miss)
-		       ?: place_explain_unknown(&probe->place, scope->options, objects.items, objects.count);
+	return take(tour.near_miss)
+		       ?: hint_at_downloads(
+				  place_explain_unknown(place, scope->options, objects.items, objects.count),
+				  &objects, scope->options);
 }
 
 static struct error *find_in_object(struct place_search *search)

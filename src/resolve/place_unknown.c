@@ -1,6 +1,7 @@
 /* What to tell the user when no object has a place. */
 #include "base/file.h"
 #include "resolve/dwarf/advice.h"
+#include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/names.h"
 #include "resolve/elf/sections.h"
 #include "resolve/place_search.h"
@@ -54,8 +55,8 @@ static struct error *unknown_symbol(const struct place *place, const struct reso
 			objects[0], options);
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = place->symbol };
 	for (size_t i = 0; i < count; i++) {
-		offer_symbols(&nearest,
-			      i ? object_symbol_table(objects[i]) : debug_file_symbols(objects[i], options));
+		offer_symbols(&nearest, i ? object_carried_symbols(objects[i])
+					  : debug_file_symbols(objects[i], options));
 		if (i == 0 && debug_info_if_any(objects[i], options))
 			offer_inlined(&nearest, debug_info_if_any(objects[i], options));
 	}

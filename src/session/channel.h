@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
+#include "base/guarded.h"
 #include "process/shared_file.h"
-#include "session/programs/guarded.h"
 #include "session/recorder.h"
 
 #define NO_USER_YET ((uid_t)-1)

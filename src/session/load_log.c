@@ -5,8 +5,8 @@
 
 #include "ctf/loads.h"
 #include "process/modules.h"
+#include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
-#include "resolve/elf/symbol_table.h"
 
 /* The functions of an object are put in the trace if there are not too many, in it and in all. */
 #define CARRIED_SYMBOLS 8192
@@ -47,7 +47,7 @@ static bool may_change(const struct ctf_object *noted)
 
 static void gather_functions(struct object *object, struct ctf_object *noted)
 {
-	const struct symbol_table *table = object_symbol_table(object);
+	const struct symbol_table *table = object_carried_symbols(object);
 	if (table->symbols.count > CARRIED_SYMBOLS)
 		return;
 	vec_for_each(symbol, &table->symbols) {

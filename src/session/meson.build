@@ -22,7 +22,6 @@ sources += files(
   'programs/enabling.c',
   'programs/field_filter.c',
   'programs/finding.c',
-  'programs/guarded.c',
   'programs/knocks.c',
   'programs/listener.c',
   'programs/offering.c',

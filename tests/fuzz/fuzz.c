@@ -70,6 +70,26 @@ void fuzz_ask(struct object *object, const struct query_kind *kind, const char *
 	json_object_put(answers);
 }
 
+void fuzz_ask_about_subject(struct object *object)
+{
+	fuzz_ask(object, &query_functions, NULL, false);
+	fuzz_ask(object, &query_events, NULL, false);
+	fuzz_ask(object, &query_lines, "checkout", false);
+	fuzz_ask(object, &query_variables, "checkout:3", false);
+	fuzz_ask(object, &query_explanation, "checkout:3 $vars *order order->item->label if id > 1", false);
+	fuzz_ask(object, &query_explanation, "subject.c:33 $vars stock sold", false);
+	fuzz_ask(object, &query_explanation, "* $params $retval", true);
+}
+
+size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	const size_t window = 48;
+	if (size <= window)
+		return LLVMFuzzerMutate(data, size, max_size);
+	LLVMFuzzerMutate(data + seed % (size - window + 1), window, window);
+	return size;
+}
+
 struct checker {
 	struct live_consumer consumer;
 	uint64_t *event_count;

@@ -20,6 +20,10 @@ const char *fuzz_write(const char *name, const void *bytes, size_t size);
 char *fuzz_text(struct cursor *input);
 /* Asks what `sonde probe` would, and prints the answer. */
 void fuzz_ask(struct object *object, const struct query_kind *kind, const char *argument, bool on_calls);
+/* Asks every kind of question, of an object that was built from subject.c. */
+void fuzz_ask_about_subject(struct object *object);
+/* For ELF files. Moving bytes would break every offset, so each change stays within a small window. */
+size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 struct resolve_scope fuzz_scope(struct object *const *object);
 
 /* A sink that reads back what it is given, and fails on any damage. It counts the events as it closes. */

@@ -11,6 +11,7 @@ from bench.common import PROGRAMS
 from bench.lttng import LttngSession
 from harness import ROOT, Compiler, Sonde, run
 from made_traces import F64, S32, STRING, Event, random_trace
+from places import with_mini_debug_info
 
 SUBJECT = ROOT / "tests" / "fuzz" / "subject.c"
 SMALL = ["-g", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro"]
@@ -29,10 +30,34 @@ def objects(build, folder):
     shutil.copy(built[0], folder / "subject")
     shutil.copy(noted, folder / "noted")
     codes = [section(path, ".text") for path in [*built, noted]]
-    return {"elf": [path.read_bytes() for path in [*built, noted]],
-            "usdt": [section(noted, ".note.stapsdt")],
+    intel = build("x86_64_usdt_intel.c", "-masm=intel", "-DADDRESSES")
+    run("objcopy", "--compress-debug-sections=zstd", built[0], f"{built[0]}.zstd")
+    packed = [pathlib.Path(f"{built[0]}.zstd"), with_mini_debug_info(built[0], built[0].with_name("mini"))]
+    return {"elf": [path.read_bytes() for path in [*built, *packed, noted]],
+            "usdt": [section(path, ".note.stapsdt") for path in (noted, intel)],
             "patch": [struct.pack("<HHHBB", len(code), len(code), 0, 0, step) + code + bytes(32)
                       for code in codes for step in (0, 21)]}
+
+
+def debug_files(folder):
+    """In the order of the table in debug_fuzz.c."""
+    def make(name, compiler, flags, *commands):
+        (folder / name).mkdir(exist_ok=True)
+        run(compiler, "-O2", "-g", "-fPIC", *flags.split(), "-c", SUBJECT, "-o", "object.o",
+            cwd=folder / name)
+        run(compiler, *SMALL, "object.o", "-o", "object", cwd=folder / name)
+        for command in commands:
+            run(*command.split(), cwd=folder / name)
+
+    make("package4", "gcc", "-gsplit-dwarf -gdwarf-4 -fdebug-types-section", "dwp -e object", "rm object.dwo")
+    make("package5", "clang", "-gsplit-dwarf", "llvm-dwp -e object -o object.dwp", "rm object.dwo")
+    make("split", "gcc", "-gsplit-dwarf", "mv object.dwo seed")
+    make("dwz", "gcc", "", "cp object twin", "dwz --dwarf-5 -m shared -M shared object twin")
+    make("module", "gcc", "-gz", "xz -kf object.o", "zstd -qf object.o", "gzip -kf object.o")
+    seeds = [(0, "package4/object.dwp"), (1, "package5/object.dwp"), (2, "package5/object"),
+             (3, "split/seed"), (4, "dwz/object"), (5, "dwz/shared"),
+             *((6, f"module/object.o{suffix}") for suffix in ("", ".xz", ".zst", ".gz"))]
+    return [bytes([number]) + (folder / name).read_bytes() for number, name in seeds]
 
 
 PROBES = [
@@ -144,7 +169,7 @@ def main(folder):
         seeds = {**objects(build, folder), **traces(build, folder, pathlib.Path(scratch)),
                  "probe": [*(text.encode() for text in PROBES), "main # é€\U0001f600".encode("utf-16")],
                  "tracefs": TRACEFS, "control": control(),
-                 "relay": RELAY, "ring": ring(), "registry": registry()}
+                 "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry()}
     for name, inputs in seeds.items():
         (folder / "seeds" / name).mkdir(parents=True, exist_ok=True)
         for number, content in enumerate(inputs):

@@ -1,20 +1,21 @@
 #include "resolve/dwarf/debug_file.h"
 
-#include <fcntl.h>
 #include <libdeflate.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "resolve/dwarf/download.h"
+#include "resolve/dwarf/supplement.h"
+#include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
-
 struct debug_file {
-	struct elf_file file;
-	bool is_separate;
+	bool is_own; /* the object itself has the DWARF */
+	struct elf_file separate;
 	char *refusal;
+	struct elf_file refused; /* which may have been half written */
+	bool awaits_download;
 	struct symbol_table symbols; /* read once it has items */
+	struct debug_file *earlier;  /* what an offline search found, whose symbols may still be in use */
 };
 
 struct search {
@@ -25,38 +26,8 @@ struct search {
 	uint32_t checksum;    /* of the linked file */
 	struct elf_file found;
 	char *refusal;
+	struct elf_file refused;
 };
-
-Elf_Scn *debug_section(Elf *elf, const char *kind)
-{
-	char name[32];
-	snprintf(name, sizeof(name), ".debug_%s", kind);
-	Elf_Scn *section = section_named(elf, name);
-	snprintf(name, sizeof(name), ".zdebug_%s", kind);
-	return section ?: section_named(elf, name);
-}
-
-void elf_file_close(struct elf_file *file)
-{
-	if (!file->elf)
-		return;
-	elf_end(file->elf);
-	close(file->descriptor);
-	free(file->path);
-	file->elf = NULL;
-}
-
-static bool elf_file_open(const char *path, struct elf_file *file)
-{
-	scoped_close int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	struct stat status;
-	if (descriptor < 0 || fstat(descriptor, &status) || !S_ISREG(status.st_mode))
-		return false;
-	Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
-	if (elf)
-		*file = (struct elf_file){ elf, xstrdup(path), take_descriptor(&descriptor) };
-	return elf;
-}
 
 /* NULL if the file belongs to the object. A build ID outlives dwz and compression, so it is asked first. */
 static char *find_mismatch(const struct search *search, const struct elf_file *file)
@@ -64,7 +35,7 @@ static char *find_mismatch(const struct search *search, const struct elf_file *f
 	const char *owner = object_path(search->object);
 	if (elf_kind(file->elf) != ELF_K_ELF || !elf64_getehdr(file->elf) || !elf_nextscn(file->elf, NULL))
 		return xformat("the debug file %s is damaged, or is no ELF file", file->path);
-	scoped_free char *build_id = build_id_of(file->elf);
+	scoped_free char *build_id = supplement_identity(file) ?: build_id_of(file->elf);
 	if (search->build_id && build_id) {
 		if (!strcmp(search->build_id, build_id))
 			return NULL;
@@ -102,14 +73,15 @@ static void PRINTF_LIKE(2) try_path(struct search *search, const char *format, .
 	if (!elf_file_open(path, &file))
 		return;
 	scoped_free char *mismatch = find_mismatch(search, &file);
-	if (mismatch) {
-		if (!search->refusal)
-			search->refusal = take(mismatch);
-	} else if (debug_section(file.elf, "info") || section_named(file.elf, ".symtab") ||
-		   debug_section(file.elf, "str")) {
+	if (mismatch && !search->refusal) {
+		search->refusal = take(mismatch);
+		search->refused = file;
+		file = (struct elf_file){ 0 };
+	} else if (!mismatch && (debug_section(file.elf, "info") || section_named(file.elf, ".symtab") ||
+				 debug_section(file.elf, "str"))) {
 		elf_file_close(&search->found);
 		search->found = file;
-		file.elf = NULL;
+		file = (struct elf_file){ 0 };
 	}
 }
 
@@ -173,35 +145,38 @@ static void find_separate(struct object *object, const struct resolve_options *o
 		try_root(&search, object_root(object), home);
 	try_root(&search, "", home);
 	try_download(&search);
-	debug->file = search.found;
-	debug->is_separate = search.found.elf;
-	if (is_search_over(&search))
+	debug->separate = search.found;
+	if (is_search_over(&search)) {
 		free(search.refusal);
-	else
-		debug->refusal = search.refusal;
+		elf_file_close(&search.refused);
+		return;
+	}
+	debug->refusal = search.refusal;
+	debug->refused = search.refused;
+	debug->awaits_download = build_id && options->stays_offline && download_has_servers();
 }
 
 static void destroy_debug_file(void *part)
 {
 	struct debug_file *debug = part;
+	if (debug->earlier)
+		destroy_debug_file(debug->earlier);
 	symbol_table_deinit(&debug->symbols);
-	if (debug->is_separate)
-		elf_file_close(&debug->file);
-	else
-		free(debug->file.path);
+	elf_file_close(&debug->separate);
+	elf_file_close(&debug->refused);
 	free(debug->refusal);
 	free(debug);
 }
 
 static struct debug_file *get_debug_file(struct object *object, const struct resolve_options *options)
 {
-	struct debug_file *debug = object_part(object, OBJECT_PART_DEBUG_FILE);
-	if (debug)
-		return debug;
-	debug = xalloc(1, sizeof(*debug));
-	if (debug_section(object_elf(object), "info"))
-		debug->file = (struct elf_file){ object_elf(object), xstrdup(object_real_path(object)), -1 };
-	else
+	struct debug_file *known = object_part(object, OBJECT_PART_DEBUG_FILE);
+	if (known && (!known->awaits_download || options->stays_offline))
+		return known;
+	struct debug_file *debug = xalloc(1, sizeof(*debug));
+	debug->earlier = known;
+	debug->is_own = debug_section(object_elf(object), "info");
+	if (!debug->is_own)
 		find_separate(object, options, debug);
 	object_set_part(object, OBJECT_PART_DEBUG_FILE, debug, destroy_debug_file);
 	return debug;
@@ -210,7 +185,7 @@ static struct debug_file *get_debug_file(struct object *object, const struct res
 const struct elf_file *debug_file_of(struct object *object, const struct resolve_options *options)
 {
 	const struct debug_file *debug = get_debug_file(object, options);
-	return debug->file.elf ? &debug->file : NULL;
+	return debug->is_own ? object_file(object) : debug->separate.elf ? &debug->separate : NULL;
 }
 
 const char *debug_file_refusal(struct object *object, const struct resolve_options *options)
@@ -218,18 +193,28 @@ const char *debug_file_refusal(struct object *object, const struct resolve_optio
 	return get_debug_file(object, options)->refusal;
 }
 
+bool debug_file_awaits_download(struct object *object, const struct resolve_options *options)
+{
+	struct resolve_options offline = *options;
+	offline.stays_offline = true;
+	return !options->stays_offline && get_debug_file(object, &offline)->awaits_download;
+}
+
+bool debug_file_has_changed(const struct object *object)
+{
+	const struct debug_file *debug = object_part(object, OBJECT_PART_DEBUG_FILE);
+	return debug && (elf_file_has_changed(&debug->separate) || elf_file_has_changed(&debug->refused));
+}
+
 struct symbol_table *debug_file_symbols(struct object *object, const struct resolve_options *options)
 {
+	if (section_named(object_elf(object), ".symtab"))
+		return object_symbol_table(object);
 	struct debug_file *debug = get_debug_file(object, options);
-	struct symbol_table *own = object_symbol_table(object);
-	if (!debug->is_separate || section_named(object_elf(object), ".symtab"))
-		return own;
-	if (!debug->symbols.symbols.items) {
-		vec_for_each(symbol, &own->symbols)
-			vec_push(&debug->symbols.symbols, *symbol);
-		symbol_table_add_static(&debug->symbols, object, debug->file.elf);
-		symbol_table_finish(&debug->symbols);
-	}
+	if (!debug->separate.elf || !section_named(debug->separate.elf, ".symtab"))
+		return object_carried_symbols(object);
+	if (!debug->symbols.symbols.items)
+		symbol_table_merge(&debug->symbols, object, debug->separate.elf);
 	return &debug->symbols;
 }
 
@@ -254,6 +239,7 @@ struct error *debug_file_find_shared(struct object *object, const struct resolve
 	}
 	try_download(&search);
 	scoped_free char *refusal = search.refusal;
+	elf_file_close(&search.refused);
 	*found = search.found;
 	if (found->elf)
 		return NULL;

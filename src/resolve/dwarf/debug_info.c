@@ -1,11 +1,10 @@
 /* Opens an object's DWARF, lists its units, and finds the unit of an address. */
-#include <elfutils/libdwelf.h>
 #include <gelf.h>
 
 #include "resolve/dwarf/advice.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
-#include "resolve/elf/sections.h"
+#include "resolve/dwarf/supplement.h"
 
 static struct code_range find_code(Elf *elf)
 {
@@ -27,16 +26,18 @@ static struct line_sections find_line_sections(Dwarf *dwarf)
 				       .strings = reader_section(dwarf, "str") };
 }
 
-static struct error *open_shared_file(struct debug_info *debug, const struct resolve_options *options)
+static struct error *open_shared_file(struct debug_info *debug, const struct elf_file *file,
+				      const struct resolve_options *options)
 {
 	const char *name;
-	const void *id;
-	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(debug->reader.dwarf, &name, &id);
-	if (id_size <= 0)
+	scoped_free char *identity = NULL;
+	if (!supplement_named_by(file, &debug->sections, &name, &identity))
 		return NULL;
-	scoped_free char *build_id = hexadecimal_of(cursor_over(id, (size_t)id_size));
-	TRY(debug_file_find_shared(debug->object, options, name, build_id, &debug->shared_file));
-	TRY(reader_open(&debug->shared_reader, &debug->shared_file));
+	TRY(debug_file_find_shared(debug->object, options, name, identity, &debug->shared_file));
+	TRY(debug_sections_read(&debug->shared_file, &debug->shared_sections));
+	/* What the files share may be only strings, which libdw takes for no DWARF at all. */
+	vec_push(&debug->shared_sections.list, (struct named_bytes){ ".debug_line", cursor_over("", 1) });
+	TRY(reader_open(&debug->shared_reader, &debug->shared_sections.list, debug->shared_file.path));
 	dwarf_setalt(debug->reader.dwarf, debug->shared_reader.dwarf);
 	debug->shared_line_sections = find_line_sections(debug->shared_reader.dwarf);
 	debug->line_sections.shared_strings = debug->shared_line_sections.strings;
@@ -49,51 +50,45 @@ static void list_units(struct debug_info *debug)
 	uint8_t type;
 	Dwarf_Die die;
 	while (!dwarf_get_units(debug->reader.dwarf, unit, &unit, NULL, &type, &die, NULL)) {
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			vec_push(&debug->units, (struct unit){ .debug = debug,
-							       .die = die,
-							       .is_split = type == DW_UT_skeleton });
+		/* libdw takes a skeleton of DWARF 4 that lists its inlined calls for the split unit itself.
+		 */
+		bool is_split = type == DW_UT_skeleton || type == DW_UT_split_compile;
+		if (type == DW_UT_compile || is_split)
+			vec_push(&debug->units,
+				 (struct unit){ .debug = debug, .die = die, .is_split = is_split });
 	}
 }
 
 bool unit_root(struct unit *unit, Dwarf_Die *root)
 {
-	*root = unit->die;
-	if (!unit->is_split)
-		return true;
-	if (dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, root, NULL, NULL, NULL) || !root->addr)
-		return false;
-	map_put(&unit->debug->skeletons, (uintptr_t)root->cu, (uintptr_t)unit);
-	return true;
+	if (unit->is_split && !unit->was_sought && split_units_load(&unit->debug->split, &unit->die, root)) {
+		unit->split_root = *root;
+		map_put(&unit->debug->skeletons, (uintptr_t)root->cu, (uintptr_t)unit);
+	}
+	unit->was_sought = true;
+	*root = unit->is_split ? unit->split_root : unit->die;
+	return root->addr;
 }
 
 struct error *unit_missing_part(struct unit *unit)
 {
-	const char *path = object_path(unit->debug->object);
-	scoped_free char *package = xformat("%s.dwp", object_real_path(unit->debug->object));
-	if (!access(package, F_OK))
-		return error_new(
-			ERROR_UNSUPPORTED,
-			"the debug information of %s is packed in %s, and Sonde cannot read .dwp files; keep "
-			"the .dwo files, or build without -gsplit-dwarf",
-			path, package);
-	return error_new(ERROR_UNSUPPORTED,
-			 "the debug information of %s is split, and %s is missing or from another build; put it in "
-			 "%s, or build without -gsplit-dwarf",
-			 path, die_text(&unit->die, DW_AT_dwo_name) ?: die_text(&unit->die, DW_AT_GNU_dwo_name) ?: "a .dwo file",
-			 die_text(&unit->die, DW_AT_comp_dir) ?: "the folder of the build");
+	return split_units_explain(&unit->debug->split, unit->debug->object, &unit->die);
 }
 
 /* It is an error only if no split unit can be read; one that is missing is reported when it is needed. */
-static struct error *check_split_units(struct debug_info *debug)
+static struct error *open_split_units(struct debug_info *debug, const char *path,
+				      const struct resolve_options *options)
 {
 	struct unit *missing = NULL;
 	vec_for_each(unit, &debug->units) {
 		Dwarf_Die root;
-		if (unit->is_split && unit_root(unit, &root))
+		if (!unit->is_split)
+			continue;
+		if (!missing)
+			split_units_init(&debug->split, debug->object, path, options);
+		if (unit_root(unit, &root))
 			return NULL;
-		if (unit->is_split && !missing)
-			missing = unit;
+		missing = missing ?: unit;
 	}
 	return missing ? unit_missing_part(missing) : NULL;
 }
@@ -106,21 +101,17 @@ static struct error *load(struct debug_info *debug, const struct resolve_options
 		return error_new(ERROR_UNSUPPORTED, "%s; use the debug file that was made with it", refusal);
 	if (!file || !debug_section(file->elf, "info"))
 		return error_new(ERROR_NOT_FOUND, "%s has no debug information", object_path(debug->object));
-	if (debug_section(file->elf, "sup"))
-		return error_new(
-			ERROR_UNSUPPORTED,
-			"the debug information in %s has a DWARF 5 supplement, which Sonde cannot read; run "
-			"dwz without --dwarf-5",
-			file->path);
-	TRY(reader_open(&debug->reader, file));
+	TRY(debug_sections_read(file, &debug->sections));
+	TRY(supplement_respell_references(&debug->sections, file->path));
+	TRY(reader_open(&debug->reader, &debug->sections.list, file->path));
 	debug->code = find_code(file->elf);
 	debug->line_sections = find_line_sections(debug->reader.dwarf);
-	TRY(open_shared_file(debug, options));
+	TRY(open_shared_file(debug, file, options));
 	list_units(debug);
 	if (!debug->units.count)
 		return error_new(ERROR_DAMAGED, "the debug information in %s is damaged: it has no units",
 				 file->path);
-	return check_split_units(debug);
+	return open_split_units(debug, file->path, options);
 }
 
 static void destroy_debug_info(void *part)
@@ -144,8 +135,11 @@ static void destroy_debug_info(void *part)
 	vec_deinit(&debug->listed_spans);
 	vec_deinit(&debug->all_spans);
 	arena_deinit(&debug->arena);
+	split_units_deinit(&debug->split);
 	reader_close(&debug->reader);
 	reader_close(&debug->shared_reader);
+	debug_sections_deinit(&debug->sections);
+	debug_sections_deinit(&debug->shared_sections);
 	elf_file_close(&debug->shared_file);
 	error_destroy(debug->problem);
 	free(debug);
@@ -154,8 +148,10 @@ static void destroy_debug_info(void *part)
 static struct debug_info *get_debug_info(struct object *object, const struct resolve_options *options)
 {
 	struct debug_info *debug = object_part(object, OBJECT_PART_DEBUG);
-	if (!debug) {
+	if (!debug || (debug->problem && debug->stayed_offline && !options->stays_offline)) {
+		object_drop_part(object, OBJECT_PART_DEBUG);
 		debug = xalloc(1, sizeof(*debug));
+		debug->stayed_offline = options->stays_offline;
 		debug->object = object;
 		debug->problem = load(debug, options);
 		object_set_part(object, OBJECT_PART_DEBUG, debug, destroy_debug_info);
@@ -184,6 +180,20 @@ struct error *debug_info_open(struct object *object, const struct resolve_option
 		return NULL;
 	struct error *error = error_new(problem->kind, "%s", problem->message);
 	return problem->kind == ERROR_NOT_FOUND ? advise_on_debug_information(object, error) : error;
+}
+
+bool debug_info_has_changed(const struct object *object)
+{
+	const struct debug_info *debug = object_part(object, OBJECT_PART_DEBUG);
+	return debug_file_has_changed(object) || (debug && (elf_file_has_changed(&debug->shared_file) ||
+							    split_units_have_changed(&debug->split)));
+}
+
+void debug_info_forget(struct object *object)
+{
+	object_drop_part(object, OBJECT_PART_VALUES);
+	object_drop_part(object, OBJECT_PART_DEBUG);
+	object_drop_part(object, OBJECT_PART_DEBUG_FILE);
 }
 
 Dwarf *debug_info_dwarf(const struct debug_info *debug)

@@ -20,6 +20,10 @@ struct error *debug_info_open(struct object *object, const struct resolve_option
 struct debug_info *debug_info_if_any(struct object *object, const struct resolve_options *options);
 /* Why debug information that exists cannot be used, or NULL. */
 const char *debug_info_obstacle(struct object *object, const struct resolve_options *options);
+/* As elf_file_has_changed(), of the other files that the object's debug information and symbols came from. */
+bool debug_info_has_changed(const struct object *object);
+/* Drops all that was read from them, so that the next use searches again. No pointer into it may be left. */
+void debug_info_forget(struct object *object);
 Dwarf *debug_info_dwarf(const struct debug_info *debug);
 
 typedef VEC(Dwarf_Die) die_list;

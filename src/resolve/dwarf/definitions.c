@@ -70,13 +70,12 @@ static void build_index(struct debug_info *debug, struct indexing *indexing)
 {
 	vec_reserve(&indexing->index->definitions, 0);
 	Dwarf_CU *unit = NULL;
-	uint8_t type;
-	Dwarf_Die die;
-	Dwarf_Die split;
-	while (!dwarf_get_units(debug->reader.dwarf, unit, &unit, NULL, &type, &die, &split)) {
-		Dwarf_Die *root = type == DW_UT_skeleton ? &split : &die;
-		if (root->addr)
-			index_unit(indexing, root, 0);
+	Dwarf_Die root;
+	while (!dwarf_get_units(debug->reader.dwarf, unit, &unit, NULL, NULL, &root, NULL))
+		index_unit(indexing, &root, 0);
+	vec_for_each(skeleton, &debug->units) {
+		if (skeleton->is_split && unit_root(skeleton, &root))
+			index_unit(indexing, &root, 0);
 	}
 	map_deinit(&indexing->visited);
 }

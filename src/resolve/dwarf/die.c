@@ -37,6 +37,11 @@ const char *die_linkage_name(Dwarf_Die *die)
 	return die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name);
 }
 
+bool die_follow(Dwarf_Attribute *reference, Dwarf_Die *target)
+{
+	return dwarf_formref_die(reference, target) || package_follow_signature(reference, target);
+}
+
 Dwarf_Die die_origin(Dwarf_Die *die)
 {
 	Dwarf_Die origin = *die;

@@ -10,6 +10,8 @@ uint64_t die_number(Dwarf_Die *die, unsigned attribute);
 bool die_flag(Dwarf_Die *die, unsigned attribute);
 const char *die_text(Dwarf_Die *die, unsigned attribute);
 const char *die_linkage_name(Dwarf_Die *die);
+/* As dwarf_formref_die(), but it also finds a type unit in a package. `reference` may be NULL. */
+bool die_follow(Dwarf_Attribute *reference, Dwarf_Die *target);
 /* The first declaration of what the DIE describes, which all its copies have in common. */
 Dwarf_Die die_origin(Dwarf_Die *die);
 /* "shop::Cart::total". The caller frees it. */

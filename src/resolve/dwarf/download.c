@@ -53,10 +53,15 @@ static int report_progress(debuginfod_client *client, long done, long total)
 	return 0;
 }
 
-char *download_debug_file(const char *build_id, const char *for_path)
+bool download_has_servers(void)
 {
 	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
-	if (!servers || !servers[strspn(servers, " ")])
+	return servers && servers[strspn(servers, " ")];
+}
+
+char *download_debug_file(const char *build_id, const char *for_path)
+{
+	if (!download_has_servers())
 		return NULL;
 	struct library library;
 	debuginfod_client *client = load_library(&library) ? library.begin() : NULL;

@@ -66,6 +66,7 @@ static struct field read_field(struct header *header, uint64_t form)
 		return read_string_at(header, header->sections->line_strings);
 	case DW_FORM_strp:
 		return read_string_at(header, header->sections->strings);
+	case DW_FORM_strp_sup:
 	case DW_FORM_GNU_strp_alt:
 		return read_string_at(header, header->sections->shared_strings);
 	case DW_FORM_udata:

@@ -14,8 +14,12 @@ sources += files(
   'marker_copies.c',
   'markers.c',
   'merged_code.c',
+  'package.c',
   'reader.c',
   'scopes.c',
+  'sections.c',
   'source_files.c',
+  'split.c',
   'spots.c',
+  'supplement.c',
 )

@@ -1,21 +1,22 @@
-/* Opens one ELF file's DWARF with libdw, quickly even where its sections are compressed. */
+/* Hands DWARF sections to libdw, wherever in memory they are. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "resolve/dwarf/debug_file.h"
+#include "base/buffer.h"
+#include "resolve/dwarf/sections.h"
 
 /* A zeroed reader is closed. */
 struct reader {
 	Dwarf *dwarf;
-	/* A copy of the file in memory, with only the debug sections, inflated; or NULL. */
-	Elf *inflated;
-	void *image;
-	size_t image_size;
+	Elf *elf;
+	struct buffer headers;
 };
 
-/* The file must outlive the reader. */
-struct error *reader_open(struct reader *reader, const struct elf_file *file);
+/* The bytes must outlive the reader. `path` is for the error. */
+struct error *reader_open(struct reader *reader, const section_list *sections, const char *path);
 void reader_close(struct reader *reader);
-/* The inflated bytes of a section such as "line"; none where it is absent. */
+/* The bytes of a section such as "line"; none where it is absent. */
 struct cursor reader_section(Dwarf *dwarf, const char *kind);
+/* Writes an ELF file that holds the sections. False, with errno set, if that fails. */
+bool reader_write_file(int descriptor, const section_list *sections);

@@ -5,10 +5,12 @@
 #include <dwarf.h>
 
 #include "base/progress.h"
+#include "resolve/dwarf/debug_file.h"
 #include "resolve/dwarf/debug_info.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/line_table.h"
 #include "resolve/dwarf/reader.h"
+#include "resolve/dwarf/split.h"
 
 /* DIEs nested deeper than this are ignored, so that a damaged file cannot exhaust the stack. */
 #define DIE_DEPTH_LIMIT 200
@@ -42,6 +44,8 @@ struct unit {
 	struct debug_info *debug;
 	Dwarf_Die die; /* a skeleton, where the unit is split */
 	bool is_split;
+	bool was_sought;      /* its split part */
+	Dwarf_Die split_root; /* `addr` is NULL unless that was found */
 	struct source_lines *lines;
 	VEC(struct instance) instances; /* each before those inlined in it */
 	span_list functions;		/* the ranges of the out-of-line instances, by address */
@@ -55,8 +59,12 @@ struct definition_index {
 struct debug_info {
 	struct object *object;
 	struct error *problem; /* why nothing below is filled in */
+	bool stayed_offline;
+	struct debug_sections sections;
 	struct reader reader;
+	struct split_units split;
 	struct elf_file shared_file; /* dwz's */
+	struct debug_sections shared_sections;
 	struct reader shared_reader;
 	struct line_sections line_sections;
 	struct line_sections shared_line_sections;
@@ -76,7 +84,10 @@ struct debug_info {
 
 /* The unit whose code holds an address, or NULL. */
 struct unit *unit_at(struct debug_info *debug, uint64_t address);
-/* The DIE that holds the unit's content. False where that is in a .dwo file that cannot be found. */
+/*
+ * The DIE that holds the unit's content. False where that is in a .dwo or .dwp file that cannot be found.
+ * Never ask libdw for a skeleton's `subdie` instead: it would map the .dwo file unguarded.
+ */
 bool unit_root(struct unit *unit, Dwarf_Die *root);
 /* Says that the unit's .dwo file is missing, and the likely cause. */
 struct error *unit_missing_part(struct unit *unit);

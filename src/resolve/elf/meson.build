@@ -1,7 +1,10 @@
 sources += files(
   'admit.c',
+  'compression.c',
   'declared.c',
   'dynamic.c',
+  'file.c',
+  'mini_debug_info.c',
   'names.c',
   'object.c',
   'pointers.c',

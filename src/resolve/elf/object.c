@@ -13,9 +13,7 @@ struct object {
 	char *path;
 	char *real_path; /* with links followed, where that was possible */
 	char *root;
-	int descriptor;
-	struct stat identity;
-	Elf *elf;
+	struct elf_file file;
 	const char *interpreter;
 	VEC(struct object_segment) segments;
 	struct dynamic dynamic;
@@ -56,10 +54,10 @@ static struct error *add_segment(struct object *object, const GElf_Phdr *header,
 static struct error *read_segments(struct object *object)
 {
 	size_t file_size = 0;
-	const char *file = elf_rawfile(object->elf, &file_size);
+	const char *file = elf_rawfile(object->file.elf, &file_size);
 	struct cursor dynamic_entries = cursor_over(NULL, 0);
 	GElf_Phdr header;
-	for (int i = 0; file && gelf_getphdr(object->elf, i, &header); i++) {
+	for (int i = 0; file && gelf_getphdr(object->file.elf, i, &header); i++) {
 		struct cursor rest = cursor_over(file, file_size);
 		cursor_take(&rest, header.p_offset);
 		const uint8_t *bytes = cursor_take(&rest, header.p_filesz);
@@ -82,21 +80,19 @@ struct error *object_open_descriptor(int descriptor_taken, const char *path, con
 				     struct object **object)
 {
 	scoped(object_destroy_at) struct object *opened = xalloc(1, sizeof(*opened));
-	opened->descriptor = descriptor_taken;
+	scoped_close int descriptor = descriptor_taken;
 	opened->path = xstrdup(path);
 	opened->real_path = realpath(path, NULL) ?: xstrdup(path);
 	opened->root = root ? xstrdup(root) : NULL;
-	if (fstat(opened->descriptor, &opened->identity))
+	struct stat status;
+	if (fstat(descriptor, &status))
 		return error_system("cannot read %s", path);
-	if (!S_ISREG(opened->identity.st_mode))
+	if (!S_ISREG(status.st_mode))
 		return error_new(ERROR_UNSUPPORTED,
 				 "%s is %s, not an ELF file; name a program or a shared library", path,
-				 S_ISDIR(opened->identity.st_mode) ? "a folder" : "a special file");
-	TRY(admit_header(opened->descriptor, path));
-	elf_version(EV_CURRENT);
-	opened->elf = elf_begin(opened->descriptor, ELF_C_READ_MMAP, NULL);
-	if (!opened->elf)
-		return error_new(ERROR_DAMAGED, "%s is damaged: %s", path, elf_errmsg(-1));
+				 S_ISDIR(status.st_mode) ? "a folder" : "a special file");
+	TRY(admit_header(descriptor, path));
+	TRY(elf_file_map(take_descriptor(&descriptor), path, &opened->file));
 	TRY(read_segments(opened));
 	TRY(admit_language(opened));
 	*object = take(opened);
@@ -116,16 +112,13 @@ void object_destroy(struct object *object)
 {
 	if (!object)
 		return;
-	for (size_t i = OBJECT_PART_COUNT; i-- > 0;) {
-		if (object->parts[i].value && object->parts[i].destroy)
-			object->parts[i].destroy(object->parts[i].value);
-	}
+	for (size_t i = OBJECT_PART_COUNT; i-- > 0;)
+		object_drop_part(object, i);
 	vec_deinit(&object->slots);
 	symbol_table_deinit(&object->symbols);
 	dynamic_deinit(&object->dynamic);
 	vec_deinit(&object->segments);
-	elf_end(object->elf);
-	close(object->descriptor);
+	elf_file_close(&object->file);
 	free(object->root);
 	free(object->real_path);
 	free(object->path);
@@ -159,14 +152,19 @@ const char *object_interpreter(const struct object *object)
 
 Elf *object_elf(const struct object *object)
 {
-	return object->elf;
+	return object->file.elf;
+}
+
+const struct elf_file *object_file(const struct object *object)
+{
+	return &object->file;
 }
 
 static bool is_file(const struct object *object, const char *path)
 {
 	struct stat status;
-	return !stat(path, &status) && status.st_dev == object->identity.st_dev &&
-	       status.st_ino == object->identity.st_ino;
+	return !stat(path, &status) && status.st_dev == object->file.status.st_dev &&
+	       status.st_ino == object->file.status.st_ino;
 }
 
 /* Like realpath(), but the file itself may have been deleted. */
@@ -239,7 +237,7 @@ struct symbol_table *object_symbol_table(struct object *object)
 {
 	if (!object->symbols.symbols.items) {
 		symbol_table_add_dynamic(&object->symbols, object, &object->dynamic);
-		symbol_table_add_static(&object->symbols, object, object->elf);
+		symbol_table_add_static(&object->symbols, object, object->file.elf);
 		symbol_table_finish(&object->symbols);
 	}
 	return &object->symbols;
@@ -278,7 +276,7 @@ const struct dynamic *object_dynamic(const struct object *object)
 const struct object_slot *object_slots(struct object *object, size_t *count)
 {
 	if (!object->slots.items)
-		slots_read(object->elf, &object->dynamic, &object->slots);
+		slots_read(object->file.elf, &object->dynamic, &object->slots);
 	*count = object->slots.count;
 	return object->slots.items;
 }
@@ -292,4 +290,11 @@ void object_set_part(struct object *object, enum object_part part, void *value, 
 {
 	object->parts[part].value = value;
 	object->parts[part].destroy = destroy;
+}
+
+void object_drop_part(struct object *object, enum object_part part)
+{
+	void *value = take(object->parts[part].value);
+	if (value && object->parts[part].destroy)
+		object->parts[part].destroy(value);
 }

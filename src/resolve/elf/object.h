@@ -2,10 +2,8 @@
  */
 #pragma once
 
-#include <libelf.h>
-
 #include "base/cursor.h"
-#include "base/error.h"
+#include "resolve/elf/file.h"
 
 struct object;
 
@@ -26,6 +24,7 @@ const char *object_root(const struct object *object);	     /* or NULL */
 const char *object_soname(const struct object *object);	     /* or NULL */
 const char *object_interpreter(const struct object *object); /* or NULL */
 Elf *object_elf(const struct object *object);
+const struct elf_file *object_file(const struct object *object);
 /* Whether the OBJECT of a probe means this one: the same file by a path, or its file name or soname. */
 bool object_is_named(const struct object *object, const char *name);
 
@@ -91,6 +90,7 @@ const struct object_slot *object_slots(struct object *object, size_t *count);
 enum object_part {
 	OBJECT_PART_CODE,
 	OBJECT_PART_SYSTEM_ENTRIES,
+	OBJECT_PART_MINI_DEBUG_INFO,
 	OBJECT_PART_DEBUG_FILE,
 	OBJECT_PART_DEBUG,
 	OBJECT_PART_VALUES,
@@ -99,3 +99,4 @@ enum object_part {
 
 void *object_part(const struct object *object, enum object_part part);
 void object_set_part(struct object *object, enum object_part part, void *value, void (*destroy)(void *value));
+void object_drop_part(struct object *object, enum object_part part);

@@ -166,6 +166,15 @@ void symbol_table_finish(struct symbol_table *table)
 	table->symbols.count = kept;
 }
 
+void symbol_table_merge(struct symbol_table *table, struct object *object, Elf *elf)
+{
+	const struct symbol_table *own = object_symbol_table(object);
+	vec_for_each(symbol, &own->symbols)
+		vec_push(&table->symbols, *symbol);
+	symbol_table_add_static(table, object, elf);
+	symbol_table_finish(table);
+}
+
 static uint64_t hash_stem(const char *name)
 {
 	return hash_bytes(0, name, (size_t)(strchrnul(name, '.') - name));

@@ -20,6 +20,8 @@ void symbol_table_add_dynamic(struct symbol_table *table, const struct object *o
 void symbol_table_add_static(struct symbol_table *table, const struct object *object, Elf *elf);
 /* Sorts, and drops what two tables both had. Nothing can be added afterwards. */
 void symbol_table_finish(struct symbol_table *table);
+/* Fills and finishes an empty table with the object's own symbols and the .symtab of another file. */
+void symbol_table_merge(struct symbol_table *table, struct object *object, Elf *elf);
 
 /* The next symbol of that name, in any version; `after` is NULL for the first. */
 const struct symbol *symbol_table_next_named(struct symbol_table *table, const char *name,

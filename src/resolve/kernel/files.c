@@ -9,8 +9,6 @@
 #include "resolve/elf/sections.h"
 #include "resolve/kernel/symbols.h"
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
-
 struct search {
 	struct arena arena;
 	struct utsname system;

@@ -7,11 +7,14 @@
 
 #include "base/file.h"
 #include "base/vec.h"
+#include "resolve/elf/compression.h"
 #include "resolve/elf/machine.h"
+#include "resolve/elf/sections.h"
 #include "resolve/kernel/files.h"
 
 /* Sections lie this far apart, from here on, so that an address past the end of one is in no other. */
 #define SECTION_GAP 0x10000
+#define SIZE_LIMIT ((size_t)2 << 30) /* of a module, once it is inflated */
 
 struct link {
 	struct buffer file;
@@ -51,6 +54,42 @@ static bool read_sections(struct link *link)
 	     link->sections.count < header->e_shnum && cursor_read(&table, &section, sizeof(section));)
 		vec_push(&link->sections, section);
 	return link->sections.count && link->sections.count == header->e_shnum;
+}
+
+/* Relocations speak of the inflated bytes, which are added at the end of the file. */
+static bool inflate_section(struct link *link, size_t index)
+{
+	Elf64_Shdr *section = &link->sections.items[index];
+	const char *name = string_at(content_of(link, link->header.e_shstrndx), section->sh_name) ?: "";
+	struct section_content content;
+	if (!section_content_of(name, section->sh_flags, content_of(link, index), &content))
+		return false;
+	if (!content.compression)
+		return true;
+	if (link->file.size + content.size > SIZE_LIMIT)
+		return false;
+	scoped_free uint8_t *inflated = xalloc(content.size + 1, 1);
+	if (!section_content_inflate(&content, inflated))
+		return false;
+	buffer_align(&link->file, sizeof(uint64_t));
+	section->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	section->sh_offset = link->file.size;
+	section->sh_size = content.size;
+	buffer_append(&link->file, inflated, content.size);
+	return true;
+}
+
+static struct error *read_module(const char *path, struct buffer *content)
+{
+	TRY(file_read(path, content));
+	if (!stream_is_compressed(cursor_over(content->bytes, content->size)))
+		return NULL;
+	scoped(buffer_deinit) struct buffer compressed = *content;
+	*content = (struct buffer){ 0 };
+	if (!stream_inflate(cursor_over(compressed.bytes, compressed.size), SIZE_LIMIT, content))
+		return error_new(ERROR_DAMAGED,
+				 "%s cannot be decompressed: it is damaged, or holds over 2 GB", path);
+	return NULL;
 }
 
 static void place_sections(struct link *link)
@@ -121,18 +160,14 @@ static void write_headers(struct link *link)
 struct error *kernel_module_open(const char *path, struct object **object)
 {
 	scoped(link_deinit) struct link link = { 0 };
-	TRY(file_read(path, &link.file));
+	TRY(read_module(path, &link.file));
 	if (!read_sections(&link))
-		return error_new(ERROR_DAMAGED, "%s is not an uncompressed kernel module for " MACHINE_NAME,
-				 path);
+		return error_new(ERROR_DAMAGED, "%s is not a kernel module for " MACHINE_NAME, path);
 	place_sections(&link);
 	for (size_t i = 0; i < link.sections.count; i++) {
-		const Elf64_Shdr *section = &link.sections.items[i];
-		if (section->sh_flags & SHF_COMPRESSED)
-			return error_new(ERROR_UNSUPPORTED,
-					 "%s has compressed sections; run 'eu-elfcompress -t none' on a copy",
-					 path);
-		if (section->sh_type == SHT_SYMTAB)
+		if (!inflate_section(&link, i))
+			return error_new(ERROR_DAMAGED, "a compressed section of %s is damaged", path);
+		if (link.sections.items[i].sh_type == SHT_SYMTAB)
 			place_symbols(&link, content_of(&link, i));
 	}
 	for (size_t i = 0; i < link.sections.count; i++) {

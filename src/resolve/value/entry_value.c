@@ -9,7 +9,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "resolve/dwarf/die.h"
+#include "resolve/dwarf/unit.h"
 #include "resolve/value/describe.h"
 #include "resolve/value/object_facts.h"
 
@@ -125,13 +125,10 @@ static struct call_index *calls_of(struct object *object, struct debug_info *deb
 		return facts->calls;
 	facts->calls = xalloc(1, sizeof(*facts->calls));
 	facts->destroy_calls = destroy_index;
-	Dwarf_CU *unit = NULL;
-	uint8_t type;
-	Dwarf_Die root;
-	Dwarf_Die split;
-	while (!dwarf_get_units(debug_info_dwarf(debug), unit, &unit, NULL, &type, &root, &split)) {
-		if (type == DW_UT_compile || (type == DW_UT_skeleton && split.addr))
-			index_scope(facts->calls, type == DW_UT_compile ? &root : &split, 0);
+	vec_for_each(unit, &debug->units) {
+		Dwarf_Die root;
+		if (unit_root(unit, &root))
+			index_scope(facts->calls, &root, 0);
 	}
 	return facts->calls;
 }

@@ -28,13 +28,17 @@ static struct cursor views_of(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Half version;
+	uint8_t unit_type;
 	uint8_t offset_size;
 	if (!dwarf_attr(die, DW_AT_GNU_locviews, &attribute) ||
 	    dwarf_whatform(&attribute) != DW_FORM_sec_offset ||
-	    dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, &offset_size))
+	    dwarf_cu_info(die->cu, &version, &unit_type, NULL, NULL, NULL, NULL, &offset_size))
 		return (struct cursor){ 0 };
 	struct cursor offset = cursor_over(attribute.valp, offset_size);
 	struct cursor views = reader_section(dwarf_cu_getdwarf(die->cu), version >= 5 ? "loclists" : "loc");
+	/* In a split unit, gcc counts from the end of the section's header. */
+	if (version >= 5 && unit_type == DW_UT_split_compile)
+		cursor_take(&views, offset_size == 4 ? 12 : 20);
 	cursor_take(&views, cursor_unsigned(&offset, offset_size));
 	return views;
 }

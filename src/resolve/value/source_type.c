@@ -26,10 +26,10 @@ void type_table_deinit(struct type_table *table)
 bool die_type(Dwarf_Die *owner, Dwarf_Die *type)
 {
 	Dwarf_Attribute link;
-	if (!dwarf_formref_die(dwarf_attr_integrate(owner, DW_AT_type, &link), type))
+	if (!die_follow(dwarf_attr_integrate(owner, DW_AT_type, &link), type))
 		return false;
 	if (dwarf_attr(type, DW_AT_signature, &link))
-		dwarf_formref_die(&link, type);
+		die_follow(&link, type);
 	return true;
 }
 

@@ -1,9 +1,9 @@
 /* One program's registry, held open: see model/registry.h. Nothing in it is believed. */
 #pragma once
 
+#include "base/guarded.h"
 #include "base/vec.h"
 #include "model/registry.h"
-#include "session/programs/guarded.h"
 #include "session/programs/offering.h"
 #include "session/programs/share.h"
 

@@ -1,5 +1,5 @@
 /* The handler walks the list without a lock, so entries are used again and never freed. */
-#include "session/programs/guarded.h"
+#include "base/guarded.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,8 +17,11 @@ static void take_fault(int number, siginfo_t *info, void *context)
 	int saved = errno;
 	struct guarded *guarded = info->si_code > 0 ? __atomic_load_n(&mappings, __ATOMIC_ACQUIRE) : NULL;
 	for (; guarded; guarded = guarded->next) {
+		/* Another thread may be using the entry again, so the size must be that of this memory. */
 		uint8_t *memory = __atomic_load_n(&guarded->memory, __ATOMIC_ACQUIRE);
-		if (memory && (uintptr_t)info->si_addr - (uintptr_t)memory < guarded->size)
+		size_t size = __atomic_load_n(&guarded->size, __ATOMIC_ACQUIRE);
+		if (memory && (uintptr_t)info->si_addr - (uintptr_t)memory < size &&
+		    memory == __atomic_load_n(&guarded->memory, __ATOMIC_ACQUIRE))
 			break;
 	}
 	if (guarded && mmap(guarded->memory, guarded->size, PROT_READ | PROT_WRITE,
@@ -31,13 +34,8 @@ static void take_fault(int number, siginfo_t *info, void *context)
 	errno = saved;
 }
 
-struct error *guarded_map(int descriptor, uint64_t offset, size_t size, struct guarded **mapped)
+static struct guarded *guard(void *memory, size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)offset);
-	if (memory == MAP_FAILED)
-		return error_system("cannot map a program's registry");
-	/* A dump would fill in every hole of the file. */
-	madvise(memory, size, MADV_DONTDUMP);
 	scoped_lock(&lock);
 	if (!mappings)
 		sigaction(SIGBUS, &(struct sigaction){ .sa_sigaction = take_fault, .sa_flags = SA_SIGINFO },
@@ -50,11 +48,33 @@ struct error *guarded_map(int descriptor, uint64_t offset, size_t size, struct g
 		guarded->next = mappings;
 		__atomic_store_n(&mappings, guarded, __ATOMIC_RELEASE);
 	}
-	guarded->size = size;
+	__atomic_store_n(&guarded->size, size, __ATOMIC_RELEASE);
 	guarded->is_broken = false;
 	__atomic_store_n(&guarded->memory, memory, __ATOMIC_RELEASE);
-	*mapped = guarded;
+	return guarded;
+}
+
+struct error *guarded_map(int descriptor, uint64_t offset, size_t size, struct guarded **mapped)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)offset);
+	if (memory == MAP_FAILED)
+		return error_system("cannot map a program's registry");
+	/* A dump would fill in every hole of the file. */
+	madvise(memory, size, MADV_DONTDUMP);
+	*mapped = guard(memory, size);
 	return NULL;
+}
+
+struct guarded *guarded_map_over(void *pages, int descriptor, uint64_t offset, size_t size)
+{
+	void *memory = mmap(pages, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, (off_t)offset);
+	return memory == MAP_FAILED ? NULL : guard(memory, size);
+}
+
+void guarded_forget(struct guarded *guarded)
+{
+	scoped_lock(&lock);
+	__atomic_store_n(&guarded->memory, NULL, __ATOMIC_SEQ_CST);
 }
 
 void guarded_unmap(struct guarded *guarded)

@@ -1,0 +1,20 @@
+/* A DWARF package (.dwp): the .dwo files of a program joined in one, with an index of their units. */
+#pragma once
+
+#include "resolve/dwarf/reader.h"
+
+struct package;
+
+/* ERROR_NOT_FOUND where there is no such file. */
+struct error *package_open(const char *path, struct package **package);
+void package_destroy(struct package *package);
+DEFINE_SCOPED(struct package, package_destroy)
+const struct elf_file *package_file(const struct package *package);
+
+/*
+ * Adds the sections that the .dwo file of a compilation unit had, but for its type units. They last as long
+ * as the package and the arena do. False where the package has no such unit.
+ */
+bool package_find_unit(struct package *package, uint64_t id, struct arena *arena, section_list *sections);
+/* Like dwarf_formref_die(), for a reference by signature from a unit that came out of a package. */
+bool package_follow_signature(Dwarf_Attribute *reference, Dwarf_Die *type);
