@@ -192,13 +192,24 @@ def test_random_lines_of_the_c_library(sonde, build):
     check_against_gdb(sonde, program, LIBC, reached, "libc", 300)
 
 
+def is_optimized_out(sonde, program, place, name):
+    """Whether Sonde and gdb agree that the compiler has left no location for the variable there."""
+    refused = sonde("probe", "-x", program, "--explain", f"{place} {name}", status=None).returncode
+    return refused and "$1 = <optimized out>" in run(
+        "gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
+        "-ex", f"break {place}", "-ex", "run", "-ex", f"print {name}", program).stdout
+
+
 def test_a_line_has_the_values_that_it_has_unoptimised(sonde, build):
     """At these lines, gdb shows the optimised program's variable as it is after the statement."""
     source = (FOLDER / "workout.c").read_text().splitlines()
     statements = {"length++;": "length", "count++;": "count", "at--;": "at"}
-    probes = [word for number, text in enumerate(source, 1) if text.strip() in statements
-              for word in ("--probe", f"workout.c:{number} {statements[text.strip()]}")]
+    places = {f"workout.c:{number}": statements[text.strip()]
+              for number, text in enumerate(source, 1) if text.strip() in statements}
+    places = {place: name for place, name in places.items()
+              if not is_optimized_out(sonde, build("values/workout.c", "-g", "-O2"), place, name)}
+    probes = [word for place, name in places.items() for word in ("--probe", f"{place} {name}")]
     plain, optimised = (sonde.record(*probes, "--", build("values/workout.c", "-g", level)).events
                         for level in ("-O0", "-O2"))
-    assert len({event["name"] for event in plain}) == len(statements)
+    assert len({event["name"] for event in plain}) == len(places) >= 2
     assert [event["fields"] for event in optimised] == [event["fields"] for event in plain]

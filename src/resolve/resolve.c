@@ -76,7 +76,8 @@ static bool may_move(const struct probe *probe, const struct site *site)
 static struct error *draft_place(struct resolver *resolver, const struct place_match *match,
 				 const struct probe *probe, struct place_site place, struct draft *draft)
 {
-	if (place.after && !(resolver->is_patched && place_can_probe_after(match->object, place.after))) {
+	bool may_follow = resolver->is_patched && resolver->shape == SHAPE_POINT;
+	if (place.after && !(may_follow && place_can_probe_after(match->object, place.after))) {
 		place.after = 0;
 		place.is_shared = true;
 		vec_push(&resolver->plans->remarks,

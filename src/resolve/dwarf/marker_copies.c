@@ -78,10 +78,10 @@ static bool is_repeated_in_callee(struct unit *unit, const struct line_row *mark
 	struct instance *callee = debug_function_at(unit->debug, call->target);
 	if (!callee)
 		return false;
-	const struct line_row *opening = line_table_from(unit_lines(callee->unit), call->target);
+	const struct line_row *opening = line_table_at(unit_lines(callee->unit), call->target, 0);
 	const struct line_row *last = line_table_covering(unit_lines(unit), call->address);
-	return opening <= line_table_covering(unit_lines(callee->unit), call->target) &&
-	       row_opens_function(callee, opening) && is_repeated(unit, marker, last, callee->unit, opening);
+	return opening && row_opens_function(callee, opening) &&
+	       is_repeated(unit, marker, last, callee->unit, opening);
 }
 
 /* False where a rest that was inlined back repeats the marker. Notes a callee that does. */

@@ -7,6 +7,7 @@
 PROBED long passes(long id, long times)
 {
 	volatile char room[times + 1];
+#pragma GCC unroll 1 /* a copy would define the label again */
 	for (long i = 0; i < times; i++)
 		__asm__ volatile(".globl inside\ninside: movb $1, %0" : "=m"(room[i]));
 	return id;
