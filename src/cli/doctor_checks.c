@@ -61,7 +61,7 @@ struct finding doctor_seccomp(void)
 {
 	if (procfs_status_number(getpid(), "Seccomp", 0) <= 0)
 		return found(HEALTH_OK, xstrdup("Sonde is under no filter"), NULL);
-	uint32_t forbidden = sandbox_judge_own();
+	uint64_t forbidden = sandbox_judge_own();
 	if (!forbidden)
 		return found(HEALTH_OK,
 			     xstrdup("Sonde's filter punishes none of the calls made in a traced program"),

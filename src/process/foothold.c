@@ -134,7 +134,7 @@ struct error *foothold_release_unused(struct visit *visit)
 	return NULL;
 }
 
-static struct error *judge_sandbox(struct visit *visit, uint32_t *forbidden)
+static struct error *judge_sandbox(struct visit *visit, uint64_t *forbidden)
 {
 	struct target *target = &visit->target;
 	scoped_free char *features = procfs_status(target->tid, THREAD_FEATURES_FIELD);
@@ -176,7 +176,7 @@ static struct error *take_over(struct visit *visit)
 	const struct shared_file *control = &visit->probing->doorbell.file;
 	scoped_close int lock = -1;
 	struct settings settings;
-	uint32_t forbidden;
+	uint64_t forbidden;
 	TRY(lock_process(target, &lock));
 	TRY(judge_sandbox(visit, &forbidden));
 	TRY(settle_describe(visit, forbidden, &settings));
@@ -196,7 +196,7 @@ static struct error *establish(struct visit *visit)
 {
 	struct target *target = &visit->target;
 	const struct shared_file *control = &visit->probing->doorbell.file;
-	uint32_t forbidden = 0;
+	uint64_t forbidden = 0;
 	if (!ledger_is_ours(target) || !foothold_address_of(target, control)) {
 		TRY(take_over(visit));
 	} else if (!visit->probing->options.ignores_seccomp) {
@@ -218,7 +218,7 @@ struct error *foothold_take(struct visit *visit)
 
 struct error *foothold_give_up(struct target *target)
 {
-	uint32_t forbidden = SYSTEM_ALL;
+	uint64_t forbidden = SYSTEM_ALL;
 	target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden));
 	/* Then the memory stays mapped, but empty: see shared_file_deinit(). */
 	if (forbidden & (SYSTEM_BIT(mmap) | SYSTEM_BIT(madvise)))

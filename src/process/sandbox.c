@@ -45,17 +45,17 @@ static unsigned try_calls(unsigned first, volatile unsigned *progress)
 	return *progress;
 }
 
-uint32_t sandbox_judge_own(void)
+uint64_t sandbox_judge_own(void)
 {
 	static bool is_known;
-	static uint32_t forbidden;
+	static uint64_t forbidden;
 	if (is_known || procfs_status_number(getpid(), "Seccomp", 0) <= 0)
 		return forbidden;
 	unsigned *progress = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (progress == MAP_FAILED)
 		return SYSTEM_ALL;
 	for (unsigned call = 0; (call = try_calls(call, progress)) < SYSTEM_CALL_COUNT; call++)
-		forbidden |= 1U << call;
+		forbidden |= (uint64_t)1 << call;
 	munmap(progress, PAGE);
 	is_known = true;
 	return forbidden;
@@ -75,7 +75,7 @@ static bool fetch_step(const void *opaque, uint32_t index, struct sock_filter *s
 }
 
 /* The kernel shows a filter to root only. */
-static bool read_filters(pid_t tid, uint32_t *forbidden)
+static bool read_filters(pid_t tid, uint64_t *forbidden)
 {
 	scoped_free struct filter *filter = xalloc(1, sizeof(*filter));
 	for (unsigned long index = 0;; index++) {
@@ -94,7 +94,7 @@ static bool has_own_filters(pid_t tid)
 }
 
 /* Threads can have filters of their own, and any of them may come to run the runtime. */
-static struct error *judge_thread(struct target *target, pid_t tid, bool is_forced, uint32_t *forbidden)
+static struct error *judge_thread(struct target *target, pid_t tid, bool is_forced, uint64_t *forbidden)
 {
 	long mode = procfs_status_number(tid, "Seccomp", 0);
 	if (mode <= 0)
@@ -132,7 +132,7 @@ static struct error *judge_thread(struct target *target, pid_t tid, bool is_forc
 				     "run it outside the container");
 }
 
-struct error *sandbox_judge(struct target *target, bool is_forced, uint32_t *forbidden)
+struct error *sandbox_judge(struct target *target, bool is_forced, uint64_t *forbidden)
 {
 	scoped_vec pid_list threads = { 0 };
 	procfs_threads(target->pid, &threads);
@@ -146,7 +146,7 @@ struct error *sandbox_judge(struct target *target, bool is_forced, uint32_t *for
 	return NULL;
 }
 
-char *sandbox_names(uint32_t calls)
+char *sandbox_names(uint64_t calls)
 {
 #define X(name) #name,
 	static const char *const names[] = { SYSTEM_CALLS(X) };
@@ -159,9 +159,9 @@ char *sandbox_names(uint32_t calls)
 	return buffer_take_text(&list);
 }
 
-struct error *sandbox_check_essentials(pid_t pid, uint32_t forbidden)
+struct error *sandbox_check_essentials(pid_t pid, uint64_t forbidden)
 {
-	uint32_t essential =
+	uint64_t essential =
 		SYSTEM_BIT(mmap) | SYSTEM_BIT(madvise) | SYSTEM_BIT(rt_sigprocmask) | SYSTEM_BIT(close);
 	if (forbidden & (SYSTEM_BIT(socketpair) | SYSTEM_BIT(recvmsg)))
 		essential |= SYSTEM_BIT(openat);

@@ -194,7 +194,7 @@ static struct error *find_clock_gettime(const struct target *target, uint64_t *a
 	return NULL;
 }
 
-struct error *settle_describe(struct visit *visit, uint32_t forbidden, struct settings *settings)
+struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct settings *settings)
 {
 	const struct probing_options *options = &visit->probing->options;
 	const struct target *target = &visit->target;

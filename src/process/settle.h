@@ -7,7 +7,7 @@
 struct error *settle_runtime(struct target *target, const struct modules *modules);
 bool settle_has_runtime(const struct target *target);
 /* All the settings that can be learnt with no thread held. */
-struct error *settle_describe(struct visit *visit, uint32_t forbidden, struct settings *settings);
+struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct settings *settings);
 
 /* Anonymous memory, at or preferably at `*address`. */
 struct error *settle_map(struct target *target, uint64_t *address, uint64_t size, int protection, int flags);

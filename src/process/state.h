@@ -57,7 +57,7 @@ struct visit {
 	struct probing *probing;
 	enum occasion occasion;
 	bool is_strict;		      /* a probe that cannot be placed is an error, and not a notice */
-	uint32_t inherited_forbidden; /* ON_EXEC: what the process's seccomp filters were known to punish */
+	uint64_t inherited_forbidden; /* ON_EXEC: what the process's seccomp filters were known to punish */
 	bool is_launched;	      /* ON_EXEC: it, or an ancestor, came by `sonde run` */
 	const bool *gave_up;	      /* or NULL: set when a process that waited for the visit has gone on */
 	struct target target;

@@ -41,7 +41,7 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target)
 	if (error)
 		return refusal_explain(target->tid, error);
 	TRY(ledger_find(target));
-	uint32_t forbidden = 0;
+	uint64_t forbidden = 0;
 	if (target->home &&
 	    target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden)) &&
 	    (forbidden & SYSTEM_BIT(restart_syscall)))

@@ -29,9 +29,9 @@ struct settings {
 	uint64_t clock_gettime;	      /* in the vDSO, where events are stamped with CLOCK_MONOTONIC; else 0 */
 	int64_t rseq_offset;	      /* from the thread pointer; 0 while unknown */
 	uint64_t rseq_reach;	      /* an area farther from the thread pointer is one thread's alone */
+	uint64_t forbidden;	      /* a bit for each enum system_call that a seccomp filter might punish */
 	uint32_t tid_offset;	      /* of the C library's copy of the thread id; 0 while unknown */
 	uint32_t only_pid;	      /* unless 0, no other process records anything */
-	uint32_t forbidden;	      /* a bit for each enum system_call that a seccomp filter might punish */
 	uint32_t ptracer;	      /* unless 0, the pid that each child must let attach, under Yama */
 	bool can_read_thread_pointer; /* with no system call */
 	bool shares_pid_namespace;    /* with Sonde */

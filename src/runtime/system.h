@@ -24,8 +24,10 @@ enum system_call {
 	SYSTEM_CALL_COUNT
 };
 
-#define SYSTEM_BIT(name) (1U << SYSTEM_##name)
-#define SYSTEM_ALL ((1U << SYSTEM_CALL_COUNT) - 1)
+_Static_assert(SYSTEM_CALL_COUNT <= 64, "a set of calls is one word");
+
+#define SYSTEM_BIT(name) ((uint64_t)1 << SYSTEM_##name)
+#define SYSTEM_ALL (UINT64_MAX >> (64 - SYSTEM_CALL_COUNT))
 /* What direct reads need besides process_vm_readv(). */
 #define READABLE_SYSTEM_CALLS (SYSTEM_BIT(membarrier) | SYSTEM_BIT(pkey_mprotect) | SYSTEM_BIT(futex))
 
@@ -38,11 +40,11 @@ static inline uint32_t system_call_number(enum system_call call)
 }
 
 /* A bit for each call that the filter might punish. */
-static inline uint32_t system_calls_punished(seccomp_fetch *fetch, const void *filter)
+static inline uint64_t system_calls_punished(seccomp_fetch *fetch, const void *filter)
 {
-	uint32_t punished = 0;
+	uint64_t punished = 0;
 	for (unsigned call = 0; call < SYSTEM_CALL_COUNT; call++)
-		punished |= (uint32_t)!seccomp_spares(fetch, filter, MACHINE_AUDIT_ARCHITECTURE,
+		punished |= (uint64_t)!seccomp_spares(fetch, filter, MACHINE_AUDIT_ARCHITECTURE,
 						      system_call_number(call))
 			    << call;
 	return punished;

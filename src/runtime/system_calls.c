@@ -44,7 +44,7 @@ static void forbid_clock(void)
 static void before_seccomp(bool is_strict, uint64_t filter_address)
 {
 	struct sock_fprog program;
-	uint32_t forbidden = SYSTEM_ALL;
+	uint64_t forbidden = SYSTEM_ALL;
 	if (is_strict) {
 		forbid_clock();
 	} else if (!filter_address) {
