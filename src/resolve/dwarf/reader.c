@@ -52,11 +52,13 @@ struct error *reader_open(struct reader *reader, const section_list *sections, c
 	write_headers(&reader->headers, sections, false);
 	reader->elf = elf_memory((char *)reader->headers.bytes, reader->headers.size);
 	for (size_t i = 0; i < MIN(sections->count, SECTION_LIMIT); i++) {
+		/* Some versions of libdw ask for the translated data, and newer ones for the raw. */
 		Elf_Data *data = elf_getdata(elf_getscn(reader->elf, i + 1), NULL);
-		if (!data)
+		Elf_Data *raw = elf_rawdata(elf_getscn(reader->elf, i + 1), NULL);
+		if (!data || !raw)
 			return error_new(ERROR_SYSTEM, "cannot read %s: %s", path, elf_errmsg(-1));
-		data->d_buf = (void *)sections->items[i].bytes.at;
-		data->d_size = cursor_left(&sections->items[i].bytes);
+		data->d_buf = raw->d_buf = (void *)sections->items[i].bytes.at;
+		data->d_size = raw->d_size = cursor_left(&sections->items[i].bytes);
 	}
 	reader->dwarf = dwarf_begin_elf(reader->elf, DWARF_C_READ, NULL);
 	if (!reader->dwarf)
