@@ -84,8 +84,8 @@ def test_a_semaphore_is_lowered_again_also_after_a_kill(sonde, build):
 
 
 def test_the_manuals_python_example(sonde):
-    line = re.search(r"^    sonde (trace .*python3.*)", (ROOT / "docs" / "usdt.md").read_text(), re.MULTILINE)[1]
-    words = shlex.split(line)
+    page = (ROOT / "docs" / "usdt.md").read_text()
+    words = shlex.split(re.search(r"^    sonde (trace .*python3.*)", page, re.MULTILINE)[1])
     imports = run(*words[words.index("--") + 1:], env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     expected = len(re.findall(r"\| +json\S*$", imports, re.MULTILINE))
     assert sonde(*words).stdout.count("python:import__find__load__start") == expected > 1
