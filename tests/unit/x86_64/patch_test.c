@@ -260,11 +260,12 @@ TEST(undescribed_bytes_are_code_only_where_code_leads)
 	assert_ok(code_check_instruction(code, AT(13)));
 }
 
-/* Four functions of 16 bytes, a stub of the linker, and a slot. */
+/* Four functions of 16 bytes, a stub of the linker with the prefix "bnd", and a slot. */
 SAMPLE(leaving,
        "0: je 1f; js 2f + 1; jp 4f; jc 3f; jmp *8(%rdi, %r8, 4); .balign 16, 0x90\n"
        "1: ret; .balign 16, 0x90; 2: push %rax; ret; .balign 16, 0x90\n"
-       "3: call 5f; 6: pause; jmp 6b; 5: mov %r11, (%rsp); ret; .balign 16, 0x90; 4: endbr64; bnd jmp "
+       "3: call 5f; 6: pause; jmp 6b; 5: mov %r11, (%rsp); ret; .balign 16, 0x90; 4: endbr64; .byte 0xf2; "
+       "jmp "
        "*9f(%rip); "
        ".balign 16, 0x90",
        "9: .quad 0");

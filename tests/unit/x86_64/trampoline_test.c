@@ -213,11 +213,12 @@ TEST(relative_operands_keep_their_targets)
 	check(&relative_sample);
 }
 
+/* 0xf2 is the prefix "bnd", which newer assemblers refuse. */
 SAMPLE(branch_sample,
        "xor %eax, %eax; mov %rdi, %rcx; jrcxz 2f; 1: add %rcx, %rax; loop 1b\n"
        "2: mov %edi, %ecx; bts $40, %rcx; jecxz 3f; mov %edi, %ecx; 4: inc %eax; test $3, %al; loopne 4b\n"
-       "3: cmp $5, %edi; bnd jb 5f; add $100, %eax; test $1, %edi; {disp32} jne 5f; bnd jmp 6f\n" PADDING
-       "5: add $1000, %eax; 6: bnd ret\n" PADDING,
+       "3: cmp $5, %edi; .byte 0xf2; jb 5f; add $100, %eax; test $1, %edi; {disp32} jne 5f; .byte 0xf2; jmp "
+       "6f\n" PADDING "5: add $1000, %eax; 6: .byte 0xf2; ret\n" PADDING,
        "");
 
 TEST(branches_of_every_form_move)
