@@ -42,7 +42,8 @@ class Compiler:
         if not output.exists():
             output.parent.mkdir(exist_ok=True)
             usual = [] if source.suffix == ".rs" else ["-O2", "-pthread", "-D_GNU_SOURCE", "-I", PROGRAMS]
-            run(compiler, *usual, source, *flags, "-o", output, cwd=output.parent)
+            libraries = ["-ldl"] if usual else []  # before glibc 2.34
+            run(compiler, *usual, source, *flags, *libraries, "-o", output, cwd=output.parent)
         return output
 
 

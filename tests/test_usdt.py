@@ -3,6 +3,7 @@ import json
 import re
 import shlex
 import signal
+import struct
 
 import pytest
 
@@ -20,8 +21,11 @@ def fields(events, name):
 def test_every_form_of_operand(sonde, build, flags, interpret):
     events = sonde.record("--event", "shop:*", "--", build(PROGRAM, *flags),
                           env={"SONDE_INTERPRET": interpret}).events
-    assert [(sale["arg1"], sale["arg3"]) for sale in fields(events, "shop:sale")] == [
-        (-1, -0.5), (0, 0.5), (1, 1.5), (2, 2.5)]
+    prices = [-0.5, 0.5, 1.5, 2.5]
+    if b"8f@" not in build(PROGRAM, *flags).read_bytes():  # an older <sys/sdt.h> calls a double an integer
+        prices = struct.unpack("4Q", struct.pack("4d", *prices))
+    sales = fields(events, "shop:sale")
+    assert [(sale["arg1"], sale["arg3"]) for sale in sales] == [*zip(range(-1, 3), prices)]
     [forms] = [event for event in events if event["name"] == "shop:forms"]
     assert list(forms["fields"].values()) == [-12, -1, 0x1234, 13, -99, 0x34, 0x1234, 77, 11, None, None, 1]
     assert forms["missing"] == {"arg10": "bad address", "arg11": "unsupported"}

@@ -1,4 +1,6 @@
 """Attaches to busy programs over and over, kills Sonde at random moments, and checks that no harm is done."""
+from __future__ import annotations  # Debian 11 has Python 3.9
+
 import argparse
 import collections
 import concurrent.futures
@@ -121,7 +123,7 @@ class Life:
         self.steps = 700
         self.no_force = self.chance.choice("0001")
         self.target = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                       bufsize=0, process_group=0)
+                                       bufsize=0, start_new_session=True)
 
     def disturbances(self) -> dict[str, int]:
         """Returns once every thread has made progress."""
