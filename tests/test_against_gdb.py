@@ -21,13 +21,15 @@ from values_support import FOLDER
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
 LIBC_FUNCTIONS = """
-    msort_with_tmp __qsort_r __tsearch maybe_split_for_insert __vfprintf_internal __printf_fp_l
+    msort_with_tmp __qsort_r __tsearch maybe_split_for_insert __vfprintf_internal
     __vfscanf_internal ____strtol_l_internal ____strtod_l_internal str_to_mpn round_and_return
     __strftime_internal __offtime __mktime_internal internal_fnmatch re_compile_internal parse_expression
     parse_reg_exp peek_token calc_eclosure_iter re_search_internal prune_impossible_nodes build_trtable
     re_node_set_merge re_acquire_state_context set_regs inet_pton6 inet_ntop6 _getopt_internal_r
     process_long_option _int_malloc _IO_default_xsputn __mpn_divrem
 """.split()
+LIBC_VERSION = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")))
+LIBC_FUNCTIONS.insert(5, "__printf_fp_l" if LIBC_VERSION < (2, 37) else "__printf_fp_buffer_1")
 WORKOUT_FUNCTIONS = "clamp stir hash move energy scaled forgetful many sort depth area main".split()
 MOST_HITS = 40
 

@@ -126,7 +126,7 @@ def observe(job_path):
     fill_dead_stack(job["filling"], 65536)
     anchor = int(gdb.lookup_global_symbol(job["anchor"]).value().address)
     mappings = gdb.execute("info proc mappings", to_string=True).splitlines()
-    base = next(int(row.split()[0], 16) for row in mappings if row.endswith(job["object"]))
+    base = next(int(row.split()[0], 16) for row in mappings if row.rstrip().endswith(job["object"]))
     sites = {}
     for distance, functions in job["sites"].items():
         address = anchor + int(distance)
