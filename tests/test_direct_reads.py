@@ -100,13 +100,12 @@ def test_a_child_that_lacks_its_parents_pages(sonde, losing):
 
 
 LARGE = [PROGRAMS / "patching" / "filler.S", "-fno-asynchronous-unwind-tables"]
-SIZES = pytest.mark.parametrize("size", [[], LARGE], ids=["small", "large"])
 
 
-@SIZES
+@pytest.mark.parametrize("flags", [[], LARGE, ["-DAWKWARD=UNDESCRIBED"]], ids=["plain", "large", "hidden"])
 @pytest.mark.parametrize("is_late", [False, True])
-def test_a_library_with_calls_of_its_own(sonde, build, losing, is_late, size):
-    load = f"load {build('reads/unmapper.c', '-shared', '-fPIC', *size)}"
+def test_a_library_with_calls_of_its_own(sonde, build, losing, is_late, flags):
+    load = f"load {build('reads/unmapper.c', '-shared', '-fPIC', *flags)}"
     with started(losing) as subject:
         subject.ask("make munmap" if is_late else load)
         values, said = attached(sonde, subject, [load if is_late else "make munmap", "take"])
@@ -115,7 +114,7 @@ def test_a_library_with_calls_of_its_own(sonde, build, losing, is_late, size):
 
 
 @pytest.mark.parametrize("how, size", [(how, size) for how in ("FOREIGN", "AFTER_DATA", "IN_A_CONSTANT")
-                                       for size in ([], LARGE)] + [("UNDESCRIBED", [])])
+                                       for size in ([], LARGE)] + [("UNDESCRIBED_AFTER_DATA", [])])
 def test_a_library_whose_calls_cannot_be_hooked(sonde, build, losing, how, size):
     library = build("reads/unmapper.c", "-shared", "-fPIC", f"-DAWKWARD={how}", *size)
     values, said = launch(sonde, losing, ["make munmap", "look", "look", "look", f"load {library}", "take"])

@@ -136,6 +136,9 @@ static void plan_with_detours(struct code *code, struct patch_site *sites, size_
 void patch_choose(struct code *code, struct patch_site *sites, size_t site_count, patch_list *patches)
 {
 	scoped(detours_deinit) detour_list detours = { 0 };
+	patches->count = 0;
+	if (!site_count)
+		return;
 	planner_run(code, sites, site_count, patches);
 	find_detours(code, sites, site_count, &detours);
 	if (detours.count)

@@ -56,9 +56,9 @@ static bool is_true_branch(const struct code *code, uint64_t end, uint64_t targe
 static void mark_branches(struct scan *scan, const struct far_branch *branches, size_t count, bool are_calls)
 {
 	struct code *code = scan->code;
-	for (const struct far_branch *branch = branches; branch < branches + count; branch++) {
-		uint64_t end = code->low + branch->end;
-		uint64_t target = code->low + branch->target;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t end = code->low + branches[i].end;
+		uint64_t target = code->low + branches[i].target;
 		if (!code_is_scanned(code, target) ||
 		    (code_is_scanned(code, end - 1) && code_is_scanned(code, end - JUMP_SIZE - 1) &&
 		     code_is_scanned(code, end)))
@@ -248,7 +248,15 @@ bool code_examine_at(struct code *code, uint64_t address)
 
 bool code_try_to_examine(struct code *code, const struct code_range *ranges, size_t count)
 {
-	return grow(code, ranges, count) != TOO_COSTLY;
+	if (grow(code, ranges, count) != TOO_COSTLY)
+		return true;
+	/* What was given up on must not make the next question scan everything. */
+	if (code->excerpts) {
+		code->excerpts->cost = code->excerpts->wanted.count = 0;
+		vec_for_each(range, &code->scanned)
+			vec_push(&code->excerpts->wanted, *range);
+	}
+	return false;
 }
 
 static void add_once(struct map *seen, range_list *ranges, struct code_range range)

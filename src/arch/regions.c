@@ -1,12 +1,16 @@
 /*
  * Decides which bytes of the text are instructions. The unwinding tables are believed first, then the sizes
  * of symbols. The rest may be data, as in libcrypto, so it is decoded only from where known code leads into
- * it. An object that was built without unwinding tables, as musl is, has all its gaps tried.
+ * it. An object that was built without unwinding tables, as musl is, has all its gaps tried; any other, those
+ * that seem to hold a system call, as of a function that is only called through a pointer.
  */
 #include "arch/idioms.h"
 #include "arch/scan.h"
 
 #include "base/sort.h"
+
+/* So many bytes of data hardly ever decode as plausible instructions. */
+#define CONVINCING_SIZE 256
 
 static int compare_extents(const void *a, const void *b)
 {
@@ -185,6 +189,56 @@ static void try_all_gaps(struct scan *scan)
 	}
 }
 
+/* Where the bytes before `address` that are in no region begin, but not below `lowest`. */
+static uint64_t gap_start(const struct code *code, uint64_t address, uint64_t lowest)
+{
+	while (address > lowest && !code_has(code, MARK_COVERED, address - 1))
+		address--;
+	return address;
+}
+
+bool scan_gap_has_instruction(const struct code *code, uint64_t address)
+{
+	uint64_t room = address - code_text_at(code, address)->start;
+	uint64_t start = gap_start(code, address, address - MIN(room, CONVINCING_SIZE));
+	struct instruction at = { .end = address - start < CONVINCING_SIZE
+						 ? start
+						 : code_boundary_before(code, start) };
+	while (at.end && at.end < address) {
+		if (!code_decode(code, at.end, &at) || (at.traits & TRAIT_IMPLAUSIBLE))
+			return false;
+	}
+	return at.end == address;
+}
+
+/* Tries the gap from its start, and from the end of each region that turns up in it. */
+static void try_whole_gap(struct scan *scan, struct code_range gap)
+{
+	size_t next = scan->code->regions.count;
+	try_gap(scan, gap.start);
+	for (follow_seeds(scan); next < scan->code->regions.count; follow_seeds(scan)) {
+		uint64_t end = scan->code->regions.items[next++].end;
+		if (end > gap.start && end < gap.end)
+			try_gap(scan, end);
+	}
+}
+
+static void try_gaps_with_system_calls(struct scan *scan, const struct code_range *range)
+{
+	const struct code *code = scan->code;
+	size_t size = range->end - range->start;
+	const uint8_t *bytes = code_bytes(code, range->start, size);
+	for (size_t at = 0; (at = idiom_find_system_entry(bytes, at, size)) < size; at++) {
+		uint64_t address = range->start + at;
+		if (code_has(code, MARK_COVERED, address) || !scan_gap_has_instruction(code, address))
+			continue;
+		struct code_range gap = { gap_start(code, address, range->start),
+					  code_next_marked(code, MARK_COVERED, address, range->end) };
+		try_whole_gap(scan, gap);
+		at = gap.end - 1 - range->start;
+	}
+}
+
 /* glibc's clone ends its unwinding entry before its system call, and so runs on into undescribed code. */
 static bool continues(const struct code *code, const struct region *last, const struct region *region)
 {
@@ -240,8 +294,12 @@ void scan_find_regions(struct scan *scan)
 	vec_for_each(region, &code->regions)
 		scan_region(scan, region);
 	follow_seeds(scan);
-	if (code->lacks_frames)
+	if (code->lacks_frames) {
 		try_all_gaps(scan);
+	} else {
+		vec_for_each(range, &code->scanned)
+			try_gaps_with_system_calls(scan, range);
+	}
 
 	vec_sort_by(&code->regions, start, compare_regions);
 	merge_discovered(code);

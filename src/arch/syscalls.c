@@ -7,6 +7,7 @@
 
 #include "arch/excerpts.h"
 #include "arch/idioms.h"
+#include "arch/scan.h"
 
 /* How much is decoded on each side of a candidate in code that nothing describes. */
 #define SURROUNDINGS 256
@@ -25,7 +26,8 @@ static bool is_plain(struct decoder *decoder, const uint8_t *bytes, size_t size,
 		if (!decoder_decode(decoder, bytes + at, size - at, at, &instruction) ||
 		    instruction.flow == FLOW_SYSCALL ||
 		    (!is_function && (instruction.traits & TRAIT_IMPLAUSIBLE)) ||
-		    (instruction.end - at == 2 && !idiom_find_system_entry(bytes + at, 0, 2)))
+		    (instruction.end - at == SYSTEM_ENTRY_SIZE &&
+		     !idiom_find_system_entry(bytes + at, 0, SYSTEM_ENTRY_SIZE)))
 			return false;
 		is_start[at] = true;
 		if ((instruction_is_direct_jump(&instruction) || instruction.flow == FLOW_CALL) &&
@@ -107,29 +109,13 @@ static void find_candidates(const struct code *code, range_list *candidates)
 	}
 }
 
-/* Outside every region may be data, but also a function that is only called through a pointer. */
-static bool is_in_unknown_code(const struct code *code, uint64_t address)
-{
-	uint64_t start = address;
-	uint64_t lowest = code_text_at(code, address)->start;
-	while (start > lowest && address - start < SURROUNDINGS && !code_has(code, MARK_COVERED, start - 1))
-		start--;
-	struct instruction at = { .end = address - start < SURROUNDINGS ? start
-									: code_boundary_before(code, start) };
-	while (at.end && at.end < address) {
-		if (!code_decode(code, at.end, &at) || (at.traits & TRAIT_IMPLAUSIBLE))
-			return false;
-	}
-	return at.end == address;
-}
-
 static bool is_unlisted_entry(const struct code *code, uint64_t address)
 {
 	if (code_has(code, MARK_START, address))
-		return idiom_is_foreign_entry(code_bytes(code, address, 2));
+		return idiom_is_foreign_entry(code_bytes(code, address, SYSTEM_ENTRY_SIZE));
 	const struct region *region = code_region_at(code, address);
 	if (!region)
-		return is_in_unknown_code(code, address);
+		return scan_gap_has_instruction(code, address);
 	/* A stream of instructions that begins inside another is fixed. */
 	return region->is_damaged || code_has(code, MARK_FIXED, address);
 }
@@ -152,8 +138,11 @@ static bool list_syscalls(struct code *code, bool must_be_cheap)
 	vec_for_each(candidate, &candidates)
 		code->has_unlisted_entry |= is_unlisted_entry(code, candidate->start);
 	scoped(tracer_deinit) struct tracer tracer = { .code = code };
-	vec_for_each(syscall, &code->scanned_syscalls)
-		vec_push(&code->syscalls, *syscall);
+	/* The edge of an excerpt may be decoded wrongly. */
+	vec_for_each(syscall, &code->scanned_syscalls) {
+		if (ranges_at(&candidates, syscall->next - SYSTEM_ENTRY_SIZE))
+			vec_push(&code->syscalls, *syscall);
+	}
 	vec_sort(&code->syscalls, compare_syscalls);
 	vec_for_each(syscall, &code->syscalls) {
 		syscall->next_is_target = code_is_target(code, syscall->next) ||

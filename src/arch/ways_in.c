@@ -9,9 +9,9 @@
 static void add_sources(const struct code *code, const struct far_branch *branches, size_t count,
 			uint64_t address, range_list *sources)
 {
-	for (const struct far_branch *branch = branches; branch < branches + count; branch++) {
-		uint64_t end = code->low + branch->end;
-		if (code->low + branch->target == address)
+	for (size_t i = 0; i < count; i++) {
+		uint64_t end = code->low + branches[i].end;
+		if (code->low + branches[i].target == address)
 			vec_push(sources, (struct code_range){ end - 1, end });
 	}
 }

@@ -21,7 +21,8 @@ static bool add_module(struct module_wants *own)
 	const struct object_syscalls *found = wants_find_syscalls(own);
 	if (!found->is_complete)
 		return false;
-	for (const struct code_syscall *call = found->calls; call < found->calls + found->count; call++) {
+	for (size_t i = 0; i < found->count; i++) {
+		const struct code_syscall *call = &found->calls[i];
 		struct want want = { .address = call->address,
 				     .moment = STUB_INSTEAD,
 				     .kind = HOOK_MEMORY_CALL };

@@ -8,4 +8,5 @@
 #define SHORT_JUMP_FORWARD 127
 
 #define INSTRUCTION_SIZE_LIMIT 15
+#define SYSTEM_ENTRY_SIZE 2 /* with no prefix */
 #define CODE_PAGE_SIZE 4096

@@ -7,9 +7,11 @@
 #define AFTER_DATA "jmp 1f; .byte 6; 1: mov %1, %%eax; syscall"
 #define IN_A_CONSTANT "jmp 1f; .byte 0x48, 0xb8; 1: mov %1, %%eax; syscall; nop"
 /* In a function that has no symbol and no unwinding entry, beside enough that have. */
-#define UNDESCRIBED                                                                                         \
-	"lea 1f(%%rip), %%rax; call *%%rax; .subsection 1; 1: mov %1, %%eax; syscall; ret; .subsection 0; " \
-	".fill 1024, 1, 0x90"
+#define UNDESCRIBED_AFTER(bytes)                                                                        \
+	"lea 1f(%%rip), %%rax; call *%%rax; .subsection 1; " bytes "; 1: mov %1, %%eax; syscall; ret; " \
+	".subsection 0; .fill 4096, 1, 0x90"
+#define UNDESCRIBED UNDESCRIBED_AFTER("")
+#define UNDESCRIBED_AFTER_DATA UNDESCRIBED_AFTER(".byte 6; .fill 1024, 1, 0x90")
 #ifndef AWKWARD
 #define AWKWARD "mov %1, %%eax; syscall"
 #endif
