@@ -114,7 +114,8 @@ def test_a_library_with_calls_of_its_own(sonde, build, losing, is_late, flags):
 
 
 @pytest.mark.parametrize("how, size", [(how, size) for how in ("FOREIGN", "AFTER_DATA", "IN_A_CONSTANT")
-                                       for size in ([], LARGE)] + [("UNDESCRIBED_AFTER_DATA", [])])
+                                       for size in ([], LARGE)]
+                         + [("UNDESCRIBED_AND_SHORT", []), ("UNDESCRIBED_AFTER_DATA", [])])
 def test_a_library_whose_calls_cannot_be_hooked(sonde, build, losing, how, size):
     library = build("reads/unmapper.c", "-shared", "-fPIC", f"-DAWKWARD={how}", *size)
     values, said = launch(sonde, losing, ["make munmap", "look", "look", "look", f"load {library}", "take"])

@@ -197,18 +197,31 @@ static uint64_t gap_start(const struct code *code, uint64_t address, uint64_t lo
 	return address;
 }
 
-bool scan_gap_has_instruction(const struct code *code, uint64_t address)
+static enum likeness judge_stream(const struct code *code, uint64_t start, uint64_t address)
+{
+	bool branches = false;
+	struct instruction at = { .end = start };
+	while (at.end < address) {
+		if (!code_decode(code, at.end, &at) || !is_plausible(code, &at))
+			return LIKE_DATA;
+		branches |= at.flow == FLOW_CALL || at.flow == FLOW_RETURN || instruction_is_direct_jump(&at);
+	}
+	return at.end != address ? LIKE_DATA : branches ? LIKE_CODE : LIKE_EITHER;
+}
+
+enum likeness scan_judge_gap(const struct code *code, uint64_t address)
 {
 	uint64_t room = address - code_text_at(code, address)->start;
 	uint64_t start = gap_start(code, address, address - MIN(room, CONVINCING_SIZE));
-	struct instruction at = { .end = address - start < CONVINCING_SIZE
-						 ? start
-						 : code_boundary_before(code, start) };
-	while (at.end && at.end < address) {
-		if (!code_decode(code, at.end, &at) || (at.traits & TRAIT_IMPLAUSIBLE))
-			return false;
+	if (address - start < CONVINCING_SIZE)
+		return judge_stream(code, start, address) == LIKE_DATA ? LIKE_DATA : LIKE_EITHER;
+	/* If it is code, an instruction begins at one of these bytes. */
+	enum likeness best = LIKE_DATA;
+	for (uint64_t at = start; at < start + INSTRUCTION_SIZE_LIMIT && best != LIKE_CODE; at++) {
+		enum likeness likeness = judge_stream(code, at, address);
+		best = MAX(best, likeness);
 	}
-	return at.end == address;
+	return best;
 }
 
 /* Tries the gap from its start, and from the end of each region that turns up in it. */
@@ -230,7 +243,7 @@ static void try_gaps_with_system_calls(struct scan *scan, const struct code_rang
 	const uint8_t *bytes = code_bytes(code, range->start, size);
 	for (size_t at = 0; (at = idiom_find_system_entry(bytes, at, size)) < size; at++) {
 		uint64_t address = range->start + at;
-		if (code_has(code, MARK_COVERED, address) || !scan_gap_has_instruction(code, address))
+		if (code_has(code, MARK_COVERED, address) || scan_judge_gap(code, address) != LIKE_CODE)
 			continue;
 		struct code_range gap = { gap_start(code, address, range->start),
 					  code_next_marked(code, MARK_COVERED, address, range->end) };

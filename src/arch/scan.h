@@ -26,7 +26,14 @@ void scan_add_target(struct scan *scan, uint64_t address);
 
 /* Makes and scans the regions: those described, and those that their code leads to. */
 void scan_find_regions(struct scan *scan);
-/* For an address in no region: whether the bytes before it look like code, with an instruction there. */
-bool scan_gap_has_instruction(const struct code *code, uint64_t address);
 /* Marks where indirect jumps lead, and makes their regions opaque where that is unknown. */
 void scan_indirect_jumps(struct scan *scan);
+
+enum likeness {
+	LIKE_DATA,
+	LIKE_EITHER, /* so it can neither be patched nor ignored */
+	LIKE_CODE,
+};
+
+/* For an address in no region: whether an instruction begins there, to go by the bytes before it. */
+enum likeness scan_judge_gap(const struct code *code, uint64_t address);

@@ -115,7 +115,7 @@ static bool is_unlisted_entry(const struct code *code, uint64_t address)
 		return idiom_is_foreign_entry(code_bytes(code, address, SYSTEM_ENTRY_SIZE));
 	const struct region *region = code_region_at(code, address);
 	if (!region)
-		return scan_gap_has_instruction(code, address);
+		return scan_judge_gap(code, address) != LIKE_DATA;
 	/* A stream of instructions that begins inside another is fixed. */
 	return region->is_damaged || code_has(code, MARK_FIXED, address);
 }

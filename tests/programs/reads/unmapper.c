@@ -10,8 +10,9 @@
 #define UNDESCRIBED_AFTER(bytes)                                                                        \
 	"lea 1f(%%rip), %%rax; call *%%rax; .subsection 1; " bytes "; 1: mov %1, %%eax; syscall; ret; " \
 	".subsection 0; .fill 4096, 1, 0x90"
-#define UNDESCRIBED UNDESCRIBED_AFTER("")
-#define UNDESCRIBED_AFTER_DATA UNDESCRIBED_AFTER(".byte 6; .fill 1024, 1, 0x90")
+#define UNDESCRIBED UNDESCRIBED_AFTER(".rept 100; inc %%eax; ret; .endr")
+#define UNDESCRIBED_AND_SHORT UNDESCRIBED_AFTER("")
+#define UNDESCRIBED_AFTER_DATA UNDESCRIBED_AFTER(".byte 6; .rept 400; inc %%eax; ret; .endr")
 #ifndef AWKWARD
 #define AWKWARD "mov %1, %%eax; syscall"
 #endif
