@@ -45,6 +45,16 @@ void thread_park(const struct thread_registers *original, uint64_t pc, int64_t n
 		 const uint64_t arguments[6], struct parked_registers *parked,
 		 struct thread_registers *diverted);
 
+/* The same for a thread that is to go on after its system call, with a result that is yet to be stored. */
+void thread_park_after_call(const struct thread_registers *original, struct parked_registers *parked);
+/* Sends it to the runtime's `resume`, at `pc`, with the addresses of that frame and of its first step. */
+void thread_send_to_resume(struct thread_registers *registers, uint64_t pc, uint64_t parked, uint64_t steps);
+/* For a thread that is there: the address of its parked registers. */
+uint64_t thread_resume_frame(const struct thread_registers *registers);
+/* Undoes that: the thread is at the end of the program's own call again, which has this result. */
+void thread_unpark(struct thread_registers *registers, const struct parked_registers *parked, int64_t number,
+		   int64_t result);
+
 /*
  * Whether `words[index]` of a stack is an address at which the thread will go on, kept by a signal frame or
  * by thread_park(). If so, `stack_pointer` is that moment's, or 0 where it is on this stack anyway.

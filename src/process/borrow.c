@@ -8,12 +8,13 @@
 #include <linux/rseq.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/linux.h"
 #include "base/quantity.h"
+#include "process/open_file.h"
+#include "process/resume.h"
 #include "process/world.h"
 
 #define STEP_DEADLINE (30 * SECOND)
@@ -46,12 +47,7 @@ static void abort_rseq_section(struct target *target)
 
 static bool has_room_on_stack(struct target *target, const struct tracee *thread)
 {
-	uint64_t pointer = thread_stack_pointer(&thread->registers);
-	const struct mapping *stack = maps_find(&target->maps, pointer);
-	if (!stack && !error_drop(maps_read(target->tid, &target->maps)))
-		stack = maps_find(&target->maps, pointer);
-	return stack && stack->is_writable &&
-	       (pointer - stack->start >= STACK_NEEDED || !strcmp(stack->path, "[stack]"));
+	return target_has_stack_room(target, thread, STACK_NEEDED);
 }
 
 static struct error *lacks_room(const struct target *target)
@@ -71,6 +67,8 @@ static struct error *hold(struct target *target, pid_t tid, bool *is_stuck)
 	if (error)
 		return error;
 	error = target_check_same_program(target);
+	if (!error)
+		resume_prepare(target, &thread);
 	if (!error && !has_room_on_stack(target, &thread))
 		error = lacks_room(target);
 	if (error)
@@ -193,16 +191,10 @@ struct error *borrow_alone(struct target *target, struct error *(*step)(struct t
 	return world_hold(target, lend_from, &(struct solitary_step){ step, context });
 }
 
-/* The descriptor's number could mean another file to a thread with a table of its own, hence the comparison.
- */
 static void pass_descriptor(const struct target *target, int socket_number, int descriptor)
 {
-	scoped_close int process = (int)syscall(SYS_pidfd_open, target->pid, 0);
-	scoped_close int socket = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, socket_number, 0);
-	scoped_free char *path = xformat("/proc/%d/fd/%d", target->held.tid, socket_number);
-	struct stat taken;
-	struct stat meant;
-	if (socket < 0 || fstat(socket, &taken) || stat(path, &meant) || taken.st_ino != meant.st_ino)
+	scoped_close int socket = open_file_copy(target->pid, target->held.tid, socket_number);
+	if (socket < 0)
 		return;
 	union {
 		struct cmsghdr header;
@@ -277,7 +269,7 @@ static struct error *borrow_for(struct target *target, const struct job *job, st
 struct error *borrow_system_call(struct target *target, int64_t number, const uint64_t arguments[6],
 				 int64_t *result)
 {
-	struct job job = { target->cave ? target->cave : TARGET_RUNTIME(target, system_call), 0, number,
+	struct job job = { target->portable_code, 0, number,
 			   arguments, -1 };
 	struct stop stop;
 	TRY(borrow_for(target, &job, &stop));

@@ -178,10 +178,11 @@ static struct error *take_over(struct visit *visit)
 	struct settings settings;
 	uint64_t forbidden;
 	TRY(lock_process(target, &lock));
+	settle_prepare(target, &visit->modules);
 	TRY(judge_sandbox(visit, &forbidden));
 	TRY(settle_describe(visit, forbidden, &settings));
 	bool was_left_behind = target->ledger.owner.pid;
-	TRY(settle_runtime(target, &visit->modules));
+	TRY(settle_runtime(target));
 	rseq_offset_learn(visit, &settings);
 	TRY(target_write(target, TARGET_HOME(target, settings), &settings, sizeof(settings)));
 	if (was_left_behind)

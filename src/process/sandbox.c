@@ -13,6 +13,7 @@
 
 #include "eval/seccomp.h"
 #include "process/borrow.h"
+#include "process/resume.h"
 #include "runtime/machine.h"
 
 /* Flags like the real ones, which a filter may look at, with addresses and sizes that make each call fail. */
@@ -25,6 +26,7 @@ static const uint64_t trial_arguments[SYSTEM_CALL_COUNT][6] = {
 	[SYSTEM_openat] = { (uint64_t)AT_FDCWD, 0, O_RDWR | O_CLOEXEC },
 	[SYSTEM_close] = { UINT64_MAX },
 	[SYSTEM_futex] = { 0, FUTEX_WAIT },
+	[SYSTEM_ppoll] = { 0, UINT32_MAX },
 	[SYSTEM_prctl] = { PR_GET_NAME },
 	[SYSTEM_arch_prctl] = { MACHINE_GET_THREAD_POINTER },
 };
@@ -117,8 +119,10 @@ static struct error *judge_thread(struct target *target, pid_t tid, bool is_forc
 		return NULL;
 	}
 	struct tracee other = { 0 };
-	if (!geteuid() && tid != target->held.tid)
+	if (!geteuid() && tid != target->held.tid) {
 		TRY(tracee_stop(tid, target->patience, &other));
+		resume_prepare(target, &other);
+	}
 	bool is_read = !geteuid() && read_filters(tid, forbidden);
 	tracee_release(&other);
 	if (is_read)

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
-#include <libelf.h>
 #include <linux/rseq.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -11,9 +10,9 @@
 #include <sys/syscall.h>
 
 #include "process/borrow.h"
+#include "process/cave.h"
 #include "process/refusal.h"
 #include "process/text_write.h"
-#include "process/world.h"
 #include "runtime/machine.h"
 
 #define DISTANCE ((uint64_t)8 << 30)
@@ -43,65 +42,6 @@ uint64_t settle_distant_address(const struct target *target, uint64_t size)
 	if (!above)
 		above = procfs_auxiliary(target->tid, AT_SYSINFO_EHDR) - DISTANCE;
 	return above < INT64_MAX && above > size + PAGE ? ALIGN_DOWN(above - size - PAGE, PAGE) : 0;
-}
-
-struct cave {
-	uint64_t address; /* 0 if there is none */
-	size_t size;
-	const uint8_t *image; /* the file that it is in, */
-	size_t image_size;
-	size_t offset; /* and where */
-	uint64_t home;
-};
-
-/* The end of a code segment's last page is mapped, but belongs to nothing. */
-static struct cave find_cave(const struct target *target, const struct modules *modules, size_t size)
-{
-	struct cave cave = { .size = size };
-	vec_for_each(module, &modules->list) {
-		size_t count;
-		const struct object_segment *segments = object_segments(module->object, &count);
-		/* Only these two can never be unloaded. */
-		for (size_t i = 0; i < count && (module == modules->list.items || module->is_loader); i++) {
-			uint64_t end = segments[i].address + segments[i].memory_size;
-			uint64_t start = ALIGN_UP(end, PAGE) - size;
-			const struct mapping *mapping = maps_find(&target->maps, module->bias + start);
-			if (!segments[i].is_executable || start < end || !mapping ||
-			    !mapping->is_executable ||
-			    (i + 1 < count && segments[i + 1].address < start + size))
-				continue;
-			cave.address = module->bias + start;
-			cave.image =
-				(const uint8_t *)elf_rawfile(object_elf(module->object), &cave.image_size);
-			cave.offset = mapping->offset + (cave.address - mapping->start);
-			return cave;
-		}
-	}
-	/* The vDSO ends in section headers, which nothing reads at run time, and in padding. */
-	const struct mapping *vdso = maps_find(&target->maps, procfs_auxiliary(target->tid, AT_SYSINFO_EHDR));
-	if (vdso) {
-		cave.address = vdso->end - size;
-		cave.image = (const uint8_t *)getauxval(AT_SYSINFO_EHDR);
-		cave.image_size = vdso->end - vdso->start;
-		cave.offset = cave.image_size - size;
-	}
-	return cave;
-}
-
-/* A Sonde was killed while it used the cave, and the thread that it had borrowed may still be there. */
-static struct error *clear_cave(struct world *world, void *context)
-{
-	const struct cave *cave = context;
-	scoped(map_deinit) struct map moves = { 0 };
-	scoped_free uint8_t *original = xalloc(cave->size, 1);
-	for (size_t i = 0; i < cave->size; i++) {
-		map_put(&moves, cave->address + i,
-			cave->home + HOME_CODE_OFFSET + runtime_header()->system_call + i);
-		if (cave->image && cave->offset + i < cave->image_size)
-			original[i] = cave->image[cave->offset + i];
-	}
-	TRY(world_move(world, &moves));
-	return text_write(world->target, world_any_thread(world), cave->address, original, cave->size);
 }
 
 static struct error *write_runtime(struct target *target, uint64_t address)
@@ -134,32 +74,6 @@ static struct error *map_home(struct target *target, uint64_t *home)
 		      : write_runtime(target, *home + HOME_CODE_OFFSET);
 }
 
-/* The cave is needed only until the runtime, which has the same code, is there. */
-static struct error *map_home_from_cave(struct target *target, const struct modules *modules, uint64_t *home)
-{
-	const struct runtime_header *header = runtime_header();
-	size_t size = header->system_call_end - header->system_call;
-	const uint8_t *code = runtime_image + header->system_call;
-	scoped_free uint8_t *original = xalloc(size, 1);
-	struct cave cave = find_cave(target, modules, size);
-	TRY(borrow_begin(target));
-	if (!cave.address || !target_read(target, cave.address, original, size))
-		return error_new(ERROR_UNSUPPORTED, "process %d has no spare bytes of code to start from",
-				 target->pid);
-	TRY(text_write(target, target->held.tid, cave.address, code, size));
-	target->cave = cave.address;
-	struct error *error = map_home(target, home);
-	target->cave = 0;
-	/* A thread that Sonde has lost hold of may yet run there. */
-	if (target->held.tid)
-		error_drop(text_write(target, target->held.tid, cave.address, original, size));
-	if (error || memcmp(original, code, size) != 0)
-		return error;
-	cave.home = *home;
-	TRY(world_hold(target, clear_cave, &cave));
-	return borrow_begin(target);
-}
-
 static uint64_t runtime_hash(void)
 {
 	return hash_bytes(sizeof(struct home), runtime_image, runtime_image_size());
@@ -170,14 +84,32 @@ bool settle_has_runtime(const struct target *target)
 	return target->home && target->ledger.runtime_hash == runtime_hash();
 }
 
-struct error *settle_runtime(struct target *target, const struct modules *modules)
+void settle_prepare(struct target *target, const struct modules *modules)
 {
 	if (settle_has_runtime(target))
-		return borrow_begin(target);
+		target->portable_code = TARGET_RUNTIME(target, system_call);
+	cave_choose(target, modules);
+}
+
+static struct error *bring_runtime(struct target *target)
+{
 	uint64_t home = 0;
-	TRY(map_home_from_cave(target, modules, &home));
+	TRY(cave_provide(target, target->held.tid));
+	TRY(map_home(target, &home));
 	target->ledger.runtime_hash = runtime_hash();
-	return ledger_move(target, home);
+	TRY(ledger_move(target, home));
+	target->portable_code = TARGET_RUNTIME(target, system_call);
+	return NULL;
+}
+
+struct error *settle_runtime(struct target *target)
+{
+	TRY(borrow_begin(target));
+	scoped_error struct error *refusal = settle_has_runtime(target) ? NULL : bring_runtime(target);
+	scoped_error struct error *uncleared = cave_clear(target);
+	if (refusal || uncleared)
+		return refusal ? take(refusal) : take(uncleared);
+	return borrow_begin(target);
 }
 
 /* Every process has the same vDSO, at an address of its own. */

@@ -3,8 +3,10 @@
 
 #include "process/state.h"
 
+/* Comes before any thread is stopped, so that the call that it is in can be finished. */
+void settle_prepare(struct target *target, const struct modules *modules);
 /* Gives the process a home with this Sonde's runtime, unless it has one. Leaves a thread held. */
-struct error *settle_runtime(struct target *target, const struct modules *modules);
+struct error *settle_runtime(struct target *target);
 bool settle_has_runtime(const struct target *target);
 /* All the settings that can be learnt with no thread held. */
 struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct settings *settings);

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/quantity.h"
 #include "process/refusal.h"
+#include "runtime/image.h"
 #include "runtime/system.h"
 
 static struct error *find_living_thread(pid_t tid, struct target *target)
@@ -41,6 +43,8 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target)
 	if (error)
 		return refusal_explain(target->tid, error);
 	TRY(ledger_find(target));
+	if (ledger_is_ours(target))
+		target->portable_code = TARGET_RUNTIME(target, system_call);
 	uint64_t forbidden = 0;
 	if (target->home &&
 	    target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden)) &&
@@ -70,6 +74,16 @@ struct error *target_write(const struct target *target, uint64_t address, const 
 	TRY(target_check_same_program(target));
 	errno = written < 0 ? errno : EIO;
 	return error_system("cannot write to process %d at %#" PRIx64, target->pid, address);
+}
+
+bool target_has_stack_room(struct target *target, const struct tracee *thread, size_t size)
+{
+	uint64_t pointer = thread_stack_pointer(&thread->registers);
+	const struct mapping *stack = maps_find(&target->maps, pointer);
+	if (!stack && !error_drop(maps_read(target->tid, &target->maps)))
+		stack = maps_find(&target->maps, pointer);
+	return stack && stack->is_writable &&
+	       (pointer - stack->start >= size || !strcmp(stack->path, "[stack]"));
 }
 
 struct error *target_check_same_program(const struct target *target)

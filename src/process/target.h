@@ -10,6 +10,16 @@
 #include "process/tracee.h"
 #include "runtime/home.h"
 
+#define CAVE_SIZE_LIMIT 256
+
+/* See cave.h. */
+struct cave {
+	uint64_t address; /* 0 if there is none */
+	uint8_t original[CAVE_SIZE_LIMIT];
+	bool is_written;
+	bool may_hold_threads; /* other than the one that is borrowed */
+};
+
 struct target {
 	pid_t pid;
 	pid_t tid; /* a thread that lives; the first one need not */
@@ -26,7 +36,10 @@ struct target {
 	struct tracee held; /* a thread that is stopped, if any */
 	bool keeps_held;    /* until the visit ends */
 	uint64_t patience;  /* with a thread that cannot be stopped */
-	uint64_t cave;	    /* where the code for a borrowed system call is, before there is a home */
+
+	/* The runtime's portable code (runtime/image.h): in the runtime, in the cave, or at 0 if nowhere. */
+	uint64_t portable_code;
+	struct cave cave;
 };
 
 #define TARGET_HOME(target, field) ((target)->home + HOME_DATA_OFFSET + offsetof(struct home, field))
@@ -47,5 +60,7 @@ bool target_read(const struct target *target, uint64_t address, void *to, size_t
  * even if Sonde is killed.
  */
 struct error *target_write(const struct target *target, uint64_t address, const void *from, size_t size);
+/* Whether so many bytes below a stopped thread's stack pointer are there to be written. */
+bool target_has_stack_room(struct target *target, const struct tracee *thread, size_t size);
 /* ERROR_NOT_READY if the process has run another program since it was opened. */
 struct error *target_check_same_program(const struct target *target);

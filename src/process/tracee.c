@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -197,7 +198,7 @@ static bool fails_on_a_stop(int64_t number)
 		SYS_recvfrom,	SYS_recvmsg,	 SYS_recvmmsg,	   SYS_sendto,
 		SYS_sendmsg,	SYS_sendmmsg,	 SYS_accept,	   SYS_accept4,
 		SYS_connect,	SYS_sendfile,	 SYS_splice,	   SYS_preadv2,
-		SYS_pwritev2,
+		SYS_pwritev2,	SYS_fallocate,
 	};
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		if (numbers[i] == number)
@@ -212,7 +213,10 @@ static void restart_interrupted_call(pid_t tid, struct thread_registers *registe
 	int64_t call = thread_system_call(registers);
 	bool would_be_punished =
 		avoids_restart_call && call >= 0 && thread_result(registers) == RESTART_WHERE_IT_WAS;
-	if (!would_be_punished && (thread_result(registers) != -EINTR || !fails_on_a_stop(call)))
+	bool drains_terminal = call == SYS_ioctl && (uint32_t)thread_argument(registers, 1) == TCSBRK &&
+			       thread_argument(registers, 2);
+	if (!would_be_punished &&
+	    (thread_result(registers) != -EINTR || !(fails_on_a_stop(call) || drains_terminal)))
 		return;
 	thread_set_result(registers, RESTART_UNLESS_HANDLED);
 	thread_registers_set(tid, registers);

@@ -35,7 +35,7 @@ bool episode_saw_end(pid_t pid, int *status);
 /* Only that child's is kept. */
 void episode_watch_for_end(pid_t pid);
 
-/* For the rest of the episode, a timed wait starts over, as seccomp might punish restart_syscall(). */
+/* For the rest of the episode, a timed wait is made anew, as seccomp might punish restart_syscall(). */
 void episode_avoid_restart_call(void);
 
 /* Takes hold without stopping it. A refusal comes with its cause and cure. */

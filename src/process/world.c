@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "base/linux.h"
+#include "process/resume.h"
 #include "runtime/machine.h"
 
 /* How much of a stack is searched: one whose end is known, and one that is a piece of some larger mapping. */
@@ -85,10 +86,12 @@ static struct error *stop_newcomers(struct holding *holding, const pid_list *tid
 	for (size_t i = first; i < world->threads.count; i++) {
 		struct tracee *thread = &world->threads.items[i];
 		struct error *error = tracee_await_stop(thread, failure ? 0 : world->target->patience);
-		if (error)
+		if (error) {
 			thread->tid = 0;
-		else
+		} else {
+			resume_prepare(world->target, thread);
 			holding->stopped_count++;
+		}
 		if (error && error->kind != ERROR_GONE && !failure)
 			failure = error;
 		else

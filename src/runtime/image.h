@@ -9,9 +9,11 @@ struct runtime_header {
 	uint32_t hit;	     /* where a stub goes for all that it does not do itself */
 	uint32_t errand;     /* runs errand_run() on a borrowed thread, which then restores itself */
 	uint32_t errand_end; /* follows the errand's last system call */
-	/* One system call on a borrowed thread, which then restores itself. These bytes work anywhere. */
-	uint32_t system_call;
-	uint32_t system_call_end;
+	/* The portable code, which works at any address, begins with the first of these and ends at the last. */
+	uint32_t system_call;	  /* one system call on a borrowed thread, which then restores itself */
+	uint32_t resume;	  /* finishes a call that a stop has cut short: see resume.h */
+	uint32_t resume_step_end; /* follows its system call instruction */
+	uint32_t portable_end;
 	/* A struct rseq_cs. Sonde adds its address to its `start_ip` and `abort_ip`: the image's only
 	 * relocations. */
 	uint32_t rseq_section;

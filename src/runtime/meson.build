@@ -17,6 +17,7 @@ runtime_sources = files(
   'system_calls.c',
   'thread.c',
   'x86_64/entry.S',
+  'x86_64/resume.S',
   'x86_64/routines.S',
   'x86_64/step.S',
 )

@@ -14,7 +14,7 @@
 	X(mmap) X(munmap) X(madvise) X(rt_sigprocmask) X(socketpair) X(recvmsg) X(openat) X(close) X(futex) \
 	X(getpid) X(gettid) X(process_vm_readv) X(prctl) X(arch_prctl) X(getuid) X(geteuid) X(getgid) \
 	X(getegid) X(getresuid) X(getresgid) X(readlinkat) X(restart_syscall) X(membarrier) X(brk) \
-	X(pkey_mprotect)
+	X(pkey_mprotect) X(ppoll)
 /* clang-format on */
 
 enum system_call {

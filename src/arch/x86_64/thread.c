@@ -74,6 +74,16 @@ int64_t thread_errand_result(const struct thread_registers *registers)
 	return (int64_t)registers->raw.r9;
 }
 
+/* In the order that `restore` in runtime/x86_64/resume.S pops them. */
+static void park(const struct user_regs_struct *was, struct parked_registers *parked)
+{
+	const uint64_t words[] = { was->rax, was->rbx, was->rcx, was->rdx,    was->rsi,	   was->rdi, was->r8,
+				   was->r9,  was->r10, was->r11, PARKED_MARK, was->eflags, was->rip };
+	*parked = (struct parked_registers){ .address = was->rsp - RED_ZONE - sizeof(words),
+					     .size = sizeof(words) };
+	memcpy(parked->words, words, sizeof(words));
+}
+
 void thread_park(const struct thread_registers *original, uint64_t pc, int64_t number,
 		 const uint64_t arguments[6], struct parked_registers *parked,
 		 struct thread_registers *diverted)
@@ -86,12 +96,7 @@ void thread_park(const struct thread_registers *original, uint64_t pc, int64_t n
 		was.rax = result == RESTART_WHERE_IT_WAS ? SYS_restart_syscall : was.orig_rax;
 		was.rip -= SYSCALL_SIZE;
 	}
-	/* In the order that `restore` in runtime/x86_64/entry.S pops them. */
-	const uint64_t words[] = { was.rax, was.rbx, was.rcx, was.rdx,	   was.rsi,    was.rdi, was.r8,
-				   was.r9,  was.r10, was.r11, PARKED_MARK, was.eflags, was.rip };
-	*parked = (struct parked_registers){ .address = was.rsp - RED_ZONE - sizeof(words),
-					     .size = sizeof(words) };
-	memcpy(parked->words, words, sizeof(words));
+	park(&was, parked);
 
 	struct user_regs_struct *raw = &diverted->raw;
 	*diverted = *original;
@@ -106,6 +111,42 @@ void thread_park(const struct thread_registers *original, uint64_t pc, int64_t n
 	raw->r10 = arguments[3];
 	raw->r8 = arguments[4];
 	raw->r9 = arguments[5];
+}
+
+void thread_park_after_call(const struct thread_registers *original, struct parked_registers *parked)
+{
+	park(&original->raw, parked);
+}
+
+void thread_send_to_resume(struct thread_registers *registers, uint64_t pc, uint64_t parked, uint64_t steps)
+{
+	registers->raw.rip = pc;
+	registers->raw.rbx = parked;
+	registers->raw.rsp = steps;
+	/* A handler ends a call that has a count. Where the call has none, the kernel's own choice stands. */
+	if (thread_result(registers) != RESTART_IF_ASKED)
+		thread_set_result(registers, RESTART_UNLESS_HANDLED);
+}
+
+uint64_t thread_resume_frame(const struct thread_registers *registers)
+{
+	return registers->raw.rbx;
+}
+
+void thread_unpark(struct thread_registers *registers, const struct parked_registers *parked, int64_t number,
+		   int64_t result)
+{
+	struct user_regs_struct *raw = &registers->raw;
+	unsigned long long mark;
+	unsigned long long *const places[] = { &raw->rax, &raw->rbx, &raw->rcx, &raw->rdx, &raw->rsi,
+					       &raw->rdi, &raw->r8,  &raw->r9,	&raw->r10, &raw->r11,
+					       &mark,	  &raw->eflags, &raw->rip };
+	size_t count = sizeof(places) / sizeof(*places);
+	for (size_t i = 0; i < count; i++)
+		*places[i] = parked->words[i];
+	raw->rsp = parked->address + count * sizeof(uint64_t) + RED_ZONE;
+	raw->orig_rax = (uint64_t)number;
+	thread_set_result(registers, result);
 }
 
 bool thread_stack_has_pc(const uint64_t *words, size_t count, size_t index, uint64_t *stack_pointer)

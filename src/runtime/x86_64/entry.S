@@ -10,7 +10,9 @@ header:	/* struct runtime_header */
 	.long errand - header
 	.long errand_end - header
 	.long system_call - header
-	.long system_call_end - header
+	.long resume - header
+	.long resume_step_end - header
+	.long portable_end - header
 	.long step_section - header
 
 /*
@@ -66,7 +68,7 @@ runtime_hit:
 	ret
 
 /*
- * A borrowed thread starts at one of the next two, with its stack pointer at a struct parked_registers. Sonde
+ * A borrowed thread starts here, with its stack pointer at a struct parked_registers. Sonde
  * normally takes it back at the end of its last system call. If Sonde has died, it runs on and restores itself.
  */
 errand:
@@ -86,16 +88,5 @@ errand:
 errand_end:
 	mov %rbx, %rsp
 	jmp restore
-
-system_call:
-	syscall
-restore:
-	.irp name, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11
-	pop %\name
-	.endr
-	lea 8(%rsp), %rsp		/* the mark */
-	popfq
-	ret $128
-system_call_end:
 
 	.section .note.GNU-stack, "", @progbits

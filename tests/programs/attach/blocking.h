@@ -34,7 +34,17 @@ static struct timespec blocking_span;
 static int empty_epoll;
 static int quiet_sockets[2];
 
-static void prepare_blocking(long milliseconds)
+/* The kernel counts some timeouts in its ticks, so that they can be early by one. */
+#define TICK_MS 11
+
+static inline long milliseconds_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static inline void prepare_blocking(long milliseconds)
 {
 	struct timeval span = { milliseconds / 1000, milliseconds % 1000 * 1000 };
 	blocking_span = (struct timespec){ span.tv_sec, span.tv_usec * 1000 };
@@ -43,7 +53,7 @@ static void prepare_blocking(long milliseconds)
 	CHECK(!setsockopt(quiet_sockets[0], SOL_SOCKET, SO_RCVTIMEO, &span, sizeof(span)));
 }
 
-static long make_blocking_call(long call)
+static inline long make_blocking_call(long call)
 {
 	struct epoll_event event;
 	sigset_t set;
@@ -69,7 +79,7 @@ static long make_blocking_call(long call)
 }
 
 /* Whether the call was cut short. Otherwise it has run out of time. */
-static int is_interrupted(long call)
+static inline int is_interrupted(long call)
 {
 	long result = make_blocking_call(call);
 	CHECK(!result || (result == -1 && (errno == EINTR || errno == EAGAIN || errno == ETIMEDOUT)));

@@ -1,0 +1,43 @@
+/* What a descriptor of another process is, and how calls on it wait. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* A copy of a thread's descriptor, or -1 where the kernel gives none. The caller closes it. */
+int open_file_copy(pid_t pid, pid_t tid, int number);
+
+enum open_file_kind {
+	OPEN_FILE_OTHER,
+	OPEN_FILE_REGULAR,
+	OPEN_FILE_PIPE,
+	OPEN_FILE_SOCKET,
+	OPEN_FILE_TERMINAL,
+	OPEN_FILE_ENDLESS, /* /dev/zero, /dev/urandom and their kin */
+};
+
+/* Asks no file system, since the one in question may be served by a thread that Sonde has stopped. */
+enum open_file_kind open_file_kind(pid_t tid, int number);
+bool open_file_blocks(pid_t tid, int number);
+
+struct socket_traits {
+	bool is_stream; /* of bytes, with no boundaries */
+	bool is_local;
+	uint64_t low_water;	  /* a read waits for so many bytes */
+	uint64_t receive_timeout; /* in nanoseconds; 0 for none */
+	uint64_t send_timeout;
+};
+
+bool open_file_socket(pid_t pid, pid_t tid, int number, struct socket_traits *traits);
+/* Takes the socket's pending error, which the process then no longer sees. 0 if there is none. */
+int open_file_take_error(pid_t pid, pid_t tid, int number);
+
+/* VMIN, and VTIME in nanoseconds. */
+struct terminal_traits {
+	uint64_t minimum;
+	uint64_t timeout;
+};
+
+/* False also for a terminal that is read by the line. */
+bool open_file_terminal(pid_t pid, pid_t tid, int number, struct terminal_traits *traits);

@@ -1,0 +1,59 @@
+/*
+ * The frame with which a thread finishes a system call that a stop has cut short. Sonde builds it on the
+ * thread's stack (process/resume.c), and the machine's resume.S runs it. From the highest address down:
+ *
+ *	the parked registers, with which the thread goes back to the program
+ *	a struct resume_state
+ *	whatever the steps' arguments point to
+ *	the steps, the last one first
+ *
+ * The call's result is `done` if that is not 0, and else the result of the step that ended it.
+ */
+#pragma once
+
+/* Distances from the parked registers, and offsets in a step. */
+#define RESUME_DONE (-32)
+#define RESUME_EVENTS_SEEN (-18)
+#define RESUME_STEP_SPECIAL 56
+#define RESUME_STEP_SUBSTITUTE 64
+#define RESUME_STEP_EXPECTED 72
+#define RESUME_STEP_SIZE 80
+
+#ifndef __ASSEMBLER__
+
+#include <poll.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct resume_state {
+	int64_t done;	    /* the sum of the results so far */
+	struct pollfd poll; /* for a step that is ppoll() */
+	/* These two are for Sonde, when it stops the thread again. */
+	uint64_t deadline; /* by monotonic_now(); 0 if the call has no timeout */
+	int64_t number;	   /* of the program's call */
+};
+
+/* Never a result, and never all among the events of a poll. */
+#define RESUME_NEVER INT64_MAX
+
+/* One system call. An error ends the whole; for ppoll(), only EINTR does. */
+struct resume_step {
+	int64_t number;
+	uint64_t arguments[6];
+	/* This result ends the whole, with `substitute` in its place. */
+	int64_t special;
+	int64_t substitute;
+	/* Only this result leads to the next step. For ppoll(): these events, all together, end the whole. */
+	int64_t expected;
+};
+
+_Static_assert(offsetof(struct resume_state, done) - sizeof(struct resume_state) == (size_t)RESUME_DONE &&
+		       offsetof(struct resume_state, poll.revents) - sizeof(struct resume_state) ==
+			       (size_t)RESUME_EVENTS_SEEN &&
+		       offsetof(struct resume_step, special) == RESUME_STEP_SPECIAL &&
+		       offsetof(struct resume_step, substitute) == RESUME_STEP_SUBSTITUTE &&
+		       offsetof(struct resume_step, expected) == RESUME_STEP_EXPECTED &&
+		       sizeof(struct resume_step) == RESUME_STEP_SIZE,
+	       "resume.S knows the layout");
+
+#endif

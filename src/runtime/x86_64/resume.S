@@ -1,0 +1,97 @@
+/*
+ * What a thread runs on its way back to the program, with its own registers parked on its stack by
+ * thread_park(). These bytes work at any address, and Sonde copies them into spare bytes of the program's
+ * code for as long as the process has no runtime.
+ */
+#include <asm/errno.h>
+#include <asm/unistd.h>
+
+#include "runtime/resume.h"
+
+#define PARKED_WORDS 13
+#define RED_ZONE 128
+/* From the parked registers up to the program's stack pointer. */
+#define PARKED_SIZE (PARKED_WORDS * 8 + RED_ZONE)
+
+	.macro label name
+	.globl \name
+	.hidden \name
+\name:
+	.endm
+
+	.text
+	.cfi_startproc
+	.cfi_def_cfa %rsp, PARKED_SIZE
+	.cfi_offset %rip, -RED_ZONE - 8
+	.cfi_offset %rbx, -PARKED_SIZE + 8
+
+/* A borrowed thread makes one system call. Sonde normally takes it back there, before it restores itself. */
+label system_call
+	syscall
+label restore
+	.irp name, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11
+	pop %\name
+	.cfi_adjust_cfa_offset -8
+	.endr
+	lea 8(%rsp), %rsp		/* the mark */
+	.cfi_adjust_cfa_offset -8
+	popfq
+	.cfi_adjust_cfa_offset -8
+	.cfi_restore %rbx
+	ret $RED_ZONE
+
+/*
+ * Finishes a call that a stop has cut short: see resume.h. %rbx points to the parked registers, and %rsp to the
+ * next step.
+ *
+ * Sonde leaves the thread at `resume`, as if it had just been interrupted in a system call there. So the kernel
+ * decides, as it would have for the program's own call. If it runs a signal handler, the thread goes on at
+ * `resume`, with -EINTR. Otherwise the kernel goes back by the length of a system call instruction, to the jump.
+ */
+	.cfi_def_cfa %rbx, PARKED_SIZE
+	.cfi_offset %rbx, -PARKED_SIZE + 8
+	nop				/* an unwinder looks one byte back */
+	.byte 0xeb, step - resume	/* a jmp of exactly two bytes */
+label resume
+failed:
+	mov RESUME_DONE(%rbx), %rcx
+	test %rcx, %rcx
+	cmovnz %rcx, %rax
+	mov %rax, (%rbx)
+	mov %rbx, %rsp
+	jmp restore
+
+polled:
+	cmp $-EINTR, %rax
+	je failed
+	movzwl RESUME_EVENTS_SEEN(%rbx), %ecx
+	not %rcx
+	test %rcx, RESUME_STEP_EXPECTED(%rsp)
+	jz failed
+next:
+	add $RESUME_STEP_SIZE, %rsp
+step:
+	mov (%rsp), %rax
+	mov 8(%rsp), %rdi
+	mov 16(%rsp), %rsi
+	mov 24(%rsp), %rdx
+	mov 32(%rsp), %r10
+	mov 40(%rsp), %r8
+	mov 48(%rsp), %r9
+	syscall
+label resume_step_end
+	cmp RESUME_STEP_SPECIAL(%rsp), %rax
+	cmove RESUME_STEP_SUBSTITUTE(%rsp), %rax
+	je failed
+	cmpq $__NR_ppoll, (%rsp)
+	je polled
+	test %rax, %rax
+	js failed
+	add %rax, RESUME_DONE(%rbx)
+	cmp RESUME_STEP_EXPECTED(%rsp), %rax
+	je next
+	jmp failed
+label portable_end
+	.cfi_endproc
+
+	.section .note.GNU-stack, "", @progbits
