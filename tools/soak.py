@@ -22,7 +22,8 @@ PROGRAMS = ROOT / "tests" / "programs" / "attach"
 WATCHDOG = 120  # seconds; only a hang gets this far
 BUILDS = [["gcc", "-O2"], ["gcc", "-O2", "-no-pie"], ["gcc", "-Os", "-static"], ["musl-gcc", "-O2"]]
 LIBRARY_FUNCTIONS = ["malloc", "free", "strlen", "nanosleep", "epoll_wait", "pthread_create", "fork", "kill"]
-DISTURBANCES = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "futex", "descriptors"]
+DISTURBANCES = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "futex", "writev", "MSG_WAITALL",
+                "descriptors"]
 REPORT_EVERY = 250
 
 

@@ -269,8 +269,7 @@ static struct error *borrow_for(struct target *target, const struct job *job, st
 struct error *borrow_system_call(struct target *target, int64_t number, const uint64_t arguments[6],
 				 int64_t *result)
 {
-	struct job job = { target->portable_code, 0, number,
-			   arguments, -1 };
+	struct job job = { target->portable_code, 0, number, arguments, -1 };
 	struct stop stop;
 	TRY(borrow_for(target, &job, &stop));
 	*result = thread_result(&stop.registers);

@@ -117,6 +117,7 @@ struct error *cave_clear(struct target *target)
 	if (!cave->may_hold_threads && target->held.tid)
 		return cave->is_written ? restore(target, target->held.tid) : NULL;
 	bool is_dirty = cave->is_written || cave->may_hold_threads;
-	return is_dirty && target->portable_code != cave->address ? world_hold(target, move_out_and_restore, NULL)
-								  : NULL;
+	return is_dirty && target->portable_code != cave->address
+		       ? world_hold(target, move_out_and_restore, NULL)
+		       : NULL;
 }

@@ -23,7 +23,9 @@ enum remainder_verdict remainder_work_out(const struct target *target, const str
 struct resume_step *remainder_add_step(struct remainder *remainder, const struct stopped_call *call)
 {
 	struct resume_step *step = &remainder->steps[remainder->step_count++];
-	*step = (struct resume_step){ .number = call->number, .special = RESUME_NEVER, .expected = RESUME_NEVER };
+	*step = (struct resume_step){ .number = call->number,
+				      .special = RESUME_NEVER,
+				      .expected = RESUME_NEVER };
 	memcpy(step->arguments, call->arguments, sizeof(step->arguments));
 	return step;
 }

@@ -9,8 +9,7 @@ struct stopped_call {
 	int64_t number;
 	uint64_t arguments[6];
 	int64_t result;	   /* as it stands: a count, or one of the kernel's RESTART_ codes */
-	bool was_resumed;  /* an earlier stop has cut the same call short; then: */
-	uint64_t deadline; /* 0 if it has no timeout */
+	uint64_t deadline; /* if an earlier stop has cut the same call short and it has a timeout; else 0 */
 	bool has_moved_on; /* it has transferred something since that stop */
 };
 

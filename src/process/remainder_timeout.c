@@ -1,6 +1,6 @@
 /*
- * Waits that are given a relative timeout, which the kernel would start over after a stop. They are made again
- * with the time that is left. The two that gather completions can also end early, with too few.
+ * Waits that are given a relative timeout, which the kernel would start over after a stop. They are made
+ * again with the time that is left. The two that gather completions can also end early, with too few.
  */
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
@@ -66,7 +66,8 @@ static bool has_too_few_completions(const struct stopped_call *call)
 
 bool timed_wait_is_known(const struct stopped_call *call)
 {
-	return find(call->number) && (call->result == RESTART_UNLESS_HANDLED || has_too_few_completions(call));
+	return find(call->number) &&
+	       (call->result == RESTART_UNLESS_HANDLED || has_too_few_completions(call));
 }
 
 static bool counts_elapsed_time(const struct stopped_call *call)
@@ -101,7 +102,8 @@ static void shorten_timespec(const struct target *target, uint64_t *address, str
 static void shorten_milliseconds(uint64_t *argument, struct remainder *remainder)
 {
 	if ((int)*argument > 0)
-		*argument = (remainder_time_left(remainder, (uint32_t)*argument * MILLISECOND) + MILLISECOND - 1) /
+		*argument = (remainder_time_left(remainder, (uint32_t)*argument * MILLISECOND) + MILLISECOND -
+			     1) /
 			    MILLISECOND;
 }
 
@@ -135,7 +137,7 @@ enum remainder_verdict timed_wait_remainder(const struct target *target, const s
 		shorten_milliseconds(timeout, remainder);
 	else if (counts_elapsed_time(call))
 		(call->number == SYS_io_uring_enter ? shorten_extension : shorten_timespec)(target, timeout,
-											     remainder);
+											    remainder);
 	if (call->result < 0)
 		return remainder->state.deadline ? REMAINDER_STEPS : REMAINDER_NONE;
 	ask_for_the_rest(step, (uint64_t)call->result);

@@ -1,13 +1,14 @@
 /*
- * Calls that move data, and the others that wait on a socket. A stop makes one that has moved some of its data
- * return that count, and starts the timeout of one that has moved none over.
+ * Calls that move data, and the others that wait on a socket. A stop makes one that has moved some of its
+ * data return that count, and starts the timeout of one that has moved none over.
  *
  * The kernel does not say whether a short count is the stop's doing. So the rest is asked for exactly where
- * the kernel itself would have gone on, which depends on the kind of file. If the call had in fact ended, by an
- * error or at the end of the data, the rest ends the same way, and the count stays as it was.
+ * the kernel itself would have gone on, which depends on the kind of file. If the call had in fact ended, by
+ * an error or at the end of the data, the rest ends the same way, and the count stays as it was.
  *
  * Where it can, a ppoll() comes before the rest. It waits out what is left of a timeout. And it ends at a
- * signal handler or a broken connection as the call would have: with the count, and with no restart or SIGPIPE.
+ * signal handler or a broken connection as the call would have: with the count, and with no restart or
+ * SIGPIPE.
  */
 #include <errno.h>
 #include <limits.h>
@@ -130,7 +131,8 @@ static uint64_t size_asked_for(struct inquiry *inquiry)
 	const uint64_t *data = &inquiry->call->arguments[inquiry->transfer->data];
 	switch (inquiry->transfer->shape) {
 	case VECTOR:
-		inquiry->message = (struct msghdr){ .msg_iov = (struct iovec *)data[0], .msg_iovlen = data[1] };
+		inquiry->message =
+			(struct msghdr){ .msg_iov = (struct iovec *)data[0], .msg_iovlen = data[1] };
 		return size_of_vector(inquiry);
 	case MESSAGE:
 		return target_read(inquiry->target, data[0], &inquiry->message, sizeof(inquiry->message))
@@ -145,15 +147,13 @@ static uint64_t size_asked_for(struct inquiry *inquiry)
 	}
 }
 
-/* A recvmmsg() that is cut short leaves the kernel's own code for that as the socket's next error. */
+/* Older kernels leave their own code for the interruption as the socket's next error, which must go. */
 static bool was_receiving_more(const struct inquiry *inquiry)
 {
 	if (inquiry->flags & MSG_WAITFORONE)
 		return false;
-	if (inquiry->call->was_resumed && !inquiry->call->has_moved_on)
-		return true;
 	int error = open_file_take_error(inquiry->target->pid, inquiry->call->tid, inquiry->file);
-	return error == -RESTART_IF_ASKED || error == EINTR;
+	return !error || error == -RESTART_IF_ASKED || error == EINTR;
 }
 
 static uint64_t goal_on_socket(const struct inquiry *inquiry, const struct socket_traits *socket)
@@ -164,10 +164,12 @@ static uint64_t goal_on_socket(const struct inquiry *inquiry, const struct socke
 	/* On a stream, the last message may have gone only in part, and the next must not follow it. */
 	if (inquiry->transfer->shape == MESSAGES)
 		return (sends ? !socket->is_stream : was_receiving_more(inquiry)) ? inquiry->size : 0;
-	/* Descriptors might come with the rest, and the kernel has overwritten the size of the room for them. */
+	/* Descriptors might come with the rest, and the kernel has overwritten the size of the room for them.
+	 */
 	if (!socket->is_stream || (!sends && socket->is_local && inquiry->message.msg_control))
 		return 0;
-	return sends || (inquiry->flags & MSG_WAITALL) ? inquiry->size : MIN(socket->low_water, inquiry->size);
+	return sends || (inquiry->flags & MSG_WAITALL) ? inquiry->size
+						       : MIN(socket->low_water, inquiry->size);
 }
 
 static struct course course_on_socket(const struct inquiry *inquiry)
@@ -191,7 +193,8 @@ static struct course course_on_socket(const struct inquiry *inquiry)
 	return course;
 }
 
-/* Only with both VMIN and VTIME can ppoll() stand in for the read: else it waits for VMIN, or ignores SA_RESTART. */
+/* Only with both VMIN and VTIME can ppoll() stand in for the read: else it waits for VMIN, or ignores
+ * SA_RESTART. */
 static struct course course_of_terminal_read(const struct inquiry *inquiry)
 {
 	struct terminal_traits terminal;
@@ -354,7 +357,8 @@ enum remainder_verdict transfer_remainder(const struct target *target, const str
 					  struct remainder *remainder)
 {
 	const struct transfer *transfer = find(call->number);
-	if (call->number == SYS_splice && open_file_kind(call->tid, (int)call->arguments[0]) != OPEN_FILE_SOCKET)
+	if (call->number == SYS_splice &&
+	    open_file_kind(call->tid, (int)call->arguments[0]) != OPEN_FILE_SOCKET)
 		transfer++;
 	scoped(inquiry_deinit) struct inquiry inquiry = {
 		.target = target,

@@ -1,25 +1,29 @@
 /*
  * The only way to stop a thread that is blocked in the kernel is to interrupt its call, as a signal does. The
- * kernel starts most calls again by itself. But a write that has moved half of its bytes returns that count, and
- * a timeout starts over. Starting the call again with other arguments is not enough, as the program must see
- * its own arguments afterwards, and the sum as the result.
+ * kernel starts most calls again by itself. But a write that has moved half of its bytes returns that count,
+ * and a timeout starts over. Starting the call again with other arguments is not enough, as the program must
+ * see its own arguments afterwards, and the sum as the result.
  *
  * So the thread's registers are parked on its stack, with a list of the calls that make up the rest
- * (remainder.h), and the thread is sent to code that makes those and returns to the program (runtime/resume.h).
- * When a later stop finds it there, Sonde turns its state back into that of the program's own call, and works
- * out the rest afresh. So frames never pile up, and a timeout keeps the deadline of its first stop.
+ * (remainder.h), and the thread is sent to code that makes those and returns to the program
+ * (runtime/resume.h). When a later stop finds it there, Sonde turns its state back into that of the program's
+ * own call, and works out the rest afresh. So frames never pile up, and a timeout keeps the deadline of its
+ * first stop.
  */
 #include "process/resume.h"
 
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 
+#include "base/quantity.h"
 #include "process/cave.h"
 #include "process/remainder.h"
 #include "runtime/image.h"
 
-#define FRAME_LIMIT \
-	(REMAINDER_STEP_LIMIT * sizeof(struct resume_step) + REMAINDER_DATA_LIMIT + sizeof(struct resume_state))
+#define FRAME_LIMIT                                                                 \
+	(REMAINDER_STEP_LIMIT * sizeof(struct resume_step) + REMAINDER_DATA_LIMIT + \
+	 sizeof(struct resume_state))
 
 /* Where an entry lies in the runtime's portable code. */
 #define OFFSET_OF(entry) (runtime_header()->entry - runtime_header()->system_call)
@@ -40,6 +44,15 @@ static struct stopped_call call_of(const struct tracee *thread)
 	return call;
 }
 
+/* The kernel starts a ppoll() again with the time that is left, but does not count the time of the stop. */
+static void correct_poll(const struct target *target, const struct stopped_call *call, uint64_t deadline)
+{
+	uint64_t left = deadline - MIN(deadline, monotonic_now());
+	struct timespec span = { (time_t)(left / SECOND), (long)(left % SECOND) };
+	if (call->arguments[2] && call->result == RESTART_UNLESS_HANDLED)
+		error_drop(target_write(target, call->arguments[2], &span, sizeof(span)));
+}
+
 /* For a thread at the end of a step. False if its steps are best left to go on as they are. */
 static bool turn_back(const struct target *target, struct tracee *thread, struct stopped_call *call)
 {
@@ -47,10 +60,12 @@ static bool turn_back(const struct target *target, struct tracee *thread, struct
 	struct parked_registers parked = { .address = thread_resume_frame(&thread->registers) };
 	int64_t result = call->result;
 	bool will_restart = result <= RESTART_IF_ASKED && result >= RESTART_WHERE_IT_WAS;
-	/* The kernel itself keeps what is left of a ppoll()'s timeout. */
+	if (!target_read(target, parked.address - sizeof(state), &state, sizeof(state)))
+		return false;
+	if (call->number == SYS_ppoll)
+		correct_poll(target, call, state.deadline);
 	if (call->number == SYS_ppoll || result == RESTART_WHERE_IT_WAS ||
 	    !(will_restart || result > 0 || timed_wait_is_known(call)) ||
-	    !target_read(target, parked.address - sizeof(state), &state, sizeof(state)) ||
 	    !target_read(target, parked.address, parked.words, sizeof(parked.words)))
 		return false;
 	struct tracee program = *thread;
@@ -61,7 +76,6 @@ static bool turn_back(const struct target *target, struct tracee *thread, struct
 		return false;
 	*thread = program;
 	*call = call_of(thread);
-	call->was_resumed = true;
 	call->deadline = state.deadline;
 	call->has_moved_on = result > 0;
 	return true;
@@ -84,7 +98,8 @@ static void send_to_steps(struct target *target, struct tracee *thread, const st
 	uint64_t start = parked->address - size;
 	size = append(frame, size, parked->words, parked->size);
 	if (!target_has_stack_room(target, thread, thread_stack_pointer(&thread->registers) - start) ||
-	    error_drop(cave_provide(target, thread->tid)) || error_drop(target_write(target, start, frame, size)))
+	    error_drop(cave_provide(target, thread->tid)) ||
+	    error_drop(target_write(target, start, frame, size)))
 		return;
 	struct thread_registers sent = thread->registers;
 	thread_send_to_resume(&sent, target->portable_code + OFFSET_OF(resume), parked->address, start);

@@ -9,7 +9,8 @@ struct runtime_header {
 	uint32_t hit;	     /* where a stub goes for all that it does not do itself */
 	uint32_t errand;     /* runs errand_run() on a borrowed thread, which then restores itself */
 	uint32_t errand_end; /* follows the errand's last system call */
-	/* The portable code, which works at any address, begins with the first of these and ends at the last. */
+	/* The portable code, which works at any address, begins with the first of these and ends at the last.
+	 */
 	uint32_t system_call;	  /* one system call on a borrowed thread, which then restores itself */
 	uint32_t resume;	  /* finishes a call that a stop has cut short: see resume.h */
 	uint32_t resume_step_end; /* follows its system call instruction */

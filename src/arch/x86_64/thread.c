@@ -138,8 +138,8 @@ void thread_unpark(struct thread_registers *registers, const struct parked_regis
 {
 	struct user_regs_struct *raw = &registers->raw;
 	unsigned long long mark;
-	unsigned long long *const places[] = { &raw->rax, &raw->rbx, &raw->rcx, &raw->rdx, &raw->rsi,
-					       &raw->rdi, &raw->r8,  &raw->r9,	&raw->r10, &raw->r11,
+	unsigned long long *const places[] = { &raw->rax, &raw->rbx,	&raw->rcx, &raw->rdx, &raw->rsi,
+					       &raw->rdi, &raw->r8,	&raw->r9,  &raw->r10, &raw->r11,
 					       &mark,	  &raw->eflags, &raw->rip };
 	size_t count = sizeof(places) / sizeof(*places);
 	for (size_t i = 0; i < count; i++)

@@ -11,17 +11,20 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "blocking.h"
+#include "streams.h"
 
 #define PROBED __attribute__((noipa))
 #define SEEDS 16
+#define TIMEOUT_MS 16
 #define WORKERS 3
-#define THREADS (WORKERS + BLOCKING_CALLS + 4)
+#define WAITERS (BLOCKING_CALLS + STREAMS)
+#define CHORES 5
+#define THREADS (WORKERS + WAITERS + CHORES)
 
 static uint64_t expected[SEEDS];
 static pthread_t threads[THREADS];
 static atomic_ulong progress[THREADS];
-static atomic_ulong disturbances[BLOCKING_CALLS + 1];
+static atomic_ulong disturbances[WAITERS + 1];
 static atomic_ulong signals_taken;
 static atomic_bool is_ending;
 static pthread_barrier_t start;
@@ -173,15 +176,32 @@ static void open_descriptor(void)
 {
 	int descriptor = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 #ifdef __GLIBC__
-	disturbances[BLOCKING_CALLS] += descriptor != quiet_sockets[1] + 1;
+	disturbances[WAITERS] += descriptor != quiet_sockets[1] + 1;
 #endif
 	CHECK(!close(descriptor));
 	nap(1000);
 }
 
+static void serve_streams(void)
+{
+	move_streams_on();
+	nap(2000);
+}
+
+static int is_disturbed(long waiter)
+{
+	if (waiter >= BLOCKING_CALLS)
+		return is_stream_cut_short(waiter - BLOCKING_CALLS);
+	long begun = milliseconds_now();
+	if (is_interrupted(waiter))
+		return 1;
+	CHECK(milliseconds_now() - begun >= TIMEOUT_MS * slowdown - TICK_MS);
+	return 0;
+}
+
 static void *run(void *argument)
 {
-	static void (*const chores[])(void) = { send_signals, start_threads, start_children,
+	static void (*const chores[])(void) = { serve_streams, send_signals, start_threads, start_children,
 						open_descriptor };
 	static char signal_stack[1 << 16];
 	long index = (long)argument;
@@ -194,14 +214,14 @@ static void *run(void *argument)
 	if (!index)
 		sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) }, NULL);
 	pthread_barrier_wait(&start);
-	/* The workers outlast the thread that signals them. */
-	for (; index < WORKERS || !is_ending; progress[index]++) {
+	/* The workers outlast the thread that signals them, and the first chore those that wait for it. */
+	for (; index < WORKERS || index == WORKERS + WAITERS || !is_ending; progress[index]++) {
 		if (index < WORKERS)
 			work(index);
-		else if (index < WORKERS + BLOCKING_CALLS)
-			disturbances[index - WORKERS] += is_interrupted(index - WORKERS);
+		else if (index < WORKERS + WAITERS)
+			disturbances[index - WORKERS] += is_disturbed(index - WORKERS);
 		else
-			chores[index - WORKERS - BLOCKING_CALLS]();
+			chores[index - WORKERS - WAITERS]();
 		pthread_sigmask(SIG_SETMASK, NULL, &now);
 		CHECK(!memcmp(&now, &mask, sizeof(uint64_t)));
 	}
@@ -218,7 +238,8 @@ int main(int argc, char **argv)
 		expected[seed] = sum_all(seed);
 	if (getenv("BUSY_SLOWDOWN"))
 		slowdown = atol(getenv("BUSY_SLOWDOWN"));
-	prepare_blocking(8 * slowdown);
+	prepare_streams();
+	prepare_blocking(TIMEOUT_MS * slowdown);
 	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_ONSTACK }, NULL);
 	pthread_barrier_init(&start, NULL, THREADS + 1);
 	for (long i = 0; i < THREADS; i++)
@@ -232,13 +253,13 @@ int main(int argc, char **argv)
 			while (progress[i] == before[i])
 				nap(1000);
 		}
-		for (int i = 0; i <= BLOCKING_CALLS; i++)
-			printf("%lu%c", atomic_load(&disturbances[i]), i < BLOCKING_CALLS ? ' ' : '\n');
+		for (int i = 0; i <= WAITERS; i++)
+			printf("%lu%c", atomic_load(&disturbances[i]), i < WAITERS ? ' ' : '\n');
 		fflush(stdout);
 	}
 	CHECK(feof(stdin));
 	is_ending = 1;
 	for (int i = WORKERS; i < THREADS; i++)
-		CHECK(!pthread_join(threads[i], NULL));
+		CHECK(i == WORKERS + WAITERS || !pthread_join(threads[i], NULL));
 	return 0;
 }

@@ -1,4 +1,5 @@
-/* Pairs of connected descriptors, and data that shows whether it has passed between them whole and in order. */
+/* Pairs of connected descriptors, and data that shows whether it has passed between them whole and in order.
+ */
 #pragma once
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /*
- * Waits in every call that has a timeout, a thread for each, while the first thread loads and unloads the library
- * that the argument names, so that Sonde stops them all much more often than that. Ends once each has run out,
- * with the right result and not early.
+ * Waits in every call that has a timeout, a thread for each, while the first thread loads and unloads the
+ * library that the argument names, so that Sonde stops them all much more often than that. Ends once each has
+ * run out, with the right result and not early.
  */
 #include <dlfcn.h>
 #include <linux/aio_abi.h>
@@ -62,7 +62,8 @@ static void in_io_uring(long unused)
 	if (ring < 0)
 		in_poll(0);
 	else
-		CHECK(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | 8, extension, 24) < 0 &&
+		CHECK(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | 8, extension, 24) <
+			      0 &&
 		      errno == ETIME);
 }
 
@@ -76,7 +77,8 @@ static void in_accept(long unused)
 static void connect_twice(const struct sockaddr *address, socklen_t size, int error)
 {
 	CHECK(!connect(socket(address->sa_family, SOCK_STREAM, 0), address, size));
-	CHECK(connect(with_timeout(socket(address->sa_family, SOCK_STREAM, 0), SO_SNDTIMEO), address, size) < 0);
+	CHECK(connect(with_timeout(socket(address->sa_family, SOCK_STREAM, 0), SO_SNDTIMEO), address, size) <
+	      0);
 	CHECK(errno == error);
 }
 

@@ -1,7 +1,7 @@
 /*
- * Makes one call that blocks half done, the one that the first argument names, and checks what it gives. With a
- * second argument, in a thread. It prints a line before the call. Then a child, which is never traced, moves the
- * transfer on a little at each line of input, answers, and finishes it at the end of the input.
+ * Makes one call that blocks half done, the one that the first argument names, and checks what it gives. With
+ * a second argument, in a thread. It prints a line before the call. Then a child, which is never traced,
+ * moves the transfer on a little at each line of input, answers, and finishes it at the end of the input.
  */
 #include <linux/aio_abi.h>
 #include <pthread.h>
@@ -37,7 +37,8 @@ static void start_child(void (*move)(size_t at, size_t size), size_t first, size
 {
 	child = fork();
 	if (child) {
-		CHECK(!close(ends.far));
+		/* A terminal that is hung up drops its input. */
+		CHECK(isatty(ends.far) || !close(ends.far));
 		announce();
 		return;
 	}
@@ -106,8 +107,8 @@ static void write_keeps_registers(void)
 	register long sixth __asm__("r9") = 14;
 	long red_zone;
 	__asm__ volatile("movq $15, -128(%%rsp)\n syscall\n mov -128(%%rsp), %%rcx"
-			 : "+a"(result), "+D"(kept[0]), "+S"(kept[1]), "+d"(kept[2]), "+b"(kept[3]), "+r"(fourth),
-			   "+r"(fifth), "+r"(sixth), "=c"(red_zone)
+			 : "+a"(result), "+D"(kept[0]), "+S"(kept[1]), "+d"(kept[2]), "+b"(kept[3]),
+			   "+r"(fourth), "+r"(fifth), "+r"(sixth), "=c"(red_zone)
 			 :
 			 : "r11", "memory");
 	long others = (fourth != 12) + (fifth != 13) + (sixth != 14) + (red_zone != 15);
@@ -310,7 +311,10 @@ static void read_long(void)
 	}
 }
 
-#define SCENE(name) { #name, name }
+#define SCENE(name)         \
+	{                   \
+#name, name \
+	}
 
 static const struct scene {
 	const char *name;
