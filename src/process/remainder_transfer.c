@@ -233,7 +233,7 @@ static struct course course_of(const struct inquiry *inquiry)
 
 static bool seccomp_allows_poll(const struct target *target, pid_t tid)
 {
-	__typeof__(((struct settings *)0)->forbidden) forbidden = SYSTEM_ALL;
+	uint64_t forbidden = SYSTEM_ALL;
 	if (ledger_is_ours(target))
 		target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden));
 	return !(forbidden & SYSTEM_BIT(ppoll)) || procfs_status_number(tid, "Seccomp", 0) <= 0;

@@ -83,6 +83,7 @@ static void start_giving(struct ends opened, size_t total)
 
 static void check_received(ssize_t result, size_t size)
 {
+	errno = (int)result;
 	CHECK(result == (ssize_t)size && !memcmp(received, pattern, size));
 }
 
