@@ -239,10 +239,11 @@ struct error *debug_file_find_shared(struct object *object, const struct resolve
 	}
 	try_download(&search);
 	scoped_free char *refusal = search.refusal;
-	elf_file_close(&search.refused);
-	*found = search.found;
-	if (found->elf)
+	*found = search.found.elf ? search.found : search.refused;
+	if (search.found.elf) {
+		elf_file_close(&search.refused);
 		return NULL;
+	}
 	if (refusal)
 		return error_new(ERROR_UNSUPPORTED, "%s", refusal);
 	return error_new(

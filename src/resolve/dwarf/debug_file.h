@@ -17,7 +17,8 @@ const struct elf_file *debug_file_of(struct object *object, const struct resolve
 struct symbol_table *debug_file_symbols(struct object *object, const struct resolve_options *options);
 /* Why a file that the search came upon was refused, or NULL. */
 const char *debug_file_refusal(struct object *object, const struct resolve_options *options);
-/* Finds the file that dwz made of what several debug files share, as the debug file names it. */
+/* Finds the file that dwz made of what several debug files share, as the debug file names it. If that fails,
+ * `found` is the file that was refused, if any, for the caller to watch and close. */
 struct error *debug_file_find_shared(struct object *object, const struct resolve_options *options,
 				     const char *name, const char *build_id, struct elf_file *found);
 /* Whether the object lacks DWARF here, and debuginfod has yet to be asked for it. Asks nobody. */

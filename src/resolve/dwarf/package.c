@@ -208,19 +208,19 @@ bool package_follow_signature(Dwarf_Attribute *reference, Dwarf_Die *type)
 	return true;
 }
 
-struct error *package_open(const char *path, struct package **package)
+struct error *package_open(struct elf_file *file, struct package **package)
 {
 	scoped(package_destroy_at) struct package *opened = xalloc(1, sizeof(*opened));
 	opened->self = opened;
-	if (!elf_file_open(path, &opened->file))
-		return error_new(ERROR_NOT_FOUND, "cannot open %s", path);
-	TRY(debug_sections_read(&opened->file, &opened->sections));
+	TRY(debug_sections_read(file, &opened->sections));
 	struct unit_index index;
 	if (!read_index(opened, ".debug_cu_index", &index) || !index.row_count)
-		return error_new(ERROR_DAMAGED,
-				 "%s has no sound index of units; GNU dwp cannot pack DWARF 5, so make it "
-				 "with llvm-dwp",
-				 path);
+		return error_new(
+			ERROR_DAMAGED,
+			"%s has no sound index of units; pack it again, with llvm-dwp if it is DWARF 5",
+			file->path);
+	opened->file = *file;
+	*file = (struct elf_file){ 0 };
 	*package = take(opened);
 	return NULL;
 }

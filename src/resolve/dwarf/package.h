@@ -5,8 +5,8 @@
 
 struct package;
 
-/* ERROR_NOT_FOUND where there is no such file. */
-struct error *package_open(const char *path, struct package **package);
+/* Takes the file, unless it fails. */
+struct error *package_open(struct elf_file *file, struct package **package);
 void package_destroy(struct package *package);
 DEFINE_SCOPED(struct package, package_destroy)
 const struct elf_file *package_file(const struct package *package);

@@ -11,8 +11,8 @@
 /* Far more than DWARF has names for. */
 #define SECTION_LIMIT 1000
 
-/* The section of names is the last. With `has_content`, the sections are to follow these bytes, in order. */
-static void write_headers(struct buffer *image, const section_list *sections, bool has_content)
+/* The section of names is the last. A .dwo file's sections are to follow these bytes, in order. */
+static void write_headers(struct buffer *image, const section_list *sections, bool is_dwo)
 {
 	size_t count = MIN(sections->count, SECTION_LIMIT);
 	scoped(buffer_deinit) struct buffer names = { 0 };
@@ -20,13 +20,17 @@ static void write_headers(struct buffer *image, const section_list *sections, bo
 	buffer_append(&names, "", 1);
 	for (size_t i = 0; i < count; i++) {
 		headers[i + 1] = (Elf64_Shdr){ (Elf64_Word)names.size, SHT_PROGBITS, .sh_size = 1 };
-		buffer_append(&names, sections->items[i].name, strlen(sections->items[i].name) + 1);
+		const char *name = sections->items[i].name;
+		buffer_append_text(&names, name);
+		buffer_append_text(&names,
+				   is_dwo && !strncmp(name, ".debug_", strlen(".debug_")) ? ".dwo" : "");
+		buffer_append(&names, "", 1);
 	}
 	size_t offset = sizeof(Elf64_Ehdr) + (count + 2) * sizeof(*headers);
 	headers[count + 1] =
 		(Elf64_Shdr){ .sh_type = SHT_STRTAB, .sh_offset = offset, .sh_size = names.size };
 	offset += names.size;
-	for (size_t i = 0; has_content && i < count; i++) {
+	for (size_t i = 0; is_dwo && i < count; i++) {
 		headers[i + 1].sh_offset = offset;
 		headers[i + 1].sh_size = cursor_left(&sections->items[i].bytes);
 		offset += headers[i + 1].sh_size;
@@ -77,12 +81,15 @@ void reader_close(struct reader *reader)
 
 struct cursor reader_section(Dwarf *dwarf, const char *kind)
 {
-	Elf_Scn *section = debug_section(dwarf_getelf(dwarf), kind);
+	char split_kind[24];
+	snprintf(split_kind, sizeof(split_kind), "%s.dwo", kind);
+	Elf *elf = dwarf_getelf(dwarf);
+	Elf_Scn *section = debug_section(elf, kind) ?: debug_section(elf, split_kind);
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-bool reader_write_file(int descriptor, const section_list *sections)
+bool reader_write_dwo(int descriptor, const section_list *sections)
 {
 	static const uint8_t ending[16]; /* for a string or a number that a damaged section leaves open */
 	scoped(buffer_deinit) struct buffer headers = { 0 };

@@ -18,5 +18,5 @@ struct error *reader_open(struct reader *reader, const section_list *sections, c
 void reader_close(struct reader *reader);
 /* The bytes of a section such as "line"; none where it is absent. */
 struct cursor reader_section(Dwarf *dwarf, const char *kind);
-/* Writes an ELF file that holds the sections. False, with errno set, if that fails. */
-bool reader_write_file(int descriptor, const section_list *sections);
+/* Writes a .dwo file that holds the sections. False, with errno set, if that fails. */
+bool reader_write_dwo(int descriptor, const section_list *sections);

@@ -13,13 +13,27 @@
 #include "resolve/dwarf/debug_file.h"
 #include "resolve/dwarf/die.h"
 
+#define REFUSED_KEPT 2
+
+/* May take the file. */
+static void note_refused(struct split_units *split, struct elf_file *file)
+{
+	if (split->refused.count == REFUSED_KEPT)
+		return;
+	vec_push(&split->refused, *file);
+	*file = (struct elf_file){ 0 };
+}
+
 static void add_package(struct split_units *split, const char *path)
 {
 	scoped(package_destroy_at) struct package *package = NULL;
-	scoped_error struct error *error = package_open(path, &package);
+	scoped(elf_file_close) struct elf_file file = { 0 };
+	if (!elf_file_open(path, &file))
+		return;
+	scoped_error struct error *error = package_open(&file, &package);
 	if (error) {
-		if (error->kind != ERROR_NOT_FOUND && !split->package_problem)
-			split->package_problem = take(error);
+		split->package_problem = split->package_problem ?: take(error);
+		note_refused(split, &file);
 		return;
 	}
 	vec_for_each(known, &split->packages) {
@@ -59,6 +73,9 @@ void split_units_deinit(struct split_units *split)
 		reader_close(stand_in);
 	vec_for_each(package, &split->packages)
 		package_destroy(*package);
+	vec_for_each(file, &split->refused)
+		elf_file_close(file);
+	vec_deinit(&split->refused);
 	vec_deinit(&split->stand_ins);
 	vec_deinit(&split->packages);
 	vec_deinit(&split->folders);
@@ -143,7 +160,7 @@ static bool join(struct split_units *split, const struct skeleton *skeleton, con
 {
 	static const char *const shared[] = { ".debug_addr", ".debug_ranges", ".debug_rnglists" };
 	scoped_close int copy = memfd_create("dwo", MFD_CLOEXEC);
-	if (copy < 0 || !reader_write_file(copy, sections) || elf_file_has_changed(source))
+	if (copy < 0 || !reader_write_dwo(copy, sections) || elf_file_has_changed(source))
 		return false;
 	scoped_free char *path = xformat("/proc/self/fd/%d", copy);
 	scoped(stand_in_deinit) struct stand_in stand_in = { 0 };
@@ -197,11 +214,16 @@ static bool try_file(struct split_units *split, const struct skeleton *skeleton,
 	scoped_free char *path = path_taken;
 	scoped(elf_file_close) struct elf_file file = { 0 };
 	scoped(debug_sections_deinit) struct debug_sections sections = { 0 };
-	if (!elf_file_open(path, &file) || error_drop(debug_sections_read(&file, &sections)))
+	if (!elf_file_open(path, &file))
 		return false;
-	merge_sections(&sections, ".debug_info");
-	merge_sections(&sections, ".debug_types");
-	return join(split, skeleton, &sections.list, &file, root);
+	if (!error_drop(debug_sections_read(&file, &sections))) {
+		merge_sections(&sections, ".debug_info");
+		merge_sections(&sections, ".debug_types");
+		if (join(split, skeleton, &sections.list, &file, root))
+			return true;
+	}
+	note_refused(split, &file);
+	return false;
 }
 
 static const char *file_name_of(Dwarf_Die *skeleton)
@@ -266,6 +288,10 @@ bool split_units_have_changed(const struct split_units *split)
 {
 	vec_for_each(package, &split->packages) {
 		if (elf_file_has_changed(package_file(*package)))
+			return true;
+	}
+	vec_for_each(file, &split->refused) {
+		if (elf_file_has_changed(file))
 			return true;
 	}
 	return false;

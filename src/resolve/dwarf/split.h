@@ -12,6 +12,7 @@ struct split_units {
 	const char *root;	   /* the object's, or NULL */
 	VEC(struct package *) packages;
 	struct error *package_problem; /* why one that exists cannot be used */
+	VEC(struct elf_file) refused;  /* a few files that were of no use, and may have been half written */
 	VEC(struct reader) stand_ins;
 };
 
@@ -25,5 +26,5 @@ bool split_units_load(struct split_units *split, Dwarf_Die *skeleton, Dwarf_Die 
 /* Says why that failed, and the cure. */
 struct error *split_units_explain(const struct split_units *split, const struct object *object,
 				  Dwarf_Die *skeleton);
-/* As elf_file_has_changed(), of the packages. What came from .dwo files is a copy. */
+/* As elf_file_has_changed(), of the packages and the refused files. What came from .dwo files is a copy. */
 bool split_units_have_changed(const struct split_units *split);
