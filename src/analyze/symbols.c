@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "ctf/timescale.h"
 #include "resolve/dwarf/debug_file.h"
+#include "resolve/dwarf/debug_info.h"
 #include "resolve/elf/names.h"
 #include "resolve/elf/sections.h"
 
@@ -165,21 +166,34 @@ static uintptr_t open_file(const struct ctf_object *noted)
 	return build_id && !strcmp(build_id, noted->build_id) ? (uintptr_t)take(object) : NO_FILE;
 }
 
-static bool find_in_file(struct symbols *symbols, const struct ctf_object *noted, uint64_t address,
-			 struct ctf_function *found)
+static char *name_in_function(const struct ctf_function *function, uint64_t address)
+{
+	scoped_free char *name = name_for_people(function->name);
+	const char *suffix = function->name + name_suffix_of(function->name).base_length;
+	if (address == function->address)
+		return xformat("%s%s", name, suffix);
+	return xformat("%s%s+%#" PRIx64, name, suffix, address - function->address);
+}
+
+/* NULL also once the file has been overwritten, since it is then no longer the one that was traced. */
+static char *name_in_file(struct symbols *symbols, const struct ctf_object *noted, uint64_t address)
 {
 	static const struct resolve_options options = { .stays_offline = true };
 	uint64_t key = hash_text(hash_text(0, noted->build_id), noted->path);
 	if (!map_get(&symbols->files, key))
 		map_put(&symbols->files, key, open_file(noted));
-	uintptr_t file = map_get(&symbols->files, key);
-	if (file == NO_FILE)
-		return false;
-	const struct symbol *symbol =
-		symbol_table_function_at(debug_file_symbols((struct object *)file, &options), address);
-	if (symbol)
-		*found = (struct ctf_function){ symbol->address, symbol->size, symbol->name };
-	return symbol;
+	if (map_get(&symbols->files, key) == NO_FILE)
+		return NULL;
+	struct object *object = (struct object *)map_get(&symbols->files, key);
+	if (debug_info_has_changed(object))
+		debug_info_forget(object);
+	const struct symbol *symbol = symbol_table_function_at(debug_file_symbols(object, &options), address);
+	if (!symbol)
+		return NULL;
+	scoped_free char *name = name_in_function(
+		&(struct ctf_function){ symbol->address, symbol->size, symbol->name }, address);
+	return elf_file_has_changed(object_file(object)) || debug_info_has_changed(object) ? NULL
+											   : take(name);
 }
 
 static bool find_in_trace(const struct ctf_object *noted, uint64_t address, struct ctf_function *found)
@@ -200,13 +214,10 @@ static bool find_in_trace(const struct ctf_object *noted, uint64_t address, stru
 static char *name_within(struct symbols *symbols, const struct ctf_object *object, uint64_t address)
 {
 	struct ctf_function function;
-	if (!find_in_trace(object, address, &function) && !find_in_file(symbols, object, address, &function))
-		return xformat("%s+%#" PRIx64, path_base_name(object->path), address);
-	scoped_free char *name = name_for_people(function.name);
-	const char *suffix = function.name + name_suffix_of(function.name).base_length;
-	if (address == function.address)
-		return xformat("%s%s", name, suffix);
-	return xformat("%s%s+%#" PRIx64, name, suffix, address - function.address);
+	if (find_in_trace(object, address, &function))
+		return name_in_function(&function, address);
+	return name_in_file(symbols, object, address)
+		       ?: xformat("%s+%#" PRIx64, path_base_name(object->path), address);
 }
 
 const char *symbols_look_up(struct symbols *symbols, const struct ctf_event *event, uint64_t address)

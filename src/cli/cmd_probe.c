@@ -5,6 +5,7 @@
 #include "cli/probe_query.h"
 #include "process/look.h"
 #include "resolve/elf/search.h"
+#include "resolve/resolve.h"
 
 static const char help[] =
 	"Usage: sonde probe (-x OBJECT | -p PID | -k [VMLINUX]) QUERY [OPTION...]\n\n"
@@ -176,7 +177,9 @@ static void put_answers(json_object **answers)
 static struct error *answer(const struct request *request)
 {
 	scoped(put_answers) json_object *answers = json_object_new_array();
-	TRY(request->kind->answer(&request->query, answers));
+	scoped_error struct error *error = request->kind->answer(&request->query, answers);
+	TRY(resolve_check_files(&request->query.scope));
+	TRY(take(error));
 	if (request->wants_json)
 		puts(json_object_to_json_string_ext(answers,
 						    JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE));

@@ -90,11 +90,10 @@ static enum ending await_end(struct recording *recording)
 		uint64_t now = monotonic_now();
 		if (recording->request->duration && now >= deadline)
 			return ENDED_BY_TIME;
-		struct timespec left = { (time_t)((deadline - now) / SECOND),
-					 (long)((deadline - now) % SECOND) };
+		uint64_t wait = recording->request->duration ? MIN(deadline - now, SECOND) : SECOND;
+		struct timespec left = { (time_t)(wait / SECOND), (long)(wait % SECOND) };
 		struct pollfd *watched = recording->watched.items;
-		ppoll(watched, recording->watched.count, recording->request->duration ? &left : NULL, NULL);
-		if (watched[WATCH_REQUESTS].revents)
+		if (!ppoll(watched, recording->watched.count, &left, NULL) || watched[WATCH_REQUESTS].revents)
 			probing_serve(session_probing(recording->session));
 		if (signals_handle(&recording->signals, recording->launch.pid))
 			return ENDED_BY_SIGNAL;

@@ -100,6 +100,44 @@ const struct type *type_without_options(struct arena *arena, const struct type *
 	return plain;
 }
 
+static const struct field *copy_fields(struct arena *arena, const struct field *fields, size_t count);
+
+static const struct type *copy_type(struct arena *arena, const struct type *type)
+{
+	struct type *copy = arena_copy(arena, type, 1, sizeof(*type));
+	if (type->element)
+		copy->element = copy_type(arena, type->element);
+	if (type->kind == TYPE_STRUCT)
+		copy->members = copy_fields(arena, type->members, type->count);
+	if (type->kind != TYPE_ENUM)
+		return copy;
+	struct enumerator *enumerators =
+		arena_copy(arena, type->enumerators, type->count, sizeof(*enumerators));
+	for (size_t i = 0; i < type->count; i++)
+		enumerators[i].name = arena_strdup(arena, enumerators[i].name);
+	copy->enumerators = enumerators;
+	return copy;
+}
+
+static const struct field *copy_fields(struct arena *arena, const struct field *fields, size_t count)
+{
+	struct field *copy = arena_alloc(arena, count, sizeof(*copy));
+	for (size_t i = 0; i < count; i++)
+		copy[i] = (struct field){ arena_strdup(arena, fields[i].name),
+					  copy_type(arena, fields[i].type) };
+	return copy;
+}
+
+struct event_description *event_description_copy(struct arena *arena, const struct event_description *event)
+{
+	struct event_description *copy = arena_copy(arena, event, 1, sizeof(*event));
+	copy->name = arena_strdup(arena, event->name);
+	copy->context = copy_fields(arena, event->context, event->context_count);
+	copy->fields = copy_fields(arena, event->fields, event->field_count);
+	copy->format = event->format ? arena_strdup(arena, event->format) : NULL;
+	return copy;
+}
+
 size_t type_fixed_size(const struct type *type)
 {
 	size_t size = 0;

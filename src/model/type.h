@@ -73,6 +73,9 @@ const struct type *type_optional(struct arena *arena, const struct type *element
 const struct type *type_without_options(struct arena *arena, const struct type *type);
 const struct field *fields_without_options(struct arena *arena, const struct field *fields, size_t count);
 
+/* A copy that points at nothing of the original. */
+struct event_description *event_description_copy(struct arena *arena, const struct event_description *event);
+
 /* The bytes that every value of the type takes, or SIZE_MAX where that varies. */
 size_t type_fixed_size(const struct type *type);
 /* Equal for types, and for events, that are stored and shown alike. */

@@ -132,6 +132,16 @@ void modules_deinit(struct modules *modules)
 	vec_deinit(&modules->list);
 }
 
+struct error *modules_check_unchanged(const struct modules *modules)
+{
+	vec_for_each(object, &modules->objects) {
+		if (elf_file_has_changed(object_file(*object)))
+			return error_new(ERROR_NOT_READY, "%s changed while Sonde read it",
+					 object_path(*object));
+	}
+	return NULL;
+}
+
 struct module *modules_with(const struct modules *modules, const struct object *object)
 {
 	vec_for_each(module, &modules->list) {

@@ -27,6 +27,9 @@ struct modules {
 /* Fails if the executable itself cannot be traced. */
 struct error *modules_find(const struct target *target, struct object_cache *cache, struct modules *modules);
 void modules_deinit(struct modules *modules);
+/* Fails with ERROR_NOT_READY if a file has changed since it was found, as what was read of it is then
+ * unsound. */
+struct error *modules_check_unchanged(const struct modules *modules);
 /* The first copy of the object, or NULL. */
 struct module *modules_with(const struct modules *modules, const struct object *object);
 /* Equal while the same objects are at the same addresses. */

@@ -7,6 +7,7 @@
 /* A process that forks without pause can outrun a search for its children, but only while it is still
  * patched. */
 #define LEAVING_ROUNDS 100
+#define NOTICES_REMEMBERED 65536
 
 struct error *probing_create(const struct probing_options *options, struct probing **created)
 {
@@ -57,16 +58,22 @@ void probing_remove_rule(struct probing *probing, const struct probe_rule *rule)
 			probing->rules.items[kept++] = *known;
 	}
 	probing->rules.count = kept;
-	if (!kept)
-		probing_forget_objects(probing);
-}
-
-void probing_forget_objects(struct probing *probing)
-{
-	vec_for_each(rule, &probing->rules)
-		rule_forget(rule);
+	if (kept)
+		return;
 	object_cache_deinit(&probing->objects);
 	map_deinit(&probing->said);
+}
+
+static void forget_object(void *context, const struct object *object)
+{
+	struct probing *probing = context;
+	vec_for_each(rule, &probing->rules)
+		rule_forget_object(rule, object);
+}
+
+void probing_trim_objects(struct probing *probing)
+{
+	object_cache_trim(&probing->objects, forget_object, probing);
 }
 
 void probing_notice(struct probing *probing, const char *format, ...)
@@ -75,6 +82,8 @@ void probing_notice(struct probing *probing, const char *format, ...)
 	va_start(arguments, format);
 	scoped_free char *text = xvformat(format, arguments);
 	va_end(arguments);
+	if (probing->said.count > NOTICES_REMEMBERED)
+		map_deinit(&probing->said);
 	if (!map_get(&probing->said, hash_text(0, text)))
 		say("%s", text);
 	map_put(&probing->said, hash_text(0, text), true);
@@ -97,6 +106,7 @@ void probing_serve(struct probing *probing)
 	eventfd_t rings;
 	eventfd_read(probing->doorbell.rung, &rings);
 	follow_requests(probing, false);
+	probing_trim_objects(probing);
 }
 
 struct verdicts {

@@ -50,7 +50,7 @@ struct probe_rule {
 	 * already. */
 	struct error *(*buffers)(struct probe_rule *rule, uid_t user, const struct map *mapped,
 				 const struct shared_file **file);
-	/* Gives an event its id. */
+	/* Gives an event its id. The description may be gone once this has returned. */
 	struct error *(*declare)(struct probe_rule *rule, const struct event_description *event,
 				 struct event_binding *binding);
 	void (*report)(struct probe_rule *rule, const struct rule_report *report);
@@ -104,6 +104,7 @@ bool probing_reap(pid_t child, int *status);
 
 /* Readable when a traced thread waits for probing_serve(). */
 int probing_descriptor(const struct probing *probing);
+/* It also closes the files that no process needs any more, and so is worth calling every second. */
 void probing_serve(struct probing *probing);
 
 /* How values behind pointers were read, in a sentence that the caller frees. NULL if none were. */

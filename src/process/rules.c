@@ -9,28 +9,16 @@ static void resolution_destroy(struct resolution *resolution)
 	plan_set_deinit(&resolution->plans);
 	error_destroy(resolution->error);
 	error_destroy(resolution->refusal);
+	vec_deinit(&resolution->candidates);
 	free(resolution->bound);
 	free(resolution);
 }
 
-void rule_forget(struct rule *rule)
-{
-	vec_for_each(resolution, &rule->resolutions) {
-		if ((*resolution)->plans.plans.count) {
-			vec_push(&rule->retired, (*resolution)->plans.arena);
-			(*resolution)->plans.arena = (struct arena){ 0 };
-		}
-		resolution_destroy(*resolution);
-	}
-	vec_deinit(&rule->resolutions);
-}
-
 void rule_deinit(struct rule *rule)
 {
-	rule_forget(rule);
-	vec_for_each(arena, &rule->retired)
-		arena_deinit(arena);
-	vec_deinit(&rule->retired);
+	vec_for_each(resolution, &rule->resolutions)
+		resolution_destroy(*resolution);
+	vec_deinit(&rule->resolutions);
 }
 
 /* Bits of what `visit->candidates` holds, below the hash. */
@@ -103,15 +91,50 @@ static bool is_same_in_every_program(const struct probe *probe)
 }
 
 /* A probe with no OBJECT stays where it was first found, whatever is loaded later. */
+static bool stays(const struct rule *rule, const struct resolution *resolution)
+{
+	return !rule->given->probe->object && rule->given->use != PROBE_ON_EVENTS && !resolution->error;
+}
+
+/* Whether find_known() would compare the object's address, which another object may come to have. */
+static bool depends_on(const struct rule *rule, const struct resolution *resolution,
+		       const struct object *object)
+{
+	if (resolution->program == object && !is_same_in_every_program(rule->given->probe))
+		return true;
+	vec_for_each(plan, &resolution->plans.plans) {
+		for (size_t i = 0; i < plan->object_count; i++) {
+			if (plan->objects[i] == object)
+				return true;
+		}
+	}
+	vec_for_each(candidate, &resolution->candidates) {
+		if (*candidate == object)
+			return !stays(rule, resolution);
+	}
+	return false;
+}
+
+void rule_forget_object(struct rule *rule, const struct object *object)
+{
+	size_t kept = 0;
+	vec_for_each(resolution, &rule->resolutions) {
+		if (depends_on(rule, *resolution, object))
+			resolution_destroy(*resolution);
+		else
+			rule->resolutions.items[kept++] = *resolution;
+	}
+	rule->resolutions.count = kept;
+}
+
 static struct resolution *find_known(const struct rule *rule, const struct modules *modules, uint64_t hash)
 {
 	vec_for_each(known, &rule->resolutions) {
 		struct resolution *resolution = *known;
-		bool stays = !rule->given->probe->object && rule->given->use != PROBE_ON_EVENTS &&
-			     !resolution->error;
 		if ((resolution->program == modules->objects.items[0] ||
 		     is_same_in_every_program(rule->given->probe)) &&
-		    (stays || resolution->objects_hash == hash) && has_all_objects(resolution, modules))
+		    (stays(rule, resolution) || resolution->objects_hash == hash) &&
+		    has_all_objects(resolution, modules))
 			return resolution;
 	}
 	return NULL;
@@ -130,6 +153,10 @@ struct resolution *rule_resolve(struct rule *rule, struct visit *visit)
 	resolution = xalloc(1, sizeof(*resolution));
 	resolution->program = modules->objects.items[0];
 	resolution->objects_hash = hash;
+	vec_for_each(object, &modules->objects) {
+		if (!rule->given->probe->object || object_is_named(*object, rule->given->probe->object))
+			vec_push(&resolution->candidates, *object);
+	}
 	resolution->error = resolve_probe(rule->given->probe, rule->given->use, &scope, &resolution->plans);
 	if (visit->trouble || (resolution->error && resolution->error->kind == ERROR_NOT_READY)) {
 		resolution_destroy(resolution);

@@ -24,6 +24,7 @@ struct resolution {
 	/* What it holds for: */
 	const struct object *program;
 	uint64_t objects_hash;
+	VEC(const struct object *) candidates; /* those behind the hash; only to be compared */
 };
 
 /* Whether the rule's OBJECT is the program itself. */
@@ -35,6 +36,6 @@ struct resolution *rule_resolve(struct rule *rule, struct visit *visit);
 /* For a rule that waits: fails if its object's file shows already that it is wrong. */
 struct error *rule_check_ahead(struct rule *rule, struct visit *visit);
 struct error *bound_plan_declare(struct bound_plan *bound);
-/* Drops its resolutions, so that their objects can be closed. */
-void rule_forget(struct rule *rule);
+/* Drops the resolutions that depend on the object, so that it can be closed. */
+void rule_forget_object(struct rule *rule, const struct object *object);
 void rule_deinit(struct rule *rule);

@@ -11,7 +11,6 @@ struct resolution;
 struct rule {
 	struct probe_rule *given;
 	VEC(struct resolution *) resolutions;
-	VEC(struct arena) retired; /* of forgotten resolutions, whose events may still be in the buffers */
 };
 
 /* A rule, as it applies to the process that is being visited. */
@@ -74,8 +73,8 @@ struct visit {
 /* probing.c: says it on stderr, unless that has been done. */
 void probing_notice(struct probing *probing, const char *format, ...) PRINTF_LIKE(2);
 
-/* Between visits: closes every object, and drops what was resolved against them. */
-void probing_forget_objects(struct probing *probing);
+/* Between visits: closes the objects that the cache lets go of, and drops what was resolved against them. */
+void probing_trim_objects(struct probing *probing);
 void probing_set_patience(struct probing *probing, uint32_t milliseconds);
 #define USUAL_PATIENCE_MS 10000
 

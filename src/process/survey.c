@@ -16,9 +16,6 @@
  */
 #define SURVEYS_BETWEEN_CLOSE_LOOKS 7
 
-/* Each keeps a descriptor, and a deleted file its disk space. Past this many, all are read again as they are
- * needed. */
-#define OBJECTS_KEPT 512
 /* In place of a hash_file(), which is odd. */
 #define NO_PROGRAM 2
 
@@ -210,6 +207,7 @@ static bool survey_once(struct probing *probing, const struct interests *interes
 			map_put(&failed, (uint64_t)*pid, true);
 		has_visited = true;
 		follow_requests(probing, false);
+		probing_trim_objects(probing);
 	}
 	map_deinit(&probing->surveyed);
 	probing->surveyed = surveyed;
@@ -221,8 +219,6 @@ static bool survey_once(struct probing *probing, const struct interests *interes
 void probing_survey(struct probing *probing, bool rules_changed)
 {
 	scoped(interests_deinit) struct interests interests = { 0 };
-	if (probing->objects.entries.count > OBJECTS_KEPT)
-		probing_forget_objects(probing);
 	gather_interests(probing, &interests);
 	if (!rules_changed && !probing->failed.count && !interests.programs.count && !interests.pids.count &&
 	    !interests.vpids.count)

@@ -119,6 +119,7 @@ static struct error *apply(struct visit *visit, placement_list *placements)
 	TRY(code_store_load(&store, target));
 	editor_undo_all(&pristine, &store);
 	TRY(wants_work_out(visit, &pristine, placements, &wants));
+	TRY(modules_check_unchanged(&visit->modules));
 	TRY(review_refusals(visit, placements));
 	TRY(foothold_take(visit));
 	TRY(tell_of_missed_hooks(visit, &wants));

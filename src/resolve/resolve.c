@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "resolve/dwarf/debug_info.h"
 #include "resolve/dwarf/spots.h"
 #include "resolve/place_slide.h"
 #include "resolve/value/draft.h"
@@ -11,6 +12,8 @@
 /* How many functions a remark names. */
 #define NAMES_LISTED 5
 #define SITE_LIMIT 100000
+/* How often a probe is resolved while its debug files keep changing. */
+#define ATTEMPT_LIMIT 3
 
 /* Functions of which one remark speaks. */
 struct tally {
@@ -171,6 +174,31 @@ static struct error *check_site_count(const struct probe *probe, const struct pl
 			 probe->text, count, SITE_LIMIT);
 }
 
+static struct error *changed(const char *what, const struct object *object)
+{
+	return error_new(ERROR_DAMAGED,
+			 "%s%s changed while Sonde read it; try again once it has been written", what,
+			 object_path(object));
+}
+
+static struct error *check_debug_files(const struct resolve_scope *scope)
+{
+	for (size_t i = 0; i < scope->object_count; i++) {
+		if (scope->objects[i] && debug_info_has_changed(scope->objects[i]))
+			return changed("a debug file of ", scope->objects[i]);
+	}
+	return NULL;
+}
+
+struct error *resolve_check_files(const struct resolve_scope *scope)
+{
+	for (size_t i = 0; i < scope->object_count; i++) {
+		if (scope->objects[i] && elf_file_has_changed(object_file(scope->objects[i])))
+			return changed("", scope->objects[i]);
+	}
+	return check_debug_files(scope);
+}
+
 struct error *resolve_places(const struct probe *probe, enum probe_use use, const struct resolve_scope *scope,
 			     const struct place_matches *found, struct plan_set *plans)
 {
@@ -187,6 +215,8 @@ struct error *resolve_places(const struct probe *probe, enum probe_use use, cons
 	for (size_t i = first; !error && is_line && use < PROBE_ON_KERNEL_EVENTS && i < plans->plans.count;
 	     i++)
 		place_slide_sites(&plans->plans.items[i], scope->options, &plans->arena);
+	if (!error && probe_use_is_kernel(use))
+		error = resolve_check_files(scope);
 	if (!error)
 		add_remarks(&resolver, found);
 	else if (error->kind == ERROR_NOT_FOUND)
@@ -195,8 +225,8 @@ struct error *resolve_places(const struct probe *probe, enum probe_use use, cons
 	return error;
 }
 
-struct error *resolve_probe(const struct probe *probe, enum probe_use use, const struct resolve_scope *scope,
-			    struct plan_set *plans)
+static struct error *resolve_once(const struct probe *probe, enum probe_use use,
+				  const struct resolve_scope *scope, struct plan_set *plans)
 {
 	scoped(place_matches_deinit) struct place_matches found = { 0 };
 	if (use == PROBE_ON_EVENTS)
@@ -204,4 +234,25 @@ struct error *resolve_probe(const struct probe *probe, enum probe_use use, const
 	else
 		TRY(probe_blame(probe, place_find(probe, scope, &found)));
 	return probe_blame(probe, resolve_places(probe, use, scope, &found, plans));
+}
+
+struct error *resolve_probe(const struct probe *probe, enum probe_use use, const struct resolve_scope *scope,
+			    struct plan_set *plans)
+{
+	size_t plan_count = plans->plans.count;
+	size_t remark_count = plans->remarks.count;
+	for (int attempt = 1;; attempt++) {
+		for (size_t i = 0; i < scope->object_count; i++) {
+			if (debug_info_has_changed(scope->objects[i]))
+				debug_info_forget(scope->objects[i]);
+		}
+		scoped_error struct error *error = resolve_once(probe, use, scope, plans);
+		scoped_error struct error *change = check_debug_files(scope);
+		if (!change)
+			return take(error);
+		plans->plans.count = plan_count;
+		plans->remarks.count = remark_count;
+		if (attempt == ATTEMPT_LIMIT)
+			return take(change);
+	}
 }

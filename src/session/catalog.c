@@ -186,7 +186,7 @@ struct error *catalog_add(struct catalog *catalog, size_t source, const struct e
 					 CHANNEL_EVENT_LIMIT);
 		uint32_t key = (uint32_t)hash_bytes(hash, &catalog->geometry, sizeof(catalog->geometry)) | 1;
 		map_put(&catalog->ids, hash, catalog->keys.count + 1);
-		add_entry(catalog, source, event, key);
+		add_entry(catalog, source, event_description_copy(&catalog->arena, event), key);
 		load_log_expect(&catalog->loads, event);
 	}
 	binding->id = (uint32_t)map_get(&catalog->ids, hash) - 1;

@@ -81,6 +81,10 @@ static size_t number_of(struct load_log *log, struct object *object)
 	if (may_change(&noted) && log->objects.size < CARRIED_BYTES)
 		gather_functions(object, &noted);
 	ctf_note_object(&text, &noted);
+	if (elf_file_has_changed(object_file(object))) {
+		noted.functions.count = text.size = 0;
+		ctf_note_object(&text, &noted);
+	}
 	vec_deinit(&noted.functions);
 	if (!build_id)
 		key = hash_bytes(0, text.bytes, text.size);
