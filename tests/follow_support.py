@@ -38,6 +38,14 @@ def check_exact(result):
     assert ", 0 lost" in result.stderr
 
 
+def check_gap(stage, result, words):
+    """The summary has it, and so do readers of the trace."""
+    assert any(line.startswith("sonde: gap: ") and words in line for line in result.stderr.splitlines()), \
+        result.stderr
+    for command in "view", "report":
+        assert words in stage(command, result.trace).stderr
+
+
 def maps(pid):
     return pathlib.Path(f"/proc/{pid}/maps").read_text()
 
@@ -107,7 +115,7 @@ class Stage:
 
     def result(self, recorder, stdout, end=None):
         stderr = recorder.finish(end)[1]
-        return Result(stdout, stderr, self.sonde.events(recorder.trace))
+        return Result(stdout, stderr, self.sonde.events(recorder.trace), recorder.trace)
 
     def attached(self, probes, *command, flags=(), choose=lambda pid: pid, **options):
         """Records the whole scene, from "ready" on."""
@@ -125,7 +133,7 @@ class Stage:
         return (self.launch if way == "launched" else self.attached)(*arguments, **options)
 
 
-Result = collections.namedtuple("Result", "stdout stderr events")
+Result = collections.namedtuple("Result", "stdout stderr events trace", defaults=[None])
 
 
 def sources(probes):

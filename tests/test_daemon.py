@@ -270,20 +270,20 @@ def test_a_program_that_scribbles_hurts_neither_the_daemon_nor_another_session(d
     assert snapshot or "wrote over the buffers" in warnings
     children = [int(bystander.ask("exec 5")) for _ in range(5)]
     bystander.ask("work 100")
-    assert sound("destroy")["warnings"] == ""
+    warnings = sound("destroy")["warnings"].splitlines()
+    assert len(warnings) == 1 and "wrote over Sonde's mailbox" in warnings[0]
     events = sound.events()
     assert (numbers(events, bystander.pid), losses(events)) == (list(range(400)), 0)
     assert [numbers(events, child) for child in children] == [list(range(5))] * 5
 
 
 @pytest.mark.parametrize("word", [0, 1, 3])
-def test_execs_are_followed_again_after_a_scribble_on_the_mailbox(daemon, word):
+def test_execs_are_followed_after_a_scribble_on_the_mailbox(daemon, word):
     copy = shutil.copy(daemon.program, daemon.sonde.home / "bystander")
     vandal, bystander = daemon.spawn(), daemon.spawn(copy)
     recording(daemon, "damaged")
     sound = recording(daemon, "sound", object=copy)
     vandal.ask(f"scribble {word}")
-    wait_until(lambda: bystander.ask("exec 5") and sound.rule()["hits"])
     children = [int(bystander.ask("exec 5")) for _ in range(5)]
     sound("destroy")
     assert [numbers(sound.events(), child) for child in children] == [list(range(5))] * 5

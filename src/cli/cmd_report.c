@@ -67,6 +67,9 @@ static void read_events(struct reading *reading, struct report *report)
 			report_add(report, event++, true);
 	}
 	report_set_damage(report, reading->damage_count);
+	const struct ctf_trace *trace;
+	for (size_t i = 0; (trace = ctf_reader_trace(reading->reader, i)); i++)
+		report_add_gaps(report, trace->metadata.loads.gaps.count);
 }
 
 static struct error *make_page(struct reporting *reporting)

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cli/doctor.h"
 #include "kernel/access.h"
+#include "model/channel.h"
 #include "process/refusal.h"
 #include "process/sandbox.h"
 #include "process/shared_file.h"
@@ -106,7 +107,7 @@ struct finding doctor_shared_memory(void)
 {
 	signal(SIGXFSZ, SIG_IGN);
 	scoped(shared_file_deinit) struct shared_file file = { 0 };
-	scoped_error struct error *error = shared_file_create("sonde-doctor", TRIAL_MEMORY, &file);
+	scoped_error struct error *error = shared_file_create("sonde-doctor", TRIAL_MEMORY, CHANNEL_PAGE, &file);
 	if (error)
 		return finding_of(HEALTH_BROKEN, error);
 	return found(HEALTH_OK, xstrdup("memfd_create() works; /dev/shm is not used"), NULL);

@@ -143,9 +143,19 @@ const struct ctf_event *reading_next_unfiltered(struct reading *reading)
 	return next(reading, false);
 }
 
+static void tell_of_gaps(const struct reading *reading)
+{
+	const struct ctf_trace *trace;
+	for (size_t i = 0; (trace = ctf_reader_trace(reading->reader, i)); i++) {
+		vec_for_each(gap, &trace->metadata.loads.gaps)
+			say("the trace has a gap: %s", gap->reason);
+	}
+}
+
 int reading_finish(struct reading *reading, struct error *error)
 {
 	progress_end(&reading->progress);
+	tell_of_gaps(reading);
 	if (error && error->number == EPIPE)
 		error_destroy(take(error));
 	bool failed = error_report(error) || reading->damage_count;

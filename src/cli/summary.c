@@ -58,6 +58,18 @@ static char *why_none(const struct request *request, const struct session_source
 		       any_lost ? ", or its events were lost" : "");
 }
 
+/* Says each gap, and gives the words for the last line. */
+static char *sum_up_losses(const struct session *session, struct recorder_totals total)
+{
+	scoped(reason_list_deinit) reason_list gaps = { 0 };
+	session_list_gaps(session, &gaps);
+	vec_for_each(reason, &gaps)
+		say("gap: %s", *reason);
+	if (gaps.count)
+		return total.lost ? xformat("at least %" PRIu64 " lost", total.lost) : xstrdup("an unknown number lost");
+	return xformat("%" PRIu64 " lost", total.lost);
+}
+
 void summary_print(const struct request *request, const struct session *session, const char *folder)
 {
 	struct recorder_totals total = session_totals(session);
@@ -76,15 +88,14 @@ void summary_print(const struct request *request, const struct session *session,
 	scoped_free char *reads = session_describe_reads(session);
 	if (reads)
 		say("%s", reads);
-	if (total.saw_damage)
-		say("a traced program wrote over Sonde's buffers, so more may be missing than is counted");
+	scoped_free char *lost = sum_up_losses(session, total);
 	const char *cure = !total.lost || request->session.recorder.mode == CHANNEL_BLOCKING ? ""
 			   : request->session.recorder.mode == CHANNEL_OVERWRITE
 				   ? " (a larger --buffer-size keeps more)"
 			   : request->has_domain[CTF_DOMAIN_KERNEL]
 				   ? " (try a filter or a larger --buffer-size)"
 				   : " (try a filter, a larger --buffer-size or --blocking)";
-	say("%" PRIu64 " recorded, %" PRIu64 " lost%s%s%s", total.recorded, total.lost, cure,
+	say("%" PRIu64 " recorded, %s%s%s%s", total.recorded, lost, cure,
 	    folder ? "; the trace is in " : "", folder ? folder : "");
 }
 
@@ -97,5 +108,6 @@ void summary_print_failure(const struct session *session, const struct error *er
 	if (!folder)
 		return;
 	struct recorder_totals total = session_totals(session);
-	say("%" PRIu64 " recorded, %" PRIu64 " lost; the trace is in %s", total.recorded, total.lost, folder);
+	scoped_free char *lost = sum_up_losses(session, total);
+	say("%" PRIu64 " recorded, %s; the trace is in %s", total.recorded, lost, folder);
 }

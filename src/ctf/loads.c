@@ -46,6 +46,13 @@ void ctf_note_process(struct buffer *out, const struct ctf_process *process)
 	buffer_append_text(out, CLOSING);
 }
 
+void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap)
+{
+	buffer_format(out, OPENING "gap %" PRIu64, gap->time);
+	put_text(out, gap->reason);
+	buffer_append_text(out, CLOSING);
+}
+
 struct words {
 	struct arena *arena;
 	char *rest;
@@ -67,7 +74,7 @@ static uint64_t next_number(struct words *words)
 	return number;
 }
 
-static const char *next_text(struct words *words)
+static char *next_text(struct words *words)
 {
 	const char *at = next_word(words);
 	char *text = arena_alloc(words->arena, strlen(at) + 1, 1);
@@ -119,6 +126,18 @@ static void parse_process(struct ctf_loads *loads, struct words *words)
 		vec_push(&loads->processes, process);
 }
 
+/* The reason is shown on terminals, and a traced program can have chosen some of it. */
+static void parse_gap(struct ctf_loads *loads, struct words *words)
+{
+	struct ctf_gap gap = { .time = next_number(words) };
+	char *reason = next_text(words);
+	for (char *at = reason; *at; at++)
+		*at = iscntrl((uint8_t)*at) ? ' ' : *at;
+	gap.reason = reason;
+	if (!words->failed)
+		vec_push(&loads->gaps, gap);
+}
+
 void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *text, size_t size)
 {
 	const char *end = text + size;
@@ -134,6 +153,8 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 			parse_function(loads, &words);
 		else if (!strcmp(kind, "process"))
 			parse_process(loads, &words);
+		else if (!strcmp(kind, "gap"))
+			parse_gap(loads, &words);
 		/* An earlier note could seem to hold for longer than it did. */
 		if (words.failed) {
 			loads->processes.count = 0;
@@ -148,4 +169,5 @@ void ctf_loads_deinit(struct ctf_loads *loads)
 		vec_deinit(&object->functions);
 	vec_deinit(&loads->objects);
 	vec_deinit(&loads->processes);
+	vec_deinit(&loads->gaps);
 }

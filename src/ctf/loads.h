@@ -1,6 +1,6 @@
 /*
- * Which processes a trace is of, and what they had loaded where. These notes are comments in the metadata,
- * so other readers pass over them. docs/trace-format.md gives their form.
+ * Which processes a trace is of, what they had loaded where, and what was not followed. These notes are
+ * comments in the metadata, so other readers pass over them. docs/trace-format.md gives their form.
  */
 #pragma once
 
@@ -38,14 +38,22 @@ struct ctf_process {
 	size_t count;
 };
 
+/* Events may be missing that no count of losses includes. */
+struct ctf_gap {
+	uint64_t time; /* when the recorder learnt of it */
+	const char *reason;
+};
+
 /* A zeroed one is empty. */
 struct ctf_loads {
 	VEC(struct ctf_object) objects;
 	VEC(struct ctf_process) processes;
+	VEC(struct ctf_gap) gaps;
 };
 
 void ctf_note_object(struct buffer *out, const struct ctf_object *object);
 void ctf_note_process(struct buffer *out, const struct ctf_process *process);
+void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap);
 
 /* Adds the notes among some metadata. One that is unsound voids those of processes. */
 void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *text, size_t size);

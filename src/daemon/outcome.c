@@ -137,10 +137,9 @@ void outcome_warn_of_losses(const struct daemon_session *session, struct call *c
 				  totals.lost - channel->lost_when_cleared, channel->name,
 				  cure_for_losses(session, channel));
 		streaming_warn_of_losses(session, channel, call);
-		if (totals.saw_damage)
-			call_warn(call,
-				  "a traced program wrote over the buffers of channel '%s', so more may be "
-				  "missing than is counted",
-				  channel->name);
+		scoped(reason_list_deinit) reason_list gaps = { 0 };
+		recorder_list_gaps(channel->recorder, &gaps);
+		vec_for_each(reason, &gaps)
+			call_warn(call, "gap in channel '%s': %s", channel->name, *reason);
 	}
 }

@@ -11,6 +11,7 @@
 
 /* A slot is claimed for a moment only. */
 #define LONGEST_CLAIM SECOND
+#define LARGEST_COUNT ((uint64_t)1 << 40)
 
 static void wake(uint32_t *futex)
 {
@@ -24,18 +25,13 @@ struct mending {
 
 /* One program that scribbles on the page, or dies with a slot claimed, must not shut out the others for good.
  */
-static void mend(struct doorbell *doorbell, struct mending *mending)
+static void mend(struct control *control, struct mending *mending)
 {
-	struct control *control = doorbell->control;
-	uint32_t said = __atomic_load_n(&control->patience_ms, __ATOMIC_ACQUIRE);
-	uint32_t meant = __atomic_load_n(&doorbell->patience_ms, __ATOMIC_ACQUIRE);
-	if (said != meant)
-		__sync_bool_compare_and_swap(&control->patience_ms, said, meant);
 	if (monotonic_now() < mending->next_look)
 		return;
 	mending->next_look = monotonic_now() + LONGEST_CLAIM;
 	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++) {
-		uint32_t *word = &control->mailbox[slot].state;
+		uint32_t *word = &control->mailbox.slots[slot].state;
 		uint32_t state = __atomic_load_n(word, __ATOMIC_ACQUIRE);
 		uint32_t phase = state & MAILBOX_PHASE_MASK;
 		if (state == mending->states[slot] && phase != MAILBOX_FREE && phase != MAILBOX_POSTED)
@@ -62,9 +58,9 @@ static void *listen_and_beat(void *argument)
 	for (uint32_t heard = 0; __atomic_load_n(&doorbell->is_running, __ATOMIC_ACQUIRE);) {
 		__atomic_store_n(&control->owner, (uint32_t)gettid(), __ATOMIC_RELEASE);
 		__atomic_fetch_add(&control->heartbeat, 1, __ATOMIC_RELEASE);
-		mend(doorbell, &mending);
-		syscall(SYS_futex, &control->doorbell, FUTEX_WAIT, heard, &period, NULL, 0);
-		uint32_t rings = __atomic_load_n(&control->doorbell, __ATOMIC_ACQUIRE);
+		mend(control, &mending);
+		syscall(SYS_futex, &control->mailbox.doorbell, FUTEX_WAIT, heard, &period, NULL, 0);
+		uint32_t rings = __atomic_load_n(&control->mailbox.doorbell, __ATOMIC_ACQUIRE);
 		if (rings != heard)
 			eventfd_write(doorbell->rung, 1);
 		heard = rings;
@@ -76,8 +72,10 @@ struct error *doorbell_init(struct doorbell *doorbell, const char *identity)
 {
 	snprintf(doorbell->name, sizeof(doorbell->name), CONTROL_FILE_NAME "-%016" PRIx64,
 		 identity ? hash_text(0, identity) : 0);
-	TRY(shared_file_create(doorbell->name, CONTROL_SIZE, &doorbell->file));
+	TRY(shared_file_create(doorbell->name, sizeof(struct control), CONTROL_PAGE, &doorbell->file));
 	doorbell->control = doorbell->file.memory;
+	for (size_t kind = 0; kind < MEETING_KINDS; kind++)
+		doorbell->control->mailbox.missed[kind] = COUNT_START;
 	doorbell->rung = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (doorbell->rung < 0)
 		return error_system("cannot create an event descriptor");
@@ -98,8 +96,8 @@ void doorbell_deinit(struct doorbell *doorbell)
 {
 	if (doorbell->is_running) {
 		__atomic_store_n(&doorbell->is_running, false, __ATOMIC_RELEASE);
-		__atomic_fetch_add(&doorbell->control->doorbell, 1, __ATOMIC_RELEASE);
-		wake(&doorbell->control->doorbell);
+		__atomic_fetch_add(&doorbell->control->mailbox.doorbell, 1, __ATOMIC_RELEASE);
+		wake(&doorbell->control->mailbox.doorbell);
 		pthread_join(doorbell->thread, NULL);
 	}
 	if (doorbell->control)
@@ -109,16 +107,26 @@ void doorbell_deinit(struct doorbell *doorbell)
 
 bool doorbell_peek(const struct doorbell *doorbell, size_t slot, struct meeting *request)
 {
-	const struct meeting *posted = &doorbell->control->mailbox[slot];
+	const struct meeting *posted = &doorbell->control->mailbox.slots[slot];
 	uint32_t state = __atomic_load_n(&posted->state, __ATOMIC_ACQUIRE);
 	*request = *(const volatile struct meeting *)posted;
 	request->state = state;
 	return (state & MAILBOX_PHASE_MASK) == MAILBOX_POSTED;
 }
 
-void doorbell_answer(const struct doorbell *doorbell, size_t slot, const struct meeting *request)
+void doorbell_answer(struct doorbell *doorbell, size_t slot, const struct meeting *request)
 {
-	uint32_t *state = &doorbell->control->mailbox[slot].state;
+	__atomic_store_n(&doorbell->control->receipts[doorbell->answers++ % RECEIPT_COUNT],
+			 meeting_receipt(request, slot), __ATOMIC_RELEASE);
+	uint32_t *state = &doorbell->control->mailbox.slots[slot].state;
 	if (__sync_bool_compare_and_swap(state, request->state, (request->state | MAILBOX_PHASE_MASK) + 1))
 		wake(state);
+}
+
+bool doorbell_take_count(uint64_t *word, uint64_t *count)
+{
+	uint64_t held = __atomic_exchange_n(word, COUNT_START, __ATOMIC_ACQ_REL);
+	uint64_t steps = (held - COUNT_START) * COUNT_STEP_INVERSE;
+	*count = steps <= LARGEST_COUNT ? steps : 0;
+	return steps <= LARGEST_COUNT;
 }

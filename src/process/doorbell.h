@@ -14,7 +14,7 @@ struct doorbell {
 	char name[48];
 	struct control *control;
 	int rung;	      /* an eventfd, readable when the mailbox may hold a request */
-	uint32_t patience_ms; /* what the page should say */
+	uint64_t answers;
 	bool is_running;
 	pthread_t thread;
 };
@@ -25,4 +25,6 @@ void doorbell_deinit(struct doorbell *doorbell);
 /* Copies out a posted request. Any traced program can have written it. */
 bool doorbell_peek(const struct doorbell *doorbell, size_t slot, struct meeting *request);
 /* Lets the thread that posted it go on. */
-void doorbell_answer(const struct doorbell *doorbell, size_t slot, const struct meeting *request);
+void doorbell_answer(struct doorbell *doorbell, size_t slot, const struct meeting *request);
+/* Reads a checked count of the mailbox, and resets it. False if a program has written over it. */
+bool doorbell_take_count(uint64_t *word, uint64_t *count);

@@ -22,21 +22,27 @@ bool holds_control_page(const struct probing *probing, const struct maps *maps)
 	return false;
 }
 
-/* The mailbox can name any thread at all. Only one of a process that Sonde has reached is ever touched. */
-static bool is_requester(const struct probing *probing, pid_t tid, const struct meeting *request)
+static bool read_details(const struct target *target, size_t slot, struct meeting_details *details)
 {
-	scoped(target_deinit) struct target target = TARGET_INIT;
-	uint64_t token = 0;
-	return procfs_status_number(tid, "NSpid", -1) == request->tid &&
-	       !error_drop(target_open(tid, false, &target)) && holds_control_page(probing, &target.maps) &&
-	       target_read(&target, request->token_address, &token, sizeof(token)) && token == request->token;
+	return target->home && target_read(target, TARGET_HOME(target, identity.requests) + slot * sizeof(*details),
+					   details, sizeof(*details));
 }
 
-static pid_t find_requester(const struct probing *probing, const struct meeting *request)
+/* The mailbox can name any thread at all. Only one of a process that Sonde has reached is ever touched. */
+static bool is_requester(const struct probing *probing, pid_t tid, size_t slot, const struct meeting *request)
+{
+	scoped(target_deinit) struct target target = TARGET_INIT;
+	struct meeting_details details;
+	return procfs_status_number(tid, "NSpid", -1) == request->tid &&
+	       !error_drop(target_open(tid, false, &target)) && holds_control_page(probing, &target.maps) &&
+	       read_details(&target, slot, &details) && details.token && details.token == request->token;
+}
+
+static pid_t find_requester(const struct probing *probing, size_t slot, const struct meeting *request)
 {
 	scoped_vec pid_list pids = { 0 };
 	scoped_vec pid_list tids = { 0 };
-	if (is_requester(probing, (pid_t)request->tid, request))
+	if (is_requester(probing, (pid_t)request->tid, slot, request))
 		return (pid_t)request->tid;
 	/* Its ids are those of another PID namespace. */
 	procfs_processes(&pids);
@@ -45,7 +51,7 @@ static pid_t find_requester(const struct probing *probing, const struct meeting 
 			continue;
 		procfs_threads(*pid, &tids);
 		vec_for_each(tid, &tids) {
-			if (is_requester(probing, *tid, request))
+			if (is_requester(probing, *tid, slot, request))
 				return *tid;
 		}
 	}
@@ -68,6 +74,7 @@ struct error *follow_exec(struct visit *visit, struct tracee *thread, bool gives
 {
 	struct stop stop = { 0 };
 	uint64_t deadline = monotonic_now() + EXEC_DEADLINE;
+	pid_t tid = thread->tid;
 	*has_run = false;
 	for (int steps = 0; !*has_run || stop.kind != STOP_CALL_ENDS; steps++) {
 		/* Only a command that Sonde itself has started is waited for without end. */
@@ -82,7 +89,7 @@ struct error *follow_exec(struct visit *visit, struct tracee *thread, bool gives
 		if (gives_up && !*has_run && stop.kind != STOP_SIGNAL &&
 		    (has_failed || steps > STEPS_TO_EXEC)) {
 			tracee_release(thread);
-			return NULL;
+			return has_failed ? NULL : error_new(ERROR_NOT_READY, "process %d did other work first", tid);
 		}
 	}
 	visit->occasion = ON_EXEC;
@@ -112,11 +119,14 @@ static struct error *serve_exec(void *context)
 	scoped(visit_deinit) struct visit visit = { .probing = probing, .target = TARGET_INIT };
 	scoped(target_deinit) struct target before = TARGET_INIT;
 	struct tracee thread;
+	struct meeting_details details;
 	char name[PATH_MAX];
 	bool has_run;
 	TRY(target_open(exec->tid, true, &before));
-	read_name(&before, exec->request->path, name);
-	struct exec_file file = { exec->tid, exec->request->folder, name };
+	if (!read_details(&before, exec->slot, &details))
+		return error_new(ERROR_GONE, "process %d has exited", exec->tid);
+	read_name(&before, details.path, name);
+	struct exec_file file = { exec->tid, details.folder, name };
 	if (exec_file_is_absent(file))
 		return NULL;
 	if (exec_file_gains_rights(file))
@@ -153,7 +163,7 @@ static void lose_sight(struct probing *probing, enum meeting_kind kind)
 
 static void serve(struct probing *probing, size_t slot, const struct meeting *request)
 {
-	pid_t tid = find_requester(probing, request);
+	pid_t tid = find_requester(probing, slot, request);
 	bool is_starting = tid && tid == probing->starting;
 	struct exec_request exec = { probing, slot, request, tid };
 	if (tid && request->kind == MEETING_EXEC && probing->announcing.count)
@@ -172,28 +182,38 @@ static void serve(struct probing *probing, size_t slot, const struct meeting *re
 		probing->starting = 0;
 		probing->start_error = take(error);
 	} else {
-		probing_notice(probing, "not following %s: %s", subject_of(request->kind), error->message);
+		probing_note_gap(probing, tid, "not following %s: %s", subject_of(request->kind), error->message);
 		lose_sight(probing, request->kind);
+	}
+}
+
+static void tell_of_misses(struct probing *probing)
+{
+	for (enum meeting_kind kind = 0; kind < MEETING_KINDS; kind++) {
+		uint64_t count;
+		if (!doorbell_take_count(&probing->doorbell.control->mailbox.missed[kind], &count))
+			probing_note_gap(probing, 0,
+					 "a traced program wrote over Sonde's mailbox, where processes tell of what was not followed");
+		else if (count)
+			probing_note_gap(probing, 0,
+			       "not following %s: the process could not wait for Sonde, which was "
+			       "stopped or busy, or its seccomp filter does not let it",
+			       subject_of(kind));
+		else
+			continue;
+		lose_sight(probing, kind);
 	}
 }
 
 void follow_requests(struct probing *probing, bool execs_only)
 {
-	for (enum meeting_kind kind = 0; kind < MEETING_KINDS; kind++) {
-		if (!__atomic_exchange_n(&probing->doorbell.control->missed[kind], 0, __ATOMIC_ACQUIRE))
-			continue;
-		probing_notice(probing,
-			       "not following %s: the process could not wait for Sonde, which was "
-			       "stopped or busy, or its seccomp filter does not let it",
-			       subject_of(kind));
-		lose_sight(probing, kind);
-	}
+	tell_of_misses(probing);
 	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++) {
 		struct meeting request;
 		if (!doorbell_peek(&probing->doorbell, slot, &request) ||
 		    (execs_only && request.kind != MEETING_EXEC))
 			continue;
-		if (probing->patience_ms)
+		if (probing->patience_ms && request.kind < MEETING_KINDS)
 			serve(probing, slot, &request);
 		doorbell_answer(&probing->doorbell, slot, &request);
 	}

@@ -67,23 +67,36 @@ struct sharing {
 	struct ledger_share *range;
 };
 
-static struct error *map_share(struct target *target, const struct sharing *sharing)
+static struct error *map_part(struct target *target, enum errand errand, int descriptor, uint64_t address,
+			      uint64_t size)
 {
 	int64_t result;
-	uint64_t arguments[3] = { sharing->range->address, sharing->range->size, 0 };
-	TRY(borrow_errand(target, ERRAND_MAP_SHARED, arguments, sharing->file->descriptor, &result));
+	uint64_t arguments[3] = { address, size, 0 };
+	TRY(borrow_errand(target, errand, arguments, descriptor, &result));
 	/* Where Sonde may not reach into the process's descriptors, the process may be able to reach into
 	 * Sonde's. */
 	if (result < 0 && procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace) {
+		snprintf(target->ledger.path, sizeof(target->ledger.path), "/proc/%d/fd/%d", getpid(), descriptor);
+		TRY(ledger_save(target));
 		arguments[2] = ledger_address(target) + offsetof(struct ledger, path);
-		TRY(borrow_errand(target, ERRAND_MAP_SHARED, arguments, -1, &result));
+		TRY(borrow_errand(target, errand, arguments, -1, &result));
 	}
-	if (result == (int64_t)sharing->range->address)
+	if (result == (int64_t)address)
 		return NULL;
 	errno = (int)-result;
 	struct error *error = error_system("process %d cannot map Sonde's buffers", target->pid);
 	return error_hint(error, "it needs two free descriptors for a moment, and %zu MB of address space",
-			  sharing->file->size >> 20);
+			  (size_t)size >> 20);
+}
+
+/* The switches come last, so that nothing is on before there is somewhere to write. */
+static struct error *map_share(struct target *target, const struct sharing *sharing)
+{
+	const struct shared_file *file = sharing->file;
+	uint64_t address = sharing->range->address;
+	TRY(map_part(target, ERRAND_MAP_SHARED, file->descriptor, address + file->read_only_size,
+		     file->size - file->read_only_size));
+	return map_part(target, ERRAND_MAP_READ_ONLY, file->read_only_descriptor, address, file->read_only_size);
 }
 
 static struct error *note_and_map_share(struct target *target, void *context)
@@ -93,7 +106,7 @@ static struct error *note_and_map_share(struct target *target, void *context)
 	sharing->range->inode = sharing->file->inode;
 	TRY(ledger_save(target));
 	struct error *error = map_share(target, sharing);
-	if (error) {
+	if (error && error_drop(release_share(target, sharing->range))) {
 		sharing->range->inode = 0;
 		error_drop(ledger_save(target));
 	}
@@ -106,8 +119,6 @@ static struct error *share(struct target *target, const struct shared_file *file
 	if (foothold_address_of(target, file))
 		return NULL;
 	TRY(reserve_share(target, file->size, &sharing.range));
-	snprintf(target->ledger.path, sizeof(target->ledger.path), "/proc/%d/fd/%d", getpid(),
-		 file->descriptor);
 	TRY(ledger_save(target));
 	return borrow_alone(target, note_and_map_share, &sharing);
 }

@@ -1,6 +1,7 @@
 /* Attaching and leaving. */
 #include <sys/eventfd.h>
 
+#include "process/attributes.h"
 #include "process/direct_reads.h"
 #include "process/rules.h"
 
@@ -89,10 +90,24 @@ void probing_notice(struct probing *probing, const char *format, ...)
 	map_put(&probing->said, hash_text(0, text), true);
 }
 
+void probing_note_gap(struct probing *probing, pid_t tid, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	scoped_free char *text = xvformat(format, arguments);
+	va_end(arguments);
+	probing_notice(probing, "%s", text);
+	struct attributes attributes = { .pid = tid ? (pid_t)procfs_status_number(tid, "Tgid", 0) : 0, .tid = tid };
+	vec_for_each(rule, &probing->rules) {
+		struct probe_rule *given = rule->given;
+		if (given->is_active && (attributes.pid <= 0 || selection_takes(&given->selection, &attributes)))
+			given->note_gap(given, text);
+	}
+}
+
 void probing_set_patience(struct probing *probing, uint32_t milliseconds)
 {
 	probing->patience_ms = milliseconds;
-	__atomic_store_n(&probing->doorbell.patience_ms, milliseconds, __ATOMIC_RELEASE);
 	__atomic_store_n(&probing->doorbell.control->patience_ms, milliseconds, __ATOMIC_RELEASE);
 }
 
@@ -213,11 +228,11 @@ void probing_leave(struct probing *probing)
 
 char *probing_describe_reads(const struct probing *probing)
 {
-	const struct control *control = probing->doorbell.control;
-	scoped_free char *reasons = direct_reads_explain(control->read_objections);
+	const struct mailbox *mailbox = &probing->doorbell.control->mailbox;
+	scoped_free char *reasons = direct_reads_explain(mailbox->read_objections);
 	if (!*reasons)
-		return control->has_read_directly ? xstrdup("values behind pointers were read directly")
+		return mailbox->has_read_directly ? xstrdup("values behind pointers were read directly")
 						  : NULL;
 	return xformat("%svalues behind pointers were read by system call, which is slower: %s",
-		       control->has_read_directly ? "some " : "", reasons);
+		       mailbox->has_read_directly ? "some " : "", reasons);
 }

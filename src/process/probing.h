@@ -56,6 +56,8 @@ struct probe_rule {
 	void (*report)(struct probe_rule *rule, const struct rule_report *report);
 	/* With NULL: some process has loaded or unloaded an object unseen. */
 	void (*see)(struct probe_rule *rule, const struct process_sight *sight);
+	/* Hits may be missing, uncounted, for this reason. */
+	void (*note_gap)(struct probe_rule *rule, const char *reason);
 };
 
 struct probing_options {

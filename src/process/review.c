@@ -73,8 +73,11 @@ static const struct error *tell_of(struct visit *visit, const struct applied_rul
 		probing_notice(visit->probing, "%s", *remark);
 	/* With no OBJECT, a probe is simply not meant for the other programs that a command runs. */
 	const struct error *error = resolution->error ? resolution->error : resolution->refusal;
-	if (error && (resolution->refusal || applied->rule->given->probe->object))
+	if (error && (resolution->refusal || applied->rule->given->probe->object)) {
 		probing_notice(visit->probing, "%s", error->message);
+		if (resolution->refusal)
+			applied->rule->given->note_gap(applied->rule->given, error->message);
+	}
 	return error;
 }
 

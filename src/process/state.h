@@ -72,6 +72,9 @@ struct visit {
 
 /* probing.c: says it on stderr, unless that has been done. */
 void probing_notice(struct probing *probing, const char *format, ...) PRINTF_LIKE(2);
+/* The same for something that was not followed, which also goes into the traces of the rules that select the
+ * thread's process; with 0, into all. */
+void probing_note_gap(struct probing *probing, pid_t tid, const char *format, ...) PRINTF_LIKE(3);
 
 /* Between visits: closes the objects that the cache lets go of, and drops what was resolved against them. */
 void probing_trim_objects(struct probing *probing);

@@ -135,8 +135,10 @@ static void report_failure(struct probing *probing, pid_t pid, const struct erro
 					? id_set_has(named, pid)
 					: program && object &&
 						  !strcmp(path_base_name(program), path_base_name(object));
-		if (given->is_active && is_meant)
-			given->report(given, &(struct rule_report){ pid, &stat, 0, error->message, true });
+		if (!given->is_active || !is_meant)
+			continue;
+		given->report(given, &(struct rule_report){ pid, &stat, 0, error->message, true });
+		given->note_gap(given, error->message);
 	}
 }
 

@@ -1,9 +1,18 @@
-/* The page that Sonde shares with every process that it traces: signs of life, and a mailbox. */
+/*
+ * The two pages that Sonde shares with every process that it traces, whoever owns it.
+ *
+ * Processes can only read the first. It has all that they act on: whether Sonde lives, how long to wait for
+ * it, and what it has answered. They can all write the second, the mailbox, so nothing there is believed or
+ * secret. A request that is spoilt gets no receipt and is posted again, and a count that is spoilt shows it.
+ */
 #pragma once
 
 #include <stdint.h>
 
+#define CONTROL_PAGE 4096
+#define HEARTBEAT_MS 50
 #define MAILBOX_SLOTS 63
+#define RECEIPT_COUNT 256
 
 enum meeting_kind {
 	MEETING_LOADER, /* the set of objects has changed, or one has been relocated */
@@ -21,29 +30,52 @@ enum mailbox_phase {
 
 /* A thread's request, on which it waits until Sonde frees the slot. */
 struct meeting {
-	_Alignas(64) uint32_t state; /* the phase, below a count of uses; a futex */
+	uint32_t state; /* the phase, below a count of uses; a futex */
 	uint32_t kind;
 	uint32_t pid; /* as the process sees them */
 	uint32_t tid;
-	/* The thread keeps `token` at this address, which tells it from its namesakes in other namespaces. */
-	uint64_t token_address;
 	uint64_t token;
+};
+
+/* The rest of a request, which stays in the process's own memory, at the index of the slot. */
+struct meeting_details {
+	uint64_t token; /* the same, which tells the thread from its namesakes in other namespaces */
 	uint64_t path;	/* the address of the program's name, */
 	int32_t folder; /* and the descriptor that it is relative to */
+};
+
+/*
+ * A checked count holds COUNT_START + n * COUNT_STEP, so that one atomic addition raises it, and nearly every
+ * other write gives an n that is absurd.
+ */
+#define COUNT_START 0x6a09e667f3bcc908
+#define COUNT_STEP 0x9e3779b97f4a7c15
+#define COUNT_STEP_INVERSE 0xf1de83e19937733d
+
+_Static_assert(COUNT_STEP * COUNT_STEP_INVERSE == 1, "a product undoes the step");
+
+/* Never 0. */
+static inline uint64_t meeting_receipt(const struct meeting *request, uint64_t slot)
+{
+	uint64_t receipt = (request->token * COUNT_STEP + request->pid) * COUNT_STEP + request->tid;
+	return ((receipt * COUNT_STEP + request->kind) * MAILBOX_SLOTS + slot) << 1 | 1;
+}
+
+struct mailbox {
+	uint32_t doorbell;	  /* goes up with each request; a futex */
+	uint32_t read_objections; /* a bit for each enum objection that has held in some process */
+	uint32_t has_read_directly;
+	uint64_t missed[MEETING_KINDS]; /* checked counts of the threads that had to go on unanswered */
+	struct meeting slots[MAILBOX_SLOTS];
 };
 
 struct control {
 	/* A robust futex: a thread id of Sonde's, which the kernel takes out when Sonde dies. */
 	uint32_t owner;
-	uint32_t heartbeat;		/* goes up while Sonde runs */
-	uint32_t doorbell;		/* goes up with each request; a futex */
-	uint32_t patience_ms;		/* the longest that a thread waits for a meeting */
-	uint32_t missed[MEETING_KINDS]; /* how often a thread had to go on unanswered */
-	uint32_t read_objections;	/* a bit for each enum objection that has held in some process */
-	uint32_t has_read_directly;
-	struct meeting mailbox[MAILBOX_SLOTS];
+	uint32_t heartbeat;		  /* goes up while Sonde runs */
+	uint32_t patience_ms;		  /* the longest that a thread waits for a meeting */
+	uint64_t receipts[RECEIPT_COUNT]; /* of the latest requests that were served */
+	_Alignas(CONTROL_PAGE) struct mailbox mailbox;
 };
 
-#define CONTROL_SIZE 4096
-#define HEARTBEAT_MS 50
-_Static_assert(sizeof(struct control) <= CONTROL_SIZE, "the control block is one page");
+_Static_assert(sizeof(struct control) == (uint64_t)2 * CONTROL_PAGE, "each part is one page");

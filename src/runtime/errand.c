@@ -30,13 +30,13 @@ static int64_t receive_file(void)
 	return result < 0 ? result : *descriptor;
 }
 
-static int64_t map_shared(uint64_t address, uint64_t size, uint64_t path)
+static int64_t map_shared(uint64_t address, uint64_t size, uint64_t path, bool is_writable)
 {
-	int64_t file = path ? system_call(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC) : receive_file();
+	int64_t file = path ? system_call(openat, AT_FDCWD, path, (is_writable ? O_RDWR : O_RDONLY) | O_CLOEXEC) : receive_file();
 	if (file < 0)
 		return file;
 	int64_t mapped =
-		memory_call(mmap, address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file);
+		memory_call(mmap, address, size, PROT_READ | (is_writable ? PROT_WRITE : 0), MAP_SHARED | MAP_FIXED, file);
 	system_call(close, file);
 	return mapped;
 }
@@ -48,5 +48,5 @@ int64_t errand_run(uint64_t errand, uint64_t first, uint64_t second, uint64_t th
 								      (uintptr_t)signal_mask, sizeof(all) });
 	if (errand == ERRAND_RESOLVE)
 		return (int64_t)machine_call(first);
-	return map_shared(first, second, third);
+	return map_shared(first, second, third, errand == ERRAND_MAP_SHARED);
 }

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "eval/eval.h"
+#include "runtime/control.h"
 #include "runtime/readable.h"
 
 /* From the home's start. runtime.ld has the same numbers. */
@@ -59,6 +60,8 @@ struct identity {
 	uint32_t pid;			    /* 0 until the C library's thread id has been seen to be right */
 	uint32_t stale_beat;		    /* one more than a heartbeat at which Sonde was found stalled */
 	uint64_t borrowers[BORROWER_LIMIT]; /* the threads that wait for a vfork child */
+	uint64_t request_count;
+	struct meeting_details requests[MAILBOX_SLOTS];
 	_Alignas(64) uint32_t scratch_taken[SCRATCH_COUNT][8];
 };
 

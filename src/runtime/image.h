@@ -36,6 +36,7 @@ static inline size_t runtime_image_size(void)
 enum errand {
 	/* (address, size, path or 0): maps there the file at the path, or else one that Sonde passes. */
 	ERRAND_MAP_SHARED,
+	ERRAND_MAP_READ_ONLY, /* the same */
 	/* (resolver): gives what an IFUNC's resolver returns. */
 	ERRAND_RESOLVE,
 };

@@ -14,6 +14,11 @@ static struct control *control(void)
 	return at_address(struct control, load(&home.settings.control));
 }
 
+static struct mailbox *mailbox(void)
+{
+	return &control()->mailbox;
+}
+
 bool sonde_is_there(void)
 {
 	return control() && (load(&control()->owner) & FUTEX_TID_MASK);
@@ -21,10 +26,10 @@ bool sonde_is_there(void)
 
 void sonde_note_reads(uint32_t objections, bool are_direct)
 {
-	if (objections & ~load(&control()->read_objections))
-		__atomic_fetch_or(&control()->read_objections, objections, __ATOMIC_RELAXED);
-	if (are_direct && !load(&control()->has_read_directly))
-		store(&control()->has_read_directly, true);
+	if (objections & ~load(&mailbox()->read_objections))
+		__atomic_fetch_or(&mailbox()->read_objections, objections, __ATOMIC_RELAXED);
+	if (are_direct && !load(&mailbox()->has_read_directly))
+		store(&mailbox()->has_read_directly, true);
 }
 
 void sonde_let_attach(void)
@@ -63,7 +68,7 @@ bool sonde_await(struct patience *patience, const uint32_t *futex, uint32_t valu
 static struct meeting *claim_slot(void)
 {
 	for (size_t i = 0; i < MAILBOX_SLOTS; i++) {
-		struct meeting *slot = &control()->mailbox[i];
+		struct meeting *slot = &mailbox()->slots[i];
 		uint32_t state = load(&slot->state);
 		if ((state & MAILBOX_PHASE_MASK) == MAILBOX_FREE &&
 		    swap_if(&slot->state, state, state + MAILBOX_CLAIMED))
@@ -78,32 +83,45 @@ static bool wait_a_little(struct patience *patience, const uint32_t *futex, uint
 	       sonde_await(patience, futex, value, MEETING_NAP_US);
 }
 
-/* Returns whether Sonde answered. */
-static bool post_and_wait(enum meeting_kind kind, uint64_t writer, uint64_t path, int32_t folder)
+static bool has_receipt(uint64_t receipt)
+{
+	for (size_t i = 0; i < RECEIPT_COUNT; i++) {
+		if (load(&control()->receipts[i]) == receipt)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether Sonde answered. It may not have, though the slot is free again: anybody can free it. */
+static bool post_and_wait(struct meeting *slot, struct meeting request, struct meeting_details details,
+			  struct patience *patience)
+{
+	size_t index = (size_t)(slot - mailbox()->slots);
+	request.token = details.token = (clock_now() ^ WRITER(request.pid, request.tid) << 20) +
+					add(&home.identity.request_count, 1) * COUNT_STEP;
+	request.state = (load(&slot->state) & ~MAILBOX_PHASE_MASK) + MAILBOX_CLAIMED;
+	uint32_t posted = request.state - MAILBOX_CLAIMED + MAILBOX_POSTED;
+	home.identity.requests[index] = details;
+	*slot = request;
+	store(&slot->state, posted);
+	add(&mailbox()->doorbell, 1);
+	system_call(futex, (uintptr_t)&mailbox()->doorbell, FUTEX_WAKE, 1);
+	while (load(&slot->state) == posted && wait_a_little(patience, &slot->state, posted))
+		continue;
+	swap_if(&home.identity.requests[index].token, details.token, 0);
+	return has_receipt(meeting_receipt(&request, index));
+}
+
+static bool meet(struct meeting request, struct meeting_details details)
 {
 	struct patience patience = { 0 };
-	struct meeting *slot;
 	sonde_let_attach();
-	while (!(slot = claim_slot())) {
-		if (!wait_a_little(&patience, &control()->heartbeat, load(&control()->heartbeat)))
-			return false;
-	}
-	volatile uint64_t token = clock_now() ^ writer << 20;
-	uint32_t posted = (slot->state & ~MAILBOX_PHASE_MASK) + MAILBOX_POSTED;
-	slot->kind = kind;
-	slot->pid = WRITER_PID(writer);
-	slot->tid = WRITER_TID(writer);
-	slot->token_address = (uintptr_t)&token;
-	slot->token = token;
-	slot->path = path;
-	slot->folder = folder;
-	store(&slot->state, posted);
-	add(&control()->doorbell, 1);
-	system_call(futex, (uintptr_t)&control()->doorbell, FUTEX_WAKE, 1);
-	while (load(&slot->state) == posted && wait_a_little(&patience, &slot->state, posted))
-		continue;
-	token = 0;
-	return load(&slot->state) != posted;
+	do {
+		struct meeting *slot = claim_slot();
+		if (slot && post_and_wait(slot, request, details, &patience))
+			return true;
+	} while (wait_a_little(&patience, &control()->heartbeat, load(&control()->heartbeat)));
+	return false;
 }
 
 void meeting_request(enum meeting_kind kind, uint64_t path, int32_t folder)
@@ -111,10 +129,15 @@ void meeting_request(enum meeting_kind kind, uint64_t path, int32_t folder)
 	struct thread thread;
 	if (!sonde_is_there() || !thread_identify(&thread))
 		return;
+	struct meeting request = { .kind = kind,
+				   .pid = WRITER_PID(thread.writer),
+				   .tid = WRITER_TID(thread.writer) };
 	if (sonde_is_running() && thread.writer && !is_forbidden(futex) &&
-	    post_and_wait(kind, thread.writer, path, folder))
+	    meet(request, (struct meeting_details){ .path = path, .folder = folder }))
 		return;
 	/* Patience ends when Sonde is leaving. */
-	if (load(&control()->patience_ms))
-		add(&control()->missed[kind], 1);
+	if (!load(&control()->patience_ms))
+		return;
+	add(&mailbox()->missed[kind], COUNT_STEP);
+	add(&mailbox()->doorbell, 1);
 }

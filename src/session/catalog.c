@@ -6,11 +6,13 @@ void catalog_init(struct catalog *catalog, struct channel_geometry geometry)
 {
 	*catalog = (struct catalog){ .geometry = geometry,
 				     .loads.lock = PTHREAD_MUTEX_INITIALIZER,
+.gaps.lock = PTHREAD_MUTEX_INITIALIZER,
 				     .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 void catalog_deinit(struct catalog *catalog)
 {
+	catalog_close(catalog);
 	vec_for_each(channel, &catalog->channels)
 		channel_destroy(*channel);
 	vec_for_each(channel, &catalog->programs)
@@ -23,6 +25,7 @@ void catalog_deinit(struct catalog *catalog)
 	vec_deinit(&catalog->is_on);
 	map_deinit(&catalog->ids);
 	load_log_deinit(&catalog->loads);
+	gap_log_deinit(&catalog->gaps);
 	arena_deinit(&catalog->arena);
 }
 
@@ -208,6 +211,28 @@ uint64_t catalog_losses(struct catalog *catalog, size_t source)
 			losses += losses_in_program(*channel, id);
 	}
 	return losses;
+}
+
+/* A writer raises its ring's count first, so that one is read last. */
+static bool has_lost_counts(const struct channel *channel, size_t id_count)
+{
+	uint64_t by_event = 0;
+	uint64_t by_ring = 0;
+	for (size_t id = 0; id < id_count; id++)
+		by_event += __atomic_load_n(&channel->header->losses[id], __ATOMIC_ACQUIRE);
+	for (size_t i = 0; by_event && i < channel_ring_count(channel->geometry); i++)
+		by_ring += __atomic_load_n(&channel->header->rings[i].lost, __ATOMIC_ACQUIRE);
+	return by_ring < by_event;
+}
+
+bool catalog_has_lost_counts(struct catalog *catalog)
+{
+	scoped_lock(&catalog->lock);
+	vec_for_each(channel, &catalog->channels) {
+		if (has_lost_counts(*channel, catalog->keys.count))
+			return true;
+	}
+	return false;
 }
 
 void catalog_catch_up(struct catalog *catalog)

@@ -8,6 +8,7 @@
 #include "ctf/writer.h"
 #include "process/probing.h"
 #include "session/channel.h"
+#include "session/gap_log.h"
 #include "session/load_log.h"
 
 /* One step over an event's bytes: `size` of them, and then perhaps something whose size varies. */
@@ -51,6 +52,7 @@ struct catalog {
 	struct channel_geometry geometry;
 	catalog_entries entries; /* by id; for whoever is reading the rings */
 	struct load_log loads;
+	struct gap_log gaps;
 
 	pthread_mutex_t lock; /* for the rest; never held for long */
 	struct arena arena;
@@ -83,6 +85,8 @@ struct error *catalog_add(struct catalog *catalog, size_t source, const struct e
 			  struct event_binding *binding);
 /* The writers' count of the source's events that found no room. */
 uint64_t catalog_losses(struct catalog *catalog, size_t source);
+/* Whether a channel's counts of losses by ring are less than those by event, which shows damage. */
+bool catalog_has_lost_counts(struct catalog *catalog);
 /* Brings `entries` up to date. */
 void catalog_catch_up(struct catalog *catalog);
 /* False if the bytes are not such an event. `is_whole` if no value is missing or cut. */

@@ -14,6 +14,8 @@
 #define USUAL_SUB_BUFFER_SHIFT 18
 #define TOUCH_STEP ((size_t)512 << 10)
 #define FEWEST_SUB_BUFFERS_SHIFT 2
+/* A head that a program has zeroed must not look like that of a ring with no events yet. */
+#define FIRST_COUNT ((uint32_t)1 << 30)
 
 /* Calls `visit` for each CPU in a list like "0-3,8", and returns one more than the highest. */
 static uint32_t each_cpu(const char *which, struct channel *channel,
@@ -97,8 +99,11 @@ struct error *channel_create(struct channel_geometry geometry, struct channel **
 	scoped_free struct channel *channel = xalloc(1, sizeof(*channel));
 	channel->geometry = geometry;
 	channel->user = NO_USER_YET;
-	TRY(shared_file_create("sonde-buffers", channel_size(geometry), &channel->file));
+	TRY(shared_file_create("sonde-buffers", channel_size(geometry), sizeof(channel->header->keys), &channel->file));
 	channel->header = channel->file.memory;
+	channel->first_count = FIRST_COUNT;
+	for (size_t i = 0; i < channel_ring_count(geometry); i++)
+		channel->header->rings[i].head = FIRST_COUNT * HEAD_ONE_EVENT;
 	channel->has_toucher = !pthread_create(&channel->toucher, NULL, touch_rings, channel);
 	*created = take(channel);
 	return NULL;

@@ -20,6 +20,7 @@ struct channel {
 	struct shared_file file;
 	struct channel_geometry geometry;
 	struct channel_header *header;
+	uint32_t first_count; /* at which each ring's count of events began */
 	uid_t user;
 	char *stream_prefix;
 

@@ -103,6 +103,8 @@ struct error *drain_rings(struct recorder *recorder, bool flushes)
 		if (flushes)
 			free_if_abandoned(reader->ring);
 	}
+	if (flushes && catalog_has_lost_counts(&recorder->catalog))
+		reading_note_damage(reading);
 	if (!flushes || !reading->writer)
 		return NULL;
 	reading_catch_up(reading);

@@ -29,6 +29,7 @@ sources += files(
   'programs/registry_file.c',
   'programs/share.c',
   'programs/slot.c',
+  'gap_log.c',
   'load_log.c',
   'recorder.c',
   'relay/link.c',

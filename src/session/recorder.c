@@ -122,6 +122,10 @@ struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_
 	recorder->kind->restart(recorder);
 	reading->declared = 0;
 	reading->noted = (struct load_log_mark){ 0 };
+	/* Those of the last trace stay, to be summed up. */
+	if (sink_or_null)
+		gap_log_forget(&recorder->catalog.gaps, reading->gaps_noted);
+	reading->gaps_noted = sink_or_null ? 0 : reading->gaps_noted;
 	recorder->sink = sink_or_null;
 	recorder->recorded_at_failure = reading->recorded;
 	recorder->next_count = recorder->counted_heads = 0;
@@ -155,11 +159,15 @@ struct recorder_totals recorder_totals(struct recorder *recorder)
 {
 	scoped_lock(&recorder->lock);
 	recorder->kind->count(recorder);
-	struct recorder_totals totals = { .lost = undelivered(recorder),
-					  .saw_damage = recorder->reading.saw_damage };
+	struct recorder_totals totals = { .lost = undelivered(recorder) };
 	totals.recorded = recorder->reading.recorded - totals.lost - recorder->dropped;
 	recorder->kind->add_totals(recorder, &totals);
 	return totals;
+}
+
+void recorder_list_gaps(struct recorder *recorder, reason_list *reasons)
+{
+	gap_log_list(&recorder->catalog.gaps, reasons);
 }
 
 char *recorder_problem(struct recorder *recorder)

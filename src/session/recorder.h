@@ -3,6 +3,7 @@
 
 #include "ctf/writer.h"
 #include "model/channel.h"
+#include "session/gap_log.h"
 
 struct engine;
 struct recorder;
@@ -35,7 +36,6 @@ struct recorder_totals {
 	uint64_t recorded; /* handed to a sink */
 	uint64_t buffered; /* written, and not yet read; older ones may have been overwritten */
 	uint64_t lost;
-	bool saw_damage; /* a traced program wrote over the buffers */
 };
 
 /* Each sink gets a whole trace of its own. The caller keeps it, and closes it once the recorder has let go.
@@ -58,6 +58,8 @@ struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_
 struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink, uint64_t max_size);
 
 struct recorder_totals recorder_totals(struct recorder *recorder);
+/* Appends why its latest trace may lack events that are not counted as lost. */
+void recorder_list_gaps(struct recorder *recorder, reason_list *reasons);
 /* The sink's error, or NULL. The caller frees it. */
 char *recorder_problem(struct recorder *recorder);
 /* Readable once it has reached `max_events`, or its sink has failed. */

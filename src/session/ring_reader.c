@@ -27,6 +27,7 @@ void ring_reader_init(struct ring_reader *reader, const struct channel *channel,
 		.data = (const uint8_t *)channel->header + channel_data_offset(channel->geometry, index),
 		.cpu = (uint32_t)(index % channel->geometry.cpu_count),
 		.lane = (uint32_t)(index / channel->geometry.cpu_count),
+		.events = channel->first_count,
 		.time = MAX(start + CLOCK_SLACK, channel->stranger.since) - CLOCK_SLACK,
 	};
 }
@@ -38,8 +39,16 @@ void reading_catch_up(struct reading *reading)
 	for (; reading->writer && reading->declared < entries->count; reading->declared++)
 		ctf_writer_declare(reading->writer, (uint32_t)reading->declared,
 				   entries->items[reading->declared].description);
-	if (reading->writer)
-		load_log_write(&reading->catalog->loads, &reading->noted, reading->writer);
+	if (!reading->writer)
+		return;
+	load_log_write(&reading->catalog->loads, &reading->noted, reading->writer);
+	gap_log_write(&reading->catalog->gaps, &reading->gaps_noted, reading->writer);
+}
+
+void reading_note_damage(struct reading *reading)
+{
+	gap_log_add(&reading->catalog->gaps, clock_read(reading->clock),
+		    "a traced program wrote over the buffers, so more may be missing than is counted");
 }
 
 /* The file was truncated, and the ring's counts have gone with it. */
@@ -103,13 +112,15 @@ static void give_room_back(const struct ring_reader *reader, const struct readin
 static void reckon_with(struct ring_reader *reader, struct reading *reading, uint64_t events_written)
 {
 	struct channel_geometry geometry = reader->channel->geometry;
-	uint64_t most =
-		geometry.mode == CHANNEL_OVERWRITE ? (uint64_t)1 << 48 : (uint64_t)1 << geometry.ring_shift;
+	uint64_t most = (uint64_t)1 << geometry.ring_shift;
+	/* No event is written in less than two of the clock's units. */
+	if (geometry.mode == CHANNEL_OVERWRITE && events_written != reader->events)
+		most += (MAX(clock_read(reading->clock), reader->time) - reader->time) / 2;
 	uint64_t gap = events_written - reader->events;
 	if (gap <= most && !is_cut_off(reader))
 		reader->missed += gap;
 	else
-		reading->saw_damage = true;
+		reading_note_damage(reading);
 	reader->events = events_written;
 }
 
@@ -295,7 +306,7 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 	bool ran_out_of_copy = copied < size && end != WALK_STOPPED && walk.first_header_size;
 	reader->position += end == WALK_STOPPED || ran_out_of_copy ? walked : size;
 	if (end == WALK_DAMAGED && !ran_out_of_copy) {
-		reading->saw_damage = true;
+		reading_note_damage(reading);
 		reader->pid = 0;
 	}
 	give_room_back(reader, reading);
@@ -322,7 +333,8 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 	uint64_t head = load(&reader->ring->head);
 	uint32_t end = whole_sub_buffers ? ALIGN_DOWN((uint32_t)head, sub_size) : (uint32_t)head;
 	reader->next_time = UINT64_MAX;
-	reading->saw_damage |= is_cut_off(reader);
+	if (is_cut_off(reader) || refused < reader->refused)
+		reading_note_damage(reading);
 	if (is_cut_off(reader))
 		return NULL;
 	skip_if_overtaken(reader, geometry, (uint32_t)head);
@@ -345,7 +357,8 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 		uint32_t oldest = ALIGN_DOWN(now, sub_size) - ((1U << geometry.ring_shift) - sub_size);
 		reader->position = overwrites && end - oldest <= 1U << geometry.ring_shift ? oldest : end;
 		reader->pid = 0;
-		reading->saw_damage |= !overwrites;
+		if (!overwrites)
+			reading_note_damage(reading);
 		give_room_back(reader, reading);
 	}
 	if (whole_sub_buffers || reader->next_time != UINT64_MAX || reading->recorded == reading->limit)

@@ -11,6 +11,7 @@ struct reading {
 	struct ctf_writer *writer; /* with none, events are dropped */
 	size_t declared;	   /* how many of the catalog's events it has */
 	struct load_log_mark noted;
+	size_t gaps_noted;
 	stream_pool pool; /* its streams for the rings of programs */
 	bool only_peeks;  /* the writers get no room back */
 	uint8_t *copy;	  /* ring_reader_copy_size() bytes */
@@ -20,7 +21,6 @@ struct reading {
 	uint64_t recorded;
 	uint64_t unwritten; /* of those, the ones in a packet that the writer failed on */
 	uint64_t limit;	    /* on `recorded` */
-	bool saw_damage;
 };
 
 struct ring_reader {
@@ -59,3 +59,5 @@ uint32_t ring_reader_waiting(const struct ring_reader *reader);
 void ring_reader_keep_newest(struct ring_reader *reader, uint64_t size);
 /* Gives the writer the events that it has not been told of. */
 void reading_catch_up(struct reading *reading);
+/* Shared memory holds what no writer can have put there. */
+void reading_note_damage(struct reading *reading);

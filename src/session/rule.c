@@ -108,6 +108,12 @@ static void see(struct probe_rule *given, const struct process_sight *sight)
 	load_log_add_visit(log, clock_read(rule->recorder->clock), sight);
 }
 
+static void note_gap(struct probe_rule *given, const char *reason)
+{
+	struct recorder *recorder = ((struct engine_rule *)given)->recorder;
+	gap_log_add(&recorder->catalog.gaps, clock_read(recorder->clock), reason);
+}
+
 void rule_report_events(struct engine_rule *rule, const struct rule_report *outcome, bool is_shared)
 {
 	struct rule_report placed = *outcome;
@@ -132,7 +138,8 @@ struct engine_rule *engine_add_rule(struct recorder *recorder, const struct prob
 					  .buffers = buffers,
 					  .declare = declare,
 					  .report = report,
-					  .see = see };
+					  .see = see,
+.note_gap = note_gap };
 	scoped_lock(&recorder->engine->lock);
 	if (!recorder->rules.count && recorder->kind->apply)
 		vec_push(&recorder->engine->recorders, recorder);

@@ -200,9 +200,13 @@ struct recorder_totals session_totals(const struct session *session)
 		sum.recorded += totals.recorded;
 		sum.buffered += totals.buffered;
 		sum.lost += totals.lost;
-		sum.saw_damage |= totals.saw_damage;
 	}
 	return sum;
+}
+
+void session_list_gaps(const struct session *session, reason_list *reasons)
+{
+	for_each_recorder(recorder, session) recorder_list_gaps(*recorder, reasons);
 }
 
 void session_source_status(const struct session *session, size_t source, struct rule_status *status)

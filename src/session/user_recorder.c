@@ -84,6 +84,7 @@ static struct error *peek(struct recorder *recorder, struct ctf_writer *writer, 
 	reading.writer = writer;
 	reading.declared = 0;
 	reading.noted = (struct load_log_mark){ 0 };
+	reading.gaps_noted = 0;
 	reading.only_peeks = true;
 	uint64_t waiting = 0;
 	uint64_t least = 0;
@@ -108,8 +109,9 @@ static struct error *peek(struct recorder *recorder, struct ctf_writer *writer, 
 								  ring_reader_waiting(reader) / waiting));
 		TRY(ring_reader_read(&copy, &reading, false, UINT64_MAX));
 	}
+	if (catalog_has_lost_counts(&recorder->catalog))
+		reading_note_damage(&reading);
 	reading_catch_up(&reading);
-	recorder->reading.saw_damage |= reading.saw_damage;
 	return writer ? ctf_writer_flush(writer) : NULL;
 }
 

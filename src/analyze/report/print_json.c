@@ -278,6 +278,7 @@ void report_print_json(const struct report *report, struct buffer *out)
 	put_count_and_rate(&document, ranking.event_count);
 	put_count(out, "lost", report->lost);
 	put_count(out, "damaged", report->damage_count);
+	put_count(out, "gaps", report->gap_count);
 	put_text(out, "by", report->grouping.name);
 	begin(out, "events", "[");
 	vec_for_each(event, &ranking.events)

@@ -85,8 +85,11 @@ static void print_overview(const struct sheet *sheet)
 		print_rate(sheet, out, sheet->ranking->event_count);
 	}
 	output_text(out, "; ");
-	colour(sheet, report->lost || report->damage_count ? WARNING_COLOUR : "");
-	print_count(out, report->lost);
+	colour(sheet, report->lost || report->damage_count || report->gap_count ? WARNING_COLOUR : "");
+	if (report->gap_count)
+		output_text(out, report->lost ? "at least " : "an unknown number");
+	if (report->lost || !report->gap_count)
+		print_count(out, report->lost);
 	output_text(out, report->damage_count ? " lost; the trace is damaged" : " lost");
 	colour(sheet, PLAIN);
 	output_text(out, "\n");

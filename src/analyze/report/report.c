@@ -62,6 +62,11 @@ void report_set_damage(struct report *report, uint64_t count)
 	report->damage_count = count;
 }
 
+void report_add_gaps(struct report *report, uint64_t count)
+{
+	report->gap_count += count;
+}
+
 struct error *report_check(const struct report *report, const struct ctf_reader *reader)
 {
 	return grouping_check(&report->grouping, reader);

@@ -50,6 +50,7 @@ void report_add(struct report *report, const struct ctf_event *event, bool is_se
 /* Shows the observer the calls still open, as if each ended with its thread's last entry or exit. */
 void report_tell_unfinished(const struct report *report);
 void report_set_damage(struct report *report, uint64_t count);
+void report_add_gaps(struct report *report, uint64_t count);
 
 /* Both append, and may be called between events. */
 void report_print_json(const struct report *report, struct buffer *out);

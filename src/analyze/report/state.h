@@ -35,6 +35,7 @@ struct report {
 	int64_t first; /* the times of events, selected or not; `first` is later while there are none */
 	int64_t last;
 	uint64_t damage_count;
+	uint64_t gap_count;
 	uint64_t lost;
 	int64_t last_loss;
 	VEC(struct report_loss) losses;
@@ -72,5 +73,5 @@ void ranking_deinit(struct ranking *ranking);
 /* A lost event may have been that of a call inside. */
 static inline bool report_is_approximate(const struct report *report, const struct timing *timing)
 {
-	return timing->is_approximate || report->lost || report->damage_count;
+	return timing->is_approximate || report->lost || report->damage_count || report->gap_count;
 }
