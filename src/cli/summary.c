@@ -66,7 +66,8 @@ static char *sum_up_losses(const struct session *session, struct recorder_totals
 	vec_for_each(reason, &gaps)
 		say("gap: %s", *reason);
 	if (gaps.count)
-		return total.lost ? xformat("at least %" PRIu64 " lost", total.lost) : xstrdup("an unknown number lost");
+		return total.lost ? xformat("at least %" PRIu64 " lost", total.lost)
+				  : xstrdup("an unknown number lost");
 	return xformat("%" PRIu64 " lost", total.lost);
 }
 
@@ -95,8 +96,8 @@ void summary_print(const struct request *request, const struct session *session,
 			   : request->has_domain[CTF_DOMAIN_KERNEL]
 				   ? " (try a filter or a larger --buffer-size)"
 				   : " (try a filter, a larger --buffer-size or --blocking)";
-	say("%" PRIu64 " recorded, %s%s%s%s", total.recorded, lost, cure,
-	    folder ? "; the trace is in " : "", folder ? folder : "");
+	say("%" PRIu64 " recorded, %s%s%s%s", total.recorded, lost, cure, folder ? "; the trace is in " : "",
+	    folder ? folder : "");
 }
 
 void summary_print_failure(const struct session *session, const struct error *error, const char *folder)

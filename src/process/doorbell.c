@@ -40,6 +40,18 @@ static void mend(struct control *control, struct mending *mending)
 	}
 }
 
+/* The doorbell only hastens this look: a program can have set it back. */
+static bool has_news(const struct mailbox *mailbox)
+{
+	bool found = false;
+	for (size_t kind = 0; kind < MEETING_KINDS; kind++)
+		found |= __atomic_load_n(&mailbox->missed[kind], __ATOMIC_RELAXED) != COUNT_START;
+	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++)
+		found |= (__atomic_load_n(&mailbox->slots[slot].state, __ATOMIC_RELAXED) &
+			  MAILBOX_PHASE_MASK) == MAILBOX_POSTED;
+	return found;
+}
+
 static void *listen_and_beat(void *argument)
 {
 	struct doorbell *doorbell = argument;
@@ -60,10 +72,9 @@ static void *listen_and_beat(void *argument)
 		__atomic_fetch_add(&control->heartbeat, 1, __ATOMIC_RELEASE);
 		mend(control, &mending);
 		syscall(SYS_futex, &control->mailbox.doorbell, FUTEX_WAIT, heard, &period, NULL, 0);
-		uint32_t rings = __atomic_load_n(&control->mailbox.doorbell, __ATOMIC_ACQUIRE);
-		if (rings != heard)
+		heard = __atomic_load_n(&control->mailbox.doorbell, __ATOMIC_ACQUIRE);
+		if (has_news(&control->mailbox))
 			eventfd_write(doorbell->rung, 1);
-		heard = rings;
 	}
 	return NULL;
 }

@@ -13,7 +13,7 @@ struct doorbell {
 	struct shared_file file;
 	char name[48];
 	struct control *control;
-	int rung;	      /* an eventfd, readable when the mailbox may hold a request */
+	int rung; /* an eventfd, readable when the mailbox may hold a request */
 	uint64_t answers;
 	bool is_running;
 	pthread_t thread;

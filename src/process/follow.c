@@ -24,8 +24,9 @@ bool holds_control_page(const struct probing *probing, const struct maps *maps)
 
 static bool read_details(const struct target *target, size_t slot, struct meeting_details *details)
 {
-	return target->home && target_read(target, TARGET_HOME(target, identity.requests) + slot * sizeof(*details),
-					   details, sizeof(*details));
+	return target->home &&
+	       target_read(target, TARGET_HOME(target, identity.requests) + slot * sizeof(*details), details,
+			   sizeof(*details));
 }
 
 /* The mailbox can name any thread at all. Only one of a process that Sonde has reached is ever touched. */
@@ -89,7 +90,9 @@ struct error *follow_exec(struct visit *visit, struct tracee *thread, bool gives
 		if (gives_up && !*has_run && stop.kind != STOP_SIGNAL &&
 		    (has_failed || steps > STEPS_TO_EXEC)) {
 			tracee_release(thread);
-			return has_failed ? NULL : error_new(ERROR_NOT_READY, "process %d did other work first", tid);
+			return has_failed
+				       ? NULL
+				       : error_new(ERROR_NOT_READY, "process %d did other work first", tid);
 		}
 	}
 	visit->occasion = ON_EXEC;
@@ -182,7 +185,8 @@ static void serve(struct probing *probing, size_t slot, const struct meeting *re
 		probing->starting = 0;
 		probing->start_error = take(error);
 	} else {
-		probing_note_gap(probing, tid, "not following %s: %s", subject_of(request->kind), error->message);
+		probing_note_gap(probing, tid, "not following %s: %s", subject_of(request->kind),
+				 error->message);
 		lose_sight(probing, request->kind);
 	}
 }
@@ -193,12 +197,13 @@ static void tell_of_misses(struct probing *probing)
 		uint64_t count;
 		if (!doorbell_take_count(&probing->doorbell.control->mailbox.missed[kind], &count))
 			probing_note_gap(probing, 0,
-					 "a traced program wrote over Sonde's mailbox, where processes tell of what was not followed");
+					 "a traced program wrote over Sonde's mailbox, where processes tell "
+					 "of what was not followed");
 		else if (count)
 			probing_note_gap(probing, 0,
-			       "not following %s: the process could not wait for Sonde, which was "
-			       "stopped or busy, or its seccomp filter does not let it",
-			       subject_of(kind));
+					 "not following %s: the process could not wait for Sonde, which was "
+					 "stopped or busy, or its seccomp filter does not let it",
+					 subject_of(kind));
 		else
 			continue;
 		lose_sight(probing, kind);

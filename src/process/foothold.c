@@ -76,7 +76,8 @@ static struct error *map_part(struct target *target, enum errand errand, int des
 	/* Where Sonde may not reach into the process's descriptors, the process may be able to reach into
 	 * Sonde's. */
 	if (result < 0 && procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace) {
-		snprintf(target->ledger.path, sizeof(target->ledger.path), "/proc/%d/fd/%d", getpid(), descriptor);
+		snprintf(target->ledger.path, sizeof(target->ledger.path), "/proc/%d/fd/%d", getpid(),
+			 descriptor);
 		TRY(ledger_save(target));
 		arguments[2] = ledger_address(target) + offsetof(struct ledger, path);
 		TRY(borrow_errand(target, errand, arguments, -1, &result));
@@ -96,7 +97,8 @@ static struct error *map_share(struct target *target, const struct sharing *shar
 	uint64_t address = sharing->range->address;
 	TRY(map_part(target, ERRAND_MAP_SHARED, file->descriptor, address + file->read_only_size,
 		     file->size - file->read_only_size));
-	return map_part(target, ERRAND_MAP_READ_ONLY, file->read_only_descriptor, address, file->read_only_size);
+	return map_part(target, ERRAND_MAP_READ_ONLY, file->read_only_descriptor, address,
+			file->read_only_size);
 }
 
 static struct error *note_and_map_share(struct target *target, void *context)

@@ -97,10 +97,12 @@ void probing_note_gap(struct probing *probing, pid_t tid, const char *format, ..
 	scoped_free char *text = xvformat(format, arguments);
 	va_end(arguments);
 	probing_notice(probing, "%s", text);
-	struct attributes attributes = { .pid = tid ? (pid_t)procfs_status_number(tid, "Tgid", 0) : 0, .tid = tid };
+	struct attributes attributes = { .pid = tid ? (pid_t)procfs_status_number(tid, "Tgid", 0) : 0,
+					 .tid = tid };
 	vec_for_each(rule, &probing->rules) {
 		struct probe_rule *given = rule->given;
-		if (given->is_active && (attributes.pid <= 0 || selection_takes(&given->selection, &attributes)))
+		if (given->is_active &&
+		    (attributes.pid <= 0 || selection_takes(&given->selection, &attributes)))
 			given->note_gap(given, text);
 	}
 }

@@ -28,7 +28,8 @@ static struct error *map_new_file(const char *name, uint8_t *at, size_t size, in
 	return fcntl(*descriptor, F_ADD_SEALS, seals) ? cannot_create(size) : NULL;
 }
 
-struct error *shared_file_create(const char *name, size_t size, size_t read_only_size, struct shared_file *file)
+struct error *shared_file_create(const char *name, size_t size, size_t read_only_size,
+				 struct shared_file *file)
 {
 	struct stat status;
 	scoped_close int read_only = -1;
@@ -36,16 +37,18 @@ struct error *shared_file_create(const char *name, size_t size, size_t read_only
 	uint8_t *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (memory == MAP_FAILED)
 		return cannot_map(size);
-	struct error *error = map_new_file(name, memory + read_only_size, size - read_only_size, SIZE_SEALS, &writable);
+	struct error *error =
+		map_new_file(name, memory + read_only_size, size - read_only_size, SIZE_SEALS, &writable);
 	if (!error)
-		error = map_new_file(name, memory, read_only_size, SIZE_SEALS | F_SEAL_FUTURE_WRITE, &read_only);
+		error = map_new_file(name, memory, read_only_size, SIZE_SEALS | F_SEAL_FUTURE_WRITE,
+				     &read_only);
 	if (!error && fstat(writable, &status))
 		error = cannot_create(size);
 	if (error) {
 		munmap(memory, size);
 		return error;
 	}
-	*file = (struct shared_file){ take_descriptor(&writable), status.st_ino, size, memory,
+	*file = (struct shared_file){ take_descriptor(&writable),  status.st_ino, size, memory,
 				      take_descriptor(&read_only), read_only_size };
 	return NULL;
 }

@@ -17,9 +17,10 @@ struct shared_file {
 };
 
 /*
- * Only Sonde's own mapping can ever write the first `read_only_size` bytes, which are whole pages. The size is
- * sealed too: no process can make another's mapping fault by truncating it.
+ * Only Sonde's own mapping can ever write the first `read_only_size` bytes, which are whole pages. The size
+ * is sealed too: no process can make another's mapping fault by truncating it.
  */
-struct error *shared_file_create(const char *name, size_t size, size_t read_only_size, struct shared_file *file);
+struct error *shared_file_create(const char *name, size_t size, size_t read_only_size,
+				 struct shared_file *file);
 /* Frees the writable pages, even where some process still maps them. A zeroed one is allowed. */
 void shared_file_deinit(struct shared_file *file);

@@ -96,10 +96,11 @@ static struct error *tell_of_missed_hooks(struct visit *visit, const struct want
 	struct target *target = &visit->target;
 	if (wants->misses_execs)
 		probing_note_gap(visit->probing, target->tid,
-			       "cannot hook exec in process %d, so programs that it runs may go untraced",
-			       target->pid);
+				 "cannot hook exec in process %d, so programs that it runs may go untraced",
+				 target->pid);
 	if (wants->misses_loader)
-		probing_note_gap(visit->probing, target->tid,
+		probing_note_gap(
+			visit->probing, target->tid,
 			"cannot hook the loader of process %d, so libraries that it loads later go untraced",
 			target->pid);
 	if (!wants->misses_clones)
@@ -146,7 +147,8 @@ static struct error *settle_direct_reads(struct visit *visit, uint32_t objection
 		TRY(direct_reads_permit(visit, &objections));
 	else if (visit->wants_memory_hooks)
 		objections = OBJECTION(UNHOOKED);
-	__atomic_fetch_or(&visit->probing->doorbell.control->mailbox.read_objections, objections, __ATOMIC_RELAXED);
+	__atomic_fetch_or(&visit->probing->doorbell.control->mailbox.read_objections, objections,
+			  __ATOMIC_RELAXED);
 	return NULL;
 }
 

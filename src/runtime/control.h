@@ -52,7 +52,7 @@ struct meeting_details {
 #define COUNT_STEP 0x9e3779b97f4a7c15
 #define COUNT_STEP_INVERSE 0xf1de83e19937733d
 
-_Static_assert(COUNT_STEP * COUNT_STEP_INVERSE == 1, "a product undoes the step");
+_Static_assert(COUNT_STEP *COUNT_STEP_INVERSE == 1, "a product undoes the step");
 
 /* Never 0. */
 static inline uint64_t meeting_receipt(const struct meeting *request, uint64_t slot)

@@ -32,11 +32,13 @@ static int64_t receive_file(void)
 
 static int64_t map_shared(uint64_t address, uint64_t size, uint64_t path, bool is_writable)
 {
-	int64_t file = path ? system_call(openat, AT_FDCWD, path, (is_writable ? O_RDWR : O_RDONLY) | O_CLOEXEC) : receive_file();
+	int64_t file =
+		path ? system_call(openat, AT_FDCWD, path, (is_writable ? O_RDWR : O_RDONLY) | O_CLOEXEC)
+		     : receive_file();
 	if (file < 0)
 		return file;
-	int64_t mapped =
-		memory_call(mmap, address, size, PROT_READ | (is_writable ? PROT_WRITE : 0), MAP_SHARED | MAP_FIXED, file);
+	int64_t mapped = memory_call(mmap, address, size, PROT_READ | (is_writable ? PROT_WRITE : 0),
+				     MAP_SHARED | MAP_FIXED, file);
 	system_call(close, file);
 	return mapped;
 }

@@ -136,8 +136,6 @@ void meeting_request(enum meeting_kind kind, uint64_t path, int32_t folder)
 	    meet(request, (struct meeting_details){ .path = path, .folder = folder }))
 		return;
 	/* Patience ends when Sonde is leaving. */
-	if (!load(&control()->patience_ms))
-		return;
-	add(&mailbox()->missed[kind], COUNT_STEP);
-	add(&mailbox()->doorbell, 1);
+	if (load(&control()->patience_ms))
+		add(&mailbox()->missed[kind], COUNT_STEP);
 }

@@ -6,7 +6,7 @@ void catalog_init(struct catalog *catalog, struct channel_geometry geometry)
 {
 	*catalog = (struct catalog){ .geometry = geometry,
 				     .loads.lock = PTHREAD_MUTEX_INITIALIZER,
-.gaps.lock = PTHREAD_MUTEX_INITIALIZER,
+				     .gaps.lock = PTHREAD_MUTEX_INITIALIZER,
 				     .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 

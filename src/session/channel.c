@@ -99,7 +99,8 @@ struct error *channel_create(struct channel_geometry geometry, struct channel **
 	scoped_free struct channel *channel = xalloc(1, sizeof(*channel));
 	channel->geometry = geometry;
 	channel->user = NO_USER_YET;
-	TRY(shared_file_create("sonde-buffers", channel_size(geometry), sizeof(channel->header->keys), &channel->file));
+	TRY(shared_file_create("sonde-buffers", channel_size(geometry), sizeof(channel->header->keys),
+			       &channel->file));
 	channel->header = channel->file.memory;
 	channel->first_count = FIRST_COUNT;
 	for (size_t i = 0; i < channel_ring_count(geometry); i++)

@@ -139,7 +139,7 @@ struct engine_rule *engine_add_rule(struct recorder *recorder, const struct prob
 					  .declare = declare,
 					  .report = report,
 					  .see = see,
-.note_gap = note_gap };
+					  .note_gap = note_gap };
 	scoped_lock(&recorder->engine->lock);
 	if (!recorder->rules.count && recorder->kind->apply)
 		vec_push(&recorder->engine->recorders, recorder);

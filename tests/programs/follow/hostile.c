@@ -34,8 +34,8 @@ static void try_to_write(char *start, size_t size)
 	CHECK(mprotect(start, size, PROT_READ | PROT_WRITE) && madvise(start, size, MADV_REMOVE));
 	snprintf(path, sizeof(path), "/proc/self/map_files/%lx-%lx", (long)start, (long)(start + size));
 	int file = open(path, O_RDWR);
-	CHECK(file < 0 || (write(file, "", 1) < 0 &&
-			   mmap(NULL, size, PROT_WRITE, MAP_SHARED, file, 0) == MAP_FAILED));
+	CHECK(file < 0 ||
+	      (write(file, "", 1) < 0 && mmap(NULL, size, PROT_WRITE, MAP_SHARED, file, 0) == MAP_FAILED));
 }
 
 static void zero_in_child(const char *name)
