@@ -138,7 +138,9 @@ static void report_failure(struct probing *probing, pid_t pid, const struct erro
 		if (!given->is_active || !is_meant)
 			continue;
 		given->report(given, &(struct rule_report){ pid, &stat, 0, error->message, true });
-		given->note_gap(given, error->message);
+		/* Tracepoints are recorded without a visit. */
+		if (given->use != PROBE_ON_EVENTS)
+			given->note_gap(given, error->message);
 	}
 }
 
