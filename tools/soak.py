@@ -4,6 +4,7 @@ from __future__ import annotations  # Debian 11 has Python 3.9
 import argparse
 import collections
 import concurrent.futures
+import json
 import os
 import pathlib
 import random
@@ -24,7 +25,8 @@ BUILDS = [["gcc", "-O2"], ["gcc", "-O2", "-no-pie"], ["gcc", "-Os", "-static"], 
 LIBRARY_FUNCTIONS = ["malloc", "free", "strlen", "nanosleep", "epoll_wait", "pthread_create", "fork", "kill"]
 DISTURBANCES = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "futex", "writev", "MSG_WAITALL",
                 "descriptors"]
-REPORT_EVERY = 250
+REPORT_EVERY = 1000
+SESSION_CYCLES = 24  # on average, for each cycle of `sonde trace`
 
 
 class Harm(Exception):
@@ -123,6 +125,9 @@ class Life:
         self.history = [f"life {seed}, built by {program.name}"]
         self.steps = 700
         self.no_force = self.chance.choice("0001")
+        self.home = tempfile.TemporaryDirectory(prefix="sonde-soak-")
+        self.daemon_environment = {"SONDE_HOME": self.home.name}
+        self.has_daemon = False
         self.target = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                        bufsize=0, start_new_session=True)
 
@@ -171,36 +176,86 @@ class Life:
             self.steps = int(steps[1])
         return sonde.returncode, said
 
+    def check_unnoticed(self, before: dict[str, int]) -> None:
+        disturbed = [name for name, count in self.disturbances().items() if count != before[name]]
+        if disturbed:
+            raise Harm(f"the target has noticed Sonde: {', '.join(disturbed)}")
+
+    def check_restored(self) -> None:
+        if changed_code(self.target.pid) or holds_buffers(self.target.pid):
+            raise Harm(f"Sonde has left something behind: {changed_code(self.target.pid) or 'buffers'}")
+
+    def tell_daemon(self, *words: str, may_refuse: bool = False) -> str | None:
+        self.history.append(" ".join(words))
+        result = subprocess.run([SONDE, *words], env=self.daemon_environment, capture_output=True, text=True,
+                                timeout=WATCHDOG)
+        if result.returncode and not (may_refuse and "cannot patch" in result.stderr):
+            self.disturbances()
+            raise Harm(f"Sonde has ended with {result.returncode}: {result.stderr}")
+        return None if result.returncode else result.stdout
+
+    def session_cycles(self, count: int) -> None:
+        """A session attaches at each start and leaves at each stop. It reads the program's files only once."""
+        chance = self.chance
+        before = self.disturbances()
+        self.has_daemon = True
+        self.tell_daemon("create", "soak", "--no-output")
+        self.tell_daemon("enable-channel", "-u", "channel0", "--subbuf-size", "32K", "--num-subbuf", "4",
+                         f"--pid={self.target.pid}")
+        rules = chance.randint(1, 5)
+        while rules:
+            rules -= self.tell_daemon("enable-event", "-u", f"rule{rules}", f"--pid={self.target.pid}",
+                                      "=".join(self.program.choose_probe(chance)), may_refuse=True) is not None
+        for _ in range(count):
+            self.tell_daemon("start")
+            if not holds_buffers(self.target.pid):
+                raise Harm(f"Sonde has not attached: {self.tell_daemon('status')}")
+            time.sleep(chance.uniform(0, 0.002))
+            self.tell_daemon("stop")
+            self.check_restored()
+            self.tally.add("cycles")
+        self.tally.add("of them by sessions", count)
+        session = json.loads(self.tell_daemon("list", "soak", "--json") or "")["sessions"][0]
+        self.tally.add("events", session["channels"][0]["recorded"])
+        self.tell_daemon("destroy")
+        self.check_unnoticed(before)
+
+    def cycles(self, count: int) -> None:
+        while count:
+            self.cycle()
+            self.tally.add("cycles")
+            by_session = min(count - 1, self.chance.randint(0, 2 * SESSION_CYCLES))
+            if by_session:
+                self.session_cycles(by_session)
+            count -= 1 + by_session
+
     def cycle(self) -> None:
         before = self.disturbances()
         status, said = self.run_sonde()
         while status:
             self.tally.add("refused probe sets")
             status, said = self.run_sonde()
-        disturbed = [name for name, count in self.disturbances().items() if count != before[name]]
-        if disturbed:
-            raise Harm(f"the target has noticed Sonde: {', '.join(disturbed)}")
-        if changed_code(self.target.pid) or holds_buffers(self.target.pid):
-            raise Harm(f"Sonde has left something behind: {changed_code(self.target.pid) or 'buffers'}")
+        self.check_unnoticed(before)
+        self.check_restored()
         self.tally.add("events", sum(map(int, re.findall(r"(\d+) recorded", said))))
 
     def kill(self) -> None:
         status = 0
+        before = self.disturbances()
         while status != -signal.SIGKILL:
             if self.chance.random() < 0.8:
                 status, said = self.run_sonde(fuse_step=self.chance.randint(1, self.steps))
             else:
                 status, said = self.run_sonde(kill_after=self.chance.uniform(0.01, 0.12))
-        self.disturbances()
+        # Between an interruption and the stop that it brings, nobody but Sonde can mend a thread's call.
+        self.tally.add("kills that cut a call short", self.disturbances() != before)
         self.tally.add("kills with threads held", bool(re.search(r"fuse: holding [1-9]", said)))
         self.tally.add("kills with code patched", bool(changed_code(self.target.pid)))
 
     def live(self, cycles: int, kills: int) -> None:
         try:
             self.disturbances()
-            for _ in range(cycles):
-                self.cycle()
-                self.tally.add("cycles")
+            self.cycles(cycles)
             for _ in range(kills):
                 self.kill()
                 self.tally.add("kills")
@@ -214,6 +269,9 @@ class Life:
             self.tally.add("FAILURES")
             print(f"FAILED: {harm}", self.history[0], *self.history[1:][-4:], sep="\n  ", flush=True)
         finally:
+            if self.has_daemon:
+                subprocess.run([SONDE, "daemon", "--stop"], env=self.daemon_environment, capture_output=True)
+            self.home.cleanup()
             if self.target.returncode is None:
                 os.killpg(self.target.pid, signal.SIGKILL)
                 self.target.wait()
@@ -223,7 +281,7 @@ def plan_lives(chance: random.Random, cycles: int, kills: int) -> list[tuple[int
     """Many lives are short, since the first visit to a process is unlike the others."""
     lives = []
     for is_killing, left in enumerate([cycles, kills]):
-        longest = max(1, min(left // 4, 200))
+        longest = max(1, min(left // 4, 200 if is_killing else 2000))
         while left:
             count = min(left, chance.choice([1, 2, chance.randint(1, longest // (1 + 7 * is_killing) + 1)]))
             lives.append((0, count) if is_killing else (count, 0))
@@ -234,8 +292,8 @@ def plan_lives(chance: random.Random, cycles: int, kills: int) -> list[tuple[int
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cycles", type=int, default=10_000, help="of attaching and leaving (10000)")
-    parser.add_argument("--kills", type=int, default=2_000, help="of Sonde (2000)")
+    parser.add_argument("--cycles", type=int, default=100_000, help="of attaching and leaving (100000)")
+    parser.add_argument("--kills", type=int, default=10_000, help="of Sonde (10000)")
     parser.add_argument("--seed", type=int, default=1, help="for the probes and the moments (1)")
     parser.add_argument("--jobs", type=int, default=2, help="targets side by side (2)")
     parser.add_argument("--programs", type=pathlib.Path,

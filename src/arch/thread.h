@@ -22,6 +22,12 @@ uint64_t thread_pointer(const struct thread_registers *registers);
 
 /* The system call that the thread is in, or -1. */
 int64_t thread_system_call(const struct thread_registers *registers);
+/*
+ * Whether thread_result() is that call's result. It is not once the kernel has set the thread up to start the
+ * call again, or to run a handler. `code` is the bytes around the program counter, which is at their middle.
+ */
+#define THREAD_CODE_AROUND 4
+bool thread_has_result(const struct thread_registers *registers, const uint8_t code[THREAD_CODE_AROUND]);
 uint64_t thread_argument(const struct thread_registers *registers, unsigned index);
 int64_t thread_result(const struct thread_registers *registers);
 void thread_set_result(struct thread_registers *registers, int64_t result);

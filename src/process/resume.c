@@ -44,6 +44,13 @@ static struct stopped_call call_of(const struct tracee *thread)
 	return call;
 }
 
+static bool has_result(const struct target *target, const struct tracee *thread)
+{
+	uint8_t code[THREAD_CODE_AROUND];
+	return target_read(target, thread_pc(&thread->registers) - sizeof(code) / 2, code, sizeof(code)) &&
+	       thread_has_result(&thread->registers, code);
+}
+
 /* The kernel starts a ppoll() again with the time that is left, but does not count the time of the stop. */
 static void correct_poll(const struct target *target, const struct stopped_call *call, uint64_t deadline)
 {
@@ -113,7 +120,7 @@ void resume_prepare(struct target *target, struct tracee *thread)
 	struct stopped_call call = call_of(thread);
 	if (call.number < 0 || is_at(target, thread, OFFSET_OF(resume)) ||
 	    (is_at(target, thread, OFFSET_OF(resume_step_end)) && !turn_back(target, thread, &call)) ||
-	    !remainder_may_exist(&call))
+	    !remainder_may_exist(&call) || !has_result(target, thread))
 		return;
 	struct parked_registers parked;
 	thread_park_after_call(&thread->registers, &parked);

@@ -4,6 +4,7 @@ unit_tests = [
   'eval',
   'x86_64/stub',
   'x86_64/patch',
+  'x86_64/thread',
   'x86_64/trampoline',
   'language',
   'relay',

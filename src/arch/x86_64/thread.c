@@ -53,6 +53,14 @@ int64_t thread_system_call(const struct thread_registers *registers)
 	return (int32_t)registers->raw.orig_rax < 0 ? -1 : (int64_t)registers->raw.orig_rax;
 }
 
+bool thread_has_result(const struct thread_registers *registers, const uint8_t code[THREAD_CODE_AROUND])
+{
+	static const uint8_t instruction[SYSCALL_SIZE] = { 0x0f, 0x05 };
+	bool starts_again = registers->raw.rax == registers->raw.orig_rax &&
+			    !memcmp(code + SYSCALL_SIZE, instruction, SYSCALL_SIZE);
+	return !memcmp(code, instruction, SYSCALL_SIZE) && !starts_again;
+}
+
 uint64_t thread_argument(const struct thread_registers *registers, unsigned index)
 {
 	const struct user_regs_struct *raw = &registers->raw;
