@@ -195,7 +195,7 @@ class Life:
         return None if result.returncode else result.stdout
 
     def session_cycles(self, count: int) -> None:
-        """A session attaches at each start and leaves at each stop. It reads the program's files only once."""
+        """A session attaches at each start and leaves at each stop, but reads the files only once."""
         chance = self.chance
         before = self.disturbances()
         self.has_daemon = True
@@ -204,8 +204,8 @@ class Life:
                          f"--pid={self.target.pid}")
         rules = chance.randint(1, 5)
         while rules:
-            rules -= self.tell_daemon("enable-event", "-u", f"rule{rules}", f"--pid={self.target.pid}",
-                                      "=".join(self.program.choose_probe(chance)), may_refuse=True) is not None
+            rule = [f"rule{rules}", f"--pid={self.target.pid}", "=".join(self.program.choose_probe(chance))]
+            rules -= self.tell_daemon("enable-event", "-u", *rule, may_refuse=True) is not None
         for _ in range(count):
             self.tell_daemon("start")
             if not holds_buffers(self.target.pid):
