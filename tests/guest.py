@@ -154,7 +154,7 @@ class Guest:
             "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", EMULATOR, "-nic", "none",
             "-cpu", "max", "-smp", "2", "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
             "-kernel", kernel_image(self.kernel), "-initrd", make_initramfs(self.kernel, home),
-            "-append", f"console=ttyS0 quiet panic=-1 cryptomgr.notests {kernel_arguments}",
+            "-append", f"console=ttyS0 quiet panic=-1 cryptomgr.notests no_timer_check {kernel_arguments}",
             "-serial", f"file:{self.console}", "-serial", "stdio",
             "-virtfs", "local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap",
             "-virtfs", f"local,path={self.folder},mount_tag=shared,security_model=none",

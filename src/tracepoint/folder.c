@@ -47,9 +47,9 @@ int folder_open(const char *path)
 static void visit_names(int folder, const char *prefix,
 			void (*visit)(int folder, const char *name, void *data), void *data)
 {
-	_Alignas(struct dirent64) char names[2048];
+	_Alignas(struct dirent) char names[2048];
 	for (long size; (size = syscall(SYS_getdents64, folder, names, sizeof(names))) > 0;) {
-		for (const struct dirent64 *entry = (void *)names; (const char *)entry < names + size;
+		for (const struct dirent *entry = (void *)names; (const char *)entry < names + size;
 		     entry = (const void *)((const char *)entry + entry->d_reclen)) {
 			if (!strncmp(entry->d_name, prefix, strlen(prefix)))
 				visit(folder, entry->d_name, data);
