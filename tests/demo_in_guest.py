@@ -4,11 +4,12 @@ The job of `make demo` takes the fast path on this system's kernel: generated co
 `make test-systems` runs this in sid. It is not part of `make test`, since it boots a guest of its own.
 """
 import re
+import shlex
 
 import pytest
 
 from guest import Guest
-from harness import ROOT, SONDE, run
+from harness import ROOT, SONDE, run, sqlite_client
 
 DEMO = ROOT / "scripts" / "demo"
 DIRECT = "sonde: values behind pointers were read directly\n"
@@ -18,11 +19,11 @@ HITS = STATEMENTS * 8  # the entry and exit of one prepare, two steps and one co
 # A hardware breakpoint counts the hits that generated code hands to the runtime, which follows the ledger.
 COUNT = """
 mkfifo in out
-SONDE_INTERPRET={interprets} sonde record {probes} -- sqlite3 -init /dev/null :memory: <in >out &
+SONDE_INTERPRET={interprets} sonde record {probes} -- {client} <in >out &
 exec 3>in 4<out
 echo "SELECT 'ready';" >&3
 read -r ready <&4
-pid=$(busybox pidof sqlite3)
+pid=$(busybox pidof sqlite3 python3)
 for start in $(sed -n 's/-.* r-x. .*//p' /proc/$pid/maps); do
     dd if=/proc/$pid/mem bs=4096 skip=$((0x$start / 4096)) count=1 status=none | head -c 16 |
         grep -aq ledger && ledger=$((0x$start))
@@ -53,7 +54,7 @@ def test_the_demo_reads_directly(guest):
 def hits_in_the_runtime(guest, interprets):
     symbols = run("nm", SONDE.parent / "src" / "runtime" / "runtime").stdout
     result = guest.run(COUNT.format(
-        interprets=interprets, statements=STATEMENTS,
+        interprets=interprets, statements=STATEMENTS, client=shlex.join(sqlite_client()),
         probes=" ".join(re.findall(r"--function '.*'", DEMO.read_text())),
         entry=int(re.search(r"(\w+) . runtime_hit$", symbols, re.MULTILINE)[1], 16)))
     assert int(result.stdout) == STATEMENTS and DIRECT in result.stderr

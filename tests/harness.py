@@ -24,6 +24,13 @@ def run(*command, status=0, **options):
     return result
 
 
+def sqlite_client():
+    """A command that runs the lines of its input in libsqlite3.so.0, which not every sqlite3 uses."""
+    if "libsqlite3" in run("ldd", "/usr/bin/sqlite3").stdout:
+        return ["sqlite3", "-init", "/dev/null", ":memory:"]
+    return ["/usr/bin/python3", str(ROOT / "scripts" / "sqlite_client.py")]
+
+
 def parse_events(text):
     return [json.loads(line) for line in text.split("\n") if line]
 

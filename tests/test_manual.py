@@ -3,12 +3,14 @@ import os
 import re
 import subprocess
 
-from harness import ROOT, SONDE, Running
+from harness import ROOT, SONDE, Running, sqlite_client
 
 
 def follow(sonde, page):
     """Runs the page's `sh` blocks in one shell, and gives what they printed."""
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    if sqlite_client()[0] != "sqlite3":  # as the README says
+        blocks = [block.replace("-- sqlite3 ", "-- /usr/bin/python3 -m sqlite3 ") for block in blocks]
     (sonde.home / "examples").symlink_to(ROOT / "examples")
     env = {**sonde.env, "PATH": f"{SONDE.parent}:{os.environ['PATH']}"}
     with open(sonde.home / "printed", "w+") as printed:
