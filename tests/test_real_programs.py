@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from harness import SONDE, Running, run
+from harness import SONDE, Running, run, sqlite_client
 
 SQL = """
 create table t(a primary key, b);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < 100)
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 100) \
 insert into t select i, printf('%5.2f %x', i / 3.0, i) from n;
 create index by_b on t(b);
 update t set b = upper(b) where a % 3 = 0;
@@ -58,7 +58,7 @@ def record(sonde, probe, *command, **options):
 
 
 def test_sqlite3(sonde):
-    trace = record(sonde, "libsqlite3.so.0@*", "sqlite3", input=SQL)
+    trace = record(sonde, "libsqlite3.so.0@*", *sqlite_client(), input=SQL)
     assert check_balance(sonde, trace, 400) == (set(), set())
 
 

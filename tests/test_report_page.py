@@ -6,6 +6,7 @@ import re
 import pytest
 
 from browser import Browser
+from harness import sqlite_client
 from made_traces import STRING, U64, Event, Trace, members, random_trace
 
 MS = 10**6
@@ -228,13 +229,15 @@ def test_narrow_frames_share_one_that_opens(show, browser):
 def test_a_real_program_in_a_narrow_dark_window(show, browser, sonde):
     functions = [word for name in ("sqlite3_step", "sqlite3_prepare_v2 sql=$arg2:string", "sqlite3VdbeExec")
                  for word in ("--function", f"libsqlite3.so.0@{name}")]
-    recorded = sonde.record(*functions, "-t", "procname", "--", "sqlite3", "-init", "/dev/null", ":memory:",
-                            "CREATE TABLE t(a); INSERT INTO t VALUES (1), (2); SELECT * FROM t")
+    client = sqlite_client()
+    name = client[0].rpartition("/")[2]
+    recorded = sonde.record(*functions, "-t", "procname", "--", *client,
+                            input="CREATE TABLE t(a);\nINSERT INTO t VALUES (1), (2);\nSELECT * FROM t")
     show(recorded.trace, width=360, scheme="dark")
     exits = [(event["name"].removesuffix("_exit"), event["fields"]["duration_ns"])
              for event in recorded.events if event["name"].endswith("_exit")]
     assert sorted(tuple(span) for strip in strips(browser, "name", "sum") for span in strip) == sorted(exits)
-    assert browser(f"{LAYOUT}.lanes[0].title") == f"sqlite3 · thread {recorded.events[0]['tid']}"
+    assert browser(f"{LAYOUT}.lanes[0].title") == f"{name} · thread {recorded.events[0]['tid']}"
     assert 'sql="SELECT * FROM t"' in column(browser, "slowest", 5)
     assert browser("document.documentElement.scrollWidth") <= 360
     assert browser("d3.lab(getComputedStyle(document.body).backgroundColor).l") < 20
