@@ -148,12 +148,13 @@ def test_https_trusts_the_certificates_where_the_system_keeps_them(root, tmp_pat
         url = url.replace("127.0.0.1", "localhost")
         record = f"DEBUGINFOD_URLS={url} sonde record -o trace --probe 'work number' -- ./obedient 'work 2'"
         export = f"sonde export --format clickhouse --to {url} trace"
-        assert "debuginfod gave no" in root(record, status=125).stderr
+        # Newer versions of libdebuginfod take a bad certificate for a missing file, and remember that.
+        assert "no debug information" in root(f"DEBUGINFOD_CACHE_PATH=refused {record}", status=125).stderr
         root.add("etc/pki/tls/certs/ca-bundle.crt", certificate)
         root(record)
         assert "loaded 2 rows" in root(export).stderr
         root.add("tmp/other", self_signed(tmp_path, "other")[0])
-        assert "certificate problem" in root(f"CURL_CA_BUNDLE=other {export}", status=1).stderr
+        assert "SSL certificate" in root(f"CURL_CA_BUNDLE=other {export}", status=1).stderr
 
 
 def test_a_copy_of_the_launcher_alone_names_the_cure(bundle, tmp_path):

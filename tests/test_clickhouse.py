@@ -454,7 +454,7 @@ def test_named_certificates_replace_the_system_s(sonde, fleet, is_proxy):
                        SONDE, "export", "--format", "clickhouse", fleet, "--to",
                        url.replace("https", "http") if is_proxy else url, env=env, status=1).stderr
         assert "reached" in said("") and "reached" in said(certificate)
-        assert "certificate problem" in said(other)
+        assert "SSL certificate" in said(other)
 
 
 def test_only_a_server_needs_libcurl(sonde, export, server, fleet):
