@@ -30,7 +30,9 @@ class LttngSession:
                      'mount -t tmpfs none /run; mount -t tmpfs none /dev/shm; exec "$@"', "sh"]
         is_root = os.geteuid() == 0
         # The shell hears the daemon's signal that it is ready, and ends the daemon when its stdin closes.
-        keeper = """trap 'echo ready' USR1; lttng-sessiond --no-kernel --sig-parent --quiet & daemon=$!
+        # LTTng 2.16's daemon refuses to start with the variable that lets programs block.
+        keeper = """unset LTTNG_UST_ALLOW_BLOCKING
+                    trap 'echo ready' USR1; lttng-sessiond --no-kernel --sig-parent --quiet & daemon=$!
                     wait $daemon; kill -0 $daemon && read -r _; kill $daemon; wait $daemon"""
         self.keeper = subprocess.Popen([*(isolation if is_root else []), "sh", "-c", keeper], text=True,
                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self.environment)
