@@ -3,6 +3,7 @@ The job of `make demo` takes the fast path on this system's kernel: generated co
 
 `make test-systems` runs this in sid. It is not part of `make test`, since it boots a guest of its own.
 """
+import platform
 import re
 import shlex
 
@@ -63,4 +64,6 @@ def hits_in_the_runtime(guest, interprets):
 
 def test_generated_code_serves_the_demos_probes(guest):
     assert hits_in_the_runtime(guest, interprets=1) >= HITS
-    assert hits_in_the_runtime(guest, interprets=0) < HITS / 20
+    # Since 2.41, glibc writes by an instruction that serves many system calls, so direct reads must watch it.
+    writes = STATEMENTS if platform.libc_ver()[1] >= "2.41" else 0
+    assert hits_in_the_runtime(guest, interprets=0) - writes < HITS / 20
