@@ -5,6 +5,7 @@ import pathlib
 import random
 import resource
 import shutil
+import signal
 import threading
 
 import pytest
@@ -120,6 +121,14 @@ def test_answers_are_right_or_refused_while_a_file_is_overwritten(sonde, tmp_pat
         writer.join()
     assert all(result.returncode == 1 or json.loads(result.stdout) == expected for result in results)
     assert any("changed while Sonde read it" in result.stderr for result in results)
+
+
+def test_the_guard_leaves_a_command_its_disposition_of_sigbus(sonde):
+    command = "grep", "SigIgn", "/proc/self/status"
+    ignoring = {"preexec_fn": lambda: signal.signal(signal.SIGBUS, signal.SIG_IGN)}
+    alone = run(*command, **ignoring).stdout
+    assert alone != run(*command).stdout
+    assert sonde.record("--probe", "libc.so.6@write", "--", *command, **ignoring).stdout == alone
 
 
 def test_deleted_programs_are_let_go(daemon):

@@ -27,7 +27,7 @@ static void take_fault(int number, siginfo_t *info, void *context)
 	if (guarded && mmap(guarded->memory, guarded->size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED) {
 		__atomic_store_n(&guarded->is_broken, true, __ATOMIC_RELEASE);
-	} else {
+	} else if (info->si_code > 0 || earlier_action.sa_handler != SIG_IGN) {
 		sigaction(number, &earlier_action, NULL);
 		raise(number);
 	}
@@ -81,4 +81,10 @@ void guarded_unmap(struct guarded *guarded)
 {
 	scoped_lock(&lock);
 	munmap(__atomic_exchange_n(&guarded->memory, NULL, __ATOMIC_SEQ_CST), guarded->size);
+}
+
+void guarded_restore_signal(void)
+{
+	if (__atomic_load_n(&mappings, __ATOMIC_ACQUIRE))
+		sigaction(SIGBUS, &earlier_action, NULL);
 }

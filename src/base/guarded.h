@@ -22,6 +22,10 @@ struct guarded *guarded_map_over(void *pages, int descriptor, uint64_t offset, s
 /* Ends the guarding, and leaves the pages for the caller to unmap. */
 void guarded_forget(struct guarded *guarded);
 
+/* For a child that is about to exec, which would turn a SIGBUS that Sonde inherited as ignored into a fatal
+ * one. */
+void guarded_restore_signal(void);
+
 static inline bool guarded_is_broken(const struct guarded *guarded)
 {
 	return __atomic_load_n(&guarded->is_broken, __ATOMIC_ACQUIRE);

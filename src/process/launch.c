@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/guarded.h"
 #include "base/quantity.h"
 #include "process/exec_file.h"
 #include "process/sandbox.h"
@@ -37,6 +38,7 @@ static _Noreturn void run_child(const struct launch *launch, int line)
 {
 	char go;
 	if (read(line, &go, 1) == 1) {
+		guarded_restore_signal();
 		launch->prepare(launch->context);
 		execvp(launch->arguments[0], launch->arguments);
 		int number = errno;

@@ -120,13 +120,13 @@ static bool is_same_time(struct timespec a, struct timespec b)
 	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-/* `cp -p` puts the time of modification back, so that of the last change counts too, unless deleting explains
- * it. */
+/* `cp -p` puts the time of modification back, so that of the last change counts too, unless unlinking
+ * explains it. */
 bool file_is_unchanged(const struct stat *before, const struct stat *now)
 {
 	return before->st_dev == now->st_dev && before->st_ino == now->st_ino &&
 	       before->st_size == now->st_size && is_same_time(before->st_mtim, now->st_mtim) &&
-	       (is_same_time(before->st_ctim, now->st_ctim) || !now->st_nlink);
+	       (is_same_time(before->st_ctim, now->st_ctim) || now->st_nlink < before->st_nlink);
 }
 
 bool elf_file_has_changed(const struct elf_file *file)
