@@ -8,6 +8,7 @@ void fragment_deinit(struct fragment *fragment)
 {
 	buffer_deinit(&fragment->code);
 	vec_deinit(&fragment->fixups);
+	vec_deinit(&fragment->rows);
 }
 
 void fragment_add_fixup(struct fragment *fragment, enum fixup_kind kind, uint64_t target)
@@ -17,9 +18,18 @@ void fragment_add_fixup(struct fragment *fragment, enum fixup_kind kind, uint64_
 	buffer_append(&fragment->code, &zero, kind == FIXUP_RELATIVE ? sizeof(int32_t) : sizeof(uint64_t));
 }
 
+void fragment_add_row(struct fragment *fragment, struct frame_row row)
+{
+	row.offset = (uint32_t)fragment->code.size;
+	if (fragment->rows.count && vec_last(&fragment->rows)->offset == row.offset)
+		fragment->rows.count--;
+	vec_push(&fragment->rows, row);
+}
+
 uint64_t fragment_hash(uint64_t seed, const struct fragment *fragment)
 {
 	uint64_t hash = hash_bytes(seed, fragment->code.bytes, fragment->code.size);
+	hash = hash_bytes(hash, fragment->rows.items, fragment->rows.count * sizeof(struct frame_row));
 	return hash_bytes(hash, fragment->fixups.items, fragment->fixups.count * sizeof(struct fixup));
 }
 

@@ -19,6 +19,7 @@ sources += files(
   'syscalls.c',
   'ways_in.c',
   'x86_64/decoder.c',
+  'x86_64/frames.c',
   'x86_64/idioms.c',
   'x86_64/origins.c',
   'x86_64/search.c',

@@ -55,6 +55,7 @@ struct error *code_store_load(struct code_store *store, const struct target *tar
 		const struct ledger_arena *arena = &target->ledger.arenas[i];
 		bool fits = arena->used <= arena->size && arena->size <= ARENA_SIZE_LIMIT;
 		scoped_free uint8_t *bytes = xalloc(fits ? arena->used : 0, 1);
+		store->tables[i] = fits ? arena_tables_load(target, arena) : NULL;
 		if (fits && target_read(target, arena->address, bytes, arena->used) &&
 		    index_arena(store, arena->address, bytes, arena->used))
 			continue;
@@ -69,8 +70,10 @@ void code_store_deinit(struct code_store *store)
 {
 	map_deinit(&store->chunks);
 	vec_deinit(&store->diversions);
-	for (size_t i = 0; i < LEDGER_ARENAS; i++)
+	for (size_t i = 0; i < LEDGER_ARENAS; i++) {
 		buffer_deinit(&store->unwritten[i]);
+		arena_tables_destroy(store->tables[i]);
+	}
 }
 
 static struct code_reach bounds_of(struct code_reach reach)
@@ -80,6 +83,7 @@ static struct code_reach bounds_of(struct code_reach reach)
 	return (struct code_reach){ low, low + SPAN };
 }
 
+/* Leaves a thread held, unless it fails. */
 static struct error *map_arena(struct target *target, struct code_reach reach, uint64_t size,
 			       uint64_t *address)
 {
@@ -97,28 +101,28 @@ static struct error *map_arena(struct target *target, struct code_reach reach, u
 		*address += PAGE;
 		TRY(BORROW_CALL(target, &mapped, mmap, *address, size, PROT_READ | PROT_EXEC,
 				MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX));
+		if (mapped == (int64_t)*address)
+			return NULL;
 		borrow_end(target);
 		errno = (int)-mapped;
 		if (mapped != -EEXIST)
-			return mapped == (int64_t)*address
-				       ? NULL
-				       : error_system("process %d cannot map memory for probes", target->pid);
+			return error_system("process %d cannot map memory for probes", target->pid);
 	}
 	return error_new(ERROR_UNSUPPORTED, "process %d has no free address within reach of the probed code",
 			 target->pid);
 }
 
 static struct error *find_arena(struct code_store *store, struct target *target, struct code_reach reach,
-				size_t size, uint32_t *index)
+				const struct fragment *fragment, size_t size, uint32_t *index)
 {
 	struct ledger *ledger = &target->ledger;
 	struct code_reach bounds = bounds_of(reach);
 	uint64_t wanted = FIRST_ARENA_SIZE;
 	for (*index = 0; *index < ledger->arena_count; ++*index) {
 		const struct ledger_arena *arena = &ledger->arenas[*index];
-		if (arena->address < bounds.start || arena->address + arena->size > bounds.end)
+		if (!store->tables[*index] || arena->address < bounds.start || arena->address + arena->size > bounds.end)
 			continue;
-		if (arena->used + store->unwritten[*index].size + size <= arena->size)
+		if (arena->used + store->unwritten[*index].size + size <= arena->size && arena_tables_have_room(store->tables[*index], fragment))
 			return NULL;
 		wanted = MAX(wanted, MIN((uint64_t)arena->size * 4, ARENA_SIZE_LIMIT));
 	}
@@ -127,8 +131,11 @@ static struct error *find_arena(struct code_store *store, struct target *target,
 				 target->pid);
 	uint64_t address;
 	wanted = MAX(wanted, ALIGN_UP(size, PAGE));
-	TRY(map_arena(target, reach, wanted, &address));
-	ledger->arenas[ledger->arena_count++] = (struct ledger_arena){ address, (uint32_t)wanted, 0 };
+	TRY(map_arena(target, reach, arena_tables_size(wanted) + wanted, &address));
+	struct ledger_arena arena = { address + arena_tables_size(wanted), (uint32_t)wanted, 0 };
+	TRY(arena_tables_create(target, &arena, &store->tables[*index]));
+	borrow_end(target);
+	ledger->arenas[ledger->arena_count++] = arena;
 	return ledger_save(target);
 }
 
@@ -146,7 +153,7 @@ static struct error *add_chunk(struct code_store *store, struct target *target, 
 		ALIGN_UP(sizeof(struct chunk_header) + code_size + (diversion ? sizeof(struct diversion) : 0),
 			 FRAGMENT_ALIGNMENT);
 	uint32_t index;
-	TRY(find_arena(store, target, reach, size, &index));
+	TRY(find_arena(store, target, reach, fragment, size, &index));
 	struct buffer *unwritten = &store->unwritten[index];
 	const struct ledger_arena *arena = &target->ledger.arenas[index];
 	struct chunk_header header = { .hash = hash,
@@ -161,6 +168,7 @@ static struct error *add_chunk(struct code_store *store, struct target *target, 
 	if (diversion)
 		*diversion = bytes + sizeof(header) + code_size;
 	unwritten->size += size;
+	arena_tables_add(store->tables[index], *address, fragment);
 	map_put(&store->chunks, hash, *address);
 	return NULL;
 }
@@ -169,6 +177,23 @@ struct error *code_store_put(struct code_store *store, struct target *target, st
 			     const struct fragment *fragment, uint64_t *address)
 {
 	return add_chunk(store, target, reach, 0, fragment, address, NULL);
+}
+
+static void describe_relay(struct code_store *store, const struct target *target,
+			   const struct diversion *diversion, bool is_in_padding)
+{
+	const struct diversion_write *write = &diversion->writes[0];
+	struct relay_frame relay = { .address = write->address,
+				     .trampoline = diversion->trampoline,
+				     .size = (uint8_t)write->size,
+				     .is_in_padding = is_in_padding };
+	memcpy(relay.patched, write->patched, write->size);
+	memcpy(relay.original, write->original, write->size);
+	const struct ledger_arena *arenas = target->ledger.arenas;
+	size_t index = 0;
+	while (diversion->trampoline - arenas[index].address >= arenas[index].size)
+		index++;
+	arena_tables_add_relay(store->tables[index], relay, diversion->writes[1].address);
 }
 
 struct error *code_store_put_trampoline(struct code_store *store, struct target *target,
@@ -204,6 +229,8 @@ struct error *code_store_put_trampoline(struct code_store *store, struct target 
 	}
 	if (!diversion.write_count)
 		return error_new(ERROR_UNSUPPORTED, "the probed code is too far from any free address");
+	if (patch->way == PATCH_SHORT_JUMP)
+		describe_relay(store, target, &diversion, !patch->host.end);
 	memcpy(stored, &diversion, sizeof(diversion));
 	vec_push(&store->diversions, diversion);
 	return NULL;
@@ -219,6 +246,7 @@ struct error *code_store_flush(struct code_store *store, struct target *target)
 		TRY(borrow_begin(target));
 		TRY(text_write(target, target->held.tid, arena->address + arena->used, unwritten->bytes,
 			       unwritten->size));
+		TRY(arena_tables_flush(store->tables[i], target));
 		arena->used += (uint32_t)unwritten->size;
 		unwritten->size = 0;
 	}

@@ -9,7 +9,7 @@
 
 #include "arch/patch.h"
 #include "base/map.h"
-#include "process/target.h"
+#include "process/frame_tables.h"
 
 struct diversion_write {
 	uint64_t address;
@@ -42,6 +42,7 @@ struct code_store {
 	struct map chunks; /* from hash to address */
 	VEC(struct diversion) diversions;
 	struct buffer unwritten[LEDGER_ARENAS]; /* what follows each arena's used part */
+	struct arena_tables *tables[LEDGER_ARENAS]; /* NULL for an arena that has none, and gets no more code */
 };
 
 struct code_reach {

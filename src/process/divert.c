@@ -10,9 +10,14 @@
 
 #include <inttypes.h>
 
+#include "base/quantity.h"
 #include "process/editor.h"
 #include "process/open_calls.h"
 #include "process/world.h"
+
+/* Threads get 1 ms to leave Sonde's code, then twice as long at each try. */
+#define FIRST_WAIT_NS 1000000
+#define LEAVING_TRIES 9
 
 enum write_kind {
 	JUMP,
@@ -36,6 +41,7 @@ void diversion_set_deinit(struct diversion_set *set)
 	map_deinit(&set->guests);
 	map_deinit(&set->interior);
 	map_deinit(&set->openings);
+	vec_deinit(&set->lookups);
 }
 
 static void changes_deinit(struct changes *changes)
@@ -149,7 +155,26 @@ struct diverting {
 	const struct diversion_set *wanted;
 	bool is_first;
 	struct changes changes;
+	enum presence *presence; /* unless NULL, the lookups stay while a thread needs them, and this says so */
+	bool is_last_try;
 };
+
+/* A static program's unwinder finds Sonde's tables through two patches. */
+static void keep_needed_lookups(struct world *world, const struct diverting *diverting, struct changes *changes)
+{
+	const uint64_t *lookups = world->target->ledger.lookup_trampolines;
+	if (!diverting->presence || !(lookups[0] | lookups[1]))
+		return;
+	*diverting->presence = world_presence(world);
+	if (*diverting->presence < (diverting->is_last_try ? PRESENCE_BLOCKED : PRESENCE_PASSING))
+		return;
+	size_t kept = 0;
+	vec_for_each(change, &changes->removed) {
+		if (change->diversion->trampoline != lookups[0] && change->diversion->trampoline != lookups[1])
+			changes->removed.items[kept++] = *change;
+	}
+	changes->removed.count = kept;
+}
 
 static void sort_change(struct editor *editor, const struct diversion *diversion,
 			const struct diversion_set *wanted, struct changes *changes)
@@ -184,6 +209,11 @@ static struct error *switch_over(struct world *world, void *context)
 	scoped(changes_deinit) struct changes changes = { 0 };
 	if (diverting->is_first)
 		TRY(world_vouch_for_threads(world));
+	if (wanted->trampolines.count) {
+		frame_tables_publish(&editor, diverting->store->tables);
+		TRY(editor_flush(&editor));
+		TRY(unwinders_redirect(&editor, &wanted->lookups));
+	}
 	/* Until the threads stopped, they could unload code. */
 	vec_for_each(change, &diverting->changes.removed)
 		sort_change(&editor, change->diversion, wanted, &changes);
@@ -198,6 +228,7 @@ static struct error *switch_over(struct world *world, void *context)
 	TRY(restore(&editor, &changes, SHORT_JUMP));
 	TRY(move_off_relays(world, &changes));
 	TRY(restore(&editor, &changes, RELAY));
+	keep_needed_lookups(world, diverting, &changes);
 	TRY(restore(&editor, &changes, JUMP));
 	if (changes.added.count)
 		TRY(world_move(world, &wanted->interior));
@@ -208,14 +239,35 @@ static struct error *switch_over(struct world *world, void *context)
 	return raise_semaphores(&editor, diverting->store, wanted);
 }
 
-struct error *divert(struct target *target, const struct code_store *store,
-		     const struct diversion_set *wanted, bool is_first)
+static struct error *divert_if_needed(struct target *target, struct diverting diverting)
 {
 	scoped(editor_deinit) struct editor editor = { .target = target };
 	scoped(changes_deinit) struct changes changes = { 0 };
-	vec_for_each(diversion, &store->diversions)
-		sort_change(&editor, diversion, wanted, &changes);
-	if (!is_first && !changes.removed.count && !changes.added.count)
+	vec_for_each(diversion, &diverting.store->diversions)
+		sort_change(&editor, diversion, diverting.wanted, &changes);
+	if (!diverting.is_first && !changes.removed.count && !changes.added.count)
 		return NULL;
-	return world_hold(target, switch_over, &(struct diverting){ store, wanted, is_first, changes });
+	diverting.changes = changes;
+	return world_hold(target, switch_over, &diverting);
+}
+
+struct error *divert(struct target *target, const struct code_store *store,
+		     const struct diversion_set *wanted, bool is_first)
+{
+	return divert_if_needed(target, (struct diverting){ .store = store, .wanted = wanted, .is_first = is_first });
+}
+
+struct error *divert_back(struct target *target, const struct code_store *store)
+{
+	for (unsigned tries = 1;; tries++) {
+		enum presence presence = PRESENCE_NONE;
+		bool is_last = tries == LEAVING_TRIES;
+		TRY(divert_if_needed(target, (struct diverting){ .store = store,
+								 .wanted = &(struct diversion_set){ 0 },
+								 .presence = &presence,
+								 .is_last_try = is_last }));
+		if (presence != PRESENCE_PASSING || is_last)
+			return NULL;
+		sleep_for((uint64_t)FIRST_WAIT_NS << (tries - 1));
+	}
 }

@@ -39,7 +39,7 @@ static struct error *put_hooks(struct installer *installer)
 	const struct module_wants *own = installer->own;
 	for (size_t i = 0; i < own->list.count; i++) {
 		const struct want *want = &own->list.items[i];
-		if (want->is_loop)
+		if (want->is_loop || want->moment == STUB_AROUND)
 			continue;
 		if (want->kind == HOOK_OPEN)
 			map_put(&installer->set->openings, own->module->bias + want->address, true);
@@ -106,6 +106,9 @@ static struct error *put_trampoline(struct installer *installer, const struct pa
 			vec_push(&redirects,
 				 (struct loop_redirect){ want->address,
 							 map_get(&installer->after_entry, want->argument) });
+		} else if (want->moment == STUB_AROUND) {
+			call.stub = TARGET_RUNTIME(&installer->visit->target, lookups_around[want->argument]);
+			vec_push(&calls, call);
 		} else {
 			TRY(put_stub(installer, want, &call.stub));
 			vec_push(&calls, call);
@@ -132,6 +135,8 @@ static struct error *put_trampoline(struct installer *installer, const struct pa
 	map_put(&installer->set->trampolines, address, true);
 	if (patch->host.end)
 		map_put(&installer->set->guests, address, true);
+	else if (served.first && served.first->moment == STUB_AROUND)
+		installer->visit->target.ledger.lookup_trampolines[served.first->argument] = address;
 	vec_for_each(point, &trampoline.points) {
 		if (point->address > patch->start && point->address <= patch->end)
 			map_put(&installer->set->interior, bias + point->address, address + point->offset);
@@ -151,7 +156,7 @@ static enum turn turn_of(const struct patch *patch, struct served served)
 {
 	if (patch->way == PATCH_DETOUR)
 		return TURN_DETOUR;
-	return served.first && served.first->moment == STUB_ON_ENTRY ? TURN_ENTRY : TURN_OTHER;
+	return served.first && served.first->moment <= STUB_ON_ENTRY ? TURN_ENTRY : TURN_OTHER;
 }
 
 static struct error *install_module(struct visit *visit, const struct module_wants *own,
@@ -190,5 +195,6 @@ struct error *install(const struct wants *wants, struct code_store *store, struc
 {
 	for (size_t i = 0; i < wants->visit->modules.list.count; i++)
 		TRY(install_module(wants->visit, &wants->modules[i], store, set));
+	unwinders_plan(&wants->visit->target, &wants->visit->modules, &set->lookups);
 	return code_store_flush(store, &wants->visit->target);
 }

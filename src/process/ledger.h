@@ -55,6 +55,7 @@ struct ledger {
 	uint8_t has_memory_hooks; /* every one that direct reads need */
 	/* Unless 0, the address of 16 bits that must be zeroed before any patch is changed. */
 	uint64_t read_permit;
+	uint64_t lookup_trampolines[2]; /* in a static program, for each enum lookup_function; or 0 */
 };
 
 struct target;

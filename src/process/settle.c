@@ -11,6 +11,8 @@
 
 #include "process/borrow.h"
 #include "process/cave.h"
+#include "process/debuggers.h"
+#include "process/frame_tables.h"
 #include "process/refusal.h"
 #include "process/text_write.h"
 #include "runtime/machine.h"
@@ -54,6 +56,7 @@ static struct error *write_runtime(struct target *target, uint64_t address)
 	section.start_ip += address + offset;
 	section.abort_ip += address + offset;
 	memcpy(image + offset, &section, sizeof(section));
+	TRY(frame_root_create(target, address));
 	return text_write(target, target->held.tid, address, image, size);
 }
 
@@ -98,6 +101,7 @@ static struct error *bring_runtime(struct target *target)
 	TRY(map_home(target, &home));
 	target->ledger.runtime_hash = runtime_hash();
 	TRY(ledger_move(target, home));
+	debuggers_announce(target);
 	target->portable_code = TARGET_RUNTIME(target, system_call);
 	return NULL;
 }

@@ -207,7 +207,7 @@ struct error *visit_leave(struct visit *visit)
 	scoped(code_store_deinit) struct code_store store = { 0 };
 	TRY(code_store_load(&store, target));
 	TRY(direct_reads_withdraw(target));
-	TRY(divert(target, &store, &(struct diversion_set){ 0 }, false));
+	TRY(divert_back(target, &store));
 	/* The ledger stays this Sonde's where the buffers cannot be taken out. */
 	target->ledger.applied = 0;
 	TRY(ledger_save(target));

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "process/initialiser.h"
+#include "process/unwinders.h"
 #include "process/wants.h"
 
 static bool is_clone(int64_t number)
@@ -64,6 +65,19 @@ static bool add_loader_meeting(struct module_wants *own)
 	return signal && add_meeting(own, signal->address, state);
 }
 
+/* Where no loader binds the unwinder's calls, they are diverted like any others: see unwinders.c. */
+static void add_lookups(struct module_wants *own)
+{
+	struct object *object = own->module->object;
+	for (enum lookup_function function = 0; function < LOOKUP_FUNCTIONS; function++) {
+		const struct symbol *symbol = object_find_symbol(object, lookup_function_names[function], NULL);
+		if (symbol && !code_entry_refusal(own->code, symbol->address))
+			wants_add(own, (struct want){ .address = symbol->address,
+						      .moment = STUB_AROUND,
+						      .argument = function });
+	}
+}
+
 void system_wants_add(struct wants *wants)
 {
 	const struct visit *visit = wants->visit;
@@ -88,6 +102,8 @@ void system_wants_add(struct wants *wants)
 			code_syscalls(own->code, &calls, &count);
 		for (size_t i = 0; i < count; i++)
 			add_system_call(wants, own, &calls[i]);
+		if (own->code && own == wants->modules && !own->module->is_loader)
+			add_lookups(own);
 		if (add_loader_meeting(own) || !own->module->is_loader)
 			continue;
 		/* With a loader that gives no sign, the program's first instruction is the last chance. */

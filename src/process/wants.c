@@ -271,7 +271,7 @@ static void tidy(struct module_wants *own)
 		/* A semaphore goes with the write, and no thread may be let past a call that is made for it.
 		 */
 		vec_last(&own->sites)->needs_write |=
-			want->moment == STUB_INSTEAD || (want->site && want->site->semaphore);
+			want->moment == STUB_INSTEAD || want->moment == STUB_AROUND || (want->site && want->site->semaphore);
 		if (want->kind == HOOK_OPEN && !want->is_loop) {
 			want->function->opener = want;
 			want->function->opener_count++;

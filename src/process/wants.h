@@ -42,7 +42,7 @@ struct want {
 	const struct code_exit *exit;
 	uint64_t followed; /* run-time addresses, as in struct hook */
 	uint64_t unbound;
-	uint64_t argument; /* or a system call's number, or the loader's state */
+	uint64_t argument; /* or a system call's number, the loader's state, or an enum lookup_function */
 };
 
 struct module_wants {

@@ -12,6 +12,7 @@
 
 #include "base/linux.h"
 #include "process/resume.h"
+#include "runtime/image.h"
 #include "runtime/machine.h"
 
 /* How much of a stack is searched: one whose end is known, and one that is a piece of some larger mapping. */
@@ -227,8 +228,11 @@ static void add_stack(struct stacks *stacks, struct target *target, const struct
 	}
 }
 
-static struct error *move_in_stacks(struct target *target, const struct tracee *thread,
-				    const struct map *moves)
+/* Is told of a program counter that a thread will come back to, and where that is kept. */
+typedef struct error *saved_pc_visitor(struct target *target, uint64_t address, uint64_t pc, void *context);
+
+static struct error *visit_saved_pcs(struct target *target, const struct tracee *thread,
+				     saved_pc_visitor *visit, void *context)
 {
 	struct stacks stacks = { .count = 0 };
 	add_stack(&stacks, target, thread, thread_stack_pointer(&thread->registers));
@@ -244,12 +248,46 @@ static struct error *move_in_stacks(struct target *target, const struct tracee *
 				continue;
 			if (other)
 				add_stack(&stacks, target, thread, other);
-			uint64_t moved = map_get(moves, words[i]);
-			if (moved)
-				TRY(target_write(target, start + i * sizeof(*words), &moved, sizeof(moved)));
+			TRY(visit(target, start + i * sizeof(*words), words[i], context));
 		}
 	}
 	return NULL;
+}
+
+static struct error *move_saved_pc(struct target *target, uint64_t address, uint64_t pc, void *moves)
+{
+	uint64_t moved = map_get(moves, pc);
+	return moved ? target_write(target, address, &moved, sizeof(moved)) : NULL;
+}
+
+static bool is_sondes_code(const struct target *target, uint64_t pc)
+{
+	bool is_own = pc - target->home < HOME_DATA_OFFSET;
+	for (uint32_t i = 0; i < target->ledger.arena_count; i++)
+		is_own |= pc - target->ledger.arenas[i].address < target->ledger.arenas[i].size;
+	return is_own;
+}
+
+static struct error *note_saved_pc(struct target *target, uint64_t address, uint64_t pc, void *is_inside)
+{
+	*(bool *)is_inside |= is_sondes_code(target, pc);
+	return NULL;
+}
+
+enum presence world_presence(struct world *world)
+{
+	bool is_inside = false;
+	vec_for_each(thread, &world->threads) {
+		if (!thread->tid)
+			continue;
+		if (!is_sondes_code(world->target, thread_pc(&thread->registers)))
+			error_drop(visit_saved_pcs(world->target, thread, note_saved_pc, &is_inside));
+		else if (thread_pc(&thread->registers) == TARGET_RUNTIME(world->target, resume))
+			return PRESENCE_BLOCKED;
+		else
+			is_inside = true;
+	}
+	return is_inside ? PRESENCE_PASSING : PRESENCE_NONE;
 }
 
 /* It has passed the place of its hook. Of the calls that take memory away, only these are ever started again.
@@ -274,7 +312,7 @@ struct error *world_move(struct world *world, const struct map *moves)
 			thread_set_pc(&thread->registers, moved);
 		if (moved && !thread_registers_set(thread->tid, &thread->registers))
 			return error_system("cannot move thread %d", thread->tid);
-		TRY(move_in_stacks(world->target, thread, moves));
+		TRY(visit_saved_pcs(world->target, thread, move_saved_pc, (void *)moves));
 	}
 	return NULL;
 }

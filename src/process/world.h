@@ -20,5 +20,14 @@ pid_t world_any_thread(const struct world *world);
 /* `moves` maps old addresses to new ones. It applies to each thread, and to the signal frames on its stack.
  */
 struct error *world_move(struct world *world, const struct map *moves);
+
+enum presence {
+	PRESENCE_NONE,
+	PRESENCE_PASSING, /* in Sonde's code, or in a signal handler that has interrupted it */
+	PRESENCE_BLOCKED, /* finishing a system call there, which may take any time */
+};
+
+/* Of the thread that will stay longest in Sonde's code. */
+enum presence world_presence(struct world *world);
 /* Tells the runtime whether these threads are the C library's own. From then on its hooks keep watch. */
 struct error *world_vouch_for_threads(struct world *world);

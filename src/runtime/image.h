@@ -18,6 +18,11 @@ struct runtime_header {
 	/* A struct rseq_cs. Sonde adds its address to its `start_ip` and `abort_ip`: the image's only
 	 * relocations. */
 	uint32_t rseq_section;
+	uint32_t frame_index; /* the .eh_frame_hdr, which follows the code */
+	uint32_t frames;      /* the .eh_frame, which ends the image */
+	/* What stands in for each enum lookup_function; and the same with the original as a third argument. */
+	uint32_t lookups[2];
+	uint32_t lookups_around[2];
 };
 
 extern const uint8_t runtime_image[];

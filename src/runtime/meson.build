@@ -16,6 +16,7 @@ runtime_sources = files(
   'scratch.c',
   'system_calls.c',
   'thread.c',
+  'unwinders.c',
   'x86_64/entry.S',
   'x86_64/resume.S',
   'x86_64/routines.S',
@@ -33,16 +34,17 @@ foreach name, definitions : runtime_variants
   program = executable(name, runtime_sources, eval_sources,
     include_directories: includes,
     c_args: ['-ffreestanding', '-fPIE', '-fvisibility=hidden', '-mgeneral-regs-only', '-fcf-protection=none',
-             '-fno-stack-protector', '-fno-stack-clash-protection', '-fno-asynchronous-unwind-tables',
+             '-fno-stack-protector', '-fno-stack-clash-protection', '-fasynchronous-unwind-tables',
              '-fno-sanitize=all', '-U_FORTIFY_SOURCE', definitions],
-    link_args: ['-nostdlib', '-static-pie', '-fno-sanitize=all', '-Wl,--build-id=none',
+    link_args: ['-nostdlib', '-static-pie', '-fno-sanitize=all', '-Wl,--build-id=none', '-Wl,--eh-frame-hdr',
                 cc.get_supported_link_arguments('-Wl,--no-warn-rwx-segments'), '-T', runtime_script],
     link_depends: runtime_script,
     override_options: ['optimization=2', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false'])
   image = custom_target(
     input: program,
     output: name + '.bin',
-    command: [find_program('objcopy'), '-O', 'binary', '-j', '.text', '@INPUT@', '@OUTPUT@'])
+    command: [find_program('objcopy'), '-O', 'binary', '-j', '.text', '-j', '.eh_frame_hdr', '-j', '.eh_frame',
+              '@INPUT@', '@OUTPUT@'])
   runtime_objects += { name: custom_target(
     input: [files('image.S'), image],
     output: name + '.o',

@@ -1,14 +1,17 @@
-/* One read-only section that works at any address. Its data is at the fixed distances of struct home. */
+/* Read-only code and its unwinding tables, which work at any address. Its data is at the fixed distances of struct home. */
 ENTRY(runtime_hit)
 SECTIONS
 {
 	. = 0x2000;
 	.text : { KEEP(*(.header)) *(.text .text.*) *(.rodata .rodata.*) }
+	.eh_frame_hdr : { HIDDEN(frame_index = .); *(.eh_frame_hdr) }
+	.eh_frame : { HIDDEN(frames = .); KEEP(*(.eh_frame)) LONG(0) }
 	.unwanted : { *(.data .data.* .bss .bss.* .got .tdata .tbss) }
 	.rela.dyn : { *(.rela.*) }
-	/DISCARD/ : { *(.note.*) *(.comment) *(.eh_frame) }
+	/DISCARD/ : { *(.note.*) *(.comment) }
+	HIDDEN(frame_root = ADDR(.text) - 0x1000);
 	HIDDEN(home = ADDR(.text) + 0x10000 - 0x2000);
-	ASSERT(SIZEOF(.text) <= 0x10000 - 0x2000, "the runtime has outgrown its place")
+	ASSERT(ADDR(.eh_frame) + SIZEOF(.eh_frame) <= 0x10000, "the runtime has outgrown its place")
 	ASSERT(portable_end - system_call <= 256, "the portable code has outgrown CAVE_SIZE_LIMIT")
 	ASSERT(SIZEOF(.unwanted) == 0, "the runtime's variables belong in struct home")
 	ASSERT(SIZEOF(.rela.dyn) == 0, "the runtime must not need relocating")

@@ -29,6 +29,18 @@ static size_t height_of(const struct stub *stub, enum gpr reg)
 	return at;
 }
 
+/* From here on, the first `height` of the pushed registers are on the stack. */
+static void describe_frame(struct stub *stub, size_t height)
+{
+	static const uint8_t dwarf_numbers[GPR_COUNT] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
+	struct frame_row row = { .depth = 8 * (uint32_t)(height + 1) };
+	for (size_t at = 0; at < height; at++) {
+		if (stub->pushed[at] != SAVED_FLAGS)
+			row.saved[dwarf_numbers[stub->pushed[at]]] = (uint8_t)(at + 2);
+	}
+	fragment_add_row(stub->as.fragment, row);
+}
+
 void stub_save(struct stub *stub, enum gpr reg)
 {
 	if (height_of(stub, reg) < stub->height)
@@ -41,6 +53,7 @@ void stub_save(struct stub *stub, enum gpr reg)
 		emit_push(&stub->as, reg);
 	}
 	stub->pushed[stub->height++] = reg;
+	describe_frame(stub, stub->height);
 }
 
 static void save_basics(struct stub *stub)
@@ -72,6 +85,7 @@ static void emit_ladder(struct stub *stub, const label *rungs, size_t lowest)
 		enum gpr reg = stub->pushed[height - 1];
 		label_here(&stub->as, rungs[height]);
 		emit_pop(&stub->as, reg == SAVED_FLAGS ? RAX : reg);
+		describe_frame(stub, height - 1);
 		if (reg == SAVED_FLAGS)
 			emit_bytes(&stub->as, 0x04, 0x7f, 0x9e); /* add $0x7f, %al; sahf */
 	}
@@ -106,7 +120,7 @@ void stub_check_key(struct stub *stub, enum gpr channel, const struct hook *hook
 static void open_section(struct stub *stub, struct section *section, label give_up)
 {
 	struct assembler *as = &stub->as;
-	*section = (struct section){ true, label_new(as), label_new(as), label_new(as), give_up };
+	*section = (struct section){ true, label_new(as), label_new(as), label_new(as), give_up, stub->height };
 	emit(as, WIDE | MOV, SPARE,
 	     AT(SPARE, offsetof(struct home, settings.rseq_offset) - offsetof(struct home, identity)));
 	emit_address_of_label(as, RAX, section->descriptor);
@@ -230,6 +244,7 @@ static void emit_descriptor(struct stub *stub, const struct section *section)
 	label aborted = label_new(as);
 	emit_number(as, MACHINE_RSEQ_SIGNATURE, 4);
 	label_here(as, aborted);
+	describe_frame(stub, section->height);
 	emit_jump(as, ALWAYS, section->give_up);
 	buffer_align(&as->fragment->code, _Alignof(struct rseq_cs));
 	label_here(as, section->descriptor);
@@ -264,6 +279,7 @@ static void generate_body(struct stub *stub, struct leftovers *left)
 		calls_generate(stub, hook, left);
 	emit_ladder(stub, stub->done, 0);
 	emit_bytes(&stub->as, RETURN);
+	describe_frame(stub, stub->height);
 	if (left->has_claim) {
 		label_here(&stub->as, left->section.give_up);
 		calls_release_slot(stub, left->phase_before_claim);
@@ -279,6 +295,7 @@ void stub_generate(const struct stub_request *request, struct fragment *fragment
 		stub.done[i] = label_new(&stub.as);
 		stub.slow[i] = label_new(&stub.as);
 	}
+	describe_frame(&stub, 0);
 	if (request->interprets || request->own.hook->kind > HOOK_JUMP)
 		stub_save(&stub, RAX);
 	else

@@ -31,6 +31,7 @@ struct section {
 	label start;
 	label end;
 	label give_up;
+	size_t height; /* of the stub's stack, all through it */
 };
 
 struct stub {

@@ -20,6 +20,7 @@ enum opcode {
 	OPCODE_INDIRECT = 0xff,
 };
 
+#define RED_ZONE 128
 #define MODRM_OPERATION 0x38
 #define MODRM_JUMP 0x20
 #define MODRM_STACK_WITH_LONG_DISPLACEMENT 0x84
@@ -63,6 +64,18 @@ size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampolin
 	return make_jump(patch->padding + bias, trampoline, &writes[0]) ? 2 : 0;
 }
 
+/* From here on the code stands for the instruction at `address`, with the stack pointer `depth` lower. */
+static void stand_for(struct builder *builder, uint64_t address, uint32_t depth)
+{
+	fragment_add_row(&builder->trampoline->fragment,
+			 (struct frame_row){ .depth = depth, .place = address + builder->request->bias });
+}
+
+static void set_depth(struct builder *builder, uint32_t depth)
+{
+	stand_for(builder, vec_last(&builder->trampoline->fragment.rows)->place - builder->request->bias, depth);
+}
+
 /* The distance to an address of the object. */
 static void emit_distance(struct builder *builder, uint64_t address)
 {
@@ -96,6 +109,7 @@ static void emit_calls(struct builder *builder, uint64_t site, enum stub_moment 
 	if (!has_calls(builder, site, moment))
 		return;
 	EMIT(builder, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
+	set_depth(builder, RED_ZONE);
 	for (size_t i = 0; i < builder->request->call_count; i++) {
 		const struct stub_call *call = &builder->request->calls[i];
 		if (call->site == site && call->moment == moment) {
@@ -104,6 +118,7 @@ static void emit_calls(struct builder *builder, uint64_t site, enum stub_moment 
 		}
 	}
 	EMIT(builder, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
+	set_depth(builder, 0);
 }
 
 static uint64_t detour_to(const struct builder *builder, uint64_t address)
@@ -205,6 +220,7 @@ static void emit_moved_call(struct builder *builder, const struct instruction *c
 {
 	EMIT(builder, OPCODE_INDIRECT, 0x35); /* push DISTANCE(%rip) */
 	size_t distance = emit_open_distance(builder);
+	set_depth(builder, sizeof(uint64_t));
 	if (call->flow == FLOW_CALL) {
 		EMIT(builder, OPCODE_JUMP);
 		emit_way_to(builder, call->target);
@@ -269,12 +285,26 @@ static void emit_resume(struct builder *builder, uint64_t end)
 	emit_way_to(builder, end);
 }
 
+static void emit_way_around(struct builder *builder)
+{
+	const struct trampoline_request *request = builder->request;
+	if (!request->call_count || request->calls->moment != STUB_AROUND)
+		return;
+	EMIT(builder, 0x48, 0x8d, 0x15); /* lea DISTANCE(%rip), %rdx */
+	size_t distance = emit_open_distance(builder);
+	EMIT(builder, OPCODE_INDIRECT, 0x25, 0, 0, 0, 0); /* jmp *0(%rip) */
+	buffer_append(builder->out, &request->calls->stub, sizeof(request->calls->stub));
+	set_distance(builder, distance, builder->out->size);
+}
+
 void trampoline_build(struct code *code, const struct trampoline_request *request,
 		      struct trampoline *trampoline)
 {
 	const struct patch *patch = request->patch;
 	*trampoline = (struct trampoline){ 0 };
 	struct builder builder = { code, request, trampoline, .out = &trampoline->fragment.code };
+	stand_for(&builder, patch->start, 0);
+	emit_way_around(&builder);
 	emit_calls(&builder, patch->start, STUB_ON_ENTRY);
 	trampoline->after_entry = (uint32_t)builder.out->size;
 
@@ -283,6 +313,7 @@ void trampoline_build(struct code *code, const struct trampoline_request *reques
 		uint32_t offset = at.address == patch->start ? 0 : (uint32_t)builder.out->size;
 		vec_push(&trampoline->points, (struct trampoline_point){ at.address, offset });
 		emit_moved(&builder, &at);
+		stand_for(&builder, at.end, 0);
 		emit_calls(&builder, at.address, STUB_AFTER);
 	}
 	if (instruction_goes_on(&at) && !instruction_is_call(&at))
@@ -290,6 +321,7 @@ void trampoline_build(struct code *code, const struct trampoline_request *reques
 
 	vec_for_each(edge, &builder.taken_edges) {
 		set_distance(&builder, edge->distance, builder.out->size);
+		stand_for(&builder, edge->branch.address, 0);
 		emit_calls(&builder, edge->branch.address, STUB_ON_TAKEN);
 		EMIT(&builder, OPCODE_JUMP);
 		emit_jump_distance(&builder, &edge->branch);

@@ -116,6 +116,7 @@ void dynamic_init(struct dynamic *dynamic, const struct object *object, struct c
 	};
 	dynamic->symbol_count =
 		MIN(dynamic->symbol_count, cursor_left(&dynamic->symbols) / sizeof(Elf64_Sym));
+	find_entry(entries, DT_SYMTAB, &dynamic->symbols_address);
 	uint64_t soname;
 	if (find_entry(entries, DT_SONAME, &soname))
 		dynamic->soname = string_at(dynamic->strings, soname);

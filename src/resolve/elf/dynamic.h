@@ -9,6 +9,7 @@
 struct dynamic {
 	struct cursor strings;
 	struct cursor symbols;
+	uint64_t symbols_address;
 	size_t symbol_count;
 	struct cursor symbol_versions;
 	struct map version_names; /* by the number in `symbol_versions` */

@@ -273,6 +273,18 @@ const struct dynamic *object_dynamic(const struct object *object)
 	return &object->dynamic;
 }
 
+uint64_t object_dynamic_symbol(const struct object *object, const char *name)
+{
+	struct dynamic_symbol symbol;
+	for (size_t i = 0; i < object->dynamic.symbol_count; i++) {
+		if (dynamic_symbol_at(&object->dynamic, i, &symbol) && !strcmp(symbol.name, name) &&
+		    symbol.is_default && symbol.entry.st_shndx != SHN_UNDEF &&
+		    ELF64_ST_TYPE(symbol.entry.st_info) == STT_FUNC)
+			return object->dynamic.symbols_address + i * sizeof(symbol.entry);
+	}
+	return 0;
+}
+
 const struct object_slot *object_slots(struct object *object, size_t *count)
 {
 	if (!object->slots.items)

@@ -74,6 +74,8 @@ static inline bool symbol_is_code(const struct symbol *symbol)
 const struct symbol *object_symbols(struct object *object, size_t *count);
 /* One of those, exported before local, or NULL. A NULL `version` asks for the default. */
 const struct symbol *object_find_symbol(struct object *object, const char *name, const char *version);
+/* The address of the entry by which the loader binds calls of this function of the object's, or 0. */
+uint64_t object_dynamic_symbol(const struct object *object, const char *name);
 
 /* What the loader stores in a slot of the global offset table. */
 struct object_slot {

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define MACHINE_AUDIT_ARCHITECTURE AUDIT_ARCH_X86_64
+#define MACHINE_ELF 62 /* EM_X86_64 */
 /* The kernel's name for what machine_counter() reads. */
 #define MACHINE_CLOCK_SOURCE "tsc"
 #define MACHINE_TRACE_CLOCK "x86-tsc" /* the same counter, in tracefs */

@@ -6,6 +6,21 @@
 	.globl \name
 	.hidden \name
 \name:
+	.cfi_startproc
+	.endm
+
+	.macro enter_frame
+	push %rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset %rbp, -16
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	.endm
+
+	.macro leave_frame
+	leave
+	.cfi_def_cfa %rsp, 8
+	.cfi_restore %rbp
 	.endm
 
 	.text
@@ -27,8 +42,7 @@ function machine_vector
 	cmp $8, %edi
 	jae 3f
 	/* Only fxsave reads the x87 stack and changes nothing. */
-	push %rbp
-	mov %rsp, %rbp
+	enter_frame
 	sub $512, %rsp
 	and $-16, %rsp
 	fxsave (%rsp)
@@ -44,21 +58,22 @@ function machine_vector
 	mov %rcx, (%rsi)
 	movzwl 40(%rsp,%rdi), %ecx
 	mov %rcx, 8(%rsi)
-	leave
+	leave_frame
 	ret
 3:	xor %eax, %eax
 	ret
+	.cfi_endproc
 
 function machine_call
-	push %rbp
-	mov %rsp, %rbp
+	enter_frame
 	sub $512, %rsp
 	and $-16, %rsp
 	fxsave64 (%rsp)
 	call *%rdi
 	fxrstor64 (%rsp)
-	leave
+	leave_frame
 	ret
+	.cfi_endproc
 
 function memcpy
 	mov %rdi, %rax
@@ -79,6 +94,7 @@ function memcpy
 4:	mov %rdx, %rcx
 	rep movsb
 5:	ret
+	.cfi_endproc
 
 function memset
 	mov %rdi, %r8
@@ -87,5 +103,6 @@ function memset
 	rep stosb
 	mov %r8, %rax
 	ret
+	.cfi_endproc
 
 	.section .note.GNU-stack, "", @progbits

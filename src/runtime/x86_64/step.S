@@ -8,6 +8,7 @@
 	.globl machine_step
 	.hidden machine_step
 machine_step:
+	.cfi_startproc
 	mov %rdi, %r8
 	mov %rsi, %r9
 	lea step_section(%rip), %rax
@@ -49,6 +50,7 @@ step_failed:
 	movq $0, 8(%r9)
 	xor %eax, %eax
 	ret
+	.cfi_endproc
 
 #ifdef MACHINE_HAS_LOADER
 	.section .data.rel.ro, "aw"
