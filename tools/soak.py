@@ -16,6 +16,7 @@ import sys
 import tempfile
 import threading
 import time
+import typing
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 SONDE = os.environ.get("SONDE", str(ROOT / "build" / "sonde"))
@@ -25,6 +26,7 @@ BUILDS = [["gcc", "-O2"], ["gcc", "-O2", "-no-pie"], ["gcc", "-Os", "-static"], 
 LIBRARY_FUNCTIONS = ["malloc", "free", "strlen", "nanosleep", "epoll_wait", "pthread_create", "fork", "kill"]
 DISTURBANCES = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "futex", "writev", "MSG_WAITALL",
                 "descriptors"]
+WAY_AROUND = bytes.fromhex("488d150e000000ff25")  # how the trampoline of such a jump begins
 REPORT_EVERY = 1000
 SESSION_CYCLES = 24  # on average, for each cycle of `sonde trace`
 
@@ -41,6 +43,21 @@ def living_thread(pid: int) -> pathlib.Path:
     return next(task for task in (first / "task").iterdir() if (task / "maps").read_text())
 
 
+def only_lookups_differ(memory: typing.BinaryIO, start: int, running: bytes, original: bytes) -> bool:
+    """A static program keeps the two jumps that its unwinder needs, if a thread was blocked in the runtime."""
+    for _ in range(2):
+        page = next((at for at in range(0, len(original), 4096)
+                     if running[at:at + 4096] != original[at:at + 4096]), None)
+        if page is None:
+            break
+        at = next(at for at in range(page, len(original)) if running[at] != original[at])
+        trampoline = start + at + 5 + int.from_bytes(running[at + 1:at + 5], "little", signed=True)
+        if running[at] != 0xe9 or os.pread(memory.fileno(), len(WAY_AROUND), trampoline) != WAY_AROUND:
+            return False
+        running = running[:at] + original[at:at + 5] + running[at + 5:]
+    return running == original
+
+
 def changed_code(pid: int) -> list[str]:
     """The executable mappings that differ from their files."""
     folder = living_thread(pid)
@@ -50,7 +67,8 @@ def changed_code(pid: int) -> list[str]:
                                                    (folder / "maps").read_text(), re.MULTILINE):
             with open(path, "rb", buffering=0) as file:
                 original = os.pread(file.fileno(), int(end, 16) - int(start, 16), int(offset, 16))
-            if os.pread(memory.fileno(), len(original), int(start, 16)) != original:
+            running = os.pread(memory.fileno(), len(original), int(start, 16))
+            if running != original and not only_lookups_differ(memory, int(start, 16), running, original):
                 changed.append(path)
     return changed
 

@@ -259,11 +259,12 @@ struct error *divert(struct target *target, const struct code_store *store,
 
 struct error *divert_back(struct target *target, const struct code_store *store)
 {
+	static const struct diversion_set none;
 	for (unsigned tries = 1;; tries++) {
 		enum presence presence = PRESENCE_NONE;
 		bool is_last = tries == LEAVING_TRIES;
 		TRY(divert_if_needed(target, (struct diverting){ .store = store,
-								 .wanted = &(struct diversion_set){ 0 },
+								 .wanted = &none,
 								 .presence = &presence,
 								 .is_last_try = is_last }));
 		if (presence != PRESENCE_PASSING || is_last)

@@ -270,6 +270,7 @@ static bool is_sondes_code(const struct target *target, uint64_t pc)
 
 static struct error *note_saved_pc(struct target *target, uint64_t address, uint64_t pc, void *is_inside)
 {
+	(void)address;
 	*(bool *)is_inside |= is_sondes_code(target, pc);
 	return NULL;
 }
