@@ -10,8 +10,8 @@
  */
 enum frame_reader {
 	/*
-	 * Gets a return address one byte into the instruction. It cannot be told of a signal frame, as libunwind
-	 * would look for the kernel's context there.
+	 * Gets a return address one byte into the instruction. It cannot be told of a signal frame, as
+	 * libunwind would look for the kernel's context there.
 	 */
 	FRAMES_FOR_PROGRAM,
 	/* Gets a signal frame and the exact address, as it may put a breakpoint there. */

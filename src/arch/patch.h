@@ -67,8 +67,8 @@ size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampolin
 
 enum stub_moment {
 	/*
-	 * No stub, but a function that is entered in place of the one of two arguments that begins at the patch's
-	 * start. Its third argument is a way to call that one.
+	 * No stub, but a function that is entered in place of the one of two arguments that begins at the
+	 * patch's start. Its third argument is a way to call that one.
 	 */
 	STUB_AROUND,
 	STUB_ON_ENTRY, /* first, and not when a redirected loop comes round; only at a patch's start */

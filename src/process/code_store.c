@@ -120,9 +120,11 @@ static struct error *find_arena(struct code_store *store, struct target *target,
 	uint64_t wanted = FIRST_ARENA_SIZE;
 	for (*index = 0; *index < ledger->arena_count; ++*index) {
 		const struct ledger_arena *arena = &ledger->arenas[*index];
-		if (!store->tables[*index] || arena->address < bounds.start || arena->address + arena->size > bounds.end)
+		if (!store->tables[*index] || arena->address < bounds.start ||
+		    arena->address + arena->size > bounds.end)
 			continue;
-		if (arena->used + store->unwritten[*index].size + size <= arena->size && arena_tables_have_room(store->tables[*index], fragment))
+		if (arena->used + store->unwritten[*index].size + size <= arena->size &&
+		    arena_tables_have_room(store->tables[*index], fragment))
 			return NULL;
 		wanted = MAX(wanted, MIN((uint64_t)arena->size * 4, ARENA_SIZE_LIMIT));
 	}

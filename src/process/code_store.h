@@ -42,7 +42,8 @@ struct code_store {
 	struct map chunks; /* from hash to address */
 	VEC(struct diversion) diversions;
 	struct buffer unwritten[LEDGER_ARENAS]; /* what follows each arena's used part */
-	struct arena_tables *tables[LEDGER_ARENAS]; /* NULL for an arena that has none, and gets no more code */
+	struct arena_tables
+		*tables[LEDGER_ARENAS]; /* NULL for an arena that has none, and gets no more code */
 };
 
 struct code_reach {

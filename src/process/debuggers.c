@@ -1,8 +1,8 @@
 /*
  * gdb reads the tables of generated code from a list in the process, once it has met two symbols, in any
- * object (see "JIT Compilation Interface" in its manual). Sonde has no file to give them in. But gdb reads one
- * object from the process's memory, the vDSO, and that ends in section headers which nothing uses at run time.
- * So the process's private copy of the vDSO gets a symbol table there.
+ * object (see "JIT Compilation Interface" in its manual). Sonde has no file to give them in. But gdb reads
+ * one object from the process's memory, the vDSO, and that ends in section headers which nothing uses at run
+ * time. So the process's private copy of the vDSO gets a symbol table there.
  */
 #include "process/debuggers.h"
 

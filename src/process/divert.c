@@ -155,12 +155,14 @@ struct diverting {
 	const struct diversion_set *wanted;
 	bool is_first;
 	struct changes changes;
-	enum presence *presence; /* unless NULL, the lookups stay while a thread needs them, and this says so */
+	enum presence
+		*presence; /* unless NULL, the lookups stay while a thread needs them, and this says so */
 	bool is_last_try;
 };
 
 /* A static program's unwinder finds Sonde's tables through two patches. */
-static void keep_needed_lookups(struct world *world, const struct diverting *diverting, struct changes *changes)
+static void keep_needed_lookups(struct world *world, const struct diverting *diverting,
+				struct changes *changes)
 {
 	const uint64_t *lookups = world->target->ledger.lookup_trampolines;
 	if (!diverting->presence || !(lookups[0] | lookups[1]))
@@ -170,7 +172,8 @@ static void keep_needed_lookups(struct world *world, const struct diverting *div
 		return;
 	size_t kept = 0;
 	vec_for_each(change, &changes->removed) {
-		if (change->diversion->trampoline != lookups[0] && change->diversion->trampoline != lookups[1])
+		if (change->diversion->trampoline != lookups[0] &&
+		    change->diversion->trampoline != lookups[1])
 			changes->removed.items[kept++] = *change;
 	}
 	changes->removed.count = kept;
@@ -254,7 +257,8 @@ static struct error *divert_if_needed(struct target *target, struct diverting di
 struct error *divert(struct target *target, const struct code_store *store,
 		     const struct diversion_set *wanted, bool is_first)
 {
-	return divert_if_needed(target, (struct diverting){ .store = store, .wanted = wanted, .is_first = is_first });
+	return divert_if_needed(target,
+				(struct diverting){ .store = store, .wanted = wanted, .is_first = is_first });
 }
 
 struct error *divert_back(struct target *target, const struct code_store *store)

@@ -4,10 +4,10 @@
 #include "process/unwinders.h"
 
 struct diversion_set {
-	struct map trampolines; /* those that are to be in force */
-	struct map openings;	/* the sites that open calls */
-	struct map guests;	/* those of them whose short jump leads into the window of another */
-	struct map interior;	/* from each instruction inside their windows, to its copy */
+	struct map trampolines;	  /* those that are to be in force */
+	struct map openings;	  /* the sites that open calls */
+	struct map guests;	  /* those of them whose short jump leads into the window of another */
+	struct map interior;	  /* from each instruction inside their windows, to its copy */
 	redirection_list lookups; /* what must change first, for unwinders to find the trampolines */
 };
 

@@ -1,7 +1,7 @@
 /*
  * An unwinder may be reading the tables at any time, and Sonde may be killed at any time. So entries are only
- * appended, beyond the count that unwinders go by, and that count and the links between the tables are changed
- * only while every thread is stopped.
+ * appended, beyond the count that unwinders go by, and that count and the links between the tables are
+ * changed only while every thread is stopped.
  */
 #include "process/frame_tables.h"
 
@@ -143,7 +143,8 @@ struct error *arena_tables_create(struct target *target, const struct ledger_are
 	start_writers(tables);
 	for (enum frame_reader reader = 0; reader < FRAME_READERS; reader++)
 		frames_begin(&tables->frames[reader]);
-	struct frame_index index = index_at(tables->head.index, tables->frames[FRAMES_FOR_PROGRAM].section, 0);
+	struct frame_index index =
+		index_at(tables->head.index, tables->frames[FRAMES_FOR_PROGRAM].section, 0);
 	TRY(borrow_begin(target));
 	TRY(text_write(target, target->held.tid, tables->head.index, &index, sizeof(index)));
 	return arena_tables_flush(tables, target);
@@ -214,8 +215,8 @@ bool arena_tables_have_room(const struct arena_tables *tables, const struct frag
 }
 
 /* Returns the address of the entry that the program's unwinder is to read. */
-static uint64_t describe(struct arena_tables *tables, uint64_t start, size_t size, const struct frame_row *rows,
-			 size_t count)
+static uint64_t describe(struct arena_tables *tables, uint64_t start, size_t size,
+			 const struct frame_row *rows, size_t count)
 {
 	const struct frame_writer *own = &tables->frames[FRAMES_FOR_PROGRAM];
 	uint64_t entry = own->address + own->bytes.size;
@@ -228,7 +229,8 @@ void arena_tables_add(struct arena_tables *tables, uint64_t address, const struc
 {
 	if (!fragment->rows.count)
 		return;
-	uint64_t entry = describe(tables, address, fragment->code.size, fragment->rows.items, fragment->rows.count);
+	uint64_t entry =
+		describe(tables, address, fragment->code.size, fragment->rows.items, fragment->rows.count);
 	vec_push(&tables->entries, (struct frame_index_entry){ (int32_t)(address - tables->head.index),
 							       (int32_t)(entry - tables->head.index) });
 }
@@ -236,11 +238,13 @@ void arena_tables_add(struct arena_tables *tables, uint64_t address, const struc
 void arena_tables_add_relay(struct arena_tables *tables, struct relay_frame relay, uint64_t place)
 {
 	struct frame_tables *head = &tables->head;
-	uint64_t entry = describe(tables, relay.address, relay.size, &(struct frame_row){ .place = place }, 1);
+	uint64_t entry =
+		describe(tables, relay.address, relay.size, &(struct frame_row){ .place = place }, 1);
 	uint64_t index = relay_address(head, head->written.relays + tables->relays.count) +
 			 offsetof(struct relay_frame, index);
 	relay.index = index_at(index, tables->frames[FRAMES_FOR_PROGRAM].section, 1);
-	relay.entry = (struct frame_index_entry){ (int32_t)(relay.address - index), (int32_t)(entry - index) };
+	relay.entry =
+		(struct frame_index_entry){ (int32_t)(relay.address - index), (int32_t)(entry - index) };
 	vec_push(&tables->relays, relay);
 	head->relay_filter[relay.address % RELAY_FILTER_BITS / 8] |= 1 << relay.address % 8;
 }
@@ -251,7 +255,8 @@ struct error *arena_tables_flush(struct arena_tables *tables, struct target *tar
 	pid_t tid = target->held.tid;
 	if (!tables->frames[0].bytes.size)
 		return NULL;
-	for (const struct frame_writer *writer = tables->frames; writer < tables->frames + FRAME_READERS; writer++)
+	for (const struct frame_writer *writer = tables->frames; writer < tables->frames + FRAME_READERS;
+	     writer++)
 		TRY(text_write(target, tid, writer->address, writer->bytes.bytes, writer->bytes.size));
 	if (tables->entries.count)
 		TRY(text_write(target, tid, entry_address(head, head->written.entries), tables->entries.items,
@@ -274,7 +279,9 @@ struct error *frame_root_create(struct target *target, uint64_t code)
 	const struct runtime_header *header = runtime_header();
 	uint64_t address = code - FRAME_ROOT_DISTANCE;
 	struct frame_root root = {
-		.runtime = { .start = code, .end = code + header->frame_index, .index = code + header->frame_index },
+		.runtime = { .start = code,
+			     .end = code + header->frame_index,
+			     .index = code + header->frame_index },
 		.descriptor = { .version = 1, .first = address + offsetof(struct frame_root, runtime.link) },
 	};
 	describe_file(&root.runtime, address, "sonde_runtime",
@@ -295,8 +302,8 @@ void frame_tables_publish(struct editor *editor, struct arena_tables *const *are
 			continue;
 		const struct frame_tables *head = &arenas[i]->head;
 		uint64_t link = arenas[i]->address + offsetof(struct frame_tables, link);
-		editor_write(editor, head->index + offsetof(struct frame_index, count), &head->written.entries,
-			     sizeof(head->written.entries));
+		editor_write(editor, head->index + offsetof(struct frame_index, count),
+			     &head->written.entries, sizeof(head->written.entries));
 		editor_write(editor, last + offsetof(struct frame_link, next), &link, sizeof(link));
 		last = link;
 	}

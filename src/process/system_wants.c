@@ -70,7 +70,8 @@ static void add_lookups(struct module_wants *own)
 {
 	struct object *object = own->module->object;
 	for (enum lookup_function function = 0; function < LOOKUP_FUNCTIONS; function++) {
-		const struct symbol *symbol = object_find_symbol(object, lookup_function_names[function], NULL);
+		const struct symbol *symbol =
+			object_find_symbol(object, lookup_function_names[function], NULL);
 		if (symbol && !code_entry_refusal(own->code, symbol->address))
 			wants_add(own, (struct want){ .address = symbol->address,
 						      .moment = STUB_AROUND,

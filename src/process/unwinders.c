@@ -3,9 +3,9 @@
  * instead would take a lock and memory, at every later lookup too, and would reach only one of its copies.
  *
  * So those two calls are bound to the runtime, which passes on all that is not about Sonde's code. The slots
- * that the loader has bound already are changed, and so is the C library's dynamic symbol, from which it binds
- * the rest, in libraries that come later too. All of that is data, and stays when Sonde leaves, as a thread may
- * be in Sonde's code long after. A static program calls the two directly: see system_wants.c.
+ * that the loader has bound already are changed, and so is the C library's dynamic symbol, from which it
+ * binds the rest, in libraries that come later too. All of that is data, and stays when Sonde leaves, as a
+ * thread may be in Sonde's code long after. A static program calls the two directly: see system_wants.c.
  */
 #include "process/unwinders.h"
 
@@ -41,8 +41,9 @@ static void plan_function(const struct target *target, const struct modules *mod
 	uint64_t own = TARGET_RUNTIME(target, lookups[function]);
 	uint64_t original = frame_root_address(target) + offsetof(struct frame_root, originals[function]);
 	vec_for_each(module, &modules->list) {
-		uint64_t symbol =
-			module_is_system_code(modules, module) ? object_dynamic_symbol(module->object, name) : 0;
+		uint64_t symbol = module_is_system_code(modules, module)
+					  ? object_dynamic_symbol(module->object, name)
+					  : 0;
 		uint64_t field = module->bias + symbol + offsetof(Elf64_Sym, st_value);
 		uint64_t value;
 		if (!symbol || !target_read(target, field, &value, sizeof(value)))

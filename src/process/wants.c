@@ -270,8 +270,9 @@ static void tidy(struct module_wants *own)
 		vec_last(&own->sites)->must_move |= want->must_move;
 		/* A semaphore goes with the write, and no thread may be let past a call that is made for it.
 		 */
-		vec_last(&own->sites)->needs_write |=
-			want->moment == STUB_INSTEAD || want->moment == STUB_AROUND || (want->site && want->site->semaphore);
+		vec_last(&own->sites)->needs_write |= want->moment == STUB_INSTEAD ||
+						      want->moment == STUB_AROUND ||
+						      (want->site && want->site->semaphore);
 		if (want->kind == HOOK_OPEN && !want->is_loop) {
 			want->function->opener = want;
 			want->function->opener_count++;

@@ -37,7 +37,8 @@ struct relay_frame {
 	struct frame_index_entry entry;
 };
 
-/* The head of a set of tables, which is also the start of an ELF file that describes its code to a debugger. */
+/* The head of a set of tables, which is also the start of an ELF file that describes its code to a debugger.
+ */
 struct frame_tables {
 	Elf64_Ehdr file;
 	Elf64_Shdr sections[5];
@@ -74,7 +75,8 @@ enum lookup_function {
 /* In the page before the runtime's code. */
 struct frame_root {
 	struct frame_tables runtime;	      /* the first of the list */
-	uint64_t originals[LOOKUP_FUNCTIONS]; /* what the program's calls went to before they came to the runtime */
+	uint64_t originals[LOOKUP_FUNCTIONS]; /* what the program's calls went to before they came to the
+						 runtime */
 	/* The `struct jit_descriptor` of gdb's JIT interface. */
 	struct {
 		uint32_t version;

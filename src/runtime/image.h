@@ -20,7 +20,8 @@ struct runtime_header {
 	uint32_t rseq_section;
 	uint32_t frame_index; /* the .eh_frame_hdr, which follows the code */
 	uint32_t frames;      /* the .eh_frame, which ends the image */
-	/* What stands in for each enum lookup_function; and the same with the original as a third argument. */
+	/* What stands in for each enum lookup_function; and the same with the original as a third argument.
+	 */
 	uint32_t lookups[2];
 	uint32_t lookups_around[2];
 };

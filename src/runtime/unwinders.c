@@ -9,7 +9,8 @@
 
 /* How far above the stack pointer an unwinder keeps the data for its callback. */
 #define CALLER_FRAME_LIMIT 2048
-/* The address that is sought is the first word of that data in libgcc and libunwind, and the third in LLVM. */
+/* The address that is sought is the first word of that data in libgcc and libunwind, and the third in LLVM.
+ */
 #define SOUGHT_WORDS 3
 
 extern const struct frame_root frame_root __attribute__((visibility("hidden")));
@@ -48,7 +49,8 @@ static bool has_bytes(uint64_t address, const uint8_t *bytes, size_t size)
 	return !size;
 }
 
-/* One address may have held several relays. Where none is in force, a thread was there before the last went. */
+/* One address may have held several relays. Where none is in force, a thread was there before the last went.
+ */
 static const struct relay_frame *find_relay(const struct frame_tables *tables, uint64_t address)
 {
 	const struct relay_frame *last = NULL;
@@ -156,6 +158,6 @@ int unwinder_iterate_phdr_around(object_visitor *visit, void *data, iterate_phdr
 
 int unwinder_iterate_phdr(object_visitor *visit, void *data)
 {
-	return unwinder_iterate_phdr_around(visit, data,
-					    (iterate_phdr_function *)frame_root.originals[LOOKUP_ITERATE_PHDR]);
+	return unwinder_iterate_phdr_around(
+		visit, data, (iterate_phdr_function *)frame_root.originals[LOOKUP_ITERATE_PHDR]);
 }

@@ -70,7 +70,8 @@ static void append_changes(struct frame_writer *writer, const struct frame_row *
 	}
 	if (row->place != old->place) {
 		uint64_t caller = row->place + (writer->reader == FRAMES_FOR_PROGRAM);
-		APPEND(out, DW_CFA_val_expression, MACHINE_PROGRAM_COUNTER, 1 + sizeof(caller), DW_OP_const8u);
+		APPEND(out, DW_CFA_val_expression, MACHINE_PROGRAM_COUNTER, 1 + sizeof(caller),
+		       DW_OP_const8u);
 		buffer_append(out, &caller, sizeof(caller));
 	}
 	for (size_t reg = 0; reg < COUNT_OF(row->saved); reg++) {
@@ -89,7 +90,8 @@ void frames_describe(struct frame_writer *writer, uint64_t start, uint32_t size,
 	struct buffer *out = &writer->bytes;
 	size_t entry = out->size;
 	append_word(out, 0);
-	append_word(out, writer->address + out->size - (writer->section + (rows->place ? COMMON_ENTRY_SIZE : 0)));
+	append_word(out,
+		    writer->address + out->size - (writer->section + (rows->place ? COMMON_ENTRY_SIZE : 0)));
 	append_word(out, start - (writer->address + out->size));
 	append_word(out, size);
 	APPEND(out, 0); /* the size of the augmentation */

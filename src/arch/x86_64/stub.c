@@ -32,7 +32,9 @@ static size_t height_of(const struct stub *stub, enum gpr reg)
 /* From here on, the first `height` of the pushed registers are on the stack. */
 static void describe_frame(struct stub *stub, size_t height)
 {
-	static const uint8_t dwarf_numbers[GPR_COUNT] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
+	static const uint8_t dwarf_numbers[GPR_COUNT] = {
+		0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15
+	};
 	struct frame_row row = { .depth = 8 * (uint32_t)(height + 1) };
 	for (size_t at = 0; at < height; at++) {
 		if (stub->pushed[at] != SAVED_FLAGS)
@@ -120,7 +122,8 @@ void stub_check_key(struct stub *stub, enum gpr channel, const struct hook *hook
 static void open_section(struct stub *stub, struct section *section, label give_up)
 {
 	struct assembler *as = &stub->as;
-	*section = (struct section){ true, label_new(as), label_new(as), label_new(as), give_up, stub->height };
+	*section =
+		(struct section){ true, label_new(as), label_new(as), label_new(as), give_up, stub->height };
 	emit(as, WIDE | MOV, SPARE,
 	     AT(SPARE, offsetof(struct home, settings.rseq_offset) - offsetof(struct home, identity)));
 	emit_address_of_label(as, RAX, section->descriptor);

@@ -73,7 +73,8 @@ static void stand_for(struct builder *builder, uint64_t address, uint32_t depth)
 
 static void set_depth(struct builder *builder, uint32_t depth)
 {
-	stand_for(builder, vec_last(&builder->trampoline->fragment.rows)->place - builder->request->bias, depth);
+	stand_for(builder, vec_last(&builder->trampoline->fragment.rows)->place - builder->request->bias,
+		  depth);
 }
 
 /* The distance to an address of the object. */
