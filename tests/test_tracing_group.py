@@ -1,7 +1,13 @@
 """The ways to tracefs: directly, and through root's daemon as a member of the tracing group."""
+import os
 import re
+import select
+import socket
+import struct
 
-from harness import ROOT, SONDE, parse_events
+import pytest
+
+from harness import ROOT, SONDE, WATCHDOG, parse_events
 
 NOBODY = "setpriv --reuid=65534 --regid=65534"
 MEMBER = f"{NOBODY} --groups=4242"
@@ -187,3 +193,21 @@ def test_a_kernel_that_says_it_is_locked_down(guest):
         section root; fails sonde list -k
     """)
     assert "locked down" in said["root"] and "lockdown=integrity" in said["root"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's daemon serves the group")
+def test_neither_side_waits_for_ever(sonde, ordinary):
+    path = ordinary.folder / "silent"
+    sonde("daemon", env={"SONDE_KERNEL_SOCKET": str(sonde.home / "socket")})
+    with socket.socket(socket.AF_UNIX) as silent_daemon, socket.socket(socket.AF_UNIX) as deaf_member:
+        deaf_member.connect(str(sonde.home / "socket"))
+        path_of_symbols = b"/proc/kallsyms"
+        deaf_member.sendall(struct.pack("5I", 1, READ, 0, len(path_of_symbols), 0) + path_of_symbols)
+        silent_daemon.bind(str(path))
+        path.chmod(0o666)
+        silent_daemon.listen()
+        said = ordinary("list", "-k", env={"SONDE_KERNEL_SOCKET": str(path)}, status=None).stderr
+        assert "no answer from root's daemon: it has kept silent" in said
+        hang_up = select.poll()
+        hang_up.register(deaf_member, select.POLLRDHUP)
+        assert hang_up.poll(WATCHDOG * 1000)

@@ -115,6 +115,8 @@ static struct error *admit(struct tracing_group *group, int socket)
 {
 	scoped_free struct visitor *visitor = xalloc(1, sizeof(*visitor));
 	*visitor = (struct visitor){ .group = group, .socket = socket };
+	/* A member who takes no answer would keep a thread, and the answer's memory, for ever. */
+	TRY(access_set_timeout(socket, SO_SNDTIMEO, ACCESS_SEND_TIMEOUT));
 	TRY(error_prefix(check_member(group->name, socket, &visitor->user),
 			 "no permission to trace the kernel"));
 	scoped_lock(&group->lock);

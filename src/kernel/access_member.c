@@ -2,6 +2,7 @@
  * What root's daemon does for one member. direct_take() already keeps a caller to listed files, and to
  * instances and probes of its own; this adds what only an ordinary user must be kept from.
  */
+#include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -74,18 +75,22 @@ static struct charge *charge_of(struct member *member, uint32_t instance)
 }
 
 /* The events that were made while the system runs, by anyone but this member, as " GROUP/NAME ". */
-static char *events_of_others(const struct member *member)
+static struct error *list_events_of_others(const struct member *member, char **others)
 {
 	scoped(step_result_deinit) struct step_result listed = STEP_RESULT_EMPTY;
 	scoped(buffer_deinit) struct buffer events = { 0 };
-	error_drop(direct_take(member->direct, &(struct step){ STEP_READ, 0, "dynamic_events", "", -1 },
-			       &listed));
+	scoped_error struct error *error = direct_take(
+		member->direct, &(struct step){ STEP_READ, 0, "dynamic_events", "", -1 }, &listed);
+	/* A kernel that can make no such events lacks the file. */
+	if (error && error->number != ENOENT)
+		return error_prefix(take(error), "root's daemon cannot tell whose the kernel's probes are");
 	for (char *rest = listed.text, *line; (line = strsep(&rest, "\n"));) {
 		const char *event = strchr(strsep(&line, " \t"), ':');
 		if (event && !direct_owns(member->direct, event + 1))
 			buffer_format(&events, " %s ", event + 1);
 	}
-	return buffer_take_text(&events);
+	*others = buffer_take_text(&events);
+	return NULL;
 }
 
 /* `name` begins with GROUP, `separator` and NAME. */
@@ -100,7 +105,8 @@ static bool is_among(const char *events, const char *name, const char *separator
 /* An event that is in use cannot be removed by its owner. */
 static struct error *check_event(const struct member *member, const char *name, const char *separator)
 {
-	scoped_free char *others = events_of_others(member);
+	scoped_free char *others = NULL;
+	TRY(list_events_of_others(member, &others));
 	if (is_among(others, name, separator))
 		return error_new(ERROR_DENIED, "%.200s belongs to another's probe; make one of your own",
 				 name);
@@ -112,7 +118,8 @@ static struct error *list_events(const struct member *member, const struct step 
 {
 	TRY(direct_take(member->direct, step, result));
 	scoped_free char *all = take(result->text);
-	scoped_free char *others = events_of_others(member);
+	scoped_free char *others = NULL;
+	TRY(list_events_of_others(member, &others));
 	scoped(buffer_deinit) struct buffer usable = { 0 };
 	for (char *rest = all, *line; (line = strsep(&rest, "\n"));) {
 		if (*line && !is_among(others, line, ":"))

@@ -57,7 +57,11 @@ static struct error *connect_to_root(int *connection)
 	struct sockaddr_un address;
 	TRY(group_socket_address(&address));
 	scoped_close int line = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (line < 0 || TEMP_FAILURE_RETRY(connect(line, (struct sockaddr *)&address, sizeof(address))))
+	if (line < 0)
+		return error_system("cannot make a socket");
+	TRY(access_set_timeout(line, SO_SNDTIMEO, ACCESS_SEND_TIMEOUT));
+	TRY(access_set_timeout(line, SO_RCVTIMEO, ACCESS_GREETING_TIMEOUT));
+	if (TEMP_FAILURE_RETRY(connect(line, (struct sockaddr *)&address, sizeof(address))))
 		return errno == ENOENT || errno == ECONNREFUSED
 			       ? no_daemon(&address)
 			       : error_system("cannot reach root's daemon at %s",
@@ -114,6 +118,7 @@ struct error *remote_create(const char *group, struct remote **remote)
 	TRY(connect_to_root(&made->socket));
 	scoped(step_result_deinit) struct step_result greeting = STEP_RESULT_EMPTY;
 	TRY(read_answer(made, &greeting));
+	TRY(access_set_timeout(made->socket, SO_RCVTIMEO, ACCESS_STEP_TIMEOUT));
 	made->group = take(greeting.text);
 	if (group && strcmp(group, made->group) != 0)
 		return error_new(ERROR_DENIED,

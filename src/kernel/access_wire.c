@@ -32,6 +32,21 @@ static struct error *gone(void)
 	return error_new(ERROR_GONE, "the connection was closed");
 }
 
+static struct error *failure(const char *what)
+{
+	if (errno == EAGAIN)
+		return error_new(ERROR_NOT_READY, "it has kept silent for too long, and may be stopped");
+	return errno == EPIPE || errno == ECONNRESET ? gone() : error_system("cannot %s", what);
+}
+
+struct error *access_set_timeout(int socket, int option, int seconds)
+{
+	const struct timeval timeout = { seconds, 0 };
+	return setsockopt(socket, SOL_SOCKET, option, &timeout, sizeof(timeout))
+		       ? error_system("cannot set a socket's timeout")
+		       : NULL;
+}
+
 struct error *access_send(int socket, const struct step *step)
 {
 	struct header header = { ACCESS_VERSION, step->kind, step->number, (uint32_t)strlen(step->path),
@@ -53,7 +68,7 @@ struct error *access_send(int socket, const struct step *step)
 						  !done && step->descriptor >= 0 ? sizeof(rights) : 0 };
 		ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
 		if (sent < 0)
-			return errno == EPIPE || errno == ECONNRESET ? gone() : error_system("cannot send");
+			return failure("send");
 		done += (size_t)sent;
 	}
 	return NULL;
@@ -80,7 +95,7 @@ static struct error *receive(int socket, void *bytes, size_t size, int *descript
 					  .msg_controllen = *descriptor < 0 ? CMSG_LEN(sizeof(int)) : 0 };
 		ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
 		if (got <= 0)
-			return !got || errno == ECONNRESET ? gone() : error_system("cannot receive");
+			return got ? failure("receive") : gone();
 		const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
 		if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int)))
 			memcpy(descriptor, CMSG_DATA(header), sizeof(int));

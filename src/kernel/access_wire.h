@@ -16,6 +16,11 @@
 #define ACCESS_VERSION 1
 #define ACCESS_REQUEST_LIMIT (1 << 20)
 #define ACCESS_ANSWER_LIMIT (256 << 20)
+/* In seconds: for the peer to take any of a message, for the greeting, and for a step, which may size
+ * buffers. */
+#define ACCESS_SEND_TIMEOUT 10
+#define ACCESS_GREETING_TIMEOUT 10
+#define ACCESS_STEP_TIMEOUT 30
 
 struct access_message {
 	uint32_t kind;
@@ -27,6 +32,9 @@ struct access_message {
 
 #define ACCESS_MESSAGE_EMPTY ((struct access_message){ .descriptor = -1 })
 void access_message_deinit(struct access_message *message);
+
+/* `option` is SO_SNDTIMEO, which holds for connect() too, or SO_RCVTIMEO. */
+struct error *access_set_timeout(int socket, int option, int seconds);
 
 /* After an error from one of these, the connection is of no more use. ERROR_GONE if the peer has left. */
 struct error *access_send(int socket, const struct step *step);
