@@ -125,6 +125,24 @@ def test_both_domains_over_ipv6_into_a_named_folder(daemon, tmp_path):
         assert babeltrace_count(folder) == 60
 
 
+@pytest.mark.parametrize("options", [[], ["--live=100000"]])
+def test_the_mark_of_a_close_arrives(daemon, relay, options):
+    def is_complete():
+        return json.loads(daemon.sonde("report", "--json", relay.output).stdout)["complete"]
+
+    session = Streamed(daemon, "-U", relay.url, *options)
+    session("start")
+    session.work(3)
+    session("stop")
+    assert is_complete()
+    session("start")
+    session.work(2)
+    session.await_delivery(5)
+    assert not is_complete()
+    session("destroy")
+    assert is_complete() and babeltrace_numbers(relay.output) == list(range(5))
+
+
 def test_no_trace_is_written_over(daemon, relay):
     for count in 5, 7:
         session = Streamed(daemon, "-U", f"{relay.url}/same")

@@ -66,6 +66,7 @@ def test_losses(sonde, release):
     assert losses(events) > 0 and len(kept) + losses(events) == HITS
     assert kept == sorted(set(kept) & set(range(HITS)))
     report = json.loads(sonde("report", "--json", release / "losses").stdout)
+    assert report["complete"] and not sonde("view", release).stderr
     assert (report["count"], report["lost"], report["damaged"]) == (len(kept), losses(events), 0)
 
 

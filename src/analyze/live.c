@@ -85,7 +85,7 @@ static struct error *close_trace(struct ctf_sink *sink)
 static struct ctf_sink *add_trace(struct live *live)
 {
 	struct live_trace *own = xalloc(1, sizeof(*own));
-	*own = (struct live_trace){ { append_metadata, append_packet, advance, close_trace, NULL },
+	*own = (struct live_trace){ { append_metadata, append_packet, advance, close_trace, NULL, NULL },
 				    live,
 				    .until = INT64_MIN };
 	vec_push(&live->traces, own);

@@ -49,13 +49,65 @@ bool file_write_all(int descriptor, const void *bytes, size_t size)
 	return true;
 }
 
+static struct error *bare_system_error(void)
+{
+	int number = errno;
+	struct error *error = error_new(ERROR_SYSTEM, "%s", strerror(number));
+	error->number = number;
+	return error;
+}
+
+static bool is_open_as(int descriptor, const struct stat *file)
+{
+	struct stat other;
+	return !fstat(descriptor, &other) && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool is_this_user(uid_t user)
+{
+	const char *before_sudo = geteuid() ? NULL : getenv("SUDO_UID");
+	scoped_free char *spelt = xformat("%u", user);
+	return user == geteuid() || (before_sudo && !strcmp(before_sudo, spelt));
+}
+
+static struct error *make_private(int descriptor, const struct stat *status)
+{
+	if (is_open_as(STDOUT_FILENO, status) || is_open_as(STDERR_FILENO, status))
+		return NULL;
+	if (!is_this_user(status->st_uid))
+		return error_new(ERROR_DENIED, "it belongs to user %u, who could read what is recorded",
+				 status->st_uid);
+	if ((status->st_mode & (S_IRWXG | S_IRWXO)) && fchmod(descriptor, status->st_mode & S_IRWXU))
+		return error_system("it cannot be made private");
+	return NULL;
+}
+
+struct error *file_open_private(const char *path, bool truncates, int *descriptor)
+{
+	const int flags = O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC;
+	scoped_close int file = open(path, flags | O_EXCL, PRIVATE_FILE_MODE);
+	bool exists = file < 0 && errno == EEXIST;
+	if (exists)
+		file = open(path, flags, PRIVATE_FILE_MODE);
+	struct stat status;
+	if (file < 0 || fstat(file, &status))
+		return bare_system_error();
+	if (exists && S_ISREG(status.st_mode)) {
+		TRY(make_private(file, &status));
+		if (truncates && ftruncate(file, 0))
+			return bare_system_error();
+	}
+	*descriptor = take_descriptor(&file);
+	return NULL;
+}
+
 struct error *file_make_folders(const char *path)
 {
 	for (size_t length = 1; length <= strlen(path); length++) {
 		if (path[length] && path[length] != '/')
 			continue;
 		scoped_free char *folder = xstrndup(path, length);
-		if (mkdir(folder, 0777) && errno != EEXIST)
+		if (mkdir(folder, PRIVATE_FOLDER_MODE) && errno != EEXIST)
 			return error_system("cannot create %s", folder);
 	}
 	return NULL;

@@ -12,7 +12,17 @@ bool file_read_all(int descriptor, struct buffer *content);
 char *file_first_line(const char *path);
 /* Writes everything, or fails with errno set. */
 bool file_write_all(int descriptor, const void *bytes, size_t size);
-/* Like `mkdir -p`. */
+/* What is recorded may be secret, so whatever holds it is for its owner alone. */
+#define PRIVATE_FILE_MODE 0600
+#define PRIVATE_FOLDER_MODE 0700
+
+/*
+ * Opens a file for writing, and creates it if need be. One that exists loses the rights of its group and of
+ * others, and is refused if it is another user's. Pipes, devices and the standard output are left as they
+ * are. An error gives the cause alone, for the caller to prefix.
+ */
+struct error *file_open_private(const char *path, bool truncates, int *descriptor);
+/* Like `mkdir -p`; the folders that it makes are private. */
 struct error *file_make_folders(const char *path);
 /* What follows the last '/'. */
 const char *path_base_name(const char *path);

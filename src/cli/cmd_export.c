@@ -1,9 +1,9 @@
-#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "analyze/export/exporter.h"
+#include "base/file.h"
 #include "cli/export_clickhouse.h"
 #include "cli/reading.h"
 
@@ -112,12 +112,13 @@ static struct error *check_outside_traces(const char *path)
 static struct error *export_to_file(struct job *job)
 {
 	bool is_stdout = !strcmp(job->path, "-");
-	if (!is_stdout)
+	scoped_close int file = -1;
+	if (!is_stdout) {
 		TRY(check_outside_traces(job->path));
-	scoped_close int file = is_stdout ? dup(STDOUT_FILENO)
-					  : open(job->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (file < 0)
-		return error_system("cannot create %s", job->path);
+		TRY(error_prefix(file_open_private(job->path, true, &file), "cannot create %s", job->path));
+	} else if ((file = dup(STDOUT_FILENO)) < 0) {
+		return error_system("cannot write to standard output");
+	}
 	if (isatty(file) && !job->format->is_clickhouse)
 		return error_new(ERROR_USAGE, "--format %s is not for a terminal; use -o FILE",
 				 job->format->name);

@@ -70,6 +70,8 @@ static void read_events(struct reading *reading, struct report *report)
 	const struct ctf_trace *trace;
 	for (size_t i = 0; (trace = ctf_reader_trace(reading->reader, i)); i++)
 		report_add_gaps(report, trace->metadata.loads.gaps.count);
+	if (reading->is_incomplete)
+		report_set_incomplete(report);
 }
 
 static struct error *make_page(struct reporting *reporting)

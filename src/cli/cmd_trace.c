@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "analyze/report/summary.h"
+#include "base/file.h"
 #include "base/quantity.h"
 #include "cli/recording.h"
 
@@ -14,14 +15,13 @@ static struct error *prepare(int argc, char **argv, struct request *request, int
 		return error_new(ERROR_USAGE, "--by groups a summary; add --summary");
 	request->session.recorder.flush_period = FLUSH_PERIOD;
 	if (request->output)
-		*descriptor = open(request->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	else
-		*descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		return error_hint(error_prefix(file_open_private(request->output, true, descriptor),
+					       "cannot write to %s", request->output),
+				  "name another file with -o");
+	*descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (*descriptor >= 0)
 		return NULL;
-	return error_hint(
-		error_system("cannot write to %s", request->output ? request->output : "standard output"),
-		"name another file with -o");
+	return error_hint(error_system("cannot write to standard output"), "name a file with -o");
 }
 
 static struct error *create_sinks(const struct request *request, int descriptor,

@@ -81,6 +81,18 @@ static struct error *choose_times(struct reading *reading)
 	return NULL;
 }
 
+static void report_if_incomplete(struct reading *reading, const struct ctf_trace *trace)
+{
+	if (trace->completeness == CTF_BEING_WRITTEN)
+		say("%s is still being written, so its latest events may be missing", trace->folder);
+	else if (trace->completeness == CTF_NOT_CLOSED)
+		say("%s is incomplete: it was not closed, so events may be missing that are not counted as "
+		    "lost "
+		    "(its recorder was killed, could not write, or is still sending it to a relay)",
+		    trace->folder);
+	reading->is_incomplete |= trace->completeness != CTF_COMPLETE;
+}
+
 struct error *reading_open(struct reading *reading, int count, char **names)
 {
 	for (int i = 0; i < count; i++)
@@ -93,6 +105,8 @@ struct error *reading_open(struct reading *reading, int count, char **names)
 	for (size_t i = 0; (trace = ctf_reader_trace(reading->reader, i)); i++) {
 		if (!selection_has_host(&reading->selection, trace))
 			ctf_reader_leave_out(reading->reader, trace);
+		else
+			report_if_incomplete(reading, trace);
 	}
 	return NULL;
 }

@@ -54,6 +54,7 @@ struct reading {
 	int64_t begin; /* INT64_MIN without --begin */
 	int64_t end;   /* INT64_MAX without --end */
 	uint64_t damage_count;
+	bool is_incomplete; /* a trace was not closed, or is still being written */
 	struct selection selection;
 	/* May be set: called before damage is reported, so that pending output can come first. */
 	void (*before_damage)(void *context);

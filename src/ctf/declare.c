@@ -307,6 +307,7 @@ static void put_environment(struct buffer *out, enum ctf_domain domain, const st
 	buffer_format(out,
 		      "\ttrace_creation_datetime = \"%s\";\n"
 		      "\t" CTF_ENV_LAYOUT " = %d;\n"
+		      "\t" CTF_ENV_MARKS_CLOSE " = 1;\n"
 		      "\t" CTF_ENV_START " = %" PRIu64 ";\n};\n\n",
 		      date, CTF_LAYOUT_VERSION, clock->start_value);
 }

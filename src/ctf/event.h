@@ -3,8 +3,16 @@
 
 #include "ctf/decode.h"
 
+enum ctf_completeness {
+	CTF_COMPLETE, /* as far as can be told: only Sonde marks a close, and 0.1.0 did not */
+	CTF_BEING_WRITTEN,
+	CTF_NOT_CLOSED,
+};
+
 struct ctf_trace {
 	struct ctf_metadata metadata;
+	const char *folder; /* NULL for one that is fed from memory */
+	enum ctf_completeness completeness;
 	size_t number; /* from 0, in its reader */
 };
 

@@ -36,6 +36,9 @@ static struct error *walk(const char *root, struct ctf_folders *folders, uint64_
 		if (entry->fts_info == FTS_DNR && !error) {
 			errno = entry->fts_errno;
 			error = error_system("cannot list %s", entry->fts_path);
+			if (error->number == EACCES)
+				error_hint(error, "a trace is private to whoever recorded it: use sudo, or "
+						  "have them run 'chmod -R go+rX' on it");
 		}
 		scoped_free char *path = xformat("%s/" CTF_METADATA_FILE, entry->fts_path);
 		struct stat status;

@@ -7,6 +7,9 @@
  *
  * Where a stream is split, each part is a CTF stream of its own, whose count of losses starts at 0. So every
  * reader gets the same, exact counts from whichever parts remain.
+ *
+ * The metadata is locked until the trace is marked as closed. The kernel drops the lock of a recorder that
+ * dies, so readers can tell a trace that is being written from one that was cut off.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -48,6 +51,7 @@ struct folder {
 	int descriptor;
 	VEC(char *) created_folders;
 	struct trace_file metadata;
+	off_t close_note; /* its place in the metadata, or 0 */
 	VEC(struct stream_files) streams;
 	uint64_t part_size; /* 0 where streams are not split */
 	uint64_t parts_kept;
@@ -57,7 +61,8 @@ struct folder {
 static struct error *create_file(const struct folder *folder, const char *name, struct trace_file *file)
 {
 	scoped_free char *path = xformat("%s/%s", folder->path, name);
-	int descriptor = openat(folder->descriptor, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int descriptor =
+		openat(folder->descriptor, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE_MODE);
 	if (descriptor < 0)
 		return error_system("cannot create %s", path);
 	*file = (struct trace_file){ .path = take(path), .descriptor = descriptor };
@@ -149,6 +154,37 @@ static struct error *append_metadata(struct ctf_sink *sink, const char *text, si
 {
 	struct trace_file *file = &((struct folder *)sink)->metadata;
 	return finish_write(file, size, write_at(file->descriptor, text, size, file->size));
+}
+
+/* Where the file system has no locks, a trace that is being written only reads as not closed. */
+static void set_being_written(const struct folder *folder, bool is_being_written)
+{
+	fcntl(folder->metadata.descriptor, F_OFD_SETLK,
+	      &(struct flock){ .l_type = is_being_written ? F_WRLCK : F_UNLCK,
+			       .l_start = CTF_LOCKED_BYTE,
+			       .l_len = 1 });
+}
+
+/* There is one note, which changes in place, so that taking it back needs no room on the disk. */
+static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
+{
+	struct folder *folder = (struct folder *)sink;
+	const char *note = is_closed ? CTF_NOTE_CLOSED : CTF_NOTE_OPENED;
+	_Static_assert(sizeof(CTF_NOTE_CLOSED) == sizeof(CTF_NOTE_OPENED), "either note replaces the other");
+	if (!is_closed)
+		set_being_written(folder, true);
+	struct error *error = NULL;
+	if (folder->close_note) {
+		if (!write_at(folder->metadata.descriptor, note, strlen(note), folder->close_note))
+			error = error_system("cannot write %s", folder->metadata.path);
+	} else if (is_closed) {
+		off_t end = folder->metadata.size;
+		error = append_metadata(sink, note, strlen(note));
+		folder->close_note = error ? 0 : end;
+	}
+	if (is_closed)
+		set_being_written(folder, false);
+	return error;
 }
 
 /* Makes `start` that of a packet in the stream's newest part. */
@@ -257,7 +293,7 @@ static struct error *make_folders(struct folder *folder)
 		if (folder->path[length] && folder->path[length] != '/')
 			continue;
 		scoped_free char *path = xstrndup(folder->path, length);
-		if (!mkdir(path, 0777))
+		if (!mkdir(path, PRIVATE_FOLDER_MODE))
 			vec_push(&folder->created_folders, take(path));
 		else if (errno != EEXIST)
 			return error_system("cannot create %s", path);
@@ -298,6 +334,8 @@ static struct error *claim(struct folder *folder, const char *path)
 	if (folder->descriptor < 0)
 		return error_system("cannot create %s/" CTF_METADATA_FILE, folder->path);
 	struct error *error = create_file(folder, CTF_METADATA_FILE, &folder->metadata);
+	if (!error)
+		set_being_written(folder, true);
 	if (!error || error->number != EEXIST)
 		return error;
 	error_destroy(error);
@@ -307,7 +345,8 @@ static struct error *claim(struct folder *folder, const char *path)
 struct error *ctf_folder_create(const char *path, struct ctf_sink **sink)
 {
 	struct folder *folder = xalloc(1, sizeof(*folder));
-	folder->sink = (struct ctf_sink){ append_metadata, append_packet, advance, close_folder, NULL };
+	folder->sink =
+		(struct ctf_sink){ append_metadata, append_packet, advance, close_folder, NULL, mark_closed };
 	folder->descriptor = -1;
 	struct error *error = claim(folder, path);
 	if (error)

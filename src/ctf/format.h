@@ -14,6 +14,12 @@
 #define CTF_ENV_START "sonde_start_clock"
 /* Marks a trace of the kernel as Sonde's, whose `tracer_name` is the one that Trace Compass expects. */
 #define CTF_ENV_VERSION "sonde_version"
+/* Says that the trace gets the first of the two notes below once it is whole. The last note holds. */
+#define CTF_ENV_MARKS_CLOSE "sonde_marks_close"
+#define CTF_NOTE_CLOSED "/* sonde:closed */\n"
+#define CTF_NOTE_OPENED "/* sonde:opened */\n"
+/* Of the metadata, while the trace is being written. It is past the end, as on SMB a lock bars readers. */
+#define CTF_LOCKED_BYTE ((int64_t)1 << 40)
 /* In place of a pid. */
 #define CTF_UNKNOWN_PROCESS UINT32_MAX
 

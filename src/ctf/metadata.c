@@ -105,6 +105,8 @@ static void parse_environment(struct tsdl *parser)
 			metadata->is_sondes = true;
 		} else if (is(&entry, CTF_ENV_LAYOUT)) {
 			metadata->layout_version = number_of(parser, &entry);
+		} else if (is(&entry, CTF_ENV_MARKS_CLOSE)) {
+			metadata->is_open = number_of(parser, &entry);
 		} else if (is(&entry, CTF_ENV_START)) {
 			metadata->start = number_of(parser, &entry);
 			metadata->has_start = true;
@@ -207,6 +209,21 @@ static void parse_block(struct tsdl *parser)
 	tsdl_leave(parser);
 }
 
+static bool line_is(const char *line, const char *line_end, const char *note)
+{
+	return (size_t)(line_end + 1 - line) == strlen(note) && !memcmp(line, note, strlen(note));
+}
+
+static void parse_close_notes(struct ctf_metadata *metadata, const char *text, const char *end)
+{
+	for (const char *line_end; (line_end = memchr(text, '\n', end - text)); text = line_end + 1) {
+		if (line_is(text, line_end, CTF_NOTE_CLOSED))
+			metadata->is_open = false;
+		else if (line_is(text, line_end, CTF_NOTE_OPENED))
+			metadata->is_open = true;
+	}
+}
+
 struct error *ctf_metadata_parse(struct ctf_metadata *metadata, const char *text, size_t size)
 {
 	struct tsdl parser = { .metadata = metadata, .start = text, .at = text, .end = text + size };
@@ -218,6 +235,8 @@ struct error *ctf_metadata_parse(struct ctf_metadata *metadata, const char *text
 		tsdl_fail(&parser, "no trace is declared");
 	if (metadata->is_sondes)
 		ctf_loads_parse(&metadata->loads, &metadata->arena, text, size);
+	if (metadata->is_sondes)
+		parse_close_notes(metadata, text, text + size);
 	buffer_deinit(&parser.text);
 	return parser.error;
 }

@@ -117,6 +117,7 @@ struct ctf_metadata {
 	const char *domain;
 	bool is_sondes;
 	uint64_t layout_version;
+	bool is_open; /* its recorder marks a clean close, and has not */
 	bool has_start;
 	uint64_t start; /* by the first clock */
 	VEC(struct ctf_clock_class) clocks;

@@ -1,6 +1,7 @@
 #include "ctf/reader.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -94,14 +95,27 @@ static struct error *add_files(struct ctf_reader *reader, struct ctf_trace *trac
 	return NULL;
 }
 
+static bool is_locked_by_recorder(const char *metadata_path)
+{
+	scoped_close int file = open(metadata_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct flock lock = { .l_type = F_RDLCK, .l_start = CTF_LOCKED_BYTE, .l_len = 1 };
+	return file >= 0 && !fcntl(file, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+}
+
 struct error *ctf_reader_add_folder(struct ctf_reader *reader, const char *path)
 {
 	struct ctf_trace *trace = ctf_reader_add_trace(reader);
 	size_t waiting_before = reader->waiting.count;
+	scoped_free char *metadata_path = xformat("%s/" CTF_METADATA_FILE, path);
+	trace->folder = arena_strdup(&reader->arena, path);
+	/* A trace that is closed after its sizes are taken has more than is read. */
+	bool was_locked = is_locked_by_recorder(metadata_path);
 	/* Sizes first: the metadata of a trace that is being recorded then covers all that is read. */
 	TRY(add_files(reader, trace, path));
-	scoped_free char *metadata_path = xformat("%s/" CTF_METADATA_FILE, path);
 	struct error *error = ctf_metadata_load(&trace->metadata, metadata_path);
+	if (was_locked || trace->metadata.is_open)
+		trace->completeness = was_locked || is_locked_by_recorder(metadata_path) ? CTF_BEING_WRITTEN
+											 : CTF_NOT_CLOSED;
 	if (trace->metadata.layout_version > CTF_LAYOUT_VERSION) {
 		error_destroy(error);
 		error = error_new(ERROR_UNSUPPORTED,

@@ -95,6 +95,13 @@ struct error *ctf_writer_flush(struct ctf_writer *writer)
 	return NULL;
 }
 
+struct error *ctf_writer_mark_closed(struct ctf_writer *writer, bool is_closed)
+{
+	struct ctf_sink *sink = writer->sink;
+	TRY(ctf_writer_flush(writer));
+	return sink->mark_closed ? sink->mark_closed(sink, is_closed) : NULL;
+}
+
 struct ctf_stream_writer *ctf_writer_add_stream(struct ctf_writer *writer, const char *name, uint32_t cpu)
 {
 	struct ctf_stream_writer *stream = arena_new(&writer->streams, struct ctf_stream_writer);

@@ -22,6 +22,11 @@ struct ctf_sink {
 	/* May be NULL. Comes first, with a packet of this trace that has no events, at the time of its start.
 	 */
 	void (*begin)(struct ctf_sink *sink, const struct ctf_packet_start *empty);
+	/*
+	 * May be NULL. Marks the trace as closed: it has been given every event and every loss. Or takes that
+	 * back, before more can happen.
+	 */
+	struct error *(*mark_closed)(struct ctf_sink *sink, bool is_closed);
 };
 
 /*
@@ -69,6 +74,8 @@ void ctf_writer_declare(struct ctf_writer *writer, uint32_t id, const struct eve
 /* Where to append the notes of ctf/loads.h, which go with the declarations. */
 struct buffer *ctf_writer_notes(struct ctf_writer *writer);
 struct error *ctf_writer_flush(struct ctf_writer *writer);
+/* Flushes, and then see the sink's mark_closed(). Readers call a trace without that mark incomplete. */
+struct error *ctf_writer_mark_closed(struct ctf_writer *writer, bool is_closed);
 /* The writer owns the stream. */
 struct ctf_stream_writer *ctf_writer_add_stream(struct ctf_writer *writer, const char *name, uint32_t cpu);
 

@@ -16,6 +16,8 @@
 #define KERNEL_SUB_BUFFER_SIZE (1 << 20)
 #define DEFAULT_SUB_BUFFER_COUNT 4
 #define LARGEST_RING (1 << 30)
+/* What waits in the buffers dies with the daemon. */
+#define LONGEST_FLUSH_PERIOD SECOND
 #define STREAM_NAME_LIMIT 64
 #define RELAY_FILE_LIMIT 65536 /* it keeps a table of them for each stream */
 
@@ -56,9 +58,11 @@ static struct error *create_recorder(const struct daemon_session *session, struc
 	scoped_free char *name = xformat("%.*s", STREAM_NAME_LIMIT, channel->name);
 	for (char *at = name; *at; at++)
 		*at = isalnum((unsigned char)*at) || *at == '-' ? *at : '_';
-	uint64_t period = settings->switch_timer ? settings->switch_timer * MICROSECOND : SECOND;
-	if (session->live_timer && (!settings->switch_timer || session->live_timer < settings->switch_timer))
-		period = session->live_timer * MICROSECOND;
+	uint64_t period = LONGEST_FLUSH_PERIOD;
+	if (settings->switch_timer)
+		period = MIN(period, settings->switch_timer * MICROSECOND);
+	if (session->live_timer)
+		period = MIN(period, session->live_timer * MICROSECOND);
 	struct recorder_options options = {
 		.name = name,
 		.sub_buffer_size = settings->sub_buffer_size,

@@ -139,15 +139,24 @@ struct error *chunk_join(const struct daemon_session *session, struct daemon_cha
 	if (session->has_chunk)
 		TRY(create_trace(session, channel, call, &trace));
 	switch_trace(channel, trace, call);
+	if (trace.sink && !session->is_active)
+		warn_of_output(call, channel, recorder_mark_closed(channel->recorder, true));
 	return NULL;
 }
 
-void chunk_flush(const struct daemon_session *session, struct call *call)
+void chunk_pause(const struct daemon_session *session, struct call *call)
 {
 	vec_for_each(channel, &session->channels) {
 		if ((*channel)->sink)
-			warn_of_output(call, *channel, recorder_flush((*channel)->recorder));
+			warn_of_output(call, *channel, recorder_mark_closed((*channel)->recorder, true));
 	}
+}
+
+void chunk_resume(const struct daemon_session *session)
+{
+	/* A sink that has failed is among the session's problems. */
+	vec_for_each(channel, &session->channels)
+		error_drop(recorder_mark_closed((*channel)->recorder, false));
 }
 
 void chunk_close(struct daemon_session *session, struct call *call)
@@ -266,6 +275,8 @@ struct error *handle_clear(struct call *call)
 	if (session->relay && had_chunk)
 		relay_end_chunk(session->relay, RELAY_CHUNK_DELETE);
 	struct error *error = had_chunk ? chunk_open(session, call) : NULL;
+	if (!session->is_active)
+		chunk_pause(session, call);
 	vec_for_each(channel, &session->channels) {
 		(*channel)->lost_when_cleared = recorder_totals((*channel)->recorder).lost;
 		(*channel)->unsent_when_cleared = streaming_tally(session, *channel).lost;

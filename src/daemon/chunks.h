@@ -18,7 +18,9 @@ struct error *chunk_open(struct daemon_session *session, struct call *call);
 /* Gives a new channel its place in the chunk, if there is one. */
 struct error *chunk_join(const struct daemon_session *session, struct daemon_channel *channel,
 			 struct call *call);
-void chunk_flush(const struct daemon_session *session, struct call *call);
+/* The traces of a stopped session have every event, and are marked as closed until it starts again. */
+void chunk_pause(const struct daemon_session *session, struct call *call);
+void chunk_resume(const struct daemon_session *session);
 void chunk_close(struct daemon_session *session, struct call *call);
 uint64_t chunk_size(const struct daemon_session *session);
 /* Completes the chunk and moves it to OUTPUT/archives. An active session goes on, with no gap, in a new one.

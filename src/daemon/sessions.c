@@ -93,11 +93,14 @@ struct error *handle_start(struct call *call)
 		return refuse(no_channel, "session '%s' has no channel; use 'sonde enable-event' first",
 			      session->name);
 	TRY(chunk_open(session, call));
+	chunk_resume(session);
 	struct error *error = set_active(session, true);
 	if (error)
 		error_drop(set_active(session, false));
 	session->was_started |= !error;
 	engine_apply(call->daemon->engine);
+	if (error)
+		chunk_pause(session, call);
 	outcome_warn_of_problems(session, call);
 	return error;
 }
@@ -109,7 +112,7 @@ static void stop(struct daemon_session *session, struct call *call)
 	error_report(set_active(session, false));
 	outcome_warn_of_reach(session, call);
 	engine_apply(session->daemon->engine);
-	chunk_flush(session, call);
+	chunk_pause(session, call);
 }
 
 struct error *handle_stop(struct call *call)

@@ -85,7 +85,7 @@ static struct error *make_folder(struct daemon_session *session, const char *par
 	for (;;) {
 		scoped_free char *path =
 			xformat("%s/%s-%" PRIu64, parent, stamped, session->snapshots_made++);
-		if (!mkdir(path, 0777)) {
+		if (!mkdir(path, PRIVATE_FOLDER_MODE)) {
 			*made = take(path);
 			return NULL;
 		}

@@ -90,11 +90,19 @@ static struct error *copy_failure(const struct recorder *recorder)
 	return copy;
 }
 
-struct error *recorder_flush(struct recorder *recorder)
+/* A recorder whose sink has failed has no writer, so that trace stays without the mark. */
+static void mark_closed(struct recorder *recorder, bool is_closed)
+{
+	if (recorder->reading.writer)
+		drain_note(recorder, ctf_writer_mark_closed(recorder->reading.writer, is_closed));
+}
+
+struct error *recorder_mark_closed(struct recorder *recorder, bool is_closed)
 {
 	scoped_lock(&recorder->lock);
-	if (!recorder->keeps_buffers)
+	if (is_closed && !recorder->keeps_buffers)
 		drain_read(recorder, true);
+	mark_closed(recorder, is_closed);
 	return copy_failure(recorder);
 }
 
@@ -115,6 +123,7 @@ struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_
 		drain_read(recorder, true);
 	if (drops && !recorder->failure)
 		recorder->dropped += reading->recorded - before;
+	mark_closed(recorder, true);
 	if (reading->writer)
 		ctf_writer_destroy(take(reading->writer));
 	recorder->undelivered = undelivered(recorder);
@@ -140,6 +149,8 @@ struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink
 	struct ctf_writer *writer;
 	TRY(create_writer(recorder, sink, &writer));
 	struct error *error = recorder->kind->peek(recorder, writer, max_size);
+	if (!error)
+		error = ctf_writer_mark_closed(writer, true);
 	ctf_writer_destroy(writer);
 	recorder->next_count = recorder->counted_heads = 0;
 	return error;

@@ -46,12 +46,14 @@ struct error *recorder_create(struct engine *engine, const struct recorder_optio
 void recorder_destroy(struct recorder *recorder);
 
 /*
- * When this returns, the sink has every event so far. After the sink has failed, on a full disk for one, this
- * keeps giving that error, and events are counted as lost, until there is another sink.
+ * While its rules are off: gives the sink every event, and marks the trace as closed, so that it reads as
+ * complete whatever becomes of this process. Or takes that back, before they are switched on. After the sink
+ * has failed, on a full disk for one, this keeps giving that error, and events are counted as lost, until
+ * there is another sink.
  */
-struct error *recorder_flush(struct recorder *recorder);
-/* Lets go of the sink, after a flush or after dropping what is buffered, and goes on with another, or with
- * none. */
+struct error *recorder_mark_closed(struct recorder *recorder, bool is_closed);
+/* Lets go of the sink, after a flush and the mark of a close or after dropping what is buffered, and goes on
+ * with another, or with none. */
 struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_sink *sink_or_null);
 /* Copies the newest buffered events to the sink, `max_size` bytes at most unless that is 0, and consumes
  * nothing. */

@@ -2,7 +2,6 @@
  */
 #include "analyze/page/page.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "analyze/output.h"
@@ -10,6 +9,7 @@
 #include "analyze/page/timeline.h"
 #include "analyze/report/saved.h"
 #include "analyze/text.h"
+#include "base/file.h"
 
 #define DETAILS_SIZE_LIMIT 400 /* of one call or event */
 #define CHUNK_SIZE (64 << 10)
@@ -123,10 +123,11 @@ static void see_event(void *context, const struct ctf_event *event, bool is_entr
 struct error *page_create(const char *path, struct report *report, int64_t start, struct page **made)
 {
 	bool is_stdout = !strcmp(path, "-");
-	int descriptor = is_stdout ? STDOUT_FILENO : open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-	if (descriptor < 0)
-		return error_hint(error_system("cannot write the page to '%s'", path),
-				  "give --html a file in a folder that you can write to");
+	int descriptor = STDOUT_FILENO;
+	if (!is_stdout)
+		TRY(error_hint(error_prefix(file_open_private(path, false, &descriptor),
+					    "cannot write the page to '%s'", path),
+			       "give --html a file in a folder that you can write to"));
 	struct page *page = *made = xalloc(1, sizeof(*page));
 	page->path = xstrdup(path);
 	page->descriptor = descriptor;

@@ -279,6 +279,7 @@ void report_print_json(const struct report *report, struct buffer *out)
 	put_count(out, "lost", report->lost);
 	put_count(out, "damaged", report->damage_count);
 	put_count(out, "gaps", report->gap_count);
+	put_bool(out, "complete", !report->is_incomplete);
 	put_text(out, "by", report->grouping.name);
 	begin(out, "events", "[");
 	vec_for_each(event, &ranking.events)

@@ -85,12 +85,14 @@ static void print_overview(const struct sheet *sheet)
 		print_rate(sheet, out, sheet->ranking->event_count);
 	}
 	output_text(out, "; ");
-	colour(sheet, report->lost || report->damage_count || report->gap_count ? WARNING_COLOUR : "");
+	bool is_doubtful = report->lost || report->damage_count || report->gap_count || report->is_incomplete;
+	colour(sheet, is_doubtful ? WARNING_COLOUR : "");
 	if (report->gap_count)
 		output_text(out, report->lost ? "at least " : "an unknown number");
 	if (report->lost || !report->gap_count)
 		print_count(out, report->lost);
 	output_text(out, report->damage_count ? " lost; the trace is damaged" : " lost");
+	output_text(out, report->is_incomplete ? "; the trace is incomplete" : "");
 	colour(sheet, PLAIN);
 	output_text(out, "\n");
 }

@@ -57,6 +57,11 @@ void report_set_start(struct report *report, int64_t start, int64_t begin)
 	report->begin = begin;
 }
 
+void report_set_incomplete(struct report *report)
+{
+	report->is_incomplete = true;
+}
+
 void report_set_damage(struct report *report, uint64_t count)
 {
 	report->damage_count = count;

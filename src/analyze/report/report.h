@@ -51,6 +51,8 @@ void report_add(struct report *report, const struct ctf_event *event, bool is_se
 void report_tell_unfinished(const struct report *report);
 void report_set_damage(struct report *report, uint64_t count);
 void report_add_gaps(struct report *report, uint64_t count);
+/* Events may be missing from the end of a trace, uncounted. */
+void report_set_incomplete(struct report *report);
 
 /* Both append, and may be called between events. */
 void report_print_json(const struct report *report, struct buffer *out);

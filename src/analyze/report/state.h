@@ -36,6 +36,7 @@ struct report {
 	int64_t last;
 	uint64_t damage_count;
 	uint64_t gap_count;
+	bool is_incomplete;
 	uint64_t lost;
 	int64_t last_loss;
 	VEC(struct report_loss) losses;

@@ -199,6 +199,8 @@ static struct error *send_item(struct relay *relay, struct relay_item *item)
 		return trace_send_packet(item);
 	case ITEM_MARK:
 		return trace_send_mark(item->trace, item->value);
+	case ITEM_CLOSE_NOTE:
+		return trace_send_close_note(item->trace, item->value);
 	case ITEM_END:
 		return end_trace(relay, item->trace);
 	default:

@@ -11,16 +11,21 @@ static void begin(struct ctf_sink *sink, const struct ctf_packet_start *empty)
 	trace->empty = *empty;
 }
 
+void relay_trace_add_metadata(struct relay_trace *trace, const char *text, size_t size)
+{
+	buffer_append(&trace->metadata, text, size);
+	/* A live viewer parses each addition alone, and gives up at one that has only comments. */
+	if (trace->relay->options.live_timer && text[0] == '/')
+		buffer_format(&trace->metadata, "typealias u8 := unused%zu;\n", trace->metadata.size);
+}
+
 static struct error *append_metadata(struct ctf_sink *sink, const char *text, size_t size)
 {
 	struct relay_trace *trace = (struct relay_trace *)sink;
 	scoped_lock(&trace->relay->lock);
 	if (!trace->metadata.size)
 		relay_enqueue(trace->relay, relay_item_create(ITEM_BEGIN, trace, 0));
-	buffer_append(&trace->metadata, text, size);
-	/* A live viewer parses each addition alone, and gives up at one that has only comments. */
-	if (trace->relay->options.live_timer && text[0] == '/')
-		buffer_format(&trace->metadata, "typealias u8 := unused%zu;\n", trace->metadata.size);
+	relay_trace_add_metadata(trace, text, size);
 	return NULL;
 }
 
@@ -102,6 +107,18 @@ void relay_trace_tell_losses(struct ctf_sink *sink)
 	queue_losses(trace);
 }
 
+/* The note takes its turn in the queue, where other metadata overtakes the packets. */
+static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
+{
+	struct relay_trace *trace = (struct relay_trace *)sink;
+	scoped_lock(&trace->relay->lock);
+	queue_losses(trace);
+	struct relay_item *item = relay_item_create(ITEM_CLOSE_NOTE, trace, 0);
+	item->value = is_closed;
+	relay_enqueue(trace->relay, item);
+	return NULL;
+}
+
 static struct error *close_trace(struct ctf_sink *sink)
 {
 	struct relay_trace *trace = (struct relay_trace *)sink;
@@ -128,7 +145,7 @@ struct ctf_sink *relay_add_trace(struct relay *relay, const struct relay_trace_o
 	scoped_lock(&relay->lock);
 	struct relay_trace *trace = xalloc(1, sizeof(*trace));
 	*trace = (struct relay_trace){
-		.sink = { append_metadata, append_packet, advance, close_trace, begin },
+		.sink = { append_metadata, append_packet, advance, close_trace, begin, mark_closed },
 		.relay = relay,
 		.options = *options,
 		.account = account_for(relay, options->folder),

@@ -12,7 +12,8 @@
 enum item_kind {
 	ITEM_BEGIN,
 	ITEM_PACKET,
-	ITEM_MARK, /* no event of the trace will be older than `value` */
+	ITEM_MARK,	 /* no event of the trace will be older than `value` */
+	ITEM_CLOSE_NOTE, /* `value` says whether the trace is closed from here on */
 	ITEM_END,
 	ITEM_END_CHUNK, /* `value` is an enum relay_chunk_end */
 };
@@ -102,6 +103,7 @@ struct relay_trace {
 	char *path;
 	uint64_t metadata_handle;
 	size_t metadata_sent;
+	bool is_marked_closed;
 };
 
 struct relay {
@@ -153,6 +155,8 @@ void relay_dequeue(struct relay *relay);
 void relay_let_go(struct relay *relay);
 
 /* sink.c */
+/* Needs the lock. */
+void relay_trace_add_metadata(struct relay_trace *trace, const char *text, size_t size);
 void relay_trace_destroy(struct relay_trace *trace);
 
 /* sender.c */
@@ -166,6 +170,7 @@ struct error *sender_settle(struct relay *relay);
 struct error *trace_open(struct relay_trace *trace);
 struct error *trace_send_packet(struct relay_item *item);
 struct error *trace_send_mark(struct relay_trace *trace, uint64_t time);
+struct error *trace_send_close_note(struct relay_trace *trace, bool is_closed);
 struct error *trace_end(struct relay_trace *trace);
 void trace_ask_to_close(struct relay_link *link, uint64_t handle, uint64_t packets);
 /* Before an exchange, and after it. The second gives whether the relay has all that was sent. */

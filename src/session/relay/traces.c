@@ -243,6 +243,20 @@ struct error *trace_send_mark(struct relay_trace *trace, uint64_t time)
 	return pace(trace);
 }
 
+struct error *trace_send_close_note(struct relay_trace *trace, bool is_closed)
+{
+	if (is_closed == trace->is_marked_closed)
+		return NULL;
+	if (is_closed)
+		TRY(sender_settle(trace->relay));
+	const char *note = is_closed ? CTF_NOTE_CLOSED : CTF_NOTE_OPENED;
+	pthread_mutex_lock(&trace->relay->lock);
+	relay_trace_add_metadata(trace, note, strlen(note));
+	pthread_mutex_unlock(&trace->relay->lock);
+	trace->is_marked_closed = is_closed;
+	return send_metadata(trace);
+}
+
 struct error *trace_open(struct relay_trace *trace)
 {
 	uint32_t first_bytes;

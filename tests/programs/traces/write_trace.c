@@ -176,7 +176,7 @@ int main(int argc, char **argv)
 	struct ctf_writer *writer;
 	check(ctf_writer_create(sink, CTF_DOMAIN_USER, &clock, &writer));
 	run_script(sink, writer);
-	check(ctf_writer_flush(writer));
+	check(ctf_writer_mark_closed(writer, true));
 	ctf_writer_destroy(writer);
 	check(sink->close(sink));
 	arena_deinit(&arena);

@@ -122,6 +122,8 @@ function showWarnings(report) {
      "The trace is damaged, and this page shows what is intact. sonde view names the places."],
     ["warning", report.gaps,
      "The trace has gaps: events may be missing that are not counted as lost. sonde report gives the reasons."],
+    ["warning", !report.complete,
+     "The trace is incomplete: it was not closed, so events may be missing that are not counted as lost."],
     ["warning", report.lost, `Lost while recording: ${plural(report.lost, "event")}. Counts leave them out, and ` +
       "total and self times are estimates. A larger --buffer-size, or --blocking, prevents losses."],
     ["empty", !report.count, "There are no events: the trace is empty, or the selectors leave none."],
