@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from follow_support import read_until
 from harness import Running
 from sessions_support import numbers, wait_until
 from test_ctf import read_with_babeltrace
@@ -23,8 +24,8 @@ def state_of(sonde, trace):
         assert other.stderr == report.stderr
     is_complete = json.loads(report.stdout)["complete"]
     assert is_complete == (not report.stderr) == ("the trace is incomplete" not in text.stdout)
-    state, = [CLOSED] if is_complete else [words for words in (BEING_WRITTEN, CUT_OFF) if words in report.stderr]
-    return state
+    said = [words for words in (BEING_WRITTEN, CUT_OFF) if words in report.stderr]
+    return CLOSED if is_complete else " and ".join(said)
 
 
 def kill(daemon):
@@ -77,7 +78,7 @@ def test_chunks_and_snapshots_are_closed(daemon):
     program = daemon.spawn()
     rotated, flight = started(daemon), started(daemon, name="flight", snapshot=True)
     program.ask("work 3")
-    for trace in rotated("rotate")["path"], flight("snapshot_record")["path"]:
+    for trace in rotated("rotate")["archive"], flight("snapshot_record")["path"]:
         assert state_of(daemon.sonde, trace) == CLOSED and numbers(daemon.sonde.events(trace)) == [0, 1, 2]
     assert state_of(daemon.sonde, rotated.output) == BEING_WRITTEN
     rotated("destroy")
@@ -106,6 +107,7 @@ def test_flushing_adds_nothing_to_an_idle_trace(daemon):
 def test_record(sonde, build, options, fate, status, state):
     trace = sonde.new_trace()
     with Running(build("follow/surroundings.c"), "signals") as program:
+        read_until(program, "ready")
         assert program.ask("") == "listening"
         with sonde.start("record", "-o", trace, *options, "--probe", "tick", "-p", program.pid) as recorder:
             assert state_of(sonde, trace) == BEING_WRITTEN
@@ -116,6 +118,7 @@ def test_record(sonde, build, options, fate, status, state):
 def test_a_trace_that_could_not_be_written_is_not_closed(sonde, build):
     trace = sonde.new_trace()
     with Running(build("follow/surroundings.c"), "signals") as program:
+        read_until(program, "ready")
         assert program.ask("") == "listening"
         with sonde.start("record", "-o", trace, "--probe", "tick", "-p", program.pid) as recorder:
             resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (16, 16))

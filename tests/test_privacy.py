@@ -45,7 +45,7 @@ def test_sessions(daemon):
     program.ask("work 3")
     rotated("rotate")
     flight("snapshot_record")
-    assert modes_in(daemon.sonde.home / "sonde-traces") == modes_in(daemon.folder) | {0o700} == {0o700, 0o600}
+    assert modes_in(daemon.sonde.home / "sonde-traces") == modes_in(daemon.folder) == {0o700, 0o600}
 
 
 @pytest.mark.parametrize("exists", [False, True])

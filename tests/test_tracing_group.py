@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from harness import ROOT, SONDE, WATCHDOG, parse_events
+from harness import ROOT, SONDE, WATCHDOG, parse_events, run
 
 NOBODY = "setpriv --reuid=65534 --regid=65534"
 MEMBER = f"{NOBODY} --groups=4242"
@@ -211,3 +211,15 @@ def test_neither_side_waits_for_ever(sonde, ordinary):
         hang_up = select.poll()
         hang_up.register(deaf_member, select.POLLRDHUP)
         assert hang_up.poll(WATCHDOG * 1000)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's daemon serves the group")
+def test_no_event_is_offered_when_its_owner_cannot_be_read(sonde, build):
+    """Reading the start of a process's memory fails with EIO."""
+    said = run("unshare", "-m", "sh", "-ec", f"""
+        mount -t tracefs none /sys/kernel/tracing
+        mount --bind /proc/$$/mem /sys/kernel/tracing/dynamic_events
+        {SONDE} daemon
+        echo '{READ}|0|available_events' | {build("kernel/steps.c")} $SONDE_KERNEL_SOCKET
+    """, env={**sonde.env, "SONDE_KERNEL_SOCKET": str(sonde.home / "socket")}).stdout
+    assert re.fullmatch("done tracing\nrefused root's daemon cannot tell whose .*\n", said)

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/lock.h"
+#include "base/stray_signal.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct guarded *mappings;
@@ -14,6 +15,8 @@ static struct sigaction earlier_action;
 static void take_fault(int number, siginfo_t *info, void *context)
 {
 	(void)context;
+	if (stray_signal_keep(info))
+		return;
 	int saved = errno;
 	struct guarded *guarded = info->si_code > 0 ? __atomic_load_n(&mappings, __ATOMIC_ACQUIRE) : NULL;
 	for (; guarded; guarded = guarded->next) {
@@ -38,7 +41,9 @@ static struct guarded *guard(void *memory, size_t size)
 {
 	scoped_lock(&lock);
 	if (!mappings)
-		sigaction(SIGBUS, &(struct sigaction){ .sa_sigaction = take_fault, .sa_flags = SA_SIGINFO },
+		sigaction(SIGBUS,
+			  &(struct sigaction){ .sa_sigaction = take_fault,
+					       .sa_flags = SA_SIGINFO | SA_RESTART },
 			  &earlier_action);
 	struct guarded *guarded = mappings;
 	while (guarded && guarded->memory)

@@ -12,4 +12,5 @@ sources += files(
   'quantity.c',
   'text_file.c',
   'sort.c',
+  'stray_signal.c',
 )

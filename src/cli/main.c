@@ -6,6 +6,7 @@
 #include "base/nearest.h"
 #include "cli/completion.h"
 #include "cli/sessions/control.h"
+#include "cli/witness.h"
 #include "kernel/access_group.h"
 
 static const struct command help_command, version_command;
@@ -235,6 +236,8 @@ static int dispatch(int argc, char **argv)
 			return version(1, argv);
 		if (!strcmp(argv[0], "--complete") && argc > 1)
 			return complete(argv[1], argv[2] ?: "");
+		if (!strcmp(argv[0], WITNESS_OPTION))
+			return witness_main(argv[0]);
 		if (print_words(argv[0]))
 			return EXIT_SUCCESS;
 		int used = 0;

@@ -16,6 +16,8 @@ command_sources = files(
   'recording.c',
   'request.c',
   'signals.c',
+  'forwarding.c',
+  'witness.c',
   'source_file.c',
   'summary.c',
   'completion.c',

@@ -49,8 +49,9 @@ static struct error *begin(struct recording *recording)
 	watch(recording, probing_descriptor(probing));
 	watch(recording, session_descriptor(recording->session));
 	if (request->command) {
-		recording->launch =
-			(struct launch){ request->command, signals_restore, .context = &recording->signals };
+		recording->launch = (struct launch){ request->command, signals_restore, signals_note_command,
+						     .context = &recording->signals };
+		TRY(signals_expect_command(&recording->signals, request->command));
 		TRY(session_launch(recording->session, &recording->launch));
 		descriptors_let_go(&request->inherited);
 		descriptors_raise_limit();
@@ -95,7 +96,7 @@ static enum ending await_end(struct recording *recording)
 		struct pollfd *watched = recording->watched.items;
 		if (!ppoll(watched, recording->watched.count, &left, NULL) || watched[WATCH_REQUESTS].revents)
 			probing_serve(session_probing(recording->session));
-		if (signals_handle(&recording->signals, recording->launch.pid))
+		if (signals_handle(&recording->signals))
 			return ENDED_BY_SIGNAL;
 		if (watched[WATCH_SESSION].revents)
 			return ENDED_BY_ITSELF;
@@ -107,7 +108,7 @@ static void await_command(struct recording *recording)
 {
 	while (!program_has_ended(recording)) {
 		poll(&recording->watched.items[WATCH_SIGNALS], 1, -1);
-		signals_handle(&recording->signals, recording->launch.pid);
+		signals_handle(&recording->signals);
 	}
 }
 
@@ -116,6 +117,7 @@ static int fail_to_begin(struct recording *recording, const struct recording_out
 {
 	int number = recording->launch.exec_error;
 	error_report(error);
+	signals_finish(&recording->signals, false);
 	session_destroy_at(&recording->session);
 	/* The first may have made the folder that holds both. */
 	for (int domain = CTF_DOMAIN_COUNT; domain-- > 0;) {
@@ -154,6 +156,7 @@ static int conclude(struct recording *recording, enum ending ending, bool is_who
 		say("the command (pid %d) goes on, untraced", command);
 	else if (command)
 		await_command(recording);
+	signals_finish(&recording->signals, command && !recording->has_status);
 	if (!is_whole)
 		return EXIT_SONDE_FAILED;
 	if (!recording->has_status || ending == ENDED_BY_TIME)

@@ -124,6 +124,7 @@ struct error *probing_launch(struct probing *probing, struct launch *launch)
 	close(ends[1]);
 	if (launch->pid < 0)
 		return error_system("cannot start the command");
+	launch->announce(launch->context, launch->pid);
 	episode_watch_for_end(launch->pid);
 	probing->starting = launch->pid;
 	/* Debug information may have to be fetched first, and the command has not begun. */

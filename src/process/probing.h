@@ -88,7 +88,8 @@ struct error *probing_attach(struct probing *probing, const pid_list *pids);
 
 struct launch {
 	char *const *arguments;
-	void (*prepare)(void *context); /* runs in the child, before the command */
+	void (*prepare)(void *context);		      /* runs in the child, before the command */
+	void (*announce)(void *context, pid_t child); /* runs in Sonde, right after the fork */
 	void *context;
 	pid_t pid;
 	int exec_error;	      /* the errno, if the command could not be run */

@@ -12,6 +12,7 @@
 
 #include "base/linux.h"
 #include "base/quantity.h"
+#include "base/stray_signal.h"
 #include "process/procfs.h"
 #include "process/refusal.h"
 #include "runtime/machine.h"
@@ -85,10 +86,11 @@ static void reap(pid_t tid)
  * Seizing waits for an exec to end, and an exec waits until the threads that it has killed are reaped. No
  * signal makes the first return, so the handler itself has to break the circle.
  */
-static void on_tick(int number)
+static void on_tick(int number, siginfo_t *origin, void *context)
 {
 	int saved = errno;
-	(void)number;
+	(void)number, (void)context;
+	stray_signal_keep(origin);
 	for (siginfo_t info = { 0 }; is_seizing; info.si_pid = 0) {
 		waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD);
 		if (!info.si_pid || info.si_code == CLD_TRAPPED)
@@ -135,7 +137,7 @@ static void *episode_main(void *argument)
 	avoids_restart_call = episode->avoids_restart_call;
 	sigemptyset(&tick);
 	sigaddset(&tick, TICK_SIGNAL);
-	sigaction(TICK_SIGNAL, &(struct sigaction){ .sa_handler = on_tick }, NULL);
+	sigaction(TICK_SIGNAL, &(struct sigaction){ .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO }, NULL);
 	pthread_sigmask(SIG_UNBLOCK, &tick, NULL);
 	if (timer_create(CLOCK_MONOTONIC, &event, &ticker))
 		return error_system("cannot create a timer");

@@ -1,0 +1,143 @@
+/*
+ * A signal does not say whether it was sent to Sonde alone, or to the command as well: by killpg(), the
+ * terminal, `timeout`, or a service manager that goes through a unit's processes. So Sonde keeps witnesses,
+ * which nobody has a reason to signal by themselves. What a witness gets, the command has got too.
+ *
+ * The witness in Sonde's process group speaks for a command that is in that group. For one that has left it,
+ * the other does, which only gets what is sent to each process.
+ *
+ * A sender that goes through processes may come to Sonde first. So a signal waits for a witness's report
+ * for a moment, and longer while its sender is still running, before it is passed on.
+ */
+#include "cli/forwarding.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "base/quantity.h"
+#include "process/procfs.h"
+
+#define SHORTEST_WAIT (50 * MILLISECOND)
+#define LONGEST_WAIT (500 * MILLISECOND)
+
+struct error *forwarding_start(struct forwarding *forwarding, char *const *command)
+{
+	TRY(witness_start(&forwarding->in_group, command, false));
+	return witness_start(&forwarding->outside_group, command, true);
+}
+
+void forwarding_deinit(struct forwarding *forwarding)
+{
+	witness_stop(&forwarding->in_group);
+	witness_stop(&forwarding->outside_group);
+	vec_deinit(&forwarding->waiting);
+	vec_deinit(&forwarding->witnessed);
+}
+
+static bool has_waited_enough(const struct noted_signal *noted, uint64_t now)
+{
+	struct procfs_stat sender;
+	if (now - noted->time < SHORTEST_WAIT)
+		return false;
+	return now - noted->time >= LONGEST_WAIT || !procfs_stat(noted->info.si_pid, &sender) ||
+	       (sender.state != 'R' && sender.state != 'D');
+}
+
+static void sweep(signal_list *list)
+{
+	size_t kept = 0;
+	vec_for_each(noted, list) {
+		if (!noted->is_dropped)
+			list->items[kept++] = *noted;
+	}
+	list->count = kept;
+}
+
+static void hear(struct forwarding *forwarding, struct witness *witness, bool speaks_for_command,
+		 bool must_be_sure)
+{
+	if (speaks_for_command && must_be_sure)
+		witness_ask(witness);
+	struct noted_signal noted = { 0 };
+	while (witness_next(witness, &noted.info.si_signo, &noted.info.si_pid)) {
+		noted.time = monotonic_now();
+		if (speaks_for_command)
+			vec_push(&forwarding->witnessed, noted);
+	}
+}
+
+uint64_t forwarding_listen(struct forwarding *forwarding, bool hurries)
+{
+	uint64_t now = monotonic_now();
+	uint64_t due = 0;
+	vec_for_each(noted, &forwarding->waiting) {
+		if (!hurries && !noted->is_early && !has_waited_enough(noted, now))
+			break;
+		due = noted->time + 1;
+	}
+	bool is_in_group = getpgid(forwarding->command) == getpgrp();
+	hear(forwarding, &forwarding->in_group, is_in_group, due);
+	hear(forwarding, &forwarding->outside_group, !is_in_group, due);
+	/* This changes nothing, but waits for the lock that the kernel holds while it signals a group. So
+	 * Sonde now has its own copy of whatever the witness got that way. */
+	if (forwarding->witnessed.count)
+		setpgid(0, getpgrp());
+	return due;
+}
+
+void forwarding_add(struct forwarding *forwarding, const siginfo_t *info)
+{
+	/* As among pending signals, a stop and SIGCONT each undo the other. */
+	vec_for_each(noted, &forwarding->waiting) {
+		int earlier = noted->info.si_signo;
+		noted->is_dropped |= info->si_signo == SIGCONT
+					     ? is_job_stop(earlier)
+					     : is_job_stop(info->si_signo) && earlier == SIGCONT;
+	}
+	vec_push(&forwarding->waiting,
+		 (struct noted_signal){ *info, monotonic_now(), .is_early = !forwarding->command });
+}
+
+/* Real-time signals are counted. Others merge, as the two do that `timeout` sends to its child and its group.
+ */
+static bool drop_waiting(struct forwarding *forwarding, int number)
+{
+	bool found = false;
+	vec_for_each(noted, &forwarding->waiting) {
+		if (noted->info.si_signo != number || noted->is_dropped || noted->is_early)
+			continue;
+		found = noted->is_dropped = true;
+		if (number >= SIGRTMIN)
+			break;
+	}
+	return found;
+}
+
+/* Returns false if the command's queue is full. The kernel lets only a queued signal keep its sender. */
+static bool send_on(pid_t command, siginfo_t *info)
+{
+	if (info->si_code >= 0 || info->si_code == SI_TKILL) {
+		kill(command, info->si_signo);
+		return true;
+	}
+	return !syscall(SYS_rt_sigqueueinfo, command, info->si_signo, info) || errno != EAGAIN;
+}
+
+void forwarding_send(struct forwarding *forwarding, uint64_t due)
+{
+	uint64_t now = monotonic_now();
+	/* Sonde's copy can come later than the witness's, but an old report is of another signal. */
+	vec_for_each(noted, &forwarding->witnessed)
+		noted->is_dropped =
+			drop_waiting(forwarding, noted->info.si_signo) || has_waited_enough(noted, now);
+	vec_for_each(noted, &forwarding->waiting) {
+		/* What the command sends to its parent is not sent back. */
+		noted->is_dropped = noted->is_dropped ||
+				    (noted->time < due && (noted->info.si_pid == forwarding->command ||
+							   send_on(forwarding->command, &noted->info)));
+		if (!noted->is_dropped)
+			break;
+	}
+	sweep(&forwarding->witnessed);
+	sweep(&forwarding->waiting);
+}
