@@ -8,7 +8,7 @@ override DESTDIR := $(if $(DESTDIR),$(shell realpath -ms -- '$(subst ','\'',$(DE
 export DESTDIR
 CHOOSE_PREFIX = meson configure build --prefix="$$(realpath -ms -- "$$PREFIX")" >/dev/null
 
-.PHONY: all setup demo test test-fresh test-systems test-kernel-dwarf lint format bench fuzz soak storm install uninstall deb bundle clean units
+.PHONY: all setup demo test test-races test-fresh test-systems test-kernel-dwarf lint format bench fuzz soak storm install uninstall deb bundle clean units
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -41,6 +41,10 @@ test-kernel-dwarf:
 	@scripts/install-packages build bench test
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) -m pytest -q tests/kernel_dwarf.py
+
+test-races:
+	@scripts/install-packages build bench test
+	@scripts/race-check
 
 test-fresh:
 	@scripts/install-packages fresh
