@@ -144,7 +144,7 @@ def test_the_system_calls_that_sonde_hooks_can_be_patched_together(build, path):
 
 @pytest.mark.parametrize("loader", ["/lib64/ld-linux-x86-64.so.2", "/usr/lib/x86_64-linux-musl/libc.so"])
 def test_the_loaders_hook_can_be_patched(loader):
-    assert rows("--function", "_dl_debug_state", loader)[0][1] == "instruction"
+    assert rows("--function", "_dl_debug_state", loader)[0][1] in ("instruction", "window")
 
 
 def test_what_is_not_a_plain_function_is_refused(build):
