@@ -15,7 +15,7 @@
 /* One mapping, so that everything is in reach of everything else. Each array is by offset in `text`. */
 static struct stage {
 	uint8_t text[TEXT_SIZE];
-	uint64_t counts[3][TEXT_SIZE];
+	uint64_t counts[STUB_ON_TAKEN + 1][TEXT_SIZE];
 	uint8_t generated[16 * PAGE];
 } * stage;
 
