@@ -10,7 +10,7 @@ import termios
 
 import pytest
 
-from harness import SONDE, Running
+from harness import SONDE, Running, run
 from sessions_support import wait_until
 
 COUNTED, LAST = signal.SIGRTMIN, signal.SIGRTMAX - 1
@@ -169,10 +169,9 @@ def test_signals_still_arrive_without_the_witnesses(job):
 @pytest.mark.parametrize("place, number", [("abort", signal.SIGABRT), ("8", signal.SIGSEGV)])
 def test_a_fault_of_its_own_ends_sonde(job, place, number):
     with job() as running:
-        with Running("gdb", "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-readnever",
-                     "-p", running.pid, "-ex", "set $orig_rax = -1", "-ex", "set $sp = ((long)$sp & -16) - 264",
-                     "-ex", f"set $pc = {place}") as debugger:
-            debugger.finish()
+        run("gdb", "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-readnever",
+            "-p", running.pid, "-ex", "set $orig_rax = -1", "-ex", "set $sp = ((long)$sp & -16) - 264",
+            "-ex", f"set $pc = {place}")
         assert running.wait() == -number
 
 
