@@ -120,8 +120,10 @@ bool doorbell_peek(const struct doorbell *doorbell, size_t slot, struct meeting 
 {
 	const struct meeting *posted = &doorbell->control->mailbox.slots[slot];
 	uint32_t state = __atomic_load_n(&posted->state, __ATOMIC_ACQUIRE);
-	*request = *(const volatile struct meeting *)posted;
-	request->state = state;
+	*request = (struct meeting){ state, __atomic_load_n(&posted->kind, __ATOMIC_RELAXED),
+				     __atomic_load_n(&posted->pid, __ATOMIC_RELAXED),
+				     __atomic_load_n(&posted->tid, __ATOMIC_RELAXED),
+				     __atomic_load_n(&posted->token, __ATOMIC_RELAXED) };
 	return (state & MAILBOX_PHASE_MASK) == MAILBOX_POSTED;
 }
 
