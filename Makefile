@@ -44,6 +44,7 @@ test-kernel-dwarf:
 
 test-races:
 	@scripts/install-packages build bench test
+	@$(MAKE) --no-print-directory all
 	@scripts/race-check
 
 test-fresh:
