@@ -210,7 +210,7 @@ def test_the_worst_hit_takes_little_stack(sonde, build):
     probes = ['on_x87 text', f'again=on_x87 text {READS} if $retval > 0 && text == "some*"']
     result = sonde.record(*options("--function", probes), "--", program)
     assert [event["retval"] for event in by_name(result.events)["again_exit"]] == [ord("s")] * 3
-    assert 128 < int(re.search(r"stack used: (\d+)", result.stderr)[1]) <= 2560
+    assert 128 < int(re.search(r"stack used: (\d+)", result.stderr)[1]) <= 256
 
 
 @pytest.mark.parametrize("sonde", ["generated"], indirect=True)

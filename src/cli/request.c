@@ -1,6 +1,7 @@
 #include "cli/request.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/nearest.h"
 #include "base/quantity.h"
@@ -242,6 +243,18 @@ static struct error *take_option(struct request *request, int option)
 	return NULL;
 }
 
+/* A command inherits Sonde's own. 0 if there is none. */
+static uint64_t lowest_address_space_limit(const pid_list *pids)
+{
+	struct rlimit limit;
+	rlim_t lowest = getrlimit(RLIMIT_AS, &limit) ? RLIM_INFINITY : limit.rlim_cur;
+	vec_for_each(pid, pids) {
+		if (!prlimit(*pid, RLIMIT_AS, NULL, &limit))
+			lowest = MIN(lowest, limit.rlim_cur);
+	}
+	return lowest == RLIM_INFINITY ? 0 : lowest;
+}
+
 struct error *request_parse(const struct command *command, int argc, char **argv, struct request *request)
 {
 	struct session_options *session = &request->session;
@@ -282,5 +295,7 @@ struct error *request_parse(const struct command *command, int argc, char **argv
 	if (session->recorder.mode == CHANNEL_OVERWRITE && session->recorder.max_events)
 		return error_new(ERROR_USAGE,
 				 "--max-events keeps the first events and --overwrite the last; give one");
+	if (request->has_domain[CTF_DOMAIN_USER])
+		session->recorder.address_space = lowest_address_space_limit(&request->pids);
 	return NULL;
 }

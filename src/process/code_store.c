@@ -7,6 +7,7 @@
 
 #include "base/cursor.h"
 #include "process/borrow.h"
+#include "process/settle.h"
 #include "process/text_write.h"
 
 #define FIRST_ARENA_SIZE ((uint64_t)128 << 10)
@@ -99,8 +100,8 @@ static struct error *map_arena(struct target *target, struct code_reach reach, u
 		if (!*address)
 			break;
 		*address += PAGE;
-		TRY(BORROW_CALL(target, &mapped, mmap, *address, size, PROT_READ | PROT_EXEC,
-				MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX));
+		TRY(settle_try_map(target, *address, size, PROT_READ | PROT_EXEC,
+				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, &mapped));
 		if (mapped == (int64_t)*address)
 			return NULL;
 		borrow_end(target);

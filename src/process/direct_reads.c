@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "process/frame_tables.h"
 #include "resolve/code/object_code.h"
 #include "runtime/system.h"
 
@@ -17,24 +18,27 @@ static bool is_sonde_code(const struct target *target, const struct mapping *map
 		if (covered == target->home)
 			covered += HOME_DATA_OFFSET;
 		for (uint32_t i = 0; target->home && i < ledger->arena_count; i++) {
-			if (covered == ledger->arenas[i].address)
-				covered += ledger->arenas[i].size;
+			const struct ledger_arena *arena = &ledger->arenas[i];
+			if (covered == arena->address ||
+			    covered == arena->address - arena_tables_size(arena->size))
+				covered = arena->address + arena->size;
 		}
 	}
 	return covered >= mapping->end;
 }
 
-static bool is_of_module(const struct target *target, const struct modules *modules,
-			 const struct mapping *mapping)
+static const struct module *module_of(const struct target *target, const struct modules *modules,
+				      const struct mapping *mapping)
 {
 	vec_for_each(module, &modules->list) {
 		if (mapping->start < module->start || mapping->end > ALIGN_UP(module->end, PAGE))
 			continue;
 		const struct mapping *first = maps_find(&target->maps, module->start);
-		return mapping->inode && first && first->inode == mapping->inode &&
-		       !(mapping->is_executable && mapping->is_writable);
+		bool is_its = mapping->inode && first && first->inode == mapping->inode &&
+			      !(mapping->is_executable && mapping->is_writable);
+		return is_its ? module : NULL;
 	}
-	return false;
+	return NULL;
 }
 
 static bool has_unscanned_code(const struct target *target, const struct modules *modules)
@@ -42,7 +46,7 @@ static bool has_unscanned_code(const struct target *target, const struct modules
 	vec_for_each(mapping, &target->maps.list) {
 		bool is_kernels = !strcmp(mapping->path, "[vdso]") || !strcmp(mapping->path, "[vsyscall]") ||
 				  !strcmp(mapping->path, "[uprobes]");
-		if (mapping->is_executable && !is_kernels && !is_of_module(target, modules, mapping) &&
+		if (mapping->is_executable && !is_kernels && !module_of(target, modules, mapping) &&
 		    !is_sonde_code(target, mapping))
 			return true;
 	}
@@ -74,8 +78,7 @@ uint32_t direct_reads_check_files(const struct target *target)
 	return objections;
 }
 
-/* Only the C library can register an area for every thread. */
-static bool may_have_rseq(const struct modules *modules)
+bool direct_reads_may_have_rseq(const struct modules *modules)
 {
 	vec_for_each(module, &modules->list) {
 		struct code *code;
@@ -97,7 +100,7 @@ uint32_t direct_reads_foresee(const struct target *target, const struct modules 
 	const char *setting = getenv("SONDE_DIRECT_READS");
 	if (setting && !strcmp(setting, "0"))
 		return OBJECTION(SWITCHED_OFF);
-	if (!may_have_rseq(modules))
+	if (!direct_reads_may_have_rseq(modules))
 		return OBJECTION(NO_RSEQ);
 	return has_unscanned_code(target, modules) ? OBJECTION(UNSCANNED_CODE) : 0;
 }
@@ -113,20 +116,33 @@ struct error *direct_reads_withdraw(struct target *target)
 	return ledger_save(target);
 }
 
-/* Shared memory with no name is no file that anybody could open. */
+/*
+ * Shared memory with no name is no file that anybody could open. The kernel lets nobody write to a running
+ * executable, and no program outlives a cut in its C library or loader.
+ */
 static bool may_be_cut_short(const struct visit *visit, const struct mapping *mapping)
 {
 	bool is_nameless = !strcmp(mapping->path, "/dev/zero") && mapping->is_deleted;
-	return (mapping->inode || mapping->device) && !is_nameless &&
-	       !is_of_module(&visit->target, &visit->modules, mapping);
+	const struct module *module = module_of(&visit->target, &visit->modules, mapping);
+	bool is_vital = module && (module == visit->modules.list.items ||
+				   module_is_system_code(&visit->modules, module));
+	return (mapping->inode || mapping->device) && !is_nameless && !is_vital;
 }
 
 static bool list_files(const struct visit *visit, struct file_ranges *list)
 {
+	uint64_t start = 0;
+	uint64_t end = 0;
 	vec_for_each(mapping, &visit->target.maps.list) {
 		if (!may_be_cut_short(visit, mapping))
 			continue;
-		uint64_t range = file_range(mapping->start / PAGE, (mapping->end - mapping->start) / PAGE);
+		/* A library's segments are joined, since every miss searches the list. */
+		if (list->count && mapping->start == end && mapping->inode == mapping[-1].inode)
+			list->count--;
+		else
+			start = mapping->start;
+		end = mapping->end;
+		uint64_t range = file_range(start / PAGE, (end - start) / PAGE);
 		if (!range || list->count == FILE_RANGE_LIMIT)
 			return false;
 		list->ranges[list->count++] = range;
@@ -207,7 +223,7 @@ char *direct_reads_explain(uint32_t objections)
 		[OBJECTION_ABANDONED_CALLS] =
 			"a call that maps or unmaps memory was long, or never came back",
 		[OBJECTION_TOO_MANY_THREADS] = "the process has too many threads",
-		[OBJECTION_IN_FILE] = "a value lies in a mapped file, which could be cut short",
+		[OBJECTION_IN_FILE] = "a value lies in a mapped file or a library, which could be cut short",
 	};
 	struct buffer text = { 0 };
 	for (unsigned i = 0; i < OBJECTION_COUNT; i++) {

@@ -13,3 +13,5 @@ struct error *direct_reads_withdraw(struct target *target);
 struct error *direct_reads_permit(struct visit *visit, uint32_t *objections);
 /* "it uses io_uring", and so on. The caller frees it. */
 char *direct_reads_explain(uint32_t objections);
+/* Whether the C library registers an rseq area for every thread, where the kernel lets it. */
+bool direct_reads_may_have_rseq(const struct modules *modules);

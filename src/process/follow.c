@@ -136,7 +136,7 @@ static struct error *serve_exec(void *context)
 		return error_new(ERROR_DENIED,
 				 "%s has rights of its own, which it would lose if it were traced", name);
 	if (!target_read(&before, TARGET_HOME(&before, settings.forbidden), &visit.inherited_forbidden,
-			 sizeof(uint32_t)))
+			 sizeof(visit.inherited_forbidden)))
 		return error_new(ERROR_GONE, "process %d has exited", exec->tid);
 	visit.is_launched = before.ledger.is_launched;
 	TRY(tracee_stop(exec->tid, SECOND, &thread));

@@ -4,62 +4,21 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "process/borrow.h"
+#include "process/direct_reads.h"
 #include "process/rseq_offset.h"
 #include "process/sandbox.h"
 #include "process/settle.h"
-
-#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+#include "process/shares.h"
 
 uint64_t foothold_address_of(const struct target *target, const struct shared_file *file)
 {
 	for (uint32_t i = 0; i < target->ledger.share_count; i++) {
-		if (target->ledger.shares[i].inode == file->inode &&
-		    target->ledger.shares[i].size == file->size)
+		if (target->ledger.shares[i].inode == file->inode)
 			return target->ledger.shares[i].address;
 	}
 	return 0;
-}
-
-/* A thread may still be writing there, so the range is covered, never unmapped. */
-static struct error *release_share(struct target *target, struct ledger_share *share)
-{
-	uint64_t address = share->address;
-	if (!share->inode)
-		return NULL;
-	TRY(settle_map(target, &address, share->size, PROT_READ | PROT_WRITE, ANONYMOUS | MAP_FIXED));
-	share->inode = 0;
-	return ledger_save(target);
-}
-
-static struct error *release_everything(struct target *target)
-{
-	int64_t result;
-	for (uint32_t i = 0; i < target->ledger.share_count; i++)
-		TRY(release_share(target, &target->ledger.shares[i]));
-	return BORROW_CALL(target, &result, madvise, TARGET_HOME(target, calls),
-			   sizeof(struct home) - offsetof(struct home, calls), MADV_DONTNEED);
-}
-
-/* The same range serves again, so that the same probes give the same code. */
-static struct error *reserve_share(struct target *target, size_t size, struct ledger_share **share)
-{
-	struct ledger *ledger = &target->ledger;
-	for (*share = ledger->shares; *share < ledger->shares + ledger->share_count; ++*share) {
-		if (!(*share)->inode && (*share)->size == size)
-			return NULL;
-	}
-	if (ledger->share_count == LEDGER_SHARES)
-		return error_new(ERROR_UNSUPPORTED,
-				 "process %d has had buffers of too many sizes; use an earlier --buffer-size",
-				 target->pid);
-	uint64_t address = settle_distant_address(target, size);
-	TRY(settle_map(target, &address, size, PROT_NONE, ANONYMOUS));
-	ledger->shares[ledger->share_count++] = (struct ledger_share){ address, size, 0 };
-	return NULL;
 }
 
 struct sharing {
@@ -96,7 +55,7 @@ static struct error *map_share(struct target *target, const struct sharing *shar
 	const struct shared_file *file = sharing->file;
 	uint64_t address = sharing->range->address;
 	TRY(map_part(target, ERRAND_MAP_SHARED, file->descriptor, address + file->read_only_size,
-		     file->size - file->read_only_size));
+		     sharing->range->size - file->read_only_size));
 	return map_part(target, ERRAND_MAP_READ_ONLY, file->read_only_descriptor, address,
 			file->read_only_size);
 }
@@ -108,19 +67,29 @@ static struct error *note_and_map_share(struct target *target, void *context)
 	sharing->range->inode = sharing->file->inode;
 	TRY(ledger_save(target));
 	struct error *error = map_share(target, sharing);
-	if (error && error_drop(release_share(target, sharing->range))) {
+	if (error && error_drop(shares_release(target, sharing->range))) {
 		sharing->range->inode = 0;
 		error_drop(ledger_save(target));
 	}
 	return error;
 }
 
-static struct error *share(struct target *target, const struct shared_file *file)
+/* The runtime maps the lanes for threads without rseq when one comes, unless they are sure to, or it may not.
+ */
+static size_t size_to_map(const struct visit *visit, const struct shared_file *file)
 {
+	bool can_wait = file->rseq_size && !(visit->target.forbidden & SYSTEM_BIT(mremap)) &&
+			direct_reads_may_have_rseq(&visit->modules);
+	return can_wait ? file->rseq_size : file->size;
+}
+
+static struct error *share(struct visit *visit, const struct shared_file *file)
+{
+	struct target *target = &visit->target;
 	struct sharing sharing = { file, NULL };
 	if (foothold_address_of(target, file))
 		return NULL;
-	TRY(reserve_share(target, file->size, &sharing.range));
+	TRY(shares_reserve(target, size_to_map(visit, file), &sharing.range));
 	TRY(ledger_save(target));
 	return borrow_alone(target, note_and_map_share, &sharing);
 }
@@ -128,22 +97,27 @@ static struct error *share(struct target *target, const struct shared_file *file
 static struct error *share_channels(struct visit *visit)
 {
 	vec_for_each(applied, &visit->rules)
-		TRY(share(&visit->target, applied->buffers));
+		TRY(share(visit, applied->buffers));
 	return NULL;
 }
 
 struct error *foothold_release_unused(struct visit *visit)
 {
 	struct ledger *ledger = &visit->target.ledger;
+	bool has_released = false;
 	for (struct ledger_share *range = ledger->shares; range < ledger->shares + ledger->share_count;
 	     range++) {
 		bool is_used = range->inode == visit->probing->doorbell.file.inode;
 		vec_for_each(applied, &visit->rules)
 			is_used |= range->inode == applied->buffers->inode;
+		has_released |= !is_used && range->inode;
 		if (!is_used)
-			TRY(release_share(&visit->target, range));
+			TRY(shares_release(&visit->target, range));
 	}
 	borrow_end(&visit->target);
+	/* On other occasions a thread waits in the runtime. */
+	if (has_released && visit->occasion == ON_ATTACH)
+		shares_unmap_released(&visit->target, false);
 	return NULL;
 }
 
@@ -193,29 +167,30 @@ static struct error *take_over(struct visit *visit)
 	TRY(lock_process(target, &lock));
 	settle_prepare(target, &visit->modules);
 	TRY(judge_sandbox(visit, &forbidden));
+	target->forbidden = forbidden;
 	TRY(settle_describe(visit, forbidden, &settings));
 	bool was_left_behind = target->ledger.owner.pid;
 	TRY(settle_runtime(target));
+	TRY(settle_learn_locking(target));
+	settings.locks_future = target->locks_future;
 	rseq_offset_learn(visit, &settings);
 	TRY(target_write(target, TARGET_HOME(target, settings), &settings, sizeof(settings)));
 	if (was_left_behind)
-		TRY(release_everything(target));
+		TRY(shares_release_all(target));
 	target->ledger.owner = ledger_self();
 	target->ledger.applied = 0;
 	visit->probing->has_reached_any = true;
-	return share(target, control);
+	return share(visit, control);
 }
 
 static struct error *establish(struct visit *visit)
 {
 	struct target *target = &visit->target;
 	const struct shared_file *control = &visit->probing->doorbell.file;
-	uint64_t forbidden = 0;
 	if (!ledger_is_ours(target) || !foothold_address_of(target, control)) {
 		TRY(take_over(visit));
 	} else if (!visit->probing->options.ignores_seccomp) {
-		target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden));
-		TRY(sandbox_check_essentials(target->pid, forbidden));
+		TRY(sandbox_check_essentials(target->pid, target->forbidden));
 	}
 	TRY(share_channels(visit));
 	uint64_t address = foothold_address_of(target, control);
@@ -232,13 +207,15 @@ struct error *foothold_take(struct visit *visit)
 
 struct error *foothold_give_up(struct target *target)
 {
-	uint64_t forbidden = SYSTEM_ALL;
-	target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden));
+	target->forbidden = SYSTEM_ALL;
+	target_read(target, TARGET_HOME(target, settings.forbidden), &target->forbidden,
+		    sizeof(target->forbidden));
 	/* Then the memory stays mapped, but empty: see shared_file_deinit(). */
-	if (forbidden & (SYSTEM_BIT(mmap) | SYSTEM_BIT(madvise)))
+	if (target->forbidden & (SYSTEM_BIT(mmap) | SYSTEM_BIT(madvise)))
 		return NULL;
-	TRY(release_everything(target));
+	TRY(shares_release_all(target));
 	borrow_end(target);
+	shares_unmap_released(target, true);
 	target->ledger.owner = (struct ledger_owner){ 0 };
 	return ledger_save(target);
 }

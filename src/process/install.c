@@ -46,6 +46,8 @@ static struct error *put_hooks(struct installer *installer)
 		if (want->placement)
 			TRY(bound_plan_declare(want->placement->bound));
 		TRY(descriptor_build(installer->visit, own->module, want, &installer->hooks[i].code));
+		if (want->placement)
+			ledger_note_events(&installer->visit->target, placed(installer, want).hook);
 		TRY(code_store_put(installer->store, &installer->visit->target, installer->reach,
 				   &installer->hooks[i], &installer->hook_addresses[i]));
 	}

@@ -5,6 +5,7 @@
 
 #include "process/text_write.h"
 #include "runtime/control.h"
+#include "runtime/hook.h"
 
 _Static_assert(sizeof(struct ledger) <= PAGE, "one write saves it whole, even if Sonde is killed");
 
@@ -70,6 +71,13 @@ struct error *ledger_move(struct target *target, uint64_t home)
 	return old ? text_write(target, target->held.tid, old + offsetof(struct ledger, is_retired),
 				&(uint32_t){ true }, sizeof(uint32_t))
 		   : NULL;
+}
+
+void ledger_note_events(struct target *target, const struct hook *hook)
+{
+	const uint32_t ids[] = { hook->event.id, hook->exit_event.id, hook->early_event.id };
+	for (size_t i = 0; i < COUNT_OF(ids); i++)
+		target->ledger.highest_event_id = MAX(target->ledger.highest_event_id, ids[i]);
 }
 
 struct ledger_owner ledger_self(void)

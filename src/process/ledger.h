@@ -1,63 +1,10 @@
-/*
- * What Sonde has put into a process, kept in that process, so that a forked child carries its own record and
- * the next Sonde can undo what a killed one left. Every version of Sonde must be able to read it: add fields
- * at the end, and change `version` only if the old ones no longer tell the truth.
- *
- * Sonde's home in a process is a mapping of code that begins with the ledger's `magic` and `version`. In
- * version 1 the rest follows there. Since version 2 the whole ledger lies in the page before the home, which
- * is writable, so that it can be saved in one step with no thread held.
- */
+/* Finds and saves a process's ledger. */
 #pragma once
 
 #include "base/error.h"
+#include "runtime/ledger.h"
 
-#define LEDGER_MAGIC "sonde ledger\0\0\0"
-#define LEDGER_VERSION 2
-#define LEDGER_DISTANCE PAGE
-#define LEDGER_SHARES 48
-#define LEDGER_ARENAS 160
-
-struct ledger_owner {
-	uint32_t pid; /* 0 for none */
-	uint32_t unused;
-	uint64_t pid_namespace;
-	uint64_t start_time;
-};
-
-/* A range for shared memory. When that is given back, the range stays, with anonymous memory in it. */
-struct ledger_share {
-	uint64_t address;
-	uint64_t size;
-	uint64_t inode; /* 0 while anonymous */
-};
-
-/* Code that Sonde wrote: see code_store.h. */
-struct ledger_arena {
-	uint64_t address;
-	uint32_t size;
-	uint32_t used;
-};
-
-struct ledger {
-	char magic[16];
-	uint32_t version;
-	uint32_t is_retired; /* a later one, beside another runtime, has taken over */
-	uint64_t runtime_hash;
-	struct ledger_owner owner;
-	uint64_t applied; /* a hash of the probes and objects that the patches now serve */
-	uint32_t share_count;
-	uint32_t arena_count;
-	char path[64]; /* room for a file name that the process is to open */
-	struct ledger_share shares[LEDGER_SHARES];
-	struct ledger_arena arenas[LEDGER_ARENAS];
-	uint8_t is_launched;	  /* by `sonde run`, or descended from such a process */
-	uint8_t is_loading;	  /* between its exec and the end of the loader's work */
-	uint8_t has_memory_hooks; /* every one that direct reads need */
-	/* Unless 0, the address of 16 bits that must be zeroed before any patch is changed. */
-	uint64_t read_permit;
-	uint64_t lookup_trampolines[2]; /* in a static program, for each enum lookup_function; or 0 */
-};
-
+struct hook;
 struct target;
 
 /* Sets the target's `home` and `ledger`; `home` is 0 where Sonde has never been. */
@@ -66,6 +13,8 @@ uint64_t ledger_address(const struct target *target);
 struct error *ledger_save(struct target *target);
 /* Saves it beside a new home, and retires the one that it came from, if any. A thread must be held. */
 struct error *ledger_move(struct target *target, uint64_t home);
+/* Before a probe's hook is put into an arena. */
+void ledger_note_events(struct target *target, const struct hook *hook);
 struct ledger_owner ledger_self(void);
 bool ledger_is_ours(const struct target *target);
 /* Fails if a living Sonde other than this one holds the process. */

@@ -39,6 +39,7 @@ sources += files(
   'sandbox.c',
   'settle.c',
   'shared_file.c',
+  'shares.c',
   'survey.c',
   'sync.c',
   'system_wants.c',

@@ -5,7 +5,6 @@
 #include "runtime/hook.h"
 
 #define CALLS_IN_A_PAGE (PAGE / sizeof(struct call))
-#define TABLE_PAGES (CALL_SLOT_COUNT / CALLS_IN_A_PAGE)
 /* Of an entry in /proc/PID/pagemap. */
 #define PRESENT_OR_SWAPPED ((uint64_t)3 << 62)
 
@@ -27,18 +26,29 @@ static struct error *forget_in_page(const struct target *target, uint64_t page, 
 	return NULL;
 }
 
-struct error *open_calls_forget(const struct target *target, const struct map *kept_sites)
+static struct error *forget_in_table(const struct target *target, uint64_t table, size_t page_count,
+				     const struct map *kept_sites)
 {
-	uint64_t table = TARGET_HOME(target, calls);
 	scoped_free char *path = xformat("/proc/%d/pagemap", target->tid);
 	scoped_close int pagemap = open(path, O_RDONLY | O_CLOEXEC);
-	scoped_free uint64_t *pages = xalloc(TABLE_PAGES, sizeof(*pages));
+	scoped_free uint64_t *pages = xalloc(page_count, sizeof(*pages));
 	/* Few of the table's pages have ever been touched. */
-	bool is_mapped = pread(pagemap, pages, TABLE_PAGES * sizeof(*pages),
-			       (off_t)(table / PAGE * sizeof(*pages))) == TABLE_PAGES * sizeof(*pages);
-	for (size_t i = 0; i < TABLE_PAGES; i++) {
+	bool is_mapped =
+		pread(pagemap, pages, page_count * sizeof(*pages), (off_t)(table / PAGE * sizeof(*pages))) ==
+		(ssize_t)(page_count * sizeof(*pages));
+	for (size_t i = 0; i < page_count; i++) {
 		if (!is_mapped || (pages[i] & PRESENT_OR_SWAPPED))
 			TRY(forget_in_page(target, table + i * PAGE, kept_sites));
 	}
 	return NULL;
+}
+
+struct error *open_calls_forget(const struct target *target, const struct map *kept_sites)
+{
+	uint64_t more = 0;
+	target_read(target, TARGET_HOME(target, annexes[ANNEX_CALLS].address), &more, sizeof(more));
+	TRY(forget_in_table(target, TARGET_HOME(target, calls), CALL_SLOT_COUNT / CALLS_IN_A_PAGE,
+			    kept_sites));
+	return more ? forget_in_table(target, more, (1U << MORE_CALL_SLOT_BITS) / CALLS_IN_A_PAGE, kept_sites)
+		    : NULL;
 }

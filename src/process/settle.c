@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
+#include "base/quantity.h"
 #include "process/borrow.h"
 #include "process/cave.h"
 #include "process/debuggers.h"
@@ -16,14 +18,58 @@
 #include "process/refusal.h"
 #include "process/text_write.h"
 #include "runtime/machine.h"
+#include "runtime/unlocked.h"
 
 #define DISTANCE ((uint64_t)8 << 30)
+/* The kernel maps nothing this near below a stack, unless it is told to. */
+#define STACK_GAP ((uint64_t)1 << 20)
+#define FIRST_STACK_LIMIT ((uint64_t)1 << 30)
+
+struct error *settle_learn_locking(struct target *target)
+{
+	int64_t page;
+	int64_t result = 0;
+	/* An exec ends all locks. */
+	if (target->knows_locking || target->keeps_held || (target->forbidden & UNLOCKED_SYSTEM_CALLS))
+		return NULL;
+	TRY(BORROW_CALL(target, &page, mmap, 0, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX));
+	target->knows_locking = true;
+	if (page < 0)
+		return NULL;
+	TRY(BORROW_CALL(target, &result, madvise, (uint64_t)page, PAGE, MADV_DONTNEED));
+	target->locks_future = result == -EINVAL;
+	return BORROW_CALL(target, &result, munmap, (uint64_t)page, PAGE);
+}
+
+struct borrowing {
+	struct target *target;
+	struct error *error;
+};
+
+static int64_t make_borrowed_call(void *context, enum system_call call, const uint64_t arguments[6])
+{
+	struct borrowing *borrowing = context;
+	int64_t result = -ESRCH;
+	if (!borrowing->error)
+		borrowing->error =
+			borrow_system_call(borrowing->target, system_call_number(call), arguments, &result);
+	return result;
+}
+
+struct error *settle_try_map(struct target *target, uint64_t address, uint64_t size, int protection,
+			     int flags, int64_t *result)
+{
+	const uint64_t arguments[6] = { address, size, (uint64_t)protection, (uint64_t)flags, UINT64_MAX };
+	struct borrowing borrowing = { target, settle_learn_locking(target) };
+	*result = target->locks_future ? map_unlocked(make_borrowed_call, &borrowing, arguments)
+				       : make_borrowed_call(&borrowing, SYSTEM_mmap, arguments);
+	return borrowing.error;
+}
 
 struct error *settle_map(struct target *target, uint64_t *address, uint64_t size, int protection, int flags)
 {
 	int64_t result;
-	TRY(BORROW_CALL(target, &result, mmap, *address, size, (uint64_t)protection, (uint64_t)flags,
-			UINT64_MAX));
+	TRY(settle_try_map(target, *address, size, protection, flags, &result));
 	*address = (uint64_t)result;
 	if (result >= 0)
 		return NULL;
@@ -70,7 +116,7 @@ static struct error *map_home(struct target *target, uint64_t *home)
 	uint64_t data = *home + HOME_DATA_OFFSET;
 	TRY(settle_map(target, home, HOME_DATA_OFFSET, PROT_READ | PROT_EXEC, flags | MAP_FIXED));
 	int64_t result;
-	size_t kept = offsetof(struct home, identity);
+	size_t kept = offsetof(struct home, spare_stacks);
 	TRY(BORROW_CALL(target, &result, madvise, data + kept, sizeof(struct home) - kept, MADV_WIPEONFORK));
 	errno = (int)-result;
 	return result ? error_system("process %d cannot have memory that a fork wipes", target->pid)
@@ -130,6 +176,35 @@ static struct error *find_clock_gettime(const struct target *target, uint64_t *a
 	return NULL;
 }
 
+/* Anybody may read this file, whereas prlimit() needs the same user. 0 if it cannot be read. */
+static uint64_t stack_limit(pid_t tid)
+{
+	static const char label[] = "Max stack size";
+	scoped_free char *path = xformat("/proc/%d/limits", tid);
+	scoped(buffer_deinit) struct buffer text = { 0 };
+	if (error_drop(file_read(path, &text)))
+		return 0;
+	buffer_append(&text, "", 1);
+	const char *line = strstr((const char *)text.bytes, label);
+	char *end = NULL;
+	uint64_t limit = line ? strtoull(line + strlen(label), &end, 10) : 0;
+	return line && end == line + strlen(label) ? UINT64_MAX : limit;
+}
+
+static struct stack_range find_first_stack(const struct target *target)
+{
+	uint64_t floor = 0;
+	vec_for_each(mapping, &target->maps.list) {
+		if (!strcmp(mapping->path, "[stack]")) {
+			uint64_t size = MIN(ALIGN_DOWN(stack_limit(target->tid), PAGE), FIRST_STACK_LIMIT);
+			uint64_t low = MAX(mapping->end - MIN(size, mapping->end), floor);
+			return (struct stack_range){ MIN(low, mapping->start), mapping->end };
+		}
+		floor = mapping->end + STACK_GAP;
+	}
+	return (struct stack_range){ 0 };
+}
+
 struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct settings *settings)
 {
 	const struct probing_options *options = &visit->probing->options;
@@ -140,6 +215,8 @@ struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct se
 				    ? 0
 				    : (uint32_t)procfs_status_number(target->tid, "NStgid", -1),
 		.forbidden = forbidden,
+		.recording = (monotonic_now() / MICROSECOND | 1) << WRITER_PID_SHIFT,
+		.first_stack = find_first_stack(target),
 		.ptracer = visit->is_launched && refusal_yama_scope() == 1 ? (uint32_t)getpid() : 0,
 		.can_read_thread_pointer = getauxval(AT_HWCAP2) & MACHINE_HWCAP2_THREAD_POINTER,
 		.shares_pid_namespace = procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace,

@@ -7,6 +7,11 @@
 void settle_prepare(struct target *target, const struct modules *modules);
 /* Gives the process a home with this Sonde's runtime, unless it has one. Leaves a thread held. */
 struct error *settle_runtime(struct target *target);
+/* Sets the target's `locks_future`. May hold a thread. */
+struct error *settle_learn_locking(struct target *target);
+/* mmap() of anonymous memory, which is never locked. `result` is the kernel's. */
+struct error *settle_try_map(struct target *target, uint64_t address, uint64_t size, int protection,
+			     int flags, int64_t *result);
 bool settle_has_runtime(const struct target *target);
 /* All the settings that can be learnt with no thread held. */
 struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct settings *settings);

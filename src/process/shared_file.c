@@ -48,8 +48,8 @@ struct error *shared_file_create(const char *name, size_t size, size_t read_only
 		munmap(memory, size);
 		return error;
 	}
-	*file = (struct shared_file){ take_descriptor(&writable),  status.st_ino, size, memory,
-				      take_descriptor(&read_only), read_only_size };
+	*file = (struct shared_file){ take_descriptor(&writable),  status.st_ino,  size, memory,
+				      take_descriptor(&read_only), read_only_size, 0 };
 	return NULL;
 }
 

@@ -14,6 +14,7 @@ struct shared_file {
 	void *memory;
 	int read_only_descriptor;
 	size_t read_only_size;
+	size_t rseq_size; /* unless 0, all that threads with rseq touch */
 };
 
 /*

@@ -40,7 +40,8 @@ static void add_system_call(struct wants *wants, struct module_wants *own, const
 	else if (is_exec(number))
 		wants->misses_execs |= !wants_add(own, before);
 	else if (number == SYS_prctl || number == SYS_seccomp || number == SYS_arch_prctl ||
-		 number == SYS_unshare || number == SYS_setns || may_be_any_call(own->module, call))
+		 number == SYS_unshare || number == SYS_setns || number == SYS_mlockall ||
+		 may_be_any_call(own->module, call))
 		wants_add(own, before);
 	/* Without this one the runtime only stays careful for longer. */
 	if ((is_clone(number) || number == SYS_rseq) && !call->next_is_target)

@@ -45,10 +45,10 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target)
 	TRY(ledger_find(target));
 	if (ledger_is_ours(target))
 		target->portable_code = TARGET_RUNTIME(target, system_call);
-	uint64_t forbidden = 0;
 	if (target->home &&
-	    target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden)) &&
-	    (forbidden & SYSTEM_BIT(restart_syscall)))
+	    target_read(target, TARGET_HOME(target, settings.forbidden), &target->forbidden,
+			sizeof(target->forbidden)) &&
+	    (target->forbidden & SYSTEM_BIT(restart_syscall)))
 		episode_avoid_restart_call();
 	return NULL;
 }

@@ -32,6 +32,9 @@ struct target {
 
 	uint64_t home; /* the address of Sonde's place in the process (runtime/home.h), or 0 */
 	struct ledger ledger;
+	uint64_t forbidden; /* as in struct settings */
+	bool knows_locking;
+	bool locks_future; /* mlockall(MCL_FUTURE) is in force, and Sonde can keep out of it */
 
 	struct tracee held; /* a thread that is stopped, if any */
 	bool keeps_held;    /* until the visit ends */

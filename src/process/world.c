@@ -12,6 +12,7 @@
 
 #include "base/linux.h"
 #include "process/resume.h"
+#include "process/settle.h"
 #include "runtime/image.h"
 #include "runtime/machine.h"
 
@@ -228,6 +229,25 @@ static void add_stack(struct stacks *stacks, struct target *target, const struct
 	}
 }
 
+/* For a thread on a spare stack (runtime/stacks.h), its place on the one that it came from. */
+static uint64_t program_stack_pointer(const struct target *target, const struct tracee *thread)
+{
+	uint64_t pointer = thread_stack_pointer(&thread->registers);
+	uint64_t start = TARGET_HOME(target, spare_stacks);
+	struct annex more = { 0 };
+	if (!settle_has_runtime(target))
+		return pointer;
+	if (pointer - start >= (uint64_t)SPARE_STACKS_IN_HOME * SPARE_STACK_SIZE) {
+		target_read(target, TARGET_HOME(target, annexes[ANNEX_STACKS]), &more, sizeof(more));
+		if (!more.address || pointer - more.address >= more.size)
+			return pointer;
+		start = more.address;
+	}
+	uint64_t top = start + ((pointer - start) / SPARE_STACK_SIZE + 1) * SPARE_STACK_SIZE;
+	target_read(target, top - sizeof(pointer), &pointer, sizeof(pointer));
+	return pointer;
+}
+
 /* Is told of a program counter that a thread will come back to, and where that is kept. */
 typedef struct error *saved_pc_visitor(struct target *target, uint64_t address, uint64_t pc, void *context);
 
@@ -235,7 +255,7 @@ static struct error *visit_saved_pcs(struct target *target, const struct tracee 
 				     saved_pc_visitor *visit, void *context)
 {
 	struct stacks stacks = { .count = 0 };
-	add_stack(&stacks, target, thread, thread_stack_pointer(&thread->registers));
+	add_stack(&stacks, target, thread, program_stack_pointer(target, thread));
 	for (size_t part = 0; part < stacks.count; part++) {
 		uint64_t start = stacks.parts[part].start;
 		size_t count = (stacks.parts[part].end - start) / sizeof(uint64_t);

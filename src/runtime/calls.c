@@ -10,16 +10,41 @@
 
 /*
  * A call lies in one of this many slots, of which its frame's own is the first. They are far apart, since the
- * slots next to it belong to the frames next to it.
+ * slots next to it belong to the frames next to it. The first ones are in the home's small table. The rest
+ * are in a large one, which is mapped when a call finds all of those taken.
  */
-#define CHOICES 48
-#define CHOICE_STRIDE (CALL_SLOT_COUNT / CHOICES)
+#define CHOICES 64
+#define NEAR_CHOICES 24
+#define MORE_SLOT_COUNT (1U << MORE_CALL_SLOT_BITS)
 /* In a longer chain of tail calls, the oldest are closed with no value. */
 #define CHAIN_LIMIT 32
 
-static struct call *slot_at(uint32_t own, uint32_t choice)
+static struct call *more_slots(void)
 {
-	return &home.calls[(own + choice * CHOICE_STRIDE) % CALL_SLOT_COUNT];
+	return at_address(struct call, load(&home.annexes[ANNEX_CALLS].address));
+}
+
+static uint32_t choice_count(void)
+{
+	return more_slots() ? CHOICES : NEAR_CHOICES;
+}
+
+static inline struct call *slot_at(uint64_t frame, uint32_t choice)
+{
+	if (choice < NEAR_CHOICES)
+		return &home.calls[(call_slot_of(frame, CALL_SLOT_BITS) +
+				    choice * (CALL_SLOT_COUNT / NEAR_CHOICES)) %
+				   CALL_SLOT_COUNT];
+	uint32_t distance = (choice - NEAR_CHOICES) * (MORE_SLOT_COUNT / (CHOICES - NEAR_CHOICES));
+	return &more_slots()[(call_slot_of(frame, MORE_CALL_SLOT_BITS) + distance) % MORE_SLOT_COUNT];
+}
+
+/* The large table's slots are numbered after the small one's. */
+static uint32_t number_of(const struct call *call)
+{
+	uintptr_t offset = (uintptr_t)call - (uintptr_t)home.calls;
+	return offset < sizeof(home.calls) ? (uint32_t)(offset / sizeof(*call))
+					   : CALL_SLOT_COUNT + (uint32_t)(call - more_slots());
 }
 
 static bool claim(struct call *call, uint32_t state, enum call_phase phase)
@@ -34,7 +59,7 @@ static void release(struct call *call, enum call_phase phase)
 
 static void free_slot(struct call *call)
 {
-	struct call *own = slot_at(call_slot_of(call->frame), 0);
+	struct call *own = slot_at(call->frame, 0);
 	if (call->carried)
 		store(&at_address(struct carried, call->carried)->owner, 0);
 	release(call, CALL_FREE);
@@ -44,7 +69,8 @@ static void free_slot(struct call *call)
 
 void calls_evict(uint32_t slot)
 {
-	struct call *call = slot_at(slot, 0);
+	struct call *call =
+		slot < CALL_SLOT_COUNT ? &home.calls[slot] : &more_slots()[slot - CALL_SLOT_COUNT];
 	if (!claim(call, load(&call->state), CALL_OPEN))
 		return;
 	const struct hook *hook = at_address(const struct hook, call->hook);
@@ -56,11 +82,10 @@ void calls_evict(uint32_t slot)
 /* A bit for each of the frame's choices that holds one of its open calls. */
 static uint64_t find_calls(uint64_t frame)
 {
-	uint32_t first = call_slot_of(frame);
-	uint32_t displaced = load(&slot_at(first, 0)->displaced);
+	uint32_t displaced = load(&slot_at(frame, 0)->displaced);
 	uint64_t found = 0;
-	for (uint32_t i = 0; i < CHOICES && (!i || displaced); i++) {
-		const struct call *call = slot_at(first, i);
+	for (uint32_t i = 0; !i || (displaced && i < choice_count()); i++) {
+		const struct call *call = slot_at(frame, i);
 		if ((load(&call->state) & CALL_PHASE_MASK) == CALL_OPEN && call->frame == frame) {
 			found |= (uint64_t)1 << i;
 			displaced -= i > 0;
@@ -72,15 +97,14 @@ static uint64_t find_calls(uint64_t frame)
 /* Takes the newest or the oldest of the calls out of `found`, and claims it. NULL if it was evicted. */
 static struct call *claim_next(uint64_t frame, uint64_t *found, bool newest)
 {
-	uint32_t first = call_slot_of(frame);
 	uint32_t best = (uint32_t)__builtin_ctzll(*found);
 	for (uint64_t rest = *found & (*found - 1); rest; rest &= rest - 1) {
 		uint32_t i = (uint32_t)__builtin_ctzll(rest);
-		if ((slot_at(first, i)->start >= slot_at(first, best)->start) == newest)
+		if ((slot_at(frame, i)->start >= slot_at(frame, best)->start) == newest)
 			best = i;
 	}
 	*found &= ~((uint64_t)1 << best);
-	struct call *call = slot_at(first, best);
+	struct call *call = slot_at(frame, best);
 	uint32_t state = load(&call->state);
 	return call->frame == frame && claim(call, state, CALL_OPEN) ? call : NULL;
 }
@@ -162,14 +186,16 @@ void calls_pass(struct hit *hit)
 
 static struct call *claim_free_slot(uint64_t frame)
 {
-	uint32_t first = call_slot_of(frame);
 	for (int round = 0; round < 3; round++) {
 		struct call *oldest = NULL;
 		for (uint32_t i = 0; i < CHOICES; i++) {
-			struct call *call = slot_at(first, i);
+			if (i == NEAR_CHOICES &&
+			    !annex_table(ANNEX_CALLS, MORE_SLOT_COUNT * sizeof(struct call)))
+				break;
+			struct call *call = slot_at(frame, i);
 			if (claim(call, load(&call->state), CALL_FREE)) {
 				if (i)
-					add(&slot_at(first, 0)->displaced, 1);
+					add(&slot_at(frame, 0)->displaced, 1);
 				return call;
 			}
 			if ((call->state & CALL_PHASE_MASK) == CALL_OPEN &&
@@ -177,7 +203,7 @@ static struct call *claim_free_slot(uint64_t frame)
 				oldest = call;
 		}
 		if (oldest)
-			calls_evict((uint32_t)(oldest - home.calls));
+			calls_evict(number_of(oldest));
 	}
 	return NULL;
 }
@@ -188,7 +214,7 @@ static bool make_room_in_frame(struct hit *hit, uint64_t frame)
 	uint64_t found = find_calls(frame);
 	uint32_t count = 0;
 	for (uint64_t rest = found; rest; rest &= rest - 1, count++) {
-		const struct call *call = slot_at(call_slot_of(frame), (uint32_t)__builtin_ctzll(rest));
+		const struct call *call = slot_at(frame, (uint32_t)__builtin_ctzll(rest));
 		if (hit->hook->is_inside && call->hook == (uintptr_t)hit->hook &&
 		    call->return_address == *at_address(uint64_t, frame))
 			return false;
@@ -221,7 +247,7 @@ void calls_open(struct hit *hit)
 	call->return_address = *at_address(uint64_t, frame);
 	call->writer = hit->thread.writer;
 	call->jump_target = 0;
-	call->carried = hook_carries(hook) ? (uintptr_t)carried_fetch(hit, (uint32_t)(call - home.calls)) : 0;
+	call->carried = hook_carries(hook) ? (uintptr_t)carried_fetch(hit, number_of(call)) : 0;
 	/* Last, so that neither a page fault of Sonde's nor a wait for room counts as the call's time. */
 	call->start = clock_now();
 	if (call->carried || !hook_carries(hook)) {

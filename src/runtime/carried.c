@@ -1,11 +1,33 @@
-/* Keeps the values of a call's entry until its exit, in blocks of three sizes. */
+/* Keeps the values of a call's entry until its exit, in blocks of three sizes. Each size has a small
+ * annex, and a large one for when that is full. */
 #include "runtime/runtime.h"
 
 #define SEARCHED 32
+#define FEW_SIZE ((size_t)256 << 10)
+#define MORE_SIZE ((size_t)8 << 20)
 
 static size_t block_size(unsigned class)
 {
 	return class == 0 ? 256 : class == 1 ? 2048 : sizeof(struct carried) + EVENT_SIZE_LIMIT;
+}
+
+/* With `evicts`, takes a block from a call that may have been unwound. */
+static struct carried *search(unsigned class, bool is_large, bool evicts, uint32_t slot)
+{
+	size_t size = is_large ? MORE_SIZE : FEW_SIZE;
+	uint8_t *blocks = annex_table((is_large ? ANNEX_MORE_CARRIED : ANNEX_FEW_CARRIED) + class, size);
+	uint32_t count = (uint32_t)size / (uint32_t)block_size(class);
+	/* The blocks next to the first choice are the first choices of the neighbouring frames. */
+	uint32_t stride = count / SEARCHED + 1;
+	for (uint32_t i = 0; blocks && i < SEARCHED; i++) {
+		struct carried *block = (void *)(blocks + (slot + i * stride) % count * block_size(class));
+		uint32_t owner = load(&block->owner);
+		if (owner && evicts)
+			calls_evict(owner - 1);
+		if (!load(&block->owner) && swap_if(&block->owner, 0, slot + 1))
+			return block;
+	}
+	return NULL;
 }
 
 static struct carried *claim_block(uint32_t slot, size_t size)
@@ -13,21 +35,17 @@ static struct carried *claim_block(uint32_t slot, size_t size)
 	unsigned class = 0;
 	while (sizeof(struct carried) + size > block_size(class))
 		class ++;
-	size_t count = CARRIED_CLASS_SIZE / block_size(class);
-	/* The blocks next to the first choice are the first choices of the neighbouring frames. */
-	size_t stride = count / SEARCHED + 1;
-	/* The first round looks for a free block; the second takes one from a call that may have been
-	 * unwound. */
-	for (size_t i = 0; i < (size_t)2 * SEARCHED; i++) {
-		size_t index = (slot + i % SEARCHED * stride) % count;
-		struct carried *block = (void *)(home.carried[class] + index * block_size(class));
-		uint32_t owner = load(&block->owner);
-		if (owner && i >= SEARCHED)
-			calls_evict(owner - 1);
-		if (!load(&block->owner) && swap_if(&block->owner, 0, slot + 1))
-			return block;
-	}
-	return NULL;
+	struct carried *block = search(class, false, false, slot);
+	if (!block)
+		block = search(class, true, false, slot);
+	return block ? block
+		     : search(class, load(&home.annexes[ANNEX_MORE_CARRIED + class].address), true, slot);
+}
+
+void carried_prepare(void)
+{
+	for (unsigned class = 0; class < CARRIED_CLASSES; class ++)
+		annex_table(ANNEX_FEW_CARRIED + class, FEW_SIZE);
 }
 
 struct carried *carried_fetch(struct hit *hit, uint32_t slot)

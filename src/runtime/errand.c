@@ -1,9 +1,8 @@
 /*
- * Jobs of several system calls, done on a borrowed thread with its signals blocked. Each runs to its end
- * whether or not Sonde lives, so it leaves no descriptor behind.
+ * Jobs of several system calls, done on a borrowed thread on a spare stack, with its signals blocked. Each
+ * runs to its end whether or not Sonde lives, so it leaves no descriptor behind.
  */
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -37,18 +36,19 @@ static int64_t map_shared(uint64_t address, uint64_t size, uint64_t path, bool i
 		     : receive_file();
 	if (file < 0)
 		return file;
-	int64_t mapped = memory_call(mmap, address, size, PROT_READ | (is_writable ? PROT_WRITE : 0),
-				     MAP_SHARED | MAP_FIXED, file);
+	int64_t mapped = annex_map(address, size, PROT_READ | (is_writable ? PROT_WRITE : 0),
+				   MAP_SHARED | MAP_FIXED, file);
 	system_call(close, file);
 	return mapped;
 }
 
-int64_t errand_run(uint64_t errand, uint64_t first, uint64_t second, uint64_t third, uint64_t *signal_mask)
+int64_t errand_run(uint64_t errand, uint64_t first, uint64_t second, uint64_t third)
 {
-	uint64_t all = UINT64_MAX;
-	machine_system_call(__NR_rt_sigprocmask, (const uint64_t[6]){ SIG_SETMASK, (uintptr_t)&all,
-								      (uintptr_t)signal_mask, sizeof(all) });
 	if (errand == ERRAND_RESOLVE)
 		return (int64_t)machine_call(first);
+	if (errand == ERRAND_UNMAP)
+		return release_unmap(first);
+	if (errand == ERRAND_WIDEN)
+		return release_widen(first, second);
 	return map_shared(first, second, third, errand == ERRAND_MAP_SHARED);
 }

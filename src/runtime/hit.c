@@ -48,9 +48,14 @@ static void run_probe(struct hit *hit)
 	}
 }
 
-void runtime_dispatch(const struct hook *hook, uint64_t *registers)
+void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct thread_slot *slot)
 {
 	struct hit hit;
+	if (!slot)
+		slot = stacks_vet_thread();
+	/* Generated code may have given up while it read. */
+	if (slot)
+		store(&slot->address, 0);
 	registers[MACHINE_PROGRAM_COUNTER] = hook->site;
 	switch (hook->kind) {
 	/* These three go on when Sonde has died: they keep true what generated code relies on. */
@@ -68,7 +73,6 @@ void runtime_dispatch(const struct hook *hook, uint64_t *registers)
 			meeting_request(MEETING_LOADER, 0, 0);
 		break;
 	default:
-		reading_slot_clear();
 		hit_init(&hit, hook, registers);
 		if (sonde_is_there() && thread_identify(&hit.thread))
 			run_probe(&hit);

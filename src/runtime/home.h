@@ -1,6 +1,7 @@
 /*
  * Sonde's place in a traced process, after the ledger: the runtime's code, then struct home. It is never
- * unmapped, since a thread may be inside it at any time. Only the pages that are used take memory.
+ * unmapped, since a thread may be inside it at any time. All of it counts against the program's limits on
+ * address space and locked memory, so it is small, and grows by annexes (annex.c).
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 #include "eval/eval.h"
 #include "runtime/control.h"
 #include "runtime/readable.h"
+#include "runtime/stacks.h"
 
 /* From the home's start. runtime.ld has the same numbers. */
 #define HOME_CODE_OFFSET 0x2000
@@ -23,6 +25,11 @@ enum fork_kind {
 	FORK_LEAVES_ID_STALE = 2,
 };
 
+struct stack_range {
+	uint64_t low;
+	uint64_t high;
+};
+
 /* Written by Sonde, but for what the runtime learns. A forked child inherits it. */
 struct settings {
 	uint64_t control;	      /* the address of the struct control */
@@ -31,14 +38,18 @@ struct settings {
 	int64_t rseq_offset;	      /* from the thread pointer; 0 while unknown */
 	uint64_t rseq_reach;	      /* an area farther from the thread pointer is one thread's alone */
 	uint64_t forbidden;	      /* a bit for each enum system_call that a seccomp filter might punish */
+	uint64_t recording;	      /* differs for each, and leaves room for a thread id in its low bits */
 	uint32_t tid_offset;	      /* of the C library's copy of the thread id; 0 while unknown */
 	uint32_t only_pid;	      /* unless 0, no other process records anything */
 	uint32_t ptracer;	      /* unless 0, the pid that each child must let attach, under Yama */
 	bool can_read_thread_pointer; /* with no system call */
 	bool shares_pid_namespace;    /* with Sonde */
-	bool distrust_threads; /* some thread was not made by the C library, or could be without notice */
-	uint8_t forks_seen;    /* enum fork_kind */
-	bool clock_forbidden;  /* reading the counter would raise a signal */
+	bool distrust_threads;	 /* some thread was not made by the C library, or could be without notice */
+	uint8_t forks_seen;	 /* enum fork_kind */
+	bool clock_forbidden;	 /* reading the counter would raise a signal */
+	bool locks_future;	 /* mlockall(MCL_FUTURE) may be in force */
+	bool wants_shadow_stack; /* a thread waits for the probes to come out, to switch one on */
+	struct stack_range first_stack; /* as far as the first thread's may grow */
 };
 
 static inline bool rseq_is_within(int64_t offset, uint64_t reach)
@@ -49,7 +60,9 @@ static inline bool rseq_is_within(int64_t offset, uint64_t reach)
 #define BORROWER_LIMIT 64
 #define SCRATCH_COUNT 64
 #define SCRATCH_HEADROOM 64
-#define SCRATCH_SIZE (SCRATCH_HEADROOM + EVENT_SIZE_LIMIT + 64)
+#define SCRATCH_TAILROOM 64
+#define SCRATCH_SMALL 1536
+#define SCRATCH_LARGE (SCRATCH_HEADROOM + EVENT_SIZE_LIMIT + SCRATCH_TAILROOM)
 /* What `gate` is lowered by for each thread that runs on another's thread pointer. */
 #define GATE_ONE_BORROWER ((int64_t)1 << 44)
 
@@ -73,8 +86,9 @@ enum call_phase {
 
 #define CALL_PHASE_MASK 3U
 #define CALL_SLOT_SHIFT 6
-#define CALL_SLOT_BITS 18
+#define CALL_SLOT_BITS 13
 #define CALL_SLOT_COUNT (1U << CALL_SLOT_BITS)
+#define MORE_CALL_SLOT_BITS 18 /* in ANNEX_CALLS */
 #define CALL_FRAME_SHIFT 4
 #define CALL_STACK_SPREAD 0x4f1bbcdd
 
@@ -94,24 +108,57 @@ struct call {
 _Static_assert(sizeof(struct call) == 1 << CALL_SLOT_SHIFT, "generated code finds a slot by a shift");
 
 /* Frames of one stack take neighbouring slots and never collide; stacks are spread over the table. */
-static inline uint32_t call_slot_of(uint64_t frame)
+static inline uint32_t call_slot_of(uint64_t frame, unsigned bits)
 {
-	uint32_t stack = (uint32_t)(frame >> (CALL_FRAME_SHIFT + CALL_SLOT_BITS));
-	return ((uint32_t)(frame >> CALL_FRAME_SHIFT) + stack * CALL_STACK_SPREAD) % CALL_SLOT_COUNT;
+	uint32_t stack = (uint32_t)(frame >> (CALL_FRAME_SHIFT + bits));
+	return ((uint32_t)(frame >> CALL_FRAME_SHIFT) + stack * CALL_STACK_SPREAD) % (1U << bits);
 }
 
 #define CARRIED_CLASSES 3
-#define CARRIED_CLASS_SIZE (8 << 20)
+
+enum annex_kind {
+	ANNEX_STACKS,
+	ANNEX_FEW_SCRATCH,
+	ANNEX_MORE_SCRATCH,
+	/* Sonde wipes these when a recording starts and ends. */
+	ANNEX_CALLS,
+	ANNEX_FEW_CARRIED,
+	ANNEX_MORE_CARRIED = ANNEX_FEW_CARRIED + CARRIED_CLASSES,
+	/* Each of the rest holds one lane of some buffers, or nothing. */
+	ANNEX_LANES = ANNEX_MORE_CARRIED + CARRIED_CLASSES,
+	ANNEX_LIMIT = 160,
+};
+
+struct annex {
+	uint64_t address; /* 0 until it is mapped */
+	uint64_t size;
+	uint64_t key; /* annex_lane_key(), or 0 */
+};
+
+/* The key of a lane that Sonde has covered with anonymous memory. */
+#define ANNEX_RETIRED UINT64_MAX
+
+static inline uint64_t annex_lane_key(uint64_t inode, uint32_t lane)
+{
+	return inode << 2 | lane;
+}
+
+static inline bool annex_is_lane_of(const struct annex *annex, uint64_t inode)
+{
+	return inode && annex->key >> 2 == inode;
+}
 
 struct home {
 	_Alignas(HOME_PAGE) struct settings settings;
+	_Alignas(HOME_PAGE) struct annex annexes[ANNEX_LIMIT];
 	_Alignas(HOME_PAGE) struct readable readable;
-	_Alignas(HOME_PAGE) uint8_t scratch[SCRATCH_COUNT][SCRATCH_SIZE];
 	/* From here on, a fork wipes it. */
+	_Alignas(HOME_PAGE) uint8_t spare_stacks[SPARE_STACKS_IN_HOME][SPARE_STACK_SIZE];
+	struct threads threads;
 	_Alignas(HOME_PAGE) struct identity identity;
 	_Alignas(HOME_PAGE) struct readable_pages pages;
+	_Alignas(64) uint8_t scratch[SCRATCH_COUNT][SCRATCH_SMALL];
 	/* From here on, Sonde wipes it when a recording starts and ends. */
 	_Alignas(HOME_PAGE) struct call calls[CALL_SLOT_COUNT];
-	uint8_t carried[CARRIED_CLASSES][CARRIED_CLASS_SIZE];
 	uint64_t readable_table[READABLE_ENTRIES];
 };

@@ -45,4 +45,8 @@ enum errand {
 	ERRAND_MAP_READ_ONLY, /* the same */
 	/* (resolver): gives what an IFUNC's resolver returns. */
 	ERRAND_RESOLVE,
+	/* (with tables): unmaps what was released, or gives -EBUSY. All other threads must be stopped. */
+	ERRAND_UNMAP,
+	/* (index, size): widens a range for shared memory that was cut down by that. */
+	ERRAND_WIDEN,
 };

@@ -26,12 +26,19 @@ static size_t count_of(const struct file_ranges *list)
 	return count < FILE_RANGE_LIMIT ? count : FILE_RANGE_LIMIT;
 }
 
-bool files_overlap(struct pages pages)
+static bool overlaps(const struct file_ranges *list, struct pages pages)
 {
-	for (size_t i = 0; i < count_of(&home.readable.known); i++) {
-		if (pages_overlap(pages, pages_in(load(&home.readable.known.ranges[i]))))
+	for (size_t i = 0; i < count_of(list); i++) {
+		if (pages_overlap(pages, pages_in(load(&list->ranges[i]))))
 			return true;
 	}
+	return false;
+}
+
+bool files_overlap(struct pages pages)
+{
+	if (overlaps(&home.readable.known, pages) || overlaps(&home.readable.loaded, pages))
+		return true;
 	for (size_t i = 0; i < count_of(&home.readable.added); i++) {
 		if (pages_overlap(pages, at_most(pages_in(load(&home.readable.added.ranges[i])))))
 			return true;
@@ -39,9 +46,9 @@ bool files_overlap(struct pages pages)
 	return false;
 }
 
-void files_add(struct pages pages)
+void files_add(struct pages pages, bool is_object)
 {
-	struct file_ranges *list = &home.readable.added;
+	struct file_ranges *list = is_object ? &home.readable.loaded : &home.readable.added;
 	uint64_t range = file_range(pages.first, pages.end - pages.first);
 	for (uint64_t i = 0; range && i < FILE_RANGE_LIMIT; i++) {
 		if (load(&list->ranges[i]) || !swap_if(&list->ranges[i], 0, range))
@@ -75,5 +82,6 @@ static bool remove_from(struct file_ranges *list, struct pages pages)
 bool files_remove(struct pages pages)
 {
 	bool was_known = remove_from(&home.readable.known, pages);
-	return remove_from(&home.readable.added, pages) || was_known;
+	bool was_loaded = remove_from(&home.readable.loaded, pages);
+	return remove_from(&home.readable.added, pages) || was_known || was_loaded;
 }

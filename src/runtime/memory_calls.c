@@ -9,15 +9,14 @@
 
 #include "runtime/runtime.h"
 
-/* How much stack the runtime may need below the frame that decides. */
-#define STACK_STILL_NEEDED 1024
-
 /* What one call does. */
 struct effect {
 	struct pages taken;
 	struct pages also_taken;
 	bool takes_more; /* than the arguments show */
+	bool is_own;	 /* the runtime's call, and not the program's */
 	bool unmaps;	 /* `taken` */
+	bool maps_object;
 	bool maps_code;
 	uint64_t file_size; /* of the file that it maps, where its result says */
 	uint32_t objections;
@@ -27,15 +26,16 @@ static struct effect of_mmap(const uint64_t *arguments, bool is_in_loader)
 {
 	uint64_t flags = arguments[3];
 	bool is_object = is_in_loader && (flags & MAP_DENYWRITE);
-	bool is_file = (!(flags & MAP_ANONYMOUS) || (flags & MAP_HUGETLB)) && !is_object;
+	bool is_file = !(flags & MAP_ANONYMOUS) || (flags & MAP_HUGETLB);
 	bool is_code = arguments[2] & PROT_EXEC;
 	struct effect effect = { .file_size = is_file ? arguments[1] : 0,
+				 .maps_object = is_object,
 				 .maps_code = is_code && is_object,
 				 .objections = is_code && !is_object ? OBJECTION(UNSCANNED_CODE) : 0 };
 	if ((flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE)) {
 		effect.taken = pages_of(arguments[0], arguments[1]);
 		effect.unmaps = true;
-		effect.takes_more = is_file; /* which may be of huge pages */
+		effect.takes_more = is_file && !is_object; /* which may be of huge pages */
 	}
 	return effect;
 }
@@ -123,7 +123,7 @@ static int64_t make_change(uint32_t number, const uint64_t *arguments, struct ef
 		effect->taken = heap_beyond(arguments[0]);
 	if (number == __NR_mremap && may_be_file(effect->taken)) {
 		effect->file_size = arguments[2];
-		effect->takes_more = arguments[3] & MREMAP_FIXED;
+		effect->takes_more = !effect->is_own && (arguments[3] & MREMAP_FIXED);
 	}
 	readable_forget(effect->takes_more || effect->maps_code ? ALL_PAGES : effect->taken);
 	readable_forget(effect->also_taken);
@@ -134,9 +134,9 @@ static int64_t make_change(uint32_t number, const uint64_t *arguments, struct ef
 	bool had_files = edits_files && effect->unmaps && files_remove(effect->taken);
 	int64_t result = machine_system_call(number, arguments);
 	if (is_failure(result) && had_files)
-		files_add(effect->taken);
+		files_add(effect->taken, false);
 	if (!is_failure(result) && effect->file_size)
-		files_add(pages_of((uint64_t)result, effect->file_size));
+		files_add(pages_of((uint64_t)result, effect->file_size), effect->maps_object);
 	if (effect->maps_code)
 		add(&home.readable.code_mapped, 1);
 	add(&home.readable.file_changes, -(uint32_t)edits_files);
@@ -147,8 +147,7 @@ static int64_t make_change(uint32_t number, const uint64_t *arguments, struct ef
 /* A thread can unmap its own stack just before it ends. The runtime could not return from that. */
 static bool takes_own_stack(const struct effect *effect, uint64_t stack_pointer)
 {
-	uint64_t lowest = (uintptr_t)effect - STACK_STILL_NEEDED;
-	struct pages stack = pages_of(lowest, stack_pointer - lowest);
+	struct pages stack = pages_of(stack_pointer - STACK_MARGIN, STACK_MARGIN);
 	return pages_overlap(stack, effect->taken) || pages_overlap(stack, effect->also_taken);
 }
 
@@ -161,8 +160,12 @@ void memory_call_begins(const struct hook *hook, uint64_t *registers)
 	struct effect effect = effect_of(number, arguments, hook->is_in_loader);
 	if (takes_own_stack(&effect, registers[MACHINE_STACK_POINTER]))
 		effect.objections = OBJECTION(OWN_STACK);
-	bool is_change = !effect.objections && (effect.taken.end || effect.takes_more || effect.maps_code ||
-						effect.file_size || (number == __NR_brk && arguments[0]));
+	bool takes_any = effect.taken.end || effect.takes_more || effect.maps_code || effect.file_size ||
+			 (number == __NR_brk && arguments[0]);
+	/* A filter may answer the program's call with SIGSYS, which is blocked on a spare stack. */
+	if (takes_any && load(&home.settings.forbidden) && stacks_is_spare(&effect))
+		effect.objections |= OBJECTION(SECCOMP);
+	bool is_change = takes_any && !effect.objections;
 	if (effect.objections)
 		readable_object(effect.objections);
 	if (is_change)
@@ -175,5 +178,6 @@ int64_t memory_call_own(uint32_t number, const uint64_t *arguments)
 	struct effect effect = effect_of(number, arguments, false);
 	/* Its files have no huge pages. So it waits for no reader elsewhere, whom Sonde may be holding. */
 	effect.takes_more = false;
+	effect.is_own = true;
 	return make_change(number, arguments, &effect);
 }

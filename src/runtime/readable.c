@@ -38,7 +38,7 @@ static bool read_directly(const struct thread *thread, uint64_t state, uint64_t 
 	uint64_t entry = load(&home.readable_table[readable_index(address)]);
 	if (entry >> 32 != address >> READABLE_REGION_SHIFT || !(entry & page_bit(address)))
 		return false;
-	struct reading_slot *slot = reading_slot_take(thread);
+	struct thread_slot *slot = thread_slot_take(thread);
 	if (!slot) {
 		sonde_note_reads(OBJECTION(TOO_MANY_THREADS), false);
 		return false;

@@ -10,8 +10,9 @@
  * bits; makes the call; and lowers the count. The kernel cannot abort a reader that is in a page fault, as on
  * a page that was swapped out, so the change also waits, for a bounded time, for those that name its pages.
  *
- * A file can be cut short by anybody, so its pages never get a bit, those of loaded objects aside. Sonde
- * lists the mappings that were there before the hooks, and the hooks list the rest.
+ * A file can be cut short by anybody, so its pages never get a bit, but for the executable, the C
+ * library and the loader. Sonde lists the mappings that were there before the hooks, and the hooks list the
+ * rest.
  *
  * Sonde sets `permit` only while all those calls are hooked, and none that began before is still to be made.
  * It clears it before it changes any patch; stopping the threads for that aborts their sections.
@@ -47,12 +48,9 @@ enum objection {
 
 #define READABLE_PAGE_SHIFT 12
 #define READABLE_REGION_SHIFT 17
-#define READABLE_ENTRIES (1U << 18)
+#define READABLE_ENTRIES (1U << 16)
 #define READABLE_ENTRIES_IN_PART 512
 #define READABLE_PARTS (READABLE_ENTRIES / READABLE_ENTRIES_IN_PART)
-
-#define READING_SLOTS 4096
-#define READING_SLOT_SHIFT 6
 
 #define STATE_ONE_CHANGE ((uint64_t)1 << 16)
 #define STATE_ONE_EPOCH ((uint64_t)1 << 32)
@@ -99,14 +97,7 @@ struct readable {
 	uint16_t latest_permit;	  /* Sonde's */
 	struct file_ranges known; /* Sonde writes it while there is no permit */
 	struct file_ranges added;
-};
-
-/* One thread's. Its first choice is its id, modulo their number. */
-struct reading_slot {
-	_Alignas(1 << READING_SLOT_SHIFT) uint64_t owner; /* a thread pointer, or 0 */
-	uint64_t section;				  /* the struct rseq_cs of generated code, */
-	uint64_t address;				  /* and what that is reading, or 0 */
-	uint64_t runtime_address;			  /* the same for the runtime */
+	struct file_ranges loaded; /* added by the loader, and so never of huge pages */
 };
 
 /* What a forked child finds zeroed, since it may lack some of its parent's pages. */
@@ -115,8 +106,6 @@ struct readable_pages {
 	uint32_t keyless_permit;	 /* under which the process was seen to have no protection keys */
 	uint32_t misses_in_change;	 /* since the last moment when none was under way */
 	uint8_t is_used[READABLE_PARTS]; /* that part of the table may have bits */
-	uint64_t slots_in_use[READING_SLOTS / 64];
-	struct reading_slot slots[READING_SLOTS];
 };
 
 /* An entry of the table is the number of a region, above a bit for each of its 32 pages. */

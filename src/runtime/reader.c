@@ -120,9 +120,16 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 
 void hit_init(struct hit *hit, const struct hook *hook, const uint64_t *registers)
 {
-	hit->input = (struct eval_input){ .registers = registers };
+	/* Field by field, since the compiler would clear the whole with a slow string instruction. */
+	hit->input.registers = registers;
 	hit->input.read = read_ahead;
 	hit->input.ask = ask;
+	hit->input.end = CALL_RETURNED;
+	hit->input.has_duration = false;
+	hit->input.duration = 0;
+	hit->input.kept = NULL;
+	hit->input.carried = NULL;
+	hit->input.carried_size = 0;
 	hit->hook = hook;
 	hit->ahead_address = 0;
 	hit->ahead_size = 0;

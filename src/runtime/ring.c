@@ -194,8 +194,14 @@ static enum attempt write_under_lock(struct ring_entry *entry, struct ring **rin
 	for (uint32_t number = 1; number < CHANNEL_LANES; number++) {
 		struct lane lane = lane_of(entry, number, cpu);
 		*ring = lane.ring;
-		if (load(&lane.ring->lock) || !swap_if(&lane.ring->lock, 0, holder))
+		if (load(&lane.ring->lock))
 			continue;
+		uint8_t *rings = ring_host_lane(entry, number);
+		if (!rings)
+			return number == 1 ? REFUSED : AGAIN;
+		if (!swap_if(&lane.ring->lock, 0, holder))
+			continue;
+		lane.data = rings + ((size_t)cpu << entry->geometry.ring_shift);
 		enum attempt attempt = try_to_write(entry, &lane);
 		if (attempt == AGAIN)
 			attempt = try_to_write(entry, &lane);

@@ -39,6 +39,8 @@ uint32_t ring_host_cpu(void);
 void ring_host_wake(uint32_t *futex);
 /* What to put in a lane's lock, or 0 if those lanes cannot be used. */
 uint64_t ring_host_holder(const struct ring_entry *entry);
+/* The first ring of one of those lanes, or NULL. */
+uint8_t *ring_host_lane(const struct ring_entry *entry, uint32_t number);
 /* Sleeps a little, or until the futex changes. False, with no sleep, once the consumer is dead or stalled. */
 bool ring_host_await(const struct ring_entry *entry, struct patience *patience, const uint32_t *futex,
 		     uint32_t microseconds);

@@ -17,6 +17,12 @@ uint64_t clock_now(void)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+void clock_forbid(void)
+{
+	thread_distrust_all();
+	store(&home.settings.clock_forbidden, true);
+}
+
 bool event_is_on(const struct hook *hook, const struct hook_event *event)
 {
 	return load(&at_address(struct channel_header, hook->channel)->keys[event->id]) == event->key;
@@ -61,6 +67,11 @@ void ring_host_wake(uint32_t *futex)
 uint64_t ring_host_holder(const struct ring_entry *entry)
 {
 	return entry->writer | (home.settings.shares_pid_namespace ? LOCK_VISIBLE : 0);
+}
+
+uint8_t *ring_host_lane(const struct ring_entry *entry, uint32_t number)
+{
+	return annex_lane((uintptr_t)entry->channel, entry->geometry, number);
 }
 
 bool ring_host_await(const struct ring_entry *entry, struct patience *patience, const uint32_t *futex,

@@ -12,8 +12,10 @@
 
 #include "runtime/atomic.h"
 #include "runtime/control.h"
+#include "runtime/frame_tables.h"
 #include "runtime/home.h"
 #include "runtime/hook.h"
+#include "runtime/ledger.h"
 #include "runtime/machine.h"
 #include "runtime/ring.h"
 #include "runtime/system.h"
@@ -21,6 +23,8 @@
 #pragma GCC visibility push(hidden)
 
 extern struct home home;
+extern struct ledger ledger;
+extern const struct frame_root frame_root;
 
 #define at_address(type, address) ((type *)(uintptr_t)(address))
 
@@ -46,6 +50,28 @@ bool thread_identify(struct thread *thread);
 void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid);
 void thread_after_clone(void);
 void thread_distrust_all(void);
+
+/* stacks.c */
+/* For a thread that could not stay on its stack, as none can the first time. Its slot, or NULL. */
+struct thread_slot *stacks_vet_thread(void);
+/* Whether a local variable is on a spare stack. */
+bool stacks_is_spare(const void *local);
+
+/* annex.c */
+/* mmap(), but never locked. */
+int64_t annex_map(uint64_t address, uint64_t size, uint64_t protection, uint64_t flags, int64_t file);
+/* Zeroed at first, and after a fork. NULL if it cannot be mapped. */
+void *annex_table(enum annex_kind kind, size_t size);
+/* The first ring of a lane other than 0, of the buffers at that address. NULL if it cannot be mapped. */
+uint8_t *annex_lane(uint64_t channel, struct channel_geometry geometry, uint32_t number);
+
+/* release.c: see enum errand. */
+int64_t release_unmap(bool with_tables);
+int64_t release_widen(uint64_t index, uint64_t size);
+
+/* locking.c */
+/* Does what mlockall() would have done without Sonde. False if the program is to make the call, and fail. */
+bool locking_lock_all(uint32_t flags);
 
 /* reader.c */
 #define READ_AHEAD 128
@@ -104,18 +130,16 @@ void readable_after_fork(void);
 /* It may refuse membarrier() from then on. */
 void readable_before_filter(void);
 
-/* reading_slots.c */
+/* thread_slots.c */
 /* NULL if other threads have all those that it may use. */
-struct reading_slot *reading_slot_take(const struct thread *thread);
-/* For generated code that gave up while it read. */
-void reading_slot_clear(void);
+struct thread_slot *thread_slot_take(const struct thread *thread);
 /* During a change: until no thread that was reading the pages can still fault on them. */
 void reading_await(struct pages pages);
 void reading_nap(void);
 
 /* mapped_files.c. The last two are for the time of a change. */
 bool files_overlap(struct pages pages);
-void files_add(struct pages pages);
+void files_add(struct pages pages, bool is_object);
 /* Those that lie within the pages, and the ends of others that do. Returns whether there were any. */
 bool files_remove(struct pages pages);
 
@@ -128,7 +152,8 @@ int64_t memory_call_own(uint32_t number, const uint64_t *arguments);
 	(is_forbidden(name) ? -ENOSYS : memory_call_own(__NR_##name, (const uint64_t[6]){ __VA_ARGS__ }))
 
 /* hit.c */
-void runtime_dispatch(const struct hook *hook, uint64_t *registers);
+/* `slot` is NULL unless the thread has been vetted, and is on its own stack. */
+void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct thread_slot *slot);
 bool hit_passes(struct hit *hit, struct hook_program filter);
 enum value_status hit_evaluate(struct hit *hit, struct hook_program program, struct eval_output *output);
 /* Records the event of hit->hook, or counts it as lost. */
@@ -146,9 +171,13 @@ struct scratch {
 
 void scratch_take(struct scratch *scratch, size_t size);
 void scratch_give_back(struct scratch *scratch);
+/* Maps what a hit may need, while seccomp still allows it. */
+void scratch_prepare(void);
 
 /* ring_host.c */
 uint64_t clock_now(void);
+/* From now on no hit reads the clock, and each is counted as lost. */
+void clock_forbid(void);
 bool event_is_on(const struct hook *hook, const struct hook_event *event);
 void ring_count_loss(const struct hook *hook);
 /* Lacks the writer and the payload. */
@@ -171,6 +200,8 @@ struct carried {
 
 /* Fetches what hit->hook carries from entry to exit. NULL if there is no room. */
 struct carried *carried_fetch(struct hit *hit, uint32_t slot);
+/* Maps what a hit may need, while seccomp still allows it. */
+void carried_prepare(void);
 
 /* meeting.c */
 bool sonde_is_there(void);
@@ -183,10 +214,11 @@ bool sonde_await(struct patience *patience, const uint32_t *futex, uint32_t valu
 void meeting_request(enum meeting_kind kind, uint64_t path, int32_t folder);
 
 /* system_calls.c */
-void system_call_begins(const uint64_t *registers);
+/* May put another call in the place of the program's. */
+void system_call_begins(uint64_t *registers);
 void system_call_ended(const struct hook *hook, const uint64_t *registers);
 
 /* errand.c */
-int64_t errand_run(uint64_t errand, uint64_t first, uint64_t second, uint64_t third, uint64_t *signal_mask);
+int64_t errand_run(uint64_t errand, uint64_t first, uint64_t second, uint64_t third);
 
 #pragma GCC visibility pop

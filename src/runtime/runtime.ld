@@ -9,6 +9,7 @@ SECTIONS
 	.unwanted : { *(.data .data.* .bss .bss.* .got .tdata .tbss) }
 	.rela.dyn : { *(.rela.*) }
 	/DISCARD/ : { *(.note.*) *(.comment) }
+	HIDDEN(ledger = ADDR(.text) - 0x2000 - 0x1000);
 	HIDDEN(frame_root = ADDR(.text) - 0x1000);
 	HIDDEN(home = ADDR(.text) + 0x10000 - 0x2000);
 	ASSERT(ADDR(.eh_frame) + SIZEOF(.eh_frame) <= 0x10000, "the runtime has outgrown its place")

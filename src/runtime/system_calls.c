@@ -33,12 +33,6 @@ static bool fetch_instruction(const void *filter, uint32_t index, struct sock_fi
 	       read_argument((uintptr_t)(program->filter + index), instruction, sizeof(*instruction));
 }
 
-static void forbid_clock(void)
-{
-	thread_distrust_all();
-	store(&home.settings.clock_forbidden, true);
-}
-
 /* The filter is judged before it is in force. If the kernel then refuses it, Sonde has only been too careful.
  */
 static void before_seccomp(bool is_strict, uint64_t filter_address)
@@ -46,13 +40,17 @@ static void before_seccomp(bool is_strict, uint64_t filter_address)
 	struct sock_fprog program;
 	uint64_t forbidden = SYSTEM_ALL;
 	if (is_strict) {
-		forbid_clock();
+		clock_forbid();
 	} else if (!filter_address) {
 		return; /* a way to ask whether the kernel has seccomp */
 	} else if (read_argument(filter_address, &program, sizeof(program))) {
 		forbidden = system_calls_punished(fetch_instruction, &program);
 	}
 	readable_before_filter();
+	if (forbidden & (SYSTEM_BIT(mmap) | SYSTEM_BIT(madvise))) {
+		scratch_prepare();
+		carried_prepare();
+	}
 	__atomic_fetch_or(&home.settings.forbidden, forbidden, __ATOMIC_SEQ_CST);
 }
 
@@ -61,10 +59,30 @@ static void before_prctl(const uint64_t *registers)
 	if ((int)ARGUMENT(0) == PR_SET_SECCOMP)
 		before_seccomp(ARGUMENT(1) == SECCOMP_MODE_STRICT, ARGUMENT(2));
 	else if ((int)ARGUMENT(0) == PR_SET_TSC && (int)ARGUMENT(1) == PR_TSC_SIGSEGV)
-		forbid_clock();
+		clock_forbid();
 }
 
-void system_call_begins(const uint64_t *registers)
+/* Only the number can be changed: the program counts on a call to leave its arguments as they were. */
+static void before_mlockall(uint64_t *registers)
+{
+	if (!is_forbidden(sched_yield) && locking_lock_all((uint32_t)ARGUMENT(0)))
+		registers[MACHINE_SYSTEM_CALL_NUMBER] = __NR_sched_yield; /* which returns 0 */
+}
+
+/*
+ * A moved call would kill a thread that has a shadow stack, so Sonde is asked to leave first. If it does not,
+ * the program gets EINVAL, as from a kernel without them: madvise() finds the option to be no page's address.
+ */
+static void before_shadow_stack(uint64_t *registers)
+{
+	store(&home.settings.wants_shadow_stack, true);
+	meeting_request(MEETING_LOADER, 0, 0);
+	if (load(&ledger.applied) && !is_forbidden(madvise))
+		registers[MACHINE_SYSTEM_CALL_NUMBER] = __NR_madvise;
+	store(&home.settings.wants_shadow_stack, false);
+}
+
+void system_call_begins(uint64_t *registers)
 {
 	switch ((uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER]) {
 	case __NR_vfork:
@@ -99,7 +117,12 @@ void system_call_begins(const uint64_t *registers)
 			    : (uint32_t)ARGUMENT(0) == SECCOMP_SET_MODE_FILTER)
 			before_seccomp((uint32_t)ARGUMENT(0) == SECCOMP_SET_MODE_STRICT, ARGUMENT(2));
 		break;
+	case __NR_mlockall:
+		before_mlockall(registers);
+		break;
 	case __NR_arch_prctl:
+		if ((int)ARGUMENT(0) == MACHINE_ENABLE_SHADOW_STACK)
+			before_shadow_stack(registers);
 		if ((int)ARGUMENT(0) == MACHINE_SET_THREAD_POINTER && load(&home.settings.tid_offset))
 			thread_distrust_all();
 		break;

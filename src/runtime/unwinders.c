@@ -13,8 +13,6 @@
  */
 #define SOUGHT_WORDS 3
 
-extern const struct frame_root frame_root __attribute__((visibility("hidden")));
-
 /* The start of <dlfcn.h>'s `struct dl_find_object`. */
 struct found_object {
 	uint64_t flags;

@@ -8,6 +8,8 @@
 
 #define DEFAULT_FOR_EACH_CPU ((uint64_t)16 << 20)
 #define DEFAULT_AT_MOST ((uint64_t)256 << 20)
+/* What the buffers take, a process with a limit on its address space cannot allocate. */
+#define DEFAULT_SHARE_OF_LIMIT 64
 #define SMALLEST_RING_SHIFT 14
 #define LARGEST_RING_SHIFT 30
 /* Large enough for any event, and small enough to be still in the cache when it is written out. */
@@ -70,8 +72,10 @@ struct error *channel_geometry_for(const struct recorder_options *options, struc
 {
 	uint64_t online = (uint64_t)get_nprocs();
 	uint64_t memory = (uint64_t)get_phys_pages() * (uint64_t)getpagesize();
-	uint64_t size = options->buffer_size ? options->buffer_size
-					     : MIN(online * DEFAULT_FOR_EACH_CPU, DEFAULT_AT_MOST);
+	uint64_t usual = MIN(online * DEFAULT_FOR_EACH_CPU, DEFAULT_AT_MOST);
+	if (options->address_space)
+		usual = MIN(usual, options->address_space / DEFAULT_SHARE_OF_LIMIT);
+	uint64_t size = options->buffer_size ? options->buffer_size : usual;
 	int shift = MIN(MAX(logarithm(size / online), SMALLEST_RING_SHIFT), LARGEST_RING_SHIFT);
 	int sub_shift = MIN(shift - FEWEST_SUB_BUFFERS_SHIFT, USUAL_SUB_BUFFER_SHIFT);
 	if (!options->buffer_size && options->sub_buffer_size) {
@@ -105,6 +109,7 @@ struct error *channel_create(struct channel_geometry geometry, struct channel **
 	channel->first_count = FIRST_COUNT;
 	for (size_t i = 0; i < channel_ring_count(geometry); i++)
 		channel->header->rings[i].head = FIRST_COUNT * HEAD_ONE_EVENT;
+	channel->file.rseq_size = channel_data_offset(geometry, geometry.cpu_count);
 	channel->has_toucher = !pthread_create(&channel->toucher, NULL, touch_rings, channel);
 	*created = take(channel);
 	return NULL;

@@ -13,6 +13,7 @@ struct recorder_options {
 	/* For all CPUs together; or 0, and then each CPU has the sub-buffers below, or the default if those
 	 * are 0. */
 	uint64_t buffer_size;
+	uint64_t address_space;	  /* unless 0, the lowest limit on it among the processes to be traced */
 	uint64_t sub_buffer_size; /* powers of two: 4096 or more, and 2 or more */
 	uint64_t sub_buffer_count;
 	enum channel_mode mode;

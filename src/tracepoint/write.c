@@ -291,6 +291,12 @@ uint64_t ring_host_holder(const struct ring_entry *entry)
 	return window->reach >= channel_size(entry->geometry) ? entry->writer : 0;
 }
 
+uint8_t *ring_host_lane(const struct ring_entry *entry, uint32_t number)
+{
+	return (uint8_t *)entry->channel +
+	       channel_data_offset(entry->geometry, channel_ring_index(entry->geometry, number, 0));
+}
+
 bool ring_host_await(const struct ring_entry *entry, struct patience *patience, const uint32_t *futex,
 		     uint32_t microseconds)
 {

@@ -5,11 +5,13 @@
  * nothing is visible, so a preemption, a signal or any surprise simply hands the hit to the runtime. The same
  * protocol is spelt out in C in runtime/ring.c.
  */
+#include <linux/futex.h>
 #include <linux/rseq.h>
 
 #include "arch/patch.h"
 #include "arch/x86_64/stub_state.h"
 #include "model/record.h"
+#include "runtime/control.h"
 #include "runtime/home.h"
 #include "runtime/machine.h"
 
@@ -58,6 +60,8 @@ void stub_save(struct stub *stub, enum gpr reg)
 	describe_frame(stub, stub->height);
 }
 
+#define BASICS 4
+
 static void save_basics(struct stub *stub)
 {
 	stub_save(stub, RAX);
@@ -81,11 +85,41 @@ void stub_load_original(struct stub *stub, enum gpr to, enum gpr source)
 		     at < stub->height ? AT(RSP, 8 * (stub->height - 1 - at)) : REG(source));
 }
 
+/* From the address of struct identity in SPARE. */
+static void load_rseq_offset(struct stub *stub)
+{
+	emit(&stub->as, WIDE | MOV, SPARE,
+	     AT(SPARE, offsetof(struct home, settings.rseq_offset) - offsetof(struct home, identity)));
+}
+
+/* Once Sonde has died the rings fill up, and every hit ends here. The runtime would have nothing to do. */
+static void return_if_orphaned(struct stub *stub)
+{
+	struct assembler *as = &stub->as;
+	label lives = label_new(as);
+	emit_constant(as, SPARE, HOME_FIELD(stub, settings.control));
+	emit(as, WIDE | MOV, SPARE, AT(SPARE, 0));
+	emit(as, UNARY, DO_TEST, AT(SPARE, offsetof(struct control, owner)));
+	emit_number(as, FUTEX_TID_MASK, 4);
+	emit_jump(as, IF_NOT_EQUAL, lives);
+	/* A read that was given up must not seem to go on. */
+	if (height_of(stub, READING) < stub->height) {
+		stub_pass_gate(stub, RDX, stub->done[BASICS]);
+		load_rseq_offset(stub);
+		emit(as, IN_FS | WIDE | MOV_CONSTANT, 0, AT(SPARE, offsetof(struct rseq, rseq_cs)));
+		emit_number(as, 0, 4);
+	}
+	emit_jump(as, ALWAYS, stub->done[BASICS]);
+	label_here(as, lives);
+}
+
 static void emit_ladder(struct stub *stub, const label *rungs, size_t lowest)
 {
 	for (size_t height = stub->height; height > lowest; height--) {
 		enum gpr reg = stub->pushed[height - 1];
 		label_here(&stub->as, rungs[height]);
+		if (rungs == stub->slow && height == BASICS)
+			return_if_orphaned(stub);
 		emit_pop(&stub->as, reg == SAVED_FLAGS ? RAX : reg);
 		describe_frame(stub, height - 1);
 		if (reg == SAVED_FLAGS)
@@ -124,8 +158,7 @@ static void open_section(struct stub *stub, struct section *section, label give_
 	struct assembler *as = &stub->as;
 	*section =
 		(struct section){ true, label_new(as), label_new(as), label_new(as), give_up, stub->height };
-	emit(as, WIDE | MOV, SPARE,
-	     AT(SPARE, offsetof(struct home, settings.rseq_offset) - offsetof(struct home, identity)));
+	load_rseq_offset(stub);
 	emit_address_of_label(as, RAX, section->descriptor);
 	emit(as, IN_FS | WIDE | MOV_TO, RAX, AT(SPARE, offsetof(struct rseq, rseq_cs)));
 	label_here(as, section->start);

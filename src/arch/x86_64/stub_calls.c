@@ -71,6 +71,16 @@ static void join_time(struct stub *stub)
 	emit(&stub->as, WIDE | OR, RAX, REG(RDX));
 }
 
+/*
+ * The counter may be read only by a thread that the runtime has vetted, as it has the last to use this slot.
+ * An event needs no such check, since it follows only one of the same thread's.
+ */
+static void check_writer(struct stub *stub, label give_up)
+{
+	emit(&stub->as, WIDE | CMP, RDX, CALL_FIELD(writer));
+	emit_jump(&stub->as, IF_NOT_EQUAL, give_up);
+}
+
 static void generate_open(struct stub *stub, const struct hook *hook, struct leftovers *left)
 {
 	struct assembler *as = &stub->as;
@@ -101,10 +111,11 @@ static void generate_open(struct stub *stub, const struct hook *hook, struct lef
 	store_zero(stub, CALL_FIELD(jump_target));
 	store_zero(stub, CALL_FIELD(carried));
 	stub_identify(stub, left->section.give_up);
-	emit(as, WIDE | MOV_TO, RDX, CALL_FIELD(writer));
 	if (has_event) {
+		emit(as, WIDE | MOV_TO, RDX, CALL_FIELD(writer));
 		stub_begin_event(stub, hook, &hook->event, &left->section);
 	} else {
+		check_writer(stub, left->section.give_up);
 		stub_check_key(stub, SPARE, hook, &hook->exit_event, left->section.give_up);
 		emit_bytes(as, RDTSC);
 	}
@@ -174,7 +185,8 @@ static void generate_close(struct stub *stub, enum call_end end, struct leftover
 	label give_up = left->section.give_up;
 	label closed = label_new(as);
 	if (filter.program.count) {
-		stub_pass_gate(stub, RDX, give_up);
+		stub_identify(stub, give_up);
+		check_writer(stub, give_up);
 		emit_bytes(as, RDTSC);
 		measure_duration(stub, give_up);
 		stub_run_filter(stub, &filter, give_up, closed);

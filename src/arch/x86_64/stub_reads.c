@@ -5,7 +5,7 @@
 
 #define PAGE_SIZE (1 << READABLE_PAGE_SHIFT)
 #define EACH_BYTE 0x0101010101010101
-#define SLOT_FIELD(field) AT(READING, offsetof(struct reading_slot, field))
+#define SLOT_FIELD(field) AT(READING, offsetof(struct thread_slot, field))
 
 void reads_begin(struct stub *stub, const struct section *section)
 {
@@ -17,9 +17,9 @@ void reads_begin(struct stub *stub, const struct section *section)
 	emit_jump(as, IF_NOT_BELOW, section->give_up);
 
 	emit(as, IN_FS | MOV, SPARE, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
-	emit_with_constant(as, 0, DO_AND, REG(SPARE), READING_SLOTS - 1);
-	emit_shift(as, DO_SHL, SPARE, READING_SLOT_SHIFT);
-	emit_constant(as, READING, HOME_FIELD(stub, pages.slots));
+	emit_with_constant(as, 0, DO_AND, REG(SPARE), THREAD_SLOTS - 1);
+	emit_shift(as, DO_SHL, SPARE, THREAD_SLOT_SHIFT);
+	emit_constant(as, READING, HOME_FIELD(stub, threads.slots));
 	emit(as, WIDE | ADD, READING, REG(SPARE));
 	emit(as, IN_FS | WIDE | MOV, SPARE, AT(NO_GPR, 0));
 	emit(as, WIDE | CMP, SPARE, SLOT_FIELD(owner));

@@ -20,7 +20,7 @@
 #define CALL_SLOT RBX
 #define DURATION R12
 #define SECOND_SPARE R13
-#define READING R14 /* the thread's struct reading_slot */
+#define READING R14 /* the thread's struct thread_slot */
 
 #define SAVED_FLAGS NO_GPR
 

@@ -1,10 +1,53 @@
 /* The ways into the runtime, and back to the program as it was. */
 #include <asm/unistd.h>
 
+#include "runtime/stacks.h"
+
 /* The red zone and the return address: TRAMPOLINE_STACK_SHIFT. */
 #define STACK_SHIFT (128 + 8)
 /* From a struct parked_registers up to the program's stack pointer, as in resume.S. */
 #define PARKED_SIZE (13 * 8 + 128)
+#define SIG_BLOCK 0
+#define SIG_SETMASK 2
+#define SIGTRAP 5
+#define FUTEX_WAIT_PRIVATE 128
+/* While all the spare stacks are taken. */
+#define NAP_NS 100000
+#define NAPS 1000
+
+/* What a hit keeps on the program's stack, from %rbx. The second group only if it leaves that stack. */
+#define KEPT_RBX 0
+#define KEPT_RDX 8
+#define KEPT_RCX 16
+#define KEPT_FLAGS 24
+#define KEPT_RAX 32
+#define KEPT_SIZE 40
+#define KEPT_RSI (-8)
+#define KEPT_RDI (-16)
+#define KEPT_R10 (-24)
+#define KEPT_R11 (-32)
+#define KEPT_HOOK (-40)
+#define KEPT_MASK (-48)
+
+	.macro keep register
+	push \register
+	.cfi_adjust_cfa_offset 8
+	.cfi_rel_offset \register, 0
+	.endm
+
+	.macro give_back register
+	pop \register
+	.cfi_adjust_cfa_offset -8
+	.cfi_restore \register
+	.endm
+
+/* With the address of the new mask in %rsi, and of the old one in %rdx. */
+	.macro change_signal_mask how
+	mov $__NR_rt_sigprocmask, %eax
+	mov $\how, %edi
+	mov $8, %r10d
+	syscall
+	.endm
 
 	.section .header, "ax"
 header:	/* struct runtime_header */
@@ -23,70 +66,219 @@ header:	/* struct runtime_header */
 
 /*
  * A stub jumps here with the hook in %rax, and the program's %rax pushed on top of the stub's return address.
- * The registers are saved in the order of their DWARF numbers.
+ * stacks.h says which stack the rest runs on.
  */
 	.balign 16
 	.globl runtime_hit
 runtime_hit:
 	.cfi_startproc
-	.cfi_def_cfa_offset 2*8
-	.cfi_offset %rax, -2*8
+	.cfi_def_cfa_offset 16
+	.cfi_offset %rax, -16
 	pushfq
-	.cfi_def_cfa_offset 3*8
-	lea -17*8(%rsp), %rsp
-	.cfi_def_cfa_offset 20*8
-	mov %rdx, 1*8(%rsp)
-	mov %rcx, 2*8(%rsp)
-	mov %rbx, 3*8(%rsp)
-	mov %rsi, 4*8(%rsp)
-	mov %rdi, 5*8(%rsp)
-	mov %rbp, 6*8(%rsp)
-	.irp n, 8, 9, 10, 11, 12, 13, 14, 15
-	mov %r\n, \n*8(%rsp)
-	.endr
-	.irp n, 1, 2, 3, 4, 5, 8, 9, 10, 11
-	.cfi_offset \n, (\n - 20) * 8
-	.endr
-	mov 18*8(%rsp), %rcx
-	mov %rcx, 0*8(%rsp)
-	lea 19*8+STACK_SHIFT(%rsp), %rcx
-	mov %rcx, 7*8(%rsp)
-	testb $4, 17*8+1(%rsp)		/* the direction flag, which C wants clear */
-	jz 1f
-	cld
-1:	mov %rax, %rdi
-	mov %rsp, %rsi
+	.cfi_adjust_cfa_offset 8
+	keep %rcx
+	keep %rdx
+	keep %rbx
+	cmpl $0, home+HOME_PID(%rip)
+	je leave_stack
+	cmpb $0, home+HOME_DISTRUST(%rip)
+	jne leave_stack
+	mov home+HOME_TID_OFFSET(%rip), %ecx
+	mov %fs:(%rcx), %ecx
+	mov %ecx, %ebx
+	and $THREAD_SLOTS-1, %ebx
+	shl $THREAD_SLOT_SHIFT, %ebx
+	lea home+HOME_THREAD_SLOTS(%rip), %rdx
+	add %rbx, %rdx
+	or home+HOME_RECORDING(%rip), %rcx
+	cmp SLOT_VETTED(%rdx), %rcx
+	jne leave_stack
+	cmp SLOT_STACK_LOW(%rdx), %rsp
+	jb leave_stack
+	cmp SLOT_STACK_HIGH(%rdx), %rsp
+	jae leave_stack
 	mov %rsp, %rbx
-	.cfi_def_cfa_register %rbx
-	and $-16, %rsp
-	call runtime_dispatch
-	mov %rbx, %rsp
-	.cfi_def_cfa_register %rsp
+	mov %rdx, %rcx
+	incl SLOT_DEPTH(%rdx)
+	call dispatch
+	decl SLOT_DEPTH(%rdx)
+back_to_program:
+	.cfi_remember_state
 	/* popfq is slow, so the flags are put back one kind at a time. */
-	mov 17*8(%rsp), %eax
+	mov KEPT_FLAGS(%rsp), %eax
 	test $4, %ah
-	jz 2f
+	jz 1f
 	std
-2:	xchg %al, %ah
+1:	xchg %al, %ah
 	and $8, %al
 	add $0x7f, %al			/* sets the overflow flag if it was set */
 	sahf
-	mov 1*8(%rsp), %rdx
-	mov 2*8(%rsp), %rcx
-	mov 3*8(%rsp), %rbx
+	give_back %rbx
+	give_back %rdx
+	give_back %rcx
+	pop %rax
+	.cfi_adjust_cfa_offset -8
+	give_back %rax
+	ret
+
+leave_stack:
+	.cfi_restore_state
+	mov %rsp, %rbx
+	.cfi_def_cfa_register %rbx
+	push %rsi
+	.cfi_rel_offset %rsi, KEPT_RSI
+	push %rdi
+	.cfi_rel_offset %rdi, KEPT_RDI
+	push %r10
+	.cfi_rel_offset %r10, KEPT_R10
+	push %r11
+	.cfi_rel_offset %r11, KEPT_R11
+	push %rax
+	push $-1			/* no real mask, since SIGKILL cannot be blocked */
+	testb $FORBIDS_SIGNAL_MASK, home+HOME_FORBIDDEN(%rip)
+	jnz 1f
+	lea all_but_traps(%rip), %rsi
+	mov %rsp, %rdx
+	change_signal_mask SIG_BLOCK
+1:	cmpq $-1, KEPT_MASK(%rbx)
+	je 2f
+	call take_stack
+	jmp 3f
+2:	call take_no_stack
+3:	mov %rbx, -8(%rcx)		/* where Sonde looks for the stack that the thread came from */
+	lea -8(%rcx), %rsp
+	mov KEPT_RSI(%rbx), %rsi
+	mov KEPT_RDI(%rbx), %rdi
+	mov KEPT_R10(%rbx), %r10
+	mov KEPT_R11(%rbx), %r11
+	mov KEPT_HOOK(%rbx), %rax
+	xor %ecx, %ecx
+	call dispatch
+	lea KEPT_MASK(%rbx), %rsp
+	lock decl (%rdx)
+	cmpq $-1, KEPT_MASK(%rbx)
+	je 4f
+	mov %rsp, %rsi
+	xor %edx, %edx
+	change_signal_mask SIG_SETMASK
+4:	lea KEPT_R11(%rbx), %rsp
+	.irp name, r11, r10, rdi, rsi
+	pop %\name
+	.cfi_restore %\name
+	.endr
+	jmp back_to_program
+	.cfi_endproc
+
+/*
+ * Calls runtime_dispatch() with the hook in %rax, the slot in %rcx, and the program's registers in the order
+ * of their DWARF numbers. It may change the program's %rax and %rcx. Keeps all registers but those two.
+ */
+dispatch:
+	.cfi_startproc
+	keep %rbp
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	sub $18*8, %rsp
+	and $-16, %rsp
+	mov %rdx, 17*8(%rsp)
+	mov %rsi, 4*8(%rsp)
+	mov %rdi, 5*8(%rsp)
+	.irp n, 8, 9, 10, 11, 12, 13, 14, 15
+	mov %r\n, \n*8(%rsp)
+	.endr
+	mov %rax, %rdi
+	mov %rsp, %rsi
+	mov %rcx, %rdx
+	mov KEPT_RAX(%rbx), %rax
+	mov %rax, 0*8(%rsp)
+	mov KEPT_RDX(%rbx), %rax
+	mov %rax, 1*8(%rsp)
+	mov KEPT_RCX(%rbx), %rax
+	mov %rax, 2*8(%rsp)
+	mov KEPT_RBX(%rbx), %rax
+	mov %rax, 3*8(%rsp)
+	mov (%rbp), %rax
+	mov %rax, 6*8(%rsp)
+	lea KEPT_SIZE+STACK_SHIFT(%rbx), %rax
+	mov %rax, 7*8(%rsp)
+	testb $4, KEPT_FLAGS+1(%rbx)	/* the direction flag, which C wants clear */
+	jz 1f
+	cld
+1:	call runtime_dispatch
+	mov 0*8(%rsp), %rax
+	mov %rax, KEPT_RAX(%rbx)
+	mov 2*8(%rsp), %rax
+	mov %rax, KEPT_RCX(%rbx)
 	mov 4*8(%rsp), %rsi
 	mov 5*8(%rsp), %rdi
 	.irp n, 8, 9, 10, 11
 	mov \n*8(%rsp), %r\n
 	.endr
-	mov 0*8(%rsp), %rax
-	lea 19*8(%rsp), %rsp
-	.cfi_def_cfa_offset 8
-	.irp n, 0, 1, 2, 3, 4, 5, 8, 9, 10, 11
-	.cfi_restore \n
-	.endr
+	mov 17*8(%rsp), %rdx
+	leave
+	.cfi_def_cfa %rsp, 8
+	.cfi_restore %rbp
 	ret
 	.cfi_endproc
+
+/*
+ * Gives the top of a spare stack in %rcx, and in %rdx the count to lower when the thread has left it. If none
+ * comes free in time, that is the caller's own stack pointer. Changes %rax, %rsi, %rdi, %r10 and %r11.
+ */
+take_stack:
+	.cfi_startproc
+	push $NAPS
+	.cfi_adjust_cfa_offset 8
+1:	lea home+HOME_STACKS_TAKEN-4(%rip), %rdx
+	xor %ecx, %ecx
+2:	cmp $SPARE_STACKS*SPARE_STACK_SIZE, %ecx
+	je 4f
+	add $4, %rdx
+	add $SPARE_STACK_SIZE, %ecx
+	cmpl $0, (%rdx)
+	jne 2b
+	lock btsl $0, (%rdx)
+	jc 2b
+	lea home+HOME_SPARE_STACKS(%rip), %rax
+	cmp $SPARE_STACKS_IN_HOME*SPARE_STACK_SIZE, %ecx
+	jbe 3f
+	/* The claim came first, so Sonde will not unmap the annex now. */
+	sub $SPARE_STACKS_IN_HOME*SPARE_STACK_SIZE, %ecx
+	mov home+HOME_MORE_STACKS(%rip), %rax
+	test %rax, %rax
+	jnz 3f
+	movl $0, (%rdx)
+4:	testb $FORBIDS_FUTEX, home+HOME_FORBIDDEN+1(%rip)
+	jnz 5f
+	mov $__NR_futex, %eax
+	lea nap(%rip), %r10
+	mov %r10, %rdi			/* a word that is 0, and that nobody wakes */
+	mov $FUTEX_WAIT_PRIVATE, %esi
+	xor %edx, %edx
+	syscall
+	decl (%rsp)
+	jnz 1b
+	jmp 5f
+3:	add %rax, %rcx
+	pop %rax
+	.cfi_adjust_cfa_offset -8
+	ret
+	.cfi_adjust_cfa_offset 8
+5:	pop %rax
+	.cfi_adjust_cfa_offset -8
+take_no_stack:
+	lea home+HOME_UNSHELTERED(%rip), %rdx
+	lock incl (%rdx)
+	lea 8(%rsp), %rcx
+	ret
+	.cfi_endproc
+
+	.balign 8
+nap:	.quad 0, NAP_NS
+all_but_traps:
+	.quad ~(1 << (SIGTRAP - 1))
+all_signals:
+	.quad -1
 
 /*
  * A borrowed thread starts here, with its stack pointer at a struct parked_registers. Sonde
@@ -99,18 +291,31 @@ errand:
 	.cfi_offset %rbx, -PARKED_SIZE + 8
 	mov %rsp, %rbx
 	.cfi_def_cfa_register %rbx
-	and $-16, %rsp
-	sub $16, %rsp
-	mov %rsp, %r8
-	mov %r10, %rcx
+	push %rdi
+	push %r10
+	mov %rsi, %r8
+	mov %rdx, %r9
+	lea all_signals(%rip), %rsi
+	push $0
+	mov %rsp, %rdx
+	change_signal_mask SIG_SETMASK
+	call take_stack
+	and $-16, %rcx
+	mov %rbx, -8(%rcx)
+	lea -8(%rcx), %rsp
+	push %rdx
+	mov -8(%rbx), %rdi
+	mov %r8, %rsi
+	mov %r9, %rdx
+	mov -16(%rbx), %rcx
 	call errand_run
 	mov %rax, %r9			/* where Sonde looks for the result */
-	mov $__NR_rt_sigprocmask, %eax
-	mov $2, %edi			/* SIG_SETMASK */
+	pop %rdx
+	lea -24(%rbx), %rsp
+	lock decl (%rdx)
 	mov %rsp, %rsi
 	xor %edx, %edx
-	mov $8, %r10d
-	syscall
+	change_signal_mask SIG_SETMASK
 errand_end:
 	mov %rbx, %rsp
 	jmp restore

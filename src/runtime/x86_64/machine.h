@@ -85,10 +85,14 @@ static inline uint64_t machine_thread_pointer(void)
 	return pointer;
 }
 
+/* Of what a process maps unless it asks for higher addresses. */
+#define MACHINE_ADDRESS_SPACE_END (((uint64_t)1 << 47) - 4096)
+
 #define MACHINE_HWCAP2_THREAD_POINTER 2
 /* For arch_prctl(). */
 #define MACHINE_GET_THREAD_POINTER ARCH_GET_FS
 #define MACHINE_SET_THREAD_POINTER ARCH_SET_FS
+#define MACHINE_ENABLE_SHADOW_STACK 0x5001 /* ARCH_SHSTK_ENABLE, of Linux 6.6 */
 
 /* One step of writing to a ring. step.S knows the order of these. */
 struct ring_step {

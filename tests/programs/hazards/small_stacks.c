@@ -12,7 +12,7 @@
 #define PAGE 4096
 #define PAINT 0xa5
 /* What docs/patching.md promises, and a little for this program's own frames. */
-#define SMALL (2560 + 256)
+#define SMALL (256 + 256)
 
 static char *frame;
 

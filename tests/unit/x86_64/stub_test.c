@@ -10,6 +10,7 @@
 #include "eval/eval.h"
 #include "model/program.h"
 #include "model/record.h"
+#include "runtime/control.h"
 #include "runtime/home.h"
 #include "runtime/machine.h"
 
@@ -248,10 +249,12 @@ static struct rig make_rig(void)
 			   map(CODE_SIZE, PROT_EXEC) };
 	rig.channel = map(channel_size(rig.geometry), 0);
 	rig.channel->keys[5] = KEY;
+	static const struct control control = { .owner = 1 };
+	rig.home->settings.control = (uintptr_t)&control;
 	rig.home->identity.gate = (int64_t)WRITER(1, 0);
 	rig.home->settings.rseq_offset = (int64_t)((uintptr_t)own_rseq() - machine_own_thread_pointer());
 	rig.home->readable.state.permit = 1;
-	rig.home->pages.slots[gettid() % READING_SLOTS].owner = machine_own_thread_pointer();
+	rig.home->threads.slots[gettid() % THREAD_SLOTS].owner = machine_own_thread_pointer();
 	return rig;
 }
 
@@ -349,7 +352,7 @@ TEST(generated_code_reads_only_known_pages_and_only_while_it_may)
 	assert_false(is_read(&rig, page));
 	mark_readable(&rig, page);
 	assert_true(is_read(&rig, page));
-	struct reading_slot *slot = &rig.home->pages.slots[gettid() % READING_SLOTS];
+	struct thread_slot *slot = &rig.home->threads.slots[gettid() % THREAD_SLOTS];
 	assert_int_equal(slot->address, 0);
 	slot->owner++;
 	assert_false(is_read(&rig, page));

@@ -1,6 +1,7 @@
 /*
- * Where each thread says what it is reading, so that a change can wait for one that is in a page fault. The
- * kernel looks the mapping up again after such a sleep, and would raise a signal whatever rseq does.
+ * Gives each thread a slot. Besides the bounds of its stack, it says there what it is reading, so that a
+ * change can wait for one that is in a page fault. The kernel looks the mapping up again after such a sleep,
+ * and would raise a signal whatever rseq does.
  */
 #include <linux/futex.h>
 #include <linux/time_types.h>
@@ -13,15 +14,15 @@
 #define NAPS_FOR_A_READER 100000
 
 /* Odd, so that the other choices of one thread are not the first choices of those that started with it. */
-#define CHOICE_STRIDE (READING_SLOTS / CHOICES + 1)
+#define CHOICE_STRIDE (THREAD_SLOTS / CHOICES + 1)
 
-static struct reading_slot *choice_of(uint32_t tid, unsigned choice)
+static struct thread_slot *choice_of(uint32_t tid, unsigned choice)
 {
-	return &home.pages.slots[(tid + choice * CHOICE_STRIDE) % READING_SLOTS];
+	return &home.threads.slots[(tid + choice * CHOICE_STRIDE) % THREAD_SLOTS];
 }
 
 /* The kernel zeroes a thread's id as it ends, and the C library gives its control block to the next. */
-static bool owner_lives(const struct thread *asker, const struct reading_slot *slot, uint64_t owner)
+static bool owner_lives(const struct thread *asker, const struct thread_slot *slot, uint64_t owner)
 {
 	uint32_t tid = 0;
 	enum value_status status =
@@ -33,35 +34,23 @@ static bool owner_lives(const struct thread *asker, const struct reading_slot *s
 	return status == VALUE_FORBIDDEN;
 }
 
-struct reading_slot *reading_slot_take(const struct thread *thread)
+struct thread_slot *thread_slot_take(const struct thread *thread)
 {
 	for (unsigned choice = 0; choice < CHOICES; choice++) {
 		if (load(&choice_of(WRITER_TID(thread->writer), choice)->owner) == thread->thread_pointer)
 			return choice_of(WRITER_TID(thread->writer), choice);
 	}
 	for (unsigned choice = 0; choice < CHOICES; choice++) {
-		struct reading_slot *slot = choice_of(WRITER_TID(thread->writer), choice);
-		size_t index = (size_t)(slot - home.pages.slots);
+		struct thread_slot *slot = choice_of(WRITER_TID(thread->writer), choice);
+		size_t index = (size_t)(slot - home.threads.slots);
 		uint64_t owner = load(&slot->owner);
-		__atomic_fetch_or(&home.pages.slots_in_use[index / 64], (uint64_t)1 << index % 64,
+		__atomic_fetch_or(&home.threads.in_use[index / 64], (uint64_t)1 << index % 64,
 				  __ATOMIC_SEQ_CST);
 		if ((!owner || !owner_lives(thread, slot, owner)) &&
 		    swap_if(&slot->owner, owner, thread->thread_pointer))
 			return slot;
 	}
 	return NULL;
-}
-
-void reading_slot_clear(void)
-{
-	if (!load(&home.pages.preparation) || !load(&home.identity.pid) ||
-	    load(&home.settings.distrust_threads))
-		return;
-	uint64_t thread_pointer = machine_own_thread_pointer();
-	struct reading_slot *slot =
-		choice_of(*at_address(uint32_t, thread_pointer + home.settings.tid_offset), 0);
-	if (load(&slot->owner) == thread_pointer)
-		store(&slot->address, 0);
 }
 
 void reading_nap(void)
@@ -79,7 +68,7 @@ static bool names(const uint64_t *place, struct pages pages)
 
 /* The kernel zeroes `rseq_cs` when it aborts a section, so a thread that a handler has left is not awaited.
  */
-static bool is_reading(const struct reading_slot *slot, struct pages pages)
+static bool is_reading(const struct thread_slot *slot, struct pages pages)
 {
 	bool in_stub = names(&slot->address, pages);
 	bool in_runtime = names(&slot->runtime_address, pages);
@@ -98,10 +87,10 @@ static bool is_reading(const struct reading_slot *slot, struct pages pages)
 void reading_await(struct pages pages)
 {
 	unsigned naps = 0;
-	for (size_t word = 0; word < READING_SLOTS / 64; word++) {
-		for (uint64_t bits = load(&home.pages.slots_in_use[word]); bits; bits &= bits - 1) {
-			const struct reading_slot *slot =
-				&home.pages.slots[word * 64 + (size_t)__builtin_ctzll(bits)];
+	for (size_t word = 0; word < THREAD_SLOTS / 64; word++) {
+		for (uint64_t bits = load(&home.threads.in_use[word]); bits; bits &= bits - 1) {
+			const struct thread_slot *slot =
+				&home.threads.slots[word * 64 + (size_t)__builtin_ctzll(bits)];
 			for (; naps < NAPS_FOR_A_READER && is_reading(slot, pages); naps++)
 				reading_nap();
 		}

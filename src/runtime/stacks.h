@@ -1,0 +1,70 @@
+/*
+ * Which stack the runtime runs on. It needs some kilobytes, and a coroutine or a signal handler may have only
+ * a few hundred bytes to spare.
+ *
+ * A thread stays where it is if that is its own stack, with STACK_MARGIN bytes left. Its struct thread_slot
+ * has the bounds. Anywhere else it blocks its signals and moves to one of the *spare stacks*, which costs two
+ * system calls.
+ *
+ * No handler may run on a spare stack. It could need any amount of room. A conservative collector would scan
+ * from there up to the thread's own stack. The kernel would take a thread that came from its sigaltstack to
+ * have left it, and put the next signal's frame over those still in use. With signals blocked there is also
+ * no nested hit, siglongjmp() or cancellation, so a spare stack always comes back. Only SIGTRAP stays open,
+ * since the kernel drops its handler if a thread is single-stepped while it is blocked.
+ */
+#pragma once
+
+#define STACK_MARGIN 4096
+#define SPARE_STACK_SIZE 16384
+#define SPARE_STACKS 128
+#define SPARE_STACKS_IN_HOME 16 /* the rest are an annex */
+
+#define THREAD_SLOTS 4096
+#define THREAD_SLOT_SHIFT 6
+
+/* What the machine's entry.S reads, as offsets in struct home. stacks.c checks them. */
+#define HOME_FORBIDDEN 40
+#define HOME_RECORDING 48
+#define HOME_TID_OFFSET 56
+#define HOME_DISTRUST 70
+#define HOME_MORE_STACKS 0x1000
+#define HOME_SPARE_STACKS 0x1b000
+#define HOME_THREAD_SLOTS (HOME_SPARE_STACKS + SPARE_STACKS_IN_HOME * SPARE_STACK_SIZE)
+#define HOME_STACKS_TAKEN (HOME_THREAD_SLOTS + (THREAD_SLOTS << THREAD_SLOT_SHIFT))
+#define HOME_UNSHELTERED (HOME_STACKS_TAKEN + 4 * SPARE_STACKS)
+#define HOME_PID (HOME_STACKS_TAKEN + 0x1008)
+/* In a struct thread_slot. */
+#define SLOT_VETTED 32
+#define SLOT_STACK_LOW 40
+#define SLOT_STACK_HIGH 48
+#define SLOT_DEPTH 56
+/* In the first byte of `forbidden`, and in the second. */
+#define FORBIDS_SIGNAL_MASK 0x08
+#define FORBIDS_FUTEX 0x01
+
+#ifndef __ASSEMBLER__
+
+#include <stdint.h>
+
+/* One thread's. Its first choice is its id, modulo their number, and the only one that assembly code knows.
+ */
+struct thread_slot {
+	_Alignas(1 << THREAD_SLOT_SHIFT) uint64_t owner; /* a thread pointer, or 0 */
+	uint64_t section;				 /* the struct rseq_cs of generated code, */
+	uint64_t address;				 /* and what that is reading, or 0: see readable.h */
+	uint64_t runtime_address;			 /* the same for the runtime */
+	uint64_t vetted;    /* settings.recording with the thread's id, once the next two are set */
+	uint64_t stack_low; /* the stack pointers at which the runtime may stay */
+	uint64_t stack_high;
+	uint32_t depth; /* how many of its hits are in the runtime, on its own stack */
+};
+
+/* Between them, `depth`, `stacks_taken` and `unsheltered` count every thread that is in the runtime. */
+struct threads {
+	struct thread_slot slots[THREAD_SLOTS];
+	uint32_t stacks_taken[SPARE_STACKS];
+	uint32_t unsheltered;		    /* threads that had to do without a spare stack */
+	uint64_t in_use[THREAD_SLOTS / 64]; /* a bit for each slot that has had an owner */
+};
+
+#endif

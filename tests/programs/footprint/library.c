@@ -1,0 +1,2 @@
+/* A library to point into. */
+const char text[] = "in a library";
