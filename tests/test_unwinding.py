@@ -62,3 +62,50 @@ def test_exceptions_from_faults_and_asynchronous_cancellation(both_ways, build):
     program = build("unwinding/leaving.cc", "-fnon-call-exceptions")
     probes = ["--function", "load", "--function", "load_or", "--function", "work"]
     assert both_ways("trace", "-o", "/dev/null", *probes, "--", program).stdout == "caught 5\n11 destroyed\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["-no-pie", "-fno-pie"]])
+def test_an_instruction_that_a_handler_knows_stays_in_place(sonde, build, flags):
+    program = build("unwinding/x86_64_fixup.c", *flags)
+    result = sonde.record("--function", "fetch_later", "--", program)
+    assert (result.stdout, len(result.events)) == ("3 4\n", 2)
+    assert "it can fault" in sonde("record", "--probe", "fetch", "--", program, status=125).stderr
+
+
+def debug(program, script, folder):
+    """Runs gdb's commands while the program answers one line. Gives what gdb said."""
+    (folder / "script").write_text(f"shell echo >/proc/{program.pid}/fd/0\n{script}\ndetach\n")
+    said = run("gdb", "-nx", "-batch", "-iex", "set debug-file-directory /none", "-p", program.pid, "-x",
+               folder / "script").stdout
+    assert program.stdout.readline() == "8 11 14\n", said
+    return said
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_gdb_unwinds_from_every_step_of_a_hit(both_ways, build, tmp_path, flags):
+    with Running(build("unwinding/lines.c", "-g", *flags), env=NO_RSEQ) as program:
+        with both_ways.start("record", "-o", tmp_path / "trace", "--probe", "twice value", "-p",
+                             program.pid) as recording:
+            assert program.ask("") == "8 11 14"
+            said = debug(program, "tbreak *twice\ncontinue\nset $end = *(long *)$sp\n"
+                                  "while $pc != $end\nbacktrace\nstepi\nend", tmp_path)
+            recording.finish(signal.SIGINT)
+    stacks = said.split("\n#0 ")[1:]
+    assert "sonde_probes" in said and "sonde_runtime" in said and len(stacks) > 100
+    assert [stack for stack in stacks if not re.search(r" twice \(.* both \(.* main \(", stack, re.S)] == []
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ["-g"]), ("gcc", ["-g", "-O0"]), ("clang", ["-g"]),
+                                             ("gcc", ["-O0"])])
+def test_breakpoints_on_the_lines_of_probed_functions(sonde, build, tmp_path, compiler, flags):
+    functions = ["twice", "constant", "both"]
+    places = functions + [f"lines.c:{line}" for line in [8, 9, 10, 11, 15, 16, 17, 21, 22] if "-g" in flags]
+    probes = ["--function", "twice a=$arg1:s32", "--function", "constant", "--function", "both a=$arg1:s32"]
+    with Running(build("unwinding/lines.c", *flags, compiler=compiler)) as program:
+        with sonde.start("record", "-o", tmp_path / "trace", *probes, "-p", program.pid) as recording:
+            script = "".join(f"break {place}\ncommands\ncontinue\nend\n" for place in places)
+            said = debug(program, script + "break fflush\ncontinue", tmp_path)
+            recording.finish(signal.SIGINT)
+    assert re.search(r"Breakpoint \d+, .*twice", said)
+    entries = [event["fields"]["a"] for event in sonde.events(tmp_path / "trace") if "a" in event["fields"]]
+    assert entries == [0, 0, 1, 1, 2, 2]

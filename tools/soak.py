@@ -25,7 +25,7 @@ WATCHDOG = 120  # seconds; only a hang gets this far
 BUILDS = [["gcc", "-O2"], ["gcc", "-O2", "-no-pie"], ["gcc", "-Os", "-static"], ["musl-gcc", "-O2"]]
 LIBRARY_FUNCTIONS = ["malloc", "free", "strlen", "nanosleep", "epoll_wait", "pthread_create", "fork", "kill"]
 DISTURBANCES = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "futex", "writev", "MSG_WAITALL",
-                "descriptors"]
+                "descriptors", "unwinding"]
 WAY_AROUND = bytes.fromhex("488d150e000000ff25")  # how the trampoline of such a jump begins
 REPORT_EVERY = 1000
 SESSION_CYCLES = 24  # on average, for each cycle of `sonde trace`
@@ -257,6 +257,29 @@ class Life:
         self.check_restored()
         self.tally.add("events", sum(map(int, re.findall(r"(\d+) recorded", said))))
 
+    def debug(self) -> None:
+        """A debugger disturbs calls by itself, so only the target's results and the backtraces count."""
+        name = self.chance.choice(sorted(self.program.instructions))
+        command = [SONDE, "trace", "-p", str(self.target.pid), "-o", os.devnull, "--function", name]
+        self.history.append(f"with a debugger: {command}")
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sonde:
+            try:
+                assert sonde.stderr
+                if not any("sonde: tracing " in line for line in sonde.stderr):
+                    raise Harm(f"Sonde has ended with {sonde.wait()}")
+                said = subprocess.run(["gdb", "-nx", "-batch", "-iex", "set debug-file-directory /none", "-p",
+                                       str(self.target.pid), "-ex", f"break {name}", "-x",
+                                       ROOT / "tools" / "soak.gdb"], stdout=subprocess.PIPE,
+                                      stderr=subprocess.STDOUT, text=True, timeout=WATCHDOG).stdout
+                self.disturbances()
+            finally:
+                sonde.terminate()
+            self.history += [said[-2000:], sonde.communicate(timeout=WATCHDOG)[1]]
+        stacks = said.split("\n#0 ")[1:]
+        if "sonde_probes" not in said or not all(re.search(r" (run|live_briefly) ", stack) for stack in stacks):
+            raise Harm("the debugger cannot unwind through a probe")
+        self.check_restored()
+
     def kill(self) -> None:
         status = 0
         before = self.disturbances()
@@ -270,14 +293,17 @@ class Life:
         self.tally.add("kills with threads held", bool(re.search(r"fuse: holding [1-9]", said)))
         self.tally.add("kills with code patched", bool(changed_code(self.target.pid)))
 
-    def live(self, cycles: int, kills: int) -> None:
+    def live(self, cycles: int, kills: int, debuggers: int) -> None:
         try:
             self.disturbances()
             self.cycles(cycles)
             for _ in range(kills):
                 self.kill()
                 self.tally.add("kills")
-            if kills:
+            for _ in range(debuggers):
+                self.debug()
+                self.tally.add("debuggers")
+            if kills or debuggers:
                 self.cycle()
             self.target.communicate(timeout=WATCHDOG)
             if self.target.returncode:
@@ -312,6 +338,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cycles", type=int, default=100_000, help="of attaching and leaving (100000)")
     parser.add_argument("--kills", type=int, default=10_000, help="of Sonde (10000)")
+    parser.add_argument("--debuggers", type=int, help="that step through a probe (one for 1000 cycles)")
     parser.add_argument("--seed", type=int, default=1, help="for the probes and the moments (1)")
     parser.add_argument("--jobs", type=int, default=2, help="targets side by side (2)")
     parser.add_argument("--programs", type=pathlib.Path,
@@ -327,10 +354,13 @@ def main() -> int:
         programs = [Program(folder, number) for number in range(len(BUILDS))]
         fuse = folder / "fuse.so"
 
-        def live(number: int, counts: tuple[int, int]) -> None:
+        def live(number: int, counts: tuple[int, int, int]) -> None:
             Life(programs[number % len(programs)], fuse, f"{arguments.seed}.{number}", tally).live(*counts)
 
-        lives = plan_lives(random.Random(arguments.seed), arguments.cycles, arguments.kills)
+        lives = [(cycles, kills, 0) for cycles, kills in
+                 plan_lives(random.Random(arguments.seed), arguments.cycles, arguments.kills)]
+        debuggers = arguments.cycles // 1000 if arguments.debuggers is None else arguments.debuggers
+        lives += [(0, 0, 1)] * debuggers
         with concurrent.futures.ThreadPoolExecutor(arguments.jobs) as pool:
             list(pool.map(live, range(len(lives)), lives))
     tally.show()

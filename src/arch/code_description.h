@@ -57,6 +57,8 @@ struct code_description {
 	bool is_large;		/* so it is scanned only around the addresses that are asked about */
 	/* False where the unwinding tables do not say. May be NULL. */
 	bool (*find_frame_rule)(void *context, uint64_t address, struct frame_rule *rule);
+	/* Whether a debugger may put the breakpoint for a source line there. May be NULL. */
+	bool (*may_begin_line)(void *context, uint64_t address);
 	void (*destroy_context)(void *context); /* may be NULL */
 	void *context;
 };

@@ -13,6 +13,8 @@ enum mark {
 	MARK_TARGET,  /* control certainly arrives here other than by falling through */
 	MARK_FOREIGN, /* it may arrive other than by a return or a direct jump of the same region */
 	MARK_TAKEN,   /* foreign, and not only by the direct calls and jumps of known code */
+	MARK_LABEL,   /* taken, by an instruction or a stored pointer and not by the unwinder or a table of
+			 distances */
 	MARK_ENTRY,   /* a function begins here: it is named or called */
 	MARK_FIXED,   /* the byte must stay as and where it is */
 	MARK_COUNT,

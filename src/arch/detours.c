@@ -26,7 +26,7 @@ static void refuse(struct code *code, struct patch_site *site, const char *reaso
 {
 	struct instruction instruction;
 	/* Then room is not what it lacks. */
-	if (code_decode(code, site->address, &instruction) && (instruction.traits & TRAIT_IMMOVABLE))
+	if (code_decode(code, site->address, &instruction) && !is_movable(code, &instruction))
 		return;
 	const char *kept = (const char *)map_get(&code->refusals, (uintptr_t)reason);
 	if (!kept) {

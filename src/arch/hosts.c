@@ -37,7 +37,7 @@ static bool has_use(const struct hosting *hosting, uint64_t start, uint64_t end,
 static void note_patch(struct hosting *hosting, size_t index)
 {
 	const struct patch *patch = &hosting->patches->items[index];
-	set_use(hosting, patch->start, patch->end, USE_TAKEN);
+	set_use(hosting, patch->start - patch->lateness, patch->end, USE_TAKEN);
 	if (patch->way == PATCH_SHORT_JUMP)
 		set_use(hosting, patch->padding, patch->padding + JUMP_SIZE, USE_TAKEN);
 	else
@@ -123,6 +123,8 @@ static uint64_t measure_host(const struct hosting *hosting, uint64_t start, stru
 	*host = (struct patch){ .way = last.address == start ? PATCH_INSTRUCTION : PATCH_WINDOW,
 				.start = start,
 				.end = last.end };
+	for (uint64_t jump = start; jump < start + 2 * JUMP_SIZE; jump += JUMP_SIZE)
+		cost += hides_breakpoint_place(hosting->code, jump, JUMP_SIZE) ? COST_BREAKPOINT : 0;
 	return cost;
 }
 

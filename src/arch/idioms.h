@@ -9,6 +9,10 @@ size_t idiom_signal_return(const struct code *code, uint64_t address);
 uint64_t idiom_cancellation_point(const struct code *code, uint64_t syscall);
 /* Whether the function begins by taking its return address off the stack, as vfork does. */
 bool idiom_pops_return_address(const struct code *code, uint64_t entry);
+/* The two kinds of instruction that begin functions, and that a trampoline can take back. */
+bool idiom_is_push(const struct code *code, const struct instruction *instruction);
+/* It makes the frame pointer, which the instruction before has pushed, point there. */
+bool idiom_sets_frame_pointer(const struct code *code, const struct instruction *instruction);
 /* Whether the instruction is a call that stands for an indirect jump: a retpoline. */
 bool idiom_is_disguised_jump(const struct code *code, const struct instruction *instruction);
 /* Adds the steps that give where an indirect or disguised jump leads. False if they cannot be had. */

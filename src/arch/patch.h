@@ -23,6 +23,12 @@ struct patch {
 	 * That one must be in force from before this one's first write until after it is undone.
 	 */
 	struct code_range host;
+	/*
+	 * How many bytes before `start` stay in place though the patch serves a site at the first of them.
+	 * They only push registers and set the frame pointer, and the trampoline takes that back for the
+	 * site's stubs.
+	 */
+	uint8_t lateness;
 	bool leads_to_detour; /* so it is needed, though it may serve no site */
 };
 
@@ -30,7 +36,8 @@ struct patch_site {
 	uint64_t address;
 	/* The instruction itself must move: one of its branch edges is to be probed or redirected. */
 	bool must_move;
-	bool needs_write; /* so a detour will not do */
+	bool is_loop_target; /* a loop_redirect leads to it, so its patch cannot be late */
+	bool needs_write;    /* so a detour will not do */
 	/*
 	 * The answer: a text, which lasts as long as the code, that says why not, or the index of the patch
 	 * that serves it. That may be a patch that ends at the site, where nothing but falling through leads
@@ -47,6 +54,9 @@ typedef VEC(struct patch) patch_list;
  * sorted and with no overlaps, and then the detours.
  */
 void patch_choose(struct code *code, struct patch_site *sites, size_t site_count, patch_list *patches);
+
+/* Whether a breakpoint on a source line would break one of its jumps, as there was no other way. */
+bool patch_hides_line(const struct code *code, const struct patch *patch);
 
 /* The way and then the moved instructions, one a line, with no final newline. The caller frees it. */
 char *patch_describe(struct code *code, const struct patch *patch);

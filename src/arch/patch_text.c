@@ -46,5 +46,11 @@ char *patch_describe(struct code *code, const struct patch *patch)
 		add_instruction(code, &at, &text);
 	if (at.end < patch->end)
 		buffer_format(&text, "\n  0x%" PRIx64 "  (padding)", at.end);
+	if (patch_hides_line(code, patch))
+		buffer_append_text(
+			&text,
+			"\n  a line may begin inside the jump: set no breakpoint on it while this is probed");
+	if (patch->lateness)
+		buffer_append_text(&text, "\n  the probe sees the registers as they were at its own site");
 	return buffer_take_text(&text);
 }

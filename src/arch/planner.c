@@ -1,19 +1,22 @@
 /*
  * Chooses the patches. Sites that lie close together form a *stretch* with the few instructions around them,
  * and the cheapest way to cover a stretch's sites with windows is found by dynamic programming. Every stretch
- * is first tried without short jumps, so that the scarce padding goes to those that cannot do without.
+ * is first tried without short jumps, so that the scarce padding goes to those that cannot do without,
+ * and only then to those whose jump would hide a place where a debugger may put a breakpoint.
  * What is then left over goes to hosts.c.
  */
 #include "arch/planner.h"
 
 #include "arch/excerpts.h"
 #include "arch/hosts.h"
+#include "arch/idioms.h"
 #include "arch/moving.h"
 #include "arch/padding.h"
 
 /* A window need not reach further from its site than this, even where a page boundary is in its way. */
 #define REACH (2 * JUMP_SIZE)
-#define WINDOW_LIMIT 12 /* instructions */
+#define LATENESS_LIMIT 8 /* instructions */
+#define WINDOW_LIMIT 12	 /* instructions */
 
 enum claim {
 	CLAIM_RELEASED = 1,
@@ -28,6 +31,7 @@ struct route {
 	bool from_served; /* which of that step's routes it continues */
 	bool is_patch;	  /* the last move is a patch, not a skip */
 	bool is_short;
+	uint8_t lateness; /* in steps */
 };
 
 struct step {
@@ -36,6 +40,7 @@ struct step {
 	bool is_movable;
 	bool is_joined; /* nothing leads here but the instruction before */
 	bool has_no_padding;
+	bool hides_place[2];	/* hides_breakpoint_place() of a jump here, and of a short one */
 	struct route routes[2]; /* [1]: a patch that ends here serves this step's site */
 };
 
@@ -80,7 +85,10 @@ static size_t load_stretch(struct planner *planner, size_t first, size_t site_co
 	for (struct instruction at = { .end = range.start }; code_step(code, range.end, &at);) {
 		struct step step = { .instruction = at,
 				     .is_movable = is_movable(code, &at),
-				     .is_joined = at.address != range.start };
+				     .is_joined = at.address != range.start,
+				     .hides_place = {
+					     hides_breakpoint_place(code, at.address, JUMP_SIZE),
+					     hides_breakpoint_place(code, at.address, SHORT_JUMP_SIZE) } };
 		while (site < end && planner->sites[site].refusal)
 			site++;
 		if (site < end && planner->sites[site].address == at.address)
@@ -144,6 +152,12 @@ static void offer(struct route *best, struct route route)
 		*best = route;
 }
 
+static void offer_jump(struct route *best, struct route route, bool hides_place)
+{
+	route.cost += hides_place ? COST_BREAKPOINT : 0;
+	offer(best, route);
+}
+
 static bool has_padding(const struct planner *planner, struct step *step)
 {
 	uint64_t start = step->instruction.address;
@@ -151,30 +165,56 @@ static bool has_padding(const struct planner *planner, struct step *step)
 	return !step->has_no_padding;
 }
 
-/* Offers every patch that begins at the step `first`. */
-static void offer_patches(struct planner *planner, size_t first, bool allows_short)
+/* Offers every patch that begins `lateness` steps after the step `from`. */
+static void offer_patches(struct planner *planner, size_t from, uint8_t lateness, bool allows_short)
 {
 	struct step *steps = planner->steps.items;
+	size_t first = from + lateness;
 	uint64_t start = steps[first].instruction.address;
-	bool served = steps[first].routes[1].cost < steps[first].routes[0].cost;
-	struct route route = { steps[first].routes[served].cost + COST_PATCH, first, served, true, false };
+	bool served = steps[from].routes[1].cost < steps[from].routes[0].cost;
+	struct route route = { .cost = steps[from].routes[served].cost + COST_PATCH +
+				       (lateness ? COST_LATE : 0),
+			       .from = from,
+			       .from_served = served,
+			       .is_patch = true,
+			       .lateness = lateness };
 	for (size_t last = first; last - first < WINDOW_LIMIT && steps[last].is_movable; last++) {
 		const struct instruction *instruction = &steps[last].instruction;
 		struct step *next = &steps[last + 1];
 		route.cost += cost_of_moving(instruction) + (last == first + 1 ? COST_SEVERAL : 0);
 		struct route whole = route;
-		if (!fits(planner, start, instruction, JUMP_SIZE)) {
-			if (!allows_short || !fits(planner, start, instruction, SHORT_JUMP_SIZE) ||
-			    !has_padding(planner, &steps[first]))
-				continue;
-			whole.is_short = true;
-			whole.cost += COST_SHORT_JUMP;
-		}
 		bool serves_next = next->is_joined && next->site && !next->site->must_move;
 		/* Where all else is equal, a patch begins at its site. */
 		whole.cost += serves_next ? COST_MOVE : 0;
-		whole.cost += steps[first].site ? 0 : 1;
-		offer(&next->routes[serves_next], whole);
+		whole.cost += steps[from].site ? 0 : 1;
+		bool has_room = fits(planner, start, instruction, JUMP_SIZE);
+		if (has_room)
+			offer_jump(&next->routes[serves_next], whole, steps[first].hides_place[false]);
+		whole.is_short = true;
+		whole.cost += COST_SHORT_JUMP;
+		if (allows_short && (!has_room || steps[first].hides_place[false]) &&
+		    fits(planner, start, instruction, SHORT_JUMP_SIZE) && has_padding(planner, &steps[first]))
+			offer_jump(&next->routes[serves_next], whole, steps[first].hides_place[true]);
+	}
+}
+
+/* A jump over a function's first push would often hide the end of its prologue, where debuggers stop. */
+static void offer_late_patches(struct planner *planner, size_t from, bool allows_short)
+{
+	struct step *steps = planner->steps.items + from;
+	const struct patch_site *site = steps->site;
+	bool has_frame = false;
+	if (!site || site->must_move || site->is_loop_target || !steps->hides_place[false])
+		return;
+	for (uint8_t count = 1; count <= LATENESS_LIMIT && steps[count].is_joined; count++) {
+		const struct step *last = &steps[count - 1];
+		bool sets_frame = count > 1 && !has_frame &&
+				  idiom_sets_frame_pointer(planner->code, &last->instruction);
+		if ((count > 1 && last->site) ||
+		    !(sets_frame || idiom_is_push(planner->code, &last->instruction)))
+			return;
+		has_frame |= sets_frame;
+		offer_patches(planner, from, count, allows_short);
 	}
 }
 
@@ -190,19 +230,21 @@ static void find_routes(struct planner *planner, bool allows_short)
 					: COST_UNSERVED;
 		for (int served = 0; served < 2; served++) {
 			uint64_t cost = steps[i].routes[served].cost + (steps[i].site && !served ? loss : 0);
-			offer(&steps[i + 1].routes[0], (struct route){ cost, i, served, false, false });
+			offer(&steps[i + 1].routes[0],
+			      (struct route){ .cost = cost, .from = i, .from_served = served });
 		}
-		offer_patches(planner, i, allows_short);
+		offer_patches(planner, i, 0, allows_short);
+		offer_late_patches(planner, i, allows_short);
 	}
 }
 
 static struct patch patch_of(const struct planner *planner, const struct route *route, size_t end)
 {
 	const struct step *steps = planner->steps.items;
-	struct patch patch = { .start = steps[route->from].instruction.address };
-	patch.way = route->is_short	    ? PATCH_SHORT_JUMP
-		    : end - route->from > 1 ? PATCH_WINDOW
-					    : PATCH_INSTRUCTION;
+	size_t first = route->from + route->lateness;
+	struct patch patch = { .start = steps[first].instruction.address };
+	patch.lateness = (uint8_t)(patch.start - steps[route->from].instruction.address);
+	patch.way = route->is_short ? PATCH_SHORT_JUMP : end - first > 1 ? PATCH_WINDOW : PATCH_INSTRUCTION;
 	patch.end = MAX(steps[end - 1].instruction.end,
 			patch.start + (route->is_short ? SHORT_JUMP_SIZE : JUMP_SIZE));
 	return patch;
@@ -221,7 +263,7 @@ static struct step *follow_route(struct planner *planner)
 			if (route->is_short) {
 				patch.padding = find_padding(planner, patch.start);
 				if (!patch.padding)
-					return &steps[route->from];
+					return &steps[route->from + route->lateness];
 				claim(planner, patch.padding, patch.padding + JUMP_SIZE, CLAIM_JUMP);
 			}
 			vec_push(planner->patches, patch);
@@ -263,6 +305,10 @@ static const char *refusal_of_unserved(const struct code *code, uint64_t address
 	if (is_fixed(code, &instruction))
 		return "it must stay in place: it is in a restartable sequence, a cancellation point or the "
 		       "return from signal handlers, or its bytes are shared or relocated";
+	if (is_known_to_handler(code, &instruction))
+		return "it must stay in place: it can fault, and the program keeps the address of a label in "
+		       "its "
+		       "function, as for a signal handler; probe an instruction after it";
 	if (instruction.traits & TRAIT_IMMOVABLE)
 		return instruction.flow == FLOW_SYSCALL ? "a system call cannot be moved, and there is no "
 							  "room for a jump just before it"
@@ -287,7 +333,8 @@ static bool assign_patches(const struct planner *planner, size_t site_count)
 	vec_sort(patches, compare_patches);
 	size_t next = 0;
 	for (struct patch_site *site = planner->sites; site < planner->sites + site_count; site++) {
-		while (next < patches->count && patches->items[next].start <= site->address)
+		while (next < patches->count &&
+		       patches->items[next].start - patches->items[next].lateness <= site->address)
 			next++;
 		site->refusal = refusal_at_sight(planner->code, site->address);
 		if (site->refusal)
@@ -314,10 +361,30 @@ static void examine_sites(struct code *code, const struct patch_site *sites, siz
 	code_examine(code, ranges.items, ranges.count);
 }
 
+bool patch_hides_line(const struct code *code, const struct patch *patch)
+{
+	if (patch->host.end && (hides_breakpoint_place(code, patch->host.start, JUMP_SIZE) ||
+				hides_breakpoint_place(code, patch->padding, JUMP_SIZE)))
+		return true;
+	return patch->way != PATCH_DETOUR &&
+	       hides_breakpoint_place(code, patch->start,
+				      patch->way == PATCH_SHORT_JUMP ? SHORT_JUMP_SIZE : JUMP_SIZE);
+}
+
+static bool any_hides_place(const struct planner *planner, size_t first)
+{
+	for (size_t i = first; i < planner->patches->count; i++) {
+		if (patch_hides_line(planner->code, &planner->patches->items[i]))
+			return true;
+	}
+	return false;
+}
+
 void planner_run(struct code *code, struct patch_site *sites, size_t site_count, patch_list *patches)
 {
 	struct planner planner = { .code = code, .sites = sites, .patches = patches };
 	scoped_vec VEC(size_t) deferred = { 0 };
+	scoped_vec VEC(size_t) improvable = { 0 };
 	patches->count = 0;
 	examine_sites(code, sites, site_count);
 	for (size_t i = 0; i < site_count; i++) {
@@ -336,8 +403,13 @@ void planner_run(struct code *code, struct patch_site *sites, size_t site_count,
 		if (vec_last(&planner.steps)->routes[0].cost >= COST_UNSERVED) {
 			patches->count = kept;
 			vec_push(&deferred, first);
+		} else if (any_hides_place(&planner, kept)) {
+			patches->count = kept;
+			vec_push(&improvable, first);
 		}
 	}
+	vec_for_each(first, &improvable)
+		vec_push(&deferred, *first);
 	vec_for_each(first, &deferred) {
 		load_stretch(&planner, *first, site_count);
 		plan_with_short_jumps(&planner);

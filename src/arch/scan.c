@@ -16,6 +16,12 @@ void scan_add_target(struct scan *scan, uint64_t address)
 		vec_push(&scan->seeds, address);
 }
 
+static void mark_label(struct code *code, uint64_t address)
+{
+	code_mark_taken(code, address);
+	code_mark(code, MARK_LABEL, address);
+}
+
 static void note_relative_operand(struct scan *scan, const struct instruction *instruction)
 {
 	struct code *code = scan->code;
@@ -27,6 +33,7 @@ static void note_relative_operand(struct scan *scan, const struct instruction *i
 			code_mark_range(code, MARK_FIXED, link.to, link.to + sizeof(uint64_t));
 		return;
 	}
+	code_mark(code, MARK_LABEL, link.to);
 	if (code_spans(code, link.to))
 		vec_push(&scan->labels, link);
 	if (!code_may_be_table(code, link.to))
@@ -38,7 +45,7 @@ static void note_relative_operand(struct scan *scan, const struct instruction *i
 
 static void note_absolute_operands(struct scan *scan, const struct instruction *instruction)
 {
-	code_mark_taken(scan->code, (uint64_t)instruction->immediate);
+	mark_label(scan->code, (uint64_t)instruction->immediate);
 	if (instruction->traits & TRAIT_RELATIVE)
 		return;
 	code_mark_taken(scan->code, (uint64_t)instruction->displacement);
@@ -145,7 +152,7 @@ static void sweep_gaps(struct code *code)
 static void mark_stored_addresses(struct code *code)
 {
 	vec_for_each(pointer, &code->description.pointers)
-		code_mark_taken(code, *pointer);
+		mark_label(code, *pointer);
 	if (!code->description.has_fixed_address)
 		return;
 	vec_for_each(segment, &code->description.segments) {
@@ -153,7 +160,7 @@ static void mark_stored_addresses(struct code *code)
 		for (uint64_t at = -segment->address % sizeof(word); at + sizeof(word) <= segment->size;
 		     at += sizeof(word)) {
 			memcpy(&word, segment->bytes + at, sizeof(word));
-			code_mark_taken(code, word);
+			mark_label(code, word);
 		}
 	}
 }

@@ -61,7 +61,7 @@ static struct error *restore(struct editor *editor, const struct changes *change
 		for (size_t i = 0; i < change->made; i++) {
 			const struct diversion_write *write = &change->diversion->writes[i];
 			if (kind_of(change->diversion, i) == kind)
-				editor_write(editor, write->address, write->original, write->size);
+				editor_undo(editor, write);
 		}
 	}
 	return editor_flush(editor);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/instruction.h"
 #include "process/text_write.h"
 
 _Static_assert(PATCH_WRITE_LIMIT <= TEXT_WORD_SIZE, "one poke makes a whole change");
@@ -95,12 +96,31 @@ struct error *editor_flush(struct editor *editor)
 	return NULL;
 }
 
+static bool has_breakpoint(struct editor *editor, uint64_t address)
+{
+	return editor_has(editor, address, &(uint8_t){ BREAKPOINT_BYTE }, 1);
+}
+
+/* A jump still counts where a uprobe has since been put on its first byte. */
+static bool is_made(struct editor *editor, const struct diversion_write *write)
+{
+	size_t skipped = write->original[0] != BREAKPOINT_BYTE && has_breakpoint(editor, write->address) &&
+			 memcmp(write->patched + 1, write->original + 1, write->size - 1) != 0;
+	return editor_has(editor, write->address + skipped, write->patched + skipped, write->size - skipped);
+}
+
+void editor_undo(struct editor *editor, const struct diversion_write *write)
+{
+	size_t skipped = has_breakpoint(editor, write->address);
+	editor_write(editor, write->address + skipped, write->original + skipped, write->size - skipped);
+}
+
 size_t editor_count_made(struct editor *editor, const struct diversion *diversion)
 {
 	size_t made = 0;
 	for (const struct diversion_write *write = diversion->writes; made < diversion->write_count;
 	     write++, made++) {
-		if (!editor_has(editor, write->address, write->patched, write->size))
+		if (!is_made(editor, write))
 			break;
 	}
 	return made;
@@ -109,9 +129,7 @@ size_t editor_count_made(struct editor *editor, const struct diversion *diversio
 void editor_undo_all(struct editor *editor, const struct code_store *store)
 {
 	vec_for_each(diversion, &store->diversions) {
-		for (size_t made = editor_count_made(editor, diversion); made-- > 0;) {
-			const struct diversion_write *write = &diversion->writes[made];
-			editor_write(editor, write->address, write->original, write->size);
-		}
+		for (size_t made = editor_count_made(editor, diversion); made-- > 0;)
+			editor_undo(editor, &diversion->writes[made]);
 	}
 }

@@ -22,5 +22,8 @@ struct error *editor_flush(struct editor *editor);
 
 /* How many of the diversion's writes, from its first on, the process has. */
 size_t editor_count_made(struct editor *editor, const struct diversion *diversion);
+/* Changes the bytes back, but for a uprobe's breakpoint: the kernel takes that out, and puts the file's byte
+ * there. */
+void editor_undo(struct editor *editor, const struct diversion_write *write);
 /* Changes every patched byte back, so that reading shows the code as it would be without Sonde. */
 void editor_undo_all(struct editor *editor, const struct code_store *store);

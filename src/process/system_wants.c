@@ -76,6 +76,7 @@ static void add_lookups(struct module_wants *own)
 		if (symbol && !code_entry_refusal(own->code, symbol->address))
 			wants_add(own, (struct want){ .address = symbol->address,
 						      .moment = STUB_AROUND,
+						      .must_move = true,
 						      .argument = function });
 	}
 }

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 
+#include "arch/ranges.h"
 #include "resolve/code/object_code.h"
 
 static const char *refusal_at(const struct module_wants *wants, uint64_t address)
@@ -278,6 +279,11 @@ static void tidy(struct module_wants *own)
 			want->function->opener_count++;
 		}
 	}
+	vec_for_each(want, &own->list) {
+		size_t entry = want->is_loop ? COUNT_BELOW(&own->sites, want->argument) : SIZE_MAX;
+		if (entry < own->sites.count)
+			own->sites.items[entry].is_loop_target = true;
+	}
 }
 
 static bool is_as_in_file(const struct module_wants *own, struct editor *pristine, uint64_t address,
@@ -291,7 +297,8 @@ static bool patch_is_as_in_file(const struct module_wants *own, struct editor *p
 				const struct patch *patch)
 {
 	struct patch_write writes[2];
-	bool same = is_as_in_file(own, pristine, patch->start, patch->end - patch->start);
+	uint64_t start = patch->start - patch->lateness;
+	bool same = is_as_in_file(own, pristine, start, patch->end - start);
 	if (same && patch->host.end)
 		same = is_as_in_file(own, pristine, patch->host.start, patch->host.end - patch->host.start);
 	for (size_t i = patch_writes(patch, 0, patch->start, writes); same && i-- > 0;)

@@ -13,6 +13,20 @@ static bool bytes_are(const struct code *code, uint64_t address, const uint8_t *
 	return bytes && !memcmp(bytes, expected, size);
 }
 
+bool idiom_is_push(const struct code *code, const struct instruction *instruction)
+{
+	size_t size = instruction->end - instruction->address;
+	const uint8_t *bytes = code_bytes(code, instruction->address, size);
+	return (size == 1 || (size == 2 && bytes[0] == 0x41)) && (bytes[size - 1] & 0xf8) == 0x50;
+}
+
+bool idiom_sets_frame_pointer(const struct code *code, const struct instruction *instruction)
+{
+	static const uint8_t both[] = { 0x55, 0x48, 0x89, 0xe5 }; /* push %rbp; mov %rsp, %rbp */
+	return code_has(code, MARK_START, instruction->address - 1) &&
+	       bytes_are(code, instruction->address - 1, both, sizeof(both));
+}
+
 size_t idiom_signal_return(const struct code *code, uint64_t address)
 {
 	/* mov $SYS_rt_sigreturn, %rax (or %eax); syscall */

@@ -1,6 +1,7 @@
 /* The two jumps that a patch is made of. */
 #pragma once
 
+#define BREAKPOINT_BYTE 0xcc
 #define JUMP_SIZE 5
 #define SHORT_JUMP_SIZE 2
 /* How far a short jump reaches, from its own end. */

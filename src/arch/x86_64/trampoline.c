@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arch/code_map.h"
+#include "arch/idioms.h"
 #include "arch/patch.h"
 
 enum opcode {
@@ -105,12 +106,8 @@ static bool has_calls(const struct builder *builder, uint64_t site, enum stub_mo
 	return false;
 }
 
-static void emit_calls(struct builder *builder, uint64_t site, enum stub_moment moment)
+static void emit_call_list(struct builder *builder, uint64_t site, enum stub_moment moment)
 {
-	if (!has_calls(builder, site, moment))
-		return;
-	EMIT(builder, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
-	set_depth(builder, RED_ZONE);
 	for (size_t i = 0; i < builder->request->call_count; i++) {
 		const struct stub_call *call = &builder->request->calls[i];
 		if (call->site == site && call->moment == moment) {
@@ -118,6 +115,45 @@ static void emit_calls(struct builder *builder, uint64_t site, enum stub_moment 
 			fragment_add_fixup(&builder->trampoline->fragment, FIXUP_RELATIVE, call->stub);
 		}
 	}
+}
+
+/*
+ * The stubs of a site that is some pushes back. Raising the stack pointer takes those back. What they stored
+ * then lies in the site's red zone, and nothing below that can be in use yet.
+ */
+static void emit_late_calls(struct builder *builder)
+{
+	const struct patch *patch = builder->request->patch;
+	uint64_t site = patch->start - patch->lateness;
+	uint8_t depth = RED_ZONE;
+	uint8_t frame = 0; /* from the lowered stack pointer to where the frame pointer points */
+	for (struct instruction at = { .end = site }; code_step(builder->code, patch->start, &at);) {
+		if (idiom_is_push(builder->code, &at))
+			depth -= sizeof(uint64_t);
+		else
+			frame = depth;
+	}
+	EMIT(builder, 0x48, 0x8d, 0x64, 0x24, (uint8_t)-depth); /* lea -DEPTH(%rsp), %rsp */
+	set_depth(builder, depth);
+	if (frame)
+		EMIT(builder, 0x48, 0x8b, 0x6c, 0x24, frame); /* mov FRAME(%rsp), %rbp */
+	stand_for(builder, site, RED_ZONE);
+	emit_call_list(builder, site, STUB_ON_ENTRY);
+	emit_call_list(builder, site, STUB_BEFORE);
+	if (frame)
+		EMIT(builder, 0x48, 0x8d, 0x6c, 0x24, frame); /* lea FRAME(%rsp), %rbp */
+	stand_for(builder, patch->start, depth);
+	EMIT(builder, 0x48, 0x8d, 0x64, 0x24, depth); /* lea DEPTH(%rsp), %rsp */
+	set_depth(builder, 0);
+}
+
+static void emit_calls(struct builder *builder, uint64_t site, enum stub_moment moment)
+{
+	if (!has_calls(builder, site, moment))
+		return;
+	EMIT(builder, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
+	set_depth(builder, RED_ZONE);
+	emit_call_list(builder, site, moment);
 	EMIT(builder, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
 	set_depth(builder, 0);
 }
@@ -306,6 +342,8 @@ void trampoline_build(struct code *code, const struct trampoline_request *reques
 	struct builder builder = { code, request, trampoline, .out = &trampoline->fragment.code };
 	stand_for(&builder, patch->start, 0);
 	emit_way_around(&builder);
+	if (patch->lateness)
+		emit_late_calls(&builder);
 	emit_calls(&builder, patch->start, STUB_ON_ENTRY);
 	trampoline->after_entry = (uint32_t)builder.out->size;
 

@@ -11,6 +11,8 @@
 #include "base/linux.h"
 #include "base/map.h"
 #include "resolve/code/unwind_tables.h"
+#include "resolve/dwarf/debug_info.h"
+#include "resolve/elf/sections.h"
 
 #define RSEQ_DESCRIPTOR_SIZE 32
 #define RSEQ_SIGNATURE_SIZE 4
@@ -28,9 +30,12 @@ struct describer {
 };
 
 struct frames {
+	struct object *object;
 	Elf *elf;
 	Dwarf_CFI *tables;
 	bool is_open;
+	bool has_lines;
+	bool has_debug_link;
 };
 
 static bool find_frame_rule(void *context, uint64_t address, struct frame_rule *rule)
@@ -52,6 +57,15 @@ static bool find_frame_rule(void *context, uint64_t address, struct frame_rule *
 	int column = dwarf_frame_info(frame, NULL, NULL, NULL);
 	rule->is_outermost = !dwarf_frame_register(frame, column, room, &ops, &count) && !count && ops;
 	return true;
+}
+
+/* Debug information that is kept elsewhere would take too long to find, so any instruction may begin a line.
+ */
+static bool may_begin_line(void *context, uint64_t address)
+{
+	struct frames *frames = context;
+	return frames->has_lines ? debug_info_begins_statement(frames->object, address)
+				 : frames->has_debug_link;
 }
 
 static void destroy_frames(void *context)
@@ -311,7 +325,11 @@ static struct error *describe(struct describer *describer, struct object *object
 
 	struct frames *frames = xalloc(1, sizeof(*frames));
 	frames->elf = describer->elf;
+	frames->object = object;
+	frames->has_lines = section_named(frames->elf, ".debug_line");
+	frames->has_debug_link = section_named(frames->elf, ".gnu_debuglink");
 	description->context = frames;
+	description->may_begin_line = may_begin_line;
 	description->find_frame_rule = find_frame_rule;
 	description->destroy_context = destroy_frames;
 	uint64_t size = 0;

@@ -148,7 +148,8 @@ static void destroy_debug_info(void *part)
 static struct debug_info *get_debug_info(struct object *object, const struct resolve_options *options)
 {
 	struct debug_info *debug = object_part(object, OBJECT_PART_DEBUG);
-	if (!debug || (debug->problem && debug->stayed_offline && !options->stays_offline)) {
+	if (!debug || debug->is_provisional ||
+	    (debug->problem && debug->stayed_offline && !options->stays_offline)) {
 		object_drop_part(object, OBJECT_PART_DEBUG);
 		debug = xalloc(1, sizeof(*debug));
 		debug->stayed_offline = options->stays_offline;
@@ -194,6 +195,25 @@ void debug_info_forget(struct object *object)
 	object_drop_part(object, OBJECT_PART_VALUES);
 	object_drop_part(object, OBJECT_PART_DEBUG);
 	object_drop_part(object, OBJECT_PART_DEBUG_FILE);
+}
+
+bool debug_info_begins_statement(struct object *object, uint64_t address)
+{
+	static const struct resolve_options plain = { .stays_offline = true };
+	struct debug_info *debug = object_part(object, OBJECT_PART_DEBUG);
+	if (!debug) {
+		debug = get_debug_info(object, &plain);
+		debug->is_provisional = true;
+	}
+	struct unit *unit = debug->problem ? NULL : unit_at(debug, address);
+	if (!unit)
+		return false;
+	const struct line_table *table = unit_lines(unit);
+	line_table_for_each(row, table, address, address + 1) {
+		if (row->is_statement || row->is_prologue_end)
+			return true;
+	}
+	return false;
 }
 
 Dwarf *debug_info_dwarf(const struct debug_info *debug)

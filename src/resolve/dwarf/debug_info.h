@@ -50,5 +50,7 @@ typedef VEC(struct debug_line) debug_line_list;
 
 /* The statements that begin within a function or block, by address. */
 void debug_info_lines_in(struct debug_info *debug, Dwarf_Die *scope, debug_line_list *lines);
+/* Whether a statement begins at the address, or a function's prologue ends there. Downloads nothing. */
+bool debug_info_begins_statement(struct object *object, uint64_t address);
 /* Where the out-of-line function has stored its parameters in its frame, as unoptimised code does. */
 uint64_t debug_info_prologue_end(struct debug_info *debug, Dwarf_Die *function);

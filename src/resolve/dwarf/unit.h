@@ -60,6 +60,7 @@ struct debug_info {
 	struct object *object;
 	struct error *problem; /* why nothing below is filled in */
 	bool stayed_offline;
+	bool is_provisional; /* opened without the user's options; nothing points into it */
 	struct debug_sections sections;
 	struct reader reader;
 	struct split_units split;

@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "profiler.h"
 #include "streams.h"
 
 #define PROBED __attribute__((noipa))
@@ -113,7 +114,9 @@ static void on_signal(int number)
 
 static void work(long index)
 {
+	profiler_arm();
 	compute(100);
+	profiler_disarm();
 	char *copy = strdup(program);
 	CHECK(copy && !strcmp(copy, program));
 	free(copy);
@@ -213,6 +216,8 @@ static void *run(void *argument)
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	if (!index)
 		sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) }, NULL);
+	if (index < WORKERS)
+		profiler_join(__builtin_return_address(0));
 	pthread_barrier_wait(&start);
 	/* The workers outlast the thread that signals them, and the first chore those that wait for it. */
 	for (; index < WORKERS || index == WORKERS + WAITERS || !is_ending; progress[index]++) {
@@ -254,7 +259,8 @@ int main(int argc, char **argv)
 				nap(1000);
 		}
 		for (int i = 0; i <= WAITERS; i++)
-			printf("%lu%c", atomic_load(&disturbances[i]), i < WAITERS ? ' ' : '\n');
+			printf("%lu ", atomic_load(&disturbances[i]));
+		printf("%lu\n", atomic_load(&cut_stacks));
 		fflush(stdout);
 	}
 	CHECK(feof(stdin));
