@@ -1,4 +1,5 @@
 """Unwinders and debuggers get through trampolines, stubs and the runtime, from every instruction."""
+import os
 import re
 import signal
 
@@ -109,3 +110,20 @@ def test_breakpoints_on_the_lines_of_probed_functions(sonde, build, tmp_path, co
     assert re.search(r"Breakpoint \d+, .*twice", said)
     entries = [event["fields"]["a"] for event in sonde.events(tmp_path / "trace") if "a" in event["fields"]]
     assert entries == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_uprobe_that_outlasts_the_probe_under_it(sonde, build):
+    """The kernel writes a breakpoint over the first byte, and later the byte that the file has."""
+    path = build("unwinding/lines.c", "-g", "-static")
+    address = int(re.search(r"(\w+) T constant", run("nm", path).stdout)[1], 16)
+    with Running(path) as program:
+        assert program.ask("") == "8 11 14"
+        with open(f"/proc/{program.pid}/mem", "r+b", buffering=0) as memory:
+            original = os.pread(memory.fileno(), 5, address)
+            with sonde.start("trace", "--probe", "constant", "-p", program.pid) as tracing:
+                assert os.pread(memory.fileno(), 1, address) == b"\xe9"
+                os.pwrite(memory.fileno(), b"\xcc", address)
+                tracing.finish(signal.SIGINT)
+            assert os.pread(memory.fileno(), 5, address) == b"\xcc" + original[1:]
+            os.pwrite(memory.fileno(), original[:1], address)
+        assert program.ask("") == "8 11 14"

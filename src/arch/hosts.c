@@ -128,10 +128,10 @@ static uint64_t measure_host(const struct hosting *hosting, uint64_t start, stru
 	return cost;
 }
 
-static bool add_host(struct hosting *hosting, struct code_range reach)
+static bool add_host(struct hosting *hosting, struct code_range reach, uint64_t cost_limit)
 {
 	struct patch best = { 0 };
-	uint64_t lowest = COST_UNSERVED;
+	uint64_t lowest = cost_limit;
 	for (uint64_t room = MAX(reach.start, JUMP_SIZE); room < reach.end; room++) {
 		struct patch host;
 		uint64_t cost = measure_host(hosting, room - JUMP_SIZE, &host);
@@ -140,9 +140,15 @@ static bool add_host(struct hosting *hosting, struct code_range reach)
 			best = host;
 		}
 	}
-	if (lowest < COST_UNSERVED)
+	if (lowest < cost_limit)
 		add_patch(hosting, best);
-	return lowest < COST_UNSERVED;
+	return lowest < cost_limit;
+}
+
+static struct code_range reach_of(const struct patch *guest)
+{
+	uint64_t from = guest->start + SHORT_JUMP_SIZE;
+	return (struct code_range){ from - MIN(from, SHORT_JUMP_BACK), from + SHORT_JUMP_FORWARD + 1 };
 }
 
 static void serve(struct hosting *hosting, uint64_t site)
@@ -150,23 +156,41 @@ static void serve(struct hosting *hosting, uint64_t site)
 	struct patch guest;
 	if (!fit_short_jump(hosting, site, &guest))
 		return;
-	uint64_t from = guest.start + SHORT_JUMP_SIZE;
-	struct code_range reach = { from - MIN(from, SHORT_JUMP_BACK), from + SHORT_JUMP_FORWARD + 1 };
+	struct code_range reach = reach_of(&guest);
 	set_use(hosting, guest.start, guest.end, USE_TAKEN);
 	if (find_spare_bytes(hosting, reach, &guest) ||
-	    (add_host(hosting, reach) && find_spare_bytes(hosting, reach, &guest)))
+	    (add_host(hosting, reach, COST_UNSERVED) && find_spare_bytes(hosting, reach, &guest)))
 		add_patch(hosting, guest);
+}
+
+/* Turns a jump that hides a line into a short one, with a new host that hides none. */
+static void shorten(struct hosting *hosting, size_t index)
+{
+	struct patch guest = hosting->patches->items[index];
+	if (guest.way != PATCH_WINDOW || !patch_hides_line(hosting->code, &guest) ||
+	    hides_breakpoint_place(hosting->code, guest.start, SHORT_JUMP_SIZE) ||
+	    guest.end - guest.start >= 2 * JUMP_SIZE || !add_host(hosting, reach_of(&guest), COST_BREAKPOINT))
+		return;
+	const struct patch *host = vec_last(hosting->patches);
+	guest.way = PATCH_SHORT_JUMP;
+	guest.host = (struct code_range){ host->start, host->end };
+	guest.padding = host->start + JUMP_SIZE;
+	hosting->patches->items[index] = guest;
+	note_patch(hosting, index);
 }
 
 void hosts_serve(const struct code *code, const struct patch_site *sites, size_t site_count,
 		 patch_list *patches)
 {
 	struct hosting hosting = { .code = code, .patches = patches };
-	for (size_t i = 0; i < patches->count; i++)
+	size_t planned = patches->count;
+	for (size_t i = 0; i < planned; i++)
 		note_patch(&hosting, i);
 	for (size_t i = 0; i < site_count; i++) {
 		if (sites[i].refusal)
 			serve(&hosting, sites[i].address);
 	}
+	for (size_t i = 0; i < planned; i++)
+		shorten(&hosting, i);
 	map_deinit(&hosting.uses);
 }

@@ -62,7 +62,8 @@ bool hides_breakpoint_place(const struct code *code, uint64_t jump, uint64_t siz
 		    !instruction_goes_on(&before))
 			continue;
 		if (description->may_begin_line(description->context, at) ||
-		    idiom_sets_frame_pointer(code, &before))
+		    (idiom_sets_frame_pointer(code, &before) &&
+		     !description->may_begin_line(description->context, code_region_at(code, at)->start)))
 			return true;
 	}
 	return false;

@@ -414,7 +414,7 @@ void planner_run(struct code *code, struct patch_site *sites, size_t site_count,
 		load_stretch(&planner, *first, site_count);
 		plan_with_short_jumps(&planner);
 	}
-	if (!assign_patches(&planner, site_count)) {
+	if (!assign_patches(&planner, site_count) || any_hides_place(&planner, 0)) {
 		hosts_serve(code, sites, site_count, patches);
 		assign_patches(&planner, site_count);
 	}
