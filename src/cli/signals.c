@@ -83,7 +83,9 @@ void signals_restore(void *context)
 {
 	const struct signals *signals = context;
 	sigaction(SIGCHLD, &signals->original_child_action, NULL);
-	sigaction(SIGBUS, &signals->original_bus_action, NULL);
+	/* What the guard of mapped files had replaced, it has put back itself. */
+	if (!(signals->original_bus_action.sa_flags & SA_SIGINFO))
+		sigaction(SIGBUS, &signals->original_bus_action, NULL);
 	sigprocmask(SIG_SETMASK, &signals->original_mask, NULL);
 }
 
