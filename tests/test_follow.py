@@ -234,3 +234,15 @@ def test_gdb_as_the_command(stage, family):
     assert "Breakpoint 1, " in result.stdout and "exited normally" in result.stdout
     assert list(told_hits(result.stdout.replace("\n\n", "\n")).values()) == [7]
     assert result.events
+
+
+@pytest.mark.parametrize("function", ["plugin_work", "plugin_pick"])
+def test_attaching_while_a_library_comes_and_goes(stage, build, function):
+    library = plugin(build, "-DWITH_IFUNC")
+    with stage.start(build("follow/libraries.c"), "churn", library) as target:
+        print(file=target.stdin, flush=True)
+        for _ in range(8):
+            result = stage("record", "-o", stage.sonde.new_trace(), "--function", f"libplugin.so@{function}",
+                           "--duration", "10ms", "-p", target.pid)
+            assert ", 0 lost" in result.stderr
+        assert target.poll() is None

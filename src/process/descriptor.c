@@ -83,6 +83,7 @@ static struct error *describe_probe(struct builder *builder, const struct want *
 	hook->site = builder->module->bias + site->address;
 	hook->channel = foothold_address_of(&builder->visit->target, want->placement->applied->buffers);
 	hook->geometry = rule->geometry;
+	hook->tally = rule->tally;
 	hook->filter = add_filter(builder, want->placement->applied->only_pid, site->filter);
 	TRY(add_event(builder, bound->event, rule->context, site->record, 0, &hook->event));
 	if (want->kind == HOOK_POINT)

@@ -204,6 +204,26 @@ static void renew_guests(struct editor *editor, const struct diverting *divertin
 	}
 }
 
+/*
+ * Until the loader is hooked, a library can be on its way in again. The loader first maps all of it
+ * read-only, with the right bytes, and then maps each segment over that, which would take the patches away.
+ */
+static struct error *check_loaded(const struct world *world, const struct changes *changes)
+{
+	scoped(maps_deinit) struct maps maps = { 0 };
+	TRY(maps_read(world_any_thread(world), &maps));
+	vec_for_each(change, &changes->added) {
+		uint64_t semaphore = change->diversion->semaphores.addresses[0];
+		const struct mapping *data = maps_find(&maps, semaphore);
+		if (!maps_has_code(&maps, change->diversion->writes[0].address) ||
+		    (semaphore && !(data && data->is_writable)))
+			return error_new(ERROR_NOT_READY,
+					 "process %d keeps loading and unloading a probed library",
+					 world->target->pid);
+	}
+	return NULL;
+}
+
 static struct error *switch_over(struct world *world, void *context)
 {
 	const struct diverting *diverting = context;
@@ -224,6 +244,8 @@ static struct error *switch_over(struct world *world, void *context)
 		if (!map_get(&wanted->guests, change->diversion->trampoline))
 			sort_change(&editor, change->diversion, wanted, &changes);
 	}
+	if (diverting->is_first && !world->target->keeps_held)
+		TRY(check_loaded(world, &changes));
 	if (changes.removed.count && wanted->trampolines.count && !diverting->is_first)
 		TRY(open_calls_forget(world->target, &wanted->openings));
 	renew_guests(&editor, diverting, &changes);

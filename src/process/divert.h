@@ -9,6 +9,7 @@ struct diversion_set {
 	struct map guests;	  /* those of them whose short jump leads into the window of another */
 	struct map interior;	  /* from each instruction inside their windows, to its copy */
 	redirection_list lookups; /* what must change first, for unwinders to find the trampolines */
+	uint64_t patched_text;	  /* the address of the list of their pages */
 };
 
 void diversion_set_deinit(struct diversion_set *set);

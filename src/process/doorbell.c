@@ -46,6 +46,8 @@ static bool has_news(const struct mailbox *mailbox)
 	bool found = false;
 	for (size_t kind = 0; kind < MEETING_KINDS; kind++)
 		found |= __atomic_load_n(&mailbox->missed[kind], __ATOMIC_RELAXED) != COUNT_START;
+	for (size_t tally = 0; tally < TALLY_COUNT; tally++)
+		found |= __atomic_load_n(&mailbox->unbuffered[tally], __ATOMIC_RELAXED) != COUNT_START;
 	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++)
 		found |= (__atomic_load_n(&mailbox->slots[slot].state, __ATOMIC_RELAXED) &
 			  MAILBOX_PHASE_MASK) == MAILBOX_POSTED;
@@ -87,6 +89,8 @@ struct error *doorbell_init(struct doorbell *doorbell, const char *identity)
 	doorbell->control = doorbell->file.memory;
 	for (size_t kind = 0; kind < MEETING_KINDS; kind++)
 		doorbell->control->mailbox.missed[kind] = COUNT_START;
+	for (size_t tally = 0; tally < TALLY_COUNT; tally++)
+		doorbell->control->mailbox.unbuffered[tally] = COUNT_START;
 	doorbell->rung = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (doorbell->rung < 0)
 		return error_system("cannot create an event descriptor");

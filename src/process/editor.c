@@ -14,6 +14,7 @@ struct edit {
 
 struct page {
 	bool is_mapped;
+	uint64_t hash; /* of the bytes as they were read */
 	VEC(struct edit) edits;
 	uint8_t bytes[PAGE];
 };
@@ -35,6 +36,7 @@ static struct page *page_of(struct editor *editor, uint64_t address)
 	if (!page) {
 		page = xalloc(1, sizeof(*page));
 		page->is_mapped = target_read(editor->target, start, page->bytes, PAGE);
+		page->hash = hash_bytes(0, page->bytes, PAGE);
 		map_put(&editor->pages, start, (uintptr_t)page);
 	}
 	return page->is_mapped ? page : NULL;
@@ -57,6 +59,20 @@ bool editor_has(struct editor *editor, uint64_t address, const void *bytes, size
 {
 	scoped_free uint8_t *present = xalloc(size, 1);
 	return editor_read(editor, address, present, size) && !memcmp(present, bytes, size);
+}
+
+bool editor_is_current(const struct editor *editor, uint64_t start, uint64_t end)
+{
+	uint8_t bytes[PAGE];
+	map_for_each(entry, &editor->pages) {
+		const struct page *page = (const struct page *)entry->value;
+		if (entry->key < start || entry->key >= end)
+			continue;
+		bool is_mapped = target_read(editor->target, entry->key, bytes, PAGE);
+		if (is_mapped != page->is_mapped || (is_mapped && hash_bytes(0, bytes, PAGE) != page->hash))
+			return false;
+	}
+	return true;
 }
 
 void editor_write(struct editor *editor, uint64_t address, const void *bytes, size_t size)

@@ -14,6 +14,8 @@ struct editor {
 void editor_deinit(struct editor *editor);
 /* Sees the changes made so far. False where the process has no such memory. */
 bool editor_read(struct editor *editor, uint64_t address, void *to, size_t size);
+/* Whether the pages that it has read in that range would read the same now. */
+bool editor_is_current(const struct editor *editor, uint64_t start, uint64_t end);
 bool editor_has(struct editor *editor, uint64_t address, const void *bytes, size_t size);
 /* At most PATCH_WRITE_LIMIT bytes, within one page. Does nothing where there is none. */
 void editor_write(struct editor *editor, uint64_t address, const void *bytes, size_t size);

@@ -151,28 +151,38 @@ static struct error *sync_step(struct visit *visit, void *context)
 	return visit_sync(visit);
 }
 
-static const char *subject_of(enum meeting_kind kind)
+static void lose_sight(struct probing *probing)
 {
-	return kind == MEETING_EXEC ? "an exec" : "a library";
+	vec_for_each(rule, &probing->rules)
+		rule->given->see(rule->given, NULL);
 }
 
-static void lose_sight(struct probing *probing, enum meeting_kind kind)
+/* The hits of a process that has no buffers are counted, so that is no gap. */
+static void tell_of_miss(struct probing *probing, pid_t tid, enum meeting_kind kind, const char *cause)
 {
-	vec_for_each(rule, &probing->rules) {
-		if (kind == MEETING_LOADER)
-			rule->given->see(rule->given, NULL);
-	}
+	if (kind == MEETING_USER)
+		probing_notice(probing,
+			       "a process has changed its user, and loses its hits while it has no buffers "
+			       "of its own: %s",
+			       cause);
+	else
+		probing_note_gap(probing, tid, "not following %s: %s",
+				 kind == MEETING_EXEC ? "an exec" : "a library", cause);
+	if (kind == MEETING_LOADER)
+		lose_sight(probing);
 }
 
 static void serve(struct probing *probing, size_t slot, const struct meeting *request)
 {
 	pid_t tid = find_requester(probing, slot, request);
-	bool is_starting = tid && tid == probing->starting;
+	bool is_starting = tid && tid == probing->starting && request->kind != MEETING_USER;
 	struct exec_request exec = { probing, slot, request, tid };
 	if (tid && request->kind == MEETING_EXEC && probing->announcing.count)
 		map_put(&probing->announcing, (uint64_t)procfs_status_number(tid, "Tgid", 0),
 			MAY_EXEC_UNSEEN);
-	struct visit model = { .probing = probing, .occasion = ON_LOADER, .is_strict = is_starting };
+	struct visit model = { .probing = probing,
+			       .occasion = request->kind == MEETING_USER ? ON_USER_CHANGE : ON_LOADER,
+			       .is_strict = is_starting };
 	scoped_error struct error *error = !tid ? explain_absence(request)
 					   : request->kind == MEETING_EXEC
 						   ? episode_run(serve_exec, &exec)
@@ -185,34 +195,30 @@ static void serve(struct probing *probing, size_t slot, const struct meeting *re
 		probing->starting = 0;
 		probing->start_error = take(error);
 	} else {
-		probing_note_gap(probing, tid, "not following %s: %s", subject_of(request->kind),
-				 error->message);
-		lose_sight(probing, request->kind);
+		tell_of_miss(probing, tid, request->kind, error->message);
 	}
 }
 
-static void tell_of_misses(struct probing *probing)
+uint64_t follow_take_count(struct probing *probing, uint64_t *word)
 {
-	for (enum meeting_kind kind = 0; kind < MEETING_KINDS; kind++) {
-		uint64_t count;
-		if (!doorbell_take_count(&probing->doorbell.control->mailbox.missed[kind], &count))
-			probing_note_gap(probing, 0,
-					 "a traced program wrote over Sonde's mailbox, where processes tell "
-					 "of what was not followed");
-		else if (count)
-			probing_note_gap(probing, 0,
-					 "not following %s: the process could not wait for Sonde, which was "
-					 "stopped or busy, or its seccomp filter does not let it",
-					 subject_of(kind));
-		else
-			continue;
-		lose_sight(probing, kind);
-	}
+	uint64_t count;
+	if (doorbell_take_count(word, &count))
+		return count;
+	probing_note_gap(
+		probing, 0,
+		"a traced program wrote over Sonde's mailbox, where processes tell of what was not followed");
+	lose_sight(probing);
+	return 0;
 }
 
 void follow_requests(struct probing *probing, bool execs_only)
 {
-	tell_of_misses(probing);
+	for (enum meeting_kind kind = 0; kind < MEETING_KINDS; kind++) {
+		if (follow_take_count(probing, &probing->doorbell.control->mailbox.missed[kind]))
+			tell_of_miss(probing, 0, kind,
+				     "the process could not wait for Sonde, which was stopped or busy, or "
+				     "its seccomp filter does not let it");
+	}
 	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++) {
 		struct meeting request;
 		if (!doorbell_peek(&probing->doorbell, slot, &request) ||

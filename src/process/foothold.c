@@ -11,6 +11,7 @@
 #include "process/sandbox.h"
 #include "process/settle.h"
 #include "process/shares.h"
+#include "process/users.h"
 
 uint64_t foothold_address_of(const struct target *target, const struct shared_file *file)
 {
@@ -63,6 +64,7 @@ static struct error *map_share(struct target *target, const struct sharing *shar
 static struct error *note_and_map_share(struct target *target, void *context)
 {
 	const struct sharing *sharing = context;
+	TRY(shares_release(target, sharing->range));
 	/* Noted first: if Sonde is killed now, the next one still knows to give it back. */
 	sharing->range->inode = sharing->file->inode;
 	TRY(ledger_save(target));
@@ -94,10 +96,29 @@ static struct error *share(struct visit *visit, const struct shared_file *file)
 	return borrow_alone(target, note_and_map_share, &sharing);
 }
 
+/* In the same place, since open calls and generated code are bound to it. */
+static struct error *exchange(struct target *target, ino_t former, const struct shared_file *file)
+{
+	for (uint32_t i = 0; i < target->ledger.share_count; i++) {
+		if (target->ledger.shares[i].inode == former)
+			return borrow_alone(target, note_and_map_share,
+					    &(struct sharing){ file, &target->ledger.shares[i] });
+	}
+	return NULL;
+}
+
 static struct error *share_channels(struct visit *visit)
 {
-	vec_for_each(applied, &visit->rules)
+	scoped(map_deinit) struct map exchanged = { 0 };
+	vec_for_each(applied, &visit->rules) {
+		ino_t former = applied->former_buffers;
+		if (former && !map_get(&exchanged, former) &&
+		    (former != applied->buffers->inode || users_lack_buffers(visit))) {
+			TRY(exchange(&visit->target, former, applied->buffers));
+			map_put(&exchanged, former, true);
+		}
 		TRY(share(visit, applied->buffers));
+	}
 	return NULL;
 }
 
@@ -192,6 +213,7 @@ static struct error *establish(struct visit *visit)
 	} else if (!visit->probing->options.ignores_seccomp) {
 		TRY(sandbox_check_essentials(target->pid, target->forbidden));
 	}
+	target->ledger.user = visit->user;
 	TRY(share_channels(visit));
 	uint64_t address = foothold_address_of(target, control);
 	return target_write(target, TARGET_HOME(target, settings.control), &address, sizeof(address));

@@ -2,6 +2,7 @@
 
 #include "arch/stub.h"
 #include "process/descriptor.h"
+#include "process/patched_text.h"
 #include "runtime/image.h"
 
 struct installer {
@@ -197,6 +198,7 @@ struct error *install(const struct wants *wants, struct code_store *store, struc
 {
 	for (size_t i = 0; i < wants->visit->modules.list.count; i++)
 		TRY(install_module(wants->visit, &wants->modules[i], store, set));
+	TRY(patched_text_store(wants->visit, store, set, &set->patched_text));
 	unwinders_plan(&wants->visit->target, &wants->visit->modules, &set->lookups);
 	return code_store_flush(store, &wants->visit->target);
 }

@@ -98,3 +98,9 @@ uint64_t maps_find_room(const struct maps *maps, uint64_t size, uint64_t low, ui
 	}
 	return below ? below : above;
 }
+
+bool maps_has_code(const struct maps *maps, uint64_t address)
+{
+	const struct mapping *mapping = maps_find(maps, address);
+	return mapping && mapping->is_executable;
+}

@@ -31,6 +31,7 @@ struct maps {
 struct error *maps_read(pid_t tid, struct maps *maps);
 void maps_deinit(struct maps *maps);
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
+bool maps_has_code(const struct maps *maps, uint64_t address);
 /*
  * A free range within [low, high), as near below `near` as there is one and otherwise above, where neither
  * the heap nor the stack is about to grow. 0 if there is none.

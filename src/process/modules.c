@@ -109,7 +109,7 @@ struct error *modules_find(const struct target *target, struct object_cache *cac
 	vec_for_each(mapping, &target->maps.list) {
 		if (!mapping->is_executable || !mapping->inode || module_at(modules, mapping->start))
 			continue;
-		struct module module = { .rank = SIZE_MAX };
+		struct module module = { .rank = SIZE_MAX, .inode = mapping->inode };
 		struct error *error = object_cache_mapped(cache, target, mapping, &module.object);
 		if (error && is_program(target, mapping))
 			return error;
@@ -140,6 +140,17 @@ struct error *modules_check_unchanged(const struct modules *modules)
 					 object_path(*object));
 	}
 	return NULL;
+}
+
+struct error *module_check_loaded(const struct module *module, const struct target *target, uint64_t address)
+{
+	scoped(maps_deinit) struct maps maps = { 0 };
+	TRY(maps_read(target->tid, &maps));
+	const struct mapping *now = maps_find(&maps, module->bias + address);
+	if (now && now->is_executable && now->inode == module->inode)
+		return NULL;
+	return error_new(ERROR_NOT_READY, "process %d keeps unloading %s", target->pid,
+			 object_path(module->object));
 }
 
 struct module *modules_with(const struct modules *modules, const struct object *object)

@@ -5,6 +5,7 @@
 
 struct module {
 	struct object *object;
+	ino_t inode;
 	uint64_t bias;
 	uint64_t start; /* run-time addresses */
 	uint64_t end;
@@ -31,6 +32,8 @@ void modules_deinit(struct modules *modules);
  * unsound. */
 struct error *modules_check_unchanged(const struct modules *modules);
 /* The first copy of the object, or NULL. */
+/* ERROR_NOT_READY unless the code at that address of the file's is still mapped. */
+struct error *module_check_loaded(const struct module *module, const struct target *target, uint64_t address);
 struct module *modules_with(const struct modules *modules, const struct object *object);
 /* Equal while the same objects are at the same addresses. */
 uint64_t modules_hash(const struct modules *modules);

@@ -4,6 +4,7 @@
 #include "process/attributes.h"
 #include "process/direct_reads.h"
 #include "process/rules.h"
+#include "process/users.h"
 
 /* A process that forks without pause can outrun a search for its children, but only while it is still
  * patched. */
@@ -46,6 +47,7 @@ void probing_set_clock(struct probing *probing, struct trace_clock clock)
 
 void probing_add_rule(struct probing *probing, struct probe_rule *rule)
 {
+	users_add_rule(probing, rule);
 	vec_push(&probing->rules, (struct rule){ .given = rule });
 }
 
@@ -123,6 +125,7 @@ void probing_serve(struct probing *probing)
 	eventfd_t rings;
 	eventfd_read(probing->doorbell.rung, &rings);
 	follow_requests(probing, false);
+	users_collect_losses(probing);
 	probing_trim_objects(probing);
 }
 

@@ -9,6 +9,12 @@
 #include "process/shared_file.h"
 #include "resolve/resolve.h"
 
+/* Processes share buffers only where these are equal. */
+struct buffer_owner {
+	uid_t user;
+	bool is_privileged; /* its program has rights of its own, which the user's other processes lack */
+};
+
 struct event_binding {
 	uint32_t id;
 	uint32_t key;
@@ -46,10 +52,14 @@ struct probe_rule {
 	uint32_t generation;
 	struct selection selection;
 	struct program context; /* writes the context fields of each event */
-	/* Gives the channel's memory for a user's processes, unless an inode of the channel's is in `mapped`
-	 * already. */
-	struct error *(*buffers)(struct probe_rule *rule, uid_t user, const struct map *mapped,
-				 const struct shared_file **file);
+	const void *channel;	/* the same for rules that share their buffers */
+	uint32_t tally;		/* set when the rule is added */
+	/* Gives the channel's memory for an owner's processes, and which of the inodes in `mapped` is the
+	 * channel's, or 0. */
+	struct error *(*buffers)(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped,
+				 const struct shared_file **file, ino_t *former);
+	/* Counts hits that never reached the channel as lost. */
+	void (*lose)(struct probe_rule *rule, uint64_t count);
 	/* Gives an event its id. The description may be gone once this has returned. */
 	struct error *(*declare)(struct probe_rule *rule, const struct event_description *event,
 				 struct event_binding *binding);

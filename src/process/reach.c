@@ -3,8 +3,11 @@
  * that may reach it: it came by `sonde run`, its executable is the probe's OBJECT, or the user has asked for
  * it.
  */
+#include <elf.h>
+
 #include "process/attributes.h"
 #include "process/rules.h"
+#include "process/users.h"
 
 static bool may_reach(const struct rule *rule, struct visit *visit)
 {
@@ -20,13 +23,12 @@ static bool may_reach(const struct rule *rule, struct visit *visit)
 struct error *visit_choose_rules(struct visit *visit)
 {
 	struct attributes attributes = { .pid = visit->target.pid, .tid = visit->target.tid };
-	long user = procfs_status_number(visit->target.tid, "Uid", 1);
-	if (user < 0)
-		return error_new(ERROR_GONE, "process %d has exited", visit->target.pid);
-	/* A process that changes its user keeps its buffers until exec: its open calls are bound to them. */
+	TRY(users_choose(visit));
 	scoped(map_deinit) struct map mapped = { 0 };
 	for (uint32_t i = 0; ledger_is_ours(&visit->target) && i < visit->target.ledger.share_count; i++)
 		map_put(&mapped, visit->target.ledger.shares[i].inode, true);
+	struct buffer_owner owner = { visit->user,
+				      visit->user && procfs_auxiliary(visit->target.tid, AT_SECURE) };
 	visit->rules.count = 0;
 	visit->has_foothold = false;
 	vec_for_each(rule, &visit->probing->rules) {
@@ -37,7 +39,7 @@ struct error *visit_choose_rules(struct visit *visit)
 		struct applied_rule applied = { .rule = rule };
 		if (selection_names_processes(&given->selection))
 			applied.only_pid = (uint32_t)attributes.values[ATTRIBUTE_VPID];
-		TRY(given->buffers(given, (uid_t)user, &mapped, &applied.buffers));
+		TRY(given->buffers(given, owner, &mapped, &applied.buffers, &applied.former_buffers));
 		vec_push(&visit->rules, applied);
 	}
 	return NULL;

@@ -17,7 +17,8 @@ struct rule {
 struct applied_rule {
 	struct rule *rule;
 	const struct shared_file *buffers;
-	uint32_t only_pid; /* or 0: a forked child inherits the patches, and must then record nothing */
+	ino_t former_buffers; /* the channel's that the process has, or 0 */
+	uint32_t only_pid;    /* or 0: a forked child inherits the patches, and must then record nothing */
 	struct resolution *resolution;
 };
 
@@ -38,6 +39,8 @@ struct probing {
 	struct map announcing; /* whether a surveyed pid will tell of its next exec */
 	struct map failed;     /* the pids that could not be visited then, and may be later */
 	uint64_t surveys;
+	uint32_t last_tally;
+	uint64_t next_search; /* for processes that have no buffers */
 	bool has_reached_any;
 	uint32_t patience_ms; /* what the control page should say; 0 once Sonde is leaving */
 
@@ -48,8 +51,9 @@ struct probing {
 
 enum occasion {
 	ON_ATTACH,
-	ON_EXEC,   /* no instruction of the new program has run */
-	ON_LOADER, /* a thread waits in the loader, or in a library's first initialiser */
+	ON_EXEC,	/* no instruction of the new program has run */
+	ON_LOADER,	/* a thread waits in the loader, or in a library's first initialiser */
+	ON_USER_CHANGE, /* a thread waits, after it has changed its user */
 };
 
 struct visit {
@@ -60,6 +64,8 @@ struct visit {
 	bool is_launched;	      /* ON_EXEC: it, or an ancestor, came by `sonde run` */
 	const bool *gave_up;	      /* or NULL: set when a process that waited for the visit has gone on */
 	struct target target;
+	uid_t user; /* whose buffers it should have */
+	struct user_changes user_changes;
 	VEC(struct applied_rule) rules;
 	struct map candidates; /* from an OBJECT's hash to one more than that of the objects that it names */
 	struct modules modules;
@@ -106,6 +112,8 @@ struct error *visit_patiently(const struct visit *model, pid_t tid,
 /* follow.c */
 /* With `execs_only`, leaves the loader's requests waiting. */
 void follow_requests(struct probing *probing, bool execs_only);
+/* Takes a checked count of the mailbox. One that was written over gives 0, and a gap. */
+uint64_t follow_take_count(struct probing *probing, uint64_t *word);
 /* Runs a held thread to the end of its exec, and syncs there. `has_run` is false if the exec failed. */
 struct error *follow_exec(struct visit *visit, struct tracee *thread, bool gives_up, bool *has_run);
 bool holds_control_page(const struct probing *probing, const struct maps *maps);

@@ -5,14 +5,16 @@
 #include "process/direct_reads.h"
 #include "process/foothold.h"
 #include "process/install.h"
+#include "process/patched_text.h"
 #include "process/review.h"
 #include "process/settle.h"
+#include "process/users.h"
 
 /* The loader has yet to run, so where a probe belongs cannot be known. */
 static bool is_before_loading(const struct visit *visit)
 {
 	bool is_loading = visit->occasion == ON_EXEC ||
-			  (visit->occasion == ON_ATTACH && ledger_is_ours(&visit->target) &&
+			  (visit->occasion != ON_LOADER && ledger_is_ours(&visit->target) &&
 			   visit->target.ledger.is_loading);
 	vec_for_each(module, &visit->modules.list) {
 		if (module->is_loader)
@@ -71,7 +73,7 @@ struct error *visit_resolve(struct visit *visit, struct error **errors, bool *fo
 /* Returns a hash of all that the patches depend on. */
 static uint64_t gather_placements(struct visit *visit, placement_list *placements)
 {
-	uint64_t hash = system_wants_hash(visit);
+	uint64_t hash = hash_number(system_wants_hash(visit), visit->user);
 	vec_for_each(applied, &visit->rules) {
 		struct resolution *resolution = applied->resolution;
 		for (size_t i = 0; resolution && i < resolution->plans.plans.count; i++) {
@@ -98,6 +100,11 @@ static struct error *tell_of_missed_hooks(struct visit *visit, const struct want
 		probing_note_gap(visit->probing, target->tid,
 				 "cannot hook exec in process %d, so programs that it runs may go untraced",
 				 target->pid);
+	if (wants->misses_user_changes && !geteuid())
+		probing_notice(
+			visit->probing,
+			"cannot hook setuid in process %d, so it keeps its buffers if it changes its user",
+			target->pid);
 	if (wants->misses_loader)
 		probing_note_gap(
 			visit->probing, target->tid,
@@ -125,7 +132,12 @@ static struct error *apply(struct visit *visit, placement_list *placements)
 	TRY(tell_of_missed_hooks(visit, &wants));
 	TRY(install(&wants, &store, &set));
 	TRY(direct_reads_withdraw(target));
+	TRY(target_write(target, TARGET_HOME(target, settings.patched_text), &set.patched_text,
+			 sizeof(set.patched_text)));
 	TRY(divert(target, &store, &set, !target->ledger.applied));
+	TRY(target_write(target, TARGET_HOME(target, settings.has_loaded_unseen), &(bool){ false },
+			 sizeof(bool)));
+	target->ledger.patched_text = set.patched_text;
 	target->ledger.has_memory_hooks = visit->wants_memory_hooks && !wants.unhooked;
 	if (target->ledger.has_memory_hooks)
 		target->ledger.read_permit = TARGET_HOME(target, readable.state.permit);
@@ -171,7 +183,8 @@ static struct error *bring_in_line(struct visit *visit, placement_list *placemen
 	visit->wants_memory_hooks = reads_wild_memory && !objections;
 	if (visit->wants_memory_hooks)
 		hash = hash_number(hash, memory_wants_hash(visit)) | 1;
-	if (!ledger_is_ours(target) || target->ledger.applied != hash) {
+	if (!patched_text_is_intact(visit) || users_lack_buffers(visit) || !ledger_is_ours(target) ||
+	    target->ledger.applied != hash) {
 		TRY(apply(visit, placements));
 		target->ledger.applied =
 			visit->unrelocated.count ? ~hash : hash; /* then there is more to do */
@@ -179,6 +192,7 @@ static struct error *bring_in_line(struct visit *visit, placement_list *placemen
 		target->ledger.is_loading = is_loading;
 		TRY(ledger_save(target));
 	}
+	TRY(users_confirm(visit));
 	TRY(settle_direct_reads(visit, objections));
 	if (visit->is_strict && !is_loading && !visit->unrelocated.count)
 		visit->probing->starting = 0;
@@ -223,8 +237,12 @@ struct error *visit_leave(struct visit *visit)
 {
 	struct target *target = &visit->target;
 	scoped(code_store_deinit) struct code_store store = { 0 };
+	patched_text_is_intact(visit);
 	TRY(code_store_load(&store, target));
 	TRY(direct_reads_withdraw(target));
+	/* From here on, a patch that is missing was taken out. */
+	target->ledger.patched_text = 0;
+	TRY(ledger_save(target));
 	TRY(divert_back(target, &store));
 	/* The ledger stays this Sonde's where the buffers cannot be taken out. */
 	target->ledger.applied = 0;

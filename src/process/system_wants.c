@@ -1,5 +1,5 @@
-/* The hooks that every traced process gets: on the system calls that make threads, children and sandboxes,
- * and in the loader. */
+/* The hooks that every traced process gets: on the system calls, in any object, that make threads, children
+ * and sandboxes, change the user or drop pages, and in the loader. */
 #include <gelf.h>
 #include <link.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 #include "process/initialiser.h"
 #include "process/unwinders.h"
 #include "process/wants.h"
+#include "runtime/users.h"
 
 static bool is_clone(int64_t number)
 {
@@ -19,12 +20,24 @@ static bool is_exec(int64_t number)
 	return number == SYS_execve || number == SYS_execveat;
 }
 
-/* Where a library has syscall(), its other calls by a variable number are its own, and of no interest. */
-static bool may_be_any_call(const struct module *module, const struct code_syscall *call)
+/* A variable number can be any of these, except in a loader that is not also the C library, as musl's is. */
+static bool is_of_interest(const struct module *module, int64_t number)
 {
-	const struct symbol *generic = object_find_symbol(module->object, "syscall", NULL);
-	return call->number == SYSCALL_UNKNOWN &&
-	       (generic ? call->address - generic->address < generic->size : !module->is_loader);
+	return is_clone(number) || is_exec(number) || call_changes_user(number) || number == SYS_prctl ||
+	       number == SYS_seccomp || number == SYS_arch_prctl || number == SYS_unshare ||
+	       number == SYS_setns || number == SYS_madvise || number == SYS_mlockall ||
+	       (number == SYSCALL_UNKNOWN &&
+		(!module->is_loader || object_find_symbol(module->object, "syscall", NULL)));
+}
+
+static bool has_calls_of_interest(const struct module *module)
+{
+	const struct object_syscalls *found = object_syscalls(module->object);
+	for (size_t i = 0; i < found->count; i++) {
+		if (is_of_interest(module, found->calls[i].number))
+			return true;
+	}
+	return false;
 }
 
 static void add_system_call(struct wants *wants, struct module_wants *own, const struct code_syscall *call)
@@ -35,17 +48,24 @@ static void add_system_call(struct wants *wants, struct module_wants *own, const
 			      .moment = STUB_BEFORE,
 			      .kind = HOOK_AFTER_SYSTEM_CALL,
 			      .argument = (uint64_t)number };
-	if (is_clone(number))
-		wants->misses_clones |= !wants_add(own, before);
-	else if (is_exec(number))
-		wants->misses_execs |= !wants_add(own, before);
-	else if (number == SYS_prctl || number == SYS_seccomp || number == SYS_arch_prctl ||
-		 number == SYS_unshare || number == SYS_setns || number == SYS_mlockall ||
-		 may_be_any_call(own->module, call))
-		wants_add(own, before);
+	if (is_of_interest(own->module, number) && !wants_add(own, before)) {
+		wants->misses_clones |= is_clone(number);
+		wants->misses_execs |= is_exec(number);
+		wants->misses_user_changes |= call_changes_user(number);
+	}
+	/* Only the C library registers an area for every thread. */
+	bool is_rseq = number == SYS_rseq && module_is_system_code(&wants->visit->modules, own->module);
 	/* Without this one the runtime only stays careful for longer. */
-	if ((is_clone(number) || number == SYS_rseq) && !call->next_is_target)
+	if ((is_clone(number) || is_rseq) && !call->next_is_target)
 		wants_add(own, after);
+}
+
+/* Those that a program or library makes without the C library. */
+static void add_inline_calls(struct wants *wants, struct module_wants *own)
+{
+	const struct object_syscalls *found = wants_find_syscalls(own);
+	for (size_t i = 0; i < found->count; i++)
+		add_system_call(wants, own, &found->calls[i]);
 }
 
 static bool add_meeting(struct module_wants *own, uint64_t address, uint64_t state)
@@ -84,7 +104,8 @@ static void add_lookups(struct module_wants *own)
 void system_wants_add(struct wants *wants)
 {
 	const struct visit *visit = wants->visit;
-	wants->misses_clones = wants->misses_execs = wants->misses_loader = false;
+	wants->misses_clones = wants->misses_execs = wants->misses_user_changes = wants->misses_loader =
+		false;
 	for (struct module_wants *own = wants->modules; own < wants->modules + visit->modules.list.count;
 	     own++) {
 		struct object *object = own->module->object;
@@ -95,8 +116,10 @@ void system_wants_add(struct wants *wants)
 				       "another "
 				       "library is loaded; probe their implementations by name",
 				       object_path(object));
-		if (!module_is_system_code(&visit->modules, own->module))
+		if (!module_is_system_code(&visit->modules, own->module)) {
+			add_inline_calls(wants, own);
 			continue;
+		}
 		const struct code_syscall *calls = NULL;
 		size_t count = 0;
 		if (error_drop(wants_load_code(own)))
@@ -122,7 +145,7 @@ uint64_t system_wants_hash(const struct visit *visit)
 {
 	uint64_t hash = hash_number(visit->unrelocated.count, visit->occasion == ON_EXEC);
 	vec_for_each(module, &visit->modules.list) {
-		if (module_is_system_code(&visit->modules, module))
+		if (module_is_system_code(&visit->modules, module) || has_calls_of_interest(module))
 			hash = hash_number(hash, module->bias);
 	}
 	return hash;

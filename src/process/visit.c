@@ -15,13 +15,39 @@ void visit_deinit(struct visit *visit)
 	error_destroy(visit->trouble);
 }
 
-static struct error *ask_resolver(struct visit *visit, uint64_t resolver, uint64_t *implementation)
-{
+struct resolver_call {
+	const struct module *module;
+	uint64_t resolver;
 	int64_t result;
+};
+
+static struct error *call_resolver(struct target *target, void *context)
+{
+	struct resolver_call *call = context;
+	TRY(module_check_loaded(call->module, target, call->resolver));
+	TRY(maps_read(target->tid, &target->maps));
+	if (!module_is_relocated(call->module, target, true))
+		return error_new(ERROR_NOT_READY, "process %d keeps unloading %s", target->pid,
+				 object_path(call->module->object));
+	return borrow_errand(target, ERRAND_RESOLVE,
+			     (const uint64_t[3]){ call->module->bias + call->resolver }, -1, &call->result);
+}
+
+/* On the other occasions the process is new, or the thread that waits holds the loader's lock. */
+static bool may_unload(const struct visit *visit)
+{
+	return visit->occasion == ON_ATTACH || visit->occasion == ON_USER_CHANGE;
+}
+
+static struct error *ask_resolver(struct visit *visit, const struct module *module, uint64_t resolver,
+				  uint64_t *implementation)
+{
+	struct resolver_call call = { module, resolver, 0 };
 	TRY(foothold_take(visit));
-	TRY(borrow_errand(&visit->target, ERRAND_RESOLVE, (const uint64_t[3]){ resolver }, -1, &result));
+	TRY(may_unload(visit) ? borrow_alone(&visit->target, call_resolver, &call)
+			      : call_resolver(&visit->target, &call));
 	borrow_end(&visit->target);
-	*implementation = (uint64_t)result;
+	*implementation = (uint64_t)call.result;
 	return NULL;
 }
 
@@ -34,8 +60,12 @@ struct error *visit_choose_ifunc(void *context, struct object *object, uint64_t 
 		map_put(&visit->unrelocated, (uintptr_t)object, true);
 		return error_new(ERROR_NOT_READY, "%s is not relocated yet", object_path(object));
 	}
-	if (!visit->trouble && !module_read_ifunc(module, &visit->target, resolver, &implementation))
-		visit->trouble = ask_resolver(visit, module->bias + resolver, &implementation);
+	/* A slot that leads elsewhere may be that of a library which has been unloaded meanwhile. */
+	bool is_known =
+		module_read_ifunc(module, &visit->target, resolver, &implementation) &&
+		(!may_unload(visit) || (implementation >= module->start && implementation < module->end));
+	if (!visit->trouble && !is_known)
+		visit->trouble = ask_resolver(visit, module, resolver, &implementation);
 	if (visit->trouble)
 		return error_new(ERROR_NOT_READY, "the process cannot be asked");
 	return module_own_choice(module, implementation, chosen);

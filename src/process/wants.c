@@ -9,6 +9,8 @@
 #include "arch/ranges.h"
 #include "resolve/code/object_code.h"
 
+#define CONFIRMING_LOOKS 8
+
 static const char *refusal_at(const struct module_wants *wants, uint64_t address)
 {
 	return (const char *)map_get(&wants->refusals, address);
@@ -327,9 +329,11 @@ static bool choose_patches(struct module_wants *own, struct editor *pristine)
 	vec_for_each(site, &own->sites) {
 		const struct patch *patch = site->refusal ? NULL : &own->patches.items[site->patch];
 		if (patch && !(patch->way == PATCH_DETOUR ? allows_detours
-							  : patch_is_as_in_file(own, pristine, patch)))
+							  : patch_is_as_in_file(own, pristine, patch))) {
 			site->refusal = "the running code differs from the file there: remove the debugger's "
 					"breakpoint, uprobe or other patch";
+			own->differs_at = site->address;
+		}
 		if (site->refusal)
 			map_put(&own->refusals, site->address, (uintptr_t)site->refusal);
 	}
@@ -374,6 +378,20 @@ static void expect_sites(struct module_wants *own, const placement_list *placeme
 		code_expect(own->code, addresses.items, addresses.count, on_calls);
 }
 
+/* The library may only have been unloaded when its code was read, and can come and go between any two looks.
+ */
+static struct error *confirm_difference(const struct module_wants *own, const struct editor *pristine)
+{
+	const struct module *module = own->module;
+	for (int look = 0; own->differs_at && look < CONFIRMING_LOOKS; look++) {
+		TRY(module_check_loaded(module, pristine->target, own->differs_at));
+		if (!editor_is_current(pristine, module->start, module->end))
+			return error_new(ERROR_NOT_READY, "the code of %s keeps changing in process %d",
+					 object_path(module->object), pristine->target->pid);
+	}
+	return NULL;
+}
+
 struct error *wants_work_out(struct visit *visit, struct editor *pristine, placement_list *placements,
 			     struct wants *wants)
 {
@@ -391,6 +409,8 @@ struct error *wants_work_out(struct visit *visit, struct editor *pristine, place
 		for (size_t i = 0; i < count; i++)
 			refused |= choose_patches(&wants->modules[i], pristine);
 	}
+	for (size_t i = 0; i < count; i++)
+		TRY(confirm_difference(&wants->modules[i], pristine));
 	return visit->trouble ? take(visit->trouble) : target_check_same_program(&visit->target);
 }
 

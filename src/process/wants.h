@@ -51,6 +51,7 @@ struct module_wants {
 	VEC(struct want) list; /* by address, then in the order that they run */
 	VEC(struct patch_site) sites;
 	patch_list patches;
+	uint64_t differs_at;  /* a site where the running code is not the file's, or 0 */
 	struct map refusals;  /* from addresses that cannot be patched, to why */
 	struct map functions; /* from entry to struct watched */
 };
@@ -63,6 +64,7 @@ struct wants {
 	/* System calls that could not be hooked, so that the runtime cannot rely on seeing them. */
 	bool misses_clones;
 	bool misses_execs;
+	bool misses_user_changes;
 	bool misses_loader;
 	const struct module *unhooked; /* has a call that can take memory away, and cannot be hooked */
 };

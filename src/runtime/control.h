@@ -13,10 +13,13 @@
 #define HEARTBEAT_MS 50
 #define MAILBOX_SLOTS 63
 #define RECEIPT_COUNT 256
+#define TALLY_COUNT 256
+#define NO_TALLY 0 /* for the channels that come when all others are taken */
 
 enum meeting_kind {
 	MEETING_LOADER, /* the set of objects has changed, or one has been relocated */
 	MEETING_EXEC,	/* the thread is about to run another program */
+	MEETING_USER,	/* it has changed its user */
 	MEETING_KINDS,
 };
 
@@ -65,7 +68,8 @@ struct mailbox {
 	uint32_t doorbell;	  /* goes up with each request; a futex */
 	uint32_t read_objections; /* a bit for each enum objection that has held in some process */
 	uint32_t has_read_directly;
-	uint64_t missed[MEETING_KINDS]; /* checked counts of the threads that had to go on unanswered */
+	uint64_t missed[MEETING_KINDS];	  /* checked counts of the threads that had to go on unanswered */
+	uint64_t unbuffered[TALLY_COUNT]; /* and, for each channel, of the hits that had no buffers */
 	struct meeting slots[MAILBOX_SLOTS];
 };
 

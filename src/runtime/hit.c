@@ -22,7 +22,7 @@ void hit_record(struct hit *hit, const struct hook_event *event, uint64_t writer
 	struct ring_entry entry = ring_entry_for(hit->hook, event);
 	entry.writer = writer;
 	entry.payload = scratch.bytes;
-	if (scratch.bytes && writer && !home.settings.clock_forbidden &&
+	if (scratch.bytes && writer && !home.settings.clock_forbidden && !users_lack_buffers() &&
 	    hit_evaluate(hit, event->record, &output) == VALUE_OK) {
 		entry.size = output.size;
 		ring_write(&entry, hit->thread.rseq);

@@ -13,6 +13,7 @@
 #include "runtime/control.h"
 #include "runtime/readable.h"
 #include "runtime/stacks.h"
+#include "runtime/users.h"
 
 /* From the home's start. runtime.ld has the same numbers. */
 #define HOME_CODE_OFFSET 0x2000
@@ -49,6 +50,9 @@ struct settings {
 	bool clock_forbidden;	 /* reading the counter would raise a signal */
 	bool locks_future;	 /* mlockall(MCL_FUTURE) may be in force */
 	bool wants_shadow_stack; /* a thread waits for the probes to come out, to switch one on */
+	bool has_loaded_unseen;	 /* the loader has gone on without Sonde, since the patches last changed */
+	uint64_t patched_text;	 /* the address of the struct patched_text, or 0 */
+	struct user_changes users;
 	struct stack_range first_stack; /* as far as the first thread's may grow */
 };
 
@@ -73,6 +77,7 @@ struct identity {
 	uint32_t pid;			    /* 0 until the C library's thread id has been seen to be right */
 	uint32_t stale_beat;		    /* one more than a heartbeat at which Sonde was found stalled */
 	uint64_t borrowers[BORROWER_LIMIT]; /* the threads that wait for a vfork child */
+	uint32_t memory_owner;		    /* the pid, once some child has shared this memory */
 	uint64_t request_count;
 	struct meeting_details requests[MAILBOX_SLOTS];
 	_Alignas(64) uint32_t scratch_taken[SCRATCH_COUNT][8];

@@ -60,6 +60,8 @@ struct ledger {
 	uint64_t read_permit;
 	uint64_t lookup_trampolines[2]; /* in a static program, for each enum lookup_function; or 0 */
 	uint32_t highest_event_id;	/* of any hook in the arenas */
+	uint32_t user;			/* whose buffers it has */
+	uint64_t patched_text;		/* the list of the patches that are in force, or 0 */
 };
 
 /* How much of the start of some buffers a hook may look at, even when its event is off. */

@@ -32,6 +32,11 @@ void sonde_note_reads(uint32_t objections, bool are_direct)
 		store(&mailbox()->has_read_directly, true);
 }
 
+void sonde_count_loss(uint32_t tally)
+{
+	add(&mailbox()->unbuffered[tally], COUNT_STEP);
+}
+
 void sonde_let_attach(void)
 {
 	if (home.settings.ptracer && sonde_is_there())
@@ -135,6 +140,8 @@ void meeting_request(enum meeting_kind kind, uint64_t path, int32_t folder)
 	if (sonde_is_running() && thread.writer && !is_forbidden(futex) &&
 	    meet(request, (struct meeting_details){ .path = path, .folder = folder }))
 		return;
+	if (kind == MEETING_LOADER)
+		store(&home.settings.has_loaded_unseen, true);
 	/* Patience ends when Sonde is leaving. */
 	if (load(&control()->patience_ms))
 		add(&mailbox()->missed[kind], COUNT_STEP);

@@ -25,7 +25,8 @@ void clock_forbid(void)
 
 bool event_is_on(const struct hook *hook, const struct hook_event *event)
 {
-	return load(&at_address(struct channel_header, hook->channel)->keys[event->id]) == event->key;
+	return load(&at_address(struct channel_header, hook->channel)->keys[event->id]) == event->key ||
+	       users_lack_buffers();
 }
 
 struct ring_entry ring_entry_for(const struct hook *hook, const struct hook_event *event)
@@ -45,7 +46,10 @@ void ring_count_loss(const struct hook *hook)
 {
 	struct ring_entry entry =
 		ring_entry_for(hook, hook->kind == HOOK_OPEN ? &hook->exit_event : &hook->event);
-	ring_lose(&entry);
+	if (users_lack_buffers())
+		sonde_count_loss(hook->tally);
+	else
+		ring_lose(&entry);
 }
 
 uint64_t ring_host_clock(const struct ring_entry *entry)

@@ -207,11 +207,29 @@ void carried_prepare(void);
 bool sonde_is_there(void);
 /* For its closing summary. */
 void sonde_note_reads(uint32_t objections, bool are_direct);
+/* For a hit with no buffers. */
+void sonde_count_loss(uint32_t tally);
 /* A child does not inherit its parent's leave for Sonde to attach. */
 void sonde_let_attach(void);
 /* Sleeps a little, or until the futex differs. False, with no sleep, once Sonde is dead or stalled. */
 bool sonde_await(struct patience *patience, const uint32_t *futex, uint32_t value, uint32_t microseconds);
 void meeting_request(enum meeting_kind kind, uint64_t path, int32_t folder);
+
+/* users.c */
+/* Makes a call that call_changes_user(). False if the program is to make it, as it would then fail. */
+bool users_change(uint32_t number, const uint64_t arguments[6]);
+/* In the child, which has the user of just one of its parent's threads. */
+void users_after_fork(void);
+
+static inline bool users_lack_buffers(void)
+{
+	return load(&home.settings.users.covers_begun) != load(&home.settings.users.covers_mended);
+}
+
+/* patched_text.c */
+/* Makes a call of madvise() that would drop patches, for all other pages. False if the program is to make it.
+ */
+bool patched_text_advise(uint64_t start, uint64_t size, uint32_t advice);
 
 /* system_calls.c */
 /* May put another call in the place of the program's. */

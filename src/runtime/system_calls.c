@@ -62,11 +62,36 @@ static void before_prctl(const uint64_t *registers)
 		clock_forbid();
 }
 
-/* Only the number can be changed: the program counts on a call to leave its arguments as they were. */
+/*
+ * For a call that the runtime has made in the program's stead. Only the number can be changed: the program
+ * counts on a call to leave its arguments as they were.
+ */
+static void succeed(uint64_t *registers)
+{
+	registers[MACHINE_SYSTEM_CALL_NUMBER] = __NR_sched_yield; /* which returns 0 */
+}
+
 static void before_mlockall(uint64_t *registers)
 {
 	if (!is_forbidden(sched_yield) && locking_lock_all((uint32_t)ARGUMENT(0)))
-		registers[MACHINE_SYSTEM_CALL_NUMBER] = __NR_sched_yield; /* which returns 0 */
+		succeed(registers);
+}
+
+static void before_madvise(uint64_t *registers)
+{
+	if (!is_forbidden(sched_yield) &&
+	    patched_text_advise(ARGUMENT(0), ARGUMENT(1), (uint32_t)ARGUMENT(2)))
+		succeed(registers);
+}
+
+/* Where the program has to make it too, the call sets the ids that the thread has by then, which is allowed.
+ */
+static void before_user_change(uint64_t *registers)
+{
+	const uint64_t arguments[6] = { ARGUMENT(0), ARGUMENT(1), ARGUMENT(2) };
+	if (users_change((uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER], arguments) &&
+	    !is_forbidden(sched_yield))
+		succeed(registers);
 }
 
 /*
@@ -117,6 +142,14 @@ void system_call_begins(uint64_t *registers)
 			    : (uint32_t)ARGUMENT(0) == SECCOMP_SET_MODE_FILTER)
 			before_seccomp((uint32_t)ARGUMENT(0) == SECCOMP_SET_MODE_STRICT, ARGUMENT(2));
 		break;
+	case __NR_setuid:
+	case __NR_setreuid:
+	case __NR_setresuid:
+		before_user_change(registers);
+		break;
+	case __NR_madvise:
+		before_madvise(registers);
+		break;
 	case __NR_mlockall:
 		before_mlockall(registers);
 		break;
@@ -155,8 +188,10 @@ void system_call_ended(const struct hook *hook, const uint64_t *registers)
 		thread_after_clone();
 	} else if (hook->system_call !=
 		   __NR_clone3) { /* which makes threads, or children that exec at once */
-		if (hook->system_call == __NR_clone && !(ARGUMENT(0) & CLONE_VM))
+		if (hook->system_call == __NR_clone && !(ARGUMENT(0) & CLONE_VM)) {
 			readable_after_fork();
+			users_after_fork();
+		}
 		sonde_let_attach();
 	}
 }

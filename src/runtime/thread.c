@@ -141,6 +141,8 @@ void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid)
 	bool has_stale_id = !load(&home.identity.pid) && ids_are_trusted();
 	if (flags & CLONE_NEWPID)
 		store(&home.settings.shares_pid_namespace, false);
+	if ((flags & CLONE_VM) && !(flags & CLONE_THREAD))
+		swap_if(&home.identity.memory_owner, 0, WRITER_PID(thread.writer));
 	if (!(flags & CLONE_VM)) {
 		readable_before_fork();
 		if (load(&home.identity.pid))

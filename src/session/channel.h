@@ -22,6 +22,7 @@ struct channel {
 	struct channel_header *header;
 	uint32_t first_count; /* at which each ring's count of events began */
 	uid_t user;
+	bool is_privileged; /* see struct buffer_owner */
 	char *stream_prefix;
 
 	/* Where it is a slot in one program's registry, and has no `file`: */

@@ -10,10 +10,15 @@
 /* Processes that have exited are looked for when the list has grown by this many. */
 #define PRUNING_STEP 256
 
-static struct error *buffers(struct probe_rule *given, uid_t user, const struct map *mapped,
-			     const struct shared_file **file)
+static struct error *buffers(struct probe_rule *given, struct buffer_owner owner, const struct map *mapped,
+			     const struct shared_file **file, ino_t *former)
 {
-	return recorder_buffers(((struct engine_rule *)given)->recorder, user, mapped, file);
+	return recorder_buffers(((struct engine_rule *)given)->recorder, owner, mapped, file, former);
+}
+
+static void lose(struct probe_rule *given, uint64_t count)
+{
+	recorder_lose(((struct engine_rule *)given)->recorder, count);
 }
 
 static struct error *declare(struct probe_rule *given, const struct event_description *event,
@@ -135,7 +140,9 @@ struct engine_rule *engine_add_rule(struct recorder *recorder, const struct prob
 	rule->rule = (struct probe_rule){ .probe = probe,
 					  .use = use,
 					  .geometry = recorder->catalog.geometry,
+					  .channel = recorder,
 					  .buffers = buffers,
+					  .lose = lose,
 					  .declare = declare,
 					  .report = report,
 					  .see = see,

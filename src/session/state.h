@@ -133,8 +133,9 @@ void rule_destroy(struct engine_rule *rule);
 void rule_report_events(struct engine_rule *rule, const struct rule_report *outcome, bool is_shared);
 
 /* user_recorder.c */
-struct error *recorder_buffers(struct recorder *recorder, uid_t user, const struct map *mapped,
-			       const struct shared_file **file);
+struct error *recorder_buffers(struct recorder *recorder, struct buffer_owner owner, const struct map *mapped,
+			       const struct shared_file **file, ino_t *former);
+void recorder_lose(struct recorder *recorder, uint64_t count);
 
 /* recorder.c */
 /* How many of a source's events have been read, or would be in a snapshot. */

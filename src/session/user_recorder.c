@@ -5,42 +5,52 @@
 /* Counting a busy channel's events again and again must not keep it from being drained. */
 #define COUNTING_SHARE 5
 
-static struct error *add_channel(struct recorder *recorder, uid_t user, struct channel **channel)
+static struct error *add_channel(struct recorder *recorder, struct buffer_owner owner,
+				 struct channel **channel)
 {
 	TRY(channel_create(recorder->catalog.geometry, channel));
-	(*channel)->user = user;
-	(*channel)->stream_prefix =
-		user == NO_USER_YET ? xstrdup(recorder->name) : xformat("%s_user%u", recorder->name, user);
+	(*channel)->user = owner.user;
+	(*channel)->stream_prefix = owner.user == NO_USER_YET
+					    ? xstrdup(recorder->name)
+					    : xformat("%s_user%u%s", recorder->name, owner.user,
+						      owner.is_privileged ? "_privileged" : "");
 	catalog_add_channel(&recorder->catalog, *channel);
 	return NULL;
 }
 
-struct error *recorder_buffers(struct recorder *recorder, uid_t user, const struct map *mapped,
-			       const struct shared_file **file)
+struct error *recorder_buffers(struct recorder *recorder, struct buffer_owner owner, const struct map *mapped,
+			       const struct shared_file **file, ino_t *former)
 {
 	struct channel *channel;
 	for (size_t i = 0; (channel = catalog_channel(&recorder->catalog, i)); i++) {
-		*file = &channel->file;
 		if (map_get(mapped, channel->file.inode))
-			return NULL;
+			*former = channel->file.inode;
 	}
 	for (size_t i = 0; (channel = catalog_channel(&recorder->catalog, i)); i++) {
-		if (channel->user == user || channel->user == NO_USER_YET)
+		if ((channel->user == owner.user && channel->is_privileged == owner.is_privileged) ||
+		    channel->user == NO_USER_YET)
 			break;
 	}
 	if (!channel) {
-		TRY(add_channel(recorder, user, &channel));
+		TRY(add_channel(recorder, owner, &channel));
 		drain_wake(recorder);
 	}
-	channel->user = user;
+	channel->user = owner.user;
+	channel->is_privileged = owner.is_privileged;
 	*file = &channel->file;
 	return NULL;
+}
+
+void recorder_lose(struct recorder *recorder, uint64_t count)
+{
+	__atomic_fetch_add(&catalog_channel(&recorder->catalog, 0)->header->rings[0].lost, count,
+			   __ATOMIC_SEQ_CST);
 }
 
 static struct error *set_up(struct recorder *recorder)
 {
 	struct channel *channel;
-	return add_channel(recorder, NO_USER_YET, &channel);
+	return add_channel(recorder, (struct buffer_owner){ .user = NO_USER_YET }, &channel);
 }
 
 static struct error *begin(struct recorder *recorder)

@@ -11,6 +11,7 @@
 
 static struct {
 	_Alignas(64) const struct loan *loan;
+	size_t used; /* the most bytes that any loan has had */
 } owners[SPARE_COUNT];
 static _Alignas(64) uint8_t small[SMALL_COUNT][SMALL_SIZE];
 static _Alignas(64) uint8_t large[LARGE_COUNT][LARGE_SIZE];
@@ -34,8 +35,11 @@ static bool claim(struct loan *loan, unsigned first, unsigned count)
 	unsigned start = thread_stripe(count);
 	for (unsigned i = 0; i < count; i++) {
 		store(&loan->spare, first + (start + i) % count);
-		if (!peek(&owners[loan->spare].loan) && swap_if(&owners[loan->spare].loan, NULL, loan))
+		if (!peek(&owners[loan->spare].loan) && swap_if(&owners[loan->spare].loan, NULL, loan)) {
+			if (owners[loan->spare].used < loan->size)
+				owners[loan->spare].used = loan->size;
 			return true;
+		}
 	}
 	return false;
 }
@@ -66,5 +70,12 @@ void spares_after_fork(void)
 	for (size_t i = 0; !has_loan && i < SPARE_COUNT; i++) {
 		if (peek(&owners[i].loan))
 			store(&owners[i].loan, NULL);
+		/* The parent may have erased a secret that an event had, and the child may drop its rights.
+		 */
+		if (owners[i].used) {
+			__builtin_memset(i < SMALL_COUNT ? small[i] : large[i - SMALL_COUNT], 0,
+					 owners[i].used);
+			owners[i].used = 0;
+		}
 	}
 }

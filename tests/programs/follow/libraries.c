@@ -77,9 +77,20 @@ static void call_loaded(void)
 	call(kept, "plugin_work", 2, 3);
 }
 
+static void churn(void)
+{
+	for (;; usleep(300)) {
+		void *library = dlopen(arguments[0], RTLD_NOW);
+		CHECK(library);
+		usleep(300);
+		dlclose(library);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
+		{ "churn", churn, NULL },
 		{ "load", load_and_call },
 		{ "load_in_child", load_in_child },
 		{ "load_in_namespaces", load_in_namespaces },

@@ -1,0 +1,26 @@
+/*
+ * A patch lives in the process's private copy of a page of code. MADV_DONTNEED would throw that copy away:
+ * the probe would fall silent, or a short jump be left with nothing to lead to. The page is as good as the
+ * file's to the program, so the runtime leaves it out of the call. This is the list of such pages, which
+ * Sonde writes beside its code and never changes.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Neighbouring pages that have patches. */
+struct patched_run {
+	uint64_t start;
+	uint64_t end;
+	/* One of the patches. Its bytes show that the pages are still that code, whatever has been unloaded.
+	 */
+	uint64_t witness;
+	uint64_t witness_size;
+	uint64_t patched; /* 0 beyond that size */
+	uint64_t original;
+};
+
+struct patched_text {
+	uint64_t count;
+	struct patched_run runs[]; /* by address */
+};

@@ -1,0 +1,78 @@
+/*
+ * A process that drops its rights must not keep the buffers of its former user, which hold the values of that
+ * user's other processes. So the runtime makes the call itself, and Sonde exchanges the buffers before the
+ * program goes on. If Sonde is stopped or dead, or fails, the runtime covers them with empty memory. Hits are
+ * then counted in the mailbox, as lost, until Sonde brings others.
+ */
+#include "runtime/users.h"
+
+#include <linux/mman.h>
+
+#include "runtime/runtime.h"
+
+/* What a user namespace shows, as a rule, for any user that it has no number for. */
+#define OVERFLOW_USER 65534
+
+static uint32_t own_user(void)
+{
+	uint32_t ids[3] = { 0 };
+	if (system_call(getresuid, (uintptr_t)&ids[0], (uintptr_t)&ids[1], (uintptr_t)&ids[2]))
+		return OVERFLOW_USER;
+	return user_of_ids(ids[0], ids[1], ids[2]);
+}
+
+static void cover(uint64_t address, uint64_t size)
+{
+	annex_map(address, size, PROT_READ | PROT_WRITE,
+		  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
+}
+
+static void cover_buffers(void)
+{
+	add(&home.settings.users.covers_begun, 1);
+	for (const struct ledger_share *share = ledger.shares; share < ledger.shares + ledger.share_count;
+	     share++) {
+		if (share->inode && share->address != home.settings.control)
+			cover(share->address, share->size);
+	}
+	for (const struct annex *lane = home.annexes + ANNEX_LANES; lane < home.annexes + ANNEX_LIMIT;
+	     lane++) {
+		if (load(&lane->address))
+			cover(lane->address, lane->size);
+	}
+	add(&home.settings.users.covers_ended, 1);
+}
+
+static void change_buffers(void)
+{
+	struct user_changes *users = &home.settings.users;
+	uint32_t change = add(&users->made, 1) + 1;
+	meeting_request(MEETING_USER, 0, 0);
+	if ((int32_t)(load(&users->served) - change) < 0)
+		cover_buffers();
+}
+
+/* Such a child has all of its parent's memory anyway, and the parent goes on using the buffers. */
+static bool borrows_memory(void)
+{
+	struct thread thread;
+	thread_identify(&thread);
+	uint32_t owner = load(&home.identity.memory_owner);
+	return owner && owner != WRITER_PID(thread.writer);
+}
+
+bool users_change(uint32_t number, const uint64_t arguments[6])
+{
+	uint32_t before = own_user();
+	if (borrows_memory() || machine_system_call(number, arguments))
+		return false;
+	if (before == OVERFLOW_USER || own_user() != before)
+		change_buffers();
+	return true;
+}
+
+void users_after_fork(void)
+{
+	if (load(&home.settings.users.are_mixed))
+		change_buffers();
+}

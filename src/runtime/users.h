@@ -1,0 +1,27 @@
+/* Whose buffers a process gets. Both the runtime and Sonde go by this. */
+#pragma once
+
+#include <asm/unistd.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+static inline bool call_changes_user(int64_t number)
+{
+	return number == __NR_setuid || number == __NR_setreuid || number == __NR_setresuid;
+}
+
+/* A process that can take its rights back has not dropped them, and may yet handle that user's secrets. */
+static inline uint32_t user_of_ids(uint32_t real, uint32_t effective, uint32_t saved)
+{
+	return real && effective ? saved : 0;
+}
+
+/* Counts, in the process's settings. Sonde writes the last three members. */
+struct user_changes {
+	uint32_t made;
+	uint32_t covers_begun; /* of the buffers, with empty memory */
+	uint32_t covers_ended;
+	uint32_t served;	/* `made`, as it was before Sonde last saw to the buffers */
+	uint32_t covers_mended; /* the same for `covers_ended` */
+	uint32_t are_mixed;	/* some threads have changed their user, and the process waits for the rest */
+};
