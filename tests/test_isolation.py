@@ -66,7 +66,7 @@ def test_one_recording_keeps_users_and_privileged_programs_apart(stage, hostile)
         for target in targets:
             read_until(target, "ready")
         stack.enter_context(stage.attach([TICK], ",".join(str(target.pid) for target in targets)))
-        files = [frozenset(line.split()[4] for line in maps(target.pid).splitlines() if "sonde-buffers" in line)
+        files = [{line.split()[4] for line in maps(target.pid).splitlines() if "sonde-buffers" in line}
                  for target in targets]
     assert files[1] == files[3] and len(files[0] | files[1] | files[2]) == 3 * len(files[0]) > 0
 
