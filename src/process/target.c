@@ -7,6 +7,7 @@
 
 #include "base/quantity.h"
 #include "process/refusal.h"
+#include "process/settle.h"
 #include "runtime/image.h"
 #include "runtime/system.h"
 
@@ -43,7 +44,7 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target)
 	if (error)
 		return refusal_explain(target->tid, error);
 	TRY(ledger_find(target));
-	if (ledger_is_ours(target))
+	if (settle_has_runtime(target))
 		target->portable_code = TARGET_RUNTIME(target, system_call);
 	if (target->home &&
 	    target_read(target, TARGET_HOME(target, settings.forbidden), &target->forbidden,
