@@ -13,6 +13,8 @@ CURRENT, FUTURE, ON_FAULT = 1, 2, 4
 TEXT = "work text=$arg1:string"
 # The runtime and the trampolines; and the switches and counts that come before the rings.
 OWN, HEADER = 2.5 * MB, 3 * MB
+# More of a stack than generated code takes, with the program's own frames, and less than the interpreter does.
+SMALL = 450
 
 
 def limited(kind, value):
@@ -57,7 +59,7 @@ def check_locks(stage, build, before, after, environment=None):
     assert [event["fields"]["text"] for event in result.events] == ["a", "b"]
     for got, expected in zip(traced.split(), alone.split(), strict=True):
         # Where the stack begins, and so how many pages it has, is random.
-        assert got == expected or (int(expected) > 100 and abs(int(got) - int(expected)) <= 8), (traced, alone)
+        assert got == expected or (int(expected) > 100 and abs(int(got) - int(expected)) <= 8), traced
     return alone
 
 
@@ -72,7 +74,8 @@ def test_mlockall_by_its_number(ordinary, build):
     assert check_locks(ordinary, build, 0, CURRENT, {"BY_NUMBER": "1"}).startswith("lock 0\n")
 
 
-@pytest.mark.parametrize("flags, environment, error", [(CURRENT, {"TOO_LARGE": "1"}, 12), (CURRENT | 8, {}, 22)])
+@pytest.mark.parametrize("flags, environment, error",
+                         [(CURRENT, {"TOO_LARGE": "1"}, 12), (CURRENT | 8, {}, 22)])
 def test_mlockall_fails_where_it_would_have(ordinary, build, flags, environment, error):
     assert check_locks(ordinary, build, 0, flags, environment).startswith(f"lock {error}\n")
 
@@ -130,7 +133,38 @@ def test_small_stacks_under_a_storm_of_signals(sonde, build, way, threads):
     assert f" {2 * calls(result.stdout)} recorded, 0 lost" in result.stderr
 
 
-@pytest.mark.parametrize("probe", [("--probe", "work"), ("--function", "work $retval:s64 if duration_ns >= 0")],
+def depths(output):
+    return [int(word) for word in output.split()]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_the_interpreter_stays_on_a_stack_that_has_room(stage, build, compiler):
+    """Moving would cost two system calls."""
+    stage.sonde.env["SONDE_INTERPRET"] = "1"
+    result = stage.attached(["work"], stage.copy(build("footprint/depths.c", compiler=compiler)), "own")
+    assert [depth > SMALL for depth in depths(result.stdout)] == [True, True]
+
+
+@pytest.mark.parametrize("scene, flags", [("signal", []), ("coroutine", ["-DCOROUTINE", "-Wl,-z,now"])])
+def test_a_small_stack_inside_the_threads_own(stage, build, scene, flags):
+    """The coroutine is also where the thread is borrowed."""
+    stage.sonde.env["SONDE_INTERPRET"] = "1"
+    result = stage.attached(["work"], stage.copy(build("footprint/depths.c", *flags)), scene)
+    assert count(result.events, "work") and 128 < depths(result.stdout)[0] <= SMALL
+
+
+@pytest.mark.parametrize("probe", [("--probe", TEXT), ("--function", "work $retval:s64")],
+                         ids=["event", "call"])
+def test_hits_stay_out_of_the_runtime_once_sonde_is_killed(stage, build, probe):
+    with stage.start(stage.copy(build("footprint/depths.c")), "killed") as target:
+        with stage.attach([], target.pid, probe) as recorder:
+            go_on(target, "between")
+            recorder.finish(signal.SIGKILL, status=-signal.SIGKILL)
+        assert 128 < depths(target.finish()[0])[0] <= SMALL
+
+
+@pytest.mark.parametrize("probe",
+                         [("--probe", "work"), ("--function", "work $retval:s64 if duration_ns >= 0")],
                          ids=["event", "call"])
 def test_a_thread_that_forbade_itself_the_counter_before_sonde_came(stage, scenes, probe):
     result = stage.attached([], scenes, "counter_off_early", flags=probe)
@@ -148,9 +182,9 @@ def test_a_thread_that_forbids_itself_the_counter_while_sonde_is_there(stage, sc
 def test_the_probes_come_out_before_a_shadow_stack_is_switched_on(stage, scenes):
     with stage.start(scenes, "shadow_stack") as target, stage.attach(["work"], target.pid) as recorder:
         go_on(target, "between")
-        check_restored(target.pid)
         result = stage.result(recorder, target.finish()[0])
-    assert count(result.events, "work") == 100 and "is switching on a shadow stack" in result.stderr
+    assert count(result.events, "work") == 100 and calls(result.stdout) == 200
+    assert "is switching on a shadow stack" in result.stderr
 
 
 @pytest.mark.parametrize("environment", [{}, {"LOADS_LATE": "1"}], ids=["loaded before", "loaded later"])

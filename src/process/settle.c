@@ -205,6 +205,19 @@ static struct stack_range find_first_stack(const struct target *target)
 	return (struct stack_range){ 0 };
 }
 
+/* Libraries allocate their coroutines' stacks, and some that are everywhere, such as OpenSSL, can make them.
+ */
+static bool makes_coroutines(struct object *executable)
+{
+	size_t count;
+	const struct object_slot *slots = object_slots(executable, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (slots[i].name && !strcmp(slots[i].name, "makecontext"))
+			return true;
+	}
+	return object_find_symbol(executable, "makecontext", NULL);
+}
+
 struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct settings *settings)
 {
 	const struct probing_options *options = &visit->probing->options;
@@ -216,6 +229,7 @@ struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct se
 				    : (uint32_t)procfs_status_number(target->tid, "NStgid", -1),
 		.forbidden = forbidden,
 		.recording = (monotonic_now() / MICROSECOND | 1) << WRITER_PID_SHIFT,
+		.may_nest_stacks = makes_coroutines(visit->modules.list.items->object),
 		.first_stack = find_first_stack(target),
 		.ptracer = visit->is_launched && refusal_yama_scope() == 1 ? (uint32_t)getpid() : 0,
 		.can_read_thread_pointer = getauxval(AT_HWCAP2) & MACHINE_HWCAP2_THREAD_POINTER,

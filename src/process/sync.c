@@ -199,27 +199,30 @@ static struct error *bring_in_line(struct visit *visit, placement_list *placemen
 	return NULL;
 }
 
+static bool wants_shadow_stack(const struct target *target)
+{
+	bool is_wanted = false;
+	return ledger_is_ours(target) &&
+	       target_read(target, TARGET_HOME(target, settings.wants_shadow_stack), &is_wanted,
+			   sizeof(is_wanted)) &&
+	       is_wanted;
+}
+
 /* The thread that asks for one waits for this visit. */
 static struct error *make_way_for_shadow_stack(struct visit *visit)
 {
-	struct target *target = &visit->target;
-	bool is_wanted = false;
-	if (ledger_is_ours(target))
-		target_read(target, TARGET_HOME(target, settings.wants_shadow_stack), &is_wanted,
-			    sizeof(is_wanted));
-	if (!is_wanted)
-		return NULL;
-	TRY(visit_leave(visit));
-	return error_new(ERROR_UNSUPPORTED,
+	probing_note_gap(visit->probing, visit->target.tid,
 			 "process %d is switching on a shadow stack, which forbids moving a call, so its "
-			 "probes are out; start it without one",
-			 target->pid);
+			 "probes come out; start it without one",
+			 visit->target.pid);
+	return visit_leave(visit);
 }
 
 struct error *visit_sync(struct visit *visit)
 {
 	scoped_vec placement_list placements = { 0 };
-	TRY(make_way_for_shadow_stack(visit));
+	if (wants_shadow_stack(&visit->target))
+		return make_way_for_shadow_stack(visit);
 	struct error *error = look_around(visit);
 	if (!error && !visit->rules.count && !visit->is_launched)
 		return ledger_is_ours(&visit->target) ? visit_leave(visit) : NULL;

@@ -26,6 +26,7 @@ static bool is_of_interest(const struct module *module, int64_t number)
 	return is_clone(number) || is_exec(number) || call_changes_user(number) || number == SYS_prctl ||
 	       number == SYS_seccomp || number == SYS_arch_prctl || number == SYS_unshare ||
 	       number == SYS_setns || number == SYS_madvise || number == SYS_mlockall ||
+	       number == SYS_sigaltstack ||
 	       (number == SYSCALL_UNKNOWN &&
 		(!module->is_loader || object_find_symbol(module->object, "syscall", NULL)));
 }

@@ -63,6 +63,9 @@ void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct threa
 		memory_call_begins(hook, registers);
 		break;
 	case HOOK_SYSTEM_CALL:
+		/* Its next hit learns the bounds of its stack anew. */
+		if (slot && (uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER] == __NR_sigaltstack)
+			store(&slot->vetted, 0);
 		system_call_begins(registers);
 		break;
 	case HOOK_AFTER_SYSTEM_CALL:

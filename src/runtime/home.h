@@ -53,6 +53,7 @@ struct settings {
 	bool has_loaded_unseen;	 /* the loader has gone on without Sonde, since the patches last changed */
 	uint64_t patched_text;	 /* the address of the struct patched_text, or 0 */
 	struct user_changes users;
+	bool may_nest_stacks;		/* a coroutine's stack may be a local array, inside a thread's own */
 	struct stack_range first_stack; /* as far as the first thread's may grow */
 };
 

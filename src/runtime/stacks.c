@@ -50,6 +50,22 @@ static struct stack_range recorded_stack(uint64_t thread_pointer)
 	return (struct stack_range){ 0 };
 }
 
+/* Where a smaller stack lies inside the thread's own, only what is below that is known to have room. */
+static struct stack_range without_nested(struct stack_range stack)
+{
+	struct {
+		uint64_t start;
+		uint64_t flags;
+		uint64_t size;
+	} alternate = { 0 };
+	if (home.settings.may_nest_stacks)
+		return (struct stack_range){ 0 };
+	system_call(sigaltstack, 0, (uintptr_t)&alternate);
+	if (alternate.size && alternate.start >= stack.low && alternate.start < stack.high)
+		stack.high = alternate.start;
+	return stack;
+}
+
 /* Nothing outside a thread shows that it has forbidden itself the counter. */
 static void check_clock(void)
 {
@@ -77,8 +93,7 @@ struct thread_slot *stacks_vet_thread(void)
 	if (!slot)
 		return NULL;
 	struct stack_range stack = recorded_stack(thread.thread_pointer);
-	if (!stack.high)
-		stack = home.settings.first_stack;
+	stack = without_nested(stack.high ? stack : home.settings.first_stack);
 	slot->stack_low = stack.low + STACK_MARGIN;
 	slot->stack_high = stack.high;
 	store(&slot->vetted, vetted);
