@@ -13,7 +13,7 @@ CURRENT, FUTURE, ON_FAULT = 1, 2, 4
 TEXT = "work text=$arg1:string"
 # The runtime and the trampolines; and the switches and counts that come before the rings.
 OWN, HEADER = 2.5 * MB, 3 * MB
-# More of a stack than generated code takes, with the program's own frames, and less than the interpreter does.
+# More stack than generated code takes, with the program's own frames, and less than the interpreter does.
 SMALL = 450
 
 
@@ -121,6 +121,12 @@ def test_the_default_buffers_shrink_under_a_limit_on_address_space(stage, scenes
             go_on(target, "between")
             assert address_space(target.pid) - before < OWN + HEADER + 4 * MB
             assert "100 events" in recorder.finish(signal.SIGINT)[1]
+
+
+def test_a_command_under_a_limit_on_address_space_can_use_most_of_it(sonde):
+    result = sonde.record("--probe", "libc.so.6@malloc", "--", "/usr/bin/python3", "-c",
+                          "bytearray(160 << 20)", **limited(resource.RLIMIT_AS, 200 * MB))
+    assert result.events
 
 
 @pytest.mark.parametrize("threads", [1, 40])

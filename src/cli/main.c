@@ -1,6 +1,8 @@
 /* The command table, and the options that come before a command. */
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/bundle.h"
 #include "base/nearest.h"
@@ -257,9 +259,19 @@ static int dispatch(int argc, char **argv)
 	return command->run(argc, argv);
 }
 
+/* glibc reserves 64 MB for each thread that allocates, which would not fit the limit that is meant for a
+ * command. */
+static void spare_address_space(void)
+{
+	struct rlimit limit;
+	if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
+		mallopt(M_ARENA_MAX, 1);
+}
+
 int main(int argc, char **argv)
 {
 	bundle_enter();
+	spare_address_space();
 	int status = dispatch(MAX(argc, 1) - 1, argv + 1);
 	if (fflush(stdout) && errno != EPIPE && !status)
 		return complain_of(error_system("cannot write the output"));

@@ -79,13 +79,14 @@ static void counter_off_late(void)
 /* It asks for no feature, which the kernel refuses, so the scene is the same on any machine. */
 static void shadow_stack(void)
 {
+	const void *volatile function = (const void *)work;
 	char code[8];
-	memcpy(code, (const void *)work, sizeof(code));
+	memcpy(code, function, sizeof(code));
 	pause_at("ready");
 	call("a");
-	CHECK(memcmp(code, (const void *)work, sizeof(code)) != 0);
+	CHECK(memcmp(code, function, sizeof(code)) != 0);
 	CHECK(syscall(SYS_arch_prctl, ENABLE_SHADOW_STACK, 0) < 0);
-	CHECK(!memcmp(code, (const void *)work, sizeof(code)));
+	CHECK(!memcmp(code, function, sizeof(code)));
 	pause_at("between");
 	call("b");
 }
