@@ -286,6 +286,7 @@ def test_sonde_killed_between_any_two_words_of_its_patches(sonde, build, subject
 
 
 def test_short_soak():
-    said = run(sys.executable, ROOT / "tools" / "soak.py", "--cycles", 120, "--kills", 20, "--debuggers", 1).stdout
+    said = run(sys.executable, ROOT / "tools" / "soak.py", "--cycles", 120, "--kills", 20,
+               "--debuggers", 1).stdout
     assert "120 cycles" in said and "20 kills" in said
     assert re.search(r" [1-9]\d* kills with threads held", said) and re.search(r" [1-9]\d* events", said)

@@ -127,3 +127,18 @@ def test_a_uprobe_that_outlasts_the_probe_under_it(sonde, build):
             assert os.pread(memory.fileno(), 5, address) == b"\xcc" + original[1:]
             os.pwrite(memory.fileno(), original[:1], address)
         assert program.ask("") == "8 11 14"
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_a_thread_that_is_blocked_in_the_runtime_after_sonde_has_left(sonde, build, flags):
+    path = build("unwinding/blocked.cc", *flags)
+    for is_debugged in False, True:
+        with Running(path) as program:
+            assert program.stdout.readline() == "blocked\n"
+            sonde("trace", "--probe", "write_much", "--duration", "1ms", "-p", program.pid)
+            if is_debugged:
+                said = run("gdb", "-nx", "-batch", "-iex", "set debug-file-directory /none", "-p",
+                           program.pid, "-ex", "thread apply all backtrace").stdout
+                assert re.search(r"#0 .* sonde_runtime .*\n#1 .*write .*\n#2 .* write_much ", said), said
+            else:
+                assert program.ask("") == "destroyed"

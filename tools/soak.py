@@ -44,7 +44,7 @@ def living_thread(pid: int) -> pathlib.Path:
 
 
 def only_lookups_differ(memory: typing.BinaryIO, start: int, running: bytes, original: bytes) -> bool:
-    """A static program keeps the two jumps that its unwinder needs, if a thread was blocked in the runtime."""
+    """A static program keeps two jumps for its unwinder, if a thread was blocked in the runtime."""
     for _ in range(2):
         page = next((at for at in range(0, len(original), 4096)
                      if running[at:at + 4096] != original[at:at + 4096]), None)
@@ -276,7 +276,8 @@ class Life:
                 sonde.terminate()
             self.history += [said[-2000:], sonde.communicate(timeout=WATCHDOG)[1]]
         stacks = said.split("\n#0 ")[1:]
-        if "sonde_probes" not in said or not all(re.search(r" (run|live_briefly) ", stack) for stack in stacks):
+        are_whole = all(re.search(r" (run|live_briefly) ", stack) for stack in stacks)
+        if "sonde_probes" not in said or not are_whole:
             raise Harm("the debugger cannot unwind through a probe")
         self.check_restored()
 

@@ -9,6 +9,9 @@
 #include "arch/excerpts.h"
 #include "arch/idioms.h"
 
+/* From an instruction that may fault to where its handler goes on. */
+#define FIXUP_DISTANCE_LIMIT 64
+
 void scan_add_target(struct scan *scan, uint64_t address)
 {
 	code_mark(scan->code, MARK_TARGET, address);
@@ -156,11 +159,15 @@ static void mark_stored_addresses(struct code *code)
 	if (!code->description.has_fixed_address)
 		return;
 	vec_for_each(segment, &code->description.segments) {
-		uint64_t word;
+		uint64_t word = 0;
 		for (uint64_t at = -segment->address % sizeof(word); at + sizeof(word) <= segment->size;
 		     at += sizeof(word)) {
+			uint64_t before = word;
 			memcpy(&word, segment->bytes + at, sizeof(word));
-			mark_label(code, word);
+			code_mark_taken(code, word);
+			/* One word may be chance. A table of faults has pairs: where, and where to go on. */
+			if (word > before && word - before <= FIXUP_DISTANCE_LIMIT)
+				code_mark(code, MARK_LABEL, word);
 		}
 	}
 }

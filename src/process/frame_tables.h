@@ -18,7 +18,7 @@ struct arena_tables {
 uint64_t arena_tables_size(uint64_t arena_size);
 /* For an arena that was just mapped. Holds a thread. */
 struct error *arena_tables_create(struct target *target, const struct ledger_arena *arena,
-				  struct arena_tables **tables);
+				  struct arena_tables **created);
 /* NULL where the arena has none. */
 struct arena_tables *arena_tables_load(const struct target *target, const struct ledger_arena *arena);
 void arena_tables_destroy(struct arena_tables *tables);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
-extern const char faulting[], fixup[];
+extern const volatile greg_t known_fault[2];
 int fetch(const int *pointer, int otherwise);
 int fetch_later(const int *pointer, int otherwise);
 
@@ -22,14 +22,17 @@ __asm__(".text\n"
 	"	ret\n"
 	"fixup:	mov %esi, %eax\n"
 	"	ret; .cfi_endproc; .size fetch, . - fetch\n"
-	"	.fill 16, 1, 0xcc\n");
+	"	.fill 16, 1, 0xcc\n"
+	".data; .balign 8\n"
+	"known_fault: .quad faulting, fixup\n"
+	".text\n");
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
 	extern const char second_fixup[];
 	greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-	if (*pc == (greg_t)faulting)
-		*pc = (greg_t)fixup;
+	if (*pc == known_fault[0])
+		*pc = known_fault[1];
 	else if (*pc >= (greg_t)fetch_later && *pc < (greg_t)second_fixup)
 		*pc = (greg_t)second_fixup;
 	else
