@@ -303,7 +303,8 @@ enum presence world_presence(struct world *world)
 			continue;
 		if (!is_sondes_code(world->target, thread_pc(&thread->registers)))
 			error_drop(visit_saved_pcs(world->target, thread, note_saved_pc, &is_inside));
-		else if (thread_pc(&thread->registers) == TARGET_RUNTIME(world->target, resume))
+		else if (thread_pc(&thread->registers) >= TARGET_RUNTIME(world->target, resume) &&
+			 thread_pc(&thread->registers) < TARGET_RUNTIME(world->target, portable_end))
 			return PRESENCE_BLOCKED;
 		else
 			is_inside = true;
