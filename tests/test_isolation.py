@@ -9,7 +9,7 @@ import pytest
 
 from follow_support import (NOBODY, TICK, check_exact, check_gap, maps, needs_root, read_until, seen_hits,
                             told_hits)
-from harness import Running
+from harness import SONDE, Running, run
 from sessions_support import wait_until
 
 
@@ -48,6 +48,17 @@ def test_a_child_that_drops_its_rights_gets_buffers_of_its_own(stage, build, how
     check_exact(without_secret(result))
     assert [event["name"] for event in result.events].count("drop_rights_exit") == 1
     assert list(result.trace.glob("*_user65534_*"))
+
+
+@needs_root
+@pytest.mark.parametrize("how", ["setuid", "threads"])
+def test_root_in_a_container_still_records_a_child_that_drops_its_rights(stage, hostile, how):
+    trace = stage.sonde.new_trace()
+    result = run("setpriv", "--bounding-set=-sys_ptrace", SONDE, "record", "-o", trace, "--probe", TICK, "--",
+                 hostile, "secrets", how, env=stage.sonde.env)
+    result.events = stage.sonde.events(trace)
+    check_exact(without_secret(result))
+    assert list(trace.glob("*_user65534_*"))
 
 
 @needs_root

@@ -270,6 +270,8 @@ struct error *borrow_system_call(struct target *target, int64_t number, const ui
 				 int64_t *result)
 {
 	struct job job = { target->portable_code, 0, number, arguments, -1 };
+	if (!job.start)
+		return error_new(ERROR_UNSUPPORTED, "process %d has none of this Sonde's code", target->pid);
 	struct stop stop;
 	TRY(borrow_for(target, &job, &stop));
 	*result = thread_result(&stop.registers);

@@ -232,6 +232,7 @@ struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct se
 		.may_nest_stacks = makes_coroutines(visit->modules.list.items->object),
 		.first_stack = find_first_stack(target),
 		.ptracer = visit->is_launched && refusal_yama_scope() == 1 ? (uint32_t)getpid() : 0,
+		.is_locked_out_by_user_change = !geteuid() && !refusal_has_ptrace_capability(),
 		.can_read_thread_pointer = getauxval(AT_HWCAP2) & MACHINE_HWCAP2_THREAD_POINTER,
 		.shares_pid_namespace = procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace,
 	};

@@ -55,6 +55,15 @@ struct error *users_choose(struct visit *visit)
 	long user = user_of_thread(target->tid);
 	if (user < 0)
 		return error_new(ERROR_GONE, "process %d has exited", target->pid);
+	/* Root can become anybody anyway, so its word is taken. In another namespace the number means
+	 * another. */
+	bool is_ahead = !user && visit->user_changes.intended &&
+			procfs_namespace(target->tid, "user") == procfs_namespace(getpid(), "user");
+	visit->user_changes.granted = is_ahead ? visit->user_changes.intended : 0;
+	if (is_ahead) {
+		visit->user = visit->user_changes.granted;
+		return NULL;
+	}
 	uid_t former = ledger_is_ours(target) ? target->ledger.user : 0;
 	bool stays =
 		user != former && (borrows_memory(target) || (user && has_thread_of(target->pid, former)));

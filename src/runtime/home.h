@@ -45,13 +45,14 @@ struct settings {
 	uint32_t ptracer;	      /* unless 0, the pid that each child must let attach, under Yama */
 	bool can_read_thread_pointer; /* with no system call */
 	bool shares_pid_namespace;    /* with Sonde */
-	bool distrust_threads;	 /* some thread was not made by the C library, or could be without notice */
-	uint8_t forks_seen;	 /* enum fork_kind */
-	bool clock_forbidden;	 /* reading the counter would raise a signal */
-	bool locks_future;	 /* mlockall(MCL_FUTURE) may be in force */
-	bool wants_shadow_stack; /* a thread waits for the probes to come out, to switch one on */
-	bool has_loaded_unseen;	 /* the loader has gone on without Sonde, since the patches last changed */
-	uint64_t patched_text;	 /* the address of the struct patched_text, or 0 */
+	bool distrust_threads; /* some thread was not made by the C library, or could be without notice */
+	uint8_t forks_seen;    /* enum fork_kind */
+	bool clock_forbidden;  /* reading the counter would raise a signal */
+	bool is_locked_out_by_user_change; /* Sonde lacks CAP_SYS_PTRACE, like root in most containers */
+	bool locks_future;		   /* mlockall(MCL_FUTURE) may be in force */
+	bool wants_shadow_stack;	   /* a thread waits for the probes to come out, to switch one on */
+	bool has_loaded_unseen; /* the loader has gone on without Sonde, since the patches last changed */
+	uint64_t patched_text;	/* the address of the struct patched_text, or 0 */
 	struct user_changes users;
 	bool may_nest_stacks;		/* a coroutine's stack may be a local array, inside a thread's own */
 	struct stack_range first_stack; /* as far as the first thread's may grow */

@@ -61,14 +61,39 @@ static bool borrows_memory(void)
 	return owner && owner != WRITER_PID(thread.writer);
 }
 
+/* Whom the call makes of root, if it names one user for all three ids; else 0. */
+static uint32_t user_named_by(uint32_t number, const uint64_t arguments[6])
+{
+	uint32_t user = (uint32_t)arguments[0];
+	size_t count = number == __NR_setresuid ? 3 : number == __NR_setreuid ? 2 : 1;
+	for (size_t i = 1; i < count; i++) {
+		if ((uint32_t)arguments[i] != user)
+			return 0;
+	}
+	return user == UINT32_MAX ? 0 : user;
+}
+
 bool users_change(uint32_t number, const uint64_t arguments[6])
 {
+	struct user_changes *users = &home.settings.users;
 	uint32_t before = own_user();
-	if (borrows_memory() || machine_system_call(number, arguments))
+	if (borrows_memory())
 		return false;
-	if (before == OVERFLOW_USER || own_user() != before)
+	/* A Sonde that cannot attach after the call brings the buffers before it. */
+	uint32_t intended =
+		!before && home.settings.is_locked_out_by_user_change ? user_named_by(number, arguments) : 0;
+	if (intended && load(&users->granted) != intended) {
+		store(&users->intended, intended);
+		meeting_request(MEETING_USER, 0, 0);
+	}
+	bool has_failed = machine_system_call(number, arguments);
+	uint32_t after = has_failed ? before : own_user();
+	if (intended && has_failed)
+		store(&users->intended, 0);
+	if (intended ? load(&users->granted) != after
+		     : !has_failed && (before == OVERFLOW_USER || after != before))
 		change_buffers();
-	return true;
+	return !has_failed;
 }
 
 void users_after_fork(void)
