@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "base/quantity.h"
 #include "process/borrow.h"
 #include "process/direct_reads.h"
 #include "process/rseq_offset.h"
@@ -12,6 +13,9 @@
 #include "process/settle.h"
 #include "process/shares.h"
 #include "process/users.h"
+
+/* A visit's patience grows with each attempt, and reaches this after some twenty. */
+#define LANE_PATIENCE (200 * MILLISECOND)
 
 uint64_t foothold_address_of(const struct target *target, const struct shared_file *file)
 {
@@ -96,13 +100,47 @@ static struct error *share(struct visit *visit, const struct shared_file *file)
 	return borrow_alone(target, note_and_map_share, &sharing);
 }
 
+struct exchanging {
+	struct sharing sharing;
+	struct channel_geometry geometry;
+};
+
+static bool holds_a_lane(const struct target *target, uint64_t channel, struct channel_geometry geometry)
+{
+	size_t count = channel_ring_count(geometry);
+	long pid = procfs_status_number(target->tid, "NStgid", -1);
+	for (size_t i = geometry.cpu_count; i < count; i++) {
+		uint64_t ring = channel + offsetof(struct channel_header, rings) + i * sizeof(struct ring);
+		uint64_t lock = 0;
+		if (target_read(target, ring + offsetof(struct ring, lock), &lock, sizeof(lock)) && lock &&
+		    WRITER_PID(lock) == pid)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A thread with rseq starts its event over after a stop. One that has locked a lane would finish it in the
+ * new buffers, by the positions of the old. A lock that stays is one that a thread has jumped out of.
+ */
+static struct error *exchange_between_events(struct target *target, void *context)
+{
+	struct exchanging *exchanging = context;
+	if (target->patience < LANE_PATIENCE &&
+	    holds_a_lane(target, exchanging->sharing.range->address, exchanging->geometry))
+		return error_new(ERROR_NOT_READY, "process %d is writing an event", target->pid);
+	return note_and_map_share(target, &exchanging->sharing);
+}
+
 /* In the same place, since open calls and generated code are bound to it. */
-static struct error *exchange(struct target *target, ino_t former, const struct shared_file *file)
+static struct error *exchange(struct target *target, ino_t former, const struct applied_rule *applied)
 {
 	for (uint32_t i = 0; i < target->ledger.share_count; i++) {
 		if (target->ledger.shares[i].inode == former)
-			return borrow_alone(target, note_and_map_share,
-					    &(struct sharing){ file, &target->ledger.shares[i] });
+			return borrow_alone(
+				target, exchange_between_events,
+				&(struct exchanging){ { applied->buffers, &target->ledger.shares[i] },
+						      applied->rule->given->geometry });
 	}
 	return NULL;
 }
@@ -114,7 +152,7 @@ static struct error *share_channels(struct visit *visit)
 		ino_t former = applied->former_buffers;
 		if (former && !map_get(&exchanged, former) &&
 		    (former != applied->buffers->inode || users_lack_buffers(visit))) {
-			TRY(exchange(&visit->target, former, applied->buffers));
+			TRY(exchange(&visit->target, former, applied));
 			map_put(&exchanged, former, true);
 		}
 		TRY(share(visit, applied->buffers));

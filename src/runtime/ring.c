@@ -194,13 +194,14 @@ static enum attempt write_under_lock(struct ring_entry *entry, struct ring **rin
 	for (uint32_t number = 1; number < CHANNEL_LANES; number++) {
 		struct lane lane = lane_of(entry, number, cpu);
 		*ring = lane.ring;
-		if (load(&lane.ring->lock))
+		if (load(&lane.ring->lock) || !swap_if(&lane.ring->lock, 0, holder))
 			continue;
+		/* Under the lock, during which Sonde does not exchange the buffers. */
 		uint8_t *rings = ring_host_lane(entry, number);
-		if (!rings)
+		if (!rings) {
+			store(&lane.ring->lock, 0);
 			return number == 1 ? REFUSED : AGAIN;
-		if (!swap_if(&lane.ring->lock, 0, holder))
-			continue;
+		}
 		lane.data = rings + ((size_t)cpu << entry->geometry.ring_shift);
 		enum attempt attempt = try_to_write(entry, &lane);
 		if (attempt == AGAIN)
