@@ -69,14 +69,23 @@ def test_a_transfer_under_a_filter_that_sonde_must_stop_it_to_read(sonde, build,
         process.finish()
 
 
-@pytest.mark.parametrize("forbidden", [None, RESTART_SYSCALL])
-def test_timeouts_run_out_however_often_the_threads_are_stopped(sonde, build, forbidden):
+def stop_at_each_load(sonde, build, program, *arguments, confine=()):
     library = build("follow/plugin.c", "-shared", "-fPIC", name="libplugin.so")
-    confine = [build("follow/filtered.c"), "run", "kill", forbidden] if forbidden else []
     result = sonde("trace", "--probe", "libplugin.so@plugin_work", *SMALL, "-o", os.devnull, "--", *confine,
-                   build("attach/timeouts.c"), library)
+                   build(program), library, *arguments)
     loads = int(re.search(r"(\d+) loads", result.stdout)[1])
     assert f"sonde: {loads} recorded" in result.stderr
+
+
+@pytest.mark.parametrize("forbidden", [None, RESTART_SYSCALL])
+def test_timeouts_run_out_however_often_the_threads_are_stopped(sonde, build, forbidden):
+    confine = [build("follow/filtered.c"), "run", "kill", forbidden] if forbidden else []
+    stop_at_each_load(sonde, build, "attach/timeouts.c", confine=confine)
+
+
+@pytest.mark.parametrize("call", ["recvmmsg", "sendfile", "trapped write"])
+def test_a_count_that_is_short_by_itself_stays_so(sonde, build, call):
+    stop_at_each_load(sonde, build, "attach/short_counts.c", call)
 
 
 def test_unbuffered_python_loses_nothing_on_a_slow_pipe(sonde):

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/major.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -119,6 +120,14 @@ static uint64_t timeout_option(int socket, int name)
 		       : (uint64_t)span.tv_sec * SECOND + (uint64_t)span.tv_usec * MICROSECOND;
 }
 
+static bool is_full(int socket)
+{
+	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+	getsockopt(socket, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){ sizeof(memory) });
+	return MAX(memory[SK_MEMINFO_WMEM_ALLOC], memory[SK_MEMINFO_WMEM_QUEUED]) >=
+	       memory[SK_MEMINFO_SNDBUF];
+}
+
 bool open_file_socket(pid_t pid, pid_t tid, int number, struct socket_traits *traits)
 {
 	scoped_close int socket = copy_socket(pid, tid, number);
@@ -128,6 +137,7 @@ bool open_file_socket(pid_t pid, pid_t tid, int number, struct socket_traits *tr
 		.is_stream = number_option(socket, SO_TYPE) == SOCK_STREAM &&
 			     number_option(socket, SO_PROTOCOL) != IPPROTO_SCTP,
 		.is_local = number_option(socket, SO_DOMAIN) == AF_UNIX,
+		.is_full = is_full(socket),
 		.low_water = (uint64_t)number_option(socket, SO_RCVLOWAT),
 		.receive_timeout = timeout_option(socket, SO_RCVTIMEO),
 		.send_timeout = timeout_option(socket, SO_SNDTIMEO),

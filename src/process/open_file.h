@@ -24,6 +24,7 @@ bool open_file_blocks(pid_t tid, int number);
 struct socket_traits {
 	bool is_stream; /* of bytes, with no boundaries */
 	bool is_local;
+	bool is_full;		  /* not one more byte can be sent without waiting */
 	uint64_t low_water;	  /* a read waits for so many bytes */
 	uint64_t receive_timeout; /* in nanoseconds; 0 for none */
 	uint64_t send_timeout;

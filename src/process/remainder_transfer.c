@@ -86,7 +86,9 @@ struct course {
 	uint64_t timeout; /* 0 for none */
 	bool is_timeout_renewed_by_data;
 	bool can_poll;
-	short ending_events; /* with all of these, it would have returned its count; 0 for none */
+	bool can_send;	       /* send() can stand in for write(), and raises no SIGPIPE */
+	bool hides_a_shutdown; /* from ppoll() */
+	short ending_events;   /* with all of these, it would have returned its count; 0 for none */
 };
 
 static void inquiry_deinit(struct inquiry *inquiry)
@@ -150,7 +152,10 @@ static uint64_t size_asked_for(struct inquiry *inquiry)
 /* Older kernels leave their own code for the interruption as the socket's next error, which must go. */
 static bool was_receiving_more(const struct inquiry *inquiry)
 {
-	if (inquiry->flags & MSG_WAITFORONE)
+	struct timespec left = { .tv_sec = 1 };
+	if (inquiry->call->arguments[4])
+		target_read(inquiry->target, inquiry->call->arguments[4], &left, sizeof(left));
+	if ((inquiry->flags & MSG_WAITFORONE) || (!left.tv_sec && !left.tv_nsec))
 		return false;
 	int error = open_file_take_error(inquiry->target->pid, inquiry->call->tid, inquiry->file);
 	return !error || error == -RESTART_IF_ASKED || error == EINTR;
@@ -172,6 +177,38 @@ static uint64_t goal_on_socket(const struct inquiry *inquiry, const struct socke
 						       : MIN(socket->low_water, inquiry->size);
 }
 
+static bool seccomp_allows(const struct inquiry *inquiry, uint64_t calls)
+{
+	const struct target *target = inquiry->target;
+	uint64_t forbidden = SYSTEM_ALL;
+	if (ledger_is_ours(target))
+		target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden));
+	return !(forbidden & calls) || procfs_status_number(inquiry->call->tid, "Seccomp", 0) <= 0;
+}
+
+/* Whether ppoll() waits just as long as the call would. */
+static bool can_poll_socket(const struct inquiry *inquiry, const struct socket_traits *socket)
+{
+	/* With too few bytes a socket does not look ready, but they count when the time is up. */
+	if (inquiry->transfer->event == POLLIN)
+		return socket->low_water <= 1;
+	/* A copy can end, or be cut short, while there is room, though too little to look ready. */
+	if (inquiry->transfer->shape == COPY && inquiry->call->result > 0)
+		return socket->is_full;
+	/* A local socket that waits to connect looks ready. */
+	return inquiry->call->number != SYS_connect || !socket->is_local;
+}
+
+/* A call that has a count leaves an error for the next one, except on a local stream. */
+static short ending_events_of(const struct inquiry *inquiry, const struct socket_traits *socket)
+{
+	if (inquiry->transfer->event == POLLOUT)
+		return POLLHUP;
+	if (inquiry->transfer->shape == MESSAGES)
+		return POLLERR;
+	return socket->is_local ? 0 : POLLHUP | POLLERR;
+}
+
 static struct course course_on_socket(const struct inquiry *inquiry)
 {
 	const struct stopped_call *call = inquiry->call;
@@ -182,13 +219,13 @@ static struct course course_on_socket(const struct inquiry *inquiry)
 	struct course course = {
 		.timeout = sends ? socket.send_timeout : socket.receive_timeout,
 		.is_timeout_renewed_by_data = !socket.is_stream || (sends && socket.is_local),
-		/* A local socket that waits to connect looks ready, and one with too few bytes does not. */
-		.can_poll = sends ? call->number != SYS_connect || !socket.is_local
-				  : call->result < 0 || socket.low_water <= 1,
+		.can_poll = can_poll_socket(inquiry, &socket),
 	};
 	if (call->result > 0) {
 		course.goal = goal_on_socket(inquiry, &socket);
-		course.ending_events = sends ? POLLHUP : POLLHUP | POLLERR;
+		course.ending_events = ending_events_of(inquiry, &socket);
+		course.can_send = sends && seccomp_allows(inquiry, SYSTEM_BIT(sendto) | SYSTEM_BIT(sendmsg));
+		course.hides_a_shutdown = sends && socket.is_stream && socket.is_local;
 	}
 	return course;
 }
@@ -231,23 +268,18 @@ static struct course course_of(const struct inquiry *inquiry)
 	return (struct course){ .goal = transfer->shape == COPY ? 0 : inquiry->size, .can_poll = true };
 }
 
-static bool seccomp_allows_poll(const struct target *target, pid_t tid)
-{
-	uint64_t forbidden = SYSTEM_ALL;
-	if (ledger_is_ours(target))
-		target_read(target, TARGET_HOME(target, settings.forbidden), &forbidden, sizeof(forbidden));
-	return !(forbidden & SYSTEM_BIT(ppoll)) || procfs_status_number(tid, "Seccomp", 0) <= 0;
-}
-
 static void add_poll(const struct inquiry *inquiry, const struct course *course, uint64_t time_left)
 {
 	struct remainder *remainder = inquiry->remainder;
+	bool looks_for_shutdown = course->hides_a_shutdown && course->can_send && !course->timeout;
+	if (looks_for_shutdown)
+		time_left = RESUME_SHUTDOWN_PERIOD;
 	remainder->state.poll = (struct pollfd){ inquiry->file, inquiry->transfer->event, 0 };
 	*remainder_add_step(remainder, inquiry->call) = (struct resume_step){
 		.number = SYS_ppoll,
 		.arguments = { remainder->state_address + offsetof(struct resume_state, poll), 1,
-			       course->timeout ? remainder_add_timespec(remainder, time_left) : 0 },
-		.special = 0,
+			       time_left != UINT64_MAX ? remainder_add_timespec(remainder, time_left) : 0 },
+		.special = looks_for_shutdown ? RESUME_NEVER : 0,
 		.substitute = remainder->result,
 		.expected = course->ending_events ? course->ending_events : RESUME_NEVER,
 	};
@@ -287,12 +319,17 @@ static void add_rest_of_vector(const struct inquiry *inquiry, uint64_t done, uin
 		done -= inquiry->elements[index++].iov_len;
 	struct iovec begun = { (uint8_t *)inquiry->elements[index].iov_base + done,
 			       MIN(inquiry->elements[index].iov_len - done, left) };
-	bool has_more = begun.iov_len < left;
+	/* A read that is asked for more than is left, or for nothing, would wait for its minimum again. */
+	size_t end = index + 1;
+	uint64_t size = begun.iov_len;
+	while (end < inquiry->message.msg_iovlen && inquiry->elements[end].iov_len <= left - size)
+		size += inquiry->elements[end++].iov_len;
+	bool has_more = size > begun.iov_len;
 	add_vector_part(inquiry, remainder_add_data(inquiry->remainder, &begun, sizeof(begun)), 1,
 			has_more ? (int64_t)begun.iov_len : RESUME_NEVER);
 	if (has_more)
-		add_vector_part(inquiry, (uintptr_t)(inquiry->message.msg_iov + index + 1),
-				inquiry->message.msg_iovlen - index - 1, RESUME_NEVER);
+		add_vector_part(inquiry, (uintptr_t)(inquiry->message.msg_iov + index + 1), end - index - 1,
+				RESUME_NEVER);
 }
 
 static void add_rest(const struct inquiry *inquiry, uint64_t done, uint64_t left)
@@ -306,6 +343,20 @@ static void add_rest(const struct inquiry *inquiry, uint64_t done, uint64_t left
 	if (shape != COPY)
 		*data++ += done * (shape == MESSAGES ? sizeof(struct mmsghdr) : 1);
 	*data = left;
+}
+
+/* The rest of a write() as a send(), which can be told to raise no SIGPIPE. */
+static void add_rest_as_send(const struct inquiry *inquiry, uint64_t done, uint64_t left)
+{
+	struct stopped_call call = *inquiry->call;
+	struct inquiry send = *inquiry;
+	if (inquiry->transfer->shape == BYTES)
+		call.number = SYS_sendto;
+	else if (inquiry->transfer->shape == VECTOR)
+		call.number = SYS_sendmsg;
+	send.call = &call;
+	send.transfer = find(call.number);
+	add_rest(&send, done, left);
 }
 
 static void add_whole(const struct inquiry *inquiry)
@@ -344,10 +395,10 @@ static enum remainder_verdict follow_course(const struct inquiry *inquiry, const
 	uint64_t time_left = course->timeout ? remainder_time_left(remainder, course->timeout) : UINT64_MAX;
 	if (!time_left)
 		return REMAINDER_ENDED;
-	if (course->can_poll && seccomp_allows_poll(inquiry->target, call->tid))
+	if (course->can_poll && seccomp_allows(inquiry, SYSTEM_BIT(ppoll)))
 		add_poll(inquiry, course, time_left);
 	if (done)
-		add_rest(inquiry, done, course->goal - done);
+		(course->can_send ? add_rest_as_send : add_rest)(inquiry, done, course->goal - done);
 	else
 		add_whole(inquiry);
 	return REMAINDER_STEPS;

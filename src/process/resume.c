@@ -12,6 +12,7 @@
  */
 #include "process/resume.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -44,11 +45,20 @@ static struct stopped_call call_of(const struct tracee *thread)
 	return call;
 }
 
+/* A call that seccomp has trapped was never made, and has its own number for a result. */
+static bool is_trapped(const struct tracee *thread)
+{
+	if (thread_result(&thread->registers) != thread_system_call(&thread->registers))
+		return false;
+	scoped_free char *pending = procfs_status(thread->tid, "SigPnd");
+	return pending && (strtoull(pending, NULL, 16) & (1ULL << (SIGSYS - 1)));
+}
+
 static bool has_result(const struct target *target, const struct tracee *thread)
 {
 	uint8_t code[THREAD_CODE_AROUND];
 	return target_read(target, thread_pc(&thread->registers) - sizeof(code) / 2, code, sizeof(code)) &&
-	       thread_has_result(&thread->registers, code);
+	       thread_has_result(&thread->registers, code) && !is_trapped(thread);
 }
 
 /* The kernel starts a ppoll() again with the time that is left, but does not count the time of the stop. */

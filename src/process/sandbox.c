@@ -27,6 +27,8 @@ static const uint64_t trial_arguments[SYSTEM_CALL_COUNT][6] = {
 	[SYSTEM_close] = { UINT64_MAX },
 	[SYSTEM_futex] = { 0, FUTEX_WAIT },
 	[SYSTEM_ppoll] = { 0, UINT32_MAX },
+	[SYSTEM_sendto] = { UINT64_MAX, 0, 0, MSG_NOSIGNAL },
+	[SYSTEM_sendmsg] = { UINT64_MAX, 0, MSG_NOSIGNAL },
 	[SYSTEM_prctl] = { PR_GET_NAME },
 	[SYSTEM_arch_prctl] = { MACHINE_GET_THREAD_POINTER },
 };

@@ -13,11 +13,19 @@
 
 /* Distances from the parked registers, and offsets in a step. */
 #define RESUME_DONE (-32)
+#define RESUME_POLLED_FILE (-24)
 #define RESUME_EVENTS_SEEN (-18)
 #define RESUME_STEP_SPECIAL 56
 #define RESUME_STEP_SUBSTITUTE 64
 #define RESUME_STEP_EXPECTED 72
 #define RESUME_STEP_SIZE 80
+
+/*
+ * A local stream that is shut down for sending wakes a send(), but no ppoll(). So where running out of time
+ * is not its special result, a ppoll() then sends no bytes, and unless that gives EPIPE waits for so many
+ * nanoseconds again.
+ */
+#define RESUME_SHUTDOWN_PERIOD 200000000
 
 #ifndef __ASSEMBLER__
 
@@ -48,6 +56,8 @@ struct resume_step {
 };
 
 _Static_assert(offsetof(struct resume_state, done) - sizeof(struct resume_state) == (size_t)RESUME_DONE &&
+		       offsetof(struct resume_state, poll.fd) - sizeof(struct resume_state) ==
+			       (size_t)RESUME_POLLED_FILE &&
 		       offsetof(struct resume_state, poll.revents) - sizeof(struct resume_state) ==
 			       (size_t)RESUME_EVENTS_SEEN &&
 		       offsetof(struct resume_step, special) == RESUME_STEP_SPECIAL &&

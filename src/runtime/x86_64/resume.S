@@ -10,6 +10,7 @@
 
 #define PARKED_WORDS 13
 #define RED_ZONE 128
+#define MSG_NOSIGNAL 0x4000
 /* From the parked registers up to the program's stack pointer. */
 #define PARKED_SIZE (PARKED_WORDS * 8 + RED_ZONE)
 
@@ -61,7 +62,21 @@ failed:
 	mov %rbx, %rsp
 	jmp restore
 
+/* %rdx still points to the time that is left, and %r10, %r8 and %r9 are 0. */
+look_for_shutdown:
+	movl $RESUME_SHUTDOWN_PERIOD, 8(%rdx)
+	mov $__NR_sendto, %eax
+	mov RESUME_POLLED_FILE(%rbx), %edi
+	xor %edx, %edx
+	mov $MSG_NOSIGNAL, %r10d
+	syscall
+	cmp $-EPIPE, %rax
+	jne step
+	jmp failed
+
 polled:
+	test %rax, %rax
+	jz look_for_shutdown
 	cmp $-EINTR, %rax
 	je failed
 	movzwl RESUME_EVENTS_SEEN(%rbx), %ecx

@@ -113,6 +113,23 @@ static void in_receive_all(long unused)
 	CHECK(recv(with_timeout(ends.near, SO_RCVTIMEO), (char[9]){ 0 }, 9, MSG_WAITALL) == 5);
 }
 
+static void *give_little(void *ends)
+{
+	CHECK(!poll(NULL, 0, TIMEOUT_MS / 4) && write(((struct ends *)ends)->far, bytes, 5) == 5);
+	return NULL;
+}
+
+/* Too few bytes wake nobody, but are the result once the time is up. */
+static void in_receive_below_low_water(long unused)
+{
+	pthread_t giver;
+	struct ends ends = open_tcp();
+	set_number(ends.near, SO_RCVLOWAT, 9);
+	CHECK(!pthread_create(&giver, NULL, give_little, &ends));
+	CHECK(recv(with_timeout(ends.near, SO_RCVTIMEO), (char[9]){ 0 }, 9, 0) == 5);
+	CHECK(!pthread_join(giver, NULL));
+}
+
 static void in_terminal_read(long minimum)
 {
 	struct ends ends = open_terminal((int)minimum, TIMEOUT_MS / 100);
@@ -141,6 +158,7 @@ static const struct wait {
 	{ in_send, 0 },
 	{ in_send, 1 },
 	{ in_receive_all, 0 },
+	{ in_receive_below_low_water, 0 },
 	{ in_terminal_read, 0 },
 	{ in_terminal_read, 8 },
 };

@@ -5,6 +5,7 @@
  */
 #include <linux/aio_abi.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
@@ -19,6 +20,7 @@
 static unsigned char pattern[LARGE];
 static unsigned char received[LARGE];
 static struct ends ends;
+static int sender; /* the child's copy of the near end */
 static pid_t child;
 static volatile sig_atomic_t signals;
 
@@ -178,6 +180,26 @@ static void read_to_low_water(void)
 	check_received(read(ends.near, received, 200), 50);
 }
 
+static void read_vector_to_low_water(void)
+{
+	struct ends opened = open_local(SOCK_STREAM);
+	struct iovec vector[] = { { received, 30 }, { received + 30, 20 }, { received + 50, 100 } };
+	set_number(opened.near, SO_RCVLOWAT, 50);
+	CHECK(dup(opened.far) >= 0);
+	start_giving(opened, 50);
+	check_received(readv(ends.near, vector, 3), 50);
+}
+
+static void receive_before_empty_element(void)
+{
+	struct ends opened = open_local(SOCK_STREAM);
+	struct iovec vector[] = { { received, 200 }, { received, 0 } };
+	CHECK(dup(opened.far) >= 0);
+	start_giving(opened, 200);
+	check_received(
+		recvmsg(ends.near, &(struct msghdr){ .msg_iov = vector, .msg_iovlen = 2 }, MSG_WAITALL), 200);
+}
+
 static void read_terminal(void)
 {
 	start_giving(open_terminal(50, 0), 50);
@@ -297,6 +319,78 @@ static void end_by_end_of_data(void)
 	check_received(recv(ends.near, received, 200, MSG_WAITALL), 7);
 }
 
+static void refuse(size_t at, size_t size)
+{
+	CHECK(!close(ends.far) && write(sender, "", 1) == 1);
+}
+
+/* The error is kept for the next call. */
+static void end_messages_by_error(void)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	ends = (struct ends){ socket(AF_INET, SOCK_DGRAM, 0), socket(AF_INET, SOCK_DGRAM, 0) };
+	CHECK(!bind(ends.far, (struct sockaddr *)&address, sizeof(address)));
+	CHECK(!getsockname(ends.far, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }));
+	CHECK(!connect(ends.near, (struct sockaddr *)&address, sizeof(address)));
+	CHECK(!getsockname(ends.near, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }));
+	CHECK(!connect(ends.far, (struct sockaddr *)&address, sizeof(address)));
+	sender = dup(ends.near);
+	give(0, 1);
+	start_child(refuse, 0, 0, 1);
+	check_received(recvmmsg(ends.near, messages_over(received, 1), MESSAGES, 0, NULL), 1);
+	CHECK(recv(ends.near, received, 1, MSG_DONTWAIT) < 0 && errno == ECONNREFUSED);
+}
+
+static void stop_reading(size_t at, size_t size)
+{
+	CHECK(!shutdown(ends.far, SHUT_RD) && poll(&(struct pollfd){ ends.far, 0, 0 }, 1, -1) == 1);
+}
+
+/* No poll() tells of that. */
+static void end_by_local_shutdown(void)
+{
+	ends = open_local(SOCK_STREAM);
+	start_child(stop_reading, 0, 0, 1);
+	ssize_t sent = write(ends.near, pattern, LARGE);
+	CHECK(sent > 0 && sent < LARGE && !close(ends.near));
+}
+
+static void stop_writing(size_t at, size_t size)
+{
+	CHECK(!shutdown(ends.far, SHUT_WR));
+}
+
+/* There is no SIGPIPE. The child has the same socket, and nobody reads the other. */
+static void end_by_own_shutdown(void)
+{
+	ends.near = open_tcp().near;
+	ends.far = dup(ends.near);
+	start_child(stop_writing, 0, 0, 1);
+	ssize_t sent = writev(ends.near, message_over(pattern, LARGE).msg_iov, 5);
+	CHECK(sent > 0 && sent < LARGE);
+}
+
+static void give_and_reset(size_t at, size_t size)
+{
+	give(at, size);
+	CHECK(!close(ends.far));
+}
+
+/* On one processor and without preemption, the data and the reset are both there when the thread wakes. */
+static void receive_all_before_reset(void)
+{
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	CHECK(!sched_setaffinity(0, sizeof(one), &one));
+	CHECK(!sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }));
+	ends = open_local(SOCK_STREAM);
+	give(0, 1);
+	CHECK(write(ends.near, "unread", 6) == 6);
+	start_child(give_and_reset, 1, 0, 200);
+	check_received(recv(ends.near, received, 200, MSG_WAITALL), 200);
+}
+
 /* These never block, but look for signals as they go. */
 static void read_long(void)
 {
@@ -333,6 +427,8 @@ static const struct scene {
 	SCENE(receive_messages),
 	SCENE(peek),
 	SCENE(read_to_low_water),
+	SCENE(read_vector_to_low_water),
+	SCENE(receive_before_empty_element),
 	SCENE(read_terminal),
 	SCENE(read_terminal_with_timer),
 	SCENE(read_long),
@@ -341,6 +437,10 @@ static const struct scene {
 	SCENE(end_by_closed_pipe),
 	SCENE(end_by_reset),
 	SCENE(end_by_end_of_data),
+	SCENE(end_messages_by_error),
+	SCENE(end_by_local_shutdown),
+	SCENE(end_by_own_shutdown),
+	SCENE(receive_all_before_reset),
 };
 
 static void *play(void *name)
