@@ -149,11 +149,11 @@ class Life:
         self.target = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                        bufsize=0, start_new_session=True)
 
-    def disturbances(self) -> dict[str, int]:
+    def disturbances(self, order: bytes = b"") -> dict[str, int]:
         """Returns once every thread has made progress."""
         assert self.target.stdin and self.target.stdout
         try:
-            self.target.stdin.write(b"\n")
+            self.target.stdin.write(order + b"\n")
         except BrokenPipeError:
             pass
         if not select.select([self.target.stdout], [], [], WATCHDOG)[0]:
@@ -262,6 +262,7 @@ class Life:
         name = self.chance.choice(sorted(self.program.instructions))
         command = [SONDE, "trace", "-p", str(self.target.pid), "-o", os.devnull, "--function", name]
         self.history.append(f"with a debugger: {command}")
+        self.disturbances(b"make no children")
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sonde:
             try:
                 assert sonde.stderr

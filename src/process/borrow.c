@@ -185,6 +185,12 @@ static struct error *lend_from(struct world *world, void *context)
 	return error;
 }
 
+struct error *borrow_from(struct world *world, struct error *(*step)(struct target *target, void *context),
+			  void *context)
+{
+	return lend_from(world, &(struct solitary_step){ step, context });
+}
+
 struct error *borrow_alone(struct target *target, struct error *(*step)(struct target *target, void *context),
 			   void *context)
 {

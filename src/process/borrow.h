@@ -1,7 +1,7 @@
 /* Makes one of a process's threads do something for Sonde, and then go on as it was. */
 #pragma once
 
-#include "process/target.h"
+#include "process/world.h"
 #include "runtime/image.h"
 
 /* Stops one thread as `target->held`, unless one is held already. */
@@ -15,6 +15,9 @@ void borrow_end(struct target *target);
  */
 struct error *borrow_alone(struct target *target, struct error *(*step)(struct target *target, void *context),
 			   void *context);
+/* The same, where all threads are stopped already. */
+struct error *borrow_from(struct world *world, struct error *(*step)(struct target *target, void *context),
+			  void *context);
 
 /* `result` is the kernel's: a negated errno on failure. */
 struct error *borrow_system_call(struct target *target, int64_t number, const uint64_t arguments[6],

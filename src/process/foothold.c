@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/rseq.h>
 #include <string.h>
 #include <sys/file.h>
 
-#include "base/quantity.h"
 #include "process/borrow.h"
 #include "process/direct_reads.h"
 #include "process/rseq_offset.h"
@@ -13,9 +13,6 @@
 #include "process/settle.h"
 #include "process/shares.h"
 #include "process/users.h"
-
-/* A visit's patience grows with each attempt, and reaches this after some twenty. */
-#define LANE_PATIENCE (200 * MILLISECOND)
 
 uint64_t foothold_address_of(const struct target *target, const struct shared_file *file)
 {
@@ -105,31 +102,39 @@ struct exchanging {
 	struct channel_geometry geometry;
 };
 
-static bool holds_a_lane(const struct target *target, uint64_t channel, struct channel_geometry geometry)
+/* Other processes go on using the former buffers. */
+static struct error *unlock_lanes(const struct target *target, uint64_t channel,
+				  struct channel_geometry geometry)
 {
-	size_t count = channel_ring_count(geometry);
 	long pid = procfs_status_number(target->tid, "NStgid", -1);
-	for (size_t i = geometry.cpu_count; i < count; i++) {
-		uint64_t ring = channel + offsetof(struct channel_header, rings) + i * sizeof(struct ring);
+	for (size_t i = geometry.cpu_count; i < channel_ring_count(geometry); i++) {
+		uint64_t address = channel + offsetof(struct channel_header, rings) +
+				   i * sizeof(struct ring) + offsetof(struct ring, lock);
 		uint64_t lock = 0;
-		if (target_read(target, ring + offsetof(struct ring, lock), &lock, sizeof(lock)) && lock &&
-		    WRITER_PID(lock) == pid)
-			return true;
+		if (target_read(target, address, &lock, sizeof(lock)) && lock && WRITER_PID(lock) == pid)
+			TRY(target_write(target, address, &(uint64_t){ 0 }, sizeof(lock)));
 	}
-	return false;
+	return NULL;
 }
 
 /*
- * A thread with rseq starts its event over after a stop. One that has locked a lane would finish it in the
- * new buffers, by the positions of the old. A lock that stays is one that a thread has jumped out of.
+ * An event that is half written must start over, or it would be finished in the new buffers by the positions
+ * of the old. The kernel sees to that for a thread with rseq, and this does the same for the others, also
+ * where a signal handler has interrupted them: the C libraries change a thread's user in one.
  */
-static struct error *exchange_between_events(struct target *target, void *context)
+static struct error *abort_events_and_exchange(struct world *world, void *context)
 {
 	struct exchanging *exchanging = context;
-	if (target->patience < LANE_PATIENCE &&
-	    holds_a_lane(target, exchanging->sharing.range->address, exchanging->geometry))
-		return error_new(ERROR_NOT_READY, "process %d is writing an event", target->pid);
-	return note_and_map_share(target, &exchanging->sharing);
+	struct target *target = world->target;
+	scoped(map_deinit) struct map moves = { 0 };
+	struct rseq_cs section;
+	if (!target_read(target, TARGET_RUNTIME(target, rseq_section), &section, sizeof(section)))
+		return error_new(ERROR_GONE, "process %d has exited", target->pid);
+	for (uint64_t offset = 0; offset < MIN(section.post_commit_offset, PAGE); offset++)
+		map_put(&moves, section.start_ip + offset, section.abort_ip);
+	TRY(world_move(world, &moves));
+	TRY(unlock_lanes(target, exchanging->sharing.range->address, exchanging->geometry));
+	return borrow_from(world, note_and_map_share, &exchanging->sharing);
 }
 
 /* In the same place, since open calls and generated code are bound to it. */
@@ -137,8 +142,8 @@ static struct error *exchange(struct target *target, ino_t former, const struct 
 {
 	for (uint32_t i = 0; i < target->ledger.share_count; i++) {
 		if (target->ledger.shares[i].inode == former)
-			return borrow_alone(
-				target, exchange_between_events,
+			return world_hold(
+				target, abort_events_and_exchange,
 				&(struct exchanging){ { applied->buffers, &target->ledger.shares[i] },
 						      applied->rule->given->geometry });
 	}

@@ -31,6 +31,7 @@ struct lane {
 	struct ring *ring;
 	uint8_t *data;
 	struct rseq *rseq; /* NULL if the lane is locked instead */
+	uint64_t holder;   /* of that lock */
 	uint32_t cpu;
 };
 
@@ -72,12 +73,10 @@ static bool take_step(const struct lane *lane, const struct ring_step *step)
 {
 	if (lane->rseq)
 		return machine_step(step, lane->rseq, lane->cpu);
-	if (load(step->head) != step->expected_head)
-		return false;
-	store(step->cleared, 0);
-	__builtin_memcpy(step->to, step->from, step->size);
-	store(step->committed, step->value);
-	return true;
+	/* The kernel knows nothing of this area, but Sonde aborts the section when it exchanges the buffers.
+	 */
+	struct rseq unregistered = { .cpu_id = lane->cpu };
+	return load(&lane->ring->lock) == lane->holder && machine_step(step, &unregistered, lane->cpu);
 }
 
 static uint64_t advanced(uint64_t head, uint32_t events, uint32_t bytes)
@@ -196,17 +195,19 @@ static enum attempt write_under_lock(struct ring_entry *entry, struct ring **rin
 		*ring = lane.ring;
 		if (load(&lane.ring->lock) || !swap_if(&lane.ring->lock, 0, holder))
 			continue;
-		/* Under the lock, during which Sonde does not exchange the buffers. */
+		/* If Sonde exchanges the buffers from here on, the lock is gone, and every step fails. */
+		lane.holder = holder;
 		uint8_t *rings = ring_host_lane(entry, number);
 		if (!rings) {
-			store(&lane.ring->lock, 0);
+			swap_if(&lane.ring->lock, holder, 0);
 			return number == 1 ? REFUSED : AGAIN;
 		}
 		lane.data = rings + ((size_t)cpu << entry->geometry.ring_shift);
 		enum attempt attempt = try_to_write(entry, &lane);
 		if (attempt == AGAIN)
 			attempt = try_to_write(entry, &lane);
-		store(&lane.ring->lock, 0);
+		if (load(&lane.ring->lock) == holder)
+			store(&lane.ring->lock, 0);
 		return attempt;
 	}
 	return AGAIN;

@@ -28,6 +28,8 @@ static atomic_ulong progress[THREADS];
 static atomic_ulong disturbances[WAITERS + 1];
 static atomic_ulong signals_taken;
 static atomic_bool is_ending;
+/* Said by a line of input that is not empty. gdb can leave a breakpoint behind in a child. */
+static atomic_bool is_debugged;
 static pthread_barrier_t start;
 static char *program;
 static long slowdown = 1; /* BUSY_SLOWDOWN: every wait is so many times as long */
@@ -163,6 +165,10 @@ static void await_child(pid_t child)
 static void start_children(void)
 {
 	char sum[32];
+	if (is_debugged) {
+		nap(10000);
+		return;
+	}
 	pid_t child = fork();
 	if (!child) {
 		compute(SEEDS);
@@ -250,8 +256,9 @@ int main(int argc, char **argv)
 	for (long i = 0; i < THREADS; i++)
 		CHECK(!pthread_create(&threads[i], NULL, run, (void *)i));
 	pthread_barrier_wait(&start);
-	for (char line[16]; fgets(line, sizeof(line), stdin);) {
+	for (char line[32]; fgets(line, sizeof(line), stdin);) {
 		unsigned long before[THREADS];
+		is_debugged = *line != '\n';
 		for (int i = 0; i < THREADS; i++)
 			before[i] = progress[i];
 		for (int i = 0; i < THREADS; i++) {
