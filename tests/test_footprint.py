@@ -11,6 +11,7 @@ from harness import run
 MB = 1 << 20
 CURRENT, FUTURE, ON_FAULT = 1, 2, 4
 TEXT = "work text=$arg1:string"
+CARRIES = ["--function", "carries=work text=$arg1:string $retval:s64 if $retval > 0"]
 # The runtime and the trampolines; and the switches and counts that come before the rings.
 OWN, HEADER = 2.5 * MB, 3 * MB
 # More stack than generated code takes, with the program's own frames, and less than the interpreter does.
@@ -97,8 +98,7 @@ def test_mlockall_works_after_sonde_has_gone(ordinary, build):
 def test_only_the_buffers_in_use_are_mapped_and_they_go_again(stage, scenes, scene, lanes):
     with stage.start(scenes, scene) as target:
         before = address_space(target.pid)
-        flags = ["--function", "carries=work text=$arg1:string $retval:s64 if $retval > 0"]
-        with stage.attach([TEXT], target.pid, flags) as recorder:
+        with stage.attach([TEXT], target.pid, CARRIES) as recorder:
             buffers = sum(int(end, 16) - int(start, 16)
                           for start, end in re.findall(r"(\w+)-(\w+) .*sonde-buffers", maps(target.pid)))
             go_on(target, "between")
@@ -137,6 +137,33 @@ def test_small_stacks_under_a_storm_of_signals(sonde, build, way, threads):
     result = sonde("record", "-o", trace, "--blocking", "--function", f"{TEXT} $retval:s64", "--", program,
                    threads, env={"SONDE_INTERPRET": "1"} if way == "interpreted" else {})
     assert f" {2 * calls(result.stdout)} recorded, 0 lost" in result.stderr
+
+
+def test_an_overflow_in_a_hit_reaches_the_programs_handler(stage, scenes):
+    stage.sonde.env["SONDE_INTERPRET"] = "1"
+    result = stage.attached(["work"], scenes, "overflow")
+    assert count(result.events, "work") == calls(result.stdout) > 1000
+
+
+def test_a_call_that_a_filter_traps_reaches_the_programs_handler(stage, scenes):
+    result = stage.attached(["work"], scenes, "trapped_call", flags=["--force"])
+    assert count(result.events, "work") == calls(result.stdout) == 100
+
+
+def test_a_hit_maps_nothing_where_the_program_has_just_unmapped(stage, scenes):
+    result = stage.attached([], scenes, "hole", flags=CARRIES)
+    assert count(result.events, "carries_exit") == calls(result.stdout) == 100
+
+
+def test_taking_over_from_a_killed_sonde_spares_a_thread_with_no_thread_pointer(stage, scenes):
+    stage.sonde.env["SONDE_INTERPRET"] = "1"
+    probe = 'work text=$arg1:string if text == "a"'
+    with stage.start(scenes, "bare_thread") as target:
+        with stage.attach([probe], target.pid) as recorder:
+            go_on(target, "between")
+            recorder.finish(signal.SIGKILL, status=-signal.SIGKILL)
+        with stage.attach([probe], target.pid) as recorder:
+            assert count(stage.result(recorder, target.finish()[0]).events, "work") == 100
 
 
 def depths(output):

@@ -245,5 +245,10 @@ struct error *settle_describe(struct visit *visit, uint64_t forbidden, struct se
 		target_read(target, TARGET_HOME(target, settings.tid_offset), &settings->tid_offset,
 			    sizeof(settings->tid_offset));
 	}
+	/* A killed Sonde's hooks are still in place, and must not follow a thread pointer that may be wild.
+	 */
+	if (settle_has_runtime(target) && target->ledger.owner.pid)
+		target_read(target, TARGET_HOME(target, settings.distrust_threads),
+			    &settings->distrust_threads, sizeof(settings->distrust_threads));
 	return options->clock.is_counter ? NULL : find_clock_gettime(target, &settings->clock_gettime);
 }

@@ -8,6 +8,8 @@
 #include "runtime/runtime.h"
 #include "runtime/unlocked.h"
 
+#define TABLE_SPACING ((uint64_t)32 << 20) /* more than the largest */
+
 static int64_t make_call(void *unused, enum system_call call, const uint64_t arguments[6])
 {
 	(void)unused;
@@ -43,8 +45,10 @@ void *annex_table(enum annex_kind kind, size_t size)
 	struct annex *annex = &home.annexes[kind];
 	if (load(&annex->address))
 		return at_address(void, load(&annex->address));
-	int64_t mapped =
-		annex_map(0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	/* The kernel's own choice could be a range that the program has just unmapped, to map it anew. */
+	uint64_t wish = (uintptr_t)(&home + 1) + (kind + 1) * TABLE_SPACING;
+	int64_t mapped = annex_map(wish, size, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 	/* A child must not find its parent's calls open, or its stacks taken. */
 	if (!is_failure(mapped) && system_call(madvise, (uint64_t)mapped, size, MADV_WIPEONFORK)) {
 		memory_call(munmap, (uint64_t)mapped, size);

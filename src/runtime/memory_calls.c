@@ -162,7 +162,7 @@ void memory_call_begins(const struct hook *hook, uint64_t *registers)
 		effect.objections = OBJECTION(OWN_STACK);
 	bool takes_any = effect.taken.end || effect.takes_more || effect.maps_code || effect.file_size ||
 			 (number == __NR_brk && arguments[0]);
-	/* A filter may answer the program's call with SIGSYS, which is blocked on a spare stack. */
+	/* A filter may answer the program's call with SIGSYS, whose handler needs its own stack. */
 	if (takes_any && load(&home.settings.forbidden) && stacks_is_spare(&effect))
 		effect.objections |= OBJECTION(SECCOMP);
 	bool is_change = takes_any && !effect.objections;

@@ -9,8 +9,9 @@
  * No handler may run on a spare stack. It could need any amount of room. A conservative collector would scan
  * from there up to the thread's own stack. The kernel would take a thread that came from its sigaltstack to
  * have left it, and put the next signal's frame over those still in use. With signals blocked there is also
- * no nested hit, siglongjmp() or cancellation, so a spare stack always comes back. Only SIGTRAP stays open,
- * since the kernel drops its handler if a thread is single-stepped while it is blocked.
+ * no nested hit, siglongjmp() or cancellation, so a spare stack always comes back. Only SIGTRAP and SIGSYS
+ * stay open. The kernel drops their handlers if they are blocked when a thread is single-stepped, or when a
+ * seccomp filter traps a call that the runtime makes for the program.
  */
 #pragma once
 

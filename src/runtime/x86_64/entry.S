@@ -10,10 +10,13 @@
 #define SIG_BLOCK 0
 #define SIG_SETMASK 2
 #define SIGTRAP 5
+#define SIGSYS 31
 #define FUTEX_WAIT_PRIVATE 128
 /* While all the spare stacks are taken. */
 #define NAP_NS 100000
 #define NAPS 1000
+/* The return address of take_stack, and the word that it pushes. */
+#define TAKE_STACK_DEPTH 16
 
 /* What a hit keeps on the program's stack, from %rbx. The second group only if it leaves that stack. */
 #define KEPT_RBX 0
@@ -135,6 +138,8 @@ leave_stack:
 	.cfi_rel_offset %r11, KEPT_R11
 	push %rax
 	push $-1			/* no real mask, since SIGKILL cannot be blocked */
+	/* If the stack overflows, it must do so now: a fault whose signal is blocked kills the process. */
+	movq $0, -TAKE_STACK_DEPTH(%rsp)
 	testb $FORBIDS_SIGNAL_MASK, home+HOME_FORBIDDEN(%rip)
 	jnz 1f
 	lea all_but_traps(%rip), %rsi
@@ -276,7 +281,7 @@ take_no_stack:
 	.balign 8
 nap:	.quad 0, NAP_NS
 all_but_traps:
-	.quad ~(1 << (SIGTRAP - 1))
+	.quad ~(1 << (SIGTRAP - 1) | 1 << (SIGSYS - 1))
 all_signals:
 	.quad -1
 
