@@ -62,6 +62,14 @@ def test_root_in_a_container_still_records_a_child_that_drops_its_rights(stage, 
 
 
 @needs_root
+def test_buffers_are_exchanged_under_threads_that_hold_a_lane(stage, build):
+    program = build("follow/hostile.c", compiler="musl-gcc")
+    result = stage("record", "-o", "trace", "--blocking", "--probe", TICK, "--", program, "drops_amid_hits",
+                   input="")
+    assert f"sonde: {sum(told_hits(result.stdout).values())} recorded, 0 lost" in result.stderr
+
+
+@needs_root
 def test_a_process_that_still_has_its_rights_keeps_its_buffers(stage, hostile):
     check_exact(without_secret(stage.launch([TICK], hostile, "keeps_rights")))
 

@@ -4,8 +4,9 @@ import pytest
 from follow_support import TICK, check_exact, check_refused, check_restored, needs_root, seen_hits, told_hits
 from harness import SONDE, parse_events, run
 
-NUMBERS = {"mmap": 9, "munmap": 11, "madvise": 28, "getpid": 39, "socketpair": 53, "prctl": 157,
-           "reboot": 169, "gettid": 186, "futex": 202, "restart_syscall": 219, "process_vm_readv": 310}
+NUMBERS = {"mmap": 9, "munmap": 11, "sched_yield": 24, "madvise": 28, "getpid": 39, "socketpair": 53,
+           "setuid": 105, "prctl": 157, "reboot": 169, "gettid": 186, "futex": 202, "restart_syscall": 219,
+           "process_vm_readv": 310}
 DISPENSABLE = ["munmap", "getpid", "gettid", "socketpair", "futex", "process_vm_readv", "restart_syscall"]
 # Memory cannot be read without process_vm_readv.
 READING = f"{TICK} wild=+0($arg1):u8"
@@ -83,6 +84,16 @@ def test_a_filter_that_comes_later(ordinary, filtered, action):
     with ordinary.start(*command) as target:
         check_exact(ordinary.first_act([READING], target))
         target.finish()
+
+
+@needs_root
+@pytest.mark.parametrize("action", ["kill", "errno"])
+def test_hooked_calls_do_the_same_without_sched_yield(stage, filtered, action):
+    check_exact(stage.launch([TICK], filtered, "hooked_calls", action, *calls("sched_yield")))
+
+
+def test_a_trapped_change_of_user_reaches_the_handler_once(stage, filtered):
+    check_exact(stage.launch([TICK], filtered, "handles_traps", "trap", *calls("setuid")))
 
 
 def test_hits_in_strict_mode_are_counted_as_lost(stage, filtered):

@@ -31,6 +31,9 @@ static const uint64_t trial_arguments[SYSTEM_CALL_COUNT][6] = {
 	[SYSTEM_sendmsg] = { UINT64_MAX, 0, MSG_NOSIGNAL },
 	[SYSTEM_prctl] = { PR_GET_NAME },
 	[SYSTEM_arch_prctl] = { MACHINE_GET_THREAD_POINTER },
+	[SYSTEM_setuid] = { UINT32_MAX },
+	[SYSTEM_setreuid] = { UINT32_MAX, UINT32_MAX },
+	[SYSTEM_setresuid] = { UINT32_MAX, UINT32_MAX, UINT32_MAX },
 };
 
 /* Makes the calls from `first` on in a child. Returns the one that killed it, or SYSTEM_CALL_COUNT. */

@@ -16,7 +16,7 @@
 	X(sigaltstack) \
 	X(getpid) X(gettid) X(process_vm_readv) X(prctl) X(arch_prctl) X(getuid) X(geteuid) X(getgid) \
 	X(getegid) X(getresuid) X(getresgid) X(readlinkat) X(restart_syscall) X(membarrier) X(brk) \
-	X(pkey_mprotect) X(ppoll) X(sendto) X(sendmsg)
+	X(pkey_mprotect) X(ppoll) X(sendto) X(sendmsg) X(setuid) X(setreuid) X(setresuid)
 /* clang-format on */
 
 enum system_call {

@@ -71,16 +71,21 @@ static void succeed(uint64_t *registers)
 	registers[MACHINE_SYSTEM_CALL_NUMBER] = __NR_sched_yield; /* which returns 0 */
 }
 
+/* A filter can also make that call fail. */
+static bool can_succeed(void)
+{
+	return !system_call(sched_yield, 0);
+}
+
 static void before_mlockall(uint64_t *registers)
 {
-	if (!is_forbidden(sched_yield) && locking_lock_all((uint32_t)ARGUMENT(0)))
+	if (can_succeed() && locking_lock_all((uint32_t)ARGUMENT(0)))
 		succeed(registers);
 }
 
 static void before_madvise(uint64_t *registers)
 {
-	if (!is_forbidden(sched_yield) &&
-	    patched_text_advise(ARGUMENT(0), ARGUMENT(1), (uint32_t)ARGUMENT(2)))
+	if (patched_text_advise(ARGUMENT(0), ARGUMENT(1), (uint32_t)ARGUMENT(2)) && can_succeed())
 		succeed(registers);
 }
 
@@ -89,8 +94,7 @@ static void before_madvise(uint64_t *registers)
 static void before_user_change(uint64_t *registers)
 {
 	const uint64_t arguments[6] = { ARGUMENT(0), ARGUMENT(1), ARGUMENT(2) };
-	if (users_change((uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER], arguments) &&
-	    !is_forbidden(sched_yield))
+	if (users_change((uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER], arguments) && can_succeed())
 		succeed(registers);
 }
 

@@ -12,12 +12,13 @@
 
 /* What a user namespace shows, as a rule, for any user that it has no number for. */
 #define OVERFLOW_USER 65534
+#define UNKNOWN_USER UINT32_MAX
 
 static uint32_t own_user(void)
 {
 	uint32_t ids[3] = { 0 };
 	if (system_call(getresuid, (uintptr_t)&ids[0], (uintptr_t)&ids[1], (uintptr_t)&ids[2]))
-		return OVERFLOW_USER;
+		return UNKNOWN_USER;
 	return user_of_ids(ids[0], ids[1], ids[2]);
 }
 
@@ -73,11 +74,23 @@ static uint32_t user_named_by(uint32_t number, const uint64_t arguments[6])
 	return user == UINT32_MAX ? 0 : user;
 }
 
+/* A filter may answer with SIGSYS, which the program must get once, and not on a spare stack. */
+static bool may_be_punished(uint32_t number)
+{
+	if (number == __NR_setuid)
+		return is_forbidden(setuid);
+	return number == __NR_setreuid ? is_forbidden(setreuid) : is_forbidden(setresuid);
+}
+
 bool users_change(uint32_t number, const uint64_t arguments[6])
 {
 	struct user_changes *users = &home.settings.users;
 	uint32_t before = own_user();
-	if (borrows_memory())
+	/* This changes no buffers, and if the program had to repeat it, would set more ids the second time.
+	 */
+	bool regains_root =
+		number == __NR_setuid && !(uint32_t)arguments[0] && (!before || before == UNKNOWN_USER);
+	if (regains_root || may_be_punished(number) || borrows_memory())
 		return false;
 	/* A Sonde that cannot attach after the call brings the buffers before it. */
 	uint32_t intended =
@@ -91,7 +104,7 @@ bool users_change(uint32_t number, const uint64_t arguments[6])
 	if (intended && has_failed)
 		store(&users->intended, 0);
 	if (intended ? load(&users->granted) != after
-		     : !has_failed && (before == OVERFLOW_USER || after != before))
+		     : !has_failed && (before == OVERFLOW_USER || before == UNKNOWN_USER || after != before))
 		change_buffers();
 	return !has_failed;
 }

@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "scene.h"
@@ -65,6 +66,43 @@ static void install_and_exec(void)
 	exec_self();
 }
 
+static void makes_hooked_calls(void)
+{
+	uid_t ids[3];
+	hit(5);
+	CHECK(!setresuid(1000, 1000, 0));
+	install();
+	CHECK(!setuid(0) && !getresuid(ids, ids + 1, ids + 2) && ids[0] == 1000 && !ids[1] && !ids[2]);
+	CHECK(!mlockall(MCL_CURRENT | MCL_ONFAULT) && !munlockall());
+	CHECK(!setuid(1000) && geteuid() == 1000);
+	hit(5);
+	CHECK(!madvise((void *)((long)tick & -4096), 4096, MADV_DONTNEED));
+}
+
+static volatile sig_atomic_t traps;
+
+static void refuse_call(int number, siginfo_t *info, void *context)
+{
+	((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = -EACCES;
+	traps++;
+}
+
+static void *change_user(void *unused)
+{
+	traps = 0;
+	CHECK(syscall(SYS_setuid, 1000) && errno == EACCES && traps == 1);
+	hit(5);
+	return unused;
+}
+
+static void handles_traps(void)
+{
+	sigaction(SIGSYS, &(struct sigaction){ .sa_sigaction = refuse_call, .sa_flags = SA_SIGINFO }, NULL);
+	install();
+	join(start_thread(change_user, 0));
+	change_user(NULL);
+}
+
 /* The rest of the arguments are a command. */
 static void run_command(void)
 {
@@ -77,7 +115,8 @@ int main(int argc, char **argv)
 	static const struct scene scenes[] = {
 		{ "before", two_acts, install },      { "later", install_later },
 		{ "waits", NULL, wait_with_timeout }, { "exec", install_and_exec },
-		{ "run", NULL, run_command },
+		{ "run", NULL, run_command },	      { "hooked_calls", makes_hooked_calls },
+		{ "handles_traps", handles_traps },
 	};
 	return play(scenes, argv);
 }

@@ -160,6 +160,41 @@ static void secrets(void)
 	hit(7);
 }
 
+static bool has_dropped;
+
+static void *hit_until_dropped(void *unused)
+{
+	long pid = getpid();
+	long tid = syscall(SYS_gettid);
+	long count = 0;
+	pthread_barrier_wait(&rounds);
+	for (; !__atomic_load_n(&has_dropped, __ATOMIC_RELAXED); count++)
+		tick(pid, tid);
+	dprintf(1, "hits %ld %ld %ld\n", pid, tid, count);
+	return unused;
+}
+
+/* The C library interrupts the other threads with a signal, most likely in the middle of a hit. */
+static void drops_amid_hits(void)
+{
+	for (int round = 0; round < 12; round++) {
+		pid_t child = fork();
+		if (!child) {
+			pthread_barrier_init(&rounds, NULL, 3);
+			pthread_t threads[] = { start_thread(hit_until_dropped, 0),
+						start_thread(hit_until_dropped, 0) };
+			pthread_barrier_wait(&rounds);
+			usleep(500);
+			CHECK(!setuid(NOBODY));
+			__atomic_store_n(&has_dropped, true, __ATOMIC_RELAXED);
+			join(threads[0]);
+			join(threads[1]);
+			_exit(0);
+		}
+		await_child(child);
+	}
+}
+
 static ino_t buffers_inode;
 
 static void note_inode(char *start, size_t size)
@@ -272,6 +307,7 @@ int main(int argc, char **argv)
 		{ "zeroed_buffers", zeroed_buffers, NULL },
 		{ "execs_under_fire", execs_under_fire, NULL },
 		{ "secrets", secrets, NULL },
+		{ "drops_amid_hits", drops_amid_hits, NULL },
 		{ "keeps_rights", keeps_rights, NULL },
 		{ "drops_text", drops_text, NULL },
 		{ "maps_text_anew", maps_text_anew, NULL },
