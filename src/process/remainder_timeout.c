@@ -64,10 +64,17 @@ static bool has_too_few_completions(const struct stopped_call *call)
 	       call->result < (int64_t)arguments[1];
 }
 
+static bool has_timeout(const struct timed_wait *wait, const struct stopped_call *call)
+{
+	uint64_t timeout = call->arguments[wait->timeout];
+	return wait->is_in_milliseconds ? (int)timeout > 0 : timeout != 0;
+}
+
 bool timed_wait_is_known(const struct stopped_call *call)
 {
-	return find(call->number) &&
-	       (call->result == RESTART_UNLESS_HANDLED || has_too_few_completions(call));
+	const struct timed_wait *wait = find(call->number);
+	return wait && ((call->result == RESTART_UNLESS_HANDLED && has_timeout(wait, call)) ||
+			has_too_few_completions(call));
 }
 
 static bool counts_elapsed_time(const struct stopped_call *call)

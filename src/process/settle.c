@@ -125,7 +125,10 @@ static struct error *map_home(struct target *target, uint64_t *home)
 
 static uint64_t runtime_hash(void)
 {
-	return hash_bytes(sizeof(struct home), runtime_image, runtime_image_size());
+	static uint64_t hash;
+	if (!hash)
+		hash = hash_bytes(sizeof(struct home), runtime_image, runtime_image_size());
+	return hash;
 }
 
 bool settle_has_runtime(const struct target *target)

@@ -129,7 +129,11 @@ static struct error *hold_and_step(void *context)
 	struct holding *holding = context;
 	episode_tick_throughout();
 	TRY(stop_all(holding));
-	return holding->step(&holding->world, holding->context);
+	struct world *world = &holding->world;
+	if (settle_has_runtime(world->target))
+		target_read(world->target, TARGET_HOME(world->target, annexes[ANNEX_STACKS]),
+			    &world->more_stacks, sizeof(world->more_stacks));
+	return holding->step(world, holding->context);
 }
 
 static bool has_borrowers(const struct target *target)
@@ -230,15 +234,15 @@ static void add_stack(struct stacks *stacks, struct target *target, const struct
 }
 
 /* For a thread on a spare stack (runtime/stacks.h), its place on the one that it came from. */
-static uint64_t program_stack_pointer(const struct target *target, const struct tracee *thread)
+static uint64_t program_stack_pointer(const struct world *world, const struct tracee *thread)
 {
+	const struct target *target = world->target;
 	uint64_t pointer = thread_stack_pointer(&thread->registers);
 	uint64_t start = TARGET_HOME(target, spare_stacks);
-	struct annex more = { 0 };
+	struct annex more = world->more_stacks;
 	if (!settle_has_runtime(target))
 		return pointer;
 	if (pointer - start >= (uint64_t)SPARE_STACKS_IN_HOME * SPARE_STACK_SIZE) {
-		target_read(target, TARGET_HOME(target, annexes[ANNEX_STACKS]), &more, sizeof(more));
 		if (!more.address || pointer - more.address >= more.size)
 			return pointer;
 		start = more.address;
@@ -251,11 +255,12 @@ static uint64_t program_stack_pointer(const struct target *target, const struct 
 /* Is told of a program counter that a thread will come back to, and where that is kept. */
 typedef struct error *saved_pc_visitor(struct target *target, uint64_t address, uint64_t pc, void *context);
 
-static struct error *visit_saved_pcs(struct target *target, const struct tracee *thread,
+static struct error *visit_saved_pcs(struct world *world, const struct tracee *thread,
 				     saved_pc_visitor *visit, void *context)
 {
+	struct target *target = world->target;
 	struct stacks stacks = { .count = 0 };
-	add_stack(&stacks, target, thread, program_stack_pointer(target, thread));
+	add_stack(&stacks, target, thread, program_stack_pointer(world, thread));
 	for (size_t part = 0; part < stacks.count; part++) {
 		uint64_t start = stacks.parts[part].start;
 		size_t count = (stacks.parts[part].end - start) / sizeof(uint64_t);
@@ -302,7 +307,7 @@ enum presence world_presence(struct world *world)
 		if (!thread->tid)
 			continue;
 		if (!is_sondes_code(world->target, thread_pc(&thread->registers)))
-			error_drop(visit_saved_pcs(world->target, thread, note_saved_pc, &is_inside));
+			error_drop(visit_saved_pcs(world, thread, note_saved_pc, &is_inside));
 		else if (thread_pc(&thread->registers) >= TARGET_RUNTIME(world->target, resume) &&
 			 thread_pc(&thread->registers) < TARGET_RUNTIME(world->target, portable_end))
 			return PRESENCE_BLOCKED;
@@ -334,7 +339,7 @@ struct error *world_move(struct world *world, const struct map *moves)
 			thread_set_pc(&thread->registers, moved);
 		if (moved && !thread_registers_set(thread->tid, &thread->registers))
 			return error_system("cannot move thread %d", thread->tid);
-		TRY(visit_saved_pcs(world->target, thread, move_saved_pc, (void *)moves));
+		TRY(visit_saved_pcs(world, thread, move_saved_pc, (void *)moves));
 	}
 	return NULL;
 }

@@ -6,6 +6,7 @@
 
 struct world {
 	struct target *target;
+	struct annex more_stacks;   /* the runtime's spare stacks beyond those in its home, if any */
 	VEC(struct tracee) threads; /* one that has ended has no tid */
 };
 
