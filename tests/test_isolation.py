@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import pathlib
 import re
 import signal
 
@@ -67,6 +68,17 @@ def test_buffers_are_exchanged_under_threads_that_hold_a_lane(stage, build):
     result = stage("record", "-o", "trace", "--blocking", "--probe", TICK, "--", program, "drops_amid_hits",
                    input="")
     assert f"sonde: {sum(told_hits(result.stdout).values())} recorded, 0 lost" in result.stderr
+
+
+@needs_root
+def test_a_user_with_few_hits_costs_little_memory(stage, hostile):
+    with stage.start(hostile, "many_users", 40) as target, stage.attach([TICK], target.pid) as recorder:
+        print(file=target.stdin, flush=True)
+        told = read_until(target, "between")
+        files = [path.stat() for path in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir()
+                 if "sonde-buffers" in os.readlink(path)]
+        assert len(files) > 40 and sum(file.st_blocks * 512 > 1 << 20 for file in files) <= 4
+        check_exact(stage.result(recorder, told + target.finish()[0]))
 
 
 @needs_root

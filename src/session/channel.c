@@ -1,6 +1,7 @@
 #include "session/channel.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
@@ -110,9 +111,19 @@ struct error *channel_create(struct channel_geometry geometry, struct channel **
 	for (size_t i = 0; i < channel_ring_count(geometry); i++)
 		channel->header->rings[i].head = FIRST_COUNT * HEAD_ONE_EVENT;
 	channel->file.rseq_size = channel_data_offset(geometry, geometry.cpu_count);
-	channel->has_toucher = !pthread_create(&channel->toucher, NULL, touch_rings, channel);
 	*created = take(channel);
 	return NULL;
+}
+
+void channel_touch(struct channel *channel)
+{
+	channel->has_toucher = !pthread_create(&channel->toucher, NULL, touch_rings, channel);
+}
+
+uint64_t channel_memory_in_use(const struct channel *channel)
+{
+	struct stat status;
+	return fstat(channel->file.descriptor, &status) ? 0 : (uint64_t)status.st_blocks * S_BLKSIZE;
 }
 
 struct channel *channel_of_program(struct channel_geometry geometry, struct guarded *mapping,

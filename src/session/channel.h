@@ -39,6 +39,9 @@ struct channel {
 
 struct error *channel_geometry_for(const struct recorder_options *options, struct channel_geometry *geometry);
 struct error *channel_create(struct channel_geometry geometry, struct channel **created);
+/* Starts to fill the rings with memory, which they otherwise get as they are written. */
+void channel_touch(struct channel *channel);
+uint64_t channel_memory_in_use(const struct channel *channel);
 /* Takes the mapping. */
 struct channel *channel_of_program(struct channel_geometry geometry, struct guarded *mapping,
 				   const char *name);

@@ -1,14 +1,39 @@
 /* The kind of recorder for user space, whose buffers are rings in shared memory. */
+#include <sys/sysinfo.h>
+
 #include "base/quantity.h"
 #include "session/state.h"
 
 /* Counting a busy channel's events again and again must not keep it from being drained. */
 #define COUNTING_SHARE 5
+/* A server may become another user for each request, and buffers stay until the end. */
+#define OWNERS_TOUCHED 4
+#define OWNER_LIMIT 1024
+#define SHARE_OF_MEMORY 4
+
+static struct error *check_room_for_owner(struct recorder *recorder)
+{
+	uint64_t in_use = 0;
+	size_t count = 0;
+	for (const struct channel *channel; (channel = catalog_channel(&recorder->catalog, count)); count++)
+		in_use += channel_memory_in_use(channel);
+	uint64_t memory = (uint64_t)get_phys_pages() * (uint64_t)getpagesize();
+	if (count < OWNER_LIMIT && in_use < memory / SHARE_OF_MEMORY)
+		return NULL;
+	return error_new(ERROR_UNSUPPORTED,
+			 "%zu users have buffers already, in %lu MB; trace fewer, or use a smaller --buffer-size",
+			 count, in_use >> 20);
+}
 
 static struct error *add_channel(struct recorder *recorder, struct buffer_owner owner,
 				 struct channel **channel)
 {
+	bool is_early = !catalog_channel(&recorder->catalog, OWNERS_TOUCHED - 1);
+	if (!is_early)
+		TRY(check_room_for_owner(recorder));
 	TRY(channel_create(recorder->catalog.geometry, channel));
+	if (is_early)
+		channel_touch(*channel);
 	(*channel)->user = owner.user;
 	(*channel)->stream_prefix = owner.user == NO_USER_YET
 					    ? xstrdup(recorder->name)

@@ -195,6 +195,20 @@ static void drops_amid_hits(void)
 	}
 }
 
+static void many_users(void)
+{
+	for (int user = 1; user <= atoi(arguments[0]); user++) {
+		pid_t child = fork();
+		if (!child) {
+			CHECK(!setuid(user));
+			hit(1);
+			_exit(0);
+		}
+		await_child(child);
+	}
+	pause_at("between\n");
+}
+
 static ino_t buffers_inode;
 
 static void note_inode(char *start, size_t size)
@@ -308,6 +322,7 @@ int main(int argc, char **argv)
 		{ "execs_under_fire", execs_under_fire, NULL },
 		{ "secrets", secrets, NULL },
 		{ "drops_amid_hits", drops_amid_hits, NULL },
+		{ "many_users", many_users, NULL },
 		{ "keeps_rights", keeps_rights, NULL },
 		{ "drops_text", drops_text, NULL },
 		{ "maps_text_anew", maps_text_anew, NULL },
