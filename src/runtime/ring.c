@@ -206,8 +206,7 @@ static enum attempt write_under_lock(struct ring_entry *entry, struct ring **rin
 		enum attempt attempt = try_to_write(entry, &lane);
 		if (attempt == AGAIN)
 			attempt = try_to_write(entry, &lane);
-		if (load(&lane.ring->lock) == holder)
-			store(&lane.ring->lock, 0);
+		swap_if(&lane.ring->lock, holder, 0);
 		return attempt;
 	}
 	return AGAIN;
