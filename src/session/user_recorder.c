@@ -20,9 +20,10 @@ static struct error *check_room_for_owner(struct recorder *recorder)
 	uint64_t memory = (uint64_t)get_phys_pages() * (uint64_t)getpagesize();
 	if (count < OWNER_LIMIT && in_use < memory / SHARE_OF_MEMORY)
 		return NULL;
-	return error_new(ERROR_UNSUPPORTED,
-			 "%zu users have buffers already, in %lu MB; trace fewer, or use a smaller --buffer-size",
-			 count, in_use >> 20);
+	return error_new(
+		ERROR_UNSUPPORTED,
+		"%zu users have buffers already, in %lu MB; trace fewer, or use a smaller --buffer-size",
+		count, in_use >> 20);
 }
 
 static struct error *add_channel(struct recorder *recorder, struct buffer_owner owner,
