@@ -241,7 +241,7 @@ def test_attaching_while_a_library_comes_and_goes(stage, build, function):
     library = plugin(build, "-DWITH_IFUNC")
     with stage.start(build("follow/libraries.c"), "churn", library) as target:
         print(file=target.stdin, flush=True)
-        for _ in range(8):
+        for _ in range(30):
             result = stage("record", "-o", stage.sonde.new_trace(), "--function", f"libplugin.so@{function}",
                            "--duration", "10ms", "-p", target.pid)
             assert ", 0 lost" in result.stderr

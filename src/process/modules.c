@@ -10,7 +10,7 @@
 #define LINK_MAP_LIMIT 65536
 
 /* Where the object is if this mapping holds its code. lld lets segments share a page of the file. */
-static bool place(const struct target *target, const struct mapping *mapping, struct module *module)
+static bool place(const struct maps *maps, const struct mapping *mapping, struct module *module)
 {
 	size_t count;
 	const struct object_segment *segments = object_segments(module->object, &count);
@@ -25,7 +25,7 @@ static bool place(const struct target *target, const struct mapping *mapping, st
 		/* A file that is merely mapped, or that is half loaded, does not have its last segment in
 		 * place. */
 		const struct object_segment *last = &segments[count - 1];
-		const struct mapping *data = maps_find(&target->maps, module->bias + last->address);
+		const struct mapping *data = maps_find(maps, module->bias + last->address);
 		return !last->file_size ||
 		       (data && data->inode == mapping->inode &&
 			data->offset + (module->bias + last->address - data->start) == last->file_offset);
@@ -115,7 +115,7 @@ struct error *modules_find(const struct target *target, struct object_cache *cac
 			return error;
 		if (error)
 			vec_push(&modules->unreadable, (struct unreadable){ xstrdup(mapping->path), error });
-		else if (place(target, mapping, &module))
+		else if (place(&target->maps, mapping, &module))
 			vec_push(&modules->list, module);
 	}
 	return put_in_order(target, modules, procfs_auxiliary(target->tid, AT_ENTRY));
@@ -147,7 +147,9 @@ struct error *module_check_loaded(const struct module *module, const struct targ
 	scoped(maps_deinit) struct maps maps = { 0 };
 	TRY(maps_read(target->tid, &maps));
 	const struct mapping *now = maps_find(&maps, module->bias + address);
-	if (now && now->is_executable && now->inode == module->inode)
+	struct module again = { .object = module->object };
+	if (now && now->is_executable && now->inode == module->inode && place(&maps, now, &again) &&
+	    again.bias == module->bias)
 		return NULL;
 	return error_new(ERROR_NOT_READY, "process %d keeps unloading %s", target->pid,
 			 object_path(module->object));
@@ -170,6 +172,23 @@ uint64_t modules_hash(const struct modules *modules)
 	return sum;
 }
 
+/* The loader first maps the whole file read-only, and then each segment over that, the variables last. */
+static bool has_variables_mapped(const struct module *module, const struct target *target, uint64_t relro_end)
+{
+	Elf *elf = object_elf(module->object);
+	GElf_Phdr segment;
+	bool has_variables = false;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		has_variables |= segment.p_type == PT_LOAD && (segment.p_flags & PF_W) &&
+				 segment.p_vaddr + segment.p_memsz > relro_end;
+	vec_for_each(mapping, &target->maps.list) {
+		if (mapping->is_writable && mapping->start < module->end &&
+		    mapping->end > module->bias + relro_end)
+			return true;
+	}
+	return !has_variables;
+}
+
 bool module_is_relocated(const struct module *module, const struct target *target, bool otherwise)
 {
 	Elf *elf = object_elf(module->object);
@@ -181,7 +200,8 @@ bool module_is_relocated(const struct module *module, const struct target *targe
 			continue;
 		/* Making this part read-only is the last thing that relocation does. */
 		const struct mapping *mapping = maps_find(&target->maps, module->bias + first);
-		return mapping && !mapping->is_writable;
+		uint64_t end = segment.p_vaddr + segment.p_memsz;
+		return mapping && !mapping->is_writable && has_variables_mapped(module, target, end);
 	}
 	uint64_t table = initialiser_table(module->object);
 	struct cursor on_disk = object_bytes_from(module->object, table);
