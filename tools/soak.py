@@ -11,6 +11,7 @@ import random
 import re
 import select
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ DISTURBANCES = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "fut
                 "descriptors", "unwinding"]
 WAY_AROUND = bytes.fromhex("488d150e000000ff25")  # how the trampoline of such a jump begins
 REPORT_EVERY = 1000
-SESSION_CYCLES = 24  # on average, for each cycle of `sonde trace`
+SESSION_CYCLES = 50  # on average, for each cycle of `sonde trace`
 
 
 class Harm(Exception):
@@ -146,7 +147,9 @@ class Life:
         self.home = tempfile.TemporaryDirectory(prefix="sonde-soak-")
         self.daemon_environment = {"SONDE_HOME": self.home.name}
         self.has_daemon = False
-        self.target = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        # The targets take half of the processors' time, so most of them rest more between their chores.
+        pace = {"BUSY_SLOWDOWN": self.chance.choice("15555555"), **os.environ}
+        self.target = subprocess.Popen([program.path], env=pace, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                        bufsize=0, start_new_session=True)
 
     def disturbances(self, order: bytes = b"") -> dict[str, int]:
@@ -212,6 +215,19 @@ class Life:
             raise Harm(f"Sonde has ended with {result.returncode}: {result.stderr}")
         return None if result.returncode else result.stdout
 
+    def switch_session(self, request: str) -> None:
+        """As `sonde start` or `sonde stop`, without the cost of starting a program."""
+        text = json.dumps({"version": 1, "request": request, "session": "soak"}).encode()
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(WATCHDOG)
+            connection.connect(f"{self.home.name}/.sonde/run/daemon.sock")
+            connection.sendall(len(text).to_bytes(4, "little") + text)
+            with connection.makefile("rb") as replies:
+                reply = json.loads(replies.read(int.from_bytes(replies.read(4), "little")) or "{}")
+        if "result" not in reply:
+            self.disturbances()
+            raise Harm(f"the daemon has answered '{request}' with {reply}")
+
     def session_cycles(self, count: int) -> None:
         """A session attaches at each start and leaves at each stop, but reads the files only once."""
         chance = self.chance
@@ -225,11 +241,11 @@ class Life:
             rule = [f"rule{rules}", f"--pid={self.target.pid}", "=".join(self.program.choose_probe(chance))]
             rules -= self.tell_daemon("enable-event", "-u", *rule, may_refuse=True) is not None
         for _ in range(count):
-            self.tell_daemon("start")
+            self.switch_session("start")
             if not holds_buffers(self.target.pid):
                 raise Harm(f"Sonde has not attached: {self.tell_daemon('status')}")
             time.sleep(chance.uniform(0, 0.002))
-            self.tell_daemon("stop")
+            self.switch_session("stop")
             self.check_restored()
             self.tally.add("cycles")
         self.tally.add("of them by sessions", count)
