@@ -149,8 +149,8 @@ class Life:
         self.has_daemon = False
         # The targets take half of the processors' time, so most of them rest more between their chores.
         pace = {"BUSY_SLOWDOWN": self.chance.choice("15555555"), **os.environ}
-        self.target = subprocess.Popen([program.path], env=pace, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                       bufsize=0, start_new_session=True)
+        self.target = subprocess.Popen([program.path], env=pace, stdin=subprocess.PIPE,
+                                       stdout=subprocess.PIPE, bufsize=0, start_new_session=True)
 
     def disturbances(self, order: bytes = b"") -> dict[str, int]:
         """Returns once every thread has made progress."""
