@@ -12,6 +12,7 @@
 #include <termios.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/quantity.h"
 
 /* PIDFD_THREAD, of Linux 6.9. Before that, only the first thread's descriptors can be copied. */

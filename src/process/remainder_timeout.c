@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "base/linux.h"
 #include "base/quantity.h"
 #include "process/remainder.h"
 
