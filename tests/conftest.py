@@ -43,7 +43,8 @@ def daemon(sonde, build):
 
 @pytest.fixture(scope="session")
 def guest(tmp_path_factory):
-    machine = Guest(tmp_path_factory.mktemp("guest"))
+    """Its kernel distrusts the TSC, so that the other clock is tested."""
+    machine = Guest(tmp_path_factory.mktemp("guest"), "tsc=unstable")
     yield machine
     machine.close()
 

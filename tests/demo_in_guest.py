@@ -64,6 +64,7 @@ def hits_in_the_runtime(guest, interprets):
 
 def test_generated_code_serves_the_demos_probes(guest):
     assert hits_in_the_runtime(guest, interprets=1) >= HITS
-    # Since 2.41, glibc writes by an instruction that serves many system calls, so direct reads must watch it.
-    writes = STATEMENTS if platform.libc_ver()[1] >= "2.41" else 0
+    # Since 2.41, glibc writes by an instruction that serves many system calls, so two hooks watch it:
+    # one for direct reads, and one for execs and threads.
+    writes = 2 * STATEMENTS if platform.libc_ver()[1] >= "2.41" else 0
     assert hits_in_the_runtime(guest, interprets=0) - writes < HITS / 20
