@@ -100,9 +100,17 @@ class Running(subprocess.Popen):
         options.setdefault("stdin", subprocess.PIPE)
         options.setdefault("stdout", subprocess.PIPE)
         super().__init__([str(word) for word in command], text=True, errors="replace", **options)
+        self.start_watchdog()
+
+    def start_watchdog(self):
         self.watchdog = threading.Timer(WATCHDOG, self.kill)
         self.watchdog.daemon = True
         self.watchdog.start()
+
+    def restart_watchdog(self):
+        """For a test of many rounds, which is slow on a busy machine without hanging."""
+        self.watchdog.cancel()
+        self.start_watchdog()
 
     def ask(self, line):
         """Sends a line, and returns the one that comes back."""

@@ -280,6 +280,7 @@ def test_sonde_killed_between_any_two_words_of_its_patches(sonde, build, subject
     for step in range(1, int(re.search(r"fuse: steps (\d+)", said)[1]) + 1):
         visit(sonde, subject, *probes, env={**fuse, "FUSE_STEP": str(step)}, status=-signal.SIGKILL)
         assert subject.ask("call 1") == "0"
+        subject.restart_watchdog()
         patched += bool(changed_code(subject.pid))
         visit(sonde, subject, *probes)
     assert patched and is_untouched(subject)

@@ -87,7 +87,8 @@ def build_programs(folder: pathlib.Path) -> None:
     """Each build of the target with its disassembly, and the library that kills Sonde."""
     for number, command in enumerate(BUILDS):
         path = folder / f"busy-{number}"
-        subprocess.run([*command, "-pthread", "-D_GNU_SOURCE", PROGRAMS / "busy.c", "-o", path], check=True)
+        subprocess.run([*command, "-pthread", "-D_GNU_SOURCE", PROGRAMS / "busy.c", "-lrt", "-o", path],
+                       check=True)
         listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", path], text=True)
         path.with_suffix(".s").write_text("".join(re.findall(r"^\w+ <sum_.*?\n\n", listing, re.M | re.S)))
     subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", PROGRAMS / "fuse.c", "-o",
