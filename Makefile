@@ -40,7 +40,7 @@ test:
 test-kernel-dwarf:
 	@scripts/install-packages build bench test
 	@$(MAKE) --no-print-directory all
-	@$(PYTHON) -m pytest -q tests/kernel_dwarf.py
+	@$(PYTHON) -m pytest -q tests/kernel/kernel_dwarf.py
 
 test-races:
 	@scripts/install-packages build bench test

@@ -49,7 +49,7 @@ def run_in_guest() -> None:
     print("  Beside trace-cmd, in an emulated machine:\n", flush=True)
     script = f"""cd {shlex.quote(str(ROOT))}
                  {IN_GUEST}=1 SONDE=/run/bin/sonde python3 -B -m bench --runs 5 kernel"""
-    printed = execute(sys.executable, ROOT / "tests" / "guest.py", script).stdout
+    printed = execute(sys.executable, ROOT / "tests/support/guest.py", script).stdout
     print(printed.split("\n\n", 2)[2], end="")
 
 

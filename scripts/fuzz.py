@@ -28,7 +28,7 @@ def prepare() -> None:
     subprocess.run(["ninja", "-C", BUILD, "--quiet"], check=True)
     WORK.mkdir(exist_ok=True)
     subprocess.run([sys.executable, ROOT / "tests/fuzz/seeds.py", WORK], check=True,
-                   env={**os.environ, "PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}"})
+                   env={**os.environ, "PYTHONPATH": f"{ROOT}:{ROOT / 'tests/support'}"})
 
 
 def names() -> list[str]:

@@ -6,7 +6,7 @@ import pathlib
 import subprocess
 import threading
 
-ROOT = pathlib.Path(__file__).resolve().parent.parent
+ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 SONDE = pathlib.Path(os.environ.get("SONDE", ROOT / "build" / "sonde")).resolve()
 WATCHDOG = 120  # seconds; only a hang gets this far

@@ -3,7 +3,8 @@ A virtual machine with Debian's stock kernel, for what the host lacks or must no
 kprobes, a clock other than the TSC, and tracing of a whole system. conftest.py offers it as `guest`.
 
 The guest sees the host's files read-only, and has no network. Commands and their output pass through one
-writable folder; a serial line says when they start and end. `python3 tests/guest.py SCRIPT` runs one script.
+writable folder; a serial line says when they start and end.
+`python3 tests/support/guest.py SCRIPT` runs one script.
 
 The kernel is that of the Debian release that runs the tests. GUEST_KERNEL names a folder into which another
 kernel's packages have been unpacked.
