@@ -10,7 +10,7 @@ import pytest
 
 from guest import fetch_kernel
 from harness import ROOT, parse_events, run
-from test_kernel_probes import READ_THE_DISK, fields_of
+from kernel_support import READ_THE_DISK, fields_of
 
 CACHE = ROOT / "build" / "kernel-dwarf"
 PATIENCE = 3600  # seconds

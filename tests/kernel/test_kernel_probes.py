@@ -6,18 +6,14 @@ import re
 import pytest
 
 from harness import PROGRAMS, SONDE, parse_events, run
+from kernel_support import READ_THE_DISK, fields_of
 
 NULL = "bad address"
-READ_THE_DISK = "dd if=/dev/nullb0 of=/dev/null bs=16k count=1 iflag=direct status=none"
 
 
 def line_of(source, mark):
     lines = (PROGRAMS / source).read_text().split("\n")
     return 1 + next(number for number, line in enumerate(lines) if f"LINE: {mark}" in line)
-
-
-def fields_of(events, name):
-    return [event["fields"] for event in events if event["name"] == name]
 
 
 def addresses_in(path, name):

@@ -3,10 +3,10 @@ import re
 
 import pytest
 
+from doctor_support import findings, says
 from follow_support import TICK, seen_hits, told_hits
 from guest import Guest
 from harness import ROOT, parse_events
-from test_doctor import findings, says
 from tools.soak import build_programs
 
 TRACE = "sonde trace --format json --buffer-size 256K -o events"

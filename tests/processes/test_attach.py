@@ -9,11 +9,10 @@ import sys
 
 import pytest
 
+from attach_support import SMALL, WORK, await_states, is_untouched, tasks, visit
 from harness import ROOT, Running, parse_events, run
 from tools.soak import changed_code, holds_buffers, living_thread
 
-WORK = ("--probe", "work number=$arg1:s64")
-SMALL = ("--buffer-size", "256K")
 BLOCKING_CALLS = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "futex"]
 
 
@@ -32,26 +31,6 @@ def running(program):
 def subject(build):
     with running(build("attach/subject.c")) as process:
         yield process
-
-
-def tasks(process):
-    return sorted(pathlib.Path(f"/proc/{process.pid}/task").iterdir())
-
-
-def await_states(process, wanted):
-    """Until every thread is in one of these states."""
-    while any((task / "stat").read_text().rpartition(") ")[2][0] not in wanted for task in tasks(process)):
-        assert process.poll() is None
-        os.sched_yield()
-
-
-def visit(sonde, process, *probes, **options):
-    return sonde("trace", *(probes or WORK), *SMALL, "-p", process.pid, "--duration", "1ms", "-o", os.devnull,
-                 **options)
-
-
-def is_untouched(process):
-    return not changed_code(process.pid) and not holds_buffers(process.pid)
 
 
 def count_exactly(sonde, process):

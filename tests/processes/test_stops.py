@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
+from attach_support import SMALL, WORK, await_states, is_untouched, visit
 from follow_support import needs_root
 from harness import PROGRAMS, Running
-from test_attach import SMALL, WORK, await_states, is_untouched, visit
 
 TRANSFERS = re.findall(r"SCENE\((\w+)\),", (PROGRAMS / "attach" / "transfers.c").read_text())
 RESTART_SYSCALL = 219

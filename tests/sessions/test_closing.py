@@ -7,11 +7,10 @@ import time
 
 import pytest
 
+from babeltrace import read_with_babeltrace
 from follow_support import read_until
 from harness import Running
-from sessions_support import numbers, wait_until
-from test_ctf import read_with_babeltrace
-from test_daemon import end_of, has_ended
+from sessions_support import end_of, has_ended, numbers, wait_until
 
 CLOSED, BEING_WRITTEN, CUT_OFF = "closed", "is still being written", "is incomplete"
 

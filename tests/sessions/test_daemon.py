@@ -13,20 +13,11 @@ import struct
 
 import pytest
 
+from babeltrace import read_with_babeltrace
 from harness import SONDE, WATCHDOG, parse_events, run
-from sessions_support import frame, losses, numbers, read_reply, request_bytes, wait_until
-from test_ctf import read_with_babeltrace
+from sessions_support import end_of, frame, has_ended, losses, numbers, read_reply, request_bytes, wait_until
 
 NOBODY = 65534
-
-
-def end_of(pid):
-    """Readable once the process has ended."""
-    return open(os.pidfd_open(pid))
-
-
-def has_ended(end, patience=WATCHDOG):
-    return bool(select.select([end], [], [], patience)[0])
 
 
 def recording(daemon, name="test", **members):

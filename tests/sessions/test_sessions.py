@@ -7,9 +7,9 @@ import shutil
 import signal
 import pytest
 
+from babeltrace import read_with_babeltrace
 from harness import SONDE, Running
 from sessions_support import Session, losses, numbers, wait_until
-from test_ctf import read_with_babeltrace
 
 
 def check_with_babeltrace(trace, events):

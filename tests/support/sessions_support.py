@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import pathlib
+import select
 import shutil
 import socket
 import struct
@@ -18,6 +19,15 @@ def wait_until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return outcome
+
+
+def end_of(pid):
+    """Readable once the process has ended."""
+    return open(os.pidfd_open(pid))
+
+
+def has_ended(end, patience=WATCHDOG):
+    return bool(select.select([end], [], [], patience)[0])
 
 
 def frame(text):

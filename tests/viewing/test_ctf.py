@@ -9,19 +9,12 @@ import struct
 import bt2
 import pytest
 
+from babeltrace import read_with_babeltrace
 from bench.common import PROGRAMS
 from bench.lttng import LttngSession
 from harness import run
 from made_traces import (REASONS, START, START_WALL_NS, STRING, U32, Event, Trace, as_text, iso_time, members,
                          random_trace)
-
-
-def read_with_babeltrace(folder):
-    """The events, and the sum of the losses."""
-    messages = list(bt2.TraceCollectionMessageIterator(str(folder)))
-    return ([message for message in messages if isinstance(message, bt2._EventMessageConst)],
-            sum(message.count for message in messages
-                if isinstance(message, bt2._DiscardedEventsMessageConst)))
 
 
 def unescaped(name):

@@ -6,7 +6,6 @@ import pytest
 
 from harness import ROOT
 from sessions_support import losses, numbers
-from test_export import export, schema  # noqa: F401
 
 RELEASES = sorted(path for path in (ROOT / "tests" / "released").iterdir() if path.is_dir())
 HITS = 5000
