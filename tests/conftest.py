@@ -4,9 +4,8 @@ import harness
 from guest import Guest
 from sessions_support import Daemon
 
-pytest.register_assert_rewrite("doctor_support", "follow_support", "perfetto_support")
+pytest.register_assert_rewrite("doctor_support", "follow_support")
 from follow_support import open_stage  # noqa: E402
-from perfetto_support import export, schema  # noqa: E402, F401
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,8 @@ from harness import SONDE, run
 from made_traces import (REASONS, S32, STRING, U64, Event, Trace, counting, iso_time, members,
                          random_trace, rename_host)
 
+pytest_plugins = ["perfetto_support"]
+
 END = ("enum", 1, 0, [(b"return", 0), (b"unwound", 1)])
 UNWOUND = [(REASONS.index("unwound"), 0), 1]
 

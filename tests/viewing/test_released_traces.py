@@ -7,6 +7,8 @@ import pytest
 from harness import ROOT
 from sessions_support import losses, numbers
 
+pytest_plugins = ["perfetto_support"]
+
 RELEASES = sorted(path for path in (ROOT / "tests" / "released").iterdir() if path.is_dir())
 HITS = 5000
 
