@@ -15,8 +15,8 @@ struct stub_request {
 	/* For HOOK_RETURN and HOOK_JUMP: the hook whose calls are expected to end here, if there is just one.
 	 */
 	struct placed_hook opener;
-	uint64_t home;	      /* the address of struct home */
-	uint64_t runtime_hit; /* and of the runtime's entry */
+	uint64_t runtime_data; /* the address of struct runtime_data */
+	uint64_t runtime_hit;  /* and of the runtime's entry */
 	bool clock_is_counter;
 	bool interprets; /* leave everything to the runtime */
 };

@@ -31,7 +31,7 @@ bool thread_has_result(const struct thread_registers *registers, const uint8_t c
 uint64_t thread_argument(const struct thread_registers *registers, unsigned index);
 int64_t thread_result(const struct thread_registers *registers);
 void thread_set_result(struct thread_registers *registers, int64_t result);
-int64_t thread_errand_result(const struct thread_registers *registers);
+int64_t thread_remote_call_result(const struct thread_registers *registers);
 
 /* The kernel's own results, for a call that it will start again. */
 #define RESTART_IF_ASKED (-512)
@@ -49,12 +49,12 @@ struct parked_registers {
 /* Gives the registers that run the runtime's code at `pc`, with a system call's number and arguments. */
 void thread_park(const struct thread_registers *original, uint64_t pc, int64_t number,
 		 const uint64_t arguments[6], struct parked_registers *parked,
-		 struct thread_registers *diverted);
+		 struct thread_registers *redirected);
 
 /* The same for a thread that is to go on after its system call, with a result that is yet to be stored. */
 void thread_park_after_call(const struct thread_registers *original, struct parked_registers *parked);
 /* Sends it to the runtime's `resume`, at `pc`, with the addresses of that frame and of its first step. */
-void thread_send_to_resume(struct thread_registers *registers, uint64_t pc, uint64_t parked, uint64_t steps);
+void thread_send_to_resume(struct thread_registers *registers, uint64_t pc, uint64_t parked, uint64_t calls);
 /* For a thread that is there: the address of its parked registers. */
 uint64_t thread_resume_frame(const struct thread_registers *registers);
 /* Undoes that: the thread is at the end of the program's own call again, which has this result. */

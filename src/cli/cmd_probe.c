@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "cli/probe_query.h"
-#include "process/look.h"
+#include "process/discovery/inspection.h"
 #include "resolve/elf/search.h"
 #include "resolve/resolve.h"
 
@@ -159,14 +159,15 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
 	return NULL;
 }
 
-static struct error *open_process(const char *text, struct resolve_scope *scope, struct process_look **look)
+static struct error *open_process(const char *text, struct resolve_scope *scope,
+				  struct process_inspection **inspection)
 {
 	scoped_vec pid_list pids = { 0 };
 	TRY(process_find(text, &pids));
 	if (pids.count != 1)
 		return error_new(ERROR_USAGE, "'%s' means %zu processes; give the pid of one", text,
 				 pids.count);
-	return process_look_create(pids.items[0], scope, look);
+	return process_inspection_create(pids.items[0], scope, inspection);
 }
 
 static void put_answers(json_object **answers)
@@ -196,7 +197,7 @@ static struct error *probe(int argc, char **argv)
 					     .debug_folder_count = request.debug_folders.count,
 					     .string_size = DEFAULT_STRING_SIZE };
 	scoped(object_destroy_at) struct object *object = NULL;
-	scoped(process_look_destroy_at) struct process_look *look = NULL;
+	scoped(process_inspection_destroy_at) struct process_inspection *inspection = NULL;
 	request.query.scope =
 		(struct resolve_scope){ .options = &resolving, .objects = &object, .object_count = 1 };
 	if (request.query.is_kernel)
@@ -204,8 +205,8 @@ static struct error *probe(int argc, char **argv)
 	else if (request.target_option == 'x')
 		TRY(object_search(request.target, &object));
 	else
-		TRY(open_process(request.target, &request.query.scope, &look));
-	request.query.look = look;
+		TRY(open_process(request.target, &request.query.scope, &inspection));
+	request.query.inspection = inspection;
 	return answer(&request);
 }
 

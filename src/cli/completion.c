@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/sessions/control.h"
-#include "process/procfs.h"
+#include "process/procfs/procfs.h"
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 

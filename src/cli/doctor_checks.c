@@ -7,9 +7,9 @@
 #include "cli/doctor.h"
 #include "kernel/access.h"
 #include "model/channel.h"
-#include "process/refusal.h"
-#include "process/sandbox.h"
-#include "process/shared_file.h"
+#include "process/procfs/permission.h"
+#include "process/ptrace/sandbox.h"
+#include "process/state/shared_file.h"
 #include "resolve/dwarf/advice.h"
 #include "resolve/dwarf/debug_file.h"
 #include "resolve/elf/search.h"
@@ -35,12 +35,12 @@ struct finding finding_of(enum health health, const struct error *error)
 
 struct finding doctor_ptrace(void)
 {
-	int scope = refusal_yama_scope();
+	int scope = permission_yama_scope();
 	if (scope >= 3)
 		return found(HEALTH_BROKEN,
 			     xformat("kernel.yama.ptrace_scope is %d, which forbids ptrace", scope),
 			     "set it lower in /etc/sysctl.d, and reboot");
-	if (refusal_has_ptrace_capability())
+	if (permission_has_ptrace_capability())
 		return found(HEALTH_OK, xstrdup("with CAP_SYS_PTRACE, any user's processes can be traced"),
 			     NULL);
 	if (scope == 2)

@@ -10,7 +10,7 @@
 
 #include "base/quantity.h"
 #include "cli/doctor.h"
-#include "process/text_write.h"
+#include "process/ptrace/text_write.h"
 
 /* The exit status of the trial. */
 enum outcome {
@@ -51,7 +51,7 @@ static _Noreturn void run_trial(void)
 		while (getppid() == self)
 			pause();
 	} else if (trial.subject > 0) {
-		error_drop(episode_run(try_writing, &trial));
+		error_drop(ptrace_session_run(try_writing, &trial));
 		kill(trial.subject, SIGKILL);
 		waitpid(trial.subject, NULL, 0);
 	}

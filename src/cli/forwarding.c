@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 
 #include "base/quantity.h"
-#include "process/procfs.h"
+#include "process/procfs/procfs.h"
 
 #define SHORTEST_WAIT (50 * MILLISECOND)
 #define LONGEST_WAIT (500 * MILLISECOND)

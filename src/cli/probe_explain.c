@@ -54,12 +54,13 @@ void answer_put_values(json_object *answer, const struct plan_site *site)
 static void put_reads(const struct query *query, const struct plan *plan, json_object *answer)
 {
 	bool follows = plan_reads_wild_memory(plan);
-	scoped_free char *objections = follows && query->look ? process_look_objections(query->look) : NULL;
-	answer_put_text(answer, "reads", !follows ? NULL : objections ? "by system call" : "directly");
+	scoped_free char *fallbacks =
+		follows && query->inspection ? process_inspection_fallbacks(query->inspection) : NULL;
+	answer_put_text(answer, "reads", !follows ? NULL : fallbacks ? "by system call" : "directly");
 	answer_put_text(answer, "reads_reason",
-			!follows     ? NULL
-			: objections ? objections
-			: query->look
+			!follows    ? NULL
+			: fallbacks ? fallbacks
+			: query->inspection
 				? "nothing in the process is seen to forbid that; a recording's summary has "
 				  "the last word"
 				: "where the process allows that, and else by system call; -p tells which");

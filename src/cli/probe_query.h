@@ -5,15 +5,15 @@
 #include <json-c/json.h>
 
 #include "model/plan.h"
-#include "process/look.h"
+#include "process/discovery/inspection.h"
 #include "resolve/place.h"
 
 struct query {
 	struct resolve_scope scope;
-	const char *argument;		 /* NULL for --funcs without a glob */
-	bool on_calls;			 /* --function */
-	bool is_kernel;			 /* -k; the scope then has only options */
-	const struct process_look *look; /* with -p */
+	const char *argument;			     /* NULL for --funcs without a glob */
+	bool on_calls;				     /* --function */
+	bool is_kernel;				     /* -k; the scope then has only options */
+	const struct process_inspection *inspection; /* with -p */
 };
 
 struct query_kind {

@@ -9,7 +9,7 @@
 #include "cli/source_file.h"
 #include "kernel/dump.h"
 #include "kernel/events.h"
-#include "process/look.h"
+#include "process/discovery/inspection.h"
 
 #define SOURCE_LIMIT 16384
 

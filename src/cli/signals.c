@@ -13,7 +13,7 @@
 #include "analyze/report/panel.h"
 #include "base/quantity.h"
 #include "base/stray_signal.h"
-#include "process/procfs.h"
+#include "process/procfs/procfs.h"
 
 #define ROUND_PERIOD (10 * MILLISECOND)
 /* A program that handles a stop signal may tidy up, and then send itself SIGSTOP. */

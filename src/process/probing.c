@@ -1,10 +1,10 @@
 /* Attaching and leaving. */
 #include <sys/eventfd.h>
 
-#include "process/attributes.h"
-#include "process/direct_reads.h"
-#include "process/rules.h"
-#include "process/users.h"
+#include "process/hooks/rules.h"
+#include "process/inject/direct_reads.h"
+#include "process/inject/users.h"
+#include "process/procfs/attributes.h"
 
 /* A process that forks without pause can outrun a search for its children, but only while it is still
  * patched. */
@@ -15,26 +15,26 @@ struct error *probing_create(const struct probing_options *options, struct probi
 {
 	struct probing *probing = xalloc(1, sizeof(*probing));
 	probing->options = *options;
-	struct error *error = doorbell_init(&probing->doorbell, options->identity);
+	struct error *error = control_page_init(&probing->control_page, options->identity);
 	if (error) {
 		probing_destroy(probing);
 		return error;
 	}
-	probing_set_patience(probing, USUAL_PATIENCE_MS);
+	probing_set_request_timeout(probing, REQUEST_TIMEOUT_MS);
 	*created = probing;
 	return NULL;
 }
 
 void probing_destroy(struct probing *probing)
 {
-	doorbell_deinit(&probing->doorbell);
+	control_page_deinit(&probing->control_page);
 	vec_for_each(rule, &probing->rules)
 		rule_deinit(rule);
 	vec_deinit(&probing->rules);
 	vec_deinit(&probing->attached);
 	object_cache_deinit(&probing->objects);
 	map_deinit(&probing->said);
-	map_deinit(&probing->surveyed);
+	map_deinit(&probing->programs);
 	map_deinit(&probing->failed);
 	map_deinit(&probing->announcing);
 	free(probing);
@@ -109,21 +109,21 @@ void probing_note_gap(struct probing *probing, pid_t tid, const char *format, ..
 	}
 }
 
-void probing_set_patience(struct probing *probing, uint32_t milliseconds)
+void probing_set_request_timeout(struct probing *probing, uint32_t milliseconds)
 {
-	probing->patience_ms = milliseconds;
-	__atomic_store_n(&probing->doorbell.control->patience_ms, milliseconds, __ATOMIC_RELEASE);
+	probing->request_timeout_ms = milliseconds;
+	__atomic_store_n(&probing->control_page.control->request_timeout_ms, milliseconds, __ATOMIC_RELEASE);
 }
 
 int probing_descriptor(const struct probing *probing)
 {
-	return probing->doorbell.rung;
+	return probing->control_page.wakeup;
 }
 
 void probing_serve(struct probing *probing)
 {
-	eventfd_t rings;
-	eventfd_read(probing->doorbell.rung, &rings);
+	eventfd_t wakeups;
+	eventfd_read(probing->control_page.wakeup, &wakeups);
 	follow_requests(probing, false);
 	users_collect_losses(probing);
 	probing_trim_objects(probing);
@@ -134,20 +134,20 @@ struct verdicts {
 	bool *found;
 };
 
-static struct error *resolve_step(struct visit *visit, void *context)
+static struct error *resolve_only(struct update *update, void *context)
 {
 	const struct verdicts *verdicts = context;
-	return visit_resolve(visit, verdicts->errors, verdicts->found);
+	return update_resolve(update, verdicts->errors, verdicts->found);
 }
 
 /* Among several processes, one that has exited meanwhile is only worth a notice. */
-static struct error *visit_each(struct probing *probing, const pid_list *pids,
-				struct error *(*step)(struct visit *, void *), void *context)
+static struct error *update_each(struct probing *probing, const pid_list *pids,
+				 struct error *(*work)(struct update *, void *), void *context)
 {
-	struct visit model = { .probing = probing, .occasion = ON_ATTACH, .is_strict = true };
+	struct update initial = { .probing = probing, .cause = ON_ATTACH, .is_strict = true };
 	size_t gone = 0;
 	vec_for_each(pid, pids) {
-		scoped_error struct error *error = visit_patiently(&model, *pid, step, context);
+		scoped_error struct error *error = update_with_retries(&initial, *pid, work, context);
 		if (!error)
 			continue;
 		if (error->kind != ERROR_GONE)
@@ -167,7 +167,7 @@ static struct error *check_rules(struct probing *probing, const pid_list *pids)
 {
 	scoped_free struct error **errors = xalloc(probing->rules.count, sizeof(struct error *));
 	scoped_free bool *found = xalloc(probing->rules.count, sizeof(*found));
-	struct error *error = visit_each(probing, pids, resolve_step, &(struct verdicts){ errors, found });
+	struct error *error = update_each(probing, pids, resolve_only, &(struct verdicts){ errors, found });
 	for (size_t i = 0; i < probing->rules.count; i++) {
 		if (!error && !found[i])
 			error = take(errors[i]);
@@ -181,17 +181,17 @@ struct error *probing_attach(struct probing *probing, const pid_list *pids)
 	vec_for_each(pid, pids)
 		vec_push(&probing->attached, *pid);
 	TRY(check_rules(probing, pids));
-	return visit_each(probing, pids, visit_attach, NULL);
+	return update_each(probing, pids, update_attach, NULL);
 }
 
-static struct error *leave_step(struct visit *visit, void *unused)
+static struct error *restore_if_ours(struct update *update, void *unused)
 {
 	(void)unused;
-	return ledger_is_ours(&visit->target) ? visit_leave(visit) : NULL;
+	return ledger_is_ours(&update->target) ? update_restore(update) : NULL;
 }
 
 /* Children never announce themselves, but each has the control page, and is younger than this Sonde. */
-static bool was_reached(const struct probing *probing, pid_t pid)
+static bool is_traced(const struct probing *probing, pid_t pid)
 {
 	struct procfs_stat stat;
 	vec_for_each(attached, &probing->attached) {
@@ -203,26 +203,27 @@ static bool was_reached(const struct probing *probing, pid_t pid)
 		return false;
 	scoped(target_deinit) struct target target = TARGET_INIT;
 	error_drop(target_open(pid, false, &target));
-	return holds_control_page(probing, &target.maps);
+	return maps_control_page(probing, &target.maps);
 }
 
 void probing_leave(struct probing *probing)
 {
-	struct visit model = { .probing = probing };
+	struct update initial = { .probing = probing };
 	scoped(map_deinit) struct map left = { 0 };
 	scoped_vec pid_list pids = { 0 };
-	probing_set_patience(probing, 0);
+	probing_set_request_timeout(probing, 0);
 	probing_serve(probing);
 	size_t known = SIZE_MAX;
-	for (int round = 0; probing->has_reached_any && round < LEAVING_ROUNDS && known != left.count;
+	for (int round = 0; probing->has_injected_any && round < LEAVING_ROUNDS && known != left.count;
 	     round++) {
 		known = left.count;
 		procfs_processes(&pids);
 		vec_for_each(pid, &pids) {
-			if (map_get(&left, (uint64_t)*pid) || !was_reached(probing, *pid))
+			if (map_get(&left, (uint64_t)*pid) || !is_traced(probing, *pid))
 				continue;
 			map_put(&left, (uint64_t)*pid, true);
-			scoped_error struct error *error = visit_patiently(&model, *pid, leave_step, NULL);
+			scoped_error struct error *error =
+				update_with_retries(&initial, *pid, restore_if_ours, NULL);
 			if (error && error->kind != ERROR_GONE)
 				say("the probes in process %d are switched off, but could not be taken out: "
 				    "%s",
@@ -233,8 +234,8 @@ void probing_leave(struct probing *probing)
 
 char *probing_describe_reads(const struct probing *probing)
 {
-	const struct mailbox *mailbox = &probing->doorbell.control->mailbox;
-	scoped_free char *reasons = direct_reads_explain(mailbox->read_objections);
+	const struct mailbox *mailbox = &probing->control_page.control->mailbox;
+	scoped_free char *reasons = direct_reads_explain(mailbox->fallbacks);
 	if (!*reasons)
 		return mailbox->has_read_directly ? xstrdup("values behind pointers were read directly")
 						  : NULL;

@@ -5,8 +5,8 @@
 #include "model/channel.h"
 #include "model/clock.h"
 #include "model/selection.h"
-#include "process/procfs.h"
-#include "process/shared_file.h"
+#include "process/procfs/procfs.h"
+#include "process/state/shared_file.h"
 #include "resolve/resolve.h"
 
 /* Processes share buffers only where these are equal. */
@@ -30,7 +30,7 @@ struct rule_report {
 };
 
 /* What a process has loaded, as a visit finds it before any change. */
-struct process_sight {
+struct loaded_objects {
 	pid_t pid;
 	const struct procfs_stat *stat;
 	const struct modules *modules;
@@ -53,7 +53,7 @@ struct probe_rule {
 	struct selection selection;
 	struct program context; /* writes the context fields of each event */
 	const void *channel;	/* the same for rules that share their buffers */
-	uint32_t tally;		/* set when the rule is added */
+	uint32_t loss_counter;	/* set when the rule is added */
 	/* Gives the channel's memory for an owner's processes, and which of the inodes in `mapped` is the
 	 * channel's, or 0. */
 	struct error *(*buffers)(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped,
@@ -65,7 +65,7 @@ struct probe_rule {
 				 struct event_binding *binding);
 	void (*report)(struct probe_rule *rule, const struct rule_report *report);
 	/* With NULL: some process has loaded or unloaded an object unseen. */
-	void (*see)(struct probe_rule *rule, const struct process_sight *sight);
+	void (*report_objects)(struct probe_rule *rule, const struct loaded_objects *loaded);
 	/* Hits may be missing, uncounted, for this reason. */
 	void (*note_gap)(struct probe_rule *rule, const char *reason);
 };
@@ -130,11 +130,11 @@ void probing_leave(struct probing *probing);
 
 /* Visits the processes that the rules reach, or that they no longer do: all of them, or only those that are
  * new. */
-void probing_survey(struct probing *probing, bool rules_changed);
+void probing_discover(struct probing *probing, bool rules_changed);
 /* Restores the processes that a killed daemon of the same identity left patched. */
-void probing_clear_up(struct probing *probing);
+void probing_clean_up(struct probing *probing);
 /* Gives a process that links libsonde, and waits at its start, the rules as if it had come by `sonde run`. */
-void probing_welcome(struct probing *probing, pid_t pid, const bool *gave_up);
+void probing_attach_starting(struct probing *probing, pid_t pid, const bool *gave_up);
 /* See engine_adopt(). */
 struct error *probing_adopt(struct probing *probing, pid_t pid, void (*release)(void *context),
 			    void *context);

@@ -21,7 +21,7 @@
 
 static struct call *more_slots(void)
 {
-	return at_address(struct call, load(&home.annexes[ANNEX_CALLS].address));
+	return at_address(struct call, load(&runtime.lazy_mappings[LAZY_CALLS].address));
 }
 
 static uint32_t choice_count(void)
@@ -32,9 +32,9 @@ static uint32_t choice_count(void)
 static inline struct call *slot_at(uint64_t frame, uint32_t choice)
 {
 	if (choice < NEAR_CHOICES)
-		return &home.calls[(call_slot_of(frame, CALL_SLOT_BITS) +
-				    choice * (CALL_SLOT_COUNT / NEAR_CHOICES)) %
-				   CALL_SLOT_COUNT];
+		return &runtime.calls[(call_slot_of(frame, CALL_SLOT_BITS) +
+				       choice * (CALL_SLOT_COUNT / NEAR_CHOICES)) %
+				      CALL_SLOT_COUNT];
 	uint32_t distance = (choice - NEAR_CHOICES) * (MORE_SLOT_COUNT / (CHOICES - NEAR_CHOICES));
 	return &more_slots()[(call_slot_of(frame, MORE_CALL_SLOT_BITS) + distance) % MORE_SLOT_COUNT];
 }
@@ -42,9 +42,9 @@ static inline struct call *slot_at(uint64_t frame, uint32_t choice)
 /* The large table's slots are numbered after the small one's. */
 static uint32_t number_of(const struct call *call)
 {
-	uintptr_t offset = (uintptr_t)call - (uintptr_t)home.calls;
-	return offset < sizeof(home.calls) ? (uint32_t)(offset / sizeof(*call))
-					   : CALL_SLOT_COUNT + (uint32_t)(call - more_slots());
+	uintptr_t offset = (uintptr_t)call - (uintptr_t)runtime.calls;
+	return offset < sizeof(runtime.calls) ? (uint32_t)(offset / sizeof(*call))
+					      : CALL_SLOT_COUNT + (uint32_t)(call - more_slots());
 }
 
 static bool claim(struct call *call, uint32_t state, enum call_phase phase)
@@ -70,7 +70,7 @@ static void free_slot(struct call *call)
 void calls_evict(uint32_t slot)
 {
 	struct call *call =
-		slot < CALL_SLOT_COUNT ? &home.calls[slot] : &more_slots()[slot - CALL_SLOT_COUNT];
+		slot < CALL_SLOT_COUNT ? &runtime.calls[slot] : &more_slots()[slot - CALL_SLOT_COUNT];
 	if (!claim(call, load(&call->state), CALL_OPEN))
 		return;
 	const struct hook *hook = at_address(const struct hook, call->hook);
@@ -123,7 +123,7 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 		struct eval_input *input = &hit->input;
 		input->end = end;
 		input->has_duration = now;
-		input->duration = (uint64_t)((unsigned __int128)ticks * home.settings.clock_scale >> 32);
+		input->duration = (uint64_t)((unsigned __int128)ticks * runtime.settings.clock_scale >> 32);
 		input->kept = carried ? &carried->kept : NULL;
 		input->carried = carried ? carried->bytes : NULL;
 		input->carried_size = carried ? carried->size : 0;
@@ -190,7 +190,7 @@ static struct call *claim_free_slot(uint64_t frame)
 		struct call *oldest = NULL;
 		for (uint32_t i = 0; i < CHOICES; i++) {
 			if (i == NEAR_CHOICES &&
-			    !annex_table(ANNEX_CALLS, MORE_SLOT_COUNT * sizeof(struct call)))
+			    !lazy_table(LAZY_CALLS, MORE_SLOT_COUNT * sizeof(struct call)))
 				break;
 			struct call *call = slot_at(frame, i);
 			if (claim(call, load(&call->state), CALL_FREE)) {

@@ -15,7 +15,7 @@ static size_t block_size(unsigned class)
 static struct carried *search(unsigned class, bool is_large, bool evicts, uint32_t slot)
 {
 	size_t size = is_large ? MORE_SIZE : FEW_SIZE;
-	uint8_t *blocks = annex_table((is_large ? ANNEX_MORE_CARRIED : ANNEX_FEW_CARRIED) + class, size);
+	uint8_t *blocks = lazy_table((is_large ? LAZY_MORE_CARRIED : LAZY_FEW_CARRIED) + class, size);
 	uint32_t count = (uint32_t)size / (uint32_t)block_size(class);
 	/* The blocks next to the first choice are the first choices of the neighbouring frames. */
 	uint32_t stride = count / SEARCHED + 1;
@@ -39,13 +39,14 @@ static struct carried *claim_block(uint32_t slot, size_t size)
 	if (!block)
 		block = search(class, true, false, slot);
 	return block ? block
-		     : search(class, load(&home.annexes[ANNEX_MORE_CARRIED + class].address), true, slot);
+		     : search(class, load(&runtime.lazy_mappings[LAZY_MORE_CARRIED + class].address), true,
+			      slot);
 }
 
 void carried_prepare(void)
 {
 	for (unsigned class = 0; class < CARRIED_CLASSES; class ++)
-		annex_table(ANNEX_FEW_CARRIED + class, FEW_SIZE);
+		lazy_table(LAZY_FEW_CARRIED + class, FEW_SIZE);
 }
 
 struct carried *carried_fetch(struct hit *hit, uint32_t slot)

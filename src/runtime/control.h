@@ -13,14 +13,14 @@
 #define HEARTBEAT_MS 50
 #define MAILBOX_SLOTS 63
 #define RECEIPT_COUNT 256
-#define TALLY_COUNT 256
-#define NO_TALLY 0 /* for the channels that come when all others are taken */
+#define LOSS_COUNTERS 256
+#define NO_LOSS_COUNTER 0 /* for the channels that come when all others are taken */
 
-enum meeting_kind {
-	MEETING_LOADER, /* the set of objects has changed, or one has been relocated */
-	MEETING_EXEC,	/* the thread is about to run another program */
-	MEETING_USER,	/* it has changed its user */
-	MEETING_KINDS,
+enum request_kind {
+	REQUEST_LOADER, /* the set of objects has changed, or one has been relocated */
+	REQUEST_EXEC,	/* the thread is about to run another program */
+	REQUEST_USER,	/* it has changed its user */
+	REQUEST_KINDS,
 };
 
 enum mailbox_phase {
@@ -32,7 +32,7 @@ enum mailbox_phase {
 #define MAILBOX_PHASE_MASK 3U
 
 /* A thread's request, on which it waits until Sonde frees the slot. */
-struct meeting {
+struct mailbox_request {
 	uint32_t state; /* the phase, below a count of uses; a futex */
 	uint32_t kind;
 	uint32_t pid; /* as the process sees them */
@@ -41,43 +41,43 @@ struct meeting {
 };
 
 /* The rest of a request, which stays in the process's own memory, at the index of the slot. */
-struct meeting_details {
+struct request_details {
 	uint64_t token; /* the same, which tells the thread from its namesakes in other namespaces */
 	uint64_t path;	/* the address of the program's name, */
 	int32_t folder; /* and the descriptor that it is relative to */
 };
 
 /*
- * A checked count holds COUNT_START + n * COUNT_STEP, so that one atomic addition raises it, and nearly every
+ * A checked count holds COUNT_START + n * COUNT_UNIT, so that one atomic addition raises it, and nearly every
  * other write gives an n that is absurd.
  */
 #define COUNT_START 0x6a09e667f3bcc908
-#define COUNT_STEP 0x9e3779b97f4a7c15
-#define COUNT_STEP_INVERSE 0xf1de83e19937733d
+#define COUNT_UNIT 0x9e3779b97f4a7c15
+#define COUNT_UNIT_INVERSE 0xf1de83e19937733d
 
-_Static_assert(COUNT_STEP *COUNT_STEP_INVERSE == 1, "a product undoes the step");
+_Static_assert(COUNT_UNIT *COUNT_UNIT_INVERSE == 1, "a product undoes the step");
 
 /* Never 0. */
-static inline uint64_t meeting_receipt(const struct meeting *request, uint64_t slot)
+static inline uint64_t request_receipt(const struct mailbox_request *request, uint64_t slot)
 {
-	uint64_t receipt = (request->token * COUNT_STEP + request->pid) * COUNT_STEP + request->tid;
-	return ((receipt * COUNT_STEP + request->kind) * MAILBOX_SLOTS + slot) << 1 | 1;
+	uint64_t receipt = (request->token * COUNT_UNIT + request->pid) * COUNT_UNIT + request->tid;
+	return ((receipt * COUNT_UNIT + request->kind) * MAILBOX_SLOTS + slot) << 1 | 1;
 }
 
 struct mailbox {
-	uint32_t doorbell;	  /* goes up with each request; a futex */
-	uint32_t read_objections; /* a bit for each enum objection that has held in some process */
+	uint32_t posts;	    /* goes up with each request; a futex */
+	uint32_t fallbacks; /* a bit for each enum fallback_reason that has held in some process */
 	uint32_t has_read_directly;
-	uint64_t missed[MEETING_KINDS];	  /* checked counts of the threads that had to go on unanswered */
-	uint64_t unbuffered[TALLY_COUNT]; /* and, for each channel, of the hits that had no buffers */
-	struct meeting slots[MAILBOX_SLOTS];
+	uint64_t missed[REQUEST_KINDS];	    /* checked counts of the threads that had to go on unanswered */
+	uint64_t unbuffered[LOSS_COUNTERS]; /* and, for each channel, of the hits that had no buffers */
+	struct mailbox_request slots[MAILBOX_SLOTS];
 };
 
 struct control {
 	/* A robust futex: a thread id of Sonde's, which the kernel takes out when Sonde dies. */
 	uint32_t owner;
 	uint32_t heartbeat;		  /* goes up while Sonde runs */
-	uint32_t patience_ms;		  /* the longest that a thread waits for a meeting */
+	uint32_t request_timeout_ms;	  /* the longest that a thread waits for a meeting */
 	uint64_t receipts[RECEIPT_COUNT]; /* of the latest requests that were served */
 	_Alignas(CONTROL_PAGE) struct mailbox mailbox;
 };

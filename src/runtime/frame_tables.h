@@ -8,8 +8,8 @@
 #include <elf.h>
 #include <stdint.h>
 
-#define RELAY_FILTER_BITS 16384
-#define RELAY_SIZE_LIMIT 8
+#define ISLAND_FILTER_BITS 16384
+#define ISLAND_SIZE_LIMIT 8
 
 /* The start of an .eh_frame_hdr. Its entries follow, sorted by address. */
 struct frame_index {
@@ -26,13 +26,13 @@ struct frame_index_entry {
 };
 
 /* A jump of Sonde's among the program's own bytes, where the program's tables have nothing or are wrong. */
-struct relay_frame {
+struct island_frame {
 	uint64_t address; /* 0 after the last */
 	uint64_t trampoline;
 	uint8_t size;
 	uint8_t is_in_padding; /* so no other instruction is ever at that address */
-	uint8_t patched[RELAY_SIZE_LIMIT];
-	uint8_t original[RELAY_SIZE_LIMIT];
+	uint8_t patched[ISLAND_SIZE_LIMIT];
+	uint8_t original[ISLAND_SIZE_LIMIT];
 	struct frame_index index;
 	struct frame_index_entry entry;
 };
@@ -54,15 +54,15 @@ struct frame_tables {
 	uint64_t start; /* of the code */
 	uint64_t end;
 	uint64_t index;
-	uint64_t relays;
+	uint64_t islands;
 	uint64_t link_map[5]; /* the public part of a `struct link_map` */
 	/* How much has been written. Only Sonde reads this. */
 	struct frame_counts {
 		uint32_t frames_size;
 		uint32_t entries;
-		uint32_t relays;
+		uint32_t islands;
 	} written;
-	uint8_t relay_filter[RELAY_FILTER_BITS / 8]; /* a bit for each relay's address, modulo the size */
+	uint8_t island_filter[ISLAND_FILTER_BITS / 8]; /* a bit for each relay's address, modulo the size */
 };
 
 /* The two functions by which unwinders find tables. */

@@ -22,7 +22,7 @@ void hit_record(struct hit *hit, const struct hook_event *event, uint64_t writer
 	struct ring_entry entry = ring_entry_for(hit->hook, event);
 	entry.writer = writer;
 	entry.payload = scratch.bytes;
-	if (scratch.bytes && writer && !home.settings.clock_forbidden && !users_lack_buffers() &&
+	if (scratch.bytes && writer && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
 	    hit_evaluate(hit, event->record, &output) == VALUE_OK) {
 		entry.size = output.size;
 		ring_write(&entry, hit->thread.rseq);
@@ -52,7 +52,7 @@ void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct threa
 {
 	struct hit hit;
 	if (!slot)
-		slot = stacks_vet_thread();
+		slot = stacks_check_thread();
 	/* Generated code may have given up while it read. */
 	if (slot)
 		store(&slot->address, 0);
@@ -65,7 +65,7 @@ void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct threa
 	case HOOK_SYSTEM_CALL:
 		/* Its next hit learns the bounds of its stack anew. */
 		if (slot && (uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER] == __NR_sigaltstack)
-			store(&slot->vetted, 0);
+			store(&slot->checked, 0);
 		system_call_begins(registers);
 		break;
 	case HOOK_AFTER_SYSTEM_CALL:
@@ -73,7 +73,7 @@ void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct threa
 		break;
 	case HOOK_LOADER:
 		if (!hook->loader_state || *at_address(int, hook->loader_state) == LOADER_IS_CONSISTENT)
-			meeting_request(MEETING_LOADER, 0, 0);
+			request_send(REQUEST_LOADER, 0, 0);
 		break;
 	default:
 		hit_init(&hit, hook, registers);

@@ -44,7 +44,7 @@ struct hook {
 		struct {
 			uint64_t channel;
 			struct channel_geometry geometry;
-			uint32_t tally; /* the channel's, in the mailbox */
+			uint32_t loss_counter; /* the channel's, in the mailbox */
 			struct hook_program filter;
 			struct hook_event event; /* with no key, its program writes what the call carries */
 			struct hook_program frame;

@@ -6,15 +6,15 @@
 
 /* The image begins with this. Each is an offset in the image. */
 struct runtime_header {
-	uint32_t hit;	     /* where a stub goes for all that it does not do itself */
-	uint32_t errand;     /* runs errand_run() on a borrowed thread, which then restores itself */
-	uint32_t errand_end; /* follows the errand's last system call */
+	uint32_t hit;	      /* where a stub goes for all that it does not do itself */
+	uint32_t remote_call; /* runs remote_call_run() on a borrowed thread, which then restores itself */
+	uint32_t remote_call_end; /* follows the errand's last system call */
 	/* The portable code, which works at any address, begins with the first of these and ends at the last.
 	 */
 	uint32_t system_call;	  /* one system call on a borrowed thread, which then restores itself */
 	uint32_t resume;	  /* finishes a call that a stop has cut short: see resume.h */
-	uint32_t resume_step_end; /* follows its system call instruction */
-	uint32_t portable_end;
+	uint32_t resume_call_end; /* follows its system call instruction */
+	uint32_t bootstrap_end;
 	/* A struct rseq_cs. Sonde adds its address to its `start_ip` and `abort_ip`: the image's only
 	 * relocations. */
 	uint32_t rseq_section;
@@ -39,14 +39,14 @@ static inline size_t runtime_image_size(void)
 	return (uintptr_t)runtime_image_end - (uintptr_t)runtime_image;
 }
 
-enum errand {
+enum remote_function {
 	/* (address, size, path or 0): maps there the file at the path, or else one that Sonde passes. */
-	ERRAND_MAP_SHARED,
-	ERRAND_MAP_READ_ONLY, /* the same */
+	REMOTE_MAP_SHARED,
+	REMOTE_MAP_READ_ONLY, /* the same */
 	/* (resolver): gives what an IFUNC's resolver returns. */
-	ERRAND_RESOLVE,
+	REMOTE_RESOLVE,
 	/* (with tables): unmaps what was released, or gives -EBUSY. All other threads must be stopped. */
-	ERRAND_UNMAP,
+	REMOTE_UNMAP,
 	/* (index, size): widens a range for shared memory that was cut down by that. */
-	ERRAND_WIDEN,
+	REMOTE_WIDEN,
 };

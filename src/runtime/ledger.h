@@ -17,7 +17,7 @@
 #define LEDGER_MAGIC "sonde ledger\0\0\0"
 #define LEDGER_VERSION 2
 #define LEDGER_DISTANCE ((uint64_t)4096) /* runtime.ld has the same number */
-#define LEDGER_SHARES 48
+#define LEDGER_RANGES 48
 #define LEDGER_ARENAS 160
 
 struct ledger_owner {
@@ -28,7 +28,7 @@ struct ledger_owner {
 };
 
 /* A range for shared memory. When that is given back, anonymous memory covers the range, or its start. */
-struct ledger_share {
+struct shared_range {
 	uint64_t address;
 	uint64_t size;
 	uint64_t inode; /* 0 while anonymous */
@@ -48,16 +48,16 @@ struct ledger {
 	uint64_t runtime_hash;
 	struct ledger_owner owner;
 	uint64_t applied; /* a hash of the probes and objects that the patches now serve */
-	uint32_t share_count;
+	uint32_t range_count;
 	uint32_t arena_count;
 	char path[64]; /* room for a file name that the process is to open */
-	struct ledger_share shares[LEDGER_SHARES];
+	struct shared_range ranges[LEDGER_RANGES];
 	struct ledger_arena arenas[LEDGER_ARENAS];
 	uint8_t is_launched;	  /* by `sonde run`, or descended from such a process */
 	uint8_t is_loading;	  /* between its exec and the end of the loader's work */
 	uint8_t has_memory_hooks; /* every one that direct reads need */
 	/* Unless 0, the address of 16 bits that must be zeroed before any patch is changed. */
-	uint64_t read_permit;
+	uint64_t enable_id_address;
 	uint64_t lookup_trampolines[2]; /* in a static program, for each enum lookup_function; or 0 */
 	uint32_t highest_event_id;	/* of any hook in the arenas */
 	uint32_t user;			/* whose buffers it has */
@@ -71,8 +71,8 @@ static inline uint64_t ledger_switches_size(const struct ledger *ledger)
 }
 
 /* If the program takes the room, the next recording needs another range, and the ledger must not run out. */
-static inline bool ledger_can_shrink(const struct ledger *ledger, const struct ledger_share *share)
+static inline bool ledger_can_shrink(const struct ledger *ledger, const struct shared_range *range)
 {
-	return !share->inode && share->size > sizeof(struct channel_header) &&
-	       ledger->share_count < LEDGER_SHARES / 2;
+	return !range->inode && range->size > sizeof(struct channel_header) &&
+	       ledger->range_count < LEDGER_RANGES / 2;
 }

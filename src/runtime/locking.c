@@ -23,11 +23,11 @@
 	(pages).first << READABLE_PAGE_SHIFT, ((pages).end - (pages).first) << READABLE_PAGE_SHIFT
 
 enum {
-	OWN_SHARES = 1, /* after the home */
-	OWN_ARENAS = OWN_SHARES + LEDGER_SHARES,
+	OWN_RANGES = 1, /* after the home */
+	OWN_ARENAS = OWN_RANGES + LEDGER_RANGES,
 	OWN_TABLES = OWN_ARENAS + LEDGER_ARENAS,
-	OWN_ANNEXES = OWN_TABLES + LEDGER_ARENAS,
-	OWN_COUNT = OWN_ANNEXES + ANNEX_LIMIT,
+	OWN_LAZY = OWN_TABLES + LEDGER_ARENAS,
+	OWN_COUNT = OWN_LAZY + LAZY_LIMIT,
 };
 
 /* The unwinding tables that lie before an arena. */
@@ -44,19 +44,19 @@ static struct pages arena_tables(size_t index)
 /* One of Sonde's mappings, or no pages. */
 static struct pages own_mapping(size_t index)
 {
-	if (index < OWN_SHARES)
-		return pages_of((uintptr_t)&ledger, LEDGER_DISTANCE + HOME_DATA_OFFSET + sizeof(home));
+	if (index < OWN_RANGES)
+		return pages_of((uintptr_t)&ledger, LEDGER_DISTANCE + RUNTIME_DATA_OFFSET + sizeof(runtime));
 	if (index < OWN_ARENAS)
-		return pages_of(ledger.shares[index - OWN_SHARES].address,
-				ledger.shares[index - OWN_SHARES].size);
+		return pages_of(ledger.ranges[index - OWN_RANGES].address,
+				ledger.ranges[index - OWN_RANGES].size);
 	if (index < OWN_TABLES)
 		return pages_of(ledger.arenas[index - OWN_ARENAS].address,
 				ledger.arenas[index - OWN_ARENAS].size);
-	if (index < OWN_ANNEXES)
+	if (index < OWN_LAZY)
 		return arena_tables(index - OWN_TABLES);
-	const struct annex *annex = &home.annexes[index - OWN_ANNEXES];
-	uint64_t address = load(&annex->address);
-	return pages_of(address, address ? annex->size : 0);
+	const struct lazy_mapping *lazy = &runtime.lazy_mappings[index - OWN_LAZY];
+	uint64_t address = load(&lazy->address);
+	return pages_of(address, address ? lazy->size : 0);
 }
 
 /* With neither MAP_PRIVATE nor MAP_SHARED this maps nothing, but the kernel looks for an overlap first. */
@@ -135,7 +135,7 @@ static void lock_run(struct pages run, uint32_t flags)
 
 static bool lock_one_by_one(uint32_t flags)
 {
-	if ((load(&home.settings.forbidden) & WALKING_SYSTEM_CALLS) || !program_fits_limit())
+	if ((load(&runtime.settings.forbidden) & WALKING_SYSTEM_CALLS) || !program_fits_limit())
 		return false;
 	/* The future comes first, for what other threads map meanwhile. Without it, an earlier one ends. */
 	if (flags & MCL_FUTURE ? system_call(mlockall, flags & ~MCL_CURRENT) : system_call(munlockall, 0))
@@ -153,7 +153,7 @@ static void unlock_own(void)
 			continue;
 		system_call(munlock, ADDRESS_AND_SIZE(own));
 		/* Shared pages keep their content, and leave the program's resident set. */
-		if (i >= OWN_SHARES && i < OWN_ARENAS && ledger.shares[i - OWN_SHARES].inode)
+		if (i >= OWN_RANGES && i < OWN_ARENAS && ledger.ranges[i - OWN_RANGES].inode)
 			system_call(madvise, ADDRESS_AND_SIZE(own), MADV_DONTNEED);
 	}
 }
@@ -161,8 +161,8 @@ static void unlock_own(void)
 bool locking_lock_all(uint32_t flags)
 {
 	if (flags & MCL_FUTURE)
-		store(&home.settings.locks_future, true);
-	if (!(flags & MCL_CURRENT) || (load(&home.settings.forbidden) & LOCKING_SYSTEM_CALLS))
+		store(&runtime.settings.locks_future, true);
+	if (!(flags & MCL_CURRENT) || (load(&runtime.settings.forbidden) & LOCKING_SYSTEM_CALLS))
 		return false;
 	int64_t result = system_call(mlockall, flags);
 	if (result && result != -ENOMEM)

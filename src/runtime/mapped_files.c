@@ -37,10 +37,10 @@ static bool overlaps(const struct file_ranges *list, struct pages pages)
 
 bool files_overlap(struct pages pages)
 {
-	if (overlaps(&home.readable.known, pages) || overlaps(&home.readable.loaded, pages))
+	if (overlaps(&runtime.readable.known, pages) || overlaps(&runtime.readable.loaded, pages))
 		return true;
-	for (size_t i = 0; i < count_of(&home.readable.added); i++) {
-		if (pages_overlap(pages, at_most(pages_in(load(&home.readable.added.ranges[i])))))
+	for (size_t i = 0; i < count_of(&runtime.readable.added); i++) {
+		if (pages_overlap(pages, at_most(pages_in(load(&runtime.readable.added.ranges[i])))))
 			return true;
 	}
 	return false;
@@ -48,7 +48,7 @@ bool files_overlap(struct pages pages)
 
 void files_add(struct pages pages, bool is_object)
 {
-	struct file_ranges *list = is_object ? &home.readable.loaded : &home.readable.added;
+	struct file_ranges *list = is_object ? &runtime.readable.loaded : &runtime.readable.added;
 	uint64_t range = file_range(pages.first, pages.end - pages.first);
 	for (uint64_t i = 0; range && i < FILE_RANGE_LIMIT; i++) {
 		if (load(&list->ranges[i]) || !swap_if(&list->ranges[i], 0, range))
@@ -57,7 +57,7 @@ void files_add(struct pages pages, bool is_object)
 			swap_if(&list->count, count, i + 1);
 		return;
 	}
-	readable_object(OBJECTION(TOO_MANY_FILES));
+	readable_disable(FALLBACK(TOO_MANY_FILES));
 }
 
 static bool remove_from(struct file_ranges *list, struct pages pages)
@@ -81,7 +81,7 @@ static bool remove_from(struct file_ranges *list, struct pages pages)
 
 bool files_remove(struct pages pages)
 {
-	bool was_known = remove_from(&home.readable.known, pages);
-	bool was_loaded = remove_from(&home.readable.loaded, pages);
-	return remove_from(&home.readable.added, pages) || was_known || was_loaded;
+	bool was_known = remove_from(&runtime.readable.known, pages);
+	bool was_loaded = remove_from(&runtime.readable.loaded, pages);
+	return remove_from(&runtime.readable.added, pages) || was_known || was_loaded;
 }

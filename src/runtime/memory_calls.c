@@ -19,7 +19,7 @@ struct effect {
 	bool maps_object;
 	bool maps_code;
 	uint64_t file_size; /* of the file that it maps, where its result says */
-	uint32_t objections;
+	uint32_t fallbacks;
 };
 
 static struct effect of_mmap(const uint64_t *arguments, bool is_in_loader)
@@ -31,7 +31,7 @@ static struct effect of_mmap(const uint64_t *arguments, bool is_in_loader)
 	struct effect effect = { .file_size = is_file ? arguments[1] : 0,
 				 .maps_object = is_object,
 				 .maps_code = is_code && is_object,
-				 .objections = is_code && !is_object ? OBJECTION(UNSCANNED_CODE) : 0 };
+				 .fallbacks = is_code && !is_object ? FALLBACK(UNSCANNED_CODE) : 0 };
 	if ((flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE)) {
 		effect.taken = pages_of(arguments[0], arguments[1]);
 		effect.unmaps = true;
@@ -44,9 +44,9 @@ static struct effect of_mprotect(const uint64_t *arguments, int key)
 {
 	uint64_t protection = arguments[2];
 	if (key > 0)
-		return (struct effect){ .objections = OBJECTION(PROTECTION_KEYS) };
+		return (struct effect){ .fallbacks = FALLBACK(PROTECTION_KEYS) };
 	if (protection & PROT_EXEC)
-		return (struct effect){ .objections = OBJECTION(UNSCANNED_CODE) };
+		return (struct effect){ .fallbacks = FALLBACK(UNSCANNED_CODE) };
 	if (protection & PROT_READ)
 		return (struct effect){ 0 };
 	return (struct effect){ .taken = pages_of(arguments[0], arguments[1]),
@@ -81,20 +81,18 @@ static struct effect effect_of(uint32_t number, const uint64_t *arguments, bool 
 		return (struct effect){ .taken = pages_of(arguments[0], arguments[1]) };
 	case __NR_shmat:
 		return (struct effect){ .takes_more = arguments[2] & SHM_REMAP,
-					.objections =
-						arguments[2] & SHM_EXEC ? OBJECTION(UNSCANNED_CODE) : 0 };
+					.fallbacks = arguments[2] & SHM_EXEC ? FALLBACK(UNSCANNED_CODE) : 0 };
 	case __NR_shmdt:
 	case __NR_process_madvise:
 	case __NR_io_destroy:
 		return (struct effect){ .takes_more = true };
 	case __NR_io_uring_setup:
-		return (struct effect){ .objections = OBJECTION(IO_URING) };
+		return (struct effect){ .fallbacks = FALLBACK(IO_URING) };
 	case __NR_userfaultfd:
-		return (struct effect){ .objections = OBJECTION(USERFAULTFD) };
+		return (struct effect){ .fallbacks = FALLBACK(USERFAULTFD) };
 	case __NR_ioctl:
-		return (struct effect){ .objections = _IOC_TYPE(arguments[1]) == UFFDIO
-							      ? OBJECTION(USERFAULTFD)
-							      : 0 };
+		return (struct effect){ .fallbacks = _IOC_TYPE(arguments[1]) == UFFDIO ? FALLBACK(USERFAULTFD)
+										       : 0 };
 	default:
 		return (struct effect){ 0 };
 	}
@@ -103,8 +101,8 @@ static struct effect effect_of(uint32_t number, const uint64_t *arguments, bool 
 /* Sonde's list is whole only under a permit, and while that stays the same. */
 static bool may_be_file(struct pages pages)
 {
-	uint16_t permit = load(&home.readable.state.permit);
-	return !permit || files_overlap(pages) || load(&home.readable.state.permit) != permit;
+	uint16_t enable_id = load(&runtime.readable.state.enable_id);
+	return !enable_id || files_overlap(pages) || load(&runtime.readable.state.enable_id) != enable_id;
 }
 
 /* Once the change has begun no page gets a bit, so only the heap as it is now has any. */
@@ -129,7 +127,7 @@ static int64_t make_change(uint32_t number, const uint64_t *arguments, struct ef
 	readable_forget(effect->also_taken);
 	bool edits_files =
 		effect->file_size || effect->maps_code || (effect->unmaps && files_overlap(effect->taken));
-	add(&home.readable.file_changes, edits_files);
+	add(&runtime.readable.file_changes, edits_files);
 	/* Afterwards, the range could hold a file that another thread has just mapped. */
 	bool had_files = edits_files && effect->unmaps && files_remove(effect->taken);
 	int64_t result = machine_system_call(number, arguments);
@@ -138,8 +136,8 @@ static int64_t make_change(uint32_t number, const uint64_t *arguments, struct ef
 	if (!is_failure(result) && effect->file_size)
 		files_add(pages_of((uint64_t)result, effect->file_size), effect->maps_object);
 	if (effect->maps_code)
-		add(&home.readable.code_mapped, 1);
-	add(&home.readable.file_changes, -(uint32_t)edits_files);
+		add(&runtime.readable.code_mapped, 1);
+	add(&runtime.readable.file_changes, -(uint32_t)edits_files);
 	readable_end_change(change);
 	return result;
 }
@@ -159,15 +157,15 @@ void memory_call_begins(const struct hook *hook, uint64_t *registers)
 		arguments[i] = machine_system_call_argument(registers, i);
 	struct effect effect = effect_of(number, arguments, hook->is_in_loader);
 	if (takes_own_stack(&effect, registers[MACHINE_STACK_POINTER]))
-		effect.objections = OBJECTION(OWN_STACK);
+		effect.fallbacks = FALLBACK(OWN_STACK);
 	bool takes_any = effect.taken.end || effect.takes_more || effect.maps_code || effect.file_size ||
 			 (number == __NR_brk && arguments[0]);
 	/* A filter may answer the program's call with SIGSYS, whose handler needs its own stack. */
-	if (takes_any && load(&home.settings.forbidden) && stacks_is_spare(&effect))
-		effect.objections |= OBJECTION(SECCOMP);
-	bool is_change = takes_any && !effect.objections;
-	if (effect.objections)
-		readable_object(effect.objections);
+	if (takes_any && load(&runtime.settings.forbidden) && stacks_is_spare(&effect))
+		effect.fallbacks |= FALLBACK(SECCOMP);
+	bool is_change = takes_any && !effect.fallbacks;
+	if (effect.fallbacks)
+		readable_disable(effect.fallbacks);
 	if (is_change)
 		registers[MACHINE_SYSTEM_CALL_RESULT] = (uint64_t)make_change(number, arguments, &effect);
 	registers[MACHINE_SYSTEM_CALL_VERDICT] = !is_change;

@@ -1,32 +1,32 @@
 # The runtime is linked by itself into a flat image with no relocations, which `sonde` carries and copies.
 runtime_script = meson.current_source_dir() / 'runtime.ld'
 runtime_sources = files(
-  'annex.c',
   'calls.c',
   'carried.c',
-  'errand.c',
   'hit.c',
+  'lazy_mappings.c',
   'locking.c',
+  'mailbox.c',
   'mapped_files.c',
-  'meeting.c',
   'memory_calls.c',
   'patched_text.c',
   'readable.c',
   'reader.c',
   'release.c',
+  'remote_call.c',
   'ring.c',
   'ring_host.c',
   'scratch.c',
   'stacks.c',
   'system_calls.c',
   'thread.c',
-  'users.c',
   'thread_slots.c',
   'unwinders.c',
+  'users.c',
+  'x86_64/commit.S',
   'x86_64/entry.S',
   'x86_64/resume.S',
   'x86_64/routines.S',
-  'x86_64/step.S',
 )
 
 # The tests show that the storm kills a program under the second.

@@ -13,7 +13,7 @@ static bool is_in_force(const struct patched_run *run)
 	struct thread thread;
 	uint64_t bytes = 0;
 	thread_identify(&thread);
-	return read_safely(WRITER_TID(thread.writer), run->witness, &bytes, run->witness_size) == VALUE_OK &&
+	return read_safely(WRITER_TID(thread.writer), run->sample, &bytes, run->sample_size) == VALUE_OK &&
 	       bytes == run->patched;
 }
 
@@ -24,7 +24,8 @@ static int64_t advise(uint64_t start, uint64_t end, uint64_t advice)
 
 bool patched_text_advise(uint64_t start, uint64_t size, uint32_t advice)
 {
-	const struct patched_text *text = at_address(struct patched_text, load(&home.settings.patched_text));
+	const struct patched_text *text =
+		at_address(struct patched_text, load(&runtime.settings.patched_text));
 	uint64_t end = start + size;
 	uint64_t done = start;
 	if (!text || (advice != MADV_DONTNEED && advice != MADV_DONTNEED_LOCKED) || start % HOME_PAGE ||

@@ -14,8 +14,8 @@ struct patched_run {
 	uint64_t end;
 	/* One of the patches. Its bytes show that the pages are still that code, whatever has been unloaded.
 	 */
-	uint64_t witness;
-	uint64_t witness_size;
+	uint64_t sample;
+	uint64_t sample_size;
 	uint64_t patched; /* 0 beyond that size */
 	uint64_t original;
 };

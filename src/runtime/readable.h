@@ -24,27 +24,27 @@
 #include <stdint.h>
 
 /* Why a process's pointers are read through the kernel. */
-enum objection {
-	OBJECTION_SWITCHED_OFF,
-	OBJECTION_NO_RSEQ,
-	OBJECTION_NO_BARRIER,
-	OBJECTION_SECCOMP,
-	OBJECTION_UNHOOKED,
-	OBJECTION_UNSCANNED_CODE,
-	OBJECTION_UNSEEN_DESCRIPTORS,
-	OBJECTION_IO_URING,
-	OBJECTION_USERFAULTFD,
-	OBJECTION_PROTECTION_KEYS,
-	OBJECTION_OWN_STACK,
-	OBJECTION_TOO_MANY_FILES,
-	OBJECTION_ABANDONED_CALLS,
+enum fallback_reason {
+	FALLBACK_SWITCHED_OFF,
+	FALLBACK_NO_RSEQ,
+	FALLBACK_NO_BARRIER,
+	FALLBACK_SECCOMP,
+	FALLBACK_UNHOOKED,
+	FALLBACK_UNSCANNED_CODE,
+	FALLBACK_UNSEEN_DESCRIPTORS,
+	FALLBACK_IO_URING,
+	FALLBACK_USERFAULTFD,
+	FALLBACK_PROTECTION_KEYS,
+	FALLBACK_OWN_STACK,
+	FALLBACK_TOO_MANY_FILES,
+	FALLBACK_ABANDONED_CALLS,
 	/* The rest are to one read, and not to the process. */
-	OBJECTION_TOO_MANY_THREADS,
-	OBJECTION_IN_FILE,
-	OBJECTION_COUNT,
+	FALLBACK_TOO_MANY_THREADS,
+	FALLBACK_IN_FILE,
+	FALLBACK_COUNT,
 };
 
-#define OBJECTION(name) (1U << OBJECTION_##name)
+#define FALLBACK(name) (1U << FALLBACK_##name)
 
 #define READABLE_PAGE_SHIFT 12
 #define READABLE_REGION_SHIFT 17
@@ -58,9 +58,9 @@ enum objection {
 union readable_state {
 	uint64_t whole;
 	struct {
-		uint16_t permit;  /* Sonde's: 0, or another number each time */
-		uint16_t changes; /* that are under way */
-		uint32_t epoch;	  /* goes up with each */
+		uint16_t enable_id; /* Sonde's: 0, or another number each time */
+		uint16_t changes;   /* that are under way */
+		uint32_t epoch;	    /* goes up with each */
 	};
 };
 
@@ -89,13 +89,13 @@ static inline uint64_t file_range(uint64_t first_page, uint64_t pages)
 /* What a forked child inherits. */
 struct readable {
 	union readable_state state;
-	uint32_t objections;	  /* the runtime's, which are for good */
-	uint32_t code_mapped;	  /* how often the loader has mapped code */
-	uint32_t code_scanned;	  /* Sonde's: that count when it last looked for system calls */
-	uint32_t file_changes;	  /* those of the changes under way that edit the lists below */
-	uint32_t write_offs;	  /* how often a child has written off the changes of its parent's threads */
-	uint16_t latest_permit;	  /* Sonde's */
-	struct file_ranges known; /* Sonde writes it while there is no permit */
+	uint32_t fallbacks;	   /* the runtime's, which are for good */
+	uint32_t code_mapped;	   /* how often the loader has mapped code */
+	uint32_t code_scanned;	   /* Sonde's: that count when it last looked for system calls */
+	uint32_t file_changes;	   /* those of the changes under way that edit the lists below */
+	uint32_t write_offs;	   /* how often a child has written off the changes of its parent's threads */
+	uint16_t latest_enable_id; /* Sonde's */
+	struct file_ranges known;  /* Sonde writes it while there is no permit */
 	struct file_ranges added;
 	struct file_ranges loaded; /* added by the loader, and so never of huge pages */
 };
@@ -103,7 +103,7 @@ struct readable {
 /* What a forked child finds zeroed, since it may lack some of its parent's pages. */
 struct readable_pages {
 	uint32_t preparation;
-	uint32_t keyless_permit;	 /* under which the process was seen to have no protection keys */
+	uint32_t keyless_enable_id;	 /* under which the process was seen to have no protection keys */
 	uint32_t misses_in_change;	 /* since the last moment when none was under way */
 	uint8_t is_used[READABLE_PARTS]; /* that part of the table may have bits */
 };

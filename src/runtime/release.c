@@ -13,36 +13,36 @@
 
 static uint64_t threads_in_runtime(void)
 {
-	uint64_t count = load(&home.threads.unsheltered);
+	uint64_t count = load(&runtime.threads.without_spare);
 	for (size_t i = 0; i < SPARE_STACKS; i++)
-		count += load(&home.threads.stacks_taken[i]);
+		count += load(&runtime.threads.stacks_taken[i]);
 	for (size_t i = 0; i < THREAD_SLOTS; i++) {
-		if (load(&home.threads.in_use[i / 64]) >> i % 64 & 1)
-			count += load(&home.threads.slots[i].depth);
+		if (load(&runtime.threads.in_use[i / 64]) >> i % 64 & 1)
+			count += load(&runtime.threads.slots[i].depth);
 	}
 	return count;
 }
 
-static bool is_lane_in_use(const struct annex *annex)
+static bool is_lane_in_use(const struct lazy_mapping *lazy)
 {
-	for (uint32_t i = 0; i < ledger.share_count; i++) {
-		if (annex_is_lane_of(annex, ledger.shares[i].inode))
+	for (uint32_t i = 0; i < ledger.range_count; i++) {
+		if (lazy_is_lane_of(lazy, ledger.ranges[i].inode))
 			return true;
 	}
 	return false;
 }
 
-static void unmap_annex(struct annex *annex)
+static void unmap_lazy(struct lazy_mapping *lazy)
 {
-	uint64_t address = __atomic_exchange_n(&annex->address, 0, __ATOMIC_SEQ_CST);
+	uint64_t address = __atomic_exchange_n(&lazy->address, 0, __ATOMIC_SEQ_CST);
 	/* If Sonde has died, the other threads run again, and one may just have taken a stack here. */
-	if (annex == &home.annexes[ANNEX_STACKS] && threads_in_runtime() > 1) {
-		store(&annex->address, address);
+	if (lazy == &runtime.lazy_mappings[LAZY_STACKS] && threads_in_runtime() > 1) {
+		store(&lazy->address, address);
 		return;
 	}
 	if (address)
-		memory_call(munmap, address, annex->size);
-	store(&annex->key, 0);
+		memory_call(munmap, address, lazy->size);
+	store(&lazy->key, 0);
 }
 
 int64_t release_unmap(bool with_tables)
@@ -50,29 +50,29 @@ int64_t release_unmap(bool with_tables)
 	if (threads_in_runtime() > 1)
 		return -EBUSY;
 	uint64_t kept = ledger_switches_size(&ledger);
-	for (struct ledger_share *share = ledger.shares; share < ledger.shares + ledger.share_count;
-	     share++) {
-		if (ledger_can_shrink(&ledger, share) &&
-		    !memory_call(munmap, share->address + kept, share->size - kept))
-			share->size = kept;
+	for (struct shared_range *range = ledger.ranges; range < ledger.ranges + ledger.range_count;
+	     range++) {
+		if (ledger_can_shrink(&ledger, range) &&
+		    !memory_call(munmap, range->address + kept, range->size - kept))
+			range->size = kept;
 	}
 	/* The open calls point into the annexes. */
 	with_tables = with_tables &&
-		      !system_call(madvise, (uintptr_t)home.calls, sizeof(home.calls), MADV_DONTNEED);
-	for (size_t i = with_tables ? 0 : ANNEX_LANES; i < ANNEX_LIMIT; i++) {
-		if (!is_lane_in_use(&home.annexes[i]))
-			unmap_annex(&home.annexes[i]);
+		      !system_call(madvise, (uintptr_t)runtime.calls, sizeof(runtime.calls), MADV_DONTNEED);
+	for (size_t i = with_tables ? 0 : LAZY_LANES; i < LAZY_LIMIT; i++) {
+		if (!is_lane_in_use(&runtime.lazy_mappings[i]))
+			unmap_lazy(&runtime.lazy_mappings[i]);
 	}
 	return 0;
 }
 
 int64_t release_widen(uint64_t index, uint64_t size)
 {
-	struct ledger_share *share = &ledger.shares[index];
-	int64_t mapped = annex_map(share->address + share->size, size - share->size, PROT_NONE,
-				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
+	struct shared_range *range = &ledger.ranges[index];
+	int64_t mapped = runtime_mmap(range->address + range->size, size - range->size, PROT_NONE,
+				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
 	if (is_failure(mapped))
 		return mapped;
-	share->size = size;
+	range->size = size;
 	return 0;
 }

@@ -1,6 +1,7 @@
 /*
  * The frame with which a thread finishes a system call that a stop has cut short. Sonde builds it on the
- * thread's stack (process/resume.c), and the machine's resume.S runs it. From the highest address down:
+ * thread's stack (process/ptrace/resume.c), and the machine's resume.S runs it. From the highest address
+ *down:
  *
  *	the parked registers, with which the thread goes back to the program
  *	a struct resume_state
@@ -15,10 +16,10 @@
 #define RESUME_DONE (-32)
 #define RESUME_POLLED_FILE (-24)
 #define RESUME_EVENTS_SEEN (-18)
-#define RESUME_STEP_SPECIAL 56
-#define RESUME_STEP_SUBSTITUTE 64
-#define RESUME_STEP_EXPECTED 72
-#define RESUME_STEP_SIZE 80
+#define RESUME_CALL_SPECIAL 56
+#define RESUME_CALL_SUBSTITUTE 64
+#define RESUME_CALL_EXPECTED 72
+#define RESUME_CALL_SIZE 80
 
 /*
  * A local stream that is shut down for sending wakes a send(), but no ppoll(). So where running out of time
@@ -45,7 +46,7 @@ struct resume_state {
 #define RESUME_NEVER INT64_MAX
 
 /* One system call. An error ends the whole; for ppoll(), only EINTR does. */
-struct resume_step {
+struct resume_call {
 	int64_t number;
 	uint64_t arguments[6];
 	/* This result ends the whole, with `substitute` in its place. */
@@ -60,10 +61,10 @@ _Static_assert(offsetof(struct resume_state, done) - sizeof(struct resume_state)
 			       (size_t)RESUME_POLLED_FILE &&
 		       offsetof(struct resume_state, poll.revents) - sizeof(struct resume_state) ==
 			       (size_t)RESUME_EVENTS_SEEN &&
-		       offsetof(struct resume_step, special) == RESUME_STEP_SPECIAL &&
-		       offsetof(struct resume_step, substitute) == RESUME_STEP_SUBSTITUTE &&
-		       offsetof(struct resume_step, expected) == RESUME_STEP_EXPECTED &&
-		       sizeof(struct resume_step) == RESUME_STEP_SIZE,
+		       offsetof(struct resume_call, special) == RESUME_CALL_SPECIAL &&
+		       offsetof(struct resume_call, substitute) == RESUME_CALL_SUBSTITUTE &&
+		       offsetof(struct resume_call, expected) == RESUME_CALL_EXPECTED &&
+		       sizeof(struct resume_call) == RESUME_CALL_SIZE,
 	       "resume.S knows the layout");
 
 #endif

@@ -69,14 +69,14 @@ static void wake_consumer(const struct ring_entry *entry)
 		ring_host_wake(sleeps);
 }
 
-static bool take_step(const struct lane *lane, const struct ring_step *step)
+static bool try_commit(const struct lane *lane, const struct rseq_commit *commit)
 {
 	if (lane->rseq)
-		return machine_step(step, lane->rseq, lane->cpu);
+		return machine_commit(commit, lane->rseq, lane->cpu);
 	/* The kernel knows nothing of this area, but Sonde aborts the section when it exchanges the buffers.
 	 */
 	struct rseq unregistered = { .cpu_id = lane->cpu };
-	return load(&lane->ring->lock) == lane->holder && machine_step(step, &unregistered, lane->cpu);
+	return load(&lane->ring->lock) == lane->holder && machine_commit(commit, &unregistered, lane->cpu);
 }
 
 static uint64_t advanced(uint64_t head, uint32_t events, uint32_t bytes)
@@ -88,9 +88,9 @@ static void close_sub_buffer(const struct lane *lane, uint64_t head, uint8_t *at
 {
 	const uint16_t padding = RECORD_PADDING;
 	struct ring *ring = lane->ring;
-	take_step(lane, &(struct ring_step){ &ring->head, head, &ring->writer, at, &padding,
-					     left < sizeof(padding) ? 0 : sizeof(padding), &ring->head,
-					     advanced(head, 0, left) });
+	try_commit(lane, &(struct rseq_commit){ &ring->head, head, &ring->writer, at, &padding,
+						left < sizeof(padding) ? 0 : sizeof(padding), &ring->head,
+						advanced(head, 0, left) });
 }
 
 static uint8_t *prepend(uint8_t *start, const void *bytes, size_t size)
@@ -154,12 +154,12 @@ static enum attempt try_to_write(struct ring_entry *entry, const struct lane *la
 	uint64_t new_head = advanced(head, 1, size);
 	if (!is_on(entry))
 		return WRITTEN; /* the recording ended meanwhile */
-	if (!take_step(lane, &(struct ring_step){ &ring->head, head, compact ? &unused : &ring->writer, at,
-						  start, size, &ring->head, new_head }))
+	if (!try_commit(lane, &(struct rseq_commit){ &ring->head, head, compact ? &unused : &ring->writer, at,
+						     start, size, &ring->head, new_head }))
 		return AGAIN;
 	if (!compact)
-		take_step(lane, &(struct ring_step){ &ring->head, new_head, &unused, &ring->epoch, &epoch,
-						     sizeof(epoch), &ring->writer, entry->writer });
+		try_commit(lane, &(struct rseq_commit){ &ring->head, new_head, &unused, &ring->epoch, &epoch,
+							sizeof(epoch), &ring->writer, entry->writer });
 	for (uint32_t offset = FAULT_AROUND; !used && lane->rseq && offset < sub_size; offset += FAULT_AROUND)
 		(void)*(volatile uint8_t *)(at + offset);
 	return WRITTEN;
@@ -231,7 +231,7 @@ void ring_write(struct ring_entry *entry, struct rseq *rseq)
 {
 	bool blocks = entry->geometry.mode == CHANNEL_BLOCKING;
 	uint32_t timeout = entry->geometry.blocking_timeout_us;
-	struct patience patience = { 0 };
+	struct wait_state waiting = { 0 };
 	uint32_t lane_wait_us = 0;
 	struct ring *ring = NULL;
 	for (;;) {
@@ -245,8 +245,8 @@ void ring_write(struct ring_entry *entry, struct rseq *rseq)
 			attempt == AGAIN
 				? lanes_may_come_free(entry, lane_wait_us > (blocks ? LANE_WAIT_BLOCKING_US
 										    : LANE_WAIT_US))
-				: attempt == FULL && blocks && (!timeout || patience.waited_us < timeout);
-		if (!waits || !ring_host_await(entry, &patience, &ring->tail, NAP_US))
+				: attempt == FULL && blocks && (!timeout || waiting.waited_us < timeout);
+		if (!waits || !ring_host_await(entry, &waiting, &ring->tail, NAP_US))
 			break;
 	}
 	count_loss(entry, ring);

@@ -27,7 +27,7 @@ struct ring_entry {
 void ring_write(struct ring_entry *entry, struct rseq *rseq);
 void ring_lose(const struct ring_entry *entry);
 
-struct patience {
+struct wait_state {
 	uint32_t beat;
 	uint32_t quiet_us; /* since the heartbeat last changed */
 	uint64_t waited_us;
@@ -42,7 +42,7 @@ uint64_t ring_host_holder(const struct ring_entry *entry);
 /* The first ring of one of those lanes, or NULL. */
 uint8_t *ring_host_lane(const struct ring_entry *entry, uint32_t number);
 /* Sleeps a little, or until the futex changes. False, with no sleep, once the consumer is dead or stalled. */
-bool ring_host_await(const struct ring_entry *entry, struct patience *patience, const uint32_t *futex,
+bool ring_host_await(const struct ring_entry *entry, struct wait_state *waiting, const uint32_t *futex,
 		     uint32_t microseconds);
 
 #pragma GCC visibility pop

@@ -9,18 +9,18 @@ _Static_assert(SCRATCH_HEADROOM >= RING_HEADROOM, "headers are put before the pa
 uint64_t clock_now(void)
 {
 	struct __kernel_timespec now = { 0 };
-	if (home.settings.clock_forbidden)
+	if (runtime.settings.clock_forbidden)
 		return 0;
-	if (!home.settings.clock_gettime)
+	if (!runtime.settings.clock_gettime)
 		return machine_counter();
-	((int (*)(int, void *))(uintptr_t)home.settings.clock_gettime)(CLOCK_MONOTONIC, &now);
+	((int (*)(int, void *))(uintptr_t)runtime.settings.clock_gettime)(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 void clock_forbid(void)
 {
 	thread_distrust_all();
-	store(&home.settings.clock_forbidden, true);
+	store(&runtime.settings.clock_forbidden, true);
 }
 
 bool event_is_on(const struct hook *hook, const struct hook_event *event)
@@ -47,7 +47,7 @@ void ring_count_loss(const struct hook *hook)
 	struct ring_entry entry =
 		ring_entry_for(hook, hook->kind == HOOK_OPEN ? &hook->exit_event : &hook->event);
 	if (users_lack_buffers())
-		sonde_count_loss(hook->tally);
+		sonde_count_loss(hook->loss_counter);
 	else
 		ring_lose(&entry);
 }
@@ -70,17 +70,17 @@ void ring_host_wake(uint32_t *futex)
 
 uint64_t ring_host_holder(const struct ring_entry *entry)
 {
-	return entry->writer | (home.settings.shares_pid_namespace ? LOCK_VISIBLE : 0);
+	return entry->writer | (runtime.settings.shares_pid_namespace ? LOCK_VISIBLE : 0);
 }
 
 uint8_t *ring_host_lane(const struct ring_entry *entry, uint32_t number)
 {
-	return annex_lane((uintptr_t)entry->channel, entry->geometry, number);
+	return lazy_lane((uintptr_t)entry->channel, entry->geometry, number);
 }
 
-bool ring_host_await(const struct ring_entry *entry, struct patience *patience, const uint32_t *futex,
+bool ring_host_await(const struct ring_entry *entry, struct wait_state *waiting, const uint32_t *futex,
 		     uint32_t microseconds)
 {
 	(void)entry;
-	return sonde_await(patience, futex, load(futex), microseconds);
+	return sonde_await(waiting, futex, load(futex), microseconds);
 }

@@ -12,8 +12,8 @@
 
 #include "runtime/atomic.h"
 #include "runtime/control.h"
+#include "runtime/data.h"
 #include "runtime/frame_tables.h"
-#include "runtime/home.h"
 #include "runtime/hook.h"
 #include "runtime/ledger.h"
 #include "runtime/machine.h"
@@ -22,13 +22,13 @@
 
 #pragma GCC visibility push(hidden)
 
-extern struct home home;
+extern struct runtime_data runtime;
 extern struct ledger ledger;
 extern const struct frame_root frame_root;
 
 #define at_address(type, address) ((type *)(uintptr_t)(address))
 
-#define is_forbidden(name) (load(&home.settings.forbidden) & SYSTEM_BIT(name))
+#define is_forbidden(name) (load(&runtime.settings.forbidden) & SYSTEM_BIT(name))
 /* Gives -ENOSYS, and makes no call, where a seccomp filter might punish it. */
 #define system_call(name, ...) \
 	(is_forbidden(name) ? -ENOSYS : machine_system_call(__NR_##name, (const uint64_t[6]){ __VA_ARGS__ }))
@@ -53,19 +53,19 @@ void thread_distrust_all(void);
 
 /* stacks.c */
 /* For a thread that could not stay on its stack, as none can the first time. Its slot, or NULL. */
-struct thread_slot *stacks_vet_thread(void);
+struct thread_slot *stacks_check_thread(void);
 /* Whether a local variable is on a spare stack. */
 bool stacks_is_spare(const void *local);
 
-/* annex.c */
+/* lazy_mappings.c */
 /* mmap(), but never locked. */
-int64_t annex_map(uint64_t address, uint64_t size, uint64_t protection, uint64_t flags, int64_t file);
+int64_t runtime_mmap(uint64_t address, uint64_t size, uint64_t protection, uint64_t flags, int64_t file);
 /* Zeroed at first, and after a fork. NULL if it cannot be mapped. */
-void *annex_table(enum annex_kind kind, size_t size);
+void *lazy_table(enum lazy_kind kind, size_t size);
 /* The first ring of a lane other than 0, of the buffers at that address. NULL if it cannot be mapped. */
-uint8_t *annex_lane(uint64_t channel, struct channel_geometry geometry, uint32_t number);
+uint8_t *lazy_lane(uint64_t channel, struct channel_geometry geometry, uint32_t number);
 
-/* release.c: see enum errand. */
+/* release.c: see enum remote_function. */
 int64_t release_unmap(bool with_tables);
 int64_t release_widen(uint64_t index, uint64_t size);
 
@@ -122,7 +122,7 @@ uint32_t readable_begin_change(void);
 void readable_forget(struct pages pages);
 void readable_end_change(uint32_t change);
 /* Ends direct reads for good. */
-void readable_object(uint32_t objections);
+void readable_disable(uint32_t fallbacks);
 /* A signal handler can fork in the middle of a read, which then goes on in a child that has fewer pages. */
 void readable_before_fork(void);
 /* In the child, where the changes of the parent's other threads will never end. */
@@ -203,17 +203,17 @@ struct carried *carried_fetch(struct hit *hit, uint32_t slot);
 /* Maps what a hit may need, while seccomp still allows it. */
 void carried_prepare(void);
 
-/* meeting.c */
+/* mailbox.c */
 bool sonde_is_there(void);
 /* For its closing summary. */
-void sonde_note_reads(uint32_t objections, bool are_direct);
+void sonde_note_reads(uint32_t fallbacks, bool are_direct);
 /* For a hit with no buffers. */
-void sonde_count_loss(uint32_t tally);
+void sonde_count_loss(uint32_t loss_counter);
 /* A child does not inherit its parent's leave for Sonde to attach. */
 void sonde_let_attach(void);
 /* Sleeps a little, or until the futex differs. False, with no sleep, once Sonde is dead or stalled. */
-bool sonde_await(struct patience *patience, const uint32_t *futex, uint32_t value, uint32_t microseconds);
-void meeting_request(enum meeting_kind kind, uint64_t path, int32_t folder);
+bool sonde_await(struct wait_state *waiting, const uint32_t *futex, uint32_t value, uint32_t microseconds);
+void request_send(enum request_kind kind, uint64_t path, int32_t folder);
 
 /* users.c */
 /* Makes a call that call_changes_user(). False if the program is to make it, as it would then fail. */
@@ -223,7 +223,7 @@ void users_after_fork(void);
 
 static inline bool users_lack_buffers(void)
 {
-	return load(&home.settings.users.covers_begun) != load(&home.settings.users.covers_mended);
+	return load(&runtime.settings.users.covers_begun) != load(&runtime.settings.users.covers_replaced);
 }
 
 /* patched_text.c */
@@ -236,7 +236,7 @@ bool patched_text_advise(uint64_t start, uint64_t size, uint32_t advice);
 void system_call_begins(uint64_t *registers);
 void system_call_ended(const struct hook *hook, const uint64_t *registers);
 
-/* errand.c */
-int64_t errand_run(uint64_t errand, uint64_t first, uint64_t second, uint64_t third);
+/* remote_call.c */
+int64_t remote_call_run(uint64_t function, uint64_t first, uint64_t second, uint64_t third);
 
 #pragma GCC visibility pop

@@ -7,7 +7,7 @@
 
 static bool claim(struct scratch *scratch, uint32_t index)
 {
-	uint32_t *taken = home.identity.scratch_taken[index];
+	uint32_t *taken = runtime.identity.scratch_taken[index];
 	if (!load(taken) && swap_if(taken, 0, 1))
 		scratch->taken = taken;
 	return scratch->taken;
@@ -16,9 +16,9 @@ static bool claim(struct scratch *scratch, uint32_t index)
 static uint8_t *large_block(uint32_t index)
 {
 	bool is_of_few = index < FEW_LARGE;
-	uint8_t *blocks = is_of_few ? annex_table(ANNEX_FEW_SCRATCH, FEW_LARGE * (size_t)SCRATCH_LARGE)
-				    : annex_table(ANNEX_MORE_SCRATCH,
-						  (SCRATCH_COUNT - FEW_LARGE) * (size_t)SCRATCH_LARGE);
+	uint8_t *blocks = is_of_few ? lazy_table(LAZY_FEW_SCRATCH, FEW_LARGE * (size_t)SCRATCH_LARGE)
+				    : lazy_table(LAZY_MORE_SCRATCH,
+						 (SCRATCH_COUNT - FEW_LARGE) * (size_t)SCRATCH_LARGE);
 	return blocks ? blocks + (is_of_few ? index : index - FEW_LARGE) * (size_t)SCRATCH_LARGE : NULL;
 }
 
@@ -26,12 +26,12 @@ static uint8_t *take_block(struct scratch *scratch, size_t size)
 {
 	bool is_small = SCRATCH_HEADROOM + size + SCRATCH_TAILROOM <= SCRATCH_SMALL;
 	/* Threads begin at different blocks, unless that would map more of them. */
-	bool has_all = is_small || load(&home.annexes[ANNEX_MORE_SCRATCH].address);
+	bool has_all = is_small || load(&runtime.lazy_mappings[LAZY_MORE_SCRATCH].address);
 	uint32_t first = has_all ? (uint32_t)((uintptr_t)scratch >> 14) * CALL_STACK_SPREAD >> 16 : 0;
 	for (uint32_t i = 0; i < SCRATCH_COUNT; i++) {
 		uint32_t index = (first + i) % SCRATCH_COUNT;
 		if (claim(scratch, index))
-			return is_small ? home.scratch[index] : large_block(index);
+			return is_small ? runtime.scratch[index] : large_block(index);
 	}
 	/* All are held by threads that were preempted, or that never came back from a signal handler. */
 	int64_t mapped = is_forbidden(munmap) ? -ENOSYS

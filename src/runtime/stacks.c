@@ -3,20 +3,21 @@
 
 #include "runtime/runtime.h"
 
-#define IS_AT(field, offset) _Static_assert(offsetof(struct home, field) == (offset), "entry.S reads " #field)
-IS_AT(settings.forbidden, HOME_FORBIDDEN);
-IS_AT(settings.recording, HOME_RECORDING);
-IS_AT(settings.tid_offset, HOME_TID_OFFSET);
-IS_AT(settings.distrust_threads, HOME_DISTRUST);
-IS_AT(annexes[ANNEX_STACKS].address, HOME_MORE_STACKS);
-IS_AT(spare_stacks, HOME_SPARE_STACKS);
-IS_AT(threads.slots[0].vetted, HOME_THREAD_SLOTS + SLOT_VETTED);
-IS_AT(threads.slots[0].stack_low, HOME_THREAD_SLOTS + SLOT_STACK_LOW);
-IS_AT(threads.slots[0].stack_high, HOME_THREAD_SLOTS + SLOT_STACK_HIGH);
-IS_AT(threads.slots[0].depth, HOME_THREAD_SLOTS + SLOT_DEPTH);
-IS_AT(threads.stacks_taken, HOME_STACKS_TAKEN);
-IS_AT(threads.unsheltered, HOME_UNSHELTERED);
-IS_AT(identity.pid, HOME_PID);
+#define IS_AT(field, offset) \
+	_Static_assert(offsetof(struct runtime_data, field) == (offset), "entry.S reads " #field)
+IS_AT(settings.forbidden, DATA_FORBIDDEN);
+IS_AT(settings.recording, DATA_RECORDING);
+IS_AT(settings.tid_offset, DATA_TID_OFFSET);
+IS_AT(settings.distrust_threads, DATA_DISTRUST);
+IS_AT(lazy_mappings[LAZY_STACKS].address, DATA_MORE_STACKS);
+IS_AT(spare_stacks, DATA_SPARE_STACKS);
+IS_AT(threads.slots[0].checked, DATA_THREAD_SLOTS + SLOT_CHECKED);
+IS_AT(threads.slots[0].stack_low, DATA_THREAD_SLOTS + SLOT_STACK_LOW);
+IS_AT(threads.slots[0].stack_high, DATA_THREAD_SLOTS + SLOT_STACK_HIGH);
+IS_AT(threads.slots[0].depth, DATA_THREAD_SLOTS + SLOT_DEPTH);
+IS_AT(threads.stacks_taken, DATA_STACKS_TAKEN);
+IS_AT(threads.without_spare, DATA_WITHOUT_SPARE);
+IS_AT(identity.pid, DATA_PID);
 _Static_assert(SYSTEM_BIT(rt_sigprocmask) == FORBIDS_SIGNAL_MASK && SYSTEM_BIT(futex) == FORBIDS_FUTEX << 8,
 	       "entry.S tests these bits");
 
@@ -24,7 +25,7 @@ _Static_assert(SYSTEM_BIT(rt_sigprocmask) == FORBIDS_SIGNAL_MASK && SYSTEM_BIT(f
 #define GLIBC_SEARCHED 2048
 #define MUSL_SEARCHED 136
 /* The control block lies at most this far below the end of its thread's mapping. */
-#define CONTROL_BLOCK_REACH 16384
+#define CONTROL_BLOCK_DEPTH 16384
 
 /*
  * Both C libraries put a thread's control block at the top of the mapping that holds its stack, and keep that
@@ -33,7 +34,7 @@ _Static_assert(SYSTEM_BIT(rt_sigprocmask) == FORBIDS_SIGNAL_MASK && SYSTEM_BIT(f
  */
 static struct stack_range recorded_stack(uint64_t thread_pointer)
 {
-	bool is_glibc = home.settings.tid_offset == MACHINE_GLIBC_TID_OFFSET;
+	bool is_glibc = runtime.settings.tid_offset == MACHINE_GLIBC_TID_OFFSET;
 	const uint64_t *words = at_address(uint64_t, thread_pointer);
 	const uint64_t *end = words + (is_glibc ? GLIBC_SEARCHED : MUSL_SEARCHED) / sizeof(*words);
 	/* The record is late in glibc's block, after values that the program itself has stored. */
@@ -41,7 +42,7 @@ static struct stack_range recorded_stack(uint64_t thread_pointer)
 		uint64_t start = at[0];
 		uint64_t size = at[1];
 		if (!start || start >= thread_pointer ||
-		    start + size - thread_pointer - 1 >= CONTROL_BLOCK_REACH)
+		    start + size - thread_pointer - 1 >= CONTROL_BLOCK_DEPTH)
 			continue;
 		uint64_t low = is_glibc ? start + at[2] : at[2] - at[3];
 		if (low >= start && low < thread_pointer)
@@ -58,7 +59,7 @@ static struct stack_range without_nested(struct stack_range stack)
 		uint64_t flags;
 		uint64_t size;
 	} alternate = { 0 };
-	if (home.settings.may_nest_stacks)
+	if (runtime.settings.may_nest_stacks)
 		return (struct stack_range){ 0 };
 	system_call(sigaltstack, 0, (uintptr_t)&alternate);
 	if (alternate.size && alternate.start >= stack.low && alternate.start < stack.high)
@@ -70,39 +71,39 @@ static struct stack_range without_nested(struct stack_range stack)
 static void check_clock(void)
 {
 	int mode = PR_TSC_ENABLE;
-	if (!load(&home.settings.clock_forbidden))
+	if (!load(&runtime.settings.clock_forbidden))
 		system_call(prctl, PR_GET_TSC, (uintptr_t)&mode);
 	if (mode == PR_TSC_SIGSEGV)
 		clock_forbid();
 }
 
-struct thread_slot *stacks_vet_thread(void)
+struct thread_slot *stacks_check_thread(void)
 {
 	struct thread thread = { 0 };
-	if (load(&home.threads.stacks_taken[SPARE_STACKS_IN_HOME / 2]))
-		annex_table(ANNEX_STACKS, (SPARE_STACKS - SPARE_STACKS_IN_HOME) * (size_t)SPARE_STACK_SIZE);
-	if (!load(&home.settings.distrust_threads))
+	if (load(&runtime.threads.stacks_taken[FIRST_SPARE_STACKS / 2]))
+		lazy_table(LAZY_STACKS, (SPARE_STACKS - FIRST_SPARE_STACKS) * (size_t)SPARE_STACK_SIZE);
+	if (!load(&runtime.settings.distrust_threads))
 		thread_identify(&thread);
-	bool is_known = thread.writer && load(&home.identity.pid) && load(&home.identity.gate) >= 0 &&
-			!load(&home.settings.distrust_threads);
+	bool is_known = thread.writer && load(&runtime.identity.pid) && load(&runtime.identity.gate) >= 0 &&
+			!load(&runtime.settings.distrust_threads);
 	struct thread_slot *slot = is_known ? thread_slot_take(&thread) : NULL;
-	uint64_t vetted = home.settings.recording | WRITER_TID(thread.writer);
-	if (slot && load(&slot->vetted) == vetted)
+	uint64_t checked = runtime.settings.recording | WRITER_TID(thread.writer);
+	if (slot && load(&slot->checked) == checked)
 		return slot;
 	check_clock();
 	if (!slot)
 		return NULL;
 	struct stack_range stack = recorded_stack(thread.thread_pointer);
-	stack = without_nested(stack.high ? stack : home.settings.first_stack);
+	stack = without_nested(stack.high ? stack : runtime.settings.first_stack);
 	slot->stack_low = stack.low + STACK_MARGIN;
 	slot->stack_high = stack.high;
-	store(&slot->vetted, vetted);
+	store(&slot->checked, checked);
 	return slot;
 }
 
 bool stacks_is_spare(const void *local)
 {
-	const struct annex *more = &home.annexes[ANNEX_STACKS];
-	return (uintptr_t)local - (uintptr_t)home.spare_stacks < sizeof(home.spare_stacks) ||
+	const struct lazy_mapping *more = &runtime.lazy_mappings[LAZY_STACKS];
+	return (uintptr_t)local - (uintptr_t)runtime.spare_stacks < sizeof(runtime.spare_stacks) ||
 	       (more->address && (uintptr_t)local - more->address < more->size);
 }

@@ -18,24 +18,24 @@
 #define STACK_MARGIN 4096
 #define SPARE_STACK_SIZE 16384
 #define SPARE_STACKS 128
-#define SPARE_STACKS_IN_HOME 16 /* the rest are an annex */
+#define FIRST_SPARE_STACKS 16 /* the rest are an annex */
 
 #define THREAD_SLOTS 4096
 #define THREAD_SLOT_SHIFT 6
 
-/* What the machine's entry.S reads, as offsets in struct home. stacks.c checks them. */
-#define HOME_FORBIDDEN 40
-#define HOME_RECORDING 48
-#define HOME_TID_OFFSET 56
-#define HOME_DISTRUST 70
-#define HOME_MORE_STACKS 0x1000
-#define HOME_SPARE_STACKS 0x1b000
-#define HOME_THREAD_SLOTS (HOME_SPARE_STACKS + SPARE_STACKS_IN_HOME * SPARE_STACK_SIZE)
-#define HOME_STACKS_TAKEN (HOME_THREAD_SLOTS + (THREAD_SLOTS << THREAD_SLOT_SHIFT))
-#define HOME_UNSHELTERED (HOME_STACKS_TAKEN + 4 * SPARE_STACKS)
-#define HOME_PID (HOME_STACKS_TAKEN + 0x1008)
+/* What the machine's entry.S reads, as offsets in struct runtime_data. stacks.c checks them. */
+#define DATA_FORBIDDEN 40
+#define DATA_RECORDING 48
+#define DATA_TID_OFFSET 56
+#define DATA_DISTRUST 70
+#define DATA_MORE_STACKS 0x1000
+#define DATA_SPARE_STACKS 0x1b000
+#define DATA_THREAD_SLOTS (DATA_SPARE_STACKS + FIRST_SPARE_STACKS * SPARE_STACK_SIZE)
+#define DATA_STACKS_TAKEN (DATA_THREAD_SLOTS + (THREAD_SLOTS << THREAD_SLOT_SHIFT))
+#define DATA_WITHOUT_SPARE (DATA_STACKS_TAKEN + 4 * SPARE_STACKS)
+#define DATA_PID (DATA_STACKS_TAKEN + 0x1008)
 /* In a struct thread_slot. */
-#define SLOT_VETTED 32
+#define SLOT_CHECKED 32
 #define SLOT_STACK_LOW 40
 #define SLOT_STACK_HIGH 48
 #define SLOT_DEPTH 56
@@ -54,7 +54,7 @@ struct thread_slot {
 	uint64_t section;				 /* the struct rseq_cs of generated code, */
 	uint64_t address;				 /* and what that is reading, or 0: see readable.h */
 	uint64_t runtime_address;			 /* the same for the runtime */
-	uint64_t vetted;    /* settings.recording with the thread's id, once the next two are set */
+	uint64_t checked;   /* settings.recording with the thread's id, once the next two are set */
 	uint64_t stack_low; /* the stack pointers at which the runtime may stay */
 	uint64_t stack_high;
 	uint32_t depth; /* how many of its hits are in the runtime, on its own stack */
@@ -64,7 +64,7 @@ struct thread_slot {
 struct threads {
 	struct thread_slot slots[THREAD_SLOTS];
 	uint32_t stacks_taken[SPARE_STACKS];
-	uint32_t unsheltered;		    /* threads that had to do without a spare stack */
+	uint32_t without_spare;		    /* threads that had to do without a spare stack */
 	uint64_t in_use[THREAD_SLOTS / 64]; /* a bit for each slot that has had an owner */
 };
 

@@ -51,7 +51,7 @@ static void before_seccomp(bool is_strict, uint64_t filter_address)
 		scratch_prepare();
 		carried_prepare();
 	}
-	__atomic_fetch_or(&home.settings.forbidden, forbidden, __ATOMIC_SEQ_CST);
+	__atomic_fetch_or(&runtime.settings.forbidden, forbidden, __ATOMIC_SEQ_CST);
 }
 
 static void before_prctl(const uint64_t *registers)
@@ -104,11 +104,11 @@ static void before_user_change(uint64_t *registers)
  */
 static void before_shadow_stack(uint64_t *registers)
 {
-	store(&home.settings.wants_shadow_stack, true);
-	meeting_request(MEETING_LOADER, 0, 0);
+	store(&runtime.settings.wants_shadow_stack, true);
+	request_send(REQUEST_LOADER, 0, 0);
 	if (load(&ledger.applied) && !is_forbidden(madvise))
 		registers[MACHINE_SYSTEM_CALL_NUMBER] = __NR_madvise;
-	store(&home.settings.wants_shadow_stack, false);
+	store(&runtime.settings.wants_shadow_stack, false);
 }
 
 void system_call_begins(uint64_t *registers)
@@ -125,16 +125,16 @@ void system_call_begins(uint64_t *registers)
 		before_clone3(ARGUMENT(0), ARGUMENT(1));
 		break;
 	case __NR_execve:
-		meeting_request(MEETING_EXEC, ARGUMENT(0), AT_FDCWD);
+		request_send(REQUEST_EXEC, ARGUMENT(0), AT_FDCWD);
 		break;
 	case __NR_execveat:
-		meeting_request(MEETING_EXEC, ARGUMENT(1), (int32_t)ARGUMENT(0));
+		request_send(REQUEST_EXEC, ARGUMENT(1), (int32_t)ARGUMENT(0));
 		break;
 	case __NR_unshare:
 	case __NR_setns:
 		/* Its children may have ids that mean other threads to Sonde. */
 		if (registers[MACHINE_SYSTEM_CALL_NUMBER] == __NR_setns || (ARGUMENT(0) & CLONE_NEWPID))
-			store(&home.settings.shares_pid_namespace, false);
+			store(&runtime.settings.shares_pid_namespace, false);
 		break;
 	case __NR_prctl:
 		before_prctl(registers);
@@ -160,7 +160,7 @@ void system_call_begins(uint64_t *registers)
 	case __NR_arch_prctl:
 		if ((int)ARGUMENT(0) == MACHINE_ENABLE_SHADOW_STACK)
 			before_shadow_stack(registers);
-		if ((int)ARGUMENT(0) == MACHINE_SET_THREAD_POINTER && load(&home.settings.tid_offset))
+		if ((int)ARGUMENT(0) == MACHINE_SET_THREAD_POINTER && load(&runtime.settings.tid_offset))
 			thread_distrust_all();
 		break;
 	default:
@@ -172,14 +172,14 @@ void system_call_begins(uint64_t *registers)
 static void after_rseq(const uint64_t *registers)
 {
 	struct thread thread;
-	if (load(&home.settings.rseq_offset) || ARGUMENT(2) ||
+	if (load(&runtime.settings.rseq_offset) || ARGUMENT(2) ||
 	    (uint32_t)ARGUMENT(3) != MACHINE_RSEQ_SIGNATURE)
 		return;
 	thread_identify(&thread);
 	int64_t offset = (int64_t)(ARGUMENT(0) - thread.thread_pointer);
 	if (WRITER_PID(thread.writer) == WRITER_TID(thread.writer) &&
-	    rseq_is_within(offset, home.settings.rseq_reach))
-		store(&home.settings.rseq_offset, offset);
+	    rseq_is_within(offset, runtime.settings.rseq_max_distance))
+		store(&runtime.settings.rseq_offset, offset);
 }
 
 void system_call_ended(const struct hook *hook, const uint64_t *registers)

@@ -13,7 +13,7 @@
 static uint64_t read_thread_pointer(void)
 {
 	uint64_t pointer = 0;
-	if (home.settings.can_read_thread_pointer)
+	if (runtime.settings.can_read_thread_pointer)
 		return machine_thread_pointer();
 	system_call(arch_prctl, MACHINE_GET_THREAD_POINTER, (uintptr_t)&pointer);
 	return pointer;
@@ -33,17 +33,17 @@ static bool word_is(uint64_t address, uint32_t tid, bool is_readable)
 
 static bool keeps_id_at(uint64_t thread_pointer, uint32_t offset, uint32_t tid)
 {
-	bool is_known = offset == load(&home.settings.tid_offset);
-	if (!word_is(thread_pointer + offset, tid, is_known && !home.settings.distrust_threads))
+	bool is_known = offset == load(&runtime.settings.tid_offset);
+	if (!word_is(thread_pointer + offset, tid, is_known && !runtime.settings.distrust_threads))
 		return false;
 	if (!is_known)
-		store(&home.settings.tid_offset, offset);
+		store(&runtime.settings.tid_offset, offset);
 	return true;
 }
 
 static bool owns_control_block(uint64_t thread_pointer, uint32_t tid)
 {
-	uint32_t offset = load(&home.settings.tid_offset);
+	uint32_t offset = load(&runtime.settings.tid_offset);
 	if (!thread_pointer)
 		return false;
 	if (offset)
@@ -54,18 +54,18 @@ static bool owns_control_block(uint64_t thread_pointer, uint32_t tid)
 
 static struct rseq *rseq_of(uint64_t thread_pointer)
 {
-	int64_t offset = load(&home.settings.rseq_offset);
+	int64_t offset = load(&runtime.settings.rseq_offset);
 	return offset ? at_address(struct rseq, thread_pointer + (uint64_t)offset) : NULL;
 }
 
 static bool is_wanted(uint32_t pid)
 {
-	return !home.settings.only_pid || home.settings.only_pid == pid;
+	return !runtime.settings.only_pid || runtime.settings.only_pid == pid;
 }
 
 static bool ids_are_trusted(void)
 {
-	return load(&home.identity.gate) >= 0 && !load(&home.settings.distrust_threads);
+	return load(&runtime.identity.gate) >= 0 && !load(&runtime.settings.distrust_threads);
 }
 
 static bool ask_kernel(struct thread *thread)
@@ -75,15 +75,16 @@ static bool ask_kernel(struct thread *thread)
 	thread->thread_pointer = read_thread_pointer();
 	if (tid <= 0 || pid <= 0) {
 		/* This is a fork's only thread, since making another would have come here first. */
-		if (!ids_are_trusted() || !thread->thread_pointer || home.settings.forks_seen != FORK_SETS_ID)
+		if (!ids_are_trusted() || !thread->thread_pointer ||
+		    runtime.settings.forks_seen != FORK_SETS_ID)
 			return true;
-		pid = tid = *at_address(uint32_t, thread->thread_pointer + home.settings.tid_offset);
+		pid = tid = *at_address(uint32_t, thread->thread_pointer + runtime.settings.tid_offset);
 	}
 	thread->writer = WRITER(pid, (uint32_t)tid);
 	if (owns_control_block(thread->thread_pointer, (uint32_t)tid)) {
 		thread->rseq = rseq_of(thread->thread_pointer);
 		if (ids_are_trusted())
-			store(&home.identity.pid, (uint32_t)pid);
+			store(&runtime.identity.pid, (uint32_t)pid);
 	}
 	return is_wanted((uint32_t)pid);
 }
@@ -91,40 +92,40 @@ static bool ask_kernel(struct thread *thread)
 bool thread_identify(struct thread *thread)
 {
 	*thread = (struct thread){ 0 };
-	uint32_t pid = load(&home.identity.pid);
+	uint32_t pid = load(&runtime.identity.pid);
 	if (!pid || !ids_are_trusted())
 		return ask_kernel(thread);
 	thread->thread_pointer = machine_own_thread_pointer();
 	if (!is_wanted(pid))
 		return false;
 	thread->writer =
-		WRITER(pid, *at_address(uint32_t, thread->thread_pointer + home.settings.tid_offset));
+		WRITER(pid, *at_address(uint32_t, thread->thread_pointer + runtime.settings.tid_offset));
 	thread->rseq = rseq_of(thread->thread_pointer);
-	if (thread->rseq && home.settings.tid_offset == MACHINE_GLIBC_TID_OFFSET &&
-	    !load(&home.identity.gate))
-		swap_if(&home.identity.gate, 0, (int64_t)WRITER(pid, 0));
+	if (thread->rseq && runtime.settings.tid_offset == MACHINE_GLIBC_TID_OFFSET &&
+	    !load(&runtime.identity.gate))
+		swap_if(&runtime.identity.gate, 0, (int64_t)WRITER(pid, 0));
 	return true;
 }
 
 void thread_distrust_all(void)
 {
-	if (!__atomic_exchange_n(&home.settings.distrust_threads, true, __ATOMIC_SEQ_CST))
-		add(&home.identity.gate, -GATE_ONE_BORROWER);
+	if (!__atomic_exchange_n(&runtime.settings.distrust_threads, true, __ATOMIC_SEQ_CST))
+		add(&runtime.identity.gate, -GATE_CLOSED_ONCE);
 }
 
 /* A vfork child has its parent's thread pointer, and may make a child of its own. */
-static uint64_t lender_name(void)
+static uint64_t vfork_parent_key(void)
 {
 	uint64_t thread_pointer = read_thread_pointer();
 	return thread_pointer ? thread_pointer ^ (uint64_t)system_call(gettid, 0) << 42 : 0;
 }
 
-static void lend_control_block(void)
+static void note_vfork_parent(void)
 {
-	uint64_t lender = lender_name();
-	for (size_t i = 0; lender && i < BORROWER_LIMIT; i++) {
-		if (swap_if(&home.identity.borrowers[i], 0, lender)) {
-			add(&home.identity.gate, -GATE_ONE_BORROWER);
+	uint64_t parent = vfork_parent_key();
+	for (size_t i = 0; parent && i < VFORK_PARENT_LIMIT; i++) {
+		if (swap_if(&runtime.identity.vfork_parents[i], 0, parent)) {
+			add(&runtime.identity.gate, -GATE_CLOSED_ONCE);
 			return;
 		}
 	}
@@ -135,22 +136,22 @@ void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid)
 {
 	struct thread thread;
 	thread_identify(&thread);
-	uint32_t tid_offset = load(&home.settings.tid_offset);
+	uint32_t tid_offset = load(&runtime.settings.tid_offset);
 	/* The child of a raw fork has its parent's id in its control block, which a new thread would not
 	 * show. */
-	bool has_stale_id = !load(&home.identity.pid) && ids_are_trusted();
+	bool has_stale_id = !load(&runtime.identity.pid) && ids_are_trusted();
 	if (flags & CLONE_NEWPID)
-		store(&home.settings.shares_pid_namespace, false);
+		store(&runtime.settings.shares_pid_namespace, false);
 	if ((flags & CLONE_VM) && !(flags & CLONE_THREAD))
-		swap_if(&home.identity.memory_owner, 0, WRITER_PID(thread.writer));
+		swap_if(&runtime.identity.memory_owner, 0, WRITER_PID(thread.writer));
 	if (!(flags & CLONE_VM)) {
 		readable_before_fork();
-		if (load(&home.identity.pid))
-			__atomic_fetch_or(&home.settings.forks_seen,
+		if (load(&runtime.identity.pid))
+			__atomic_fetch_or(&runtime.settings.forks_seen,
 					  flags & CLONE_CHILD_SETTID ? FORK_SETS_ID : FORK_LEAVES_ID_STALE,
 					  __ATOMIC_SEQ_CST);
 	} else if ((flags & CLONE_VFORK) && !(flags & CLONE_SETTLS)) {
-		lend_control_block();
+		note_vfork_parent();
 	} else if (!(flags & CLONE_SETTLS) || !(flags & CLONE_THREAD) || !tid_offset || has_stale_id ||
 		   parent_tid != tls + tid_offset) {
 		thread_distrust_all();
@@ -164,13 +165,13 @@ void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid)
 
 void thread_after_clone(void)
 {
-	if (load(&home.identity.gate) >= 0)
+	if (load(&runtime.identity.gate) >= 0)
 		return;
-	uint64_t lender = lender_name();
-	for (size_t i = 0; lender && i < BORROWER_LIMIT; i++) {
-		if (load(&home.identity.borrowers[i]) == lender &&
-		    swap_if(&home.identity.borrowers[i], lender, 0)) {
-			add(&home.identity.gate, GATE_ONE_BORROWER);
+	uint64_t parent = vfork_parent_key();
+	for (size_t i = 0; parent && i < VFORK_PARENT_LIMIT; i++) {
+		if (load(&runtime.identity.vfork_parents[i]) == parent &&
+		    swap_if(&runtime.identity.vfork_parents[i], parent, 0)) {
+			add(&runtime.identity.gate, GATE_CLOSED_ONCE);
 			return;
 		}
 	}

@@ -18,15 +18,15 @@
 
 static struct thread_slot *choice_of(uint32_t tid, unsigned choice)
 {
-	return &home.threads.slots[(tid + choice * CHOICE_STRIDE) % THREAD_SLOTS];
+	return &runtime.threads.slots[(tid + choice * CHOICE_STRIDE) % THREAD_SLOTS];
 }
 
 /* The kernel zeroes a thread's id as it ends, and the C library gives its control block to the next. */
 static bool owner_lives(const struct thread *asker, const struct thread_slot *slot, uint64_t owner)
 {
 	uint32_t tid = 0;
-	enum value_status status =
-		read_safely(WRITER_TID(asker->writer), owner + home.settings.tid_offset, &tid, sizeof(tid));
+	enum value_status status = read_safely(WRITER_TID(asker->writer), owner + runtime.settings.tid_offset,
+					       &tid, sizeof(tid));
 	for (unsigned choice = 0; (int32_t)tid > 0 && choice < CHOICES; choice++) {
 		if (choice_of(tid, choice) == slot)
 			return true;
@@ -42,9 +42,9 @@ struct thread_slot *thread_slot_take(const struct thread *thread)
 	}
 	for (unsigned choice = 0; choice < CHOICES; choice++) {
 		struct thread_slot *slot = choice_of(WRITER_TID(thread->writer), choice);
-		size_t index = (size_t)(slot - home.threads.slots);
+		size_t index = (size_t)(slot - runtime.threads.slots);
 		uint64_t owner = load(&slot->owner);
-		__atomic_fetch_or(&home.threads.in_use[index / 64], (uint64_t)1 << index % 64,
+		__atomic_fetch_or(&runtime.threads.in_use[index / 64], (uint64_t)1 << index % 64,
 				  __ATOMIC_SEQ_CST);
 		if ((!owner || !owner_lives(thread, slot, owner)) &&
 		    swap_if(&slot->owner, owner, thread->thread_pointer))
@@ -73,7 +73,7 @@ static bool is_reading(const struct thread_slot *slot, struct pages pages)
 	bool in_stub = names(&slot->address, pages);
 	bool in_runtime = names(&slot->runtime_address, pages);
 	uint64_t place =
-		load(&slot->owner) + (uint64_t)home.settings.rseq_offset + offsetof(struct rseq, rseq_cs);
+		load(&slot->owner) + (uint64_t)runtime.settings.rseq_offset + offsetof(struct rseq, rseq_cs);
 	uint64_t section = 0;
 	struct thread thread;
 	if (!in_stub && !in_runtime)
@@ -81,16 +81,16 @@ static bool is_reading(const struct thread_slot *slot, struct pages pages)
 	thread_identify(&thread);
 	read_safely(WRITER_TID(thread.writer), place, &section, sizeof(section));
 	return (in_stub && section == load(&slot->section)) ||
-	       (in_runtime && section == (uintptr_t)step_section);
+	       (in_runtime && section == (uintptr_t)commit_section);
 }
 
 void reading_await(struct pages pages)
 {
 	unsigned naps = 0;
 	for (size_t word = 0; word < THREAD_SLOTS / 64; word++) {
-		for (uint64_t bits = load(&home.threads.in_use[word]); bits; bits &= bits - 1) {
+		for (uint64_t bits = load(&runtime.threads.in_use[word]); bits; bits &= bits - 1) {
 			const struct thread_slot *slot =
-				&home.threads.slots[word * 64 + (size_t)__builtin_ctzll(bits)];
+				&runtime.threads.slots[word * 64 + (size_t)__builtin_ctzll(bits)];
 			for (; naps < NAPS_FOR_A_READER && is_reading(slot, pages); naps++)
 				reading_nap();
 		}

@@ -2,7 +2,7 @@
  * Answers for Sonde's code when an unwinder asks the C library where the tables for an address are. The
  * program calls these functions as it would the library's own, often from a signal handler, and still after
  * Sonde has left. So they take no lock and change nothing, and every other question goes straight on to the
- * library. process/unwinders.c leads the calls here.
+ * library. process/inject/unwinders.c leads the calls here.
  */
 #include "runtime/frame_tables.h"
 #include "runtime/runtime.h"
@@ -49,19 +49,19 @@ static bool has_bytes(uint64_t address, const uint8_t *bytes, size_t size)
 
 /* One address may have held several relays. Where none is in force, a thread was there before the last went.
  */
-static const struct relay_frame *find_relay(const struct frame_tables *tables, uint64_t address)
+static const struct island_frame *find_island(const struct frame_tables *tables, uint64_t address)
 {
-	const struct relay_frame *last = NULL;
-	if (!(tables->relay_filter[address % RELAY_FILTER_BITS / 8] & 1 << address % 8))
+	const struct island_frame *last = NULL;
+	if (!(tables->island_filter[address % ISLAND_FILTER_BITS / 8] & 1 << address % 8))
 		return NULL;
-	for (const struct relay_frame *relay = at_address(const struct relay_frame, tables->relays);
-	     relay->address; relay++) {
-		if (relay->address != address)
+	for (const struct island_frame *island = at_address(const struct island_frame, tables->islands);
+	     island->address; island++) {
+		if (island->address != address)
 			continue;
-		if (has_bytes(address, relay->patched, relay->size))
-			return relay;
-		if (relay->is_in_padding && has_bytes(address, relay->original, relay->size))
-			last = relay;
+		if (has_bytes(address, island->patched, island->size))
+			return island;
+		if (island->is_in_padding && has_bytes(address, island->original, island->size))
+			last = island;
 	}
 	return last;
 }
@@ -77,10 +77,10 @@ static enum owner find_tables(uint64_t address, struct found_object *found)
 	for (const struct frame_link *link = &frame_root.runtime.link; link;
 	     link = at_address(const struct frame_link, link->next)) {
 		const struct frame_tables *tables = at_address(const struct frame_tables, link->tables);
-		const struct relay_frame *relay = find_relay(tables, address);
-		if (relay) {
-			*found = (struct found_object){ 0, address, address + relay->size, tables->link_map,
-							&relay->index };
+		const struct island_frame *island = find_island(tables, address);
+		if (island) {
+			*found = (struct found_object){ 0, address, address + island->size, tables->link_map,
+							&island->index };
 			return OWNED_BY_BOTH;
 		}
 		if (address >= tables->start && address < tables->end) {

@@ -24,41 +24,41 @@ static uint32_t own_user(void)
 
 static void cover(uint64_t address, uint64_t size)
 {
-	annex_map(address, size, PROT_READ | PROT_WRITE,
-		  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
+	runtime_mmap(address, size, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
 }
 
 static void cover_buffers(void)
 {
-	add(&home.settings.users.covers_begun, 1);
-	for (const struct ledger_share *share = ledger.shares; share < ledger.shares + ledger.share_count;
-	     share++) {
-		if (share->inode && share->address != home.settings.control)
-			cover(share->address, share->size);
+	add(&runtime.settings.users.covers_begun, 1);
+	for (const struct shared_range *range = ledger.ranges; range < ledger.ranges + ledger.range_count;
+	     range++) {
+		if (range->inode && range->address != runtime.settings.control)
+			cover(range->address, range->size);
 	}
-	for (const struct annex *lane = home.annexes + ANNEX_LANES; lane < home.annexes + ANNEX_LIMIT;
-	     lane++) {
+	for (const struct lazy_mapping *lane = runtime.lazy_mappings + LAZY_LANES;
+	     lane < runtime.lazy_mappings + LAZY_LIMIT; lane++) {
 		if (load(&lane->address))
 			cover(lane->address, lane->size);
 	}
-	add(&home.settings.users.covers_ended, 1);
+	add(&runtime.settings.users.covers_ended, 1);
 }
 
 static void change_buffers(void)
 {
-	struct user_changes *users = &home.settings.users;
+	struct user_changes *users = &runtime.settings.users;
 	uint32_t change = add(&users->made, 1) + 1;
-	meeting_request(MEETING_USER, 0, 0);
+	request_send(REQUEST_USER, 0, 0);
 	if ((int32_t)(load(&users->served) - change) < 0)
 		cover_buffers();
 }
 
 /* Such a child has all of its parent's memory anyway, and the parent goes on using the buffers. */
-static bool borrows_memory(void)
+static bool runs_in_parents_memory(void)
 {
 	struct thread thread;
 	thread_identify(&thread);
-	uint32_t owner = load(&home.identity.memory_owner);
+	uint32_t owner = load(&runtime.identity.memory_owner);
 	return owner && owner != WRITER_PID(thread.writer);
 }
 
@@ -84,20 +84,21 @@ static bool may_be_punished(uint32_t number)
 
 bool users_change(uint32_t number, const uint64_t arguments[6])
 {
-	struct user_changes *users = &home.settings.users;
+	struct user_changes *users = &runtime.settings.users;
 	uint32_t before = own_user();
 	/* This changes no buffers, and if the program had to repeat it, would set more ids the second time.
 	 */
 	bool regains_root =
 		number == __NR_setuid && !(uint32_t)arguments[0] && (!before || before == UNKNOWN_USER);
-	if (regains_root || may_be_punished(number) || borrows_memory())
+	if (regains_root || may_be_punished(number) || runs_in_parents_memory())
 		return false;
 	/* A Sonde that cannot attach after the call brings the buffers before it. */
-	uint32_t intended =
-		!before && home.settings.is_locked_out_by_user_change ? user_named_by(number, arguments) : 0;
+	uint32_t intended = !before && runtime.settings.is_locked_out_by_user_change
+				    ? user_named_by(number, arguments)
+				    : 0;
 	if (intended && load(&users->granted) != intended) {
 		store(&users->intended, intended);
-		meeting_request(MEETING_USER, 0, 0);
+		request_send(REQUEST_USER, 0, 0);
 	}
 	bool has_failed = machine_system_call(number, arguments);
 	uint32_t after = has_failed ? before : own_user();
@@ -111,6 +112,6 @@ bool users_change(uint32_t number, const uint64_t arguments[6])
 
 void users_after_fork(void)
 {
-	if (load(&home.settings.users.are_mixed))
+	if (load(&runtime.settings.users.are_mixed))
 		change_buffers();
 }

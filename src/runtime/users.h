@@ -21,9 +21,9 @@ struct user_changes {
 	uint32_t made;
 	uint32_t covers_begun; /* of the buffers, with empty memory */
 	uint32_t covers_ended;
-	uint32_t intended;	/* unless 0, the user that root is about to become */
-	uint32_t served;	/* `made`, as it was before Sonde last saw to the buffers */
-	uint32_t covers_mended; /* the same for `covers_ended` */
-	uint32_t are_mixed;	/* some threads have changed their user, and the process waits for the rest */
-	uint32_t granted;	/* `intended`, once the process has that user's buffers */
+	uint32_t intended;	  /* unless 0, the user that root is about to become */
+	uint32_t served;	  /* `made`, as it was before Sonde last saw to the buffers */
+	uint32_t covers_replaced; /* the same for `covers_ended` */
+	uint32_t are_mixed; /* some threads have changed their user, and the process waits for the rest */
+	uint32_t granted;   /* `intended`, once the process has that user's buffers */
 };

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "base/guarded.h"
-#include "process/shared_file.h"
+#include "process/state/shared_file.h"
 #include "session/recorder.h"
 
 #define NO_USER_YET ((uid_t)-1)

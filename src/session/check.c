@@ -1,7 +1,7 @@
 /* Tries a probe before it becomes a rule, with objects of its own. */
 #include <string.h>
 
-#include "process/look.h"
+#include "process/discovery/inspection.h"
 #include "session/engine.h"
 #include "session/kernel/looking.h"
 
@@ -11,13 +11,13 @@ struct error *engine_check_probe(const struct probe *probe, enum probe_use use,
 	*is_library = false;
 	if (probe_use_is_kernel(use))
 		return kernel_check_probe(probe, use, options);
-	scoped(process_look_destroy_at) struct process_look *look = NULL;
+	scoped(process_inspection_destroy_at) struct process_inspection *inspection = NULL;
 	scoped(object_destroy_at) struct object *file = NULL;
 	struct resolve_scope scope = { .options = options };
 	scoped_vec VEC(struct object *) objects = { 0 };
 	struct object *named = NULL;
 	if (pid)
-		TRY(process_look_create(pid, &scope, &look));
+		TRY(process_inspection_create(pid, &scope, &inspection));
 	for (size_t i = 0; i < scope.object_count; i++) {
 		vec_push(&objects, scope.objects[i]);
 		if (!named && probe->object && object_is_named(scope.objects[i], probe->object))

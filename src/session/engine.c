@@ -15,7 +15,7 @@ static void welcome_guest(struct engine *engine)
 	pid_t guest = programs_next_guest(engine->programs, &gave_up);
 	if (!guest)
 		return;
-	probing_welcome(engine->probing, guest, gave_up);
+	probing_attach_starting(engine->probing, guest, gave_up);
 	programs_release_guest(engine->programs, guest);
 }
 
@@ -36,7 +36,7 @@ static void *serve(void *argument)
 		welcome_guest(engine);
 		if (monotonic_now() >= next_survey) {
 			next_survey = monotonic_now() + SURVEY_PERIOD_MS * MILLISECOND;
-			probing_survey(engine->probing, false);
+			probing_discover(engine->probing, false);
 		}
 	}
 }
@@ -48,7 +48,7 @@ static void set_clock(struct engine *engine)
 
 static struct error *start_serving(struct engine *engine)
 {
-	probing_clear_up(engine->probing);
+	probing_clean_up(engine->probing);
 	set_clock(engine);
 	probing_set_clock(engine->probing, engine->clock);
 	TRY(programs_start(engine->programs, (struct programs_reach){ 0 }));
@@ -149,7 +149,7 @@ void engine_enrol(struct recorder *recorder)
 static void apply(struct engine *engine)
 {
 	if (engine->rules_changed && engine->must_end >= 0)
-		probing_survey(engine->probing, true);
+		probing_discover(engine->probing, true);
 	engine->rules_changed = false;
 }
 

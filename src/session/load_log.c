@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "ctf/loads.h"
-#include "process/modules.h"
+#include "process/objects/modules.h"
 #include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
 
@@ -186,19 +186,19 @@ static bool covers(const struct load_entry *known, const struct load_entry *entr
 	       !memcmp(known->placements, entry->placements, count * sizeof(*entry->placements));
 }
 
-void load_log_add_visit(struct load_log *log, uint64_t time, const struct process_sight *sight)
+void load_log_add_objects(struct load_log *log, uint64_t time, const struct loaded_objects *loaded)
 {
-	const struct modules *modules = sight->modules;
+	const struct modules *modules = loaded->modules;
 	scoped_lock(&log->lock);
-	const struct load_entry *known = latest_of(log, sight->pid, sight->stat);
+	const struct load_entry *known = latest_of(log, loaded->pid, loaded->stat);
 	/* With no sites it may still have tracepoints, and what was noted must not go out of date. */
-	if (!sight->has_sites && !(known && known->process.count > known->permanent))
+	if (!loaded->has_sites && !(known && known->process.count > known->permanent))
 		return;
-	size_t count = sight->is_watched ? modules->list.count : count_permanent(modules);
+	size_t count = loaded->is_watched ? modules->list.count : count_permanent(modules);
 	scoped_free struct load_entry *entry =
 		entry_of(log, modules, __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED) ? count : 0);
-	if (!covers(known, entry, sight->stat->name) || known->process.count != entry->process.count)
-		add(log, take(entry), time, sight->pid, sight->stat);
+	if (!covers(known, entry, loaded->stat->name) || known->process.count != entry->process.count)
+		add(log, take(entry), time, loaded->pid, loaded->stat);
 }
 
 static void look_at(pid_t pid, struct object_cache *cache, struct modules *modules)

@@ -27,7 +27,7 @@ void load_log_deinit(struct load_log *log);
 void load_log_expect(struct load_log *log, const struct event_description *event);
 
 /* Times are by the trace's clock. */
-void load_log_add_visit(struct load_log *log, uint64_t time, const struct process_sight *sight);
+void load_log_add_objects(struct load_log *log, uint64_t time, const struct loaded_objects *loaded);
 /* A process whose loader is not watched: only what it can never unload is noted, and only if `may_look`. */
 void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const struct procfs_stat *stat,
 			  bool may_look);

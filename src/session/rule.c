@@ -100,17 +100,17 @@ static void report(struct probe_rule *given, const struct rule_report *report)
 	}
 }
 
-static void see(struct probe_rule *given, const struct process_sight *sight)
+static void report_objects(struct probe_rule *given, const struct loaded_objects *loaded)
 {
 	const struct engine_rule *rule = (struct engine_rule *)given;
 	struct load_log *log = &rule->recorder->catalog.loads;
-	if (!sight)
+	if (!loaded)
 		return load_log_lapse(log, 0);
 	/* Its events are declared only when they are patched in. */
-	load_log_expect(log, sight->with_address);
+	load_log_expect(log, loaded->with_address);
 	load_log_expect(log, &(struct event_description){ .context = rule->context_fields,
 							  .context_count = rule->context_count });
-	load_log_add_visit(log, clock_read(rule->recorder->clock), sight);
+	load_log_add_objects(log, clock_read(rule->recorder->clock), loaded);
 }
 
 static void note_gap(struct probe_rule *given, const char *reason)
@@ -145,7 +145,7 @@ struct engine_rule *engine_add_rule(struct recorder *recorder, const struct prob
 					  .lose = lose,
 					  .declare = declare,
 					  .report = report,
-					  .see = see,
+					  .report_objects = report_objects,
 					  .note_gap = note_gap };
 	scoped_lock(&recorder->engine->lock);
 	if (!recorder->rules.count && recorder->kind->apply)

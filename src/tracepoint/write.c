@@ -297,21 +297,21 @@ uint8_t *ring_host_lane(const struct ring_entry *entry, uint32_t number)
 	       channel_data_offset(entry->geometry, channel_ring_index(entry->geometry, number, 0));
 }
 
-bool ring_host_await(const struct ring_entry *entry, struct patience *patience, const uint32_t *futex,
+bool ring_host_await(const struct ring_entry *entry, struct wait_state *waiting, const uint32_t *futex,
 		     uint32_t microseconds)
 {
 	unsigned slot = slot_of(entry);
 	uint32_t beat = peek(&file.header->slots[slot].beat);
 	uint32_t value = load(futex);
 	uint64_t moment = (uint64_t)entry->key << 32 | beat;
-	if (beat + value != patience->beat)
-		*patience = (struct patience){ beat + value, 0, patience->waited_us };
-	if (patience->quiet_us >= STALLED_US)
+	if (beat + value != waiting->beat)
+		*waiting = (struct wait_state){ beat + value, 0, waiting->waited_us };
+	if (waiting->quiet_us >= STALLED_US)
 		store(&notes[slot].stalled, moment);
 	if (load(&notes[slot].stalled) == moment)
 		return false;
 	syscall(SYS_futex, futex, FUTEX_WAIT, value, &(struct timespec){ 0, microseconds * 1000L });
-	patience->quiet_us += microseconds;
-	patience->waited_us += microseconds;
+	waiting->quiet_us += microseconds;
+	waiting->waited_us += microseconds;
 	return true;
 }

@@ -12,7 +12,7 @@
 #include "arch/x86_64/stub_state.h"
 #include "model/record.h"
 #include "runtime/control.h"
-#include "runtime/home.h"
+#include "runtime/data.h"
 #include "runtime/machine.h"
 
 #define RETURN 0xc3
@@ -89,7 +89,8 @@ void stub_load_original(struct stub *stub, enum gpr to, enum gpr source)
 static void load_rseq_offset(struct stub *stub)
 {
 	emit(&stub->as, WIDE | MOV, SPARE,
-	     AT(SPARE, offsetof(struct home, settings.rseq_offset) - offsetof(struct home, identity)));
+	     AT(SPARE, offsetof(struct runtime_data, settings.rseq_offset) -
+			       offsetof(struct runtime_data, identity)));
 }
 
 /* Once Sonde has died the rings fill up, and every hit ends here. The runtime would have nothing to do. */
@@ -97,7 +98,7 @@ static void return_if_orphaned(struct stub *stub)
 {
 	struct assembler *as = &stub->as;
 	label lives = label_new(as);
-	emit_constant(as, SPARE, HOME_FIELD(stub, settings.control));
+	emit_constant(as, SPARE, RUNTIME_FIELD(stub, settings.control));
 	emit(as, WIDE | MOV, SPARE, AT(SPARE, 0));
 	emit(as, UNARY, DO_TEST, AT(SPARE, offsetof(struct control, owner)));
 	emit_number(as, FUTEX_TID_MASK, 4);
@@ -130,7 +131,7 @@ static void emit_ladder(struct stub *stub, const label *rungs, size_t lowest)
 
 void stub_pass_gate(struct stub *stub, enum gpr to, label closed)
 {
-	emit_constant(&stub->as, SPARE, HOME_FIELD(stub, identity));
+	emit_constant(&stub->as, SPARE, RUNTIME_FIELD(stub, identity));
 	emit(&stub->as, WIDE | MOV, to, AT(SPARE, offsetof(struct identity, gate)));
 	emit(&stub->as, WIDE | TEST, to, REG(to));
 	emit_jump(&stub->as, IF_NOT_GREATER, closed);

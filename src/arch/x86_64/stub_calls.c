@@ -1,6 +1,6 @@
 /* Opens and closes the usual call, which is alone in its frame. runtime/calls.c has the protocol in C. */
 #include "arch/x86_64/stub_state.h"
-#include "runtime/home.h"
+#include "runtime/data.h"
 
 #define CALL_FIELD(field) AT(CALL_SLOT, offsetof(struct call, field))
 
@@ -16,7 +16,7 @@ static void find_slot(struct stub *stub)
 	emit_number(as, (uint32_t)CALL_STACK_SPREAD << CALL_FRAME_SHIFT, 4);
 	emit(as, ADD, RAX, REG(RDX));
 	emit_with_constant(as, 0, DO_AND, REG(RAX), (CALL_SLOT_COUNT - 1) << CALL_FRAME_SHIFT);
-	emit_constant(as, CALL_SLOT, HOME_FIELD(stub, calls));
+	emit_constant(as, CALL_SLOT, RUNTIME_FIELD(stub, calls));
 	emit(as, WIDE | LEA, CALL_SLOT, AT_SUM(CALL_SLOT, RAX, CALL_SLOT_SHIFT - CALL_FRAME_SHIFT, 0));
 	emit_with_constant(as, 0, DO_CMP, CALL_FIELD(displaced), 0);
 	emit_jump(as, IF_NOT_EQUAL, slow(stub));
@@ -133,7 +133,7 @@ static void measure_duration(struct stub *stub, label give_up)
 	join_time(stub);
 	emit(as, WIDE | SUB, RAX, CALL_FIELD(start));
 	emit_jump(as, IF_BELOW, give_up);
-	emit_constant(as, SPARE, HOME_FIELD(stub, settings.clock_scale));
+	emit_constant(as, SPARE, RUNTIME_FIELD(stub, settings.clock_scale));
 	emit(as, WIDE | UNARY, DO_MUL, AT(SPARE, 0));
 	emit(as, WIDE | SHRD_BY, RDX, REG(RAX));
 	emit_number(as, 32, 1);

@@ -1,6 +1,6 @@
 /* Compiles what surrounds a read through a pointer that may be wild. runtime/readable.h has the protocol. */
 #include "arch/x86_64/stub_state.h"
-#include "runtime/home.h"
+#include "runtime/data.h"
 #include "runtime/machine.h"
 
 #define PAGE_SIZE (1 << READABLE_PAGE_SHIFT)
@@ -10,7 +10,7 @@
 void reads_begin(struct stub *stub, const struct section *section)
 {
 	struct assembler *as = &stub->as;
-	emit_constant(as, SPARE, HOME_FIELD(stub, readable.state));
+	emit_constant(as, SPARE, RUNTIME_FIELD(stub, readable.state));
 	emit(as, MOV, SPARE, AT(SPARE, 0));
 	emit_with_constant(as, 0, DO_SUB, REG(SPARE), 1);
 	emit_with_constant(as, 0, DO_CMP, REG(SPARE), UINT16_MAX);
@@ -19,7 +19,7 @@ void reads_begin(struct stub *stub, const struct section *section)
 	emit(as, IN_FS | MOV, SPARE, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
 	emit_with_constant(as, 0, DO_AND, REG(SPARE), THREAD_SLOTS - 1);
 	emit_shift(as, DO_SHL, SPARE, THREAD_SLOT_SHIFT);
-	emit_constant(as, READING, HOME_FIELD(stub, threads.slots));
+	emit_constant(as, READING, RUNTIME_FIELD(stub, threads.slots));
 	emit(as, WIDE | ADD, READING, REG(SPARE));
 	emit(as, IN_FS | WIDE | MOV, SPARE, AT(NO_GPR, 0));
 	emit(as, WIDE | CMP, SPARE, SLOT_FIELD(owner));
@@ -50,7 +50,7 @@ void reads_guard(struct stub *stub, enum gpr address, size_t size, label give_up
 	emit(as, WIDE | MOV, SPARE, REG(address));
 	emit_shift(as, DO_SHR, SPARE, READABLE_REGION_SHIFT);
 	emit_with_constant(as, 0, DO_AND, REG(SPARE), READABLE_ENTRIES - 1);
-	emit_constant(as, SECOND_SPARE, HOME_FIELD(stub, readable_table));
+	emit_constant(as, SECOND_SPARE, RUNTIME_FIELD(stub, readable_table));
 	emit(as, WIDE | MOV, SPARE, AT_SUM(SECOND_SPARE, SPARE, 3, 0));
 	emit(as, WIDE | MOV, SECOND_SPARE, REG(address));
 	emit_shift(as, DO_SHR, SECOND_SPARE, READABLE_PAGE_SHIFT);

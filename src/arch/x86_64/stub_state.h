@@ -10,7 +10,7 @@
 #include "arch/stub.h"
 #include "arch/x86_64/stub_assembler.h"
 #include "model/program.h"
-#include "runtime/home.h"
+#include "runtime/data.h"
 
 /* What the registers hold. A plan's stack is in rax, rdx and r8 to r11. */
 #define SPARE RCX
@@ -45,7 +45,7 @@ struct stub {
 	enum call_end end; /* of the call whose exit programs are being compiled */
 };
 
-#define HOME_FIELD(stub, field) ((stub)->request->home + offsetof(struct home, field))
+#define RUNTIME_FIELD(stub, field) ((stub)->request->runtime_data + offsetof(struct runtime_data, field))
 
 #define RDTSC 0x0f, 0x31
 

@@ -3,7 +3,7 @@
 #include <linux/rseq.h>
 
 #include "arch/x86_64/stub_state.h"
-#include "runtime/home.h"
+#include "runtime/data.h"
 #include "runtime/machine.h"
 
 #define LARGEST_UNROLLED_COPY 256
@@ -110,8 +110,8 @@ static void compile_context(struct compiler *compiler, enum context_kind kind, e
 		emit(as, IN_FS | WIDE | MOV, to, AT(NO_GPR, 0));
 	} else {
 		emit(as, WIDE | MOV, to,
-		     AT(SPARE,
-			offsetof(struct home, settings.rseq_offset) - offsetof(struct home, identity)));
+		     AT(SPARE, offsetof(struct runtime_data, settings.rseq_offset) -
+				       offsetof(struct runtime_data, identity)));
 		emit(as, IN_FS | MOV, to, AT(to, offsetof(struct rseq, cpu_id)));
 		emit(as, TEST, to, REG(to));
 		emit_jump(as, IF_NEGATIVE, compiler->give_up);

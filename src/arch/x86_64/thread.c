@@ -77,7 +77,7 @@ void thread_set_result(struct thread_registers *registers, int64_t result)
 	registers->raw.rax = (uint64_t)result;
 }
 
-int64_t thread_errand_result(const struct thread_registers *registers)
+int64_t thread_remote_call_result(const struct thread_registers *registers)
 {
 	return (int64_t)registers->raw.r9;
 }
@@ -94,7 +94,7 @@ static void park(const struct user_regs_struct *was, struct parked_registers *pa
 
 void thread_park(const struct thread_registers *original, uint64_t pc, int64_t number,
 		 const uint64_t arguments[6], struct parked_registers *parked,
-		 struct thread_registers *diverted)
+		 struct thread_registers *redirected)
 {
 	struct user_regs_struct was = original->raw;
 	int64_t result = thread_result(original);
@@ -106,8 +106,8 @@ void thread_park(const struct thread_registers *original, uint64_t pc, int64_t n
 	}
 	park(&was, parked);
 
-	struct user_regs_struct *raw = &diverted->raw;
-	*diverted = *original;
+	struct user_regs_struct *raw = &redirected->raw;
+	*redirected = *original;
 	raw->rip = pc;
 	raw->rsp = parked->address;
 	raw->eflags &= ~(uint64_t)DIRECTION_FLAG;
@@ -126,11 +126,11 @@ void thread_park_after_call(const struct thread_registers *original, struct park
 	park(&original->raw, parked);
 }
 
-void thread_send_to_resume(struct thread_registers *registers, uint64_t pc, uint64_t parked, uint64_t steps)
+void thread_send_to_resume(struct thread_registers *registers, uint64_t pc, uint64_t parked, uint64_t calls)
 {
 	registers->raw.rip = pc;
 	registers->raw.rbx = parked;
-	registers->raw.rsp = steps;
+	registers->raw.rsp = calls;
 	/* A handler ends a call that has a count. Where the call has none, the kernel's own choice stands. */
 	if (thread_result(registers) != RESTART_IF_ASKED)
 		thread_set_result(registers, RESTART_UNLESS_HANDLED);

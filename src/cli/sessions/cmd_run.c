@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "cli/options.h"
 #include "cli/sessions/control.h"
-#include "process/exec_file.h"
+#include "process/procfs/exec_file.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

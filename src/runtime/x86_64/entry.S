@@ -55,13 +55,13 @@
 	.section .header, "ax"
 header:	/* struct runtime_header */
 	.long runtime_hit - header
-	.long errand - header
-	.long errand_end - header
+	.long remote_call - header
+	.long remote_call_end - header
 	.long system_call - header
 	.long resume - header
-	.long resume_step_end - header
-	.long portable_end - header
-	.long step_section - header
+	.long resume_call_end - header
+	.long bootstrap_end - header
+	.long commit_section - header
 	.long frame_index - header
 	.long frames - header
 	.long unwinder_find_object - header, unwinder_iterate_phdr - header
@@ -82,19 +82,19 @@ runtime_hit:
 	keep %rcx
 	keep %rdx
 	keep %rbx
-	cmpl $0, home+HOME_PID(%rip)
+	cmpl $0, runtime+DATA_PID(%rip)
 	je leave_stack
-	cmpb $0, home+HOME_DISTRUST(%rip)
+	cmpb $0, runtime+DATA_DISTRUST(%rip)
 	jne leave_stack
-	mov home+HOME_TID_OFFSET(%rip), %ecx
+	mov runtime+DATA_TID_OFFSET(%rip), %ecx
 	mov %fs:(%rcx), %ecx
 	mov %ecx, %ebx
 	and $THREAD_SLOTS-1, %ebx
 	shl $THREAD_SLOT_SHIFT, %ebx
-	lea home+HOME_THREAD_SLOTS(%rip), %rdx
+	lea runtime+DATA_THREAD_SLOTS(%rip), %rdx
 	add %rbx, %rdx
-	or home+HOME_RECORDING(%rip), %rcx
-	cmp SLOT_VETTED(%rdx), %rcx
+	or runtime+DATA_RECORDING(%rip), %rcx
+	cmp SLOT_CHECKED(%rdx), %rcx
 	jne leave_stack
 	cmp SLOT_STACK_LOW(%rdx), %rsp
 	jb leave_stack
@@ -140,7 +140,7 @@ leave_stack:
 	push $-1			/* no real mask, since SIGKILL cannot be blocked */
 	/* If the stack overflows, it must do so now: a fault whose signal is blocked kills the process. */
 	movq $0, -TAKE_STACK_DEPTH(%rsp)
-	testb $FORBIDS_SIGNAL_MASK, home+HOME_FORBIDDEN(%rip)
+	testb $FORBIDS_SIGNAL_MASK, runtime+DATA_FORBIDDEN(%rip)
 	jnz 1f
 	lea all_but_traps(%rip), %rsi
 	mov %rsp, %rdx
@@ -234,7 +234,7 @@ take_stack:
 	.cfi_startproc
 	push $NAPS
 	.cfi_adjust_cfa_offset 8
-1:	lea home+HOME_STACKS_TAKEN-4(%rip), %rdx
+1:	lea runtime+DATA_STACKS_TAKEN-4(%rip), %rdx
 	xor %ecx, %ecx
 2:	cmp $SPARE_STACKS*SPARE_STACK_SIZE, %ecx
 	je 4f
@@ -244,16 +244,16 @@ take_stack:
 	jne 2b
 	lock btsl $0, (%rdx)
 	jc 2b
-	lea home+HOME_SPARE_STACKS(%rip), %rax
-	cmp $SPARE_STACKS_IN_HOME*SPARE_STACK_SIZE, %ecx
+	lea runtime+DATA_SPARE_STACKS(%rip), %rax
+	cmp $FIRST_SPARE_STACKS*SPARE_STACK_SIZE, %ecx
 	jbe 3f
 	/* The claim came first, so Sonde will not unmap the annex now. */
-	sub $SPARE_STACKS_IN_HOME*SPARE_STACK_SIZE, %ecx
-	mov home+HOME_MORE_STACKS(%rip), %rax
+	sub $FIRST_SPARE_STACKS*SPARE_STACK_SIZE, %ecx
+	mov runtime+DATA_MORE_STACKS(%rip), %rax
 	test %rax, %rax
 	jnz 3f
 	movl $0, (%rdx)
-4:	testb $FORBIDS_FUTEX, home+HOME_FORBIDDEN+1(%rip)
+4:	testb $FORBIDS_FUTEX, runtime+DATA_FORBIDDEN+1(%rip)
 	jnz 5f
 	mov $__NR_futex, %eax
 	lea nap(%rip), %r10
@@ -272,7 +272,7 @@ take_stack:
 5:	pop %rax
 	.cfi_adjust_cfa_offset -8
 take_no_stack:
-	lea home+HOME_UNSHELTERED(%rip), %rdx
+	lea runtime+DATA_WITHOUT_SPARE(%rip), %rdx
 	lock incl (%rdx)
 	lea 8(%rsp), %rcx
 	ret
@@ -289,7 +289,7 @@ all_signals:
  * A borrowed thread starts here, with its stack pointer at a struct parked_registers. Sonde
  * normally takes it back at the end of its last system call. If Sonde has died, it runs on and restores itself.
  */
-errand:
+remote_call:
 	.cfi_startproc
 	.cfi_def_cfa_offset PARKED_SIZE
 	.cfi_offset %rip, -STACK_SHIFT
@@ -313,7 +313,7 @@ errand:
 	mov %r8, %rsi
 	mov %r9, %rdx
 	mov -16(%rbx), %rcx
-	call errand_run
+	call remote_call_run
 	mov %rax, %r9			/* where Sonde looks for the result */
 	pop %rdx
 	lea -24(%rbx), %rsp
@@ -321,7 +321,7 @@ errand:
 	mov %rsp, %rsi
 	xor %edx, %edx
 	change_signal_mask SIG_SETMASK
-errand_end:
+remote_call_end:
 	mov %rbx, %rsp
 	jmp restore
 	.cfi_endproc

@@ -94,8 +94,8 @@ static inline uint64_t machine_thread_pointer(void)
 #define MACHINE_SET_THREAD_POINTER ARCH_SET_FS
 #define MACHINE_ENABLE_SHADOW_STACK 0x5001 /* ARCH_SHSTK_ENABLE, of Linux 6.6 */
 
-/* One step of writing to a ring. step.S knows the order of these. */
-struct ring_step {
+/* One step of writing to a ring. commit.S knows the order of these. */
+struct rseq_commit {
 	const uint64_t *head;
 	uint64_t expected_head;
 	uint64_t *cleared; /* first, this becomes 0 */
@@ -111,8 +111,8 @@ struct rseq;
 #pragma GCC visibility push(hidden)
 /* Takes the step in one rseq section. False, with the last store not made, if `cpu` or the head is not as
  * given. */
-bool machine_step(const struct ring_step *step, struct rseq *rseq, uint32_t cpu);
-extern const char step_section[]; /* its struct rseq_cs */
+bool machine_commit(const struct rseq_commit *commit, struct rseq *rseq, uint32_t cpu);
+extern const char commit_section[]; /* its struct rseq_cs */
 /* The program's own vector and x87 registers, which the runtime never changes. False if there is no such
  * register. */
 bool machine_vector(uint32_t number, uint64_t halves[2]);

@@ -52,7 +52,7 @@ label restore
 	.cfi_def_cfa %rbx, PARKED_SIZE
 	.cfi_offset %rbx, -PARKED_SIZE + 8
 	nop				/* an unwinder looks one byte back */
-	.byte 0xeb, step - resume	/* a jmp of exactly two bytes */
+	.byte 0xeb, make_call - resume	/* a jmp of exactly two bytes */
 label resume
 failed:
 	mov RESUME_DONE(%rbx), %rcx
@@ -71,7 +71,7 @@ look_for_shutdown:
 	mov $MSG_NOSIGNAL, %r10d
 	syscall
 	cmp $-EPIPE, %rax
-	jne step
+	jne make_call
 	jmp failed
 
 polled:
@@ -81,11 +81,11 @@ polled:
 	je failed
 	movzwl RESUME_EVENTS_SEEN(%rbx), %ecx
 	not %rcx
-	test %rcx, RESUME_STEP_EXPECTED(%rsp)
+	test %rcx, RESUME_CALL_EXPECTED(%rsp)
 	jz failed
 next:
-	add $RESUME_STEP_SIZE, %rsp
-step:
+	add $RESUME_CALL_SIZE, %rsp
+make_call:
 	mov (%rsp), %rax
 	mov 8(%rsp), %rdi
 	mov 16(%rsp), %rsi
@@ -94,19 +94,19 @@ step:
 	mov 40(%rsp), %r8
 	mov 48(%rsp), %r9
 	syscall
-label resume_step_end
-	cmp RESUME_STEP_SPECIAL(%rsp), %rax
-	cmove RESUME_STEP_SUBSTITUTE(%rsp), %rax
+label resume_call_end
+	cmp RESUME_CALL_SPECIAL(%rsp), %rax
+	cmove RESUME_CALL_SUBSTITUTE(%rsp), %rax
 	je failed
 	cmpq $__NR_ppoll, (%rsp)
 	je polled
 	test %rax, %rax
 	js failed
 	add %rax, RESUME_DONE(%rbx)
-	cmp RESUME_STEP_EXPECTED(%rsp), %rax
+	cmp RESUME_CALL_EXPECTED(%rsp), %rax
 	je next
 	jmp failed
-label portable_end
+label bootstrap_end
 	.cfi_endproc
 
 	.section .note.GNU-stack, "", @progbits

@@ -3,7 +3,7 @@
  * those that end. What a rule does not select of them is left out while draining.
  */
 #include "base/buffer.h"
-#include "process/attributes.h"
+#include "process/procfs/attributes.h"
 #include "session/kernel/state.h"
 
 /* A thread can start between a listing and the choice. */

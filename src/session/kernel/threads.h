@@ -9,7 +9,7 @@
 #include "ctf/format.h"
 #include "model/clock.h"
 #include "model/context.h"
-#include "process/procfs.h"
+#include "process/procfs/procfs.h"
 
 #define UNKNOWN_ID CTF_UNKNOWN_PROCESS
 

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/quantity.h"
-#include "process/tracee.h"
+#include "process/ptrace/tracee.h"
 #include "session/programs/state.h"
 
 #define TICK_MS 100
@@ -163,7 +163,7 @@ static void ask_to_hold_on(struct programs *programs)
 
 static bool has_patching_progressed(struct programs *programs)
 {
-	uint64_t effort = episodes_effort();
+	uint64_t effort = ptrace_sessions_cpu_time();
 	if (effort < programs->effort + LEAST_PROGRESS)
 		return false;
 	programs->effort = effort;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "process/procfs.h"
+#include "process/procfs/procfs.h"
 #include "session/programs/offering.h"
 
 struct programs;

@@ -1,6 +1,6 @@
 #include "session/programs/share.h"
 
-#include "process/procfs.h"
+#include "process/procfs/procfs.h"
 
 enum {
 	EFFECTIVE_ID = 1,

@@ -1,7 +1,7 @@
 /* The state behind programs.h. All that is declared here needs its lock. */
 #pragma once
 
-#include "process/attributes.h"
+#include "process/procfs/attributes.h"
 #include "session/programs/listener.h"
 #include "session/programs/slot.h"
 #include "session/state.h"
@@ -51,7 +51,7 @@ struct programs {
 	bool holds_guests;
 	pid_t visited_guest;
 	bool visited_guest_gave_up;
-	uint64_t effort; /* episodes_effort() when guests were last told to hold on */
+	uint64_t effort; /* ptrace_sessions_cpu_time() when guests were last told to hold on */
 	uint64_t next_tick;
 	uint64_t next_scan;
 	int has_guest; /* eventfds */

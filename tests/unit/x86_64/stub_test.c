@@ -11,7 +11,7 @@
 #include "model/program.h"
 #include "model/record.h"
 #include "runtime/control.h"
-#include "runtime/home.h"
+#include "runtime/data.h"
 #include "runtime/machine.h"
 
 /* Since glibc 2.35, which registers an area for each thread. */
@@ -176,7 +176,7 @@ static void add_field(op_list *ops)
 }
 
 struct rig {
-	struct home *home;
+	struct runtime_data *runtime_data;
 	struct channel_header *channel;
 	struct channel_geometry geometry;
 	uint8_t *code;
@@ -209,7 +209,7 @@ static void generate(const struct rig *rig, const op_list *filter, const op_list
 	scoped(fragment_deinit) struct fragment stub = { 0 };
 	stub_generate(
 		&(struct stub_request){ .own = { (const struct hook *)bytes.bytes, (uintptr_t)rig->code },
-					.home = (uintptr_t)rig->home,
+					.runtime_data = (uintptr_t)rig->runtime_data,
 					.runtime_hit = (uintptr_t)stand_in_for_runtime,
 					.clock_is_counter = true },
 		&stub);
@@ -243,25 +243,26 @@ static int hit(const struct rig *rig, uint64_t state[REGISTERS + 1])
 
 static struct rig make_rig(void)
 {
-	struct rig rig = { map(sizeof(struct home), 0),
+	struct rig rig = { map(sizeof(struct runtime_data), 0),
 			   NULL,
 			   { 1024, 14, 12, CHANNEL_DISCARD, 0 },
 			   map(CODE_SIZE, PROT_EXEC) };
 	rig.channel = map(channel_size(rig.geometry), 0);
 	rig.channel->keys[5] = KEY;
 	static const struct control control = { .owner = 1 };
-	rig.home->settings.control = (uintptr_t)&control;
-	rig.home->identity.gate = (int64_t)WRITER(1, 0);
-	rig.home->settings.rseq_offset = (int64_t)((uintptr_t)own_rseq() - machine_own_thread_pointer());
-	rig.home->readable.state.permit = 1;
-	rig.home->threads.slots[gettid() % THREAD_SLOTS].owner = machine_own_thread_pointer();
+	rig.runtime_data->settings.control = (uintptr_t)&control;
+	rig.runtime_data->identity.gate = (int64_t)WRITER(1, 0);
+	rig.runtime_data->settings.rseq_offset =
+		(int64_t)((uintptr_t)own_rseq() - machine_own_thread_pointer());
+	rig.runtime_data->readable.state.enable_id = 1;
+	rig.runtime_data->threads.slots[gettid() % THREAD_SLOTS].owner = machine_own_thread_pointer();
 	return rig;
 }
 
 static void mark_readable(const struct rig *rig, const char *page)
 {
 	uint64_t address = (uintptr_t)page;
-	rig->home->readable_table[readable_index(address)] |=
+	rig->runtime_data->readable_table[readable_index(address)] |=
 		address >> READABLE_REGION_SHIFT << 32 | 1U << address / EVAL_PAGE % 32;
 }
 
@@ -352,7 +353,7 @@ TEST(generated_code_reads_only_known_pages_and_only_while_it_may)
 	assert_false(is_read(&rig, page));
 	mark_readable(&rig, page);
 	assert_true(is_read(&rig, page));
-	struct thread_slot *slot = &rig.home->threads.slots[gettid() % THREAD_SLOTS];
+	struct thread_slot *slot = &rig.runtime_data->threads.slots[gettid() % THREAD_SLOTS];
 	assert_int_equal(slot->address, 0);
 	slot->owner++;
 	assert_false(is_read(&rig, page));
@@ -360,9 +361,9 @@ TEST(generated_code_reads_only_known_pages_and_only_while_it_may)
 	assert_false(is_read(&rig, at_end));
 	for (unsigned bit = READABLE_PAGE_SHIFT; bit < 64; bit++)
 		assert_false(is_read(&rig, (const char *)((uintptr_t)page ^ (uint64_t)1 << bit)));
-	rig.home->readable.state.changes = 1;
+	rig.runtime_data->readable.state.changes = 1;
 	assert_false(is_read(&rig, page));
-	rig.home->readable.state = (union readable_state){ .epoch = 1 };
+	rig.runtime_data->readable.state = (union readable_state){ .epoch = 1 };
 	assert_false(is_read(&rig, page));
 }
 

@@ -1,7 +1,0 @@
-/* Makes the unwinding tables of Sonde's code known to any debugger that attaches later, or reads a core. */
-#pragma once
-
-#include "process/target.h"
-
-/* Needs a home, and a thread that is held. Does nothing where the vDSO has no room or cannot be written. */
-void debuggers_announce(struct target *target);

@@ -1,0 +1,232 @@
+/* Serves the threads that wait for Sonde: before an exec, and in the loader. */
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/quantity.h"
+#include "process/procfs/exec_file.h"
+#include "process/state/state.h"
+
+/* A thread that waited has only to wake; one that gave up waiting may never come. */
+#define EXEC_DEADLINE (10 * SECOND)
+#define STOPS_TO_EXEC 256
+
+bool maps_control_page(const struct probing *probing, const struct maps *maps)
+{
+	vec_for_each(mapping, &maps->list) {
+		if (mapping->inode == probing->control_page.file.inode &&
+		    strstr(mapping->path, CONTROL_FILE_NAME))
+			return true;
+	}
+	return false;
+}
+
+static bool read_details(const struct target *target, size_t slot, struct request_details *details)
+{
+	return target->runtime_base &&
+	       target_read(target, TARGET_DATA(target, identity.requests) + slot * sizeof(*details), details,
+			   sizeof(*details));
+}
+
+/* The mailbox can name any thread at all. Only one of a process that Sonde has reached is ever touched. */
+static bool is_requester(const struct probing *probing, pid_t tid, size_t slot,
+			 const struct mailbox_request *request)
+{
+	scoped(target_deinit) struct target target = TARGET_INIT;
+	struct request_details details;
+	return procfs_status_number(tid, "NSpid", -1) == request->tid &&
+	       !error_drop(target_open(tid, false, &target)) && maps_control_page(probing, &target.maps) &&
+	       read_details(&target, slot, &details) && details.token && details.token == request->token;
+}
+
+static pid_t find_requester(const struct probing *probing, size_t slot, const struct mailbox_request *request)
+{
+	scoped_vec pid_list pids = { 0 };
+	scoped_vec pid_list tids = { 0 };
+	if (is_requester(probing, (pid_t)request->tid, slot, request))
+		return (pid_t)request->tid;
+	/* Its ids are those of another PID namespace. */
+	procfs_processes(&pids);
+	vec_for_each(pid, &pids) {
+		if (procfs_status_number(*pid, "NStgid", -1) != request->pid)
+			continue;
+		procfs_threads(*pid, &tids);
+		vec_for_each(tid, &tids) {
+			if (is_requester(probing, *tid, slot, request))
+				return *tid;
+		}
+	}
+	return 0;
+}
+
+/* Why a thread that waits was not found. NULL if it has ended, or gone on. */
+static struct error *explain_absence(const struct mailbox_request *request)
+{
+	pid_t tid = (pid_t)request->tid;
+	scoped(target_deinit) struct target target = TARGET_INIT;
+	struct procfs_stat stat;
+	if (procfs_status_number(tid, "Tgid", 0) != request->pid || !procfs_stat(tid, &stat) ||
+	    stat.is_kernel_worker)
+		return NULL;
+	return target_open(tid, true, &target);
+}
+
+struct error *follow_exec(struct update *update, struct tracee *thread, bool gives_up, bool *has_run)
+{
+	struct stop stop = { 0 };
+	uint64_t deadline = monotonic_now() + EXEC_DEADLINE;
+	pid_t tid = thread->tid;
+	*has_run = false;
+	for (int stops = 0; !*has_run || stop.kind != STOP_CALL_ENDS; stops++) {
+		/* Only a command that Sonde itself has started is waited for without end. */
+		bool is_bounded = gives_up || update->is_launched;
+		TRY(tracee_run_to_stop(thread, stop.signal, is_bounded ? deadline : UINT64_MAX, &stop));
+		if (is_bounded && monotonic_now() > deadline && stop.kind == STOP_CALL_BEGINS)
+			return error_new(ERROR_NOT_READY, "process %d did not run its program in time",
+					 thread->tid);
+		int64_t call = thread_system_call(&stop.registers);
+		bool has_failed = stop.kind == STOP_CALL_ENDS && (call == SYS_execve || call == SYS_execveat);
+		*has_run |= stop.kind == STOP_EXEC;
+		if (gives_up && !*has_run && stop.kind != STOP_SIGNAL &&
+		    (has_failed || stops > STOPS_TO_EXEC)) {
+			tracee_release(thread);
+			return has_failed
+				       ? NULL
+				       : error_new(ERROR_NOT_READY, "process %d did other work first", tid);
+		}
+	}
+	update->cause = ON_EXEC;
+	update->target.held = (struct tracee){ thread->tid, stop.registers };
+	update->target.keeps_held = true;
+	TRY(target_open(thread->tid, true, &update->target));
+	return update_process(update);
+}
+
+struct exec_request {
+	struct probing *probing;
+	size_t slot;
+	const struct mailbox_request *request;
+	pid_t tid;
+};
+
+static void read_name(const struct target *target, uint64_t address, char name[PATH_MAX])
+{
+	ssize_t got = address <= INT64_MAX ? pread(target->memory, name, PATH_MAX - 1, (off_t)address) : 0;
+	name[MAX(got, 0)] = 0;
+}
+
+static struct error *serve_exec(void *context)
+{
+	const struct exec_request *exec = context;
+	struct probing *probing = exec->probing;
+	scoped(update_deinit) struct update update = { .probing = probing, .target = TARGET_INIT };
+	scoped(target_deinit) struct target before = TARGET_INIT;
+	struct tracee thread;
+	struct request_details details;
+	char name[PATH_MAX];
+	bool has_run;
+	TRY(target_open(exec->tid, true, &before));
+	if (!read_details(&before, exec->slot, &details))
+		return error_new(ERROR_GONE, "process %d has exited", exec->tid);
+	read_name(&before, details.path, name);
+	struct exec_file file = { exec->tid, details.folder, name };
+	if (exec_file_is_absent(file))
+		return NULL;
+	if (exec_file_gains_rights(file))
+		return error_new(ERROR_DENIED,
+				 "%s has rights of its own, which it would lose if it were traced", name);
+	if (!target_read(&before, TARGET_DATA(&before, settings.forbidden), &update.inherited_forbidden,
+			 sizeof(update.inherited_forbidden)))
+		return error_new(ERROR_GONE, "process %d has exited", exec->tid);
+	update.is_launched = before.ledger.is_launched;
+	TRY(tracee_stop(exec->tid, SECOND, &thread));
+	control_page_answer(&probing->control_page, exec->slot, exec->request);
+	return error_prefix(follow_exec(&update, &thread, true, &has_run), "%s", name);
+}
+
+/* The loader's thread waits, but others can load more meanwhile: those come to the mailbox in their turn. */
+static struct error *update_only(struct update *update, void *context)
+{
+	(void)context;
+	return update_process(update);
+}
+
+static void report_unknown_objects(struct probing *probing)
+{
+	vec_for_each(rule, &probing->rules)
+		rule->given->report_objects(rule->given, NULL);
+}
+
+/* The hits of a process that has no buffers are counted, so that is no gap. */
+static void tell_of_miss(struct probing *probing, pid_t tid, enum request_kind kind, const char *cause)
+{
+	if (kind == REQUEST_USER)
+		probing_notice(probing,
+			       "a process has changed its user, and loses its hits while it has no buffers "
+			       "of its own: %s",
+			       cause);
+	else
+		probing_note_gap(probing, tid, "not following %s: %s",
+				 kind == REQUEST_EXEC ? "an exec" : "a library", cause);
+	if (kind == REQUEST_LOADER)
+		report_unknown_objects(probing);
+}
+
+static void serve(struct probing *probing, size_t slot, const struct mailbox_request *request)
+{
+	pid_t tid = find_requester(probing, slot, request);
+	bool is_starting = tid && tid == probing->starting && request->kind != REQUEST_USER;
+	struct exec_request exec = { probing, slot, request, tid };
+	if (tid && request->kind == REQUEST_EXEC && probing->announcing.count)
+		map_put(&probing->announcing, (uint64_t)procfs_status_number(tid, "Tgid", 0),
+			MAY_EXEC_UNSEEN);
+	struct update initial = { .probing = probing,
+				  .cause = request->kind == REQUEST_USER ? ON_USER_CHANGE : ON_LOADER,
+				  .is_strict = is_starting };
+	scoped_error struct error *error = !tid ? explain_absence(request)
+					   : request->kind == REQUEST_EXEC
+						   ? ptrace_session_run(serve_exec, &exec)
+						   : update_with_retries(&initial, tid, update_only, NULL);
+	if (!error || error->kind == ERROR_GONE)
+		return;
+	if (is_starting) {
+		/* It is still waiting, so none of its code has run. */
+		kill(tid, SIGKILL);
+		probing->starting = 0;
+		probing->start_error = take(error);
+	} else {
+		tell_of_miss(probing, tid, request->kind, error->message);
+	}
+}
+
+uint64_t follow_take_count(struct probing *probing, uint64_t *word)
+{
+	uint64_t count;
+	if (control_page_take_count(word, &count))
+		return count;
+	probing_note_gap(
+		probing, 0,
+		"a traced program wrote over Sonde's mailbox, where processes tell of what was not followed");
+	report_unknown_objects(probing);
+	return 0;
+}
+
+void follow_requests(struct probing *probing, bool execs_only)
+{
+	for (enum request_kind kind = 0; kind < REQUEST_KINDS; kind++) {
+		if (follow_take_count(probing, &probing->control_page.control->mailbox.missed[kind]))
+			tell_of_miss(probing, 0, kind,
+				     "the process could not wait for Sonde, which was stopped or busy, or "
+				     "its seccomp filter does not let it");
+	}
+	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++) {
+		struct mailbox_request request;
+		if (!control_page_peek(&probing->control_page, slot, &request) ||
+		    (execs_only && request.kind != REQUEST_EXEC))
+			continue;
+		if (probing->request_timeout_ms && request.kind < REQUEST_KINDS)
+			serve(probing, slot, &request);
+		control_page_answer(&probing->control_page, slot, &request);
+	}
+}

@@ -1,0 +1,431 @@
+/*
+ * Whether a site can be patched depends on its neighbours, and a function's exits are all or nothing. So the
+ * hooks are listed and patches chosen, what was refused is struck out, and that repeats until nothing is.
+ */
+#include "process/hooks/hook_set.h"
+
+#include <inttypes.h>
+
+#include "arch/ranges.h"
+#include "resolve/code/object_code.h"
+
+#define CONFIRMING_READS 8
+
+static const char *refusal_at(const struct module_hooks *hooks, uint64_t address)
+{
+	return (const char *)map_get(&hooks->refusals, address);
+}
+
+bool hooks_add(struct module_hooks *hooks, struct hook_spec spec)
+{
+	if (refusal_at(hooks, spec.address))
+		return false;
+	spec.order = hooks->list.count;
+	vec_push(&hooks->list, spec);
+	return true;
+}
+
+struct error *hooks_load_code(struct module_hooks *hooks)
+{
+	return hooks->code ? NULL : object_code(hooks->module->object, &hooks->code);
+}
+
+const struct object_syscalls *hooks_find_syscalls(struct module_hooks *hooks)
+{
+	const struct object_syscalls *found = object_syscalls(hooks->module->object);
+	hooks->code = hooks->code ?: found->code;
+	return found;
+}
+
+static struct module_hooks *hooks_of(const struct hook_set *hooks, const struct module *module)
+{
+	return &hooks->modules[module - hooks->update->modules.list.items];
+}
+
+static const char *keep_message(struct hook_set *hooks, struct error *error)
+{
+	const char *message = error ? arena_strdup(&hooks->arena, error->message) : NULL;
+	error_destroy(error);
+	return message;
+}
+
+static struct watched *function_at(struct hook_set *hooks, struct module_hooks *own, uint64_t entry)
+{
+	struct watched *function = (struct watched *)map_get(&own->functions, entry);
+	if (!function) {
+		function = arena_new(&hooks->arena, struct watched);
+		*function = (struct watched){ .hooks = own, .entry = entry };
+		struct error *error = hooks_load_code(own);
+		function->refusal = keep_message(
+			hooks, error ? error : code_function_at(own->code, entry, &function->code));
+		map_put(&own->functions, entry, (uintptr_t)function);
+	}
+	if (!function->refusal)
+		function->refusal = refusal_at(own, entry);
+	for (size_t i = 0; !function->refusal && i < function->code->exit_count; i++) {
+		uint64_t address = function->code->exits[i].address;
+		if (refusal_at(own, address))
+			function->refusal = arena_format(&hooks->arena, "at its exit %#" PRIx64 ", %s",
+							 address, refusal_at(own, address));
+	}
+	return function;
+}
+
+static void watch(struct hook_set *hooks, struct watched *function)
+{
+	if (!function->is_wanted)
+		vec_push(&hooks->queue, function);
+	function->is_wanted = true;
+}
+
+static int compare_slot(const void *key, const void *slot)
+{
+	return COMPARE(*(const uint64_t *)key, ((const struct object_slot *)slot)->address);
+}
+
+/* The function that the loader would bind the slot to. A wrong guess is caught at run time. */
+static struct watched *bound_function(struct hook_set *hooks, struct module_hooks *own, uint64_t address)
+{
+	size_t count;
+	const struct object_slot *slots = object_slots(own->module->object, &count);
+	const struct object_slot *slot =
+		count ? bsearch(&address, slots, count, sizeof(*slots), compare_slot) : NULL;
+	if (!slot)
+		return NULL;
+	struct module *module = slot->name ? NULL : own->module;
+	uint64_t entry = slot->resolver;
+	bool is_ifunc = !slot->name;
+	vec_for_each(candidate, &hooks->update->modules.list) {
+		const struct symbol *symbol =
+			module ? NULL : object_find_symbol(candidate->object, slot->name, slot->version);
+		if (!symbol && !module && slot->version)
+			symbol = object_find_symbol(candidate->object, slot->name, NULL);
+		if (!symbol || !symbol->is_exported || symbol->kind > SYMBOL_IFUNC)
+			continue;
+		module = candidate;
+		entry = symbol->address;
+		is_ifunc = symbol->kind == SYMBOL_IFUNC;
+	}
+	if (!module ||
+	    (is_ifunc && error_drop(update_choose_ifunc(hooks->update, module->object, entry, &entry))))
+		return NULL;
+	return function_at(hooks, hooks_of(hooks, module), entry);
+}
+
+static void add_loops(struct watched *function)
+{
+	for (size_t i = 0; i < function->code->exit_count; i++) {
+		const struct code_exit *exit = &function->code->exits[i];
+		if (exit->kind == EXIT_LOOP)
+			hooks_add(function->hooks, (struct hook_spec){ .address = exit->address,
+								       .moment = STUB_ON_TAKEN,
+								       .is_loop = true,
+								       .must_move = true,
+								       .argument = function->entry });
+	}
+}
+
+static enum stub_moment moment_of(const struct code_exit *exit)
+{
+	return exit->runs_on ? STUB_AFTER : exit->is_conditional ? STUB_ON_TAKEN : STUB_BEFORE;
+}
+
+static void add_jump(struct hook_set *hooks, struct watched *function, const struct code_exit *exit)
+{
+	struct module_hooks *own = function->hooks;
+	struct hook_spec spec = { .address = exit->address,
+				  .moment = moment_of(exit),
+				  .kind = HOOK_JUMP,
+				  .must_move = code_exit_must_move(exit),
+				  .function = function,
+				  .exit = exit };
+	struct watched *callee = exit->kind == EXIT_JUMP   ? function_at(hooks, own, exit->target)
+				 : exit->kind == EXIT_SLOT ? bound_function(hooks, own, exit->target)
+							   : NULL;
+	if (callee && !callee->refusal) {
+		watch(hooks, callee);
+		spec.followed = callee->hooks->module->bias + callee->entry;
+	}
+	struct cursor slot = object_bytes_from(own->module->object, exit->target);
+	uint64_t lazy = exit->kind == EXIT_SLOT ? cursor_unsigned(&slot, sizeof(uint64_t)) : 0;
+	spec.unbound = lazy ? own->module->bias + lazy : spec.followed;
+	hooks_add(own, spec);
+}
+
+static void add_arrival(struct watched *function)
+{
+	hooks_add(function->hooks, (struct hook_spec){ .address = function->entry,
+						       .moment = STUB_ON_ENTRY,
+						       .kind = HOOK_ARRIVE });
+	add_loops(function);
+}
+
+/* Why a loop back to its first instruction cannot be led past the hooks there, or NULL. */
+static const char *refusal_of_loops(struct hook_set *hooks, const struct watched *function)
+{
+	for (size_t i = 0; function->code && i < function->code->exit_count; i++) {
+		const struct code_exit *exit = &function->code->exits[i];
+		if (exit->kind == EXIT_LOOP && refusal_at(function->hooks, exit->address))
+			return arena_format(&hooks->arena,
+					    "its calls cannot be told from the loop at %#" PRIx64
+					    "; add +0 to the symbol to count both",
+					    exit->address);
+	}
+	return NULL;
+}
+
+static void add_exits(struct hook_set *hooks, struct watched *function)
+{
+	struct module_hooks *own = function->hooks;
+	add_arrival(function);
+	/* Else one of their calls could end here, and be taken for an unwound call that had the same frame.
+	 */
+	for (size_t i = 0; i < function->code->sharer_count; i++) {
+		struct watched *sharer = function_at(hooks, own, function->code->sharers[i]);
+		if (sharer->code && !refusal_of_loops(hooks, sharer))
+			add_arrival(sharer);
+	}
+	for (size_t i = 0; i < function->code->exit_count; i++) {
+		const struct code_exit *exit = &function->code->exits[i];
+		if (exit->kind == EXIT_RETURN)
+			hooks_add(own, (struct hook_spec){ .address = exit->address,
+							   .moment = moment_of(exit),
+							   .kind = HOOK_RETURN,
+							   .must_move = code_exit_must_move(exit),
+							   .function = function });
+		else if (exit->kind != EXIT_LOOP)
+			add_jump(hooks, function, exit);
+	}
+}
+
+static const char *check_placement(struct hook_set *hooks, const struct placement *placement)
+{
+	const struct plan *plan = placement->bound->plan;
+	struct module_hooks *own = hooks_of(hooks, placement->module);
+	const char *refusal = keep_message(hooks, hooks_load_code(own));
+	for (const struct plan_site *site = plan->sites; !refusal && site < plan->sites + plan->site_count;
+	     site++) {
+		refusal = refusal_at(own, site->after ?: site->address);
+		if (!refusal && plan->kind == PLAN_CALL)
+			refusal = function_at(hooks, own, site->function)->refusal;
+		else if (!refusal && site->is_entry)
+			refusal = refusal_of_loops(hooks, function_at(hooks, own, site->address));
+	}
+	return refusal;
+}
+
+static void add_site(struct hook_set *hooks, const struct placement *placement, const struct plan_site *site)
+{
+	struct module_hooks *own = hooks_of(hooks, placement->module);
+	struct hook_spec spec = { .address = site->after ?: site->address,
+				  .moment = site->after ? STUB_AFTER : STUB_BEFORE,
+				  .kind = HOOK_POINT,
+				  .must_move = site->after,
+				  .placement = placement,
+				  .site = site };
+	if (placement->bound->plan->kind == PLAN_CALL) {
+		spec.kind = HOOK_OPEN;
+		spec.function = function_at(hooks, own, site->function);
+		spec.moment = site->address == site->function ? STUB_ON_ENTRY : STUB_BEFORE;
+		watch(hooks, spec.function);
+	} else if (site->is_entry && !code_entry_refusal(own->code, site->address)) {
+		struct watched *function = function_at(hooks, own, site->address);
+		spec.moment = STUB_ON_ENTRY;
+		if (function->code)
+			add_loops(function);
+	}
+	hooks_add(own, spec);
+}
+
+static int compare_specs(const void *first, const void *second)
+{
+	const struct hook_spec *a = first;
+	const struct hook_spec *b = second;
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	if (a->moment != b->moment)
+		return COMPARE(a->moment, b->moment);
+	if (a->is_loop != b->is_loop)
+		return COMPARE(a->is_loop, b->is_loop);
+	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : COMPARE(a->order, b->order);
+}
+
+/* Sorts the list, and keeps one of each hook that serves a whole frame. */
+static void tidy(struct module_hooks *own)
+{
+	size_t kept = 0;
+	vec_sort(&own->list, compare_specs);
+	vec_for_each(spec, &own->list) {
+		struct hook_spec *last = kept ? &own->list.items[kept - 1] : NULL;
+		bool same_place = last && last->address == spec->address && last->moment == spec->moment &&
+				  last->is_loop == spec->is_loop;
+		if (same_place && last->kind == HOOK_ARRIVE && spec->kind == HOOK_OPEN) {
+			*last = *spec;
+			last->arrives = true;
+		} else if (!same_place || last->kind != spec->kind || spec->placement) {
+			own->list.items[kept++] = *spec;
+		}
+	}
+	own->list.count = kept;
+	own->sites.count = 0;
+	vec_for_each(spec, &own->list) {
+		if (!own->sites.count || vec_last(&own->sites)->address != spec->address)
+			vec_push(&own->sites, (struct patch_site){ .address = spec->address });
+		vec_last(&own->sites)->must_move |= spec->must_move;
+		/* A semaphore goes with the write, and no thread may be let past a call that is made for it.
+		 */
+		vec_last(&own->sites)->needs_write |= spec->moment == STUB_INSTEAD ||
+						      spec->moment == STUB_AROUND ||
+						      (spec->site && spec->site->semaphore);
+		if (spec->kind == HOOK_OPEN && !spec->is_loop) {
+			spec->function->opener = spec;
+			spec->function->opener_count++;
+		}
+	}
+	vec_for_each(spec, &own->list) {
+		size_t entry = spec->is_loop ? COUNT_BELOW(&own->sites, spec->argument) : SIZE_MAX;
+		if (entry < own->sites.count)
+			own->sites.items[entry].is_loop_target = true;
+	}
+}
+
+static bool is_as_in_file(const struct module_hooks *own, struct editor *pristine, uint64_t address,
+			  size_t size)
+{
+	const uint8_t *bytes = code_bytes(own->code, address, size);
+	return bytes && editor_has(pristine, own->module->bias + address, bytes, size);
+}
+
+static bool patch_is_as_in_file(const struct module_hooks *own, struct editor *pristine,
+				const struct patch *patch)
+{
+	struct patch_write writes[2];
+	uint64_t start = patch->start - patch->lateness;
+	bool same = is_as_in_file(own, pristine, start, patch->end - start);
+	if (same && patch->host.end)
+		same = is_as_in_file(own, pristine, patch->host.start, patch->host.end - patch->host.start);
+	for (size_t i = patch_writes(patch, 0, patch->start, writes); same && i-- > 0;)
+		same = is_as_in_file(own, pristine, writes[i].address, writes[i].size);
+	return same;
+}
+
+static bool ways_to_detours_are_as_in_file(const struct module_hooks *own, struct editor *pristine)
+{
+	vec_for_each(patch, &own->patches) {
+		if (patch->leads_to_detour && !patch_is_as_in_file(own, pristine, patch))
+			return false;
+	}
+	return true;
+}
+
+/* Returns whether anything was refused. */
+static bool choose_patches(struct module_hooks *own, struct editor *pristine)
+{
+	size_t refused = own->refusals.count;
+	tidy(own);
+	own->patches.count = 0;
+	if (own->sites.count)
+		patch_choose(own->code, own->sites.items, own->sites.count, &own->patches);
+	bool allows_detours = ways_to_detours_are_as_in_file(own, pristine);
+	vec_for_each(site, &own->sites) {
+		const struct patch *patch = site->refusal ? NULL : &own->patches.items[site->patch];
+		if (patch && !(patch->way == PATCH_DETOUR ? allows_detours
+							  : patch_is_as_in_file(own, pristine, patch))) {
+			site->refusal = "the running code differs from the file there: remove the debugger's "
+					"breakpoint, uprobe or other patch";
+			own->differs_at = site->address;
+		}
+		if (site->refusal)
+			map_put(&own->refusals, site->address, (uintptr_t)site->refusal);
+	}
+	return own->refusals.count > refused;
+}
+
+static void list_everything(struct hook_set *hooks, placement_list *placements)
+{
+	for (size_t i = 0; i < hooks->update->modules.list.count; i++) {
+		hooks->modules[i].list.count = 0;
+		map_for_each(entry, &hooks->modules[i].functions) {
+			struct watched *function = (struct watched *)entry->value;
+			function->is_wanted = false;
+			function->opener_count = 0;
+		}
+	}
+	vec_for_each(placement, placements) {
+		const struct plan *plan = placement->bound->plan;
+		if (!placement->refusal)
+			placement->refusal = check_placement(hooks, placement);
+		for (size_t i = 0; !placement->refusal && i < plan->site_count; i++)
+			add_site(hooks, placement, &plan->sites[i]);
+	}
+	while (hooks->queue.count)
+		add_exits(hooks, hooks->queue.items[--hooks->queue.count]);
+	system_hooks_add(hooks);
+	if (hooks->update->wants_memory_hooks)
+		memory_hooks_add(hooks);
+}
+
+static void expect_sites(struct module_hooks *own, const placement_list *placements, bool on_calls)
+{
+	scoped_vec VEC(uint64_t) addresses = { 0 };
+	vec_for_each(placement, placements) {
+		const struct plan *plan = placement->bound->plan;
+		if (placement->module != own->module || (plan->kind == PLAN_CALL) != on_calls)
+			continue;
+		for (size_t i = 0; i < plan->site_count; i++)
+			vec_push(&addresses, plan->sites[i].address);
+	}
+	if (addresses.count && !error_drop(hooks_load_code(own)))
+		code_expect(own->code, addresses.items, addresses.count, on_calls);
+}
+
+/* The library may only have been unloaded when its code was read, and can come and go between any two looks.
+ */
+static struct error *confirm_difference(const struct module_hooks *own, const struct editor *pristine)
+{
+	const struct module *module = own->module;
+	for (int attempt = 0; own->differs_at && attempt < CONFIRMING_READS; attempt++) {
+		TRY(module_check_loaded(module, pristine->target, own->differs_at));
+		if (!editor_is_current(pristine, module->start, module->end))
+			return error_new(ERROR_NOT_READY, "the code of %s keeps changing in process %d",
+					 object_path(module->object), pristine->target->pid);
+	}
+	return NULL;
+}
+
+struct error *hook_set_build(struct update *update, struct editor *pristine, placement_list *placements,
+			     struct hook_set *hooks)
+{
+	size_t count = update->modules.list.count;
+	hooks->update = update;
+	hooks->modules = xalloc(count, sizeof(*hooks->modules));
+	for (size_t i = 0; i < count; i++) {
+		hooks->modules[i].module = &update->modules.list.items[i];
+		expect_sites(&hooks->modules[i], placements, false);
+		expect_sites(&hooks->modules[i], placements, true);
+	}
+	for (bool refused = true; refused;) {
+		list_everything(hooks, placements);
+		refused = false;
+		for (size_t i = 0; i < count; i++)
+			refused |= choose_patches(&hooks->modules[i], pristine);
+	}
+	for (size_t i = 0; i < count; i++)
+		TRY(confirm_difference(&hooks->modules[i], pristine));
+	return update->ifunc_error ? take(update->ifunc_error) : target_check_same_program(&update->target);
+}
+
+void hook_set_deinit(struct hook_set *hooks)
+{
+	for (size_t i = 0; hooks->modules && i < hooks->update->modules.list.count; i++) {
+		struct module_hooks *own = &hooks->modules[i];
+		vec_deinit(&own->list);
+		vec_deinit(&own->sites);
+		vec_deinit(&own->patches);
+		map_deinit(&own->refusals);
+		map_deinit(&own->functions);
+	}
+	free(hooks->modules);
+	vec_deinit(&hooks->queue);
+	arena_deinit(&hooks->arena);
+}

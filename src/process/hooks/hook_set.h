@@ -1,0 +1,90 @@
+/* Works out which hooks a process should have, and the patches that will serve them. Changes nothing. */
+#pragma once
+
+#include "arch/patch.h"
+#include "process/hooks/rules.h"
+#include "process/patching/editor.h"
+#include "resolve/code/object_code.h"
+#include "runtime/hook.h"
+
+/* One plan in one module. */
+struct placement {
+	const struct applied_rule *applied;
+	struct bound_plan *bound;
+	struct module *module;
+	const char *refusal; /* why it is left out */
+};
+
+typedef VEC(struct placement) placement_list;
+
+/* A function whose exits are hooked: one that a probe is on, or one that such a function tail-calls. */
+struct watched {
+	struct module_hooks *hooks;
+	uint64_t entry;
+	const struct code_function *code;
+	const char *refusal;
+	bool is_wanted;
+	size_t opener_count;
+	const struct hook_spec *opener;
+};
+
+struct hook_spec {
+	uint64_t address;
+	enum stub_moment moment;
+	enum hook_kind kind;
+	bool is_loop; /* no hook: the branch is led past the hooks at `argument` */
+	bool must_move;
+	bool arrives;
+	size_t order;
+	const struct placement *placement; /* HOOK_POINT and HOOK_OPEN */
+	const struct plan_site *site;
+	struct watched *function;
+	const struct code_exit *exit;
+	uint64_t followed; /* run-time addresses, as in struct hook */
+	uint64_t unbound;
+	uint64_t argument; /* or a system call's number, the loader's state, or an enum lookup_function */
+};
+
+struct module_hooks {
+	struct module *module;
+	struct code *code;	    /* NULL until something is wanted there */
+	VEC(struct hook_spec) list; /* by address, then in the order that they run */
+	VEC(struct patch_site) sites;
+	patch_list patches;
+	uint64_t differs_at;  /* a site where the running code is not the file's, or 0 */
+	struct map refusals;  /* from addresses that cannot be patched, to why */
+	struct map functions; /* from entry to struct watched */
+};
+
+struct hook_set {
+	struct update *update;
+	struct arena arena;
+	struct module_hooks *modules; /* one for each of the visit's */
+	VEC(struct watched *) queue;
+	/* System calls that could not be hooked, so that the runtime cannot rely on seeing them. */
+	bool misses_clones;
+	bool misses_execs;
+	bool misses_user_changes;
+	bool misses_loader;
+	const struct module *unhooked; /* has a call that can take memory away, and cannot be hooked */
+};
+
+/* `pristine` shows the process's code with no patches. Sets the refusal of each placement that is left out.
+ */
+struct error *hook_set_build(struct update *update, struct editor *pristine, placement_list *placements,
+			     struct hook_set *hooks);
+void hook_set_deinit(struct hook_set *hooks);
+
+/* For system_hooks.c: adds the hook, unless its site is known to be refused. */
+bool hooks_add(struct module_hooks *hooks, struct hook_spec spec);
+struct error *hooks_load_code(struct module_hooks *hooks);
+/* The module's system call instructions, at any of which hooks_add() can then put a hook. */
+const struct object_syscalls *hooks_find_syscalls(struct module_hooks *hooks);
+/* Adds the hooks by which the runtime follows the process: see runtime/system_calls.c. */
+void system_hooks_add(struct hook_set *hooks);
+/* Changes when those hooks would. */
+uint64_t system_hooks_hash(const struct update *update);
+
+/* The same for the hooks that direct reads need: see runtime/memory_calls.c. */
+void memory_hooks_add(struct hook_set *hooks);
+uint64_t memory_hooks_hash(const struct update *update);

@@ -1,0 +1,219 @@
+#include "process/hooks/rules.h"
+
+#include <string.h>
+
+#include "base/file.h"
+
+static void resolution_destroy(struct resolution *resolution)
+{
+	plan_set_deinit(&resolution->plans);
+	error_destroy(resolution->error);
+	error_destroy(resolution->refusal);
+	vec_deinit(&resolution->candidates);
+	free(resolution->bound);
+	free(resolution);
+}
+
+void rule_deinit(struct rule *rule)
+{
+	vec_for_each(resolution, &rule->resolutions)
+		resolution_destroy(*resolution);
+	vec_deinit(&rule->resolutions);
+}
+
+/* Bits of what `visit->candidates` holds, below the hash. */
+enum {
+	IS_KNOWN = 1,
+	IS_PROGRAM = 2,
+	IS_ANY = 4,
+	HASH_SHIFT = 3
+};
+
+/* Of the objects that the probe could be in. Comparing names takes system calls, and rules often share one.
+ */
+static uint64_t candidates_of(const struct probe *probe, struct update *update)
+{
+	uint64_t key = probe->object ? hash_text(0, probe->object) : 0;
+	uint64_t found = map_get(&update->candidates, key);
+	if (found)
+		return found;
+	uint64_t hash = 0;
+	vec_for_each(object, &update->modules.objects) {
+		if (probe->object && !object_is_named(*object, probe->object))
+			continue;
+		hash = hash_number(hash, (uintptr_t)*object);
+		found |= IS_ANY | (probe->object && object == update->modules.objects.items ? IS_PROGRAM : 0);
+	}
+	found |= hash << HASH_SHIFT | IS_KNOWN;
+	map_put(&update->candidates, key, found);
+	return found;
+}
+
+bool rule_names_program(const struct rule *rule, struct update *update)
+{
+	return candidates_of(rule->given->probe, update) & IS_PROGRAM;
+}
+
+bool rule_has_candidates(const struct rule *rule, struct update *update)
+{
+	return candidates_of(rule->given->probe, update) & IS_ANY;
+}
+
+static bool has_all_objects(const struct resolution *resolution, const struct modules *modules)
+{
+	vec_for_each(plan, &resolution->plans.plans) {
+		for (size_t i = 0; i < plan->object_count; i++) {
+			if (!modules_with(modules, plan->objects[i]))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* A variable, a symbol or a type may be the executable's own, even when a library's code is probed. */
+static bool looks_up_names(const struct expression *value)
+{
+	if (!value)
+		return false;
+	enum expression_kind kind = value->kind;
+	return kind == EXPRESSION_NAME || kind == EXPRESSION_SYMBOL || kind == EXPRESSION_PARAMETERS ||
+	       kind == EXPRESSION_VARIABLES || kind == EXPRESSION_MEMBER || kind == EXPRESSION_INDEX ||
+	       kind == EXPRESSION_DEREFERENCE || looks_up_names(value->left) || looks_up_names(value->right);
+}
+
+static bool is_same_in_every_program(const struct probe *probe)
+{
+	for (size_t i = 0; i < probe->fetch_count; i++) {
+		if (looks_up_names(probe->fetches[i].value))
+			return false;
+	}
+	return probe->object && !looks_up_names(probe->filter);
+}
+
+/* A probe with no OBJECT stays where it was first found, whatever is loaded later. */
+static bool stays(const struct rule *rule, const struct resolution *resolution)
+{
+	return !rule->given->probe->object && rule->given->use != PROBE_ON_EVENTS && !resolution->error;
+}
+
+/* Whether find_known() would compare the object's address, which another object may come to have. */
+static bool depends_on(const struct rule *rule, const struct resolution *resolution,
+		       const struct object *object)
+{
+	if (resolution->program == object && !is_same_in_every_program(rule->given->probe))
+		return true;
+	vec_for_each(plan, &resolution->plans.plans) {
+		for (size_t i = 0; i < plan->object_count; i++) {
+			if (plan->objects[i] == object)
+				return true;
+		}
+	}
+	vec_for_each(candidate, &resolution->candidates) {
+		if (*candidate == object)
+			return !stays(rule, resolution);
+	}
+	return false;
+}
+
+void rule_forget_object(struct rule *rule, const struct object *object)
+{
+	size_t kept = 0;
+	vec_for_each(resolution, &rule->resolutions) {
+		if (depends_on(rule, *resolution, object))
+			resolution_destroy(*resolution);
+		else
+			rule->resolutions.items[kept++] = *resolution;
+	}
+	rule->resolutions.count = kept;
+}
+
+static struct resolution *find_known(const struct rule *rule, const struct modules *modules, uint64_t hash)
+{
+	vec_for_each(known, &rule->resolutions) {
+		struct resolution *resolution = *known;
+		if ((resolution->program == modules->objects.items[0] ||
+		     is_same_in_every_program(rule->given->probe)) &&
+		    (stays(rule, resolution) || resolution->objects_hash == hash) &&
+		    has_all_objects(resolution, modules))
+			return resolution;
+	}
+	return NULL;
+}
+
+struct resolution *rule_resolve(struct rule *rule, struct update *update)
+{
+	const struct modules *modules = &update->modules;
+	uint64_t hash = candidates_of(rule->given->probe, update);
+	struct resolution *resolution = find_known(rule, modules, hash);
+	if (resolution || !(hash & IS_ANY))
+		return resolution;
+
+	struct resolve_scope scope = { &update->probing->options.resolve, modules->objects.items,
+				       modules->objects.count, update_choose_ifunc, .context = update };
+	resolution = xalloc(1, sizeof(*resolution));
+	resolution->program = modules->objects.items[0];
+	resolution->objects_hash = hash;
+	vec_for_each(object, &modules->objects) {
+		if (!rule->given->probe->object || object_is_named(*object, rule->given->probe->object))
+			vec_push(&resolution->candidates, *object);
+	}
+	resolution->error = resolve_probe(rule->given->probe, rule->given->use, &scope, &resolution->plans);
+	if (update->ifunc_error || (resolution->error && resolution->error->kind == ERROR_NOT_READY)) {
+		resolution_destroy(resolution);
+		return NULL;
+	}
+	if (resolution->error)
+		resolution->plans.plans.count = 0;
+	resolution->bound = xalloc(resolution->plans.plans.count, sizeof(*resolution->bound));
+	for (size_t i = 0; i < resolution->plans.plans.count; i++)
+		resolution->bound[i] = (struct bound_plan){ .plan = &resolution->plans.plans.items[i],
+							    .rule = rule->given,
+							    .serial = ++update->probing->last_serial };
+	vec_push(&rule->resolutions, resolution);
+	return resolution;
+}
+
+struct error *rule_check_ahead(struct rule *rule, struct update *update)
+{
+	const struct probe *probe = rule->given->probe;
+	if (!probe->object || rule_has_candidates(rule, update))
+		return NULL;
+	vec_for_each(file, &update->modules.unreadable) {
+		if (!strcmp(path_base_name(file->path), path_base_name(probe->object)))
+			return error_new(file->error->kind, "%s", file->error->message);
+	}
+	if (!strchr(probe->object, '/'))
+		return NULL;
+	scoped_free char *inside = xformat("/proc/%d/root/%s", update->target.tid, probe->object);
+	bool is_only_inside = access(probe->object, F_OK) && probe->object[0] == '/' && !access(inside, F_OK);
+	scoped_vec VEC(struct object *) objects = { 0 };
+	vec_push(&objects, NULL);
+	TRY(probe_blame(probe, object_cache_path(&update->probing->objects,
+						 is_only_inside ? inside : probe->object, objects.items)));
+	if (is_only_inside)
+		return NULL;
+	vec_for_each(object, &update->modules.objects)
+		vec_push(&objects, *object);
+	scoped(plan_set_deinit) struct plan_set plans = { 0 };
+	struct resolve_scope scope = { &update->probing->options.resolve, objects.items, objects.count, NULL,
+				       .context = NULL };
+	scoped_error struct error *error = resolve_probe(probe, rule->given->use, &scope, &plans);
+	return error && error->kind != ERROR_NOT_READY ? take(error) : NULL;
+}
+
+struct error *bound_plan_declare(struct bound_plan *bound)
+{
+	const struct plan *plan = bound->plan;
+	struct probe_rule *rule = bound->rule;
+	if (bound->is_declared && bound->generation == rule->generation)
+		return NULL;
+	if (plan->event)
+		TRY(rule->declare(rule, plan->event, &bound->event));
+	if (plan->kind == PLAN_CALL) {
+		TRY(rule->declare(rule, plan->exit_event, &bound->exit_event));
+		TRY(rule->declare(rule, plan->early_event, &bound->early_event));
+	}
+	bound->is_declared = true;
+	bound->generation = rule->generation;
+	return NULL;
+}

@@ -1,0 +1,41 @@
+/* Resolves a rule in a process. Processes that run the same program share the result. */
+#pragma once
+
+#include "process/state/state.h"
+
+/* A plan with ids for its events. */
+struct bound_plan {
+	const struct plan *plan;
+	struct probe_rule *rule;
+	uint64_t serial;
+	bool was_refused; /* the last time that it was placed */
+	bool is_declared;
+	uint32_t generation; /* of the rule, when it was */
+	struct event_binding event;
+	struct event_binding exit_event;
+	struct event_binding early_event;
+};
+
+struct resolution {
+	struct plan_set plans;
+	struct bound_plan *bound; /* one for each plan */
+	struct error *error;	  /* or why there are none */
+	struct error *refusal;	  /* why they could not be patched, the last time */
+	/* What it holds for: */
+	const struct object *program;
+	uint64_t objects_hash;
+	VEC(const struct object *) candidates; /* those behind the hash; only to be compared */
+};
+
+/* Whether the rule's OBJECT is the program itself. */
+bool rule_names_program(const struct rule *rule, struct update *update);
+/* Whether the process has loaded an object that the probe could be in. */
+bool rule_has_candidates(const struct rule *rule, struct update *update);
+/* NULL while the rule must wait for its object to be loaded or relocated. */
+struct resolution *rule_resolve(struct rule *rule, struct update *update);
+/* For a rule that waits: fails if its object's file shows already that it is wrong. */
+struct error *rule_check_ahead(struct rule *rule, struct update *update);
+struct error *bound_plan_declare(struct bound_plan *bound);
+/* Drops the resolutions that depend on the object, so that it can be closed. */
+void rule_forget_object(struct rule *rule, const struct object *object);
+void rule_deinit(struct rule *rule);

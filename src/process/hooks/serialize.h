@@ -1,0 +1,8 @@
+/* Writes out a wanted hook as the runtime reads it: a struct hook and its programs, with run-time addresses.
+ */
+#pragma once
+
+#include "process/hooks/hook_set.h"
+
+struct error *hook_serialize(const struct update *update, const struct module *module,
+			     const struct hook_spec *spec, struct buffer *bytes);

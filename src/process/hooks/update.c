@@ -1,0 +1,255 @@
+/*
+ * One visit: read what the process has, work out what it should have, and change the difference. Attaching,
+ * exec, dlopen, dlclose, a change of rules and clearing up after a killed Sonde are all this same step.
+ */
+#include "process/hooks/install.h"
+#include "process/hooks/outcome.h"
+#include "process/hooks/patched_text.h"
+#include "process/inject/direct_reads.h"
+#include "process/inject/injection.h"
+#include "process/inject/runtime_loader.h"
+#include "process/inject/users.h"
+
+/* The loader has yet to run, so where a probe belongs cannot be known. */
+static bool is_before_loading(const struct update *update)
+{
+	bool is_loading =
+		update->cause == ON_EXEC || (update->cause != ON_LOADER && ledger_is_ours(&update->target) &&
+					     update->target.ledger.is_loading);
+	vec_for_each(module, &update->modules.list) {
+		if (module->is_loader)
+			return is_loading;
+	}
+	return false;
+}
+
+static struct error *read_process(struct update *update)
+{
+	update->is_launched |= ledger_is_ours(&update->target) && update->target.ledger.is_launched;
+	map_deinit(&update->candidates);
+	if (target_has_runtime(&update->target))
+		target_read(&update->target, TARGET_DATA(&update->target, readable.code_mapped),
+			    &update->code_mapped, sizeof(update->code_mapped));
+	TRY(modules_find(&update->target, &update->probing->objects, &update->modules));
+	TRY(update_choose_rules(update));
+	return update->rules.count || update->is_launched ? ledger_check_owner(&update->target) : NULL;
+}
+
+static struct error *resolve_rules(struct update *update)
+{
+	vec_for_each(applied, &update->rules) {
+		applied->resolution = rule_resolve(applied->rule, update);
+		if (update->ifunc_error)
+			return take(update->ifunc_error);
+	}
+	return NULL;
+}
+
+static struct error *verdict_on(const struct applied_rule *applied, struct update *update)
+{
+	if (!applied->resolution)
+		return rule_check_ahead(applied->rule, update);
+	const struct error *error = applied->resolution->error;
+	struct error *verdict = error ? error_new(error->kind, "%s", error->message) : NULL;
+	if (error && error->kind == ERROR_NOT_FOUND && !applied->rule->given->probe->object)
+		error_hint(verdict,
+			   "for a program or library that comes later, write OBJECT@ before the place");
+	return verdict;
+}
+
+struct error *update_resolve(struct update *update, struct error **errors, bool *found)
+{
+	TRY(read_process(update));
+	TRY(resolve_rules(update));
+	vec_for_each(applied, &update->rules) {
+		size_t i = (size_t)(applied->rule - update->probing->rules.items);
+		found[i] |= applied->resolution && !applied->resolution->error;
+		if (!errors[i])
+			errors[i] = verdict_on(applied, update);
+	}
+	return NULL;
+}
+
+/* Returns a hash of all that the patches depend on. */
+static uint64_t gather_placements(struct update *update, placement_list *placements)
+{
+	uint64_t hash = hash_number(system_hooks_hash(update), update->user);
+	vec_for_each(applied, &update->rules) {
+		struct resolution *resolution = applied->resolution;
+		for (size_t i = 0; resolution && i < resolution->plans.plans.count; i++) {
+			struct bound_plan *bound = &resolution->bound[i];
+			vec_for_each(module, &update->modules.list) {
+				if (module->object != bound->plan->objects[0])
+					continue;
+				uint64_t traits[] = { bound->serial, bound->rule->generation, module->bias,
+						      applied->buffers->inode, applied->only_pid };
+				hash = hash_bytes(hash, traits, sizeof(traits));
+				vec_push(placements, (struct placement){ .bound = bound,
+									 .module = module,
+									 .applied = applied });
+			}
+		}
+	}
+	return hash | 1;
+}
+
+static struct error *tell_of_missed_hooks(struct update *update, const struct hook_set *hooks)
+{
+	struct target *target = &update->target;
+	if (hooks->misses_execs)
+		probing_note_gap(update->probing, target->tid,
+				 "cannot hook exec in process %d, so programs that it runs may go untraced",
+				 target->pid);
+	if (hooks->misses_user_changes && !geteuid())
+		probing_notice(
+			update->probing,
+			"cannot hook setuid in process %d, so it keeps its buffers if it changes its user",
+			target->pid);
+	if (hooks->misses_loader)
+		probing_note_gap(
+			update->probing, target->tid,
+			"cannot hook the loader of process %d, so libraries that it loads later go untraced",
+			target->pid);
+	if (!hooks->misses_clones)
+		return NULL;
+	return target_write(target, TARGET_DATA(target, settings.distrust_threads), &(bool){ true },
+			    sizeof(bool));
+}
+
+static struct error *apply(struct update *update, placement_list *placements)
+{
+	struct target *target = &update->target;
+	scoped(code_store_deinit) struct code_store store = { 0 };
+	scoped(editor_deinit) struct editor pristine = { .target = target };
+	scoped(hook_set_deinit) struct hook_set hooks = { 0 };
+	scoped(patch_set_deinit) struct patch_set set = { 0 };
+	TRY(code_store_load(&store, target));
+	editor_undo_all(&pristine, &store);
+	TRY(hook_set_build(update, &pristine, placements, &hooks));
+	TRY(modules_check_unchanged(&update->modules));
+	TRY(outcome_check_refusals(update, placements));
+	TRY(injection_ensure(update));
+	TRY(tell_of_missed_hooks(update, &hooks));
+	TRY(install(&hooks, &store, &set));
+	TRY(direct_reads_disable(target));
+	TRY(target_write(target, TARGET_DATA(target, settings.patched_text), &set.patched_text,
+			 sizeof(set.patched_text)));
+	TRY(patches_switch(target, &store, &set, !target->ledger.applied));
+	TRY(target_write(target, TARGET_DATA(target, settings.has_loaded_unseen), &(bool){ false },
+			 sizeof(bool)));
+	target->ledger.patched_text = set.patched_text;
+	target->ledger.has_memory_hooks = update->wants_memory_hooks && !hooks.unhooked;
+	if (target->ledger.has_memory_hooks)
+		target->ledger.enable_id_address = TARGET_DATA(target, readable.state.enable_id);
+	return injection_release_unused(update);
+}
+
+static bool any_reads_wild_memory(const placement_list *placements)
+{
+	vec_for_each(placement, placements) {
+		if (plan_reads_wild_memory(placement->bound->plan))
+			return true;
+	}
+	return false;
+}
+
+static struct error *finish_direct_reads(struct update *update, uint32_t fallbacks)
+{
+	if (update->target.ledger.has_memory_hooks)
+		TRY(direct_reads_enable(update, &fallbacks));
+	else if (update->wants_memory_hooks)
+		fallbacks = FALLBACK(UNHOOKED);
+	__atomic_fetch_or(&update->probing->control_page.control->mailbox.fallbacks, fallbacks,
+			  __ATOMIC_RELAXED);
+	return NULL;
+}
+
+static struct error *bring_in_line(struct update *update, placement_list *placements)
+{
+	struct target *target = &update->target;
+	bool is_loading = is_before_loading(update);
+	if (!is_loading)
+		TRY(resolve_rules(update));
+	vec_for_each(applied, &update->rules) {
+		if (!is_loading && update->is_strict && update->cause != ON_ATTACH)
+			TRY(verdict_on(applied, update));
+	}
+	/* Most libraries that come and go change nothing. */
+	uint64_t hash = gather_placements(update, placements);
+	if (!is_loading)
+		outcome_report_objects(update, placements);
+	bool reads_wild_memory = any_reads_wild_memory(placements);
+	uint32_t fallbacks = reads_wild_memory ? direct_reads_check_code(target, &update->modules) : 0;
+	update->wants_memory_hooks = reads_wild_memory && !fallbacks;
+	if (update->wants_memory_hooks)
+		hash = hash_number(hash, memory_hooks_hash(update)) | 1;
+	if (!patched_text_is_intact(update) || users_lack_buffers(update) || !ledger_is_ours(target) ||
+	    target->ledger.applied != hash) {
+		TRY(apply(update, placements));
+		target->ledger.applied =
+			update->unrelocated.count ? ~hash : hash; /* then there is more to do */
+		target->ledger.is_launched = update->is_launched;
+		target->ledger.is_loading = is_loading;
+		TRY(ledger_save(target));
+	}
+	TRY(users_confirm(update));
+	TRY(finish_direct_reads(update, fallbacks));
+	if (update->is_strict && !is_loading && !update->unrelocated.count)
+		update->probing->starting = 0;
+	return NULL;
+}
+
+static bool wants_shadow_stack(const struct target *target)
+{
+	bool is_wanted = false;
+	return ledger_is_ours(target) &&
+	       target_read(target, TARGET_DATA(target, settings.wants_shadow_stack), &is_wanted,
+			   sizeof(is_wanted)) &&
+	       is_wanted;
+}
+
+/* The thread that asks for one waits for this visit. */
+static struct error *make_way_for_shadow_stack(struct update *update)
+{
+	probing_note_gap(update->probing, update->target.tid,
+			 "process %d is switching on a shadow stack, which forbids moving a call, so its "
+			 "probes come out; start it without one",
+			 update->target.pid);
+	return update_restore(update);
+}
+
+struct error *update_process(struct update *update)
+{
+	scoped_vec placement_list placements = { 0 };
+	if (wants_shadow_stack(&update->target))
+		return make_way_for_shadow_stack(update);
+	struct error *error = read_process(update);
+	if (!error && !update->rules.count && !update->is_launched)
+		return ledger_is_ours(&update->target) ? update_restore(update) : NULL;
+	bool was_running =
+		update->cause == ON_ATTACH && !update->is_launched && !ledger_is_ours(&update->target);
+	if (!error)
+		error = bring_in_line(update, &placements);
+	was_running |= update->gave_up && __atomic_load_n(update->gave_up, __ATOMIC_RELAXED);
+	if (!error || (error->kind != ERROR_NOT_READY && error->kind != ERROR_GONE))
+		outcome_report(update, &placements, was_running, error);
+	return error;
+}
+
+struct error *update_restore(struct update *update)
+{
+	struct target *target = &update->target;
+	scoped(code_store_deinit) struct code_store store = { 0 };
+	patched_text_is_intact(update);
+	TRY(code_store_load(&store, target));
+	TRY(direct_reads_disable(target));
+	/* From here on, a patch that is missing was taken out. */
+	target->ledger.patched_text = 0;
+	TRY(ledger_save(target));
+	TRY(patches_remove(target, &store));
+	/* The ledger stays this Sonde's where the buffers cannot be taken out. */
+	target->ledger.applied = 0;
+	TRY(ledger_save(target));
+	/* Only this Sonde's own runtime can be borrowed from. */
+	return target_has_runtime(target) ? injection_remove(target) : NULL;
+}

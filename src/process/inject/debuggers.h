@@ -1,0 +1,7 @@
+/* Makes the unwinding tables of Sonde's code known to any debugger that attaches later, or reads a core. */
+#pragma once
+
+#include "process/ptrace/target.h"
+
+/* Needs a home, and a thread that is held. Does nothing where the vDSO has no room or cannot be written. */
+void debuggers_announce(struct target *target);

@@ -1,0 +1,48 @@
+/* The objects that a process has loaded, and where. */
+#pragma once
+
+#include "process/objects/object_cache.h"
+
+struct module {
+	struct object *object;
+	ino_t inode;
+	uint64_t bias;
+	uint64_t start; /* run-time addresses */
+	uint64_t end;
+	bool is_loader;
+	size_t rank;
+};
+
+/* What is mapped as code, but is no object that Sonde can read. */
+struct unreadable {
+	char *path;
+	struct error *error;
+};
+
+struct modules {
+	VEC(struct module) list;      /* in the loader's order; the first is the executable */
+	VEC(struct object *) objects; /* the same */
+	VEC(struct unreadable) unreadable;
+};
+
+/* Fails if the executable itself cannot be traced. */
+struct error *modules_find(const struct target *target, struct object_cache *cache, struct modules *modules);
+void modules_deinit(struct modules *modules);
+/* Fails with ERROR_NOT_READY if a file has changed since it was found, as what was read of it is then
+ * unsound. */
+struct error *modules_check_unchanged(const struct modules *modules);
+/* The first copy of the object, or NULL. */
+/* ERROR_NOT_READY unless the code at that address of the file's is still mapped. */
+struct error *module_check_loaded(const struct module *module, const struct target *target, uint64_t address);
+struct module *modules_with(const struct modules *modules, const struct object *object);
+/* Equal while the same objects are at the same addresses. */
+uint64_t modules_hash(const struct modules *modules);
+/* Whether the loader is known to have done with it; `otherwise` where the object shows no sign. */
+bool module_is_relocated(const struct module *module, const struct target *target, bool otherwise);
+/* An IFUNC's choice, where a slot of the object's own has it. */
+bool module_read_ifunc(const struct module *module, const struct target *target, uint64_t resolver,
+		       uint64_t *chosen);
+/* From a run-time address to the file's, if it is the module's own code. */
+struct error *module_own_choice(const struct module *module, uint64_t implementation, uint64_t *chosen);
+/* Whether it is the C library or the loader. */
+bool module_is_system_code(const struct modules *modules, const struct module *module);

@@ -1,0 +1,23 @@
+/* Switches a running process from the patches that it has to those that it should have. */
+#pragma once
+
+#include "process/inject/unwinders.h"
+
+struct patch_set {
+	struct map trampolines;	  /* those that are to be in force */
+	struct map openings;	  /* the sites that open calls */
+	struct map hosted;	  /* those of them whose short jump leads into the window of another */
+	struct map interior;	  /* from each instruction inside their windows, to its copy */
+	redirection_list lookups; /* what must change first, for unwinders to find the trampolines */
+	uint64_t patched_text;	  /* the address of the list of their pages */
+};
+
+void patch_set_deinit(struct patch_set *set);
+/* `is_first` where the runtime has yet to learn about the threads. */
+struct error *patches_switch(struct target *target, const struct code_store *store,
+			     const struct patch_set *wanted, bool is_first);
+/*
+ * Restores every patched byte. In a static program, the two patches that unwinders need wait for threads to
+ * leave Sonde's code, and stay if one is blocked there.
+ */
+struct error *patches_remove(struct target *target, const struct code_store *store);

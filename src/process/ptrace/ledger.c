@@ -1,0 +1,124 @@
+#include "process/ptrace/ledger.h"
+
+#include <linux/futex.h>
+#include <string.h>
+
+#include "process/ptrace/text_write.h"
+#include "runtime/control.h"
+#include "runtime/hook.h"
+
+_Static_assert(sizeof(struct ledger) <= PAGE, "one write saves it whole, even if Sonde is killed");
+
+#define HEADING_SIZE offsetof(struct ledger, is_retired)
+
+static uint64_t address_of(uint64_t runtime_base, uint32_t version)
+{
+	return version == 1 ? runtime_base : runtime_base - LEDGER_DISTANCE;
+}
+
+static bool read_marked(struct target *target, uint64_t address, size_t size)
+{
+	return target_read(target, address, &target->ledger, size) &&
+	       !memcmp(target->ledger.magic, LEDGER_MAGIC, sizeof(target->ledger.magic));
+}
+
+struct error *ledger_find(struct target *target)
+{
+	struct ledger *ledger = &target->ledger;
+	vec_for_each(mapping, &target->maps.list) {
+		if (!mapping->is_executable || mapping->is_writable || mapping->inode ||
+		    mapping->end - mapping->start != RUNTIME_DATA_OFFSET ||
+		    !read_marked(target, mapping->start, HEADING_SIZE))
+			continue;
+		if (ledger->version > LEDGER_VERSION)
+			return error_new(ERROR_UNSUPPORTED,
+					 "process %d was traced by a newer Sonde; use that one, or restart "
+					 "the process",
+					 target->pid);
+		if (!read_marked(target, address_of(mapping->start, ledger->version), sizeof(*ledger)) ||
+		    ledger->is_retired)
+			continue;
+		if (ledger->range_count > LEDGER_RANGES || ledger->arena_count > LEDGER_ARENAS)
+			return error_new(ERROR_DAMAGED,
+					 "Sonde's record in process %d is damaged; restart the process",
+					 target->pid);
+		target->runtime_base = mapping->start;
+		return NULL;
+	}
+	target->runtime_base = 0;
+	*ledger = (struct ledger){ .magic = LEDGER_MAGIC, .version = LEDGER_VERSION };
+	return NULL;
+}
+
+uint64_t ledger_address(const struct target *target)
+{
+	return address_of(target->runtime_base, target->ledger.version);
+}
+
+struct error *ledger_save(struct target *target)
+{
+	return target_write(target, ledger_address(target), &target->ledger, sizeof(target->ledger));
+}
+
+struct error *ledger_move(struct target *target, uint64_t runtime_base)
+{
+	uint64_t old = target->runtime_base ? ledger_address(target) : 0;
+	target->runtime_base = runtime_base;
+	target->ledger.version = LEDGER_VERSION;
+	/* The heading counts for nothing until the ledger is there too. */
+	TRY(text_write(target, target->held.tid, runtime_base, &target->ledger, HEADING_SIZE));
+	TRY(ledger_save(target));
+	return old ? text_write(target, target->held.tid, old + offsetof(struct ledger, is_retired),
+				&(uint32_t){ true }, sizeof(uint32_t))
+		   : NULL;
+}
+
+void ledger_note_events(struct target *target, const struct hook *hook)
+{
+	const uint32_t ids[] = { hook->event.id, hook->exit_event.id, hook->early_event.id };
+	for (size_t i = 0; i < COUNT_OF(ids); i++)
+		target->ledger.highest_event_id = MAX(target->ledger.highest_event_id, ids[i]);
+}
+
+struct ledger_owner ledger_self(void)
+{
+	static struct ledger_owner self;
+	struct procfs_stat stat = { 0 };
+	if (!self.pid && procfs_stat(getpid(), &stat))
+		self = (struct ledger_owner){ (uint32_t)getpid(), 0, procfs_namespace(getpid(), "pid"),
+					      stat.start_time };
+	return self;
+}
+
+bool ledger_is_ours(const struct target *target)
+{
+	struct ledger_owner self = ledger_self();
+	return target->runtime_base && !memcmp(&target->ledger.owner, &self, sizeof(self));
+}
+
+static bool owner_is_alive(struct target *target)
+{
+	const struct ledger_owner *owner = &target->ledger.owner;
+	struct procfs_stat stat;
+	uint64_t control = 0;
+	uint32_t sign_of_life = 0;
+	if (owner->pid_namespace == ledger_self().pid_namespace)
+		return procfs_stat((pid_t)owner->pid, &stat) && !procfs_is_dead(&stat) &&
+		       stat.start_time == owner->start_time;
+	return target_read(target, TARGET_DATA(target, settings.control), &control, sizeof(control)) &&
+	       target_read(target, control + offsetof(struct control, owner), &sign_of_life,
+			   sizeof(sign_of_life)) &&
+	       (sign_of_life & FUTEX_TID_MASK);
+}
+
+struct error *ledger_check_owner(struct target *target)
+{
+	const struct ledger_owner *owner = &target->ledger.owner;
+	if (!target->runtime_base || !owner->pid || ledger_is_ours(target) || !owner_is_alive(target))
+		return NULL;
+	return error_new(ERROR_DENIED,
+			 "process %d is already traced by another Sonde (pid %u%s); end that recording first",
+			 target->pid, owner->pid,
+			 owner->pid_namespace == ledger_self().pid_namespace ? ""
+									     : " in another PID namespace");
+}

@@ -1,0 +1,21 @@
+/* Finds and saves a process's ledger. */
+#pragma once
+
+#include "base/error.h"
+#include "runtime/ledger.h"
+
+struct hook;
+struct target;
+
+/* Sets the target's `home` and `ledger`; `home` is 0 where Sonde has never been. */
+struct error *ledger_find(struct target *target);
+uint64_t ledger_address(const struct target *target);
+struct error *ledger_save(struct target *target);
+/* Saves it beside a new home, and retires the one that it came from, if any. A thread must be held. */
+struct error *ledger_move(struct target *target, uint64_t runtime_base);
+/* Before a probe's hook is put into an arena. */
+void ledger_note_events(struct target *target, const struct hook *hook);
+struct ledger_owner ledger_self(void);
+bool ledger_is_ours(const struct target *target);
+/* Fails if a living Sonde other than this one holds the process. */
+struct error *ledger_check_owner(struct target *target);

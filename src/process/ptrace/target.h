@@ -1,0 +1,70 @@
+/*
+ * A process, for the length of one visit. Nothing about a process is remembered between visits: what Sonde
+ * needs it reads from the process itself, so fork, exec and dlclose cannot make it wrong.
+ */
+#pragma once
+
+#include "process/procfs/maps.h"
+#include "process/procfs/procfs.h"
+#include "process/ptrace/ledger.h"
+#include "process/ptrace/tracee.h"
+#include "runtime/data.h"
+
+#define BOOTSTRAP_SIZE_LIMIT 256
+
+/* See spare_text.h. */
+struct spare_text {
+	uint64_t address; /* 0 if there is none */
+	uint8_t original[BOOTSTRAP_SIZE_LIMIT];
+	bool is_written;
+	bool may_hold_threads; /* other than the one that is borrowed */
+};
+
+struct target {
+	pid_t pid;
+	pid_t tid; /* a thread that lives; the first one need not */
+	int memory;
+	struct {
+		pid_t tid;
+		int memory;
+	} writer; /* the other thread through whose /proc/TID/mem code was last written, if any */
+	struct maps maps;
+
+	uint64_t runtime_base; /* the address of Sonde's place in the process (runtime/data.h), or 0 */
+	struct ledger ledger;
+	uint64_t forbidden; /* as in struct settings */
+	bool knows_locking;
+	bool locks_future; /* mlockall(MCL_FUTURE) is in force, and Sonde can keep out of it */
+
+	struct tracee held;    /* a thread that is stopped, if any */
+	bool keeps_held;       /* until the visit ends */
+	uint64_t stop_timeout; /* with a thread that cannot be stopped */
+
+	/* The runtime's portable code (runtime/image.h): in the runtime, in the cave, or at 0 if nowhere. */
+	uint64_t bootstrap_code;
+	struct spare_text spare_text;
+};
+
+#define TARGET_DATA(target, field) \
+	((target)->runtime_base + RUNTIME_DATA_OFFSET + offsetof(struct runtime_data, field))
+#define TARGET_RUNTIME(target, entry) ((target)->runtime_base + RUNTIME_CODE_OFFSET + runtime_header()->entry)
+#define TARGET_INIT                               \
+	{                                         \
+		.memory = -1, .writer.memory = -1 \
+	}
+
+/* `tid` is any thread of the process. It becomes the one that is borrowed, if one must be. */
+struct error *target_open(pid_t tid, bool will_write, struct target *target);
+/* Lets go of any thread that is held. */
+void target_deinit(struct target *target);
+
+bool target_read(const struct target *target, uint64_t address, void *to, size_t size);
+/*
+ * Only to memory that the process can write; text_write.h has the rest. Within one page it is all or nothing,
+ * even if Sonde is killed.
+ */
+struct error *target_write(const struct target *target, uint64_t address, const void *from, size_t size);
+/* Whether so many bytes below a stopped thread's stack pointer are there to be written. */
+bool target_has_stack_room(struct target *target, const struct tracee *thread, size_t size);
+/* ERROR_NOT_READY if the process has run another program since it was opened. */
+struct error *target_check_same_program(const struct target *target);

@@ -1,7 +1,0 @@
-/* Where each thread of a process has its rseq area. */
-#pragma once
-
-#include "process/state.h"
-
-/* With a thread held. Sets `rseq_reach`, and `rseq_offset` if the C library has registered that thread. */
-void rseq_offset_learn(const struct visit *visit, struct settings *settings);

@@ -1,0 +1,30 @@
+/* Sonde's side of the control page: a thread that shows Sonde to be alive, and turns requests into a
+ * descriptor. */
+#pragma once
+
+#include <pthread.h>
+
+#include "process/state/shared_file.h"
+#include "runtime/control.h"
+
+#define CONTROL_FILE_NAME "sonde-control"
+
+struct control_page {
+	struct shared_file file;
+	char name[48];
+	struct control *control;
+	int wakeup; /* an eventfd, readable when the mailbox may hold a request */
+	uint64_t answers;
+	bool is_running;
+	pthread_t thread;
+};
+
+/* The file's name tells a daemon's identity, if there is one. */
+struct error *control_page_init(struct control_page *page, const char *identity);
+void control_page_deinit(struct control_page *page);
+/* Copies out a posted request. Any traced program can have written it. */
+bool control_page_peek(const struct control_page *page, size_t slot, struct mailbox_request *request);
+/* Lets the thread that posted it go on. */
+void control_page_answer(struct control_page *page, size_t slot, const struct mailbox_request *request);
+/* Reads a checked count of the mailbox, and resets it. False if a program has written over it. */
+bool control_page_take_count(uint64_t *word, uint64_t *count);

@@ -1,0 +1,171 @@
+/*
+ * Sonde's place in a traced process, after the ledger: the runtime's code, then struct runtime_data. It is
+ * never unmapped, since a thread may be inside it at any time. All of it counts against the program's limits
+ * on address space and locked memory, so it is small, and grows by annexes (lazy_mappings.c).
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "eval/eval.h"
+#include "runtime/control.h"
+#include "runtime/readable.h"
+#include "runtime/stacks.h"
+#include "runtime/users.h"
+
+/* From the home's start. runtime.ld has the same numbers. */
+#define RUNTIME_CODE_OFFSET 0x2000
+#define RUNTIME_DATA_OFFSET 0x10000
+#define HOME_PAGE 4096
+
+/* Of the forks made since the C library's thread id was seen to be right. */
+enum fork_kind {
+	FORK_SETS_ID = 1,
+	FORK_LEAVES_ID_STALE = 2,
+};
+
+struct stack_range {
+	uint64_t low;
+	uint64_t high;
+};
+
+/* Written by Sonde, but for what the runtime learns. A forked child inherits it. */
+struct settings {
+	uint64_t control;	      /* the address of the struct control */
+	uint64_t clock_scale;	      /* trace_clock_scale() */
+	uint64_t clock_gettime;	      /* in the vDSO, where events are stamped with CLOCK_MONOTONIC; else 0 */
+	int64_t rseq_offset;	      /* from the thread pointer; 0 while unknown */
+	uint64_t rseq_max_distance;   /* an area farther from the thread pointer is one thread's alone */
+	uint64_t forbidden;	      /* a bit for each enum system_call that a seccomp filter might punish */
+	uint64_t recording;	      /* differs for each, and leaves room for a thread id in its low bits */
+	uint32_t tid_offset;	      /* of the C library's copy of the thread id; 0 while unknown */
+	uint32_t only_pid;	      /* unless 0, no other process records anything */
+	uint32_t ptracer;	      /* unless 0, the pid that each child must let attach, under Yama */
+	bool can_read_thread_pointer; /* with no system call */
+	bool shares_pid_namespace;    /* with Sonde */
+	bool distrust_threads; /* some thread was not made by the C library, or could be without notice */
+	uint8_t forks_seen;    /* enum fork_kind */
+	bool clock_forbidden;  /* reading the counter would raise a signal */
+	bool is_locked_out_by_user_change; /* Sonde lacks CAP_SYS_PTRACE, like root in most containers */
+	bool locks_future;		   /* mlockall(MCL_FUTURE) may be in force */
+	bool wants_shadow_stack;	   /* a thread waits for the probes to come out, to switch one on */
+	bool has_loaded_unseen; /* the loader has gone on without Sonde, since the patches last changed */
+	uint64_t patched_text;	/* the address of the struct patched_text, or 0 */
+	struct user_changes users;
+	bool may_nest_stacks;		/* a coroutine's stack may be a local array, inside a thread's own */
+	struct stack_range first_stack; /* as far as the first thread's may grow */
+};
+
+static inline bool rseq_is_within(int64_t offset, uint64_t reach)
+{
+	return (offset < 0 ? -(uint64_t)offset : (uint64_t)offset) <= reach;
+}
+
+#define VFORK_PARENT_LIMIT 64
+#define SCRATCH_COUNT 64
+#define SCRATCH_HEADROOM 64
+#define SCRATCH_TAILROOM 64
+#define SCRATCH_SMALL 1536
+#define SCRATCH_LARGE (SCRATCH_HEADROOM + EVENT_SIZE_LIMIT + SCRATCH_TAILROOM)
+/* What `gate` is lowered by for each thread that runs on another's thread pointer. */
+#define GATE_CLOSED_ONCE ((int64_t)1 << 44)
+
+/* What is true of this process and not of a forked child, which finds it zeroed. */
+struct identity {
+	/* Generated code records only while this is positive: it is then WRITER(pid, 0). */
+	int64_t gate;
+	uint32_t pid;	     /* 0 until the C library's thread id has been seen to be right */
+	uint32_t stale_beat; /* one more than a heartbeat at which Sonde was found stalled */
+	uint64_t vfork_parents[VFORK_PARENT_LIMIT]; /* the threads that wait for a vfork child */
+	uint32_t memory_owner;			    /* the pid, once some child has shared this memory */
+	uint64_t request_count;
+	struct request_details requests[MAILBOX_SLOTS];
+	_Alignas(64) uint32_t scratch_taken[SCRATCH_COUNT][8];
+};
+
+enum call_phase {
+	CALL_FREE,
+	CALL_BUSY, /* one thread is filling or emptying it */
+	CALL_OPEN,
+};
+
+#define CALL_PHASE_MASK 3U
+#define CALL_SLOT_SHIFT 6
+#define CALL_SLOT_BITS 13
+#define CALL_SLOT_COUNT (1U << CALL_SLOT_BITS)
+#define MORE_CALL_SLOT_BITS 18 /* in LAZY_CALLS */
+#define CALL_FRAME_SHIFT 4
+#define CALL_STACK_SPREAD 0x4f1bbcdd
+
+/* A call that was entered and has not been left. */
+struct call {
+	uint32_t state;	    /* the phase, below a count of uses */
+	uint32_t displaced; /* calls that belong in this slot, but are in later ones */
+	uint64_t frame;
+	uint64_t return_address;
+	uint64_t hook; /* the struct hook that opened it */
+	uint64_t start;
+	uint64_t writer;
+	uint64_t jump_target; /* the function that it is on its way to by a tail call, or 0 */
+	uint64_t carried;     /* its struct carried, or 0 */
+};
+
+_Static_assert(sizeof(struct call) == 1 << CALL_SLOT_SHIFT, "generated code finds a slot by a shift");
+
+/* Frames of one stack take neighbouring slots and never collide; stacks are spread over the table. */
+static inline uint32_t call_slot_of(uint64_t frame, unsigned bits)
+{
+	uint32_t stack = (uint32_t)(frame >> (CALL_FRAME_SHIFT + bits));
+	return ((uint32_t)(frame >> CALL_FRAME_SHIFT) + stack * CALL_STACK_SPREAD) % (1U << bits);
+}
+
+#define CARRIED_CLASSES 3
+
+enum lazy_kind {
+	LAZY_STACKS,
+	LAZY_FEW_SCRATCH,
+	LAZY_MORE_SCRATCH,
+	/* Sonde wipes these when a recording starts and ends. */
+	LAZY_CALLS,
+	LAZY_FEW_CARRIED,
+	LAZY_MORE_CARRIED = LAZY_FEW_CARRIED + CARRIED_CLASSES,
+	/* Each of the rest holds one lane of some buffers, or nothing. */
+	LAZY_LANES = LAZY_MORE_CARRIED + CARRIED_CLASSES,
+	LAZY_LIMIT = 160,
+};
+
+struct lazy_mapping {
+	uint64_t address; /* 0 until it is mapped */
+	uint64_t size;
+	uint64_t key; /* lazy_lane_key(), or 0 */
+};
+
+/* The key of a lane that Sonde has covered with anonymous memory. */
+#define LAZY_RETIRED UINT64_MAX
+
+static inline uint64_t lazy_lane_key(uint64_t inode, uint32_t lane)
+{
+	return inode << 2 | lane;
+}
+
+static inline bool lazy_is_lane_of(const struct lazy_mapping *lazy, uint64_t inode)
+{
+	return inode && lazy->key >> 2 == inode;
+}
+
+struct runtime_data {
+	_Alignas(HOME_PAGE) struct settings settings;
+	_Alignas(HOME_PAGE) struct lazy_mapping lazy_mappings[LAZY_LIMIT];
+	_Alignas(HOME_PAGE) struct readable readable;
+	/* From here on, a fork wipes it. */
+	_Alignas(HOME_PAGE) uint8_t spare_stacks[FIRST_SPARE_STACKS][SPARE_STACK_SIZE];
+	struct threads threads;
+	_Alignas(HOME_PAGE) struct identity identity;
+	_Alignas(HOME_PAGE) struct readable_pages pages;
+	_Alignas(64) uint8_t scratch[SCRATCH_COUNT][SCRATCH_SMALL];
+	/* From here on, Sonde wipes it when a recording starts and ends. */
+	_Alignas(HOME_PAGE) struct call calls[CALL_SLOT_COUNT];
+	uint64_t readable_table[READABLE_ENTRIES];
+};

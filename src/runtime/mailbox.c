@@ -1,0 +1,148 @@
+/* Waiting for Sonde, which may be stopped or killed at any moment, and so is never waited for without a
+ * bound. */
+#include <linux/futex.h>
+#include <linux/prctl.h>
+#include <linux/time_types.h>
+
+#include "runtime/runtime.h"
+
+#define STALLED_AFTER_US 1000000
+#define REQUEST_NAP_US 5000
+
+static struct control *control(void)
+{
+	return at_address(struct control, load(&runtime.settings.control));
+}
+
+static struct mailbox *mailbox(void)
+{
+	return &control()->mailbox;
+}
+
+bool sonde_is_there(void)
+{
+	return control() && (load(&control()->owner) & FUTEX_TID_MASK);
+}
+
+void sonde_note_reads(uint32_t fallbacks, bool are_direct)
+{
+	if (fallbacks & ~load(&mailbox()->fallbacks))
+		__atomic_fetch_or(&mailbox()->fallbacks, fallbacks, __ATOMIC_RELAXED);
+	if (are_direct && !load(&mailbox()->has_read_directly))
+		store(&mailbox()->has_read_directly, true);
+}
+
+void sonde_count_loss(uint32_t loss_counter)
+{
+	add(&mailbox()->unbuffered[loss_counter], COUNT_UNIT);
+}
+
+void sonde_let_attach(void)
+{
+	if (runtime.settings.ptracer && sonde_is_there())
+		system_call(prctl, PR_SET_PTRACER, runtime.settings.ptracer);
+}
+
+static bool sonde_is_running(void)
+{
+	return sonde_is_there() && load(&runtime.identity.stale_beat) != load(&control()->heartbeat) + 1;
+}
+
+bool sonde_await(struct wait_state *waiting, const uint32_t *futex, uint32_t value, uint32_t microseconds)
+{
+	if (!sonde_is_running())
+		return false;
+	uint32_t beat = load(&control()->heartbeat);
+	if (beat != waiting->beat) {
+		waiting->beat = beat;
+		waiting->quiet_us = 0;
+	} else if (waiting->quiet_us >= STALLED_AFTER_US) {
+		store(&runtime.identity.stale_beat, beat + 1);
+		return false;
+	}
+	struct __kernel_timespec span = { 0, (long long)microseconds * 1000 };
+	int64_t result = system_call(futex, (uintptr_t)futex, FUTEX_WAIT, value, (uintptr_t)&span);
+	/* A sleep that is cut short counts a little, so that a storm of signals cannot make the wait endless.
+	 */
+	uint32_t slept = result == -ETIMEDOUT ? microseconds : 20;
+	waiting->quiet_us += slept;
+	waiting->waited_us += slept;
+	return !result || result == -ETIMEDOUT || result == -EAGAIN || result == -EINTR;
+}
+
+static struct mailbox_request *claim_slot(void)
+{
+	for (size_t i = 0; i < MAILBOX_SLOTS; i++) {
+		struct mailbox_request *slot = &mailbox()->slots[i];
+		uint32_t state = load(&slot->state);
+		if ((state & MAILBOX_PHASE_MASK) == MAILBOX_FREE &&
+		    swap_if(&slot->state, state, state + MAILBOX_CLAIMED))
+			return slot;
+	}
+	return NULL;
+}
+
+static bool wait_a_little(struct wait_state *waiting, const uint32_t *futex, uint32_t value)
+{
+	return waiting->waited_us / 1000 < load(&control()->request_timeout_ms) &&
+	       sonde_await(waiting, futex, value, REQUEST_NAP_US);
+}
+
+static bool has_receipt(uint64_t receipt)
+{
+	for (size_t i = 0; i < RECEIPT_COUNT; i++) {
+		if (load(&control()->receipts[i]) == receipt)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether Sonde answered. It may not have, though the slot is free again: anybody can free it. */
+static bool post_and_wait(struct mailbox_request *slot, struct mailbox_request request,
+			  struct request_details details, struct wait_state *waiting)
+{
+	size_t index = (size_t)(slot - mailbox()->slots);
+	request.token = details.token = (clock_now() ^ WRITER(request.pid, request.tid) << 20) +
+					add(&runtime.identity.request_count, 1) * COUNT_UNIT;
+	request.state = (load(&slot->state) & ~MAILBOX_PHASE_MASK) + MAILBOX_CLAIMED;
+	uint32_t posted = request.state - MAILBOX_CLAIMED + MAILBOX_POSTED;
+	runtime.identity.requests[index] = details;
+	*slot = request;
+	store(&slot->state, posted);
+	add(&mailbox()->posts, 1);
+	system_call(futex, (uintptr_t)&mailbox()->posts, FUTEX_WAKE, 1);
+	while (load(&slot->state) == posted && wait_a_little(waiting, &slot->state, posted))
+		continue;
+	swap_if(&runtime.identity.requests[index].token, details.token, 0);
+	return has_receipt(request_receipt(&request, index));
+}
+
+static bool post_until_answered(struct mailbox_request request, struct request_details details)
+{
+	struct wait_state waiting = { 0 };
+	sonde_let_attach();
+	do {
+		struct mailbox_request *slot = claim_slot();
+		if (slot && post_and_wait(slot, request, details, &waiting))
+			return true;
+	} while (wait_a_little(&waiting, &control()->heartbeat, load(&control()->heartbeat)));
+	return false;
+}
+
+void request_send(enum request_kind kind, uint64_t path, int32_t folder)
+{
+	struct thread thread;
+	if (!sonde_is_there() || !thread_identify(&thread))
+		return;
+	struct mailbox_request request = { .kind = kind,
+					   .pid = WRITER_PID(thread.writer),
+					   .tid = WRITER_TID(thread.writer) };
+	if (sonde_is_running() && thread.writer && !is_forbidden(futex) &&
+	    post_until_answered(request, (struct request_details){ .path = path, .folder = folder }))
+		return;
+	if (kind == REQUEST_LOADER)
+		store(&runtime.settings.has_loaded_unseen, true);
+	/* Patience ends when Sonde is leaving. */
+	if (load(&control()->request_timeout_ms))
+		add(&mailbox()->missed[kind], COUNT_UNIT);
+}
