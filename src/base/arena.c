@@ -25,7 +25,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
 	size_t total;
 	if (__builtin_mul_overflow(count, size, &total) || total > SIZE_MAX / 2)
-		total = SIZE_MAX / 2; /* which xalloc() refuses */
+		total = SIZE_MAX / 2; /* xalloc() reports this as out of memory */
 	total = ALIGN_UP(total, _Alignof(max_align_t));
 	struct arena_block *block = arena->newest;
 	if (!block || block->size - block->used < total) {

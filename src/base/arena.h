@@ -8,7 +8,7 @@ struct arena {
 };
 
 void arena_deinit(struct arena *arena);
-/* Zeroed, and aligned for any type. */
+/* Returns zeroed memory that is aligned for any type. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size)
 	__attribute__((returns_nonnull));

@@ -10,14 +10,14 @@ struct buffer {
 };
 
 void buffer_deinit(struct buffer *buffer);
-/* Room for `extra` more bytes, which begins at the returned address; the size is unchanged. */
+/* Makes room for `extra` more bytes, and returns where that room begins. The size does not change. */
 uint8_t *buffer_reserve(struct buffer *buffer, size_t extra) __attribute__((returns_nonnull));
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_append_text(struct buffer *buffer, const char *text);
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 /* Appends zeroes until the size is a multiple of `unit`. */
 void buffer_align(struct buffer *buffer, size_t unit);
-/* The content, followed by a NUL. Valid until the next change. */
+/* Returns the content with a NUL after it. The pointer is valid until the buffer next changes. */
 char *buffer_text(struct buffer *buffer) __attribute__((returns_nonnull));
-/* The same, but the caller owns it and the buffer is left empty. */
+/* Returns the content as a string that the caller owns, and leaves the buffer empty. */
 char *buffer_take_text(struct buffer *buffer) __attribute__((returns_nonnull));

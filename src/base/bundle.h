@@ -20,5 +20,5 @@ void bundle_enter(void);
 bool bundle_is_running(void);
 /* Whether the path leads to the folder of the bundle's own libraries. */
 bool bundle_is_library_folder(const char *path);
-/* The file to run to start Sonde again, in a bundle or not. */
+/* Returns the file to run to start Sonde again, whether or not it came in a bundle. */
 const char *bundle_own_program(void);

@@ -1,4 +1,4 @@
-/* Which certificates libcurl trusts. It is all here so that the bundle's debuginfod.c needs nothing else. */
+/* Chooses the certificates that libcurl trusts. It is inline so that the bundle's debuginfod.c can use it. */
 #pragma once
 
 #define CURL_DISABLE_TYPECHECK
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Where distributions keep their file of certificates, or NULL if none is there. */
+/* Returns the path of the distribution's file of certificates, or NULL if none is found. */
 static inline const char *certificates_of_system(void)
 {
 	static const char *const files[] = {

@@ -25,7 +25,7 @@ static inline size_t cursor_left(const struct cursor *cursor)
 	return (size_t)(cursor->end - cursor->at);
 }
 
-/* The next `size` bytes, or NULL. */
+/* Moves past the next `size` bytes and returns them, or returns NULL if there are fewer. */
 static inline const uint8_t *cursor_take(struct cursor *cursor, size_t size)
 {
 	if (size > cursor_left(cursor)) {
@@ -46,7 +46,7 @@ static inline bool cursor_read(struct cursor *cursor, void *to, size_t size)
 	return bytes;
 }
 
-/* `size` is 1 to 8. */
+/* Reads an integer of `size` bytes, from 1 to 8. */
 static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 {
 	uint64_t value = 0;

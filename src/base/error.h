@@ -29,7 +29,7 @@ struct error {
 #define MAKES_ERROR __attribute__((returns_nonnull, warn_unused_result))
 
 struct error *error_new(enum error_kind kind, const char *format, ...) PRINTF_LIKE(2) MAKES_ERROR;
-/* "MESSAGE: strerror(errno)". */
+/* Makes the error "MESSAGE: strerror(errno)". */
 struct error *error_system(const char *format, ...) PRINTF_LIKE(1) MAKES_ERROR;
 /* Puts "PREFIX: " before the message. NULL stays NULL. */
 struct error *error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);
@@ -39,13 +39,13 @@ void error_destroy(struct error *error);
 DEFINE_SCOPED(struct error, error_destroy)
 #define scoped_error scoped(error_destroy_at)
 
-/* Whether there was an error, which is dropped. */
+/* Frees the error, if any. Returns whether there was one. */
 bool error_drop(struct error *error);
 /* Prints the error, if any, and drops it. Returns whether there was one. */
 bool error_report(struct error *error);
 /* Prints "sonde: MESSAGE" on stderr, with control characters other than newline and tab escaped. */
 void say(const char *format, ...) PRINTF_LIKE(1);
-/* Shows a line on a terminal's stderr, until the next such line or say(). "" erases it. */
+/* Shows a status line on stderr, a terminal, until the next one or the next say(). "" erases it. */
 void say_in_passing(const char *line);
 
 #define TRY(call)                               \

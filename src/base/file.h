@@ -6,7 +6,7 @@
 
 /* Appends the file's content; works on /proc too. */
 struct error *file_read(const char *path, struct buffer *content);
-/* The same from a descriptor, up to its end. Fails with errno set. */
+/* Appends all that can be read from a descriptor. Returns false, with errno set, on failure. */
 bool file_read_all(int descriptor, struct buffer *content);
 /* The first line of a small file, or NULL. The caller frees it. */
 char *file_first_line(const char *path);

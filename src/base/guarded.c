@@ -20,7 +20,8 @@ static void take_fault(int number, siginfo_t *info, void *context)
 	int saved = errno;
 	struct guarded *guarded = info->si_code > 0 ? __atomic_load_n(&mappings, __ATOMIC_ACQUIRE) : NULL;
 	for (; guarded; guarded = guarded->next) {
-		/* Another thread may be using the entry again, so the size must be that of this memory. */
+		/* Another thread may be reusing the entry, so check that the size still belongs to this
+		 * memory. */
 		uint8_t *memory = __atomic_load_n(&guarded->memory, __ATOMIC_ACQUIRE);
 		size_t size = __atomic_load_n(&guarded->size, __ATOMIC_ACQUIRE);
 		if (memory && (uintptr_t)info->si_addr - (uintptr_t)memory < size &&
@@ -64,7 +65,7 @@ struct error *guarded_map(int descriptor, uint64_t offset, size_t size, struct g
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)offset);
 	if (memory == MAP_FAILED)
 		return error_system("cannot map a program's registry");
-	/* A dump would fill in every hole of the file. */
+	/* A core dump would fill in every hole of the file. */
 	madvise(memory, size, MADV_DONTDUMP);
 	*mapped = guard(memory, size);
 	return NULL;

@@ -1,4 +1,7 @@
-/* A mapping of a file that its owner may truncate: from the first fault on, it reads as zeroes. */
+/*
+ * Mappings of files that another process may truncate. Touching a page past the new end raises SIGBUS, which
+ * would kill Sonde. A handler replaces the whole mapping with zeroes instead, and marks it as broken.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -12,18 +15,17 @@ struct guarded {
 	struct guarded *next;
 };
 
-/* Shared and writable. The first mapping takes SIGBUS over. Threads that touch the memory must not block that
- * signal. */
+/* Maps a file shared and writable. The first mapping installs the SIGBUS handler, and threads that touch the
+ * memory must not block that signal. */
 struct error *guarded_map(int descriptor, uint64_t offset, size_t size, struct guarded **mapped);
 void guarded_unmap(struct guarded *guarded);
 
-/* Read-only, in place of pages that the caller has mapped. NULL, with errno set, if that fails. */
+/* Maps a file read-only over pages that the caller has mapped. Returns NULL, with errno set, on failure. */
 struct guarded *guarded_map_over(void *pages, int descriptor, uint64_t offset, size_t size);
 /* Ends the guarding, and leaves the pages for the caller to unmap. */
 void guarded_forget(struct guarded *guarded);
 
-/* For a child that is about to exec, which would turn a SIGBUS that Sonde inherited as ignored into a fatal
- * one. */
+/* Puts back SIGBUS's inherited action in a child, since exec would make an ignored SIGBUS fatal again. */
 void guarded_restore_signal(void);
 
 static inline bool guarded_is_broken(const struct guarded *guarded)

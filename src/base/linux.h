@@ -38,7 +38,7 @@
 #define PTRACE_GET_RSEQ_CONFIGURATION 0x420f
 #endif
 
-/* Its answer. */
+/* What that ptrace request fills in. */
 struct rseq_configuration {
 	uint64_t area;
 	uint32_t size;

@@ -16,7 +16,7 @@ struct map {
 };
 
 void map_deinit(struct map *map);
-/* 0 where the key is absent. */
+/* Returns 0 if the key is absent. */
 uintptr_t map_get(const struct map *map, uint64_t key);
 void map_put(struct map *map, uint64_t key, uintptr_t value);
 
@@ -26,7 +26,7 @@ void map_put(struct map *map, uint64_t key, uintptr_t value);
 	     (entry) && (entry) < (map)->entries + (map)->capacity; (entry)++) \
 		if ((entry)->value)
 
-/* Chain calls by passing one's result as the next one's seed. The same on every run. */
+/* To hash several things, pass each result as the next call's seed. Results are the same on every run. */
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
 uint64_t hash_text(uint64_t seed, const char *text);
 uint64_t hash_number(uint64_t seed, uint64_t number);

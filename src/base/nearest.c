@@ -8,7 +8,7 @@
 /* Only this much of each name is compared. */
 #define COMPARED 96
 
-/* Edits that turn one name into the other; swapping neighbours is one, and case is free. */
+/* Counts the edits that turn one name into the other. Swapping neighbours is one edit; case is ignored. */
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t a_length = strnlen(a, COMPARED);

@@ -57,7 +57,7 @@ void progress_update(struct progress *progress, uint64_t done, uint64_t total)
 		describe(&line, (double)MIN(done, total) / (double)total, now - progress->began);
 	else
 		buffer_format(&line, "  %" PRIu64 " s", (now - progress->began) / SECOND);
-	/* A line that wrapped could not be erased. The label gives way. */
+	/* A line that wrapped could not be erased, so cut off the start of the label if need be. */
 	size_t excess = line.size - MIN(line.size, terminal_columns() - 1);
 	say_in_passing(buffer_text(&line) + excess);
 	progress->is_shown = true;

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* `compare` must order by that member first. It is asked only about items that have the same. */
+/* `compare` must order by that member first. It is called only for items in which the member is equal. */
 void sort_by_number(void *items, size_t count, size_t size, size_t offset,
 		    int (*compare)(const void *, const void *));
 

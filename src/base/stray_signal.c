@@ -20,7 +20,7 @@ bool stray_signal_keep(const siginfo_t *info)
 	if (writing_end < 0 || info->si_code > 0 || info->si_code == SI_TIMER || info->si_pid == getpid())
 		return false;
 	int saved = errno;
-	/* The pipe has room for 512, and a handler cannot wait for more. */
+	/* The pipe holds 512 signals. Further ones are dropped, since a handler cannot wait for room. */
 	__attribute__((unused)) ssize_t written = write(writing_end, info, sizeof(*info));
 	errno = saved;
 	return true;

@@ -10,5 +10,5 @@
 
 /* Returns a descriptor from which each siginfo_t can be read without blocking, or -1 with errno set. */
 int stray_signals_open(void);
-/* For a handler. Returns false if this process or the kernel raised the signal, or nobody would read it. */
+/* Called by a handler. Returns false if this process or the kernel raised the signal, or no pipe is open. */
 bool stray_signal_keep(const siginfo_t *info);

@@ -35,7 +35,7 @@ static void append_utf8(struct buffer *text, uint32_t point)
 		buffer_append(text, &(uint8_t){ 0x80 | (point >> (6 * further) & 0x3f) }, 1);
 }
 
-/* iconv() would load a module of the system's glibc, which the bundle's cannot count on. */
+/* This avoids iconv(), which loads modules of the system's glibc that may not suit the bundle's. */
 static bool convert_utf16(struct buffer *content)
 {
 	bool is_big_endian = content->bytes[0] == 0xfe;

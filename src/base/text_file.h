@@ -1,4 +1,4 @@
-/* Text as editors save it. */
+/* Reads a text file in any of the encodings and line endings that editors save. */
 #pragma once
 
 #include "base/buffer.h"

@@ -6,7 +6,7 @@
 
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 
-/* The length of the valid character that `size` bytes, at least one, begin with; 0 if there is none. */
+/* Returns the length of the UTF-8 character at `bytes`, or 0 if it is invalid. `size` is at least 1. */
 static inline size_t utf8_length(const uint8_t *bytes, size_t size)
 {
 	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };

@@ -127,7 +127,7 @@ static struct error *export_to_file(struct job *job)
 	struct error *error = export_events(job, file);
 	if (!error && close(take_descriptor(&file)))
 		error = error_system("cannot write %s", job->path);
-	/* Part of the file could pass for the whole. */
+	/* Remove a partial file, which could be mistaken for a whole one. */
 	struct stat status;
 	if (error && !is_stdout && !lstat(job->path, &status) && S_ISREG(status.st_mode))
 		unlink(job->path);

@@ -126,7 +126,7 @@ static struct error *parse_request(int argc, char **argv, struct request *reques
 		TRY(options_next(&probe_command, argc, argv, "x:p:k::F::L:V:D:", options, &option));
 		if (option == -1)
 			break;
-		/* In `-F -k GLOB`, the word is no file. */
+		/* -k may take the next word as its vmlinux, but not in `-F -k GLOB`. */
 		if (option == 'k' && !optarg && optind < argc && *argv[optind] != '-' &&
 		    (!request->kind || request->query.argument || !access(argv[optind], F_OK)))
 			optarg = argv[optind++];

@@ -65,7 +65,7 @@ static struct error *prepare(int argc, char **argv, struct request *request, cha
 	if (request->is_summary || request->grouped_by)
 		return error_new(ERROR_USAGE, "'sonde record' writes CTF; --summary and --by are for 'sonde "
 					      "trace', or run 'sonde report' afterwards");
-	/* A flight recorder writes nothing until the end. */
+	/* With --overwrite, nothing is written until the end. */
 	request->session.recorder.flush_period =
 		request->session.recorder.mode == CHANNEL_OVERWRITE ? 0 : FLUSH_PERIOD;
 	TRY(request_add_dump(request));

@@ -1,4 +1,6 @@
-/* Options, and the kinds of their values, are read from each command's help, so that the two cannot differ.
+/*
+ * Shell completion. The options, and the kinds of their values, are read from each command's help text, so
+ * that the help and the completion cannot disagree.
  */
 #include "cli/completion.h"
 
@@ -49,7 +51,7 @@ static void offer_options(const char *help, const char *typed)
 	}
 }
 
-/* What follows an option's spellings, such as "PROBE ...", if that is a value; else NULL. */
+/* Returns the name of the option's value in the help, such as "PROBE ...", or NULL if it takes none. */
 static const char *value_after(const char *option)
 {
 	const char *after = option + strspn(option, NAME_BYTES);
@@ -84,7 +86,7 @@ static void offer_processes(const char *typed, bool by_name)
 	}
 }
 
-/* Words in lower case, between bars. */
+/* Offers the choices of a list such as "text|json". */
 static void offer_choices(const char *typed, const char *choices)
 {
 	for (size_t length; islower((unsigned char)*choices); choices += length + 1) {
@@ -144,7 +146,7 @@ static void offer_commands(const struct command *const *commands, const char *ty
 		completion_offer(typed, (*commands)->name, strlen((*commands)->name));
 }
 
-/* By the usage: a session's name, or a verb after the command's own. */
+/* Completes a word that is no option, by the usage lines: a trace, a session, or a subcommand. */
 static int complete_argument(const struct command *command, const char *typed)
 {
 	scoped_free char *start = xformat(" sonde %s ", command->name);

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "cli/completion.h"
 
-/* The last word counts even when it is empty. Returns the quote that is left open. */
+/* Splits `text` into words, of which the last may be empty. Returns the quote that is left open, or 0. */
 static char split(struct typed_line *line, const char *text, char quote)
 {
 	scoped(buffer_deinit) struct buffer word = { 0 };

@@ -5,9 +5,10 @@
 
 typedef VEC(int) descriptor_list;
 
-/* Before Sonde opens anything: lists them, and keeps its own files off a standard number that is closed. */
+/* Lists them. Call it before opening anything: it also opens /dev/null on a closed stdin, stdout or stderr,
+ * so that none of Sonde's files gets such a number. */
 void descriptors_note(descriptor_list *inherited);
-/* Lets go of all but stderr, so that the command alone decides when each is closed. */
+/* Closes Sonde's copies of all but stderr, so that a pipe ends when the command closes it. */
 void descriptors_let_go(const descriptor_list *inherited);
-/* Sonde keeps each object that it has met open. Call this once the command has its own limit. */
+/* Sonde keeps many objects open. Call this after forking the command, which must keep the old limit. */
 void descriptors_raise_limit(void);

@@ -18,7 +18,7 @@ struct finding {
 };
 
 /* doctor_checks.c */
-/* An error's cure follows its first semicolon. One that has none gets general advice. */
+/* Splits an error at its first semicolon into text and cure. Without one, the cure is general advice. */
 struct finding finding_of(enum health health, const struct error *error);
 struct finding doctor_ptrace(void);
 struct finding doctor_seccomp(void);

@@ -135,7 +135,7 @@ struct finding doctor_tracefs(void)
 		     : found(HEALTH_OK, xformat("%s, with kprobes, uprobes and event probes", works), NULL);
 }
 
-/* The C library stands for the system's packages. */
+/* Only the C library is checked, as a sample of the system's packages. */
 struct finding doctor_debug_information(void)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");

@@ -16,7 +16,7 @@
 		"point=libc.so.6@ffs n=$arg1:s32", "--function",                                     \
 		"call=libc.so.6@ffs n=$arg1:s32 $retval:s32"
 
-/* It is the C library's, so it can be found when Sonde itself is stripped; and nothing else here calls it. */
+/* The probed function is in libc, so it is found even if Sonde is stripped. Nothing else here calls it. */
 static void make_calls(int first, int end)
 {
 	int (*volatile find_first_set)(int) = ffs;
@@ -75,7 +75,7 @@ static struct error *child_start(struct child *child, char *const *arguments)
 	return number ? error_system("cannot run %s", bundle_own_program()) : NULL;
 }
 
-/* Reads until it has said `words`, or with NULL to the end. */
+/* Reads the child's output until it contains `words`, or to its end if `words` is NULL. */
 static void child_listen(struct child *child, const char *words)
 {
 	char byte;

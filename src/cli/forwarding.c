@@ -1,13 +1,15 @@
 /*
  * A signal does not say whether it was sent to Sonde alone, or to the command as well: by killpg(), the
- * terminal, `timeout`, or a service manager that goes through a unit's processes. So Sonde keeps witnesses,
- * which nobody has a reason to signal by themselves. What a witness gets, the command has got too.
+ * terminal, `timeout`, or a service manager that signals each process of a unit. Passing on the second kind
+ * would deliver it twice. So Sonde starts two idle processes, called witnesses, which nobody has a reason to
+ * signal on their own. If a witness receives a signal, the command has received it too.
  *
- * The witness in Sonde's process group speaks for a command that is in that group. For one that has left it,
- * the other does, which only gets what is sent to each process.
+ * One witness is in Sonde's process group, and is consulted while the command is in that group. The other has
+ * a group of its own, so it receives only what is sent to each process. It is consulted once the command has
+ * left Sonde's group.
  *
- * A sender that goes through processes may come to Sonde first. So a signal waits for a witness's report
- * for a moment, and longer while its sender is still running, before it is passed on.
+ * A sender that signals processes one by one may reach Sonde first. So Sonde waits a moment for a witness's
+ * report before it passes a signal on, and longer while the sender is still running.
  */
 #include "cli/forwarding.h"
 
@@ -78,8 +80,8 @@ uint64_t forwarding_listen(struct forwarding *forwarding, bool hurries)
 	bool is_in_group = getpgid(forwarding->command) == getpgrp();
 	hear(forwarding, &forwarding->in_group, is_in_group, due);
 	hear(forwarding, &forwarding->outside_group, !is_in_group, due);
-	/* This changes nothing, but waits for the lock that the kernel holds while it signals a group. So
-	 * Sonde now has its own copy of whatever the witness got that way. */
+	/* This call changes nothing, but it waits for the lock that the kernel holds while it signals a
+	 * group. After it, Sonde has its own copy of any signal that the witness got through the group. */
 	if (forwarding->witnessed.count)
 		setpgid(0, getpgrp());
 	return due;
@@ -87,7 +89,7 @@ uint64_t forwarding_listen(struct forwarding *forwarding, bool hurries)
 
 void forwarding_add(struct forwarding *forwarding, const siginfo_t *info)
 {
-	/* As among pending signals, a stop and SIGCONT each undo the other. */
+	/* A stop signal and SIGCONT cancel each other, as they do while pending in the kernel. */
 	vec_for_each(noted, &forwarding->waiting) {
 		int earlier = noted->info.si_signo;
 		noted->is_dropped |= info->si_signo == SIGCONT
@@ -98,8 +100,8 @@ void forwarding_add(struct forwarding *forwarding, const siginfo_t *info)
 		 (struct noted_signal){ *info, monotonic_now(), .is_early = !forwarding->command });
 }
 
-/* Real-time signals are counted. Others merge, as the two do that `timeout` sends to its child and its group.
- */
+/* Drops Sonde's copy of a signal that the command has received. Real-time signals queue, so only one is
+ * dropped. Others merge, so all are: `timeout`, for one, signals both its child and its group. */
 static bool drop_waiting(struct forwarding *forwarding, int number)
 {
 	bool found = false;
@@ -126,7 +128,8 @@ static bool send_on(pid_t command, siginfo_t *info)
 void forwarding_send(struct forwarding *forwarding, uint64_t due)
 {
 	uint64_t now = monotonic_now();
-	/* Sonde's copy can come later than the witness's, but an old report is of another signal. */
+	/* Keep a witness's report for a while, as Sonde's copy may come later. An old one is of another
+	 * signal. */
 	vec_for_each(noted, &forwarding->witnessed)
 		noted->is_dropped =
 			drop_waiting(forwarding, noted->info.si_signo) || has_waited_enough(noted, now);

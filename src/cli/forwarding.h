@@ -1,4 +1,4 @@
-/* Gives a command each signal that Sonde gets in its place, unless the command has got it too. */
+/* Passes signals that Sonde receives on to its command, unless the command has received them too. */
 #pragma once
 
 #include <signal.h>
@@ -20,19 +20,19 @@ struct forwarding {
 	pid_t command; /* 0 until it is forked */
 	struct witness in_group;
 	struct witness outside_group;
-	signal_list waiting;   /* what Sonde has got, in order */
-	signal_list witnessed; /* what the command has got, and Sonde not yet */
+	signal_list waiting;   /* signals that Sonde has received and not yet passed on, in order */
+	signal_list witnessed; /* signals that the command has received, and Sonde has not yet */
 };
 
-/* Just before the command is forked. */
+/* Starts the witnesses. Call it just before forking the command. */
 struct error *forwarding_start(struct forwarding *forwarding, char *const *command);
 void forwarding_deinit(struct forwarding *forwarding);
 
 /*
- * A round is forwarding_listen(), then forwarding_add() for each signal that Sonde has got, then
- * forwarding_send(). One is needed when a witness's socket is readable, and soon after any that leaves
- * signals waiting. Those that were noted before the time that the first returns are sent by the last;
- * `hurries` makes that all.
+ * One round of forwarding calls forwarding_listen(), then forwarding_add() for each signal that Sonde has
+ * received, then forwarding_send(). Run a round when a witness's socket is readable, and soon after any round
+ * that leaves signals waiting. forwarding_listen() returns a time, `due`, and forwarding_send() sends the
+ * signals that were added before it. With `hurries`, all waiting signals are due.
  */
 uint64_t forwarding_listen(struct forwarding *forwarding, bool hurries);
 void forwarding_add(struct forwarding *forwarding, const siginfo_t *info);

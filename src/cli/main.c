@@ -182,8 +182,8 @@ static struct error *apply_global_option(const char *word)
 	return NULL;
 }
 
-/* The group in "--group=G", "--group G", "-gG" or "-g G", or NULL. `used` counts the words after the first.
- */
+/* Returns G from "--group=G", "--group G", "-gG" or "-g G", or NULL. `used` counts the further words
+ * taken. */
 static const char *group_in(char **words, int *used)
 {
 	if (is_option(words[0], "--group", "-g")) {
@@ -214,7 +214,7 @@ static int complete(const char *before, const char *after)
 	return completion_run(commands, GLOBAL_OPTIONS, before, after);
 }
 
-/* As in LTTng. */
+/* Handles LTTng's --list-options and --list-commands. Returns whether `option` was one of them. */
 static bool print_words(const char *option)
 {
 	if (!strcmp(option, "--list-options"))
@@ -259,7 +259,7 @@ static int dispatch(int argc, char **argv)
 	return command->run(argc, argv);
 }
 
-/* glibc reserves 64 MB for each thread that allocates, which would not fit the limit that is meant for a
+/* glibc reserves 64 MB for each thread that allocates, which may not fit a `ulimit -v` meant for the
  * command. */
 static void spare_address_space(void)
 {

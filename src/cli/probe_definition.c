@@ -5,7 +5,7 @@
 #include "cli/probe_query.h"
 #include "kernel/definition.h"
 
-/* The kernel's limit is 63, and a number may follow. */
+/* The kernel allows 63 bytes in an event's name. This leaves room for a number after it. */
 #define EVENT_NAME_LIMIT 56
 
 static const struct {
@@ -20,7 +20,7 @@ static const struct {
 	[KERNEL_RETURN_UPROBE] = { 'r', "uretprobe" },
 };
 
-/* An identifier that no earlier line has. */
+/* Makes a name for the line's event that tracefs accepts, and that no earlier line has. */
 static const char *name_line(const struct kernel_definition *line, struct map *used, struct arena *arena)
 {
 	const char *event = (line->event ?: line->plan->exit_event)->name;

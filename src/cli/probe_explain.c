@@ -4,7 +4,7 @@
 #include "resolve/code/object_code.h"
 #include "resolve/resolve.h"
 
-/* Each is shown as it would be patched alone; neighbouring probes may come to share a window. */
+/* Describes the patch as if it were the only one. In a recording, neighbouring probes may share a patch. */
 static void put_patch(json_object *answer, struct code *code, uint64_t address, bool must_move)
 {
 	struct patch_site site = { .address = address, .must_move = must_move };

@@ -102,7 +102,7 @@ static struct error *answer_lines(const struct query *query, json_object *answer
 	size_t length;
 	struct line_range range;
 	TRY(split_range(query->argument, &length, &range));
-	/* With a line after it, the parser tells a file from a function. */
+	/* Append a line number, so that the probe parser decides whether this is a file or a function. */
 	scoped_free char *text = xformat("%.*s:1", (int)length, query->argument);
 	scoped(probe_destroy_at) struct probe *probe = NULL;
 	if (error_drop(probe_parse(text, &probe)) || probe->fetch_count || probe->filter)

@@ -73,15 +73,17 @@ void reading_init(struct reading *reading);
 struct error *reading_option(struct reading *reading, int option);
 /* Opens the traces below each TRACE argument, and checks the selectors against them. */
 struct error *reading_open(struct reading *reading, int count, char **names);
-/*
- * For a command that writes to `descriptor` while it reads, after reading_open(): there will be no bar if
- * that output could reach the terminal.
- */
+/* Turns the progress bar off if output to `descriptor` could reach the terminal. A command that writes while
+ * it reads calls this after reading_open(). */
 void reading_streams_to(struct reading *reading, int descriptor);
 
 /* The next selected event or loss, valid until the next call. At the end, NULL, and the bar is gone. */
 const struct ctf_event *reading_next(struct reading *reading);
-/* The same but for --filter, for following calls: ask selection_passes_filters() afterwards. */
+/*
+ * Returns the next event or loss that the selectors keep, valid until the next call, or NULL at the end.
+ * --filter is left to the caller, who may need a rejected event to pair calls: see
+ * selection_passes_filters().
+ */
 const struct ctf_event *reading_next_unfiltered(struct reading *reading);
 
 /* Reports the error, unless it is EPIPE, and releases everything. Returns the exit status. */

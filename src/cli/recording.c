@@ -60,8 +60,8 @@ static struct error *begin(struct recording *recording)
 	descriptors_raise_limit();
 	vec_for_each(pid, &request->pids) {
 		int descriptor = (int)syscall(SYS_pidfd_open, *pid, 0);
-		/* Where that call is forbidden, poll() passes over the entry, and the recording has to be
-		 * ended by hand. */
+		/* If pidfd_open() is forbidden, poll() ignores the entry, and the user must end the
+		 * recording. */
 		if (descriptor >= 0 || errno != ESRCH)
 			watch(recording, descriptor);
 	}
@@ -119,7 +119,7 @@ static int fail_to_begin(struct recording *recording, const struct recording_out
 	error_report(error);
 	signals_finish(&recording->signals, false);
 	session_destroy_at(&recording->session);
-	/* The first may have made the folder that holds both. */
+	/* Go backwards, since the first sink may have created the folder that holds both. */
 	for (int domain = CTF_DOMAIN_COUNT; domain-- > 0;) {
 		struct ctf_sink *sink = output->sinks[domain];
 		if (sink && output->discard)
@@ -130,7 +130,7 @@ static int fail_to_begin(struct recording *recording, const struct recording_out
 	return !number ? EXIT_SONDE_FAILED : number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/* Returns whether the trace is whole. A reader that has gone, as `head` does, had all that it wanted. */
+/* Returns whether the trace is whole. A closed pipe is no failure: a reader like `head` has had enough. */
 static bool finish(struct recording *recording, const struct recording_output *output)
 {
 	scoped_error struct error *first = session_stop(recording->session);

@@ -6,7 +6,8 @@
 struct recording_output {
 	struct ctf_sink *sinks[CTF_DOMAIN_COUNT]; /* NULL for a domain that has no source */
 	void (*discard)(
-		struct ctf_sink *sink); /* in place of close(), if the recording never began; or NULL */
+		/* Called in place of close() if the recording never began; may be NULL. */
+		struct ctf_sink *sink);
 	const char *folder;		/* or NULL */
 };
 

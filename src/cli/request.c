@@ -243,7 +243,8 @@ static struct error *take_option(struct request *request, int option)
 	return NULL;
 }
 
-/* A command inherits Sonde's own. 0 if there is none. */
+/* Returns the lowest `ulimit -v` of these processes and of Sonde, whose own a command inherits; 0 for
+ * none. */
 static uint64_t lowest_address_space_limit(const pid_list *pids)
 {
 	struct rlimit limit;

@@ -53,6 +53,6 @@ struct request {
 };
 
 struct error *request_parse(const struct command *command, int argc, char **argv, struct request *request);
-/* Adds the dump of existing threads where Trace Compass would miss it. */
+/* If sched_switch is recorded, adds the state dump of existing threads, which Trace Compass needs with it. */
 struct error *request_add_dump(struct request *request);
 void request_deinit(struct request *request);

@@ -53,14 +53,14 @@ struct error *signals_take_over(struct signals *signals)
 	signals->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (signals->descriptor < 0 || signals->blocked < 0 || signals->strays < 0 || signals->timer < 0)
 		return error_system("cannot watch for signals");
-	/* That is nohup. A shell ignores SIGINT for its background jobs too, but their scripts end them with
-	 * it. */
+	/* An ignored SIGHUP means nohup, and stays ignored. An ignored SIGINT does not: shells ignore it for
+	 * background jobs, whose scripts still use it to end them. */
 	struct sigaction hang_up;
 	signals->ignores_hang_up = !sigaction(SIGHUP, NULL, &hang_up) && hang_up.sa_handler == SIG_IGN;
 	sigaction(SIGCHLD, NULL, &signals->original_child_action);
 	hear_of_stops(false);
 	sigaction(SIGBUS, NULL, &signals->original_bus_action);
-	/* Otherwise a file is guarded already, and that handler does the same. */
+	/* If there is a handler already, it is that of base/guarded.c, which passes sent signals on too. */
 	if (!(signals->original_bus_action.sa_flags & SA_SIGINFO))
 		sigaction(SIGBUS,
 			  &(struct sigaction){ .sa_sigaction = on_bus_error,
@@ -83,13 +83,13 @@ void signals_restore(void *context)
 {
 	const struct signals *signals = context;
 	sigaction(SIGCHLD, &signals->original_child_action, NULL);
-	/* What the guard of mapped files had replaced, it has put back itself. */
+	/* If Sonde found the handler of base/guarded.c, guarded_restore_signal() undoes that instead. */
 	if (!(signals->original_bus_action.sa_flags & SA_SIGINFO))
 		sigaction(SIGBUS, &signals->original_bus_action, NULL);
 	sigprocmask(SIG_SETMASK, &signals->original_mask, NULL);
 }
 
-/* Strays first: a handler took those from the front of the queue. */
+/* Those that a handler caught (base/stray_signal.h) come first, as they were at the front of the queue. */
 static bool next_signal(const struct signals *signals, siginfo_t *info)
 {
 	struct signalfd_siginfo read_info;
@@ -104,7 +104,7 @@ static bool next_signal(const struct signals *signals, siginfo_t *info)
 	return true;
 }
 
-/* Such as news of a child, or the SIGPIPE of a failed write. */
+/* Whether Sonde's own activity caused the signal, like SIGCHLD, or SIGPIPE after a failed write. */
 static bool is_about_sonde(const siginfo_t *info)
 {
 	return info->si_pid == getpid() || (info->si_signo == SIGCHLD && info->si_code > 0);
@@ -118,7 +118,7 @@ static bool ends_a_recording(const struct signals *signals, int number)
 	       number != SIGURG && number != SIGPIPE && number != SIGXFSZ;
 }
 
-/* Returns whether one asks for the end. */
+/* Reads all pending signals. Returns whether one of them ends the recording. */
 static bool take_signals(struct signals *signals, bool has_command)
 {
 	bool asks_for_end = false;
@@ -163,9 +163,10 @@ static bool is_in_mask(pid_t process, const char *field, int number)
 }
 
 /*
- * The shell watches Sonde to learn that the job has stopped, so Sonde stops when the command does, which may
- * handle or ignore the signal. One that it merely blocks is not waited for, unless it is the terminal's: the
- * kernel drops those where no shell is left to continue the job.
+ * The shell watches Sonde to learn that the job has stopped. So Sonde stops once the command has, which may
+ * handle or ignore the signal instead. If a process sent the signal and the command has its default action,
+ * Sonde stops at once, even if the command blocks it. For the terminal's signal it always waits, since the
+ * kernel discards that where no shell is left to continue the job.
  */
 static bool must_stop(const struct signals *signals)
 {

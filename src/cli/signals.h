@@ -1,5 +1,7 @@
-/* Signals during a recording. Sonde takes them between its steps, so that none stops it while it holds a
- * thread. */
+/*
+ * Signals during a recording. They are read in the main loop, so none can stop Sonde while it has a thread of
+ * the program stopped.
+ */
 #pragma once
 
 #include "cli/forwarding.h"
@@ -13,21 +15,20 @@ struct signals {
 	struct sigaction original_child_action;
 	struct sigaction original_bus_action;
 	bool ignores_hang_up;
-	uint64_t stop_asked; /* when the job was told to stop, or 0 */
-	int sent_stop;	     /* that signal if a process sent it, or 0 */
+	uint64_t stop_asked; /* when a stop signal arrived, or 0 */
+	int sent_stop;	     /* its number, or 0 if the terminal sent it */
 	struct forwarding forwarding;
 };
 
-/* Before any thread is started. */
+/* Blocks the signals and opens the descriptors. Call it before any thread is started. */
 struct error *signals_take_over(struct signals *signals);
-/* Before a command is forked. */
+/* Prepares to forward signals. Call it before the command is forked. */
 struct error *signals_expect_command(struct signals *signals, char *const *command);
-/* In Sonde, as soon as it is forked. */
+/* Called in Sonde as soon as the command is forked. */
 void signals_note_command(void *context, pid_t command);
-/* For a child, before it runs a command: everything as Sonde itself found it. */
+/* Called in the child before it runs the command. Restores the mask and the actions that Sonde inherited. */
 void signals_restore(void *context);
-/* With a command, passes on those that it has not got itself. Returns whether one asks for the recording's
- * end. */
+/* Reads pending signals, and forwards them if there is a command. Returns whether to end the recording. */
 bool signals_handle(struct signals *signals);
 /* Passes on those that still wait, if the command lives, and ends the forwarding. */
 void signals_finish(struct signals *signals, bool command_lives);

@@ -10,7 +10,7 @@ static const char *plural(uint64_t count)
 void summary_announce(const struct request *request, const struct session *session)
 {
 	size_t sites = 0;
-	/* A command is running already, and its stderr is its own. */
+	/* The command is running by now, and its stderr should not be cluttered. */
 	if (request->command)
 		return;
 	for (size_t i = 0; i < request->sources.count; i++) {
@@ -58,7 +58,7 @@ static char *why_none(const struct request *request, const struct session_source
 		       any_lost ? ", or its events were lost" : "");
 }
 
-/* Says each gap, and gives the words for the last line. */
+/* Prints each gap, and returns the words about losses for the summary's last line. */
 static char *sum_up_losses(const struct session *session, struct recorder_totals total)
 {
 	scoped(reason_list_deinit) reason_list gaps = { 0 };
@@ -105,7 +105,7 @@ void summary_print_failure(const struct session *session, const struct error *er
 	say("the recording has ended early: %s; what was written until then is whole, and the rest is lost%s",
 	    error->message,
 	    error->kind == ERROR_NOT_READY ? "" : "; make room, or choose another place with -o");
-	/* A printer takes events some time before it writes them, so its counts would be too high. */
+	/* `trace` counts events some time before it prints them, so its totals would be too high. */
 	if (!folder)
 		return;
 	struct recorder_totals total = session_totals(session);

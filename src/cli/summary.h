@@ -6,5 +6,5 @@
 void summary_announce(const struct request *request, const struct session *session);
 /* `folder` is where the trace is, or NULL. */
 void summary_print(const struct request *request, const struct session *session, const char *folder);
-/* In its place, where the trace could not be written to its end. */
+/* Replaces summary_print() when the trace could not be written to its end. */
 void summary_print_failure(const struct session *session, const struct error *error, const char *folder);

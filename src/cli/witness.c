@@ -1,11 +1,12 @@
 /*
- * A witness must get a signal just when the command does, however the sender picks its targets. So it is a
- * child of Sonde's in the same session and cgroup, with the command's words in its own command line for
- * `pkill -f`. And it must not pass for Sonde with `pkill`, `killall` or `pidof`, or a signal for Sonde would
- * never reach the command: it has another name, and is run through the loader so that its executable differs.
+ * A witness must receive a signal exactly when the command does, however the sender picks its targets. So it
+ * is a child of Sonde in the same session and cgroup, and its command line includes the command's, for `pkill
+ * -f`. It must also not look like Sonde to `pkill`, `killall` or `pidof`, or a signal meant for Sonde would
+ * never be forwarded. So it has another name, and is run through the loader, which gives it another
+ * executable.
  *
- * Each byte that Sonde sends is a question. The witness answers with an empty report, once it has reported
- * every signal that was pending. It exits when Sonde's end of the socket closes.
+ * Sonde sends a byte to ask whether all signals have been reported. The witness reports those that are
+ * pending, and then answers with an empty report. It exits when Sonde's end of the socket closes.
  */
 #include "cli/witness.h"
 
@@ -66,7 +67,7 @@ static int spawn(pid_t *pid, char *const *command, bool has_own_group, int socke
 	posix_spawnattr_setsigmask(&attributes, &all);
 	posix_spawnattr_setflags(&attributes,
 				 POSIX_SPAWN_SETSIGMASK | (has_own_group ? POSIX_SPAWN_SETPGROUP : 0));
-	/* What is preloaded, and what the loader is told to log, is meant for the command. */
+	/* It gets no other variable: LD_PRELOAD, LD_DEBUG and the like are meant for the command. */
 	scoped_free char *libraries =
 		getenv("LD_LIBRARY_PATH") ? xformat("LD_LIBRARY_PATH=%s", getenv("LD_LIBRARY_PATH")) : NULL;
 	int failure = posix_spawn(pid, uses_loader ? loader.dli_fname : bundle_own_program(), &actions,
@@ -101,7 +102,7 @@ void witness_stop(struct witness *witness)
 {
 	if (!witness->pid)
 		return;
-	/* One that has died may have been reaped with the orphans, and its pid may be another's. */
+	/* A dead witness may have been reaped with the orphans, and its pid reused. Kill only a live one. */
 	if (!poll(&(struct pollfd){ witness->socket, POLLRDHUP, 0 }, 1, 0) && !kill(witness->pid, SIGKILL))
 		TEMP_FAILURE_RETRY(waitpid(witness->pid, NULL, 0));
 	forget(witness);
@@ -140,7 +141,7 @@ bool witness_next(struct witness *witness, int *number, pid_t *sender)
 	return false;
 }
 
-/* The words before the option may hold Sonde's path. They lie just before it in memory. */
+/* Erases Sonde's path from the command line. The words before `option` lie just before it in memory. */
 static void blank_words_before(char *option)
 {
 	scoped(buffer_deinit) struct buffer line = { 0 };
@@ -162,7 +163,8 @@ int witness_main(char *option)
 {
 	prctl(PR_SET_NAME, NAME);
 	blank_words_before(option);
-	/* Whoever waits for the end of a pipe that the command was given must not wait for this process. */
+	/* Close the command's descriptors, or the reader of one of its pipes would wait for this process
+	 * too. */
 	descriptor_list inherited = { 0 };
 	descriptors_note(&inherited);
 	vec_for_each(descriptor, &inherited)

@@ -11,15 +11,15 @@
 struct witness {
 	pid_t pid; /* 0 where there is none, or it has gone */
 	int socket;
-	unsigned unanswered; /* calls of witness_ask() */
+	unsigned unanswered; /* calls of witness_ask() that it has yet to answer */
 };
 
-/* In a process group of its own, or in Sonde's. */
+/* Starts a witness, in a process group of its own or in Sonde's. */
 struct error *witness_start(struct witness *witness, char *const *command, bool has_own_group);
 void witness_stop(struct witness *witness);
-/* Makes witness_next() wait until it has given every signal that the witness has by now. */
+/* Makes witness_next() wait until every signal that the witness has received by now is reported. */
 void witness_ask(struct witness *witness);
-/* Returns false when no more is to be told. */
+/* Gives the next signal that the witness has reported. Returns false if there is none. */
 bool witness_next(struct witness *witness, int *number, pid_t *sender);
 
 /* The witness's own main(). `option` is WITNESS_OPTION, where it stands in argv. */

@@ -50,7 +50,8 @@ static void put_integer(struct buffer *out, const struct type *type)
 static size_t alias_of(struct ctf_declarations *declarations, const struct type *type);
 static void put_compound(struct ctf_declarations *declarations, struct buffer *out, const struct type *type);
 
-/* babeltrace2 2.0 takes one more underscore off the names in an alias, at each use. */
+/* babeltrace2 2.0 strips one more underscore from an alias's member names at each use. So a type with such
+ * names is written out in place, as is one that holds a sequence. */
 static bool survives_alias(const struct type *type)
 {
 	for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->count; i++) {
@@ -60,7 +61,7 @@ static bool survives_alias(const struct type *type)
 	return type->kind != TYPE_SEQUENCE && (!type->element || survives_alias(type->element));
 }
 
-/* "TYPE IDENTIFIER[COUNT]; ", where `out` is not the text of the declarations, which may grow meanwhile. */
+/* Writes "TYPE IDENTIFIER[COUNT]; ". `out` must not be `declarations->text`, which may gain aliases. */
 static void put_member(struct ctf_declarations *declarations, struct buffer *out, const struct type *type,
 		       const char *identifier)
 {
@@ -85,8 +86,7 @@ static void put_member(struct ctf_declarations *declarations, struct buffer *out
 	buffer_append_text(out, "; ");
 }
 
-/* babeltrace2 takes `a` for a duplicate of an earlier `_a`, as it compares one's spelling with the other's
- * name. */
+/* babeltrace2 mistakes a field `a` for a duplicate of an earlier `_a`, since `a` is declared as `_a`. */
 static bool hides_later_sibling(const struct field *fields, size_t count, size_t index)
 {
 	for (size_t i = index + 1; fields[index].name[0] == '_' && i < count; i++) {
@@ -227,7 +227,7 @@ void ctf_declare_event(struct ctf_declarations *declarations, uint32_t id,
 		put_quoted(&body, uri);
 		buffer_append_text(&body, ";");
 	}
-	/* babeltrace2 2.0 aborts on a variant in an event's context, so such a context opens the fields. */
+	/* babeltrace2 2.0 aborts on a variant in a context, so such a context becomes the first field. */
 	struct type context = { .kind = TYPE_STRUCT,
 				.count = event->context_count,
 				.members = event->context };
@@ -314,11 +314,11 @@ static void put_environment(struct buffer *out, enum ctf_domain domain, const st
 
 static void put_clock(struct buffer *out, const struct ctf_clock *clock)
 {
-	/* When the clock read 0: whole seconds since 1970, and the cycles that remain. */
+	/* CTF wants the time at which the clock read 0, as seconds since 1970 and remaining cycles. */
 	__int128 frequency = clock->frequency;
 	__int128 zero = clock->start_wall_ns * frequency / SECOND - clock->start_value;
 	__int128 cycles = (zero % frequency + frequency) % frequency;
-	/* By this, readers know that traces are of one machine. */
+	/* The boot id tells readers which traces come from one machine. */
 	scoped_free char *boot = file_first_line("/proc/sys/kernel/random/boot_id");
 	buffer_append_text(out, "clock {\n\tname = \"monotonic\";\n");
 	if (boot && strlen(boot) == 2 * CTF_UUID_SIZE + 4 && !boot[strspn(boot, "0123456789abcdef-")])
@@ -335,8 +335,9 @@ static void put_clock(struct buffer *out, const struct ctf_clock *clock)
 }
 
 /*
- * babeltrace2 warns of any field of an event header but a time or an `id`, and takes the last `id` for the
- * event's. Hence process.id and thread.id, and their place in struct record_long.
+ * babeltrace2 warns about any field of an event header that is neither a time nor named `id`, and takes the
+ * last `id` as the event's. So the pid and tid are process.id and thread.id, and they come before the event's
+ * id, here and in struct record_long.
  */
 static void put_stream(struct buffer *out)
 {

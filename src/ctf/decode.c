@@ -23,7 +23,7 @@ static inline uint64_t load(const uint8_t *bytes)
 	return word;
 }
 
-/* A field of any size, place and byte order, in the top bits of the result. */
+/* Loads a field of any size, bit offset and byte order into the top bits of the result. */
 static uint64_t load_bits(const uint8_t *bytes, unsigned skipped, const struct ctf_field *field)
 {
 	if (field->is_big_endian)
@@ -150,7 +150,7 @@ static enum ctf_outcome decode_other(struct ctf_decoder *decoder, const struct c
 	return outcome;
 }
 
-/* Most events are a few integers, which need one check between them. */
+/* Most events are a few whole-byte integers, for which one bounds check is enough. */
 static inline enum ctf_outcome decode_packed(struct ctf_decoder *decoder, const struct ctf_field *scope)
 {
 	const uint8_t *bytes = here(decoder);

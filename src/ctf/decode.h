@@ -1,4 +1,4 @@
-/* Turns the bytes of a scope into values, by its layout. */
+/* Decodes one scope of a packet or an event, such as its header or its fields, into values. */
 #pragma once
 
 #include "ctf/layout.h"
@@ -33,8 +33,7 @@ enum ctf_outcome {
 #define CTF_DECODE_SLACK 16
 
 struct ctf_decoder {
-	/* Positions are in bits from the start of the packet, of which `bytes` holds those from `first` on.
-	 */
+	/* Positions count bits from the start of the packet. `bytes` points at the bit `first`. */
 	const uint8_t *bytes;
 	uint64_t first;
 	uint64_t position;
@@ -48,5 +47,5 @@ struct ctf_decoder {
 
 /* Appends a struct's values, and moves the position past it. */
 enum ctf_outcome ctf_decode(struct ctf_decoder *decoder, const struct ctf_field *scope);
-/* The same with no values, for a scope of which only roles and slots matter. */
+/* Moves past a struct, and keeps only what its integers leave in `roles` and `slots`. */
 enum ctf_outcome ctf_decode_quietly(struct ctf_decoder *decoder, const struct ctf_field *scope);

@@ -1,10 +1,10 @@
-/* What the reader gives. */
+/* The events and traces that the reader hands out. */
 #pragma once
 
 #include "ctf/decode.h"
 
 enum ctf_completeness {
-	CTF_COMPLETE, /* as far as can be told: only Sonde marks a close, and 0.1.0 did not */
+	CTF_COMPLETE, /* or not known to be otherwise: other tracers and Sonde 0.1.0 do not mark a close */
 	CTF_BEING_WRITTEN,
 	CTF_NOT_CLOSED,
 };
@@ -27,7 +27,8 @@ struct ctf_event {
 	int64_t cpu;  /* each of these three may be CTF_UNKNOWN */
 	int64_t pid;
 	int64_t tid;
-	/* Structs, maybe empty. A loss has none. A marker's last field is its message. */
+	/* Each is a struct, perhaps empty; a loss has none. A marker's last field is its formatted
+	 * message. */
 	const struct ctf_value *stream_context;
 	const struct ctf_value *context;
 	const struct ctf_value *fields;

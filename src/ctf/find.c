@@ -23,7 +23,7 @@ static int by_name(const FTSENT **one, const FTSENT **other)
 	return strcmp((*one)->fts_name, (*other)->fts_name);
 }
 
-/* Sets `newest` to when the latest metadata there was written, or to 0 if there is none. */
+/* Adds the traces below `root`. Sets `newest` to when their metadata was last written, or 0 if none is. */
 static struct error *walk(const char *root, struct ctf_folders *folders, uint64_t *newest)
 {
 	*newest = 0;
@@ -70,7 +70,7 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-/* The caller frees the path. `nearest` is offered the folders of other sessions. */
+/* Returns the path of the session's newest folder, or NULL. Other folders are offered to `nearest`. */
 static char *newest_folder(const char *home, const char *session, struct nearest *nearest)
 {
 	struct dirent **entries = NULL;

@@ -25,8 +25,9 @@
 
 #define LARGE_PACKET (32 << 10)
 #define WRITE_BEHIND_STEP ((off_t)4 << 20)
-#define CACHED_STEPS 2	 /* are left alone while the disk takes them */
-#define RETRIED_STEPS 16 /* before those are dropped again, in case the disk was behind */
+#define CACHED_STEPS 2	 /* the newest chunks stay in the page cache while the disk writes them */
+/* This many older chunks are dropped from the cache again, in case the disk was behind. */
+#define RETRIED_STEPS 16
 #define SUBFOLDER "sonde-trace"
 
 struct trace_file {
@@ -39,9 +40,9 @@ struct trace_file {
 struct stream_files {
 	char *name;
 	struct trace_file file;
-	uint64_t part_count;  /* of files created so far */
-	uint64_t lost;	      /* as of the last packet */
-	uint64_t lost_before; /* as of the end of the previous part */
+	uint64_t part_count;  /* how many files the stream has had so far */
+	uint64_t lost;	      /* the count of lost events in the last packet */
+	uint64_t lost_before; /* that count at the end of the previous file */
 	uint64_t end;	      /* the time of the last packet */
 };
 
@@ -51,7 +52,7 @@ struct folder {
 	int descriptor;
 	VEC(char *) created_folders;
 	struct trace_file metadata;
-	off_t close_note; /* its place in the metadata, or 0 */
+	off_t close_note; /* the offset of the "closed" or "opened" note in the metadata, or 0 */
 	VEC(struct stream_files) streams;
 	uint64_t part_size; /* 0 where streams are not split */
 	uint64_t parts_kept;
@@ -69,7 +70,7 @@ static struct error *create_file(const struct folder *folder, const char *name, 
 	return NULL;
 }
 
-/* Keeps the first error. */
+/* Sets `error` if closing fails, unless it is set already. */
 static void close_file(struct trace_file *file, struct error **error)
 {
 	if (file->path && close(file->descriptor) && !*error)
@@ -122,7 +123,7 @@ static bool write_in_steps(const struct trace_file *file, const struct ctf_packe
 	       write_at(file->descriptor, start, sizeof(*start), file->size);
 }
 
-/* Counts the bytes just written, or takes back those of a write that failed. */
+/* Adds the bytes just written to the file's size, or cuts off what a failed write left. */
 static struct error *finish_write(struct trace_file *file, size_t size, bool succeeded)
 {
 	if (succeeded) {
@@ -135,7 +136,8 @@ static struct error *finish_write(struct trace_file *file, size_t size, bool suc
 	return error;
 }
 
-/* Reusing a few pages of the cache is far quicker than filling it, and evicts nobody's data. Never waits. */
+/* Starts writing full chunks to disk, and drops older ones from the page cache, without waiting. Reusing a
+ * few pages is far quicker than filling the cache, and evicts nobody's data. */
 static void write_behind(struct trace_file *file)
 {
 	off_t whole = ALIGN_DOWN(file->size, WRITE_BEHIND_STEP);
@@ -156,7 +158,7 @@ static struct error *append_metadata(struct ctf_sink *sink, const char *text, si
 	return finish_write(file, size, write_at(file->descriptor, text, size, file->size));
 }
 
-/* Where the file system has no locks, a trace that is being written only reads as not closed. */
+/* Locks or unlocks the metadata. If the file system has no locks, readers call the trace incomplete. */
 static void set_being_written(const struct folder *folder, bool is_being_written)
 {
 	fcntl(folder->metadata.descriptor, F_OFD_SETLK,
@@ -165,7 +167,7 @@ static void set_being_written(const struct folder *folder, bool is_being_written
 			       .l_len = 1 });
 }
 
-/* There is one note, which changes in place, so that taking it back needs no room on the disk. */
+/* The one note is overwritten in place, so that reopening a trace works even when the disk is full. */
 static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
 {
 	struct folder *folder = (struct folder *)sink;
@@ -187,7 +189,7 @@ static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
 	return error;
 }
 
-/* Makes `start` that of a packet in the stream's newest part. */
+/* Adjusts a packet's header for the stream's newest file, which is a CTF stream of its own. */
 static struct error *enter_part(struct stream_files *stream, struct ctf_packet_start *start)
 {
 	start->stream |= (stream->part_count - 1) << 32;
@@ -322,7 +324,7 @@ struct error *ctf_folder_refusal(const char *path)
 	return error;
 }
 
-/* Whoever creates the metadata file has the folder. */
+/* Creates the folder and its metadata file. O_EXCL keeps two recorders from sharing one folder. */
 static struct error *claim(struct folder *folder, const char *path)
 {
 	if (!*path)

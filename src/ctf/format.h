@@ -12,15 +12,15 @@
 #define CTF_LAYOUT_VERSION 1
 #define CTF_ENV_LAYOUT "sonde_layout"
 #define CTF_ENV_START "sonde_start_clock"
-/* Marks a trace of the kernel as Sonde's, whose `tracer_name` is the one that Trace Compass expects. */
+/* This key marks a kernel trace as Sonde's, since its `tracer_name` is LTTng's to suit Trace Compass. */
 #define CTF_ENV_VERSION "sonde_version"
-/* Says that the trace gets the first of the two notes below once it is whole. The last note holds. */
+/* This key says that the trace is complete only if the last of the notes below in it is "closed". */
 #define CTF_ENV_MARKS_CLOSE "sonde_marks_close"
 #define CTF_NOTE_CLOSED "/* sonde:closed */\n"
 #define CTF_NOTE_OPENED "/* sonde:opened */\n"
-/* Of the metadata, while the trace is being written. It is past the end, as on SMB a lock bars readers. */
+/* The recorder locks this byte of the metadata. It lies past the end, since on SMB a lock blocks readers. */
 #define CTF_LOCKED_BYTE ((int64_t)1 << 40)
-/* In place of a pid. */
+/* Stands in an event's header for a pid that is not known. */
 #define CTF_UNKNOWN_PROCESS UINT32_MAX
 
 /* Names in the metadata. None can be a user's, as those are spelt by ctf_name_encode(). */

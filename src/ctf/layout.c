@@ -1,3 +1,8 @@
+/*
+ * Metadata describes types by name, and lets a variant or sequence refer to an earlier field by a path.
+ * Looking those up for each event would be slow. So each class is turned once into a tree of fields, in which
+ * every integer has a numbered slot for its latest value, and every reference is the number of such a slot.
+ */
 #include "ctf/layout.h"
 
 #include <inttypes.h>
@@ -6,7 +11,7 @@
 #include "ctf/name.h"
 #include "model/op.h"
 
-/* Aliases let a little text describe a huge tree. */
+/* With aliases, a little metadata can describe a huge tree of fields, so its size is limited. */
 #define DEPTH_LIMIT 200
 #define FIELD_LIMIT 200000
 
@@ -339,7 +344,7 @@ struct error *ctf_lay_out_stream(struct ctf_metadata *metadata, struct ctf_strea
 	return NULL;
 }
 
-/* Puts back a context that the writer declared as the first field. */
+/* Undoes the writer's move of a context with optional values into the first field (see declare.c). */
 static void restore_context(struct ctf_metadata *metadata, struct ctf_layout *layout)
 {
 	const struct ctf_field *fields = layout->scopes[CTF_EVENT_FIELDS];

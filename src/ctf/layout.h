@@ -3,7 +3,7 @@
 
 #include "ctf/metadata.h"
 
-/* This many bytes of a name may be read, however short it is. */
+/* At least this many bytes are readable at a field's name, so that printers can copy it in one piece. */
 #define CTF_NAME_SLACK 32
 
 /* What a field tells the reader, by its name and scope. */
@@ -31,10 +31,8 @@ struct ctf_choice {
 	const struct ctf_field *field;
 };
 
-/*
- * Besides the kinds of types, CTF_TEXT is an array of characters, and CTF_OPTIONAL is a status byte with its
- * variant.
- */
+/* A field can have two kinds that no type has. CTF_TEXT is an array of characters, and CTF_OPTIONAL is a
+ * status byte together with the variant that it selects. */
 struct ctf_field {
 	enum ctf_kind kind;
 	enum ctf_role role;
@@ -44,7 +42,8 @@ struct ctf_field {
 	bool is_signed;
 	bool is_hex;
 	bool is_whole_bytes;  /* a little-endian integer that begins at a byte */
-	uint32_t packed_size; /* in bytes, of a struct of such integers only, with no role; else 0 */
+	/* The bytes of a struct that has only such integers, none with a role; else 0. */
+	uint32_t packed_size;
 	bool is_plain_name;   /* letters, digits and underscores only */
 	uint32_t name_size;
 	const char *name;   /* as the user gave it; "" for an element */
@@ -58,8 +57,7 @@ struct ctf_field {
 	const char *identifier;
 };
 
-/* The usual event header: an id that selects, up to `last_id`, a variant's option with nothing but the time.
- */
+/* Describes the usual compact event header: an id up to `last_id`, followed by nothing but the time. */
 struct ctf_short_header {
 	uint32_t bits; /* in all, 64 at most; 0 if the header has another shape */
 	uint32_t id_bits;
@@ -69,7 +67,7 @@ struct ctf_short_header {
 	uint64_t time_mask;
 };
 
-/* A class's scopes, and those that come before them. A scope that is not declared is an empty struct. */
+/* The scopes of a class, with those that precede them in a packet. An undeclared one is an empty struct. */
 struct ctf_layout {
 	const struct ctf_field *scopes[CTF_SCOPE_COUNT];
 	struct ctf_short_header short_header;
@@ -84,7 +82,7 @@ static inline bool ctf_layout_has_context(const struct ctf_layout *layout)
 	return shared->count || shared->alignment != 1 || own->count || own->alignment != 1;
 }
 
-/* Each makes the class's `layout`, unless it is there. */
+/* Each of these makes the class's `layout`, unless it has one already. */
 struct error *ctf_lay_out_trace(struct ctf_metadata *metadata);
 struct error *ctf_lay_out_stream(struct ctf_metadata *metadata, struct ctf_stream_class *stream);
 struct error *ctf_lay_out_event(struct ctf_metadata *metadata, struct ctf_event_class *event);
@@ -92,7 +90,7 @@ struct error *ctf_lay_out_event(struct ctf_metadata *metadata, struct ctf_event_
 /* The first label of an enum that covers the value, or NULL. */
 const char *ctf_field_label(const struct ctf_field *field, uint64_t value);
 
-/* The same, among the choices of a variant or optional. */
+/* Returns the choice of a variant or optional that covers the value, or NULL. */
 static inline const struct ctf_choice *ctf_field_choice(const struct ctf_field *field, uint64_t value)
 {
 	for (size_t i = 0; i < field->count; i++) {

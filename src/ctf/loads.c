@@ -7,7 +7,7 @@
 #define OPENING "/* sonde:"
 #define CLOSING " */\n"
 
-/* One word in quotes, which can end neither the comment nor the line. */
+/* Writes text as one quoted word, with escapes so that it can end neither the comment nor the line. */
 static void put_text(struct buffer *out, const char *text)
 {
 	buffer_append_text(out, " '");
@@ -126,7 +126,7 @@ static void parse_process(struct ctf_loads *loads, struct words *words)
 		vec_push(&loads->processes, process);
 }
 
-/* The reason is shown on terminals, and a traced program can have chosen some of it. */
+/* A reason is shown on terminals and may hold a traced program's text, so control characters are blanked. */
 static void parse_gap(struct ctf_loads *loads, struct words *words)
 {
 	struct ctf_gap gap = { .time = next_number(words) };
@@ -155,7 +155,7 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 			parse_process(loads, &words);
 		else if (!strcmp(kind, "gap"))
 			parse_gap(loads, &words);
-		/* An earlier note could seem to hold for longer than it did. */
+		/* If this was a process's note, its previous one would seem to be still valid. */
 		if (words.failed) {
 			loads->processes.count = 0;
 			return;

@@ -1,6 +1,6 @@
 /*
- * Which processes a trace is of, what they had loaded where, and what was not followed. These notes are
- * comments in the metadata, so other readers pass over them. docs/trace-format.md gives their form.
+ * Notes in the metadata that say which processes were traced, what they had loaded where, and where events
+ * may be missing. They are comments, so other readers skip them. docs/trace-format.md gives their form.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "base/vec.h"
 
-/* Addresses are the file's own. */
+/* The addresses of functions and objects are those in the file, before any load bias is added. */
 struct ctf_function {
 	uint64_t address;
 	uint64_t size;
@@ -20,7 +20,8 @@ struct ctf_object {
 	uint64_t code_end;
 	const char *build_id; /* "" if it has none */
 	const char *path;
-	VEC(struct ctf_function) functions; /* by address; none where they are left to the file */
+	/* Sorted by address; empty if the names are to be read from the file. */
+	VEC(struct ctf_function) functions;
 };
 
 struct ctf_placement {
@@ -28,7 +29,7 @@ struct ctf_placement {
 	uint64_t bias;
 };
 
-/* It holds from `time` until the pid's next one. */
+/* What a process had loaded, from `time` until the next note for the same pid. */
 struct ctf_process {
 	uint64_t time; /* by the trace's clock */
 	uint64_t pid;
@@ -55,6 +56,6 @@ void ctf_note_object(struct buffer *out, const struct ctf_object *object);
 void ctf_note_process(struct buffer *out, const struct ctf_process *process);
 void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap);
 
-/* Adds the notes among some metadata. One that is unsound voids those of processes. */
+/* Adds the notes found in some metadata. A malformed note ends parsing, and drops all notes of processes. */
 void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *text, size_t size);
 void ctf_loads_deinit(struct ctf_loads *loads);

@@ -55,7 +55,7 @@ static const struct ctf_value *take_argument(struct scanner *scanner)
 	return argument;
 }
 
-/* A width or a precision. False if it is "*" and has no argument. */
+/* Reads a width or a precision. Returns false if it is "*" and no integer argument is left for it. */
 static bool scan_amount(struct scanner *scanner, int *amount)
 {
 	if (*scanner->at != '*') {
@@ -70,7 +70,7 @@ static bool scan_amount(struct scanner *scanner, int *amount)
 	return true;
 }
 
-/* Begins after the percent sign. */
+/* Reads a conversion, from just after its percent sign. Returns false if it cannot be formatted. */
 static bool scan_conversion(struct scanner *scanner, struct conversion *conversion)
 {
 	*conversion = (struct conversion){ .precision = -1, .bits = 32 };
@@ -123,7 +123,7 @@ static bool put_number(struct buffer *out, const struct conversion *conversion)
 	return true;
 }
 
-/* A wide one becomes UTF-8. */
+/* Formats %c. A wide character is written as UTF-8. */
 static void put_character(struct buffer *out, const struct conversion *conversion)
 {
 	bool is_wide = conversion->letter == 'C' || conversion->bits == 64;
@@ -147,7 +147,7 @@ static void put_pointer(struct buffer *out, const struct conversion *conversion)
 	put_text(out, conversion, text, strlen(text));
 }
 
-/* False if the argument does not suit it. */
+/* Returns false if the argument's type does not suit the conversion. */
 static bool put_conversion(struct buffer *out, const struct conversion *conversion)
 {
 	const struct ctf_value *value = conversion->value;

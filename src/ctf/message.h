@@ -6,5 +6,6 @@
 
 extern const struct ctf_field ctf_message_field;
 
-/* `arguments` is a struct. The value's text lies in `text`, whose old content goes. */
+/* Formats the struct `arguments` into `text`, replacing its content, and returns a value that points
+ * there. */
 struct ctf_value ctf_message_make(struct buffer *text, const char *format, const struct ctf_value *arguments);

@@ -1,5 +1,4 @@
-/* The blocks at the top level of TSDL. Keys that mean nothing here are skipped, so that the format can grow.
- */
+/* Parses the top-level blocks of TSDL. Unknown keys are skipped, so that the format can grow. */
 #include "ctf/metadata.h"
 
 #include <ctype.h>
@@ -35,7 +34,7 @@ static bool accept_type_declaration(struct tsdl *parser)
 	return true;
 }
 
-/* False at the end of the block, which it takes. */
+/* Reads the next entry of a block. At the block's end, moves past it and returns false. */
 static bool next_entry(struct tsdl *parser, struct entry *entry)
 {
 	while (accept_type_declaration(parser))
@@ -247,7 +246,7 @@ static uint32_t read_word(struct cursor *cursor, bool is_swapped)
 	return is_swapped ? __builtin_bswap32(word) : word;
 }
 
-/* Gives the text of the packets before any damage. */
+/* Extracts the text from packetized metadata. After damage, `text` holds what came before it. */
 static struct error *unpack(const struct buffer *file, bool is_swapped, struct buffer *text)
 {
 	for (struct cursor cursor = cursor_over(file->bytes, file->size); cursor_left(&cursor);) {

@@ -92,16 +92,16 @@ struct ctf_event_class {
 	const char *format; /* a marker's, or NULL */
 	const struct ctf_type *scopes[CTF_SCOPE_COUNT];
 	struct ctf_layout *layout;
-	const struct ctf_plain *plain; /* made with the first event, for a class of that shape */
+	const struct ctf_plain *plain; /* how to decode it quickly, or NULL; see plain.h */
 	size_t number;		       /* from 0, in its trace */
-	size_t serial;		       /* likewise, among all that this process has read */
+	size_t serial;		       /* from 0, among the classes of all traces that this process has read */
 };
 
 struct ctf_stream_class {
 	uint64_t id;
 	const struct ctf_type *scopes[CTF_SCOPE_COUNT];
 	struct ctf_layout *layout;
-	struct ctf_recent_class *recent; /* classes of the events read lately, by the low bits of their ids */
+	struct ctf_recent_class *recent; /* a cache of event classes, indexed by the low bits of their ids */
 	size_t recent_count;
 };
 
@@ -117,9 +117,9 @@ struct ctf_metadata {
 	const char *domain;
 	bool is_sondes;
 	uint64_t layout_version;
-	bool is_open; /* its recorder marks a clean close, and has not */
+	bool is_open; /* the recorder would have marked a clean close, and has not */
 	bool has_start;
-	uint64_t start; /* by the first clock */
+	uint64_t start; /* when recording began, by the first clock */
 	VEC(struct ctf_clock_class) clocks;
 	VEC(struct ctf_stream_class *) streams;
 	VEC(struct ctf_event_class *) events;
@@ -129,13 +129,13 @@ struct ctf_metadata {
 	size_t last_name_scope;
 };
 
-/* Adds the declarations of some TSDL text. After an error, those before it stand. */
+/* Adds the declarations in some TSDL text. After an error, those that came before it are kept. */
 struct error *ctf_metadata_parse(struct ctf_metadata *metadata, const char *text, size_t size);
-/* The same for a file, plain or in packets. */
+/* Adds the declarations in a metadata file, which may be plain text or in packets. */
 struct error *ctf_metadata_load(struct ctf_metadata *metadata, const char *path);
 void ctf_metadata_deinit(struct ctf_metadata *metadata);
 
-/* NULL where there is none. */
+/* These return NULL if no such class is declared. */
 struct ctf_stream_class *ctf_metadata_stream(const struct ctf_metadata *metadata, uint64_t id);
 struct ctf_event_class *ctf_metadata_event(const struct ctf_metadata *metadata, uint64_t stream_id,
 					   uint64_t id);

@@ -1,4 +1,6 @@
-/* The quick way to decode the usual event: whole-byte numbers and strings, and no context. For run.c. */
+/*
+ * The fast path for decoding a "plain" event: one with only whole-byte numbers and strings, and no context.
+ */
 #pragma once
 
 #include <endian.h>
@@ -10,18 +12,18 @@ struct ctf_plain_member {
 	const struct ctf_field *field;
 	size_t size; /* 0 for a string */
 	uint64_t mask;
-	uint64_t sign; /* its bit, or 0 */
+	uint64_t sign; /* the sign bit, or 0 if it is unsigned */
 };
 
 struct ctf_plain {
 	const struct ctf_field *fields;
-	size_t size; /* of its numbers */
+	size_t size; /* the bytes that the numbers take together */
 	size_t count;
 	bool has_text;
 	struct ctf_plain_member members[];
 };
 
-/* NULL if the class, which is laid out, has another shape. */
+/* Returns NULL if the class's events are not plain. The class must have its layout already. */
 const struct ctf_plain *ctf_plain_make(struct arena *arena, const struct ctf_event_class *class);
 
 const uint8_t *ctf_plain_decode_with_text(const struct ctf_plain *plain, const uint8_t *bytes,
@@ -37,7 +39,7 @@ static inline void ctf_plain_decode_number(const struct ctf_plain_member *member
 	value->span = 1;
 }
 
-/* Writes a value for the struct and one for each member. Returns where the bytes end; NULL if past `end`. */
+/* Writes a value for the struct and one for each member. Returns the event's end, or NULL if past `end`. */
 static inline const uint8_t *ctf_plain_decode(const struct ctf_plain *plain, const uint8_t *bytes,
 					      const uint8_t *end, struct ctf_value *value)
 {

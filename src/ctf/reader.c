@@ -1,3 +1,8 @@
+/*
+ * Merges any number of streams by time, with a heap of the streams ordered by their next event. Most events
+ * skip the heap: a stream decodes a run of them ahead (run.h), and they are handed out for as long as no
+ * other stream has an earlier one.
+ */
 #include "ctf/reader.h"
 
 #include <dirent.h>
@@ -13,19 +18,19 @@
 #define WINDOW_BUDGET ((size_t)16 << 20)
 #define LARGEST_WINDOW ((size_t)128 << 10)
 #define SMALLEST_WINDOW ((size_t)4 << 10)
-#define RUN_LIMIT 512 /* streams that have one at a time */
+#define RUN_LIMIT 512 /* the most streams that may have a struct ctf_run at one time */
 
 struct ctf_reader {
 	struct arena arena;
 	VEC(struct ctf_trace *) traces;
 	VEC(struct ctf_stream *) streams;
-	/* Streams whose next item is known, as a heap with the earliest first; and those yet to be asked. */
+	/* `heap` has the streams whose next item is known, earliest first. `waiting` has the others. */
 	VEC(struct ctf_stream *) heap;
 	VEC(struct ctf_stream *) waiting;
 	bool first_is_taken;
 	struct map loss_counts;
 	struct ctf_event event;
-	const struct ctf_event *taken; /* that, or one of a run */
+	const struct ctf_event *taken; /* the latest event handed out: `event`, or one in a run */
 	size_t run_count;
 };
 
@@ -108,9 +113,9 @@ struct error *ctf_reader_add_folder(struct ctf_reader *reader, const char *path)
 	size_t waiting_before = reader->waiting.count;
 	scoped_free char *metadata_path = xformat("%s/" CTF_METADATA_FILE, path);
 	trace->folder = arena_strdup(&reader->arena, path);
-	/* A trace that is closed after its sizes are taken has more than is read. */
+	/* Test the lock first: a trace that is closed after its files are measured is not read in full. */
 	bool was_locked = is_locked_by_recorder(metadata_path);
-	/* Sizes first: the metadata of a trace that is being recorded then covers all that is read. */
+	/* Measure the streams before reading the metadata, which then declares every event that is read. */
 	TRY(add_files(reader, trace, path));
 	struct error *error = ctf_metadata_load(&trace->metadata, metadata_path);
 	if (was_locked || trace->metadata.is_open)
@@ -235,7 +240,7 @@ static struct error *set_first_aside(struct ctf_reader *reader, struct error *da
 	return damage;
 }
 
-/* Whether the first stream, which gave the latest event, goes on with a run. */
+/* Whether the stream that gave the latest event has more in its run. Refills the run if it can. */
 static inline bool has_run(struct ctf_reader *reader, struct ctf_stream *stream)
 {
 	if (ctf_run_has_next(stream->run))
@@ -316,7 +321,7 @@ static inline bool stays_first(const struct ctf_reader *reader, int64_t time)
 	       (reader->heap.count < 3 || time < heap[2]->time);
 }
 
-/* The first stream's run goes on before `until`, but another stream may come first. */
+/* Takes the next event when the first stream's run has one in time, but another stream may be earlier. */
 static __attribute__((noinline)) struct error *next_of_another(struct ctf_reader *reader, int64_t until,
 							       const struct ctf_event **event)
 {

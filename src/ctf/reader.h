@@ -19,13 +19,13 @@ struct ctf_stream *ctf_reader_add_stream(struct ctf_reader *reader, struct ctf_t
 					 const char *name);
 void ctf_reader_feed(struct ctf_reader *reader, struct ctf_stream *stream, const void *packet, size_t size);
 
-/* NULL past the last. */
+/* Returns NULL if `number` is past the last trace. */
 struct ctf_trace *ctf_reader_trace(const struct ctf_reader *reader, size_t number);
-/* When the earliest trace starts, in nanoseconds since 1970. Ask before the first event. */
+/* Returns when the earliest trace starts, in nanoseconds since 1970. Call it before reading any event. */
 int64_t ctf_reader_start(const struct ctf_reader *reader);
 /* Lets the reader leave out whole packets before this time. */
 void ctf_reader_skip_before(struct ctf_reader *reader, int64_t time);
-/* Gives nothing of this trace. Ask before the first event. */
+/* Skips all events of this trace. Call it before reading any event. */
 void ctf_reader_leave_out(struct ctf_reader *reader, const struct ctf_trace *trace);
 /* How many bytes of the streams are read, and how many there are. */
 void ctf_reader_progress(const struct ctf_reader *reader, uint64_t *done, uint64_t *total);
@@ -35,5 +35,5 @@ void ctf_reader_progress(const struct ctf_reader *reader, uint64_t *done, uint64
  * names a damaged file and the offset, and the next call goes on with what is intact.
  */
 struct error *ctf_reader_next(struct ctf_reader *reader, int64_t until, const struct ctf_event **event);
-/* Just after an event: how many more, maybe none, are at hand in an array. They are the next in order. */
+/* Right after ctf_reader_next(), takes the events that follow and are decoded already. Returns how many. */
 size_t ctf_reader_more(struct ctf_reader *reader, int64_t until, const struct ctf_event **events);

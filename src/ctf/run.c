@@ -2,7 +2,7 @@
 
 #include "ctf/stream.h"
 
-/* All that the events of a run have in common. */
+/* Fills in what all the events of a run have in common, unless it is there from the previous run. */
 static void prepare(struct ctf_run *run, const struct ctf_event *taken)
 {
 	struct ctf_event model = *taken;
@@ -33,7 +33,7 @@ bool ctf_run_fill(struct ctf_run *run, struct ctf_stream *stream, const struct c
 		const struct ctf_recent_class *recent =
 			ctf_stream_read_short_header(stream, &header, at, &next_clock);
 		const struct ctf_plain *plain = recent ? recent->plain : NULL;
-		/* Text stays in the window, and that of a stream fed from memory may move. */
+		/* Strings point into the window, which may move if the stream is fed from memory. */
 		if (!plain || plain->count >= room || (plain->has_text && !stream->window.path))
 			break;
 		const uint8_t *after = ctf_plain_decode(plain, at + header.bits / 8, end, values);

@@ -18,8 +18,8 @@ struct ctf_run {
 	struct ctf_value values[CTF_RUN_VALUES];
 };
 
-/* Just after an event was taken: decodes some that follow it, and moves the stream past them. False if none.
- */
+/* Decodes the plain events that follow `taken`, and moves the stream past them. Returns false if none
+ * does. */
 bool ctf_run_fill(struct ctf_run *run, struct ctf_stream *stream, const struct ctf_event *taken);
 
 static inline bool ctf_run_has_next(const struct ctf_run *run)

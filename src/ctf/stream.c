@@ -27,7 +27,7 @@ static uint64_t item_offset(const struct ctf_stream *stream)
 	return stream->packet_offset + stream->item_position / 8;
 }
 
-/* Gives up the packet. */
+/* Abandons the current packet, starts the search for the next, and adds the offset to the error. */
 static struct error *damaged(struct ctf_stream *stream, struct error *error)
 {
 	if (stream->is_in_packet)
@@ -64,7 +64,7 @@ static struct error *load(struct ctf_stream *stream, uint64_t offset)
 	return error;
 }
 
-/* After a failed attempt from `position`: NULL if another may succeed. */
+/* After decoding from `position` has failed, loads more bytes for another try, or reports the damage. */
 static struct error *prepare_retry(struct ctf_stream *stream, enum ctf_outcome outcome, uint64_t position)
 {
 	if (outcome == CTF_NO_SUCH_CHOICE)
@@ -111,7 +111,7 @@ static inline uint64_t role_mask(const struct ctf_stream *stream, enum ctf_role 
 	return UINT64_MAX >> (64 - stream->decoder.role_bits[role]);
 }
 
-/* The clock after a field that may hold only its low bits, which have wrapped once at most. */
+/* Returns the clock's value at a field that may hold only its low bits. They have wrapped once at most. */
 static inline uint64_t clock_after(const struct ctf_stream *stream, enum ctf_role role)
 {
 	if (!stream->decoder.role_bits[role])
@@ -119,7 +119,7 @@ static inline uint64_t clock_after(const struct ctf_stream *stream, enum ctf_rol
 	return stream->clock + ((stream->decoder.roles[role] - stream->clock) & role_mask(stream, role));
 }
 
-/* The streams of a class share a table, which grows with the metadata. */
+/* Gives the stream its class's cache of event classes, after enlarging that if the metadata has grown. */
 static void make_recent(struct ctf_stream *stream)
 {
 	struct ctf_metadata *metadata = &stream->trace->metadata;

@@ -23,7 +23,7 @@ struct ctf_stream {
 	/* What ctf_stream_advance() found, and its time. */
 	enum ctf_next next;
 	int64_t time;
-	struct ctf_run *run; /* or NULL; its events come first */
+	struct ctf_run *run; /* events that were decoded ahead, and come first; may be NULL */
 
 	struct ctf_trace *trace;
 	const char *name;
@@ -41,34 +41,34 @@ struct ctf_stream {
 	struct ctf_stream_class *class;
 	struct ctf_timescale timescale;
 	uint64_t clock;
-	uint64_t last_clock; /* that an event of the packet can have */
+	uint64_t last_clock; /* the latest time that an event of this packet can have */
 	struct ctf_short_header short_header;
 	struct ctf_event_class *event_class;
-	struct ctf_recent_class *recent; /* its class's, or an older one */
+	struct ctf_recent_class *recent; /* the stream class's cache, or an earlier and smaller one */
 	uint64_t recent_mask;
 
 	bool has_loss;	   /* the packet's count of lost events differs from the one before */
 	uint64_t lost;	   /* that count */
-	uint64_t reported; /* and how much of it was given out */
+	uint64_t reported; /* the part of that count that was reported already */
 
-	bool is_searching;    /* for a packet, after damage */
-	uint64_t search_from; /* all before it is dealt with */
+	bool is_searching;    /* looking for the next packet, after damage */
+	uint64_t search_from; /* the offset at which that search begins */
 };
 
-/* A scope that is not declared. */
+/* The empty struct that stands for a scope that is not declared. */
 extern const struct ctf_value ctf_nothing;
 
 void ctf_stream_deinit(struct ctf_stream *stream);
-/* Finds what comes next. After an error, which is damage, it may be called again and goes on past that. */
+/* Finds the next event or loss. An error means damage, and the next call goes on past it. */
 struct error *ctf_stream_advance(struct ctf_stream *stream);
-/* Gives what was found; a loss may turn out to be 0. `counts` holds those of streams that span several files.
- */
+/* Decodes what was found. A loss may turn out to be 0. `counts` carries loss counts from file to file. */
 struct error *ctf_stream_take(struct ctf_stream *stream, struct map *counts, struct ctf_event *event);
 void ctf_stream_feed(struct ctf_stream *stream, const void *packet, size_t size);
-/* For a stream that is otherwise unused: when its first packet begins. */
+/* Finds when the first packet begins. The stream cannot be read afterwards. */
 bool ctf_stream_find_begin(struct ctf_stream *stream, int64_t *time);
 
-/* Moves the clock on to the header at `bytes`. NULL unless it is short, sound, and of a class seen lately. */
+/* Reads the event header at `bytes`, and moves `clock` on to its time. Returns NULL unless the header is
+ * compact, its time is possible, and its class is in the cache. */
 static inline const struct ctf_recent_class *
 ctf_stream_read_short_header(const struct ctf_stream *stream, const struct ctf_short_header *header,
 			     const uint8_t *bytes, uint64_t *clock)
@@ -81,7 +81,8 @@ ctf_stream_read_short_header(const struct ctf_stream *stream, const struct ctf_s
 	return id <= header->last_id && recent->key == id + 1 && *clock <= stream->last_clock ? recent : NULL;
 }
 
-/* Within a packet, finds such an event. If false, nothing has changed. */
+/* The fast path of ctf_stream_advance(), for such a header. Returns false, and changes nothing, for
+ * others. */
 static inline bool ctf_stream_advance_quickly(struct ctf_stream *stream)
 {
 	struct ctf_decoder *decoder = &stream->decoder;

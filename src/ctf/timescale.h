@@ -1,4 +1,4 @@
-/* From a clock's values to nanoseconds since 1970, with no division for each. */
+/* Converts a clock's values to nanoseconds since 1970, by multiplying instead of dividing. */
 #pragma once
 
 #include "base/quantity.h"

@@ -1,6 +1,6 @@
 /*
  * The parser of TSDL, CTF's metadata language: tsdl_tokens.c, tsdl_types.c and metadata.c. The first error is
- * kept and ends the input, so that the rules need not check after each step.
+ * kept and ends the input, so that the grammar's functions need not check for one after each token.
  */
 #pragma once
 
@@ -42,11 +42,11 @@ struct tsdl_value {
 
 void tsdl_fail(struct tsdl *parser, const char *format, ...) PRINTF_LIKE(2);
 void tsdl_advance(struct tsdl *parser);
-/* Whether this word or sign comes next. tsdl_accept() also takes it, and tsdl_expect() insists. */
+/* Whether this word or sign comes next. tsdl_accept() also takes it; tsdl_expect() fails without it. */
 bool tsdl_sees(const struct tsdl *parser, const char *text);
 bool tsdl_accept(struct tsdl *parser, const char *text);
 void tsdl_expect(struct tsdl *parser, const char *text);
-/* Takes the '}' of a block, or says that the block goes on. */
+/* Returns true if the block has more in it. Otherwise takes its closing '}'. */
 bool tsdl_block_continues(struct tsdl *parser);
 /* Text lives in the metadata's arena. A path is words with dots between them. */
 const char *tsdl_take_text(struct tsdl *parser);
@@ -56,7 +56,7 @@ struct tsdl_value tsdl_value(struct tsdl *parser);
 uint64_t tsdl_number_of(struct tsdl *parser, const char *key, struct tsdl_value value);
 enum ctf_byte_order tsdl_byte_order_of(struct tsdl *parser, struct tsdl_value value);
 
-/* Never NULL. */
+/* Parses a type. It returns an empty struct after an error, never NULL. */
 const struct ctf_type *tsdl_type(struct tsdl *parser);
 /* Takes a typealias or typedef, if one comes next. */
 bool tsdl_accept_alias(struct tsdl *parser);

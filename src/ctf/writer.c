@@ -13,7 +13,7 @@ struct ctf_stream_writer {
 	const char *name;
 	uint32_t cpu;
 	bool has_begun;
-	size_t number; /* given at its first packet */
+	size_t number; /* SIZE_MAX until its first packet */
 };
 
 struct ctf_writer {

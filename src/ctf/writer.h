@@ -15,28 +15,25 @@ struct ctf_sink {
 	/* One whole packet. Streams are numbered from 0 as they first appear, and `name` suits a file. */
 	struct error *(*append_packet)(struct ctf_sink *sink, size_t stream, const char *name,
 				       const void *packet, size_t size, uint64_t event_count);
-	/* No stream will bring an event older than this clock value (one that does is still kept). */
+	/* Promises that no event older than this clock value is expected. One that still comes is kept. */
 	struct error *(*advance)(struct ctf_sink *sink, uint64_t time);
 	/* Completes the output and frees the sink. */
 	struct error *(*close)(struct ctf_sink *sink);
-	/* May be NULL. Comes first, with a packet of this trace that has no events, at the time of its start.
-	 */
+	/* May be NULL. It is called first, with an empty packet of this trace, dated at the trace's start. */
 	void (*begin)(struct ctf_sink *sink, const struct ctf_packet_start *empty);
-	/*
-	 * May be NULL. Marks the trace as closed: it has been given every event and every loss. Or takes that
-	 * back, before more can happen.
-	 */
+	/* May be NULL. Marks the trace as holding every event and loss, or unmarks it before more are
+	 * added. */
 	struct error *(*mark_closed)(struct ctf_sink *sink, bool is_closed);
 };
 
 /*
- * A sink that fills a folder, which it creates. Refuses one that cannot be written or already holds a trace
- * (the error's `number` is then EEXIST). In a folder that holds other files, the trace goes in a subfolder.
- * The folder may be renamed while it is being filled.
- * After a failed write, a full disk for one, the files end at a whole packet and the trace opens.
+ * Creates a folder, and a sink that fills it. Fails if it cannot be written, or holds a trace already (the
+ * error's `number` is then EEXIST). If it holds other files, the trace goes in a subfolder. The folder may be
+ * renamed meanwhile. After a failed write, as on a full disk, each file ends at a whole packet and the trace
+ * still opens.
  */
 struct error *ctf_folder_create(const char *path, struct ctf_sink **sink);
-/* That error. */
+/* Makes the error that says that `path` already holds a trace. */
 struct error *ctf_folder_refusal(const char *path);
 /*
  * Before the first packet: splits each stream into files NAME_N of `size` bytes at most (or of one packet, if
@@ -74,7 +71,7 @@ void ctf_writer_declare(struct ctf_writer *writer, uint32_t id, const struct eve
 /* Where to append the notes of ctf/loads.h, which go with the declarations. */
 struct buffer *ctf_writer_notes(struct ctf_writer *writer);
 struct error *ctf_writer_flush(struct ctf_writer *writer);
-/* Flushes, and then see the sink's mark_closed(). Readers call a trace without that mark incomplete. */
+/* Flushes, then calls the sink's mark_closed(). Readers call a trace without that mark incomplete. */
 struct error *ctf_writer_mark_closed(struct ctf_writer *writer, bool is_closed);
 /* The writer owns the stream. */
 struct ctf_stream_writer *ctf_writer_add_stream(struct ctf_writer *writer, const char *name, uint32_t cpu);

@@ -30,13 +30,12 @@ struct channel_geometry {
 	uint32_t blocking_timeout_us; /* 0 for none */
 };
 
-/* A thread, as its process sees it. Both ids are below 2^22. */
+/* A writer is a thread's pid and tid, as its own process sees them, in one word. Both are below 2^22. */
 #define WRITER_PID_SHIFT 22
 #define WRITER(pid, tid) ((uint64_t)(pid) << WRITER_PID_SHIFT | (tid))
 #define WRITER_PID(writer) ((uint32_t)((writer) >> WRITER_PID_SHIFT) & 0x3fffff)
 #define WRITER_TID(writer) ((uint32_t)(writer)&0x3fffff)
-/* In a lock: the holder's ids mean the same to the consumer, which may free the lock if that thread is gone.
- */
+/* Set in a lock if its holder's ids are valid for the consumer, which may then free a dead thread's lock. */
 #define LOCK_VISIBLE ((uint64_t)1 << 63)
 
 #define RING_CONTROL_SHIFT 7
@@ -46,10 +45,10 @@ struct channel_geometry {
 struct ring {
 	uint64_t head; /* events so far in the upper half, bytes so far in the lower; each wraps by itself */
 	uint64_t writer; /* the thread that may use a compact header next, or 0 */
-	uint32_t epoch;	 /* while the upper half of the time is this */
+	uint32_t epoch;	 /* the upper half of the time, for which that holds */
 	uint64_t lost;
 	uint64_t lock;	/* not in lane 0 */
-	uint64_t stuck; /* in lane 1: the state of this CPU's lanes when a wait for one was last in vain */
+	uint64_t stuck; /* in lane 1: the state of this CPU's lanes when a wait for a lane last timed out */
 	_Alignas(64) uint32_t tail; /* bytes consumed so far */
 };
 
@@ -66,7 +65,7 @@ struct channel_header {
 	 * from an earlier recording, where the id meant something else, writes nothing.
 	 */
 	uint32_t keys[CHANNEL_EVENT_LIMIT];
-	uint64_t losses[CHANNEL_EVENT_LIMIT]; /* the rings' own counts again, by event */
+	uint64_t losses[CHANNEL_EVENT_LIMIT]; /* the losses that the rings count, but by event id */
 	/* A futex. While it is set, the consumer does not poll, and whoever fills a sub-buffer must wake it.
 	 */
 	uint32_t consumer_sleeps;
@@ -95,7 +94,7 @@ static inline size_t channel_size(struct channel_geometry geometry)
 	return channel_data_offset(geometry, channel_ring_count(geometry));
 }
 
-/* The full count of events at `head`, given that of a moment less than 2^32 events earlier. */
+/* Widens the 32-bit count of events in `head`, given the full count less than 2^32 events earlier. */
 static inline uint64_t head_event_count(uint64_t head, uint64_t earlier)
 {
 	return earlier + (uint32_t)((head >> 32) - earlier);

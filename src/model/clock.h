@@ -9,7 +9,7 @@ struct trace_clock {
 	uint64_t frequency;
 };
 
-/* Nanoseconds a tick, times 2^32. */
+/* Returns the nanoseconds in one tick, times 2^32. */
 static inline uint64_t trace_clock_scale(struct trace_clock clock)
 {
 	return (uint64_t)(((unsigned __int128)1000000000 << 32) / clock.frequency);

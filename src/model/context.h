@@ -15,9 +15,9 @@ struct context {
 	bool is_hex;
 };
 
-/* NULL past the last. */
+/* Returns NULL if `index` is past the last context. */
 const char *context_name_at(size_t index);
 /* An unknown name is refused, with the list of those that there are. */
 struct error *context_find(const char *name, const struct context **found);
-/* Appends the steps that write one context field, and describes that field. */
+/* Appends the ops that write one context field, and describes that field. */
 struct error *context_append(const char *name, struct arena *arena, op_list *ops, struct field *field);

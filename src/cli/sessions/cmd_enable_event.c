@@ -13,7 +13,7 @@ struct enabling {
 	char *located; /* a uprobe, as a PROBE */
 	pid_list pids;
 	VEC(char *) exclusions;
-	struct buffer excluding; /* as it is told */
+	struct buffer excluding; /* the exclusions, as they appear in messages */
 };
 
 static void enabling_deinit(struct enabling *enabling)

@@ -1,4 +1,6 @@
-/* Sonde lets the daemon take hold of it and becomes the command, which so keeps its pid, signals and status.
+/*
+ * `sonde run` has the daemon attach to it, and then execs the command, which so keeps its pid, signals and
+ * exit status.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-/* What the session commands share. A function here that returns an int gives an exit status, having said why.
+/*
+ * What the session commands share. A function that returns an int prints any error, and gives an exit status.
  */
 #pragma once
 
@@ -28,8 +29,7 @@ enum lttng_status {
 	STATUS_BAD_FILTER = 106,
 };
 
-/* A command's exit status for a code. A list ends with `{ SONDE_CTL_OK, STATUS }`, for every other failure.
- */
+/* Maps a code of libsonde-ctl to an exit status. A list ends with `{ SONDE_CTL_OK, STATUS }`, the default. */
 struct outcome {
 	enum sonde_ctl_code code;
 	int status;
@@ -62,11 +62,11 @@ DEFINE_SCOPED(struct sonde_ctl_listing, sonde_ctl_listing_free)
 
 /* Takes `named` if it is not NULL, else the session of -s, else the current one. */
 int control_need_session(struct controller *control, const char *named);
-/* Gives the handle the one domain that was named. */
+/* Checks that exactly one of -u and -k was given, and sets that domain on the handle. */
 int control_need_domain(const struct controller *control);
 /* "ust" or "kernel", as in LTTng's messages. */
 const char *control_domain_word(const struct controller *control);
-/* Says the last request's warnings and error. With NULL `outcomes`, any failure is 1. */
+/* Prints the last request's warnings and error. If `outcomes` is NULL, any failure gives the status 1. */
 int control_report(const struct controller *control, enum sonde_ctl_code code,
 		   const struct outcome *outcomes);
 /* Lists the session, or all for NULL. */
@@ -82,7 +82,7 @@ int control_for_sessions(struct controller *control, bool all, control_action ac
 void tell(const char *format, ...) PRINTF_LIKE(1);
 /* A line on stderr, unless -q was given. Returns 1. */
 int complain(const char *format, ...) PRINTF_LIKE(1);
-/* The same for an error, which is dropped; 0 for NULL. */
+/* Prints an error in that way, and frees it. Returns 0 for NULL. */
 int complain_of(struct error *error);
 /* A line of JSON on stdout, with U+FFFD for bytes that are not UTF-8. */
 void tell_json(const char *json);

@@ -117,7 +117,7 @@ static bool has_trace_since(const char *name, uint64_t time)
 	return false;
 }
 
-/* The session destroyed last may have written anywhere. */
+/* The session that was destroyed last may have written outside sonde-traces, so its folder was saved. */
 static struct error *find_on_disk(const char *name, struct ctf_folders *folders)
 {
 	scoped_free char *path = state_path(LAST);

@@ -9,7 +9,7 @@
 /* NULL if there is none. The caller frees it. */
 char *current_session(void);
 struct error *current_session_set(const char *name);
-/* Ends the session's being current, if it is, and notes its folder for find_session_traces(). */
+/* Unsets the current session if it is this one, and remembers its folder for find_session_traces(). */
 struct error *current_session_destroyed(const struct sonde_ctl_session *session);
 
 /*

@@ -9,7 +9,7 @@
 
 #define BLANK_LINE() tell("%s", "")
 
-/* Tells LABEL and the values that `getter` gives for 0, 1..., if there are any. */
+/* Prints LABEL and the values that `getter` returns for 0, 1 and so on until `end`, if there are any. */
 #define TELL_ALL(label, format, end, getter, ...)                                                  \
 	do {                                                                                       \
 		scoped(buffer_deinit) struct buffer all = { 0 };                                   \
@@ -30,7 +30,7 @@ static void tell_text(const char *label, const char *text)
 		tell("%s%s", label, text);
 }
 
-/* `zero` is told in place of 0, unless it is NULL. */
+/* Prints the text `zero` in place of an amount of 0, unless that text is NULL. */
 static void tell_amount(const char *label, uint64_t amount, const char *unit, const char *zero)
 {
 	if (amount || !zero)
