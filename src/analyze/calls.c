@@ -1,6 +1,7 @@
 /*
- * Entries or exits may be lost or filtered out. So an exit closes the latest entry of its function and all
- * after it, and nothing if there is none. Threads share a fixed table, and a newcomer takes the place.
+ * Entries or exits may be lost or filtered out. So an exit closes its function's latest entry and all later
+ * ones, or nothing if there is no such entry. Threads share a table of fixed size, where a new thread
+ * replaces an old one.
  */
 #include "analyze/calls.h"
 
@@ -30,7 +31,7 @@ void calls_deinit(struct calls *calls)
 	free(calls->stacks);
 }
 
-/* 0 unless the name has that ending. */
+/* Hashes the name without `ending`. Returns 0 if it does not end that way. */
 static uint64_t function_key(const struct ctf_trace *trace, const char *name, const char *ending)
 {
 	size_t size = strlen(name) - strlen(ending);

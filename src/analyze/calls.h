@@ -12,5 +12,5 @@ struct calls {
 };
 
 void calls_deinit(struct calls *calls);
-/* The number of calls that are open around the event. Give it events in order. */
+/* Returns how many calls are open around the event. Events must be given in order. */
 size_t calls_follow(struct calls *calls, const struct ctf_event *event);

@@ -1,5 +1,4 @@
-/* A zeroed note of one size for each class of events, made when it is first asked for. A zeroed table is
- * empty. */
+/* Lets a module keep data of its own for each class of events. A zeroed table is empty. */
 #pragma once
 
 #include "ctf/event.h"

@@ -1,4 +1,7 @@
-/* Prints times. The calendar is consulted once a second, and most digits are those of the time before. */
+/*
+ * Prints timestamps quickly. It caches the text up to the last four digits, and consults the calendar once a
+ * second.
+ */
 #pragma once
 
 #include "analyze/output.h"
@@ -11,7 +14,7 @@ struct clock_face {
 	int64_t second_start;
 	int64_t step_start;
 	size_t second_size;
-	size_t size; /* of the text, which lacks the digits within a step */
+	size_t size; /* of the text, which lacks the last four digits */
 	char text[OUTPUT_BLOCK];
 };
 

@@ -76,7 +76,7 @@ static void print_float(struct buffer *out, const struct ctf_value *value)
 
 static void print_value(struct json_printer *printer, struct buffer *out, const struct ctf_value *value);
 
-/* Each with a comma after it. */
+/* Prints each member with a comma after it. close_list() removes the last comma. */
 static inline void print_members(struct json_printer *printer, struct buffer *out,
 				 const struct ctf_value *value)
 {
@@ -134,7 +134,7 @@ void json_print_value(struct buffer *out, const struct ctf_value *value)
 	print_value(&(struct json_printer){ 0 }, out, value);
 }
 
-/* NULL for none, and "" where the path says it all. */
+/* Returns what to say about the value: NULL for nothing, and "" if listing its path is enough. */
 static const char *remark_on(const struct remarks *remarks, const struct ctf_value *value)
 {
 	struct json_printer *printer = remarks->printer;

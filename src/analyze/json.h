@@ -11,7 +11,7 @@ struct json_printer {
 	struct class_table classes;
 	struct symbols symbols;
 	const struct ctf_event *event; /* that is being printed */
-	bool is_incomplete;	       /* a value of it was missing or cut */
+	bool is_incomplete;	       /* one of its values was missing or cut */
 	bool has_symbols;
 };
 

@@ -17,7 +17,7 @@ struct live_trace {
 	struct live *live;
 	struct ctf_trace *trace;
 	VEC(struct ctf_stream *) streams;
-	int64_t until; /* it has brought every event up to this time */
+	int64_t until; /* all its events up to this time have arrived */
 };
 
 static struct error *append_metadata(struct ctf_sink *sink, const char *text, size_t size)

@@ -29,8 +29,6 @@ struct live_consumer *live_consumer_of(const struct ctf_sink *sink);
  * rest at close(). When the reader has gone, those fail with `number` EPIPE.
  */
 struct ctf_sink *live_printer_create(int descriptor, enum print_format format);
-/*
- * Before any is used: a sink for a further trace, whose events are merged with the other's. Each may have a
- * thread of its own, until the first is closed.
- */
+/* Returns a sink for one more trace, whose events are merged with those of `other`. Call it before using
+ * either. Each sink may be used by a thread of its own, until the first is closed. */
 struct ctf_sink *live_printer_join(struct ctf_sink *other);

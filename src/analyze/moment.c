@@ -6,7 +6,7 @@
 
 #include "base/quantity.h"
 
-/* A time of day this long before the start is meant for that day, and an earlier one for the next. */
+/* A time of day up to this long before the start is on the start's day. An earlier one is on the next day. */
 #define HALF_DAY (12 * 3600)
 #define LATEST_SECOND (INT64_MAX / (int64_t)SECOND - 1)
 

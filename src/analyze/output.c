@@ -62,7 +62,8 @@ void output_integer(struct buffer *out, const struct ctf_value *value)
 		output_unsigned(out, value->number);
 }
 
-/* Most numbers in programs have few decimals. Division rounds as strtod() does, so it can vouch for them. */
+/* Prints a number of up to six decimals without printf. Division rounds as strtod() does, so it can check
+ * that the digits read back as the same number. */
 static bool output_short_decimal(struct buffer *out, double real)
 {
 	if (fabs(real) >= 1e9)
@@ -133,7 +134,7 @@ static size_t read_character(const uint8_t *bytes, size_t left, uint32_t *charac
 	return *character < smallest[size] || *character > 0x10ffff || is_surrogate ? 0 : size;
 }
 
-/* Also those that break a line or reorder it. */
+/* Characters that break a line or change its direction count as control characters too. */
 static bool is_control(uint32_t character)
 {
 	return character < ' ' || (character >= 0x7f && character < 0xa0) ||
@@ -147,7 +148,7 @@ static void output_code(struct buffer *out, const char *prefix, uint32_t code, s
 		output_bytes(out, &hex_digits[code >> 4 * digits & 15], 1);
 }
 
-/* Returns the bytes taken. */
+/* Prints one character that may need an escape. Returns how many bytes it had. */
 static size_t output_unusual(struct buffer *out, const uint8_t *bytes, size_t left, enum escaping escaping)
 {
 	static const char plain[] = "\n\r\t\"\\";

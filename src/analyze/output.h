@@ -20,7 +20,8 @@ _Static_assert(CTF_NAME_SLACK >= OUTPUT_BLOCK, "names are copied in blocks");
 
 /* On a terminal, unless NO_COLOR is set. */
 bool output_wants_colour(int descriptor);
-/* Writes the buffer and empties it, also where the descriptor is non-blocking. False, with errno, if not. */
+/* Writes the buffer and empties it, even to a non-blocking descriptor. Returns false, with errno, on
+ * failure. */
 bool output_write(struct buffer *out, int descriptor);
 
 static inline char *output_room(struct buffer *out, size_t size)
@@ -30,7 +31,7 @@ static inline char *output_room(struct buffer *out, size_t size)
 	return (char *)out->bytes + out->size;
 }
 
-/* Takes in what was put in that room. */
+/* Makes the buffer end at `end`, after the caller has written into the room from output_room(). */
 static inline void output_up_to(struct buffer *out, const char *end)
 {
 	out->size = (const uint8_t *)end - out->bytes;
@@ -49,7 +50,7 @@ static inline void output_short(struct buffer *out, const void *bytes, size_t si
 	output_up_to(out, put_short(output_room(out, size + OUTPUT_BLOCK), bytes, size));
 }
 
-/* Costs nothing for a literal's length. */
+/* This is inline so that the length of a literal is computed at compile time. */
 static inline void output_text(struct buffer *out, const char *text)
 {
 	output_bytes(out, text, strlen(text));

@@ -21,7 +21,7 @@ struct printer {
 /* Text is coloured on a terminal, unless NO_COLOR is set. */
 void printer_init(struct printer *printer, int descriptor, enum print_format format);
 void printer_deinit(struct printer *printer);
-/* Give it events in order. One that is not shown still counts for the depth of calls. */
+/* Events must be given in order. One that is not shown still counts for the depth of calls. */
 struct error *printer_add(struct printer *printer, const struct ctf_event *event, bool is_shown);
 /* Writes what is pending. */
 struct error *printer_flush(struct printer *printer);

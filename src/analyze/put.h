@@ -29,8 +29,9 @@ static inline char *put_spaces(char *to, size_t count)
 }
 
 /*
- * The digits of a number below 10^8, one in each byte, the first in the lowest. Each step halves all the
- * lanes of the word at once; 10486 / 2^20 and 103 / 2^10 divide such small numbers by 100 and by 10.
+ * Returns the eight digits of a number below 10^8, one in each byte, the first in the lowest. It splits the
+ * number into halves, quarters and eighths, all in one word. For such small numbers, multiplying by 10486 /
+ * 2^20 and 103 / 2^10 divides by 100 and by 10.
  */
 static inline uint64_t spread_digits(uint32_t number)
 {
@@ -49,7 +50,7 @@ static inline void put_digits(char *to, uint64_t digits)
 
 char *put_long_unsigned(char *to, uint64_t number);
 
-/* The length comes from comparisons, so that what follows need not wait for the digits. */
+/* The length is found by comparisons, so that the CPU can go on before the digits are computed. */
 static inline char *put_unsigned(char *to, uint64_t number)
 {
 	if (number >= EIGHT_DIGITS)

@@ -1,6 +1,7 @@
 /*
- * A forked child has no note until it loads something, and its parent is not known. So it gets a name only
- * where the notes so far leave no doubt, whichever of them it descends from.
+ * The trace notes what each process had loaded, and from when (ctf/loads.h). But a forked child has no note
+ * until it loads something, and its parent is unknown. So an address in it is named only if all the processes
+ * that it may descend from, by the notes so far, agree on the name.
  */
 #include "analyze/symbols.h"
 
@@ -27,10 +28,10 @@ struct note {
 
 struct trace_symbols {
 	VEC(struct note) notes; /* by time */
-	size_t reached;		/* how many of them are in force, or were */
-	struct map current;	/* each pid's, by its number plus one */
-	struct map regions;	/* that have held code in any process */
-	bool has_namespaces;	/* more than one, so a pid does not tell the process */
+	size_t reached;		/* how many of them date from before the latest event */
+	struct map current;	/* from a pid to the number of its latest note, plus one */
+	struct map regions;	/* the megabytes of address space that have held code in any process */
+	bool has_namespaces;	/* there are several PID namespaces, so a pid does not identify a process */
 };
 
 struct named_address {
@@ -135,7 +136,8 @@ static bool is_same(const struct ctf_placement *a, const struct ctf_placement *b
 	return a->object == b->object && a->bias == b->bias;
 }
 
-/* A process that has nothing there is no objection if it is unrelated, and the place was chosen at random. */
+/* Finds the object that all processes so far have at the address. One that has nothing there is ignored if it
+ * runs another program, and the object was loaded at a random address. */
 static const struct ctf_placement *agreed_placement(const struct trace_symbols *own,
 						    const struct ctf_loads *loads, uint64_t address)
 {
@@ -175,7 +177,7 @@ static char *name_in_function(const struct ctf_function *function, uint64_t addr
 	return xformat("%s%s+%#" PRIx64, name, suffix, address - function->address);
 }
 
-/* NULL also once the file has been overwritten, since it is then no longer the one that was traced. */
+/* Returns NULL if the file has no name for it, or has been overwritten and is no longer the traced one. */
 static char *name_in_file(struct symbols *symbols, const struct ctf_object *noted, uint64_t address)
 {
 	static const struct resolve_options options = { .stays_offline = true };

@@ -15,10 +15,8 @@ void symbols_deinit(struct symbols *symbols);
 const char *symbols_process_name(struct symbols *symbols, const struct ctf_event *event);
 const char *symbols_look_up(struct symbols *symbols, const struct ctf_event *event, uint64_t address);
 
-/*
- * For an integer of the event, if there is one: "parse", "parse+0x1c", "libz.so.1+0x3a10", or NULL unless it
- * is surely an address of code. Valid until the next call.
- */
+/* Names an integer of the event, which may be NULL: "parse", "parse+0x1c" or "libz.so.1+0x3a10". Returns NULL
+ * unless it is surely an address of code. The name is valid until the next call. */
 static inline const char *symbols_name(struct symbols *symbols, const struct ctf_event *event,
 				       const struct ctf_value *value)
 {

@@ -1,3 +1,8 @@
+/*
+ * `view` prints millions of events a second, so all that the events of a class have in common (the name, the
+ * keys and their colours) is formatted once. An event then needs one check for room, and copies those pieces
+ * between its numbers.
+ */
 #include "analyze/text.h"
 
 #include "analyze/output.h"
@@ -28,7 +33,7 @@ struct text_class {
 	struct piece name;
 	size_t width;
 	const struct text_field *fields;
-	size_t room; /* for a line, but for the values that are not plain numbers */
+	size_t room; /* the most bytes that a line needs, apart from values that are not plain numbers */
 };
 
 void text_printer_deinit(struct text_printer *printer)
@@ -227,7 +232,7 @@ static void describe_thread(struct text_printer *printer, const struct ctf_event
 	colour(printer, text, PLAIN);
 }
 
-/* Empties the buffer. */
+/* Moves the buffer's text into the printer's arena, with the padding that output_short() needs. */
 static struct piece keep_piece(struct text_printer *printer, struct buffer *text)
 {
 	size_t size = text->size;
@@ -294,7 +299,7 @@ static inline char *put_fields(struct text_printer *printer, struct buffer *out,
 	return to;
 }
 
-/* Leaves room for `more`. */
+/* Also reserves `more` bytes after what it writes. */
 static inline char *put_time_and_thread(struct text_printer *printer, struct buffer *out, int64_t time,
 					size_t more)
 {

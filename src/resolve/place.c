@@ -26,10 +26,8 @@ static struct error *choose_objects(const struct probe *probe, const struct reso
 			    error_new(ERROR_NOT_FOUND, "%s is not among the objects", probe->object));
 }
 
-/*
- * A program has dozens of libraries, and each download takes seconds. So the debug information of an object
- * is fetched only once its own symbols show that the place is there. A near miss is given as the error.
- */
+/* A program has dozens of libraries, and each download takes seconds. So an object's debug information is
+ * fetched only once its own symbols show that the place is there. If they nearly match, the error says so. */
 static struct error *check_worth_downloading(const struct place_search *model, bool *is_worth)
 {
 	if (!model->place->symbol)

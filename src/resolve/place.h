@@ -9,16 +9,16 @@
 /* One copy of a place. */
 struct place_site {
 	uint64_t address;
-	/* Which of the line table's rows at this address is meant (DWARF's "view"), or -1 where none is. */
+	/* Which of the line table's rows at this address is meant (DWARF's "view"), or -1 if none is. */
 	int view;
-	/* Unless 0, the instruction before `address`: only falling through from there is a hit, and no jump.
-	 */
+	/* If not 0, the instruction before `address`: only falling through from it is a hit, and a jump is
+	 * not. */
 	uint64_t after;
 	uint64_t function; /* the first instruction of the out-of-line function that holds it; 0 if unknown */
-	bool is_entry;	   /* it stands for entering the function: the place gave neither offset nor line */
+	bool is_entry;	   /* the place is a function's entry: it gave neither offset nor line */
 	bool is_inlined;   /* the function that the place names is inlined here */
 	bool is_clone;	   /* in a copy (.isra, .constprop, .part) whose arguments need not follow the ABI */
-	bool is_shared;	   /* other paths than the line's lead to the address too */
+	bool is_shared;	   /* paths that do not run the line reach the address too */
 	const char *label; /* "shop.c:14 in checkout, inlined in main" */
 	struct instance *instance;    /* the copy of the function, for debug_info_scopes(); NULL if unknown */
 	const struct usdt_note *note; /* of a USDT probe; else NULL */
@@ -51,7 +51,7 @@ void place_matches_deinit(struct place_matches *found);
 /* Whether a glob matches a symbol, as the linker spells it or as people do. */
 bool place_glob_matches(const char *glob, const char *symbol);
 
-/* Adds what would let the object show more functions, if anything would. */
+/* Adds a hint to the error on how to get more of the object's symbols, if there is a way. */
 struct error *place_advise_on_symbols(struct error *error, struct object *object,
 				      const struct resolve_options *options);
 

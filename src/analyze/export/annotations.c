@@ -46,7 +46,7 @@ static void put_text(struct buffer *out, const struct ctf_value *value, const ch
 
 static void put_value(const struct annotator *annotator, const struct ctf_value *value);
 
-/* Elements have no `prefix`, and no name. */
+/* Writes members, with `prefix` before each name, or an array's elements if `prefix` is NULL. */
 static void put_parts(const struct annotator *annotator, uint32_t field, const struct ctf_value *value,
 		      const char *prefix)
 {

@@ -7,7 +7,7 @@ void annotate_fields(struct buffer *out, struct symbols *symbols, const struct c
 void annotate_context(struct buffer *out, struct symbols *symbols, const struct ctf_event *event);
 void annotate_number(struct buffer *out, const char *name, uint64_t number);
 
-/* A member of a struct, if it is there and not missing; else NULL. */
+/* Returns the struct's member of that name, or NULL if it has none or the value is missing. */
 const struct ctf_value *value_named(const struct ctf_value *scope, const char *name);
 
 static inline bool value_is_text(const struct ctf_value *value)

@@ -123,7 +123,7 @@ void http_destroy(struct http *http)
 	free(http);
 }
 
-/* The size of the secret that begins here: the password, or the header that carried it. */
+/* Returns the size of a secret that begins at `at`: the password, or the header that carried it. Else 0. */
 static size_t secret_at(const struct http *http, const char *at, size_t left)
 {
 	static const char scheme[] = "Basic ";
@@ -176,7 +176,7 @@ static struct error *failure_of(const struct http *http, CURLcode code)
 	if (code == CURLE_ABORTED_BY_CALLBACK)
 		return error_new(ERROR_NOT_READY, "%s has been silent for %g s; --timeout allows longer",
 				 http->url, (double)http->patience / SECOND);
-	/* Its host and port did not parse, so that part may be a user and a password. */
+	/* Do not show the URL: what did not parse as a host and a port may be a user and a password. */
 	if (code == CURLE_URL_MALFORMAT)
 		return error_new(ERROR_USAGE,
 				 "the URL is malformed; use http://HOST:PORT or https://HOST:PORT");
@@ -201,7 +201,8 @@ struct error *http_post(struct http *http, const char *const *parameters, const 
 	CURLcode code = curl.easy_perform(http->handle);
 	long status = 0;
 	curl.easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &status);
-	/* A server that refuses a request may hang up before it is all sent. Its words matter more. */
+	/* A server that refuses a request may hang up before it is all sent. Then report its answer, not the
+	 * hang-up. */
 	if (code && status < 300 && answer->size <= ANSWER_LIMIT)
 		return failure_of(http, code);
 	if (status == 200 && !code)

@@ -1,4 +1,5 @@
-/* POST requests to one server. libcurl is loaded only here: with its thirty libraries, it is slow to start.
+/*
+ * POST requests to one server. libcurl is loaded on demand, as its thirty libraries would slow every start.
  */
 #pragma once
 

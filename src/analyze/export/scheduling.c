@@ -8,7 +8,8 @@
 /* LTTng's priorities are this much less than the kernel's. */
 #define PRIORITY_SHIFT 100
 
-/* States need no change: with no kernel version, Perfetto takes them for the bits that Trace Compass does. */
+/* A field of a scheduler's event. Thread states are passed on unchanged: if it is told no kernel version,
+ * Perfetto reads their bits as Trace Compass does. */
 struct member {
 	const char *name;
 	uint32_t field;

@@ -1,8 +1,8 @@
 /*
- * Perfetto sorts by time, and ends whichever slice began last. An entry whose exit is lost would so make
- * every slice around it wrong. Hence a slice is written when its exit comes, both ends together; one that
- * does not nest, as with coroutines, gets a track of its own; and half a call that gives no duration is an
- * instant.
+ * Perfetto sorts events by time, and takes each end for that of the slice that began last. An entry whose
+ * exit was lost would therefore make every slice around it wrong. So both ends of a slice are written
+ * together, when its exit comes. A call that does not nest, as with coroutines, gets a track of its own, and
+ * an entry or exit that has neither a partner nor a duration becomes an instant.
  */
 #include "analyze/export/slices.h"
 
@@ -19,8 +19,8 @@ struct entered {
 	const struct report_function *function;
 	const char *event_name;
 	int64_t time;
-	int64_t cut;	 /* when a call around it ended */
-	uint64_t losses; /* before it */
+	int64_t cut;	 /* when a call around it ended, or NOT_CUT */
+	uint64_t losses; /* how many losses came before it */
 	bool is_selected;
 	bool is_doubtful; /* it may have been unwound */
 	struct buffer annotations;
@@ -33,7 +33,7 @@ struct interval {
 
 struct thread_calls {
 	VEC(struct entered) open;
-	VEC(struct interval) written; /* the latest slices that lie in no other */
+	VEC(struct interval) written; /* the latest outermost slices that were written */
 };
 
 void slices_deinit(struct slices *slices)
@@ -98,7 +98,7 @@ static void enter(struct slices *slices, struct track *thread, const struct call
 	vec_push(&calls->open, entered);
 }
 
-/* A duration counts from the time of its entry, or from a little later: recording takes time too. */
+/* Finds the function's latest entry up to `begin`. A duration starts at its entry event, or just after. */
 static struct entered *latest_entry(struct thread_calls *calls, const struct report_function *function,
 				    int64_t begin)
 {
@@ -110,7 +110,7 @@ static struct entered *latest_entry(struct thread_calls *calls, const struct rep
 	return NULL;
 }
 
-/* In a recursion, nothing tells which call was unwound, unless one has outlasted its caller. */
+/* Finds the entry of an unwound call. In a recursion that is unknown, unless one has outlasted its caller. */
 static struct entered *unwound_entry(struct thread_calls *calls, const struct report_function *function)
 {
 	struct entered *found = NULL;
@@ -126,7 +126,7 @@ static struct entered *unwound_entry(struct thread_calls *calls, const struct re
 	return count == 1 ? found : NULL;
 }
 
-/* Takes the slice in, if it holds or follows each that is written. */
+/* Returns whether the slice encloses or follows each one written so far, and if so, remembers it. */
 static bool nests(struct thread_calls *calls, struct interval slice)
 {
 	size_t before = calls->written.count;
@@ -171,7 +171,7 @@ static void gather_annotations(struct slices *slices, const struct entered *ente
 		annotate_context(&slices->annotations, slices->symbols, exit);
 }
 
-/* `known` has a beginning if the exit gives a duration. */
+/* Finds the entry that belongs to an exit. `known.begin` is valid only if `is_timed`. */
 static struct entered *find_entry(const struct slices *slices, struct thread_calls *calls,
 				  const struct call_role *role, bool is_timed, struct interval known)
 {
@@ -179,7 +179,7 @@ static struct entered *find_entry(const struct slices *slices, struct thread_cal
 	struct entered *entered =
 		is_unwound ? unwound_entry(calls, role->function)
 			   : latest_entry(calls, role->function, is_timed ? known.begin : known.end);
-	/* After a loss, it may be the entry of another call. */
+	/* After a loss, the entry may be another call's, unless the duration leads exactly to it. */
 	bool is_exact = entered && is_timed && known.begin - entered->time <= SAME_MOMENT;
 	return entered && (entered->losses == slices->losses || is_exact) ? entered : NULL;
 }

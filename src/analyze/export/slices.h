@@ -5,7 +5,7 @@
 #include "analyze/report/functions.h"
 #include "analyze/symbols.h"
 
-/* Zeroed, but for the first two. */
+/* Start with `tracks` and `symbols` set, and the rest zeroed. */
 struct slices {
 	struct tracks *tracks;
 	struct symbols *symbols;

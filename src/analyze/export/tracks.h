@@ -12,7 +12,7 @@ struct track {
 	int64_t pid;	  /* these two may be CTF_UNKNOWN */
 	int64_t tid;
 	char name[TASK_NAME_SIZE];
-	bool is_self_named; /* by events, which count for more than the notes of the trace */
+	bool is_self_named; /* an event has named it, which overrides the name in the trace's notes */
 	struct thread_calls *calls;
 };
 
@@ -28,13 +28,13 @@ struct tracks {
 void tracks_begin(struct tracks *tracks, const struct ctf_reader *reader);
 void tracks_deinit(struct tracks *tracks);
 
-/* These describe a track when it is first asked for. */
+/* These find a track, and write its description the first time. */
 struct track *tracks_of_thread(struct tracks *tracks, const struct ctf_trace *trace, int64_t pid,
 			       int64_t tid);
 struct track *tracks_named(struct tracks *tracks, const struct ctf_trace *trace, const char *name);
 /* A new one beside a thread's. Perfetto shows those of one name together. */
 struct track tracks_add_beside(struct tracks *tracks, const struct track *thread, const char *name);
-/* Where that changes anything. A process has the name of its first thread. */
+/* These write a new description if the name has changed. A process has the name of its first thread. */
 void tracks_name_thread(struct tracks *tracks, struct track *thread, const char *name, size_t size);
 void tracks_name_process(struct tracks *tracks, const struct track *thread, const char *name);
 

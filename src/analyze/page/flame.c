@@ -1,6 +1,6 @@
 #include "analyze/page/flame.h"
 
-/* Each node may get one more child beyond this, for all its other stacks. */
+/* Past this many nodes, a node can get only one more child, which stands for all its further stacks. */
 #define NODE_LIMIT 30000
 
 struct flame_node {

@@ -10,7 +10,7 @@
 struct flame {
 	VEC(struct flame_node) nodes;
 	struct map children;
-	uint32_t path[FLAME_DEPTH_LIMIT]; /* a guess for each depth: the node last seen there */
+	uint32_t path[FLAME_DEPTH_LIMIT]; /* a cache: the node last seen at each depth */
 };
 
 void flame_deinit(struct flame *flame);

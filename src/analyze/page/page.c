@@ -1,4 +1,6 @@
-/* The page is a fixed shell, which assemble.py makes, and then its data as JSON in elements that do not run.
+/*
+ * Writes the HTML report: a fixed shell that assemble.py builds, then the data as JSON in inert <script>
+ * elements.
  */
 #include "analyze/page/page.h"
 
@@ -42,7 +44,7 @@ static struct mark mark_of(const struct page *page, const struct ctf_event *even
 	};
 }
 
-/* A line of them, as `view` prints them. */
+/* Appends the fields as one line, in the form that `view` prints. */
 static void put_fields(struct buffer *out, const struct ctf_value *fields, bool is_exit)
 {
 	if (!fields)
@@ -158,8 +160,7 @@ static bool write_text(const struct page *page, const char *text)
 	return output_write(&out, page->descriptor);
 }
 
-/* Empties `json`. Without a '<', no text can end the element or open a comment; only a string can hold one.
- */
+/* Writes and empties `json`. Each '<' is escaped, so that no string can end the element or open a comment. */
 static bool write_json(const struct page *page, struct buffer *json)
 {
 	scoped(buffer_deinit) struct buffer out = { 0 };

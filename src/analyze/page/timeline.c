@@ -1,8 +1,11 @@
 /*
- * A lane is a thread, with a row for each depth of calls and one for events. A span is one mark, or a summary
- * of neighbours in a row. Time is cut into cells of `resolution`, and marks that are no longer than a cell
- * and end in the same one are merged. Whenever the spans fill their room, the cells double. So long calls and
- * lonely ones stay exact, and the counts always add up.
+ * A trace may have far more calls than a page can hold, so short neighbours are merged. A mark is a call, an
+ * event or a loss. A lane is a thread, with a row for each depth of calls and one for events. A span is one
+ * mark, or a summary of neighbours in a row.
+ *
+ * Time is cut into cells of `resolution`. Marks that are no longer than a cell, and end in the same one, are
+ * merged. Whenever there are too many spans, the cells double in length. So long calls and isolated ones stay
+ * exact, and the counts always add up.
  */
 #include "analyze/page/timeline.h"
 
@@ -12,7 +15,7 @@
 #define LANE_LIMIT 10000
 #define ROW_LIMIT 40000 /* well under SPAN_LIMIT, since merging leaves each row a span */
 #define DETAILS_LIMIT (2 << 20)
-#define OTHER_THREADS (-2) /* the ids of the lane for all that is past a limit */
+#define OTHER_THREADS (-2) /* the pid and tid of the lane for everything past a limit */
 #define NO_SPAN UINT32_MAX
 #define SPANS_IN_A_PIECE 1000
 
@@ -24,14 +27,14 @@ struct lane {
 struct row {
 	uint32_t lane;
 	int depth;
-	uint32_t latest; /* span */
+	uint32_t latest; /* the index of its latest span */
 };
 
 struct span {
 	int64_t start, end;
 	uint64_t count;
 	uint64_t sum;	  /* of the durations, or of the events lost */
-	uint64_t longest; /* duration */
+	uint64_t longest; /* the longest duration */
 	uint32_t row;
 	uint32_t name; /* of the longest */
 	uint32_t details, details_size;
@@ -54,7 +57,7 @@ static uint64_t thread_key(struct thread_id thread)
 	return hash_number(hash_text(thread.pid, thread.host ? thread.host : ""), thread.tid);
 }
 
-/* Its number plus one, or 0. */
+/* Returns the number of the thread's lane plus one, or 0 if it has none. */
 static uint32_t find_lane(struct timeline *timeline, struct thread_id thread)
 {
 	if (!timeline->last_lane ||
@@ -115,7 +118,7 @@ static void place(struct timeline *timeline, struct span span)
 static void coarsen(struct timeline *timeline)
 {
 	size_t count = timeline->spans.count;
-	/* The last step merges whatever a damaged trace may hold. */
+	/* At the largest resolution everything merges, even the absurd times of a damaged trace. */
 	timeline->resolution = timeline->resolution >> 63 ? UINT64_MAX : MAX(2 * timeline->resolution, 1);
 	timeline->spans.count = 0;
 	buffer_deinit(&timeline->details);

@@ -4,8 +4,9 @@
 #define LAST_CAPACITY 256
 
 /*
- * Merges neighbours, but for the newest. A call that is yet to end most likely began where a taller tree is
- * followed by a lower one, so those borders go only when `is_urgent`, and then every other one.
+ * Merges neighbouring stretches, except the newest. A call that has yet to end most likely began where a deep
+ * stretch is followed by a shallower one, so those borders are kept. With `is_urgent`, every second border
+ * goes, whatever it is.
  */
 static void merge(struct cover *cover, bool is_urgent)
 {

@@ -1,17 +1,18 @@
 /*
- * The time that a thread's ended calls cover, each moment counted once. It tells how much of a call was spent
- * in other calls, also where only exits were recorded. A zeroed cover is empty.
+ * Self time is a call's duration less the time in the calls inside it. A cover is the union of a thread's
+ * ended calls, as intervals and a running total, so the time inside a call is how much the total grew during
+ * it. That works even where only exits were recorded. A zeroed cover is empty.
  */
 #pragma once
 
 #include "base/vec.h"
 
-/* Calls that no ended call encloses yet: one, or a run of them that was merged to save room. */
+/* An ended call that no ended call encloses yet, or several neighbours that were merged to save room. */
 struct stretch {
 	int64_t start;
 	int64_t end;
-	uint64_t before; /* the cover's total without it, and without later ones */
-	uint32_t height; /* of its calls' trees */
+	uint64_t before; /* the cover's total before this stretch */
+	uint32_t height; /* how deep its calls nest */
 	bool is_merged;
 };
 
@@ -20,12 +21,12 @@ struct cover {
 	VEC(struct stretch) stretches;
 };
 
-/* Returns the bytes that it allocated. */
+/* Makes room for one more stretch, by growing or by merging. Returns the bytes that it allocated. */
 size_t cover_make_room(struct cover *cover);
-/* The total at an earlier time. Sets `is_approximate` if that time lies within a stretch. */
+/* Returns the total at an earlier time. Sets `is_approximate` if that lies within a merged stretch. */
 uint64_t cover_total_at(struct cover *cover, int64_t time, bool *is_approximate);
 
-/* Adds a call in place of all since the total was `before`. There must be room. */
+/* Adds a call, which replaces all that was added since the total was `before`. There must be room. */
 static inline void cover_add(struct cover *cover, int64_t start, int64_t end, uint64_t duration,
 			     uint64_t before)
 {

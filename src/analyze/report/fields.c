@@ -10,7 +10,7 @@ void fields_deinit(struct fields *fields)
 	vec_deinit(&fields->all);
 }
 
-/* Equal for fields of one name whose numbers print alike. */
+/* Returns a hash that is equal for fields of the same name whose values are printed in the same way. */
 static uint64_t signature_of(const struct ctf_field *field, const char *name)
 {
 	bool has_bits = field->is_hex || field->kind == CTF_FLOAT;
@@ -64,7 +64,8 @@ const struct field_route *fields_route(const struct fields_builder *builder, con
 {
 	if (scope->span == 1)
 		return NULL;
-	/* By the values, since a marker has one more than its class declares. */
+	/* Go by the values and not the class, since a marker's message is a field that the class does not
+	 * declare. */
 	scoped_vec VEC(struct field_route) routes = { 0 };
 	ctf_for_each_part(value, scope)
 		vec_push(&routes, route_to(builder, value->field, prefix));

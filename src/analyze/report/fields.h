@@ -16,7 +16,7 @@ struct fields {
 	VEC(struct report_field *) all;
 };
 
-/* Where a member of a class's struct is counted: in `field`, by its `members`, or nowhere. */
+/* Says where a member of a struct is counted: in `field`, through its own `members`, or nowhere. */
 struct field_route {
 	struct report_field *field;
 	const struct field_route *members;
@@ -37,8 +37,8 @@ void fields_count(const struct field_route *routes, const struct ctf_value *scop
 
 #define BATCH_SIZE 32
 
-/* The quick way for a struct of numbers and texts that are never missing: the numbers are gathered, and
- * counted by columns. */
+/* The fast path for a struct of numbers and strings that are never missing. The numbers of several events are
+ * gathered, and then counted a field at a time. */
 struct batch {
 	size_t row_count;
 	size_t column_count;
@@ -50,9 +50,9 @@ struct batch {
 /* NULL if the struct has another shape. */
 struct batch *batch_create(struct arena *arena, const struct field_route *routes,
 			   const struct ctf_value *scope);
-/* Texts do not last, and are counted at once. */
+/* Counts an event's strings at once, since they are gone with the next event. */
 void batch_count_texts(const struct batch *batch, const struct ctf_value *scope);
-/* Empties it, and returns how many events it had. */
+/* Counts the gathered numbers and empties the batch. Returns how many events it had. */
 size_t batch_count(struct batch *batch);
 
 /* Returns whether the batch is full. */

@@ -1,6 +1,7 @@
 /*
- * Pairs exits with entries. An exit's duration_ns says when its call began, at the latest, and so which entry
- * can be its own. Self time needs no pairing: where there is no certain entry, it comes from the cover.
+ * Pairs exits with entries, although either may be lost, filtered out or skipped by an exception. An exit's
+ * duration_ns gives the latest time at which its entry can be, which rules out wrong partners. Self time
+ * needs no pairing: where the entry is not certain, it comes from the thread's cover (cover.h).
  */
 #include "analyze/report/saved.h"
 #include "analyze/report/state.h"
@@ -15,8 +16,8 @@ struct closing {
 	const struct call_role *role;
 	struct thread_function *own;
 	const struct ctf_event *event;
-	struct open_call *entry; /* or NULL; no longer on the stack, but intact */
-	bool is_certain;	 /* that it is this call's */
+	struct open_call *entry; /* or NULL; it is off the stack, but still readable */
+	bool is_certain;	 /* the entry is surely this call's */
 	bool is_selected;
 };
 
@@ -80,7 +81,7 @@ void follow_entry(struct report *report, const struct call_role *role, const str
 		thread_grew(&report->threads, thread, thread->store.capacity - capacity);
 }
 
-/* The latest open call of the function, which has one. */
+/* Returns the latest open call of the function. There must be one. */
 static struct open_call *latest_of(const struct thread *thread, const struct thread_function *own)
 {
 	struct open_call *call = vec_last(&thread->stack);
@@ -89,7 +90,7 @@ static struct open_call *latest_of(const struct thread *thread, const struct thr
 	return call;
 }
 
-/* Takes the function's latest entry up to a time off the stack, with all that is later. */
+/* Pops the function's latest entry that is no later than `latest`, and abandons the calls above it. */
 static inline void find_entry(struct closing *closing, int64_t latest)
 {
 	struct thread *thread = closing->thread;
@@ -133,10 +134,8 @@ static void count_untimed(const struct closing *closing)
 		group->untimed++;
 }
 
-/*
- * An exit with no duration is written late, when the call's frame is used again. Which call of the function
- * it stands for is a guess, which leaves the one around it in doubt.
- */
+/* Handles an exit with no duration. It was written late, when the call's frame was used again. Which of the
+ * function's calls it ends is a guess, so the next outer one can no longer be paired with certainty. */
 static void close_late(struct closing *closing)
 {
 	struct report_function *function = closing->role->function;
@@ -161,12 +160,12 @@ static inline void add_to_cover(const struct closing *closing, struct cover *cov
 	cover_add(cover, call->start, closing->event->time, call->duration, before);
 }
 
-/* What is left of the call's duration. */
+/* Returns the call's duration less `inside`, or 0 if `inside` is larger. */
 static inline uint64_t remainder_of(struct ended_call *call, uint64_t inside)
 {
 	if (inside <= call->duration)
 		return call->duration - inside;
-	/* Each duration was rounded. */
+	/* A small excess comes from the rounding of each duration. */
 	call->is_approximate |= inside - call->duration > 2 + (call->duration >> 10);
 	return 0;
 }
@@ -200,7 +199,8 @@ static inline void measure(const struct closing *closing, struct ended_call *cal
 		own->total = own_before + call->duration;
 }
 
-/* A loss is reported by its own CPU's next event, which may be yet to come. */
+/* Whether the entry may be another call's. A loss is told by its CPU's next event, which may be yet to
+ * come. */
 static bool is_doubtful(const struct closing *closing, const struct ended_call *call)
 {
 	return closing->entry && closing->entry->cpu != closing->event->cpu &&
@@ -287,7 +287,7 @@ static inline bool follows_loss(const struct closing *closing)
 	return closing->report->last_loss >= closing->entry->time;
 }
 
-/* For events that give no duration. False unless the entry is certain. */
+/* Times a call whose exit has no duration_ns. Returns false unless its entry is certain. */
 static bool time_by_entry(struct closing *closing, uint64_t *duration)
 {
 	closing->report->lacks_threads |= closing->event->tid == CTF_UNKNOWN && closing->is_selected;
@@ -301,7 +301,7 @@ static inline void pair_by_duration(struct closing *closing, uint64_t duration)
 {
 	int64_t start = (int64_t)(closing->event->time - duration);
 	size_t open = closing->own->open;
-	/* The two clocks are scaled apart, and rounded. */
+	/* Allow a little slack, since durations and timestamps are scaled and rounded separately. */
 	find_entry(closing, (int64_t)(start + 2 + (duration >> 24)));
 	if (!closing->is_certain)
 		return;
@@ -313,7 +313,7 @@ static inline void pair_by_duration(struct closing *closing, uint64_t duration)
 		closing->is_certain = false;
 }
 
-/* NULL if it is missing. */
+/* Returns the event's field with that number, or NULL if its value is missing. */
 static inline const struct ctf_value *field_at(const struct ctf_event *event, int number)
 {
 	const struct ctf_value *value = event->fields + 1;
@@ -350,7 +350,7 @@ static __attribute__((noinline)) void exit_in_general(struct report *report, con
 	close_timed(&closing, duration);
 }
 
-/* Most exits close the latest entry, with nothing in doubt, and are not among the slowest. */
+/* The fast path: most exits close the latest entry, with nothing in doubt, and are not among the slowest. */
 void follow_exit(struct report *report, const struct call_role *role, const struct ctf_event *event,
 		 bool is_selected)
 {

@@ -40,7 +40,7 @@ static bool is_declared(struct functions *functions, const struct ctf_trace *tra
 	return map_get(&functions->declared, hash_text(trace->number, name));
 }
 
-/* What lies between, or NULL. */
+/* Returns the part of the name between the prefix and the suffix, or NULL if it lacks either. */
 static char *stem_of(const char *name, const char *prefix, const char *suffix)
 {
 	size_t size = strlen(name);

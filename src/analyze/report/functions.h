@@ -20,7 +20,7 @@ struct open_call {
 	int64_t time; /* of the entry event */
 
 	struct thread_function *own;
-	uint64_t covered; /* the totals of the thread's cover and of its own, then */
+	uint64_t covered; /* the totals of the thread's cover and of the function's, at the entry */
 	uint64_t own_covered;
 	uint32_t saved; /* where its fields are, in the thread's store */
 	int32_t cpu;
@@ -34,9 +34,9 @@ struct call_role {
 	struct report_function *function; /* or NULL */
 	bool is_entry;
 	bool has_numbers_only;
-	bool is_usual_exit; /* of a batch's shape, with a duration and an entry; not grouped or observed */
-	bool has_entries;   /* the function does, in this trace */
-	int duration;	    /* the numbers of these fields of an exit, or -1 */
+	bool is_usual_exit; /* follow_exit() may take its fast path */
+	bool has_entries;   /* the trace declares an entry event for the function */
+	int duration;	    /* the positions of duration_ns and end among an exit's fields, or -1 */
 	int end;
 };
 

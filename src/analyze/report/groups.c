@@ -62,7 +62,7 @@ void groups_deinit(struct groups *groups)
 	map_deinit(&groups->by_value);
 }
 
-/* `spare` holds a value that the event has outside its fields. */
+/* Returns the value to group by, or NULL. One that is no field, such as the pid, is built in `spare`. */
 static const struct ctf_value *value_of(const struct grouping *grouping, const struct ctf_event *event,
 					struct ctf_value *spare)
 {

@@ -32,11 +32,11 @@ enum grouping_source {
 /* A zeroed one groups nothing. */
 struct grouping {
 	const char *name;
-	const struct expression *field;	  /* an event's own field of that name comes first, */
-	const struct expression *context; /* then its context, */
-	enum grouping_source source;	  /* unless it is one that all events have */
+	const struct expression *field;	  /* the name as a field, which is tried first */
+	const struct expression *context; /* the name as a context */
+	enum grouping_source source;	  /* BY_FIELD unless the name is one that all events have */
 	struct arena arena;
-	size_t sizes[2]; /* of the groups of events, and of functions */
+	size_t sizes[2]; /* bytes taken by the groups of events, and by those of functions */
 	struct buffer value;
 };
 
@@ -48,5 +48,5 @@ void groups_deinit(struct groups *groups);
 /* NULL if the event has no such value. */
 struct group *groups_find(struct groups *groups, struct grouping *grouping, const struct ctf_event *event,
 			  bool is_timed);
-/* For the caller to free: the largest first, and that of the others last. */
+/* Returns an array that the caller frees, with the largest group first and "other" last. */
 struct group **groups_sorted(const struct groups *groups);

@@ -1,4 +1,7 @@
-/* Counts durations in buckets that are at most 1/64 of their value wide. A zeroed histogram is empty. */
+/*
+ * Counts durations in buckets that are at most 1/64 of their value wide. Each power of two, an octave, has 64
+ * of them. A zeroed histogram is empty.
+ */
 #pragma once
 
 #include "base/memory.h"
@@ -28,7 +31,7 @@ void histogram_merge(struct histogram *histogram, const struct histogram *other)
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 struct histogram_bars histogram_bars(const struct histogram *histogram);
 
-/* The least value that a bar counts; for the one past the last, the largest number. */
+/* Returns the least value that a bar counts, or UINT64_MAX for the bar after the last. */
 static inline uint64_t histogram_bar_start(unsigned bar)
 {
 	return bar > 64 ? UINT64_MAX : bar ? (uint64_t)1 << (bar - 1) : 0;

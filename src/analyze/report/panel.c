@@ -31,7 +31,7 @@ static size_t rows_of(int descriptor)
 	return !ioctl(descriptor, TIOCGWINSZ, &size) && size.ws_row ? size.ws_row : USUAL_ROWS;
 }
 
-/* Not every terminal understands SCROLL_ALL, and not every one tells its size. */
+/* The region is reset in two ways, as some terminals ignore SCROLL_ALL and others do not tell their size. */
 void panel_erase(struct buffer *out)
 {
 	int descriptor = atomic_exchange(&drawn_on, -1);

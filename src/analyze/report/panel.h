@@ -6,7 +6,7 @@
 /* There is one at a time. */
 struct panel {
 	int descriptor;
-	bool is_shared; /* others print much, which must scroll without touching the panel */
+	bool is_shared; /* the command prints there too, and its output must scroll above the panel */
 };
 
 /* Whether the descriptor is a terminal that can do it. */

@@ -12,7 +12,7 @@ struct document {
 	struct buffer *out;
 };
 
-/* With no key, an element of an array. */
+/* Writes nothing for a NULL key, which an element of an array has. */
 static void put_key(struct buffer *out, const char *key)
 {
 	if (!key)

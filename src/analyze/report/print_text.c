@@ -124,7 +124,7 @@ static void add_timing(struct sheet *sheet, struct table *table, const struct ti
 	add_time(table, durations->count, "", durations->max);
 }
 
-/* Those that are not shown are added up in one row. */
+/* Adds a row for each of the top groups, and one row with the sum of the rest. */
 static void add_groups(struct sheet *sheet, struct table *table, const struct groups *groups)
 {
 	scoped_free struct group **sorted = groups_sorted(groups);

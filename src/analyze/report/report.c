@@ -1,3 +1,8 @@
+/*
+ * Counts events and hands entries and exits to follow.c. Most events are a few integers of a class that was
+ * seen lately. report_add() only copies those into a batch (fields.h), and leaves every other case to
+ * add_in_general().
+ */
 #include <string.h>
 
 #include "analyze/report/state.h"
@@ -7,7 +12,7 @@
 struct class_note {
 	struct report_event *event;
 	struct call_role role;
-	struct batch *batch;		  /* where there is nothing else to count, or to tell */
+	struct batch *batch;		  /* set if its events can take the fast path of report_add() */
 	const struct field_route *fields; /* each may be NULL */
 	const struct field_route *context;
 	const struct field_route *stream_context;

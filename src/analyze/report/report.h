@@ -24,8 +24,7 @@ struct report_call {
 	bool is_unfinished;		      /* see report_tell_unfinished() */
 };
 
-/* Sees the selected calls, and the selected events, losses too: an exit after its call. Either may be NULL.
- */
+/* Callbacks for each selected call, event and loss. An exit is shown after its call. Either may be NULL. */
 struct report_observer {
 	void (*event)(void *context, const struct ctf_event *event, bool is_entry);
 	void (*call)(void *context, const struct report_call *call);
@@ -40,7 +39,7 @@ DEFINE_SCOPED(struct report, report_destroy)
 /* These three come before the first event. `field` is as for --by. */
 struct error *report_group_by(struct report *report, const char *field);
 void report_observe(struct report *report, struct report_observer observer);
-/* When the traces start, and before when events are left out (INT64_MIN if none are). */
+/* `start` is when the traces start. `begin` is the time of --begin, or INT64_MIN. */
 void report_set_start(struct report *report, int64_t start, int64_t begin);
 /* Refuses to group by a field that no event of the traces has. */
 struct error *report_check(const struct report *report, const struct ctf_reader *reader);

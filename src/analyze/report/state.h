@@ -40,7 +40,7 @@ struct report {
 	uint64_t lost;
 	int64_t last_loss;
 	VEC(struct report_loss) losses;
-	bool lacks_threads; /* some calls could not be timed for that */
+	bool lacks_threads; /* some calls could not be timed, because their events have no thread id */
 
 	struct class_table classes;
 	VEC(struct report_event *) events;
@@ -51,7 +51,7 @@ struct report {
 	struct threads threads;
 	struct grouping grouping;
 	struct report_observer observer;
-	struct recent_class recent[4096]; /* of the simplest kind, by their addresses */
+	struct recent_class recent[4096]; /* a cache of the classes that have a batch, by address */
 };
 
 void follow_entry(struct report *report, const struct call_role *role, const struct ctf_event *event,
@@ -71,7 +71,7 @@ struct ranking {
 struct ranking report_rank(const struct report *report);
 void ranking_deinit(struct ranking *ranking);
 
-/* A lost event may have been that of a call inside. */
+/* After any loss, times are approximate: the lost event may have been of a call inside the function. */
 static inline bool report_is_approximate(const struct report *report, const struct timing *timing)
 {
 	return timing->is_approximate || report->lost || report->damage_count || report->gap_count;

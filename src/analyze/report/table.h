@@ -9,7 +9,7 @@ struct table_cell {
 	const char *colour;
 };
 
-/* Start with the first three. */
+/* Start with the first three members set, and the rest zeroed. */
 struct table {
 	const char *sides; /* 'l' or 'r' for each column */
 	size_t indent;
@@ -19,7 +19,7 @@ struct table {
 };
 
 void table_deinit(struct table *table);
-/* Begins the next cell, whose text, already escaped, goes to the result. `colour` may be NULL. */
+/* Begins the next cell, and returns the buffer to append its escaped text to. `colour` may be NULL. */
 struct buffer *table_cell(struct table *table, const char *colour);
 /* Cells from texts that tabs separate. */
 void table_headings(struct table *table, const char *headings);

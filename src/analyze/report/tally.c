@@ -131,7 +131,7 @@ static struct tally_entry *add_new(struct tally *tally, uint64_t key)
 	return entry;
 }
 
-/* Each of these two takes as many of the numbers as it can, and returns how many. */
+/* These two count as many of the numbers as they can, in the sieve or in the table, and return how many. */
 static inline size_t sift(struct tally *tally, const uint64_t *numbers, size_t count)
 {
 	const struct tally known = *tally;
@@ -179,7 +179,7 @@ void tally_add_text(struct tally *tally, const struct ctf_value *value, bool is_
 	}
 	struct tally_entry *entry = add_new(tally, key);
 	size_t size = MIN(value->size, TALLY_TEXT_LIMIT);
-	/* Not inside a character. */
+	/* Do not cut a UTF-8 character in two. */
 	while (size < value->size && size > TALLY_TEXT_LIMIT - 3 && (value->text[size] & 0xc0) == 0x80)
 		size--;
 	entry->text = tally->texts.size;

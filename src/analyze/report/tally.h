@@ -1,9 +1,10 @@
 /*
- * The most frequent values of a field. Counts are exact until the table is full. Then the rarest values are
- * forgotten, and one that comes later is known only between two bounds.
+ * Finds the most frequent values of a field in bounded memory. Counts are exact until the table is full. Then
+ * the rarest values are forgotten, and the count of one that comes later is known only between two bounds.
  *
- * From then on a sieve keeps rare values out, which is much quicker than forgetting them: a value is only
- * counted in its cell, with all that have a like hash, until the cell has had well over its share.
+ * From then on, an array of counters, the sieve, keeps rare values out of the table, which is much quicker
+ * than forgetting them again. A value only raises the cell for its hash, until that cell is well above the
+ * average.
  */
 #pragma once
 
@@ -31,8 +32,8 @@ struct tally {
 	uint32_t shift;	    /* from a hash to a place */
 	uint64_t forgotten; /* no value outside the table got past the sieve more often */
 	uint64_t forgotten_total;
-	uint32_t *sieve; /* or NULL. A cell with a value in the table has its top bit set. */
-	uint32_t share;	 /* a cell below this takes the value */
+	uint32_t *sieve; /* or NULL; a cell has its top bit set if one of its values is in the table */
+	uint32_t share;	 /* a value enters the table only once its cell has reached this */
 	uint64_t sifted;
 	struct buffer texts;
 };

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define SIZE_LIMIT ((size_t)20 << 20)
-/* What a table and the allocator add to an object. */
+/* The bytes that a hash table and malloc() add to each object, roughly. */
 #define OVERHEAD 80
 
 static void thread_destroy(struct thread *thread)
@@ -36,7 +36,7 @@ void thread_grew(struct threads *threads, struct thread *thread, size_t size)
 		memset(threads->recent, 0, sizeof(threads->recent));
 }
 
-/* Those worth keeping come first. */
+/* Threads with open calls come first, and among them the most recently active. */
 static int compare_threads(const void *first, const void *second)
 {
 	const struct thread *one = *(struct thread *const *)first;
@@ -70,7 +70,7 @@ struct thread *threads_switch(struct threads *threads, const struct ctf_event *e
 	if (threads->size > SIZE_LIMIT)
 		forget_some(threads);
 	const char *host = event->trace->metadata.hostname;
-	/* Each CPU has an idle thread, and a thread without an id. */
+	/* Idle threads all have the id 0, and some events have no id, so the CPU tells those apart. */
 	uint64_t key = hash_number(hash_text(event->pid, host ? host : ""),
 				   event->tid > 0 ? event->tid : -2 - event->cpu);
 	struct thread *thread = (struct thread *)map_get(&threads->by_key, key);

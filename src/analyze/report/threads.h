@@ -8,7 +8,7 @@ struct thread_function {
 	const struct report_function *function;
 	size_t open;
 	struct cover
-		cover; /* of this function's calls alone; it has stretches only if they have no entries */
+		cover; /* covers this function's calls alone; has stretches only if there are no entries */
 };
 
 struct thread {

@@ -13,7 +13,7 @@ struct ended_call {
 	uint64_t own; /* its duration, less the calls of the same function inside it */
 	int64_t pid;
 	int64_t tid;
-	bool is_approximate;	/* `self` and `own` are */
+	bool is_approximate;	/* `self` and `own` are approximate */
 	bool is_doubtful;	/* if events were lost, the entry may be another call's */
 	bool carries_arguments; /* the function has no entry event */
 	/* The fields of the two events. Either may be NULL. */
@@ -22,7 +22,7 @@ struct ended_call {
 };
 
 struct timing {
-	uint64_t untimed; /* calls that ended, nobody knows when */
+	uint64_t untimed; /* calls that ended with no known duration */
 	uint64_t sum;
 	uint64_t total;
 	uint64_t self;

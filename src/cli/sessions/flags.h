@@ -35,8 +35,8 @@ struct flag {
 #define NETWORK_FLAGS(options) { "ctrl-url", 'C', FLAG_TEXT, &(options).url }, { "data-url", 'D', FLAG_TEXT, &(options).data_url }
 /* clang-format on */
 
-/* Sets the targets and `control->words`, of which there may be `most_words`. --help and --list-options exit.
- */
+/* Sets the flags' targets, and `control->words`, up to `most_words` of them. --help and --list-options
+ * exit. */
 int flags_parse(struct controller *control, int argc, char **argv, const struct flag *flags, int most_words);
 
 /* Each of these leaves its result alone if `text` is NULL. */
@@ -46,6 +46,5 @@ int flag_size(const char *name, const char *text, uint64_t *bytes);
 int flag_time(const char *name, const char *text, uint64_t *microseconds);
 /* Each text is PID[,PID...]. */
 int flag_pids(struct controller *control, const text_list *texts, pid_list *pids);
-/* A path or a file:// URL sets `folder`, and any other URL `url`. That and `data_url` come from
- * NETWORK_FLAGS. */
+/* Sets `folder` for a path or a file:// URL, else `url`. `url` and `data_url` come from NETWORK_FLAGS. */
 int flag_output(const char *text, const char **folder, const char **url, const char *data_url);

@@ -1,4 +1,4 @@
-/* [elf:]PATH:SYMBOL and sdt:PATH:PROVIDER:NAME */
+/* The length of "elf:" and "sdt:", in [elf:]PATH:SYMBOL and sdt:PATH:PROVIDER:NAME. */
 #include "cli/sessions/location.h"
 
 #include <ctype.h>
@@ -41,7 +41,8 @@ int location_to_probe(const char *text, bool is_expected, char **probe)
 	const char *provider = is_sdt ? cut_last(path) : NULL;
 	if (!*path || !*name || (provider && (!*provider || strchr(provider, ' ') || strchr(name, ' '))))
 		return complain("'%s' is neither [elf:]PATH:SYMBOL nor sdt:PATH:PROVIDER:NAME", text);
-	/* As in LTTng, a file in the working folder comes before one in $PATH. The rest may be a library. */
+	/* As in LTTng, a file in the working folder comes before one in $PATH. Any other name may be a
+	 * library's. */
 	scoped_free char *found = access(path, F_OK) ? path_find_program(path) : path_absolute(path);
 	const char *file = found ?: path;
 	if (strchr(text, '"') || strchr(file, '"'))

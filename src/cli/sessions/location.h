@@ -2,8 +2,6 @@
 
 #include <stdbool.h>
 
-/*
- * The PROBE that one of LTTng's --userspace-probe locations stands for. Any other text is taken to be a PROBE
- * already; unless `is_expected`, so is one that could be either. Returns an exit status. The caller frees it.
- */
+/* Translates a location of LTTng's --userspace-probe to a PROBE, which the caller frees. Other text is passed
+ * on as a PROBE, and so is text that could be either, unless `is_expected`. Returns an exit status. */
 int location_to_probe(const char *text, bool is_expected, char **probe);

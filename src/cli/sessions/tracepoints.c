@@ -24,7 +24,7 @@ static void tell_tracepoint(const struct sonde_ctl_tracepoint *tracepoint, bool 
 		tell_fields(tracepoint);
 }
 
-/* This asks no daemon, since the names serve `record` too. A listing is the JSON of the daemon's answer. */
+/* This needs no daemon, as the names also serve `record`. It builds the JSON that a daemon would send. */
 static int list_kernel(bool of_syscalls, bool with_fields, bool as_json)
 {
 	scoped_json struct json_object *result = json_object_new_object();

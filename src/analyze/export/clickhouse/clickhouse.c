@@ -50,7 +50,7 @@ static struct error *write_batch(struct clickhouse *export)
 		       : error_system("cannot write %s", export->destination);
 }
 
-/* Returns an error. */
+/* The sender thread. Its result is a struct error *. */
 static void *send_batch(void *context)
 {
 	struct clickhouse *export = context;

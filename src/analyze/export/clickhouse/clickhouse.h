@@ -11,7 +11,7 @@ struct clickhouse_options {
 	uint64_t batch_size;	 /* in rows */
 	uint64_t patience;	 /* in nanoseconds */
 	bool is_schema_only;
-	const char *first_given; /* the name of such an option */
+	const char *first_given; /* the first of these options that was given, for error messages */
 };
 
 struct error *clickhouse_exporter_create(const struct export_request *request, struct exporter **exporter);

@@ -1,7 +1,8 @@
 /*
- * A row's key says nothing of where the event lies in a file: snapshots overlap, old files are deleted, and
- * packets are cut differently each time. It is the recording, the time, and a hash of the row itself, with a
- * count for rows of one trace that are alike in all that. Selectors take all such rows or none.
+ * Each row gets a key by which ClickHouse drops a second copy of it. The key cannot use the event's position
+ * in a file, since snapshots overlap, old files are deleted, and packets are cut differently each time. It is
+ * made of the recording, the time, a hash of the row, and a counter for rows of one trace that are equal in
+ * all those. Selectors keep all such rows or none, so they do not change the counter.
  *
  * Tables keep these keys for years, so the bytes that are hashed must stay as they are.
  */
@@ -187,7 +188,7 @@ static void put_lists(struct rows *rows, struct buffer *out)
 	}
 }
 
-/* Sonde gives each chunk and snapshot a UUID of its own, but one start; LTTng gives them one UUID. */
+/* Identifies a recording: Sonde's chunks and snapshots share a start, and LTTng's share a UUID. */
 static uint64_t recording_of(const struct ctf_metadata *metadata)
 {
 	uint64_t hash = hash_text(0, metadata->hostname ? metadata->hostname : "");
@@ -267,7 +268,7 @@ static uint64_t put_loss(struct rows *rows, struct buffer *out, const struct ctf
 	return hash_number(hash_number(hash, event->cpu), metadata->is_sondes ? event->lost : 0);
 }
 
-/* How many rows with this hash the event's trace has given at this time. */
+/* Returns how many earlier rows of the event's trace had this hash and this time. */
 static uint64_t count_repeats(struct rows *rows, const struct ctf_event *event, uint64_t hash)
 {
 	uint64_t key = hash_number(hash, event->trace->number) | 1;

@@ -44,7 +44,7 @@ static const char *table_statement(struct arena *arena, const char *name, const 
 			    buffer_text(&columns), engine);
 }
 
-/* The view comes last, so where it exists, all do. Returns their number. */
+/* Makes the statements, and returns how many. The view comes last, so if it exists, all the tables do. */
 static size_t make_statements(struct arena *arena, const struct schema *schema,
 			      const char *statements[STATEMENT_LIMIT])
 {
@@ -84,7 +84,7 @@ char *schema_insertion(const struct schema *schema)
 		       buffer_text(&columns));
 }
 
-/* A talk with the server about one schema. */
+/* The state of a series of queries about one schema. */
 struct talk {
 	struct arena arena;
 	const struct schema *schema;
@@ -125,7 +125,7 @@ static struct error *count(struct talk *talk, const char *source, uint64_t *numb
 		       : NULL;
 }
 
-/* `test` is about its row in system.tables. */
+/* Asks whether the table exists, and its row in system.tables meets the SQL condition `test`. */
 static struct error *has_table(struct talk *talk, const char *ending, const char *test, bool *has)
 {
 	uint64_t number;
@@ -185,7 +185,7 @@ static struct error *check_columns(struct talk *talk)
 	return NULL;
 }
 
-/* Where replicas are expected to copy each other, tables that do not would each hold a part of the rows. */
+/* Refuses a cluster with replicas. Sonde's tables do not replicate, so each would hold only some rows. */
 static struct error *check_cluster(struct talk *talk)
 {
 	const char *cluster = talk->schema->cluster;
