@@ -8,7 +8,7 @@ struct recording_output {
 	void (*discard)(
 		/* Called in place of close() if the recording never began; may be NULL. */
 		struct ctf_sink *sink);
-	const char *folder;		/* or NULL */
+	const char *folder; /* or NULL */
 };
 
 /* Closes the sink. Returns Sonde's exit status, or dies as the command did. */

@@ -25,7 +25,7 @@
 
 #define LARGE_PACKET (32 << 10)
 #define WRITE_BEHIND_STEP ((off_t)4 << 20)
-#define CACHED_STEPS 2	 /* the newest chunks stay in the page cache while the disk writes them */
+#define CACHED_STEPS 2 /* the newest chunks stay in the page cache while the disk writes them */
 /* This many older chunks are dropped from the cache again, in case the disk was behind. */
 #define RETRIED_STEPS 16
 #define SUBFOLDER "sonde-trace"

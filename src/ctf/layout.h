@@ -41,10 +41,10 @@ struct ctf_field {
 	bool is_big_endian;
 	bool is_signed;
 	bool is_hex;
-	bool is_whole_bytes;  /* a little-endian integer that begins at a byte */
+	bool is_whole_bytes; /* a little-endian integer that begins at a byte */
 	/* The bytes of a struct that has only such integers, none with a role; else 0. */
 	uint32_t packed_size;
-	bool is_plain_name;   /* letters, digits and underscores only */
+	bool is_plain_name; /* letters, digits and underscores only */
 	uint32_t name_size;
 	const char *name;   /* as the user gave it; "" for an element */
 	uint32_t slot;	    /* where the decoder keeps an integer's latest value */

@@ -94,7 +94,7 @@ struct ctf_event_class {
 	struct ctf_layout *layout;
 	const struct ctf_plain *plain; /* how to decode it quickly, or NULL; see plain.h */
 	size_t number;		       /* from 0, in its trace */
-	size_t serial;		       /* from 0, among the classes of all traces that this process has read */
+	size_t serial; /* from 0, among the classes of all traces that this process has read */
 };
 
 struct ctf_stream_class {

@@ -8,10 +8,10 @@
 #define AMBIGUOUS_LISTED 8
 
 struct candidate {
-	const struct symbol *symbol; /* or else */
+	const struct symbol *symbol; /* either this or `instance` is set */
 	struct instance *instance;
 	enum name_fit fit;
-	char *name; /* without template arguments, where only its tail fits */
+	char *name; /* set if only the end of the name fits; without template arguments */
 };
 
 struct lookup {
@@ -19,11 +19,12 @@ struct lookup {
 	const char *wanted;
 	char *keyword;
 	bool with_parameters;
-	bool has_global; /* which hides static functions of its name */
+	bool has_global; /* a global function has the name, and hides static ones */
 	enum name_fit best_fit;
 	VEC(struct candidate) candidates;
-	struct unit *unread_unit; /* one whose .dwo file is missing */
-	const char *other_file;	  /* that has the function, where the place names a file */
+	struct unit *unread_unit; /* a unit whose .dwo file is missing, or NULL */
+	/* A source file that has the function, but is not the one that the place names. */
+	const char *other_file;
 };
 
 static void lookup_deinit(struct lookup *lookup)
@@ -83,7 +84,8 @@ static bool is_symbol_in_file(struct lookup *lookup, const struct symbol *symbol
 	       is_in_file(lookup, symbol->file ?: "an unknown file", NULL);
 }
 
-/* Thunks and guards are named after a function, but only lead to it. */
+/* A cheap test before demangling. Thunks (_ZT) and guards (_ZG) are named after functions, but are not
+ * them. */
 static bool may_demangle_to(const char *symbol, const char *keyword)
 {
 	return name_is_mangled(symbol) && (symbol[1] == 'R' || (symbol[2] != 'T' && symbol[2] != 'G')) &&
@@ -113,7 +115,7 @@ static void consider_symbol(struct lookup *lookup, const struct symbol *symbol)
 	add_candidate(lookup, candidate, demangled);
 }
 
-/* What people call a C++ or Rust function can be anywhere in its symbol, so no index finds it. */
+/* The name of a C++ or Rust function can be anywhere in its mangled symbol, so all symbols are scanned. */
 static void consider_symbols(struct lookup *lookup, struct symbol_table *table)
 {
 	if (table->has_mangled) {
@@ -126,7 +128,7 @@ static void consider_symbols(struct lookup *lookup, struct symbol_table *table)
 		consider_symbol(lookup, symbol);
 }
 
-/* Old versions, and static functions that merely share the name. */
+/* Drops old versions of a symbol, and static functions that merely share a global one's name. */
 static void drop_hidden_symbols(struct lookup *lookup)
 {
 	bool has_default = false;
@@ -140,7 +142,8 @@ static void drop_hidden_symbols(struct lookup *lookup)
 	}
 }
 
-/* Whether no other unit can have a copy: it is not from a header, and the build has no LTO or dwz. */
+/* Whether no other unit can have a copy of the function: it is not from a header, and LTO or dwz was not
+ * used. */
 static bool is_confined_to_unit(struct instance *function)
 {
 	Dwarf_Die origin = die_origin(&function->die);
@@ -151,7 +154,8 @@ static bool is_confined_to_unit(struct instance *function)
 	       !strcmp(path_base_name(path), path_base_name(unit_path));
 }
 
-/* The functions that the symbols stand for, whatever their DIEs call them. */
+/* The functions of the symbols that matched. Their inlined copies match too, whatever name DWARF gives
+ * them. */
 struct known_functions {
 	struct map names;
 	struct map identities; /* to the index of the candidate, counted from 1 */

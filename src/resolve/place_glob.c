@@ -147,7 +147,8 @@ static void add_inlined_sites(struct glob *glob)
 static void add_match(struct glob *glob, struct function *function)
 {
 	const struct symbol *symbol = function->symbol;
-	/* Where nothing is known of a function's first lines, its .part is all that there is. */
+	/* If debug information does not say where the function's first lines went, probe its .part
+	 * instead. */
 	bool is_own_function = map_get(&glob->by_name, name_key(symbol, symbol->file)) ==
 			       (size_t)(function - glob->functions.items) + 1;
 	if (!function->sites.count && is_own_function && name_suffix_of(symbol->name).is_part &&

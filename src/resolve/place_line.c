@@ -48,7 +48,7 @@ static void add_source(source_list *sources, const char *path, struct unit *unit
 		vec_push(&found->units, unit);
 }
 
-/* Only the lists of files are read, and then the rows of those units that list this one. */
+/* Finds the one source file that `wanted` means. For speed, only units that list it have their rows read. */
 static struct error *find_source(struct debug_info *debug, const char *wanted, struct source *found)
 {
 	scoped(source_list_deinit) source_list sources = { 0 };
@@ -97,7 +97,7 @@ static void list_lines(const struct source *source, line_list *lines)
 	lines->count = kept;
 }
 
-/* Lines from `first` to `last` are offered, less `origin`. */
+/* Hints at the nearest lines with code within `bounds`, each as PREFIX:N, where N counts from `origin`. */
 static struct error *offer_neighbours(struct error *error, const struct source *source, uint64_t line,
 				      struct place_lines bounds, const char *prefix, uint32_t origin)
 {

@@ -1,4 +1,7 @@
-/* What the place_*.c files share: the search for one place in one object. */
+/*
+ * What the place_*.c files share: the search for one place in one object. resolve/dwarf/unit.h explains units
+ * and instances, and resolve/dwarf/spots.h spots.
+ */
 #pragma once
 
 #include "base/nearest.h"
@@ -20,7 +23,7 @@ struct place_search {
 typedef VEC(struct place_site) site_list;
 typedef VEC(const struct symbol *) symbol_list;
 
-/* Each adds matches, or none where the object does not know the symbol or file. */
+/* Each adds its matches, or adds none if the object does not know the symbol or file. */
 struct error *place_find_symbol(struct place_search *search);
 struct error *place_find_glob(struct place_search *search);
 struct error *place_find_address(struct place_search *search);
@@ -30,7 +33,8 @@ struct error *place_find_symbol_line(struct place_search *search);
 /* place.c */
 
 typedef struct error *place_visitor(struct place_search *search, void *context, bool *has_place);
-/* Visits the objects as resolve_probe() says, and explains itself if none has the place. */
+/* Visits the objects in the order that resolve_probe() describes. If none has the place, the error says
+ * why. */
 struct error *place_visit_objects(const struct probe *probe, const struct resolve_scope *scope,
 				  struct place_matches *found, place_visitor *visit, void *context);
 
@@ -71,12 +75,12 @@ struct instance *place_instance_at(const struct place_search *search, uint64_t e
 /* Whether a recorded path ends in what the user typed. */
 bool place_is_file(const char *wanted, const char *path);
 
-/* Sites from symbols alone, and from debug information. */
+/* These add sites: the first from a symbol alone, the second from debug information. */
 void place_add_entry(struct place_search *search, uint64_t entry, const struct symbol *symbol,
 		     site_list *sites);
 void place_add_spots(struct place_search *search, const spot_list *spots, site_list *sites);
-/* The sites must be instructions. They are sorted, and those that are there twice are dropped. */
+/* Sorts the sites, drops duplicates, and adds them as one match. Each must be the start of an instruction. */
 void place_add_match(struct place_search *search, const char *name, site_list *sites, bool from_glob);
 void place_remark(struct place_search *search, const char *format, ...) PRINTF_LIKE(2);
-/* Says that copies may be missed in a unit that cannot be read. NULL is none. */
+/* Remarks that inlined copies may be missed, because the unit cannot be read. Does nothing for NULL. */
 void place_remark_on_unread(struct place_search *search, struct unit *unit);

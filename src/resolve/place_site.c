@@ -143,7 +143,8 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		};
 		const struct symbol *symbol = place_symbol_at(search, site.function);
 		struct name_suffix suffix = name_suffix_of(symbol ? symbol->name : "");
-		/* Every call that gets to a .part has been through the function's first lines. */
+		/* gcc splits the rest of a function off as NAME.part. A call that gets there was counted at
+		 * the start. */
 		if (site.is_entry && !site.is_inlined && suffix.is_part)
 			continue;
 		const struct symbol *callee =
@@ -162,7 +163,7 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 	}
 }
 
-/* Of two sites at one place, that which debug information describes comes first. */
+/* Of two sites at the same address and view, the one that debug information describes comes first. */
 static int compare_sites(const void *left, const void *right)
 {
 	const struct place_site *a = left;

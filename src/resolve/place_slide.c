@@ -1,7 +1,7 @@
 /*
- * The site's programs are kept as they were made for the statement's start. They give the same values later
- * on, as long as no instruction in between writes what they read; and they run as often, as long as no path
- * joins or leaves in between.
+ * The first instruction of a line may be impossible to patch. A later one gives the same values if no
+ * instruction in between writes what the site's programs read, and the same count if no path joins or leaves
+ * in between. The programs stay as they were made for the start of the statement.
  */
 #include "resolve/place_slide.h"
 
@@ -50,7 +50,7 @@ static bool begins_statement(struct unit *unit, uint64_t address)
 	return false;
 }
 
-/* 0 where there is none. */
+/* Returns the address of a later instruction that can stand in for the site, or 0. */
 static uint64_t find_substitute(struct code *code, struct unit *unit, const struct plan_site *site)
 {
 	struct step_state reads = { 0 };

@@ -6,6 +6,5 @@
 
 /* Whether a patch can tell falling through from that instruction from a jump to the next. */
 bool place_can_probe_after(struct object *object, uint64_t address);
-/* For a finished plan of a line. A site stays where it is unless its hits and all its values would be the
- * same. */
+/* Moves the sites of a line's finished plan that need it, where that changes neither hits nor values. */
 void place_slide_sites(struct plan *plan, const struct resolve_options *options, struct arena *arena);

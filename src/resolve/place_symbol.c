@@ -6,7 +6,7 @@
 #include "resolve/elf/names.h"
 #include "resolve/place_search.h"
 
-/* No instruction is longer. */
+/* How far to look for the start of an instruction. None is longer than this. */
 #define NEIGHBOUR_REACH 16
 
 char *place_event_name(const char *symbol)
@@ -19,7 +19,7 @@ char *place_event_name(const char *symbol)
 	return name;
 }
 
-/* The destructor that `delete` calls runs the ordinary one, so it is no call of its own. */
+/* The destructor that `delete` calls runs the ordinary one, so probing both would count an object twice. */
 static bool is_deleting_destructor(const struct symbol *symbol)
 {
 	size_t length = name_suffix_of(symbol->name).base_length;
@@ -39,8 +39,8 @@ static void drop_deleting_destructors(const struct place_search *search, site_li
 	sites->count = kept ?: sites->count;
 }
 
-/* Without debug information, the calls that go from an inlined head straight to the .part cannot be told
- * apart. */
+/* Handles NAME.part, the rest of a function that gcc has split. Without debug information, inlined copies of
+ * its first lines cannot be found, so the user is told which calls may be missed. */
 static void settle_part(struct place_search *search, const struct symbol *part, site_list *sites,
 			bool has_head)
 {
@@ -85,7 +85,7 @@ static struct error *find_entries(struct place_search *search, const struct name
 	return NULL;
 }
 
-/* A .cold part is not called; the function is the one that it was split from. */
+/* Returns the entry of the function that holds the address, or 0. A .cold part belongs to its function. */
 static uint64_t find_function_around(struct place_search *search, uint64_t address,
 				     const struct symbol *symbol)
 {
@@ -133,7 +133,7 @@ static struct error *make_exact_site(struct place_search *search, uint64_t addre
 	return NULL;
 }
 
-/* The function itself if it is there, else its clone. */
+/* Chooses the symbol that an offset counts from: the function itself if it exists, else its clone. */
 static struct error *choose_one_symbol(struct place_search *search, const symbol_list *symbols,
 				       const struct symbol **chosen)
 {
@@ -170,7 +170,7 @@ static bool is_instruction(const struct place_search *search, uint64_t address)
 	       !error_drop(code_check_instruction(code, address));
 }
 
-/* The patcher speaks of addresses, but the user gave an offset. */
+/* Rewrites the patcher's error, which is about an address, in offsets, and names the nearest valid ones. */
 static struct error *offer_offsets(const struct place_search *search, uint64_t entry, uint64_t size,
 				   struct error *error)
 {
@@ -201,7 +201,7 @@ static struct error *find_offset(struct place_search *search, const symbol_list 
 	TRY(place_entry_of(search, symbol, &entry));
 	const struct symbol *sized = symbol->kind == SYMBOL_IFUNC ? place_symbol_at(search, entry) : symbol;
 	uint64_t size = sized ? sized->size : 0;
-	if (!size) { /* it runs at most to the next symbol */
+	if (!size) { /* a symbol with no size ends at the next one, at the latest */
 		const struct symbol *next = symbol_table_from(search->symbols, entry + 1);
 		size = (next <= vec_last(&search->symbols->symbols) ? next->address : UINT64_MAX) - entry;
 	}

@@ -1,3 +1,9 @@
+/*
+ * Turning a probe into plans has three stages. place_find() gives a match for each event, with a site for
+ * each copy that the compiler made. Each site gets a draft (value/draft.h), which says how the values are
+ * read there. The drafts of a match are then assembled into one plan. With a glob, a match that fails is
+ * skipped with a remark.
+ */
 #include "resolve/resolve.h"
 
 #include <string.h>
@@ -15,7 +21,7 @@
 /* How often a probe is resolved while its debug files keep changing. */
 #define ATTEMPT_LIMIT 3
 
-/* Functions of which one remark speaks. */
+/* A list of functions for one remark: how many, and the first few names. */
 struct tally {
 	size_t count;
 	struct buffer names;
@@ -91,7 +97,8 @@ static struct error *draft_place(struct resolver *resolver, const struct place_m
 	TRY(draft_site(draft, site, probe, resolver->shape));
 	if (!draft->site.wants_prologue || !may_move(probe, &draft->site))
 		return NULL;
-	/* Where the ABI does not tell where the parameters come in, they are read once they are stored. */
+	/* If the ABI does not say where the parameters arrive, read them after the prologue has stored
+	 * them. */
 	site.place.address = debug_info_prologue_end(draft->site.debug, site_outer_function(&draft->site));
 	site.place.view = -1;
 	draft_deinit(draft);

@@ -25,19 +25,18 @@ static inline bool probe_use_is_kernel(enum probe_use use)
 }
 
 /*
- * Looks in the objects that the probe's OBJECT names or, without one, in the first of the scope that has the
- * place. ERROR_NOT_FOUND means that none has it. A glob gives a plan for each function. Every program in the
- * result has passed program_check(), and every site is the start of an instruction.
+ * Looks for the place in the objects that the probe's OBJECT names or, without one, in the first object of
+ * the scope that has it. ERROR_NOT_FOUND means that none has it. A glob gives a plan for each function. Every
+ * program in the result has passed program_check(), and every site is the start of an instruction.
  *
- * Debug files that have changed are read anew, which ends the life of earlier place_matches. For a probe that
- * is not the kernel's, the caller checks that the objects' own files are unchanged before it acts on a plan.
+ * Debug files that have changed are read again, which invalidates earlier place_matches. Unless the probe is
+ * for the kernel, the caller must check that the objects' own files are unchanged before it acts on a plan.
  */
 struct error *resolve_probe(const struct probe *probe, enum probe_use use, const struct resolve_scope *scope,
 			    struct plan_set *plans);
-/* The same for places that have been found. */
+/* Makes the plans for places that were found already. */
 struct place_matches;
 struct error *resolve_places(const struct probe *probe, enum probe_use use, const struct resolve_scope *scope,
 			     const struct place_matches *found, struct plan_set *plans);
-/* Fails if a file behind the scope has changed since it was opened, as what was read of it is then unsound.
- */
+/* Fails if a file of the scope has changed since it was opened, since what was read from it may be wrong. */
 struct error *resolve_check_files(const struct resolve_scope *scope);

@@ -27,7 +27,8 @@ struct resolve_scope {
 	struct error *(*choose_ifunc)(void *context, struct object *object, uint64_t resolver,
 				      uint64_t *chosen);
 	void *context;
-	/* Unless NULL, refuses the steps that write a value, at a site, if the back end cannot take them. */
+	/* If not NULL, it is shown the ops that write a value at a site, and refuses those that the back end
+	 * lacks. */
 	struct error *(*vet)(const void *context, struct object *const *objects, uint64_t site,
 			     struct program program);
 	const void *vet_context;

@@ -7,7 +7,7 @@ struct export_request {
 	const struct ctf_reader *reader; /* its traces are open */
 	int descriptor;			 /* for a format that makes a file */
 	const char *destination;	 /* that file's name, or a URL */
-	bool omits_classes;		 /* --event hides some classes, so an entry's exit may never be given */
+	bool omits_classes; /* --event hides some classes, so an entry's exit may never be given */
 	const struct clickhouse_options *clickhouse;
 };
 

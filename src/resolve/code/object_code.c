@@ -1,3 +1,8 @@
+/*
+ * A patch is safe only if nothing jumps into the bytes that it replaces, and the moved instructions work
+ * elsewhere. The patcher decides that from a description of the code (arch/code.h) and knows no ELF. This
+ * file fills it in from the sections, symbols, relocations, unwinding tables and rseq descriptors.
+ */
 #include "resolve/code/object_code.h"
 
 #include <dwarf.h>
@@ -59,8 +64,7 @@ static bool find_frame_rule(void *context, uint64_t address, struct frame_rule *
 	return true;
 }
 
-/* Debug information that is kept elsewhere would take too long to find, so any instruction may begin a line.
- */
+/* Finding a separate debug file would take too long, so if there is one, any instruction may begin a line. */
 static bool may_begin_line(void *context, uint64_t address)
 {
 	struct frames *frames = context;
@@ -86,7 +90,7 @@ static uint64_t stored_word(const struct describer *describer, uint64_t address)
 static void add_pointer(struct describer *describer, uint64_t place, uint64_t value)
 {
 	vec_push(&describer->description.pointers, value);
-	/* An instruction that the loader changes is not what the file says. */
+	/* A relocation inside the text changes an instruction at load time, so that one must not be moved. */
 	vec_for_each(text, &describer->description.texts) {
 		if (place >= text->start && place < text->end)
 			vec_push(&describer->description.fixed,
@@ -196,7 +200,7 @@ static void read_sections(struct describer *describer)
 	}
 }
 
-/* The loader maps whole pages of the file, so code is followed by bytes that no segment has. */
+/* The loader maps whole pages, so the bytes of the file after a code segment are executable too. */
 static uint64_t mapped_size(const struct describer *describer, const struct object_segment *segment,
 			    const struct object_segment *next)
 {
@@ -244,7 +248,8 @@ static void read_segments(struct describer *describer, const struct object *obje
 	}
 }
 
-/* The kernel restarts a section only while it runs in place, and checks the signature before its handler. */
+/* An rseq critical section must not be moved, since the kernel restarts it only at its own address. Nor may
+ * the signature before its abort handler be overwritten, since the kernel checks it. */
 static void read_rseq_sections(struct describer *describer)
 {
 	struct code_range table = describer->rseq;
@@ -278,7 +283,7 @@ static void read_symbols(struct code_description *description, struct object *ob
 				 (struct code_extent){ names_a_part(symbol->name) ? EXTENT_UNCALLED
 										  : EXTENT_FUNCTION,
 						       symbol->address, symbol->address + symbol->size });
-		/* Another object can call what is exported, and the loader a resolver. */
+		/* Another object can call what is exported, and the loader calls the resolver of an IFUNC. */
 		if (symbol->kind == SYMBOL_DATA || symbol->kind == SYMBOL_IFUNC ||
 		    (symbol->kind == SYMBOL_FUNCTION && symbol->is_exported))
 			vec_push(&description->pointers, symbol->address);
@@ -373,7 +378,7 @@ struct error *object_code(struct object *object, struct code **code)
 	return NULL;
 }
 
-/* Most objects have no system call, and are done with before their symbols and relocations are read. */
+/* Most objects make no system call, and this shows that without reading their symbols and relocations. */
 static bool may_enter_kernel(struct object *object)
 {
 	scoped(describer_deinit) struct describer describer = { .elf = object_elf(object) };

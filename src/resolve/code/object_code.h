@@ -18,8 +18,6 @@ struct object_syscalls {
 	bool is_complete; /* the object has no other way into the kernel */
 };
 
-/*
- * The system call instructions of any object. That takes little more than a search through its text, and the
- * list is left incomplete rather than take longer. The object owns the result.
- */
+/* Lists the object's system call instructions, with little more than a search through its text. If finding
+ * them all would take longer, the list is left incomplete. The object owns the result. */
 const struct object_syscalls *object_syscalls(struct object *object);

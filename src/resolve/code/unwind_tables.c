@@ -1,4 +1,7 @@
-/* libdw does not give the address of a function's exception table, so the entries are read here. */
+/*
+ * A patch must not overwrite a landing pad, where an exception enters a function. Those are listed in each
+ * function's exception table (LSDA), whose address libdw does not give. So .eh_frame is parsed here.
+ */
 #include "resolve/code/unwind_tables.h"
 
 #include <dwarf.h>
@@ -14,7 +17,7 @@ struct reader {
 	uint64_t origin_address;
 };
 
-/* What a common information entry says about the entries that use it. */
+/* What a common information entry (CIE) says about the frame description entries that use it. */
 struct common {
 	uint64_t address;
 	uint8_t address_encoding;
@@ -152,7 +155,8 @@ static bool read_landing_pads(struct code_description *description, uint64_t tab
 		uint64_t size = read_number(&sites, encoding);
 		uint64_t pad = read_number(&sites, encoding);
 		cursor_leb128(&sites, false); /* the action */
-		/* The parts of a function that clang splits have tables that run on into each other. */
+		/* When clang splits a function, the tables of its parts run into each other. Stop at the next
+		 * part's. */
 		if (base_encoding != DW_EH_PE_omit &&
 		    (start < reached || start >= function->end - function->start))
 			break;

@@ -4,7 +4,7 @@
 #include "arch/code_description.h"
 #include "base/cursor.h"
 
-/* The bytes that the description's segments have from `address` on; none where they have none. */
+/* Returns the bytes from `address` to the end of its segment, or none if no segment holds it. */
 struct cursor described_bytes(const struct code_description *description, uint64_t address);
 
 #define UNWIND_SIZE_UNKNOWN UINT64_MAX

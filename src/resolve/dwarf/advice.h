@@ -1,4 +1,4 @@
-/* What brings an object's debug information. */
+/* Tells the user how to get an object's debug information. */
 #pragma once
 
 #include "resolve/elf/object.h"

@@ -1,3 +1,8 @@
+/*
+ * Searches for a separate debug file, in the order that docs/debug-info.md lists. A file from another build
+ * would give wrong values, so each candidate must match by build ID or by the debug link's checksum. The
+ * first one that is refused is remembered, to tell the user why.
+ */
 #include "resolve/dwarf/debug_file.h"
 
 #include <libdeflate.h>
@@ -12,9 +17,9 @@ struct debug_file {
 	bool is_own; /* the object itself has the DWARF */
 	struct elf_file separate;
 	char *refusal;
-	struct elf_file refused; /* which may have been half written */
+	struct elf_file refused; /* watched for changes, as it may have been half written */
 	bool awaits_download;
-	struct symbol_table symbols; /* read once it has items */
+	struct symbol_table symbols; /* read on first use */
 	struct debug_file *earlier;  /* what an offline search found, whose symbols may still be in use */
 };
 
@@ -29,7 +34,7 @@ struct search {
 	struct elf_file refused;
 };
 
-/* NULL if the file belongs to the object. A build ID outlives dwz and compression, so it is asked first. */
+/* Returns why the file is not the object's, or NULL. The build ID is tried first, as it survives dwz. */
 static char *find_mismatch(const struct search *search, const struct elf_file *file)
 {
 	const char *owner = object_path(search->object);

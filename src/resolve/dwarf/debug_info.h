@@ -9,20 +9,19 @@
 struct debug_info;
 
 /*
- * ERROR_NOT_FOUND where there is none, naming the package or flag that brings it; another kind where it is
- * from another build or in a form that libdw cannot read. The object owns the result. Its addresses are the
+ * Fails with ERROR_NOT_FOUND if there is none, naming the package or flag that brings it, and with another
+ * kind if it is from another build or libdw cannot read it. The object owns the result. Addresses are the
  * object's own.
  */
 struct error *debug_info_open(struct object *object, const struct resolve_options *options,
 			      struct debug_info **debug);
-/* NULL where that would fail. Prefer it if the error would be dropped: finding the package to name is slow.
- */
+/* Returns NULL in place of an error. That is quicker, since finding the package to name is slow. */
 struct debug_info *debug_info_if_any(struct object *object, const struct resolve_options *options);
 /* Why debug information that exists cannot be used, or NULL. */
 const char *debug_info_obstacle(struct object *object, const struct resolve_options *options);
-/* As elf_file_has_changed(), of the other files that the object's debug information and symbols came from. */
+/* Whether a separate file that the object's debug information or symbols came from has changed since. */
 bool debug_info_has_changed(const struct object *object);
-/* Drops all that was read from them, so that the next use searches again. No pointer into it may be left. */
+/* Drops all that was read from such files, so the next use searches again. No pointer into it may remain. */
 void debug_info_forget(struct object *object);
 Dwarf *debug_info_dwarf(const struct debug_info *debug);
 

@@ -96,7 +96,7 @@ static void find(struct debug_info *debug, struct indexing *indexing, const char
 		if (!qualified || name_fit(name, qualified) != FIT_NONE)
 			vec_push(found, definition->die);
 	}
-	/* The chain runs from the last unit to the first. */
+	/* The hash chain runs from the last unit to the first, so reverse what was found. */
 	for (size_t end = found->count; first + 1 < end; first++, end--) {
 		Dwarf_Die swapped = found->items[first];
 		found->items[first] = found->items[end - 1];

@@ -69,7 +69,8 @@ bool die_is_record(Dwarf_Die *die)
 	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-/* DIEs do not point to their parents, but a DIE's descendants all lie between it and its next sibling. */
+/* Moves `scope` to its child that holds `target`; returns false at the target. DIEs do not point to their
+ * parents, but a DIE's descendants all lie between it and its next sibling. */
 static bool step_towards(Dwarf_Die *scope, const Dwarf_Die *target)
 {
 	bool found = false;

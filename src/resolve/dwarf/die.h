@@ -12,7 +12,7 @@ const char *die_text(Dwarf_Die *die, unsigned attribute);
 const char *die_linkage_name(Dwarf_Die *die);
 /* As dwarf_formref_die(), but it also finds a type unit in a package. `reference` may be NULL. */
 bool die_follow(Dwarf_Attribute *reference, Dwarf_Die *target);
-/* The first declaration of what the DIE describes, which all its copies have in common. */
+/* Returns the first declaration of what the DIE describes, which all its copies refer to. */
 Dwarf_Die die_origin(Dwarf_Die *die);
 /* "shop::Cart::total". The caller frees it. */
 char *die_qualified_name(Dwarf_Die *die);

@@ -13,7 +13,7 @@ static bool ranges_hold(const range_list *ranges, uint64_t address)
 	return false;
 }
 
-/* Where gcc has merged the tails of two copies, one copy's marker lies on a branch that the other takes. */
+/* Returns a caveat if gcc merged the ends of two copies, so that one's marker lies on a path of the other. */
 static const char *check_for_merging(struct instance *function, const range_list *ranges, uint64_t address)
 {
 	const struct flow *flow = function_flow(function);

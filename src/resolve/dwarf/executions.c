@@ -1,8 +1,9 @@
 /*
  * The instructions of a line are scattered: a `for` header has three pieces, a condition has one for each
- * operand, and the scheduler mixes lines. An execution begins at those that control can reach without passing
- * another. An optimiser upsets that in three ways, and each has a function here: it computes part of the line
- * early on some paths, it unrolls loops, and it lifts part of the line out of a loop.
+ * operand, and the scheduler mixes lines. An execution begins at each instruction of the line that control
+ * can reach without passing another. An optimiser upsets that rule in three ways. It computes part of the
+ * line early on some paths (see drop_early_parts()), it unrolls loops (add_unrolled_copies()), and it lifts
+ * part of the line out of a loop (follow_into_loops()).
  */
 #include "resolve/dwarf/executions.h"
 
@@ -30,8 +31,8 @@ static bool keep_reached(struct piece *piece, const bool *members, const bool *r
 	return found;
 }
 
-/* Code that only an exception leads to counts where there is no other: a catch block does, a clean-up does
- * not. */
+/* Code that only an exception reaches counts only if the piece has no other: a catch block, not a
+ * clean-up. */
 static void find_first_reached(struct piece *piece)
 {
 	scoped_free bool *members = flow_new_set(piece->flow);
@@ -61,7 +62,7 @@ static bool always_leads_to_another(const struct piece *piece, uint32_t start)
 	return meets_another && !reached[start] && !flow_leaves_at(piece->flow, start);
 }
 
-/* The first call or store in the block from `start` on: what an execution does exactly once. */
+/* Finds the piece's first call or store in the block from `start` on. An execution does that exactly once. */
 static uint32_t find_effect(const struct piece *piece, uint32_t start)
 {
 	for (uint32_t i = start; i < piece->count && (i == start || !flow_begins_block(piece->flow, i));
@@ -88,7 +89,8 @@ static bool is_same_effect(const struct piece *piece, uint32_t a, uint32_t b)
 	       step_at(piece, a)->target == step_at(piece, b)->target;
 }
 
-/* Where the execution that has the effect at `copy` begins; FLOW_NONE if it has a start, or is none. */
+/* Finds where an unrolled copy begins, given its call or store. FLOW_NONE if it has a start, or is no
+ * copy. */
 static uint32_t start_of_copy(const struct piece *piece, uint32_t start, uint32_t effect, uint32_t copy)
 {
 	uint32_t found = copy;
@@ -145,7 +147,8 @@ static bool loop_has_origin(const struct piece *piece, const bool *loop, uint32_
 	return false;
 }
 
-/* What comes before the loop was either lifted out of it, or is a whole iteration that was peeled off. */
+/* Moves the starts into a loop. Instructions before it were either lifted out of it, and count no longer, or
+ * are a whole iteration that was peeled off, and still count. */
 static void move_starts_into(struct piece *piece, const bool *loop)
 {
 	scoped_free bool *stops = flow_new_set(piece->flow);

@@ -1,4 +1,6 @@
-/* The paths through one out-of-line function, instruction by instruction. Instructions go by their index. */
+/*
+ * The control-flow graph of one out-of-line function, with a node for each instruction, known by its index.
+ */
 #pragma once
 
 #include "arch/step.h"
@@ -20,19 +22,20 @@ struct flow {
 	const struct instance *function;
 };
 
-/* Valid until that of another function is asked for. */
+/* Returns the function's graph, which is valid until that of another function is asked for. */
 const struct flow *function_flow(struct instance *function);
 void flow_destroy(struct flow *flow);
 /* The first instruction at or above an address; the count if there is none. */
 uint32_t flow_from(const struct flow *flow, uint64_t address);
-/* Whether something other than the instruction before can lead to it, or that one can lead elsewhere. */
+/* Whether the instruction begins a basic block. */
 bool flow_begins_block(const struct flow *flow, uint32_t index);
 /* Whether both a jump and the instruction before it, which is no padding, lead to it. */
 bool flow_is_join(const struct flow *flow, uint32_t index);
 
 /* A set of instructions is an array of flags, which the caller frees. */
 bool *flow_new_set(const struct flow *flow);
-/* Adds to `reached` all that can run from an instruction on, or after it. A path ends on any of `stops`. */
+/* These add to `reached` all that can run from an instruction on, or after it. A path ends at any of
+ * `stops`. */
 void flow_reach_from(const struct flow *flow, uint32_t start, const bool *stops, bool *reached);
 void flow_reach_after(const struct flow *flow, uint32_t start, const bool *stops, bool *reached);
 /* Whether the function can return, or make a tail call, there. */

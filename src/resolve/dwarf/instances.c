@@ -137,7 +137,7 @@ uint64_t instance_entry(struct instance *instance, int *view)
 	return entry + number;
 }
 
-/* How likely it is that a row at the address belongs to the instance; lower is likelier. */
+/* Scores how likely it is that the row belongs to the instance. Lower is likelier. */
 static uint64_t distance_to(struct instance *instance, const struct line_row *row)
 {
 	enum {
@@ -192,9 +192,9 @@ static uint64_t start_before(struct instance *instance, const struct line_row *r
 }
 
 /*
- * Ranges tell whose instruction is at an address, but gcc puts several rows there: statements of the caller
- * and of inlined functions that have no instruction of their own just here. Such a row belongs to the
- * function that begins last before its line, and among that function's copies to the nearest.
+ * Ranges tell which function an instruction is from. But gcc puts several rows at one address, for statements
+ * of the caller and of inlined functions that have no instruction of their own there. Such a row belongs to
+ * the function that is declared last before its line and, among that function's copies, to the nearest.
  */
 struct instance *instance_of_row(struct instance *function, const struct line_row *row)
 {

@@ -1,4 +1,8 @@
-/* Where a line is executed. */
+/*
+ * Finds where a source line is executed. In a function with gcc's markers, markers.c does the work. Elsewhere
+ * the line's instructions are gathered here, and executions.c picks those that run first. A function's
+ * opening line stands for its entry.
+ */
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/markers.h"
@@ -27,7 +31,7 @@ static bool is_called_at(const struct line *line, struct instance *instance)
 	       die_file_path(line->unit->debug, &instance->die, DW_AT_call_file) == line->path;
 }
 
-/* A line that is only a call of an inlined function has no instruction of its own, so the callee's count. */
+/* Marks the line's instructions. Those of inlined functions that it calls count, as it may have no others. */
 static void set_origins(const struct line *line, struct instance *instance, uint32_t *origins)
 {
 	struct instance *function = instance_function(instance);
@@ -65,7 +69,7 @@ static void add_executions(const struct line *line, struct instance *instance, s
 	spots_of_origins(flow, origins, whole, (struct spot){ .instance = instance }, spots);
 }
 
-/* markers_cover(), remembered: `answers` holds 1 for no and 2 for yes. */
+/* Caches markers_cover(): `answers` holds 1 for no and 2 for yes. */
 static bool is_marked(const struct line *line, struct instance *function, struct map *answers)
 {
 	uint64_t key = (uint64_t)function->function << 32 | line->number;
@@ -112,7 +116,8 @@ static void survey_unit(const struct line *line, struct survey *survey)
 	}
 }
 
-/* A line that defines a lambda, or runs a macro that does, stands for the function around it. */
+/* Drops the spots inside functions that the line opens, and returns whether any are left. So a line that
+ * defines a lambda, perhaps through a macro, stands for the function around it. */
 static bool has_other_spots(const struct map *opened, spot_list *spots, size_t first)
 {
 	size_t kept = first;

@@ -1,14 +1,13 @@
 /*
  * gcc copies a statement's marker wherever it copies the statement, and an execution should pass only one
- * copy. There are two ways in which it passes two.
+ * copy. There are two ways in which it can pass two.
  *
- * When gcc splits a function, the markers with which the rest begins also stay behind in the head, just
- * before it enters the rest. Those in the head are left out.
+ * gcc may split a function into a head and a rest (NAME.part). The markers with which the rest begins then
+ * also stay behind in the head, just before it enters the rest. Those in the head are left out.
  *
- * And a marker whose statement has no instruction on one path can stand just before a label, whose address it
- * then shares. Rows do not say on which side of a label they stand. But where every jump to the label comes
- * from an execution that another copy has counted, the marker can only be meant for the path that falls
- * through.
+ * A marker whose statement has no instruction on some path can stand just before a label, and so share its
+ * address. Rows do not say on which side of a label they stand. But if every jump to the label comes from an
+ * execution that another copy has counted, the marker can only be meant for the path that falls through.
  */
 #include "resolve/dwarf/marker_copies.h"
 
@@ -59,7 +58,7 @@ static bool are_repeated(struct unit *unit, const struct line_row *first, const 
 	return true;
 }
 
-/* The same for all the markers up to `last`, of which `marker` is one, that lead straight to the rest. */
+/* Whether a run of markers that includes `marker` and ends at `last` is repeated after `opening`. */
 static bool is_repeated(struct unit *unit, const struct line_row *marker, const struct line_row *last,
 			struct unit *rest_unit, const struct line_row *opening)
 {
@@ -84,7 +83,8 @@ static bool is_repeated_in_callee(struct unit *unit, const struct line_row *mark
 	       is_repeated(unit, marker, last, callee->unit, opening);
 }
 
-/* False where a rest that was inlined back repeats the marker. Notes a callee that does. */
+/* Returns false if a rest that was inlined back repeats the marker. If a callee does, notes it in the
+ * spot. */
 static bool check_for_rest(struct instance *function, const struct line_row *marker, struct spot *spot)
 {
 	const struct flow *flow = function_flow(function);
@@ -108,15 +108,15 @@ static bool check_for_rest(struct instance *function, const struct line_row *mar
 	return true;
 }
 
-/* Follows the executions that began at other copies of a marker. Sets hold instructions. */
+/* Follows the executions that began at other copies of a marker. Each set has a flag for each instruction. */
 struct walk {
 	const struct flow *flow;
 	struct instance *instance;
 	const struct line_row *marker;
 	uint32_t label;
 	bool *copies;
-	bool *counted;	 /* once they have run, an execution that a copy has counted may be going on */
-	bool *uncounted; /* once they have run, something else may be */
+	bool *counted;	 /* after these, an execution that a copy has counted may be under way */
+	bool *uncounted; /* after these, some other path may be under way */
 };
 
 static void walk_deinit(struct walk *walk)
@@ -150,7 +150,7 @@ static bool is_copy(const struct walk *walk, const struct line_row *row)
 	       instance_of_row(function, row) == walk->instance;
 }
 
-/* Whether a counted execution goes on past the markers of an instruction, if one has come there. */
+/* Whether a counted execution that reaches the instruction is still under way after its markers. */
 static bool goes_on_at(const struct walk *walk, uint32_t index)
 {
 	const struct step *step = &walk->flow->steps.items[index].step;

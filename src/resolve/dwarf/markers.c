@@ -12,7 +12,7 @@
 
 typedef VEC(const struct line_row *) row_list;
 
-/* The markers of the source function that holds the line, by address. Those of its callees do not matter.
+/* Lists, by address, the markers of the source function that holds the line, and not those of its callees.
  * Returns the line at which that function is declared. */
 static uint64_t list_markers(struct instance *function, const char *path, uint32_t line, row_list *markers)
 {
@@ -51,7 +51,7 @@ bool markers_cover(struct instance *function, const char *path, uint32_t line)
 	return false;
 }
 
-/* What the latest statement can be when control reaches each instruction. */
+/* For each instruction: whether the statement before it can be of this line, and whether of another. */
 struct arrivals {
 	const struct flow *flow;
 	bool *from_line;
@@ -104,10 +104,8 @@ static bool is_loop_header(const struct arrivals *arrivals, const row_list *mark
 	return false;
 }
 
-/*
- * A header that has no instruction before its loop shares an address with the loop's top. The marker's own
- * view describes only the first time round, so the instruction's is taken.
- */
+/* A loop's header with no instruction before the loop shares an address with the loop's top, and is hit each
+ * time round. Its marker's view describes only the first time, so the instruction's view is used. */
 static void check_for_repeats(const struct arrivals *arrivals, const row_list *markers,
 			      const struct line_row *row, struct spot *spot)
 {
@@ -135,8 +133,9 @@ static bool has_instructions(struct unit *unit, const struct line_row *marker)
 }
 
 /*
- * Rows do not say on which side of a label they stand. A statement with no instruction, such as a last
- * `return`, stands before it if it is indented no less than the statement that falls through to it.
+ * Adds a caveat for a statement with no instruction, such as a last `return`, just before a label. Rows do
+ * not say on which side of a label they stand, so it is taken to stand before it if it is indented no less
+ * than the statement that falls through to it.
  */
 static void check_for_sharing(struct instance *function, const row_list *markers, const struct line_row *row,
 			      struct spot *spot)

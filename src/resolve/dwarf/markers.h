@@ -1,10 +1,12 @@
-/* Where lines are executed in code that gcc optimised, whose line table marks each start of a statement. */
+/*
+ * Finds where lines are executed in code that gcc optimised. There the line table has a marker at each start
+ * of a statement: a row with is_stmt set, which stands between instructions and describes none.
+ */
 #pragma once
 
 #include "resolve/dwarf/spots.h"
 
-/* Whether markers decide where the function executes the line. gcc 12 writes none for the body of a template.
- */
+/* Whether the function has markers for the line. gcc 12 writes none for the body of a template. */
 bool markers_cover(struct instance *function, const char *path, uint32_t line);
 /* Appends a spot for each execution of the line within an out-of-line function whose markers cover it. */
 void markers_find_line(struct instance *function, const char *path, uint32_t line, spot_list *spots);

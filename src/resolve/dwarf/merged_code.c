@@ -1,12 +1,12 @@
 /*
- * Where two paths have equal instructions, clang keeps one, before they part or after they join.
+ * Where two paths have equal instructions, clang keeps one copy, before the paths part or after they join.
  *
- * If both came from inlined copies of one function, new clang describes what it kept as a third copy, called
- * from line 0. To count that as a call would count each call twice.
+ * If both came from inlined copies of one function, newer clang describes what it kept as a third copy,
+ * called from line 0. That is called a fragment here. Counting it as a call would count each call twice.
  *
- * If they came from different lines, what it kept has line 0. Where that is a call, it may be all that a path
- * had of a line, and nothing then tells that the line runs there. A copy of the line that is still whole, and
- * calls the same function just before, gives that away.
+ * If they came from different lines, what it kept has line 0. Where that is a call, it may be all that one
+ * path had of a line, and nothing then shows that the line runs there. The only sign is a copy of the line
+ * that is still whole, and calls the same function just before.
  */
 #include "resolve/dwarf/merged_code.h"
 

@@ -1,11 +1,11 @@
-/* Code that clang shares between several places of the source, and so gives to none. */
+/* Recognises code that clang shares between several places of the source, and so attributes to none. */
 #pragma once
 
 #include "resolve/dwarf/flow.h"
 
 /* Whether the instance is no call, but only instructions that several inlined copies have in common. */
 bool instance_is_fragment(struct instance *instance);
-/* Whether `whole` is a call of the function of which `fragment` is a fragment. */
+/* Whether `whole` is a real inlined call of the function that `fragment` has instructions of. */
 bool instance_completes(struct instance *whole, struct instance *fragment);
 /* Whether an execution that runs `index` also runs one of `origins`, as executions_find() takes them. */
 bool merged_is_part_of(const struct flow *flow, uint32_t index, const uint32_t *origins);

@@ -11,8 +11,8 @@
 #include "resolve/dwarf/line_table.h"
 #include "resolve/elf/sections.h"
 
-/* libdw keeps no pointer for its caller, so each unit carries its package's address in a section. No file
- * can supply one of this name, which is not that of a debug section. */
+/* libdw has no room for a pointer of its caller's, so each unit carries its package's address in a section of
+ * this name. A file cannot forge it, since only sections named .debug_* are taken from files. */
 #define OWNER_SECTION ".package"
 #define COLUMN_LIMIT 16
 
@@ -117,7 +117,8 @@ static bool find_contributions(const struct package *package, const char *index_
 	return row;
 }
 
-/* A unit's sections are copied, and all the package's strings for each unit would take quadratic room. */
+/* Gives the unit only the strings that it uses. Copying all of them for each unit would take quadratic
+ * room. */
 static bool pick_strings(struct cursor all, struct arena *arena, section_list *sections)
 {
 	struct cursor units = section_list_find(sections, ".debug_info");

@@ -91,7 +91,8 @@ struct cursor reader_section(Dwarf *dwarf, const char *kind)
 
 bool reader_write_dwo(int descriptor, const section_list *sections)
 {
-	static const uint8_t ending[16]; /* for a string or a number that a damaged section leaves open */
+	/* Padding that ends a string or a number that a damaged section leaves open. */
+	static const uint8_t ending[16];
 	scoped(buffer_deinit) struct buffer headers = { 0 };
 	write_headers(&headers, sections, true);
 	bool worked = file_write_all(descriptor, headers.bytes, headers.size);

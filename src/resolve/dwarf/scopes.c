@@ -23,7 +23,8 @@ static void add_path(Dwarf_Die outer, const Dwarf_Die *inner, die_list *scopes)
 	}
 }
 
-/* The block's instructions can begin before a statement that stands above it in the source. */
+/* Whether all the block's variables are declared below the row's line. A block's instructions can begin
+ * before a statement that stands above it in the source. */
 static bool begins_after(Dwarf_Die *block, const struct line_row *row)
 {
 	bool has_variables = false;
@@ -37,7 +38,8 @@ static bool begins_after(Dwarf_Die *block, const struct line_row *row)
 	return has_variables;
 }
 
-/* And a statement of the block can begin before its instructions do. */
+/* Whether the block has instructions of the row's line. A statement can begin before its block's range
+ * does. */
 static bool has_code_of_line(struct unit *unit, Dwarf_Die *block, const struct line_row *wanted)
 {
 	const struct line_table *table = unit_lines(unit);
@@ -52,7 +54,7 @@ static bool has_code_of_line(struct unit *unit, Dwarf_Die *block, const struct l
 	return false;
 }
 
-/* `marker` is the site's row, where that is not the one of the instruction at its address. */
+/* Finds the child block that holds a site. `marker` is the site's row if that is a marker, else NULL. */
 static bool find_block(struct unit *unit, Dwarf_Die *scope, uint64_t address, const struct line_row *marker,
 		       Dwarf_Die *block)
 {

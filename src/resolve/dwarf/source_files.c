@@ -56,7 +56,7 @@ static bool drop_last_name(struct buffer *path)
 	return true;
 }
 
-/* Follows `step` from `path` as cd would, by the text alone. */
+/* Changes `path` as `cd step` would, by the text alone. */
 static void follow(struct buffer *path, const char *step)
 {
 	if (step && *step == '/') {

@@ -15,7 +15,7 @@
 
 #define REFUSED_KEPT 2
 
-/* May take the file. */
+/* Takes ownership of the file if there is room for it. */
 static void note_refused(struct split_units *split, struct elf_file *file)
 {
 	if (split->refused.count == REFUSED_KEPT)
@@ -154,7 +154,7 @@ static struct named_bytes keep_section(struct arena *arena, const char *name, co
 						       content->size) };
 }
 
-/* `source` is the file that the sections point into. libdw refuses a unit that is not the skeleton's. */
+/* Has libdw join the sections, which point into `source`, to the skeleton. It checks that their ids match. */
 static bool join(struct split_units *split, const struct skeleton *skeleton, const section_list *sections,
 		 const struct elf_file *source, Dwarf_Die *root)
 {

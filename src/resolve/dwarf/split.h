@@ -12,7 +12,7 @@ struct split_units {
 	const char *root;	   /* the object's, or NULL */
 	VEC(struct package *) packages;
 	struct error *package_problem; /* why one that exists cannot be used */
-	VEC(struct elf_file) refused;  /* a few files that were of no use, and may have been half written */
+	VEC(struct elf_file) refused;  /* a few unusable files, watched in case they were half written */
 	VEC(struct reader) stand_ins;
 };
 
@@ -23,8 +23,8 @@ void split_units_deinit(struct split_units *split);
 /* Gives the root of the unit that a skeleton stands for. It is loaded anew at each call, and lasts until
  * deinit. */
 bool split_units_load(struct split_units *split, Dwarf_Die *skeleton, Dwarf_Die *root);
-/* Says why that failed, and the cure. */
+/* Says why split_units_load() failed, and what to do. */
 struct error *split_units_explain(const struct split_units *split, const struct object *object,
 				  Dwarf_Die *skeleton);
-/* As elf_file_has_changed(), of the packages and the refused files. What came from .dwo files is a copy. */
+/* Whether a package or a refused file has changed since. .dwo files are copied, so they do not matter. */
 bool split_units_have_changed(const struct split_units *split);

@@ -44,10 +44,8 @@ static bool is_made_by_gcc(struct instance *function)
 	return producer && !strncmp(producer, "GNU ", 4) && strncmp(producer, "GNU AS", 6) != 0;
 }
 
-/*
- * A marker is no instruction, so another row follows it at its address: the instruction's own, which is no
- * statement, or the next marker. Without markers, only a function's opening row has a second beside it.
- */
+/* A marker is no instruction, so another row follows it at the same address: the instruction's own, which is
+ * no statement, or the next marker. Without markers, only a function's opening row shares its address. */
 static bool look_for_markers(struct instance *function)
 {
 	const struct line_table *table = unit_lines(function->unit);
@@ -102,7 +100,8 @@ bool row_opens_function(struct instance *function, const struct line_row *row)
 void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow)
 {
 	const struct step *before = &flow->steps.items[flow_from(flow, spot->address) - 1].step;
-	/* A call returns to the label itself. */
+	/* After a call there is nothing to patch that only falls through: the callee returns to the label
+	 * itself. */
 	spot->after = before->kind == STEP_CALL ? 0 : before->address;
 	spot->caveat = spot->after ? NULL : spot->caveat ?: SPOT_SHARED_CAVEAT;
 }
@@ -111,8 +110,8 @@ void origins_set(const struct flow *flow, uint32_t *origins, struct code_range r
 {
 	for (uint32_t i = flow_from(flow, range.start);
 	     i < flow->steps.count && flow->steps.items[i].step.address < range.end; i++) {
-		/* Alignment takes the line of whatever stands before it, but for gcc a nop may be all of a
-		 * line. */
+		/* Padding inherits the line before it, and does not count. But with gcc a lone nop may be a
+		 * whole line. */
 		bool is_alignment = flow->steps.items[i].step.kind == STEP_PADDING &&
 				    flow->steps.items[i].step.address != range.start;
 		origins[i] = is_alignment ? 0 : origin;

@@ -1,4 +1,7 @@
-/* Finds the instructions at which functions are entered and lines are executed: one for each time. */
+/*
+ * Finds spots: the instructions at which a function is entered or a line is executed, chosen so that each
+ * entry or execution passes exactly one. resolve/place_site.c makes a site of each.
+ */
 #pragma once
 
 #include "resolve/dwarf/unit.h"
@@ -10,11 +13,10 @@ struct spot {
 	uint64_t address;
 	int view;
 	bool is_entry;
-	bool may_miss;	/* the compiler may have left no trace of executions on other paths */
-	uint64_t after; /* as in struct place_site */
-	uint64_t
-		repeated_in; /* unless 0, a callee that counts the same execution if it is a split-off rest */
-	const char *caveat;  /* why it may be hit more often than the line runs, or NULL */
+	bool may_miss;	      /* the compiler may have left no trace of executions on other paths */
+	uint64_t after;	      /* as in struct place_site */
+	uint64_t repeated_in; /* a callee that counts this execution too if it is a .part; or 0 */
+	const char *caveat;   /* why it may be hit more often than the line runs, or NULL */
 	/* The line that was asked for; NULL and 0 where a function was. */
 	const char *path;
 	uint32_t line;
@@ -24,7 +26,7 @@ typedef VEC(struct spot) spot_list;
 typedef VEC(struct instance *) instance_list;
 typedef VEC(uint32_t) line_list;
 
-/* The same for all copies of a function, in any unit, and for no other function. */
+/* Returns a hash that is equal for all copies of a function, in any unit, and for no other function. */
 uint64_t instance_identity(struct instance *instance);
 /* "shop::Cart::total". The caller frees it. */
 char *instance_name(struct instance *instance, bool with_parameters);
@@ -41,18 +43,18 @@ void spots_list_lines(struct unit *unit, const char *path, line_list *lines);
 /* Whether the out-of-line function's statement rows are gcc's markers: one for each execution of a statement.
  */
 bool function_has_markers(struct instance *function);
-/* Whether it is known to be optimised. */
+/* Whether the function is known to be optimised. */
 bool function_is_rearranged(struct instance *function);
 /* Whether the row is the function's very first, which stands for its opening line. */
 bool row_opens_function(struct instance *function, const struct line_row *row);
 struct flow;
-/* For a spot at a join: leaves out the jumps to it, or says in its caveat that they cannot be left out. */
+/* Limits a spot at a label to the path that falls through. Where that is impossible, it gets a caveat. */
 void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow);
 /* For executions_find(): sets the origins of a range's instructions, which are those of `flow`. */
 void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin);
-/* Likewise, of all the instructions of an inlined copy. */
+/* Sets the origins of all the instructions of an inlined copy. */
 void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct instance *instance);
-/* Appends a spot for each execution that `origins` describes. Where those are of a fragment, `whole` has the
- * origins in the copies that it completes; else it is NULL. */
+/* Appends a spot for each execution that `origins` describes. If those belong to a fragment (merged_code.h),
+ * `whole` has the origins of the real calls of its function; otherwise it is NULL. */
 void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole,
 		      struct spot pattern, spot_list *spots);

@@ -110,7 +110,8 @@ static void respell_abbreviations(struct cursor from, struct respelling *respell
 	}
 }
 
-/* False where a unit has no table, or its offsets are not as wide as the references, as GNU's form needs. */
+/* Returns false if a unit has no table, or its offsets are not as wide as the references, as GNU's form
+ * needs. */
 static bool redirect_units(struct cursor units, const struct respelling *respelling)
 {
 	while (cursor_left(&units)) {

@@ -1,5 +1,8 @@
-/* What the files of this folder share: the units, and the copies of functions in each. All is read on first
- * use. */
+/*
+ * What the files of this folder share, all of it read on first use. A unit is a DWARF compilation unit. An
+ * instance is one copy of a function's code, out of line or inlined. A row is an entry of the line table, and
+ * its view numbers it among the rows at the same address.
+ */
 #pragma once
 
 #include <dwarf.h>
@@ -24,7 +27,7 @@ struct instance {
 	uint32_t parent;   /* the index of the one that it is inlined in; its own if it is out of line */
 	uint32_t function; /* the index of the out-of-line one around it */
 	uint32_t end;	   /* the index after all that it holds */
-	bool is_examined;  /* for what follows, by function_has_markers() */
+	bool is_examined;  /* function_has_markers() has set `has_markers` */
 	bool has_markers;
 };
 
@@ -44,7 +47,7 @@ struct unit {
 	struct debug_info *debug;
 	Dwarf_Die die; /* a skeleton, where the unit is split */
 	bool is_split;
-	bool was_sought;      /* its split part */
+	bool was_sought;      /* its split part was looked for */
 	Dwarf_Die split_root; /* `addr` is NULL unless that was found */
 	struct source_lines *lines;
 	VEC(struct instance) instances; /* each before those inlined in it */
@@ -60,7 +63,7 @@ struct debug_info {
 	struct object *object;
 	struct error *problem; /* why nothing below is filled in */
 	bool stayed_offline;
-	bool is_provisional; /* opened without the user's options; nothing points into it */
+	bool is_provisional; /* opened without the user's options, so it is replaced at the next use */
 	struct debug_sections sections;
 	struct reader reader;
 	struct split_units split;
@@ -85,10 +88,8 @@ struct debug_info {
 
 /* The unit whose code holds an address, or NULL. */
 struct unit *unit_at(struct debug_info *debug, uint64_t address);
-/*
- * The DIE that holds the unit's content. False where that is in a .dwo or .dwp file that cannot be found.
- * Never ask libdw for a skeleton's `subdie` instead: it would map the .dwo file unguarded.
- */
+/* Gives the DIE that holds the unit's content. Returns false if that is in a .dwo or .dwp file that is
+ * missing. Never ask libdw for a skeleton's `subdie` instead: it would map the .dwo file unguarded. */
 bool unit_root(struct unit *unit, Dwarf_Die *root);
 /* Says that the unit's .dwo file is missing, and the likely cause. */
 struct error *unit_missing_part(struct unit *unit);
@@ -98,12 +99,12 @@ struct line_table *unit_lines(struct unit *unit);
 /* The normalised path of one of the table's files; NULL for a bad number. Equal paths are the same pointer.
  */
 const char *unit_file_path(struct unit *unit, uint64_t number);
-/* Without "." and "..", as those paths are. The caller frees it. */
+/* Removes "." and ".." from a path, as unit_file_path() does. The caller frees the result. */
 char *source_path_normalise(const char *path);
 /* As unit_file_path(), of the file in a DIE's DW_AT_decl_file or DW_AT_call_file. */
 const char *die_file_path(struct debug_info *debug, Dwarf_Die *die, unsigned attribute);
 
-/* Fills in `instances` and `functions`. False where unit_root() is, and then there are none. */
+/* Fills in `instances` and `functions`. Returns false, and leaves them empty, if unit_root() fails. */
 bool unit_read_instances(struct unit *unit);
 /* The out-of-line instance that holds an address, or NULL. */
 struct instance *unit_function_at(struct unit *unit, uint64_t address);

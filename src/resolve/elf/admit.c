@@ -71,7 +71,7 @@ static bool is_made_by_go(const struct object *object)
 	if (note_find(elf, "Go", GO_BUILD_ID_NOTE, &note) || section_named(elf, ".go.buildinfo") ||
 	    section_named(elf, ".gopclntab"))
 		return true;
-	/* Go's own linker begins the writable data with this, so it outlasts the section headers. */
+	/* Go's linker begins the writable data with this, so it is found even without section headers. */
 	size_t count;
 	const struct object_segment *segments = object_segments(object, &count);
 	for (size_t i = 0; i < count; i++) {

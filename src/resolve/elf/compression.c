@@ -9,7 +9,7 @@
 #include <zstd.h>
 
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older C libraries lack */
-/* No stream of the format inflates more than this, so a header that says so is not believed. */
+/* No stream of the format inflates by more than this, so a header that claims more is damaged. */
 #define DEFLATE_BEST_RATIO 1032
 #define ZSTD_BEST_RATIO 32768
 #define XZ_MEMORY_LIMIT (256 << 20)
