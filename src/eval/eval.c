@@ -5,7 +5,7 @@
 #include "model/op_rules.h"
 
 struct attempt {
-	uint32_t end;	 /* the step after the OP_TRY's own */
+	uint32_t end;	 /* the op after the OP_TRY's own */
 	uint16_t status; /* the offset of its status byte */
 	uint16_t depth;
 };
@@ -189,7 +189,7 @@ static enum value_status put(struct machine *machine, const struct op *op)
 	return VALUE_OK;
 }
 
-static enum value_status step(struct machine *machine, const struct op *op)
+static enum value_status execute(struct machine *machine, const struct op *op)
 {
 	struct eval_input *input = machine->input;
 	enum value_status status = VALUE_OK;
@@ -225,7 +225,7 @@ static enum value_status step(struct machine *machine, const struct op *op)
 	case OP_MATCH:
 		status = text_match(input, pop_text(machine, op),
 				    (const uint8_t *)&machine->ops[machine->next], (size_t)op->value, &value);
-		machine->next += OP_DATA_STEPS(op->value);
+		machine->next += OP_DATA_LENGTH(op->value);
 		break;
 	case OP_TEXT_COMPARE: {
 		struct text right = pop_text(machine, op);
@@ -240,7 +240,7 @@ static enum value_status step(struct machine *machine, const struct op *op)
 	return status;
 }
 
-/* Most events are of these steps alone: a word that cannot fail, and its OP_PUT. */
+/* Most events are of these ops alone: a word that cannot fail, and its OP_PUT. */
 static inline bool put_at_once(struct machine *machine, const struct op *op)
 {
 	const struct eval_input *input = machine->input;
@@ -267,7 +267,7 @@ static inline bool put_at_once(struct machine *machine, const struct op *op)
 	return true;
 }
 
-/* Whether the step can be taken now, whatever came before it. */
+/* Whether the op can run now, whatever came before it. */
 static bool is_harmless(const struct machine *machine, const struct op *op, size_t count, size_t room)
 {
 	if (!op_operands_fit(op) || op->code == OP_PUT_CARRIED)
@@ -279,10 +279,10 @@ static bool is_harmless(const struct machine *machine, const struct op *op, size
 	       op_output_size(op) <= room - machine->output->size &&
 	       (op->code != OP_PICK || op->index < machine->depth) &&
 	       (op->code != OP_TRY || machine->attempt_count < OP_TRY_DEPTH) &&
-	       (op->code != OP_MATCH || OP_DATA_STEPS(op->value) <= count - machine->next);
+	       (op->code != OP_MATCH || OP_DATA_LENGTH(op->value) <= count - machine->next);
 }
 
-/* `room` is NULL for steps that were checked beforehand. */
+/* `room` is NULL for ops that were checked beforehand. */
 static inline enum value_status run(const struct op *ops, size_t count, struct eval_input *input,
 				    struct eval_output *output, const size_t *room)
 {
@@ -302,11 +302,11 @@ static inline enum value_status run(const struct op *ops, size_t count, struct e
 			copy.flags &= ~OP_TRUSTED;
 			op = &copy;
 			if (!is_harmless(&machine, op, count, *room))
-				return EVAL_BAD_STEP;
+				return EVAL_BAD_OP;
 		}
 		if (!room && machine.next < count && op[1].code == OP_PUT && put_at_once(&machine, op))
 			continue;
-		enum value_status status = step(&machine, op);
+		enum value_status status = execute(&machine, op);
 		if (status == VALUE_OK)
 			continue;
 		if (!machine.attempt_count)

@@ -39,17 +39,17 @@ struct eval_output {
 };
 
 /*
- * Runs steps that passed program_check(), with every OP_ADDRESS already made an OP_CONSTANT. Output is
+ * Runs ops that passed program_check(), with every OP_ADDRESS already made an OP_CONSTANT. Output is
  * appended. Returns VALUE_OK, or the failure that no OP_TRY caught.
  */
 enum value_status eval_run(const struct op *ops, size_t count, struct eval_input *input,
 			   struct eval_output *output);
 /*
- * The same for steps that may be anything, and may change meanwhile. Each is checked as it runs, OP_TRUSTED
- * is ignored, and the output has `room` bytes, below 64K. A step that is unsound or unknown gives
- * EVAL_BAD_STEP.
+ * The same for ops that may be anything, and may change meanwhile. Each is checked as it runs, OP_TRUSTED
+ * is ignored, and the output has `room` bytes, below 64K. An op that is unsound or unknown gives
+ * EVAL_BAD_OP.
  */
-#define EVAL_BAD_STEP VALUE_STATUS_COUNT
+#define EVAL_BAD_OP VALUE_STATUS_COUNT
 enum value_status eval_run_warily(const struct op *ops, size_t count, struct eval_input *input,
 				  struct eval_output *output, size_t room);
 /* Whether the filter accepts. */

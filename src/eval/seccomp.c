@@ -5,7 +5,7 @@
 
 /* A test of an argument is followed both ways. Past these bounds the answer is no. */
 #define PENDING_LIMIT 32
-#define STEP_LIMIT 8192
+#define INSTRUCTION_LIMIT 8192
 
 static bool is_harmless(uint32_t verdict)
 {
@@ -35,29 +35,30 @@ bool seccomp_spares(seccomp_fetch *fetch, const void *filter, uint32_t architect
 	size_t pending_count = 0;
 	uint32_t value = 0;
 	bool known = true;
-	struct sock_filter step;
-	for (uint32_t at = 0, steps = 0; steps < STEP_LIMIT && fetch(filter, at++, &step); steps++) {
-		if (BPF_CLASS(step.code) == BPF_RET) {
-			if (BPF_RVAL(step.code) != BPF_K || !is_harmless(step.k))
+	struct sock_filter instruction;
+	for (uint32_t at = 0, executed = 0; executed < INSTRUCTION_LIMIT && fetch(filter, at++, &instruction);
+	     executed++) {
+		if (BPF_CLASS(instruction.code) == BPF_RET) {
+			if (BPF_RVAL(instruction.code) != BPF_K || !is_harmless(instruction.k))
 				return false;
 			if (!pending_count)
 				return true;
 			at = pending[--pending_count];
 			known = false;
-		} else if (step.code == (BPF_LD | BPF_W | BPF_ABS)) {
-			known = step.k < offsetof(struct seccomp_data, instruction_pointer);
-			value = step.k == offsetof(struct seccomp_data, nr) ? number : architecture;
-		} else if (step.code == (BPF_ALU | BPF_AND | BPF_K)) {
-			value &= step.k;
-		} else if (BPF_CLASS(step.code) != BPF_JMP) {
+		} else if (instruction.code == (BPF_LD | BPF_W | BPF_ABS)) {
+			known = instruction.k < offsetof(struct seccomp_data, instruction_pointer);
+			value = instruction.k == offsetof(struct seccomp_data, nr) ? number : architecture;
+		} else if (instruction.code == (BPF_ALU | BPF_AND | BPF_K)) {
+			value &= instruction.k;
+		} else if (BPF_CLASS(instruction.code) != BPF_JMP) {
 			known = false;
-		} else if (BPF_OP(step.code) == BPF_JA) {
-			at += step.k;
-		} else if (known && BPF_SRC(step.code) == BPF_K) {
-			at += holds(step, value) ? step.jt : step.jf;
+		} else if (BPF_OP(instruction.code) == BPF_JA) {
+			at += instruction.k;
+		} else if (known && BPF_SRC(instruction.code) == BPF_K) {
+			at += holds(instruction, value) ? instruction.jt : instruction.jf;
 		} else if (pending_count < PENDING_LIMIT) {
-			pending[pending_count++] = (uint16_t)(at + step.jf);
-			at += step.jt;
+			pending[pending_count++] = (uint16_t)(at + instruction.jf);
+			at += instruction.jt;
 		} else {
 			return false;
 		}

@@ -50,19 +50,19 @@ struct error *context_append(const char *name, struct arena *arena, op_list *ops
 {
 	const struct context *context;
 	TRY(context_find(name, &context));
-	scoped_vec op_list steps = { 0 };
+	scoped_vec op_list writing = { 0 };
 	const struct type *type;
-	ops_add(&steps, OP_CONTEXT, .index = context->kind);
+	ops_add(&writing, OP_CONTEXT, .index = context->kind);
 	if (context->size) {
-		ops_add(&steps, OP_PUT, .size = (uint16_t)context->size);
+		ops_add(&writing, OP_PUT, .size = (uint16_t)context->size);
 		type = context->is_hex ? type_hex(context->size)
 				       : type_integer(context->size, context->is_signed);
 	} else {
-		ops_add(&steps, OP_CONSTANT, .value = CONTEXT_NAME_SIZE);
-		ops_add(&steps, OP_PUT_TEXT, .flags = OP_TRUSTED, .value = CONTEXT_NAME_SIZE);
+		ops_add(&writing, OP_CONSTANT, .value = CONTEXT_NAME_SIZE);
+		ops_add(&writing, OP_PUT_TEXT, .flags = OP_TRUSTED, .value = CONTEXT_NAME_SIZE);
 		type = type_string();
 	}
-	struct program program = { steps.items, steps.count };
+	struct program program = { writing.items, writing.count };
 	struct program_facts facts;
 	TRY(program_check(program, 0, &facts));
 	if (facts.can_fail) {

@@ -1,8 +1,8 @@
 /*
- * The steps of a plan: a stack machine over 64-bit words, with forward jumps only.
+ * The ops of a plan: a stack machine over 64-bit words, with forward jumps only.
  *
  * This is plain data that is copied into traced programs, so it depends on no library. src/eval/ is the
- * reference for its meaning. A step can *fail* with a `value_status`: inside an OP_TRY that makes one value
+ * reference for its meaning. An op can *fail* with a `value_status`: inside an OP_TRY that makes one value
  * missing, and in a filter it makes the filter false.
  */
 #pragma once
@@ -59,11 +59,11 @@ enum context_kind {
 	CONTEXT_UTS_NAMESPACE,
 };
 
-/* Flags of the steps that read memory. Without OP_TRUSTED the address may be anything. */
+/* Flags of the ops that read memory. Without OP_TRUSTED the address may be anything. */
 #define OP_TRUSTED 1 /* in the live frame, or in a segment of the probed object: read directly */
 /* Flags of OP_PUT_TEXT and OP_MATCH. */
 #define OP_COUNTED 2 /* the length is exact, not a bound: meeting a NUL before it cuts the text */
-/* Flag of the steps marked (s) below. */
+/* Flag of the ops marked (s) below. */
 #define OP_SIGNED 4
 
 /* Comments give the stack before and after, with its top on the right. */
@@ -111,15 +111,15 @@ enum op_code {
 	OP_FLOAT_FROM_SINGLE,	/* a -- double */
 	OP_FLOAT_FROM_EXTENDED, /* significand sign_and_exponent -- double */
 
-	/* Control. `value` is the number of following steps to skip. */
+	/* Control. `value` is the number of following ops to skip. */
 	OP_SKIP,
 	OP_SKIP_IF_ZERO,    /* a -- */
 	OP_SKIP_IF_NONZERO, /* a -- */
 
 	/*
 	 * Text is (address, length), and ends at its first NUL or after `length` bytes.
-	 * OP_MATCH is followed by OP_DATA_STEPS(value) steps that hold the `value` bytes of a pattern, where
-	 * '*' matches any run of bytes and a backslash makes the next byte plain. Skips count those steps
+	 * OP_MATCH is followed by OP_DATA_LENGTH(value) ops that hold the `value` bytes of a pattern, where
+	 * '*' matches any run of bytes and a backslash makes the next byte plain. Skips count those ops
 	 * too.
 	 */
 	OP_MATCH,	 /* address length -- 1 if the whole text matches, else 0 */
@@ -132,7 +132,7 @@ enum op_code {
 			OP_TRY */
 	OP_PUT_CARRIED, /* writes what the site's `record` wrote at entry; exit programs only */
 	/*
-	 * Writes a status byte for what the next `value` steps write. Those may read, but not pop, the words
+	 * Writes a status byte for what the next `value` ops write. Those may read, but not pop, the words
 	 * already on the stack, and leave it as they found it. On a failure their output is taken back.
 	 */
 	OP_TRY,
@@ -152,4 +152,4 @@ struct op {
 	int64_t value;
 };
 
-#define OP_DATA_STEPS(bytes) (((uint64_t)(bytes) + sizeof(struct op) - 1) / sizeof(struct op))
+#define OP_DATA_LENGTH(bytes) (((uint64_t)(bytes) + sizeof(struct op) - 1) / sizeof(struct op))

@@ -1,4 +1,4 @@
-/* What makes one step well formed. Like op.h, it depends on no library. */
+/* What makes one op well formed. Like op.h, it depends on no library. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 
 #include "model/op.h"
 
-/* How a step changes the stack. */
+/* How an op changes the stack. */
 static inline void op_stack_effect(const struct op *op, size_t *popped, size_t *pushed)
 {
 	static const uint8_t effects[OP_CODE_COUNT][2] = {

@@ -64,7 +64,7 @@ static bool can_fail(const struct op *op)
 	       (op->code == OP_CONTEXT && op->index > CONTEXT_CPU && op->index != CONTEXT_SITE);
 }
 
-/* What is known on arrival at a step. */
+/* What is known on arrival at an op. */
 struct arrival {
 	bool reached;
 	size_t depth;
@@ -78,13 +78,13 @@ static bool arrive(struct arrival *at, size_t depth, size_t written)
 	return agrees;
 }
 
-/* The steps of an OP_TRY, or the whole program. */
+/* The ops of an OP_TRY, or the whole program. */
 struct region {
 	size_t end;
 	size_t floor;
 };
 
-/* Whether a skip from `from` lands on a step of the same region, and not inside an inner one or a pattern. */
+/* Whether a skip from `from` lands on an op of the same region, and not inside an inner one or a pattern. */
 static bool lands_well(struct program program, size_t from, size_t to)
 {
 	while (from < to) {
@@ -96,10 +96,9 @@ static bool lands_well(struct program program, size_t from, size_t to)
 	return from == to;
 }
 
-static struct error *malformed(size_t step)
+static struct error *malformed(size_t index)
 {
-	return error_new(ERROR_UNSUPPORTED, "step %zu of the plan is malformed; this is a bug in Sonde",
-			 step);
+	return error_new(ERROR_UNSUPPORTED, "op %zu of the plan is malformed; this is a bug in Sonde", index);
 }
 
 static struct error *too_deep(void)

@@ -1,4 +1,4 @@
-/* A run of steps: how to build one, and how to check it. */
+/* A run of ops: how to build one, and how to check it. */
 #pragma once
 
 #include "base/arena.h"
@@ -23,10 +23,10 @@ size_t ops_open(op_list *list, enum op_code code);
 void ops_close(op_list *list, size_t opened);
 struct program ops_finish(const op_list *list, struct arena *arena);
 
-/* How many array items the step takes, its data included. */
+/* How many array items the op takes, its data included. */
 static inline size_t op_length(const struct op *op)
 {
-	return op->code == OP_MATCH ? 1 + OP_DATA_STEPS(op->value) : 1;
+	return op->code == OP_MATCH ? 1 + OP_DATA_LENGTH(op->value) : 1;
 }
 
 struct program_facts {

@@ -21,7 +21,7 @@ static void note_reads(const struct program *program, struct step_state *reads)
 		reads->memory |= op->code == OP_LOAD || op->code == OP_MATCH || op->code == OP_TEXT_COMPARE ||
 				 op->code == OP_PUT_MEMORY || op->code == OP_PUT_TEXT;
 		if (op->code == OP_MATCH)
-			i += OP_DATA_STEPS(op->value);
+			i += OP_DATA_LENGTH(op->value);
 	}
 }
 

@@ -147,7 +147,7 @@ enum verdict steps_run(const struct hit *hit, const struct window *window, uint3
 		enum value_status status = eval_run_warily(steps->ops, filter_count, &view.input, &output, 0);
 		/* The filter might have accepted it. */
 		if (status != VALUE_OK || !output.result)
-			return status == EVAL_BAD_STEP || view.is_puzzled ? VERDICT_LOSE : VERDICT_REJECT;
+			return status == EVAL_BAD_OP || view.is_puzzled ? VERDICT_LOSE : VERDICT_REJECT;
 	}
 	if (eval_run_warily(steps->ops + filter_count, context_count, &view.input, &output,
 			    REGISTRY_CONTEXT_LIMIT) != VALUE_OK)

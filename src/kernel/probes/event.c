@@ -20,7 +20,7 @@ struct event_search {
 static struct piece *source_piece(struct arena *arena, enum piece_kind kind, size_t index, const char *text)
 {
 	struct op step = { OP_REGISTER, .index = FIRST_SOURCE + (uint32_t)index };
-	struct piece piece = { kind, .program = program_of_step(arena, step), .text = text };
+	struct piece piece = { kind, .program = program_of_op(arena, step), .text = text };
 	return arena_copy(arena, &piece, 1, sizeof(piece));
 }
 

@@ -1,4 +1,4 @@
-/* Members, indexes, '*', '&' and +OFFSET(). Nothing is read here: each step only gives a new location. */
+/* Members, indexes, '*', '&' and +OFFSET(). Nothing is read here: each accessor only gives a new location. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -125,27 +125,27 @@ bool value_find_member(struct value *value, const char *name, struct arena *aren
 	return search_members(value, &(struct member_search){ .name = name, .arena = arena });
 }
 
-static struct error *refuse(const struct value *value, const struct expression *step, const char *lack)
+static struct error *refuse(const struct value *value, const struct expression *accessor, const char *lack)
 {
 	if (value->type->kind == SOURCE_WORD || value->type->kind == SOURCE_BYTES)
 		return error_new(
 			ERROR_USAGE,
 			"cannot read '%.*s', as the type of '%.*s' is not known; use +OFFSET(%.*s):TYPE",
-			SPELLED(step), SPELLED(step->left), SPELLED(step->left));
-	return error_new(ERROR_USAGE, "cannot read '%.*s': '%.*s' has the type '%s', which %s", SPELLED(step),
-			 SPELLED(step->left), source_type_name(value->type), lack);
+			SPELLED(accessor), SPELLED(accessor->left), SPELLED(accessor->left));
+	return error_new(ERROR_USAGE, "cannot read '%.*s': '%.*s' has the type '%s', which %s",
+			 SPELLED(accessor), SPELLED(accessor->left), source_type_name(value->type), lack);
 }
 
-static struct error *access_index(struct value *value, const struct expression *step, int64_t index,
+static struct error *access_index(struct value *value, const struct expression *accessor, int64_t index,
 				  struct arena *arena)
 {
 	const struct source_type *type = value->type;
 	if (type->kind != SOURCE_ARRAY && type->kind != SOURCE_POINTER)
-		return refuse(value, step, "is neither a pointer nor an array");
+		return refuse(value, accessor, "is neither a pointer nor an array");
 	const struct source_type *element = source_type_target(type);
 	if (element->kind == SOURCE_VOID || (index && !element->size))
-		return error_hint(refuse(value, step, "does not tell what is there"),
-				  "use +OFFSET(%.*s):TYPE", SPELLED(step->left));
+		return error_hint(refuse(value, accessor, "does not tell what is there"),
+				  "use +OFFSET(%.*s):TYPE", SPELLED(accessor->left));
 	int64_t offset;
 	const struct piece *memory = type->may_extend ? value_memory(value, &offset) : NULL;
 	bool is_open = type->is_incomplete || (memory && !memory->trust.to);
@@ -153,11 +153,11 @@ static struct error *access_index(struct value *value, const struct expression *
 		return error_new(ERROR_USAGE,
 				 "index %" PRId64 " is out of bounds: '%.*s' has %" PRIu64
 				 " elements, from 0 to %" PRIu64,
-				 index, SPELLED(step->left), type->count, type->count - 1);
+				 index, SPELLED(accessor->left), type->count, type->count - 1);
 	if (__builtin_mul_overflow(index, element->size, &offset) || offset >= FARTHEST_OFFSET ||
 	    offset <= -FARTHEST_OFFSET || (index < 0 && type->kind == SOURCE_ARRAY))
 		return error_new(ERROR_USAGE, "index %" PRId64 " is out of bounds for '%.*s'", index,
-				 SPELLED(step->left));
+				 SPELLED(accessor->left));
 	if (type->kind == SOURCE_ARRAY)
 		value_enter_element(value, (uint64_t)index);
 	else
@@ -166,32 +166,35 @@ static struct error *access_index(struct value *value, const struct expression *
 }
 
 /* As in a debugger, '.' and '->' both look through a pointer. */
-static struct error *access_member(struct value *value, const struct expression *step, struct arena *arena)
+static struct error *access_member(struct value *value, const struct expression *accessor,
+				   struct arena *arena)
 {
 	struct value owner = *value;
 	if (owner.type->kind == SOURCE_POINTER || owner.type->kind == SOURCE_ARRAY)
-		TRY(access_index(&owner, step, 0, arena));
+		TRY(access_index(&owner, accessor, 0, arena));
 	if (owner.type->kind != SOURCE_STRUCT)
-		return refuse(value, step, "has no members");
+		return refuse(value, accessor, "has no members");
 	if (owner.type->is_incomplete)
-		return error_hint(refuse(value, step, "the debug information declares but does not define"),
-				  "use +OFFSET(%.*s):TYPE, or build with clang's -fstandalone-debug",
-				  SPELLED(step->left));
+		return error_hint(
+			refuse(value, accessor, "the debug information declares but does not define"),
+			"use +OFFSET(%.*s):TYPE, or build with clang's -fstandalone-debug",
+			SPELLED(accessor->left));
 	*value = owner;
-	if (value_find_member(value, step->text, arena))
+	if (value_find_member(value, accessor->text, arena))
 		return NULL;
-	scoped(nearest_deinit) struct nearest nearest = { .wanted = step->text };
-	search_members(value,
-		       &(struct member_search){ .name = step->text, .nearest = &nearest, .arena = arena });
+	scoped(nearest_deinit) struct nearest nearest = { .wanted = accessor->text };
+	search_members(value, &(struct member_search){
+				      .name = accessor->text, .nearest = &nearest, .arena = arena });
 	return nearest_hint(&nearest, error_new(ERROR_USAGE, "'%s' has no member '%s'",
-						source_type_name(owner.type), step->text));
+						source_type_name(owner.type), accessor->text));
 }
 
-static struct error *access_address(struct value *value, const struct expression *step, struct arena *arena)
+static struct error *access_address(struct value *value, const struct expression *accessor,
+				    struct arena *arena)
 {
 	if (value->bit_size)
 		return error_new(ERROR_USAGE, "'%.*s' is a bit-field, and has no address",
-				 SPELLED(step->left));
+				 SPELLED(accessor->left));
 	int64_t offset;
 	const struct piece *memory = value_memory(value, &offset);
 	struct piece piece = { PIECE_POINTER, .offset = (int64_t)(value->bit_offset / 8) };
@@ -212,30 +215,31 @@ static struct error *access_address(struct value *value, const struct expression
 	return NULL;
 }
 
-static struct error *access_offset(struct value *value, const struct expression *step, struct arena *arena)
+static struct error *access_offset(struct value *value, const struct expression *accessor,
+				   struct arena *arena)
 {
 	if (value->type->kind == SOURCE_ARRAY)
-		TRY(access_address(value, step, arena));
+		TRY(access_address(value, accessor, arena));
 	if (!source_type_is_integral(value->type))
-		return refuse(value, step, "is not an address");
-	value_follow(value, &source_untyped_memory, step->number, arena);
+		return refuse(value, accessor, "is not an address");
+	value_follow(value, &source_untyped_memory, accessor->number, arena);
 	return NULL;
 }
 
-struct error *value_access(struct value *value, const struct expression *step, struct arena *arena)
+struct error *value_access(struct value *value, const struct expression *accessor, struct arena *arena)
 {
-	switch (step->kind) {
+	switch (accessor->kind) {
 	case EXPRESSION_MEMBER:
-		return access_member(value, step, arena);
+		return access_member(value, accessor, arena);
 	case EXPRESSION_INDEX:
-		return access_index(value, step, step->number, arena);
+		return access_index(value, accessor, accessor->number, arena);
 	case EXPRESSION_DEREFERENCE:
 		if (value->type->kind == SOURCE_WORD || value->type->kind == SOURCE_BYTES)
-			return access_offset(value, step, arena);
-		return access_index(value, step, 0, arena);
+			return access_offset(value, accessor, arena);
+		return access_index(value, accessor, 0, arena);
 	case EXPRESSION_ADDRESS:
-		return access_address(value, step, arena);
+		return access_address(value, accessor, arena);
 	default:
-		return access_offset(value, step, arena);
+		return access_offset(value, accessor, arena);
 	}
 }

@@ -160,7 +160,7 @@ struct location calling_location(struct site *site, const struct abi_place *wher
 			: part->kind == ABI_ON_STACK
 				? site_frame_memory(site, part->offset)
 				: (struct piece){ PIECE_WORD,
-						  .program = program_of_step(
+						  .program = program_of_op(
 							  site->arena, (struct op){ .code = OP_CONSTANT }),
 						  .text = "empty" };
 		pieces[i].bit_size = where->part_count > 1 ? 8 * part->size : PIECE_WHOLE;

@@ -24,10 +24,10 @@ static const struct source_type *element_type(struct cast cast, struct arena *ar
 	return source_type_new(arena, type);
 }
 
-static struct error *mismatch(const struct value *value, const struct expression *step, const char *why)
+static struct error *mismatch(const struct value *value, const struct expression *node, const char *why)
 {
-	return error_new(ERROR_USAGE, "cannot read '%.*s': '%.*s' has the type '%s', %s", SPELLED(step),
-			 SPELLED(step->left), source_type_name(value->type), why);
+	return error_new(ERROR_USAGE, "cannot read '%.*s': '%.*s' has the type '%s', %s", SPELLED(node),
+			 SPELLED(node->left), source_type_name(value->type), why);
 }
 
 static bool holds_address(const struct value *value)
@@ -41,33 +41,33 @@ static bool is_read_in_place(const struct source_type *type)
 	return type->kind == SOURCE_BYTES || type->kind == SOURCE_ARRAY || type->kind == SOURCE_STRUCT;
 }
 
-static struct error *reinterpret(struct value *value, const struct expression *step,
+static struct error *reinterpret(struct value *value, const struct expression *node,
 				 const struct source_type *type)
 {
 	int64_t offset;
 	bool is_open = value->type->is_incomplete ||
 		       (value->type->kind == SOURCE_BYTES && value_memory(value, &offset));
 	if (!is_open && type->size > value->type->size)
-		return mismatch(value, step, "which is smaller than that");
+		return mismatch(value, node, "which is smaller than that");
 	value->type = type;
 	return NULL;
 }
 
-static struct error *cast_to_array(struct value *value, const struct expression *step, struct arena *arena)
+static struct error *cast_to_array(struct value *value, const struct expression *node, struct arena *arena)
 {
-	const struct source_type *element = element_type(step->cast, arena);
-	struct source_type array = { SOURCE_ARRAY, .size = element->size * step->cast.count,
-				     .count = step->cast.count, .target = element };
+	const struct source_type *element = element_type(node->cast, arena);
+	struct source_type array = { SOURCE_ARRAY, .size = element->size * node->cast.count,
+				     .count = node->cast.count, .target = element };
 	array.name = arena_format(arena, "%s[%" PRIu64 "]", element->name, array.count);
 	if (is_read_in_place(value->type))
-		return reinterpret(value, step, source_type_new(arena, array));
+		return reinterpret(value, node, source_type_new(arena, array));
 	if (!holds_address(value))
-		return mismatch(value, step, "which is neither a pointer nor an array");
+		return mismatch(value, node, "which is neither a pointer nor an array");
 	value_follow(value, source_type_new(arena, array), 0, arena);
 	return NULL;
 }
 
-static struct error *cast_to_string(struct value *value, const struct expression *step, struct arena *arena)
+static struct error *cast_to_string(struct value *value, const struct expression *node, struct arena *arena)
 {
 	const struct source_type *type = value->type;
 	struct source_type text = open_text;
@@ -81,7 +81,7 @@ static struct error *cast_to_string(struct value *value, const struct expression
 		text.is_incomplete = type->is_incomplete;
 		text.size = text.count = type->size;
 	} else if (type->kind != SOURCE_BYTES && type->size != 1) {
-		return mismatch(value, step, "which is neither a pointer nor an array of bytes");
+		return mismatch(value, node, "which is neither a pointer nor an array of bytes");
 	}
 	value->type = source_type_new(arena, text);
 	return NULL;
@@ -95,7 +95,7 @@ static void become_word(struct value *value, const struct source_type *type, con
 	*value = (struct value){ type, location_of_piece(arena, word), .moment = value->moment };
 }
 
-static struct error *cast_float(struct value *value, const struct expression *step,
+static struct error *cast_float(struct value *value, const struct expression *node,
 				const struct source_type *type, struct arena *arena)
 {
 	scoped_vec op_list ops = { 0 };
@@ -105,25 +105,25 @@ static struct error *cast_float(struct value *value, const struct expression *st
 	} else if (type->size == value->type->size && (type->kind == SOURCE_FLOAT || type->is_hex)) {
 		value->type = type;
 	} else {
-		return mismatch(value, step, "so use f64, or no type");
+		return mismatch(value, node, "so use f64, or no type");
 	}
 	return NULL;
 }
 
-struct error *value_cast(struct value *value, const struct expression *step, struct arena *arena)
+struct error *value_cast(struct value *value, const struct expression *node, struct arena *arena)
 {
-	if (step->cast.count)
-		return cast_to_array(value, step, arena);
-	if (step->cast.kind == CAST_STRING)
-		return cast_to_string(value, step, arena);
-	const struct source_type *type = element_type(step->cast, arena);
+	if (node->cast.count)
+		return cast_to_array(value, node, arena);
+	if (node->cast.kind == CAST_STRING)
+		return cast_to_string(value, node, arena);
+	const struct source_type *type = element_type(node->cast, arena);
 	if (value->type->kind == SOURCE_FLOAT)
-		return cast_float(value, step, type, arena);
+		return cast_float(value, node, type, arena);
 	if (is_read_in_place(value->type))
-		return reinterpret(value, step, type);
+		return reinterpret(value, node, type);
 	if (!source_type_is_integral(value->type) ||
 	    (type->kind == SOURCE_FLOAT && value->type->kind != SOURCE_WORD))
-		return mismatch(value, step, "which cannot be converted to that");
+		return mismatch(value, node, "which cannot be converted to that");
 	if (type->size <= value->type->size && !value->bit_size) {
 		value->type = type;
 		return NULL;

@@ -1,7 +1,7 @@
 /*
- * Translates the arithmetic of a DWARF expression into steps.
+ * Translates the arithmetic of a DWARF expression into ops.
  *
- * Both are stack machines, so most operations become one step. What is known beforehand of each word is kept
+ * Both are stack machines, so most operations become one op. What is known beforehand of each word is kept
  * on a stack of slots: its DWARF type, and which offsets from it are certain to be readable. A typed integer
  * is always kept extended to 64 bits, and a float as its bits. Loops, float arithmetic and types wider than a
  * word are unsupported.

@@ -13,7 +13,7 @@ static void push_constant(struct machine *machine, uint64_t number)
 	machine_push(machine, generic);
 }
 
-/* The last step, if it is a constant that no branch depends on; it is taken away. */
+/* The last op, if it is a constant that no branch depends on; it is taken away. */
 static bool take_constant(struct machine *machine, int64_t *number)
 {
 	if (machine->ops->count <= machine->landing || vec_last(machine->ops)->code != OP_CONSTANT)

@@ -47,7 +47,7 @@ static struct piece describe_pointer(struct describer *describer, const Dwarf_Op
 	return pointer_to(describer->site->arena, pointee.location, (int64_t)op->number2);
 }
 
-/* Moves a constant that the steps add last into the piece, where loads take it up. */
+/* Moves a constant that the ops add last into the piece, where loads take it up. */
 static void fold_offset(op_list *ops, struct piece *piece)
 {
 	for (size_t i = 0; i < ops->count; i++) {

@@ -1,4 +1,4 @@
-/* Turns DWARF's descriptions of locations into pieces and steps. */
+/* Turns DWARF's descriptions of locations into pieces and ops. */
 #pragma once
 
 #include "resolve/value/site.h"
@@ -50,7 +50,7 @@ struct computation {
 	bool uses_caller;
 };
 
-/* compute.c: gives steps that leave one word, or that fail. The caller frees `ops`. */
+/* compute.c: gives ops that leave one word, or that fail. The caller frees `ops`. */
 void compute(struct computation *computation, const Dwarf_Op *ops, size_t count);
 /* The register that a DW_OP_reg* names; false for another operation. */
 bool operation_register(const Dwarf_Op *op, uint32_t *number);

@@ -1,7 +1,7 @@
 /*
  * Recovers what a function was passed, after it has overwritten the register.
  *
- * The compiler records, for many calls, how each argument can be computed from the caller's frame. The steps
+ * The compiler records, for many calls, how each argument can be computed from the caller's frame. The ops
  * compare the return address with that of each call of this function, and take the matching record. That is
  * only sound if the call led straight here: so it must name this function, and no chain of tail calls from
  * this function may lead back to it.
@@ -15,9 +15,9 @@
 
 #define NESTING_LIMIT 64
 #define TAIL_CHAIN_LIMIT 64
-/* How many callers up a value is followed, and after how many steps further calls are left out. */
+/* How many callers up a value is followed, and after how many ops further calls are left out. */
 #define CALLER_LIMIT 3
-#define STEP_LIMIT 2048
+#define OP_LIMIT 2048
 
 struct call {
 	Dwarf_Die die;
@@ -231,9 +231,9 @@ static void add_case(struct recovery *recovery, struct object *object, uint64_t 
 }
 
 static void add_cases(struct recovery *recovery, struct object *object, const struct call_index *index,
-		      uint64_t key, size_t step_limit)
+		      uint64_t key, size_t op_limit)
 {
-	for (size_t number = map_get(&index->by_target, key); number && recovery->ops.count < step_limit;) {
+	for (size_t number = map_get(&index->by_target, key); number && recovery->ops.count < op_limit;) {
 		struct call call = index->calls.items[number - 1];
 		number = call.next;
 		die_for_each_child(parameter, &call.die) {
@@ -243,22 +243,22 @@ static void add_cases(struct recovery *recovery, struct object *object, const st
 	}
 }
 
-static void add_all_cases(struct recovery *recovery, Dwarf_Die *function, size_t step_limit)
+static void add_all_cases(struct recovery *recovery, Dwarf_Die *function, size_t op_limit)
 {
 	struct site *site = recovery->site;
 	const struct resolve_scope *scope = site->resolution->scope;
 	const struct call_index *index = calls_of(site->object, site->debug);
 	if (may_reenter_by_tail_calls(index, function))
 		return;
-	add_cases(recovery, site->object, index, entry_key(function), step_limit);
+	add_cases(recovery, site->object, index, entry_key(function), op_limit);
 	if (map_get(&index->function_numbers, name_key(function)) == SIZE_MAX)
 		return;
-	add_cases(recovery, site->object, index, name_key(function), step_limit);
+	add_cases(recovery, site->object, index, name_key(function), op_limit);
 	struct object *executable = scope->objects[0];
 	struct debug_info *debug =
 		executable == site->object ? NULL : debug_info_if_any(executable, scope->options);
 	if (debug)
-		add_cases(recovery, executable, calls_of(executable, debug), name_key(function), step_limit);
+		add_cases(recovery, executable, calls_of(executable, debug), name_key(function), op_limit);
 }
 
 void push_entry_value(struct site *site, uint32_t number, Dwarf_Die *removed, op_list *ops)
@@ -273,7 +273,7 @@ void push_entry_value(struct site *site, uint32_t number, Dwarf_Die *removed, op
 		location_of_piece(site->arena, site_frame_memory(site, abi_stack.return_address));
 	location_push_bits(return_address, 0, 64, 0, &recovery.ops);
 	if (callers < CALLER_LIMIT && site_outer_function(site))
-		add_all_cases(&recovery, site_outer_function(site), STEP_LIMIT >> 2 * callers);
+		add_all_cases(&recovery, site_outer_function(site), OP_LIMIT >> 2 * callers);
 	if (!recovery.skips_to_end.count)
 		recovery.ops.count = 0;
 	ops_add(&recovery.ops, OP_FAIL, .index = VALUE_OPTIMIZED_OUT);

@@ -11,9 +11,9 @@
 #include "resolve/value/noted.h"
 #include "resolve/value/outline.h"
 
-static struct value word_value(struct site *site, struct source_type type, struct op step, const char *text)
+static struct value word_value(struct site *site, struct source_type type, struct op op, const char *text)
 {
-	struct piece word = { PIECE_WORD, .program = program_of_step(site->arena, step), .text = text };
+	struct piece word = { PIECE_WORD, .program = program_of_op(site->arena, op), .text = text };
 	return (struct value){ source_type_new(site->arena, type),
 			       .location = location_of_piece(site->arena, word) };
 }
@@ -36,18 +36,18 @@ static struct error *context_value(struct site *site, const char *name, struct v
 {
 	const struct context *context;
 	TRY(context_find(name, &context));
-	struct op step = { OP_CONTEXT, .index = context->kind };
+	struct op op = { OP_CONTEXT, .index = context->kind };
 	struct source_type type = { SOURCE_INTEGER, context->size, .is_signed = context->is_signed,
 				    .name = "integer" };
 	if (context->size) {
-		*value = word_value(site, type, step, NULL);
+		*value = word_value(site, type, op, NULL);
 		return NULL;
 	}
 	static const struct source_type character = { SOURCE_INTEGER, .size = 1, .name = "char" };
 	static const struct source_type text = { SOURCE_ARRAY,	   CONTEXT_NAME_SIZE,
 						 .is_text = true,  .count = CONTEXT_NAME_SIZE,
 						 .name = "string", .target = &character };
-	struct piece memory = { PIECE_MEMORY, .program = program_of_step(site->arena, step),
+	struct piece memory = { PIECE_MEMORY, .program = program_of_op(site->arena, op),
 				.trust = { 0, CONTEXT_NAME_SIZE } };
 	*value = (struct value){ &text, .location = location_of_piece(site->arena, memory) };
 	return NULL;
@@ -220,7 +220,7 @@ static struct error *evaluate_field(struct evaluation *evaluation, const struct 
 	return error;
 }
 
-/* `outer` is the step that is taken from the root, or NULL. */
+/* `outer` is the accessor that is applied to the root, or NULL. */
 static struct error *evaluate_root(struct evaluation *evaluation, const struct expression *root,
 				   const struct expression *outer, struct value *value)
 {
@@ -255,11 +255,11 @@ static struct error *evaluate_root(struct evaluation *evaluation, const struct e
 	return NULL;
 }
 
-static bool follows_pointer(const struct expression *step)
+static bool follows_pointer(const struct expression *accessor)
 {
-	if (step->kind == EXPRESSION_CAST)
-		return step->cast.count;
-	return step->kind != EXPRESSION_ADDRESS;
+	if (accessor->kind == EXPRESSION_CAST)
+		return accessor->cast.count;
+	return accessor->kind != EXPRESSION_ADDRESS;
 }
 
 static struct error *evaluate_within(struct evaluation *evaluation, const struct expression *expression,

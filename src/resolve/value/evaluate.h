@@ -25,7 +25,7 @@ struct error *evaluate(struct evaluation *evaluation, const struct expression *e
 		       struct value *value);
 /* Readies a value to be read whole: follows a reference, and settles when a string is read. */
 struct error *evaluate_finish(struct evaluation *evaluation, struct value *value);
-/* Replaces steps that leave a word at the entry with one that gives it at the exit. */
+/* Replaces ops that leave a word at the entry with one that gives it at the exit. */
 struct error *evaluate_keep(struct evaluation *evaluation, op_list *ops);
 /* `duration_ns` or `end`; false for any other name. */
 bool exit_field_value(struct site *site, const char *name, struct value *value);

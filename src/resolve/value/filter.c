@@ -135,11 +135,11 @@ static struct error *align_moments(struct compiler *compiler, struct operand *le
 }
 
 struct error *operands_join(struct compiler *compiler, struct operand *left, struct operand *right,
-			    struct op step)
+			    struct op op)
 {
 	TRY(align_moments(compiler, left, right));
 	ops_append(&left->ops, ops_view(&right->ops));
-	vec_push(&left->ops, step);
+	vec_push(&left->ops, op);
 	return NULL;
 }
 

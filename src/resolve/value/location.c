@@ -17,7 +17,7 @@ struct location location_missing(struct arena *arena, enum value_status status)
 	return location_of_piece(arena, (struct piece){ PIECE_MISSING, .status = status });
 }
 
-struct program program_of_step(struct arena *arena, struct op op)
+struct program program_of_op(struct arena *arena, struct op op)
 {
 	return (struct program){ arena_copy(arena, &op, 1, sizeof(op)), 1 };
 }
@@ -30,7 +30,7 @@ struct piece piece_in_register(struct arena *arena, uint32_t number)
 	piece.text = arena_format(arena, "in %s", abi_register_name(number));
 	if (!abi_register_is_vector(number)) {
 		piece.kind = PIECE_WORD;
-		piece.program = program_of_step(arena, (struct op){ OP_REGISTER, .index = number });
+		piece.program = program_of_op(arena, (struct op){ OP_REGISTER, .index = number });
 	}
 	return piece;
 }
@@ -160,7 +160,7 @@ static bool push_memory_bits(const struct piece *piece, uint64_t first, uint32_t
 	return (first + bits) % 8 == 0;
 }
 
-/* The most bits from `first` on that one step can fetch. */
+/* The most bits from `first` on that one op can fetch. */
 static uint64_t reach(const struct piece *piece, uint64_t first)
 {
 	return 64 - (piece->kind == PIECE_VECTOR ? first % 64 : piece->kind == PIECE_MEMORY ? first % 8 : 0);

@@ -1,4 +1,4 @@
-/* Where the bits of a value are at one site, and the steps that fetch them. */
+/* Where the bits of a value are at one site, and the ops that fetch them. */
 #pragma once
 
 #include "model/program.h"
@@ -51,7 +51,7 @@ struct location location_of_piece(struct arena *arena, struct piece piece);
 struct location location_missing(struct arena *arena, enum value_status status);
 /* All of a register of any kind. */
 struct piece piece_in_register(struct arena *arena, uint32_t number);
-struct program program_of_step(struct arena *arena, struct op op);
+struct program program_of_op(struct arena *arena, struct op op);
 
 /* The one piece that holds all these bits, or NULL. `*bit_offset` becomes an offset in that piece. */
 const struct piece *location_piece_at(struct location location, uint64_t *bit_offset, uint64_t bit_size);
@@ -68,7 +68,7 @@ void piece_push_address(const struct piece *piece, int64_t offset, size_t above,
 /* OP_TRUSTED if those bytes of a piece of memory certainly can be read; else 0. */
 uint8_t piece_read_flags(const struct piece *piece, int64_t offset, uint64_t size);
 
-/* Adds the step `code`, such as OP_ADD or OP_SHIFT_LEFT, with a constant; nothing if that is 0. */
+/* Adds the op `code`, such as OP_ADD or OP_SHIFT_LEFT, with a constant; nothing if that is 0. */
 void ops_apply_constant(op_list *ops, enum op_code code, int64_t constant);
 /* The status with which the program always fails, or VALUE_OK. */
 enum value_status program_certain_failure(struct program program);

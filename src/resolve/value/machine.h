@@ -25,7 +25,7 @@ struct machine {
 	struct slots slots;
 	struct branch branches[BRANCH_LIMIT];
 	size_t branch_count;
-	size_t landing; /* steps before this one must stay as they are */
+	size_t landing; /* ops before this one must stay as they are */
 	enum value_status status;
 };
 

@@ -4,10 +4,10 @@
 #include "resolve/value/evaluate.h"
 
 enum operand_kind {
-	OPERAND_INTEGER, /* its steps leave a word */
+	OPERAND_INTEGER, /* its ops leave a word */
 	OPERAND_FLOAT,	 /* the bits of a double */
 	OPERAND_TEXT,	 /* an address and a length */
-	OPERAND_PATTERN, /* a string literal, which has no steps */
+	OPERAND_PATTERN, /* a string literal, which has no ops */
 };
 
 struct operand {
@@ -49,9 +49,9 @@ const char *operand_described(const struct operand *operand, struct arena *arena
 struct error *operand_mismatch(struct compiler *compiler, const struct operand *operand, const char *need);
 /* Makes a `char *` an integer; leaves anything else. */
 void operand_take_as_address(struct operand *operand);
-/* Appends `right` and the step to `left`, keeping the one that is about the entry if need be. */
+/* Appends `right` and the op to `left`, keeping the one that is about the entry if need be. */
 struct error *operands_join(struct compiler *compiler, struct operand *left, struct operand *right,
-			    struct op step);
+			    struct op op);
 /* compare.c */
 struct error *operand_compile_comparison(struct compiler *compiler, const struct expression *expression,
 					 struct operand *result);

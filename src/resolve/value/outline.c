@@ -42,8 +42,8 @@ struct error *outline_symbol(struct site *site, const struct expression *root, s
 	const struct outline *outline = site->place.outline;
 	uint64_t address;
 	TRY(outline->find_symbol(outline->context, root->text, &address));
-	struct op step = { OP_ADDRESS, .value = (int64_t)address };
-	struct piece piece = { PIECE_MEMORY, .program = program_of_step(site->arena, step),
+	struct op op = { OP_ADDRESS, .value = (int64_t)address };
+	struct piece piece = { PIECE_MEMORY, .program = program_of_op(site->arena, op),
 			       .offset = root->number,
 			       .text = arena_format(site->arena, "at %s", root->text) };
 	*value = (struct value){ &source_untyped_memory, .location = location_of_piece(site->arena, piece) };

@@ -107,8 +107,8 @@ struct piece site_memory_at(struct site *site, struct object *object, uint64_t a
 		index++;
 	if (index == resolution->objects.count)
 		vec_push(&resolution->objects, object);
-	struct op step = { OP_ADDRESS, .index = index, .value = (int64_t)address };
-	struct piece piece = { PIECE_MEMORY, .program = program_of_step(site->arena, step) };
+	struct op op = { OP_ADDRESS, .index = index, .value = (int64_t)address };
+	struct piece piece = { PIECE_MEMORY, .program = program_of_op(site->arena, op) };
 	piece.text = arena_format(site->arena, "at 0x%" PRIx64 "%s%s", address, index ? " in " : "",
 				  index ? object_path(object) : "");
 	/* Another object may be unloaded while this one runs. Code may be mapped so that it cannot be read.

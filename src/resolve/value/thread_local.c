@@ -211,7 +211,7 @@ struct piece thread_local_at(struct site *site, struct object *object, const cha
 		offset -= block.p_vaddr; /* gcc's split DWARF gives an address in the block's first image */
 	if (offset >= block.p_memsz)
 		return (struct piece){ PIECE_MISSING, .status = VALUE_UNSUPPORTED };
-	uint64_t reached = offset; /* the offset in the block whose address the steps leave */
+	uint64_t reached = offset; /* the offset in the block whose address the ops leave */
 	if (is_executable(site, object)) {
 		ops_add(&ops, OP_CONTEXT, .index = CONTEXT_THREAD_POINTER);
 		reached = 0 -

@@ -1,4 +1,4 @@
-/* A typed value at one site: how to get from one to another, and the steps that read one. */
+/* A typed value at one site: how to get from one to another, and the ops that read one. */
 #pragma once
 
 #include "language/expression.h"
@@ -30,7 +30,7 @@ const struct piece *value_memory(const struct value *value, int64_t *offset);
 void value_push_integer(const struct value *value, op_list *ops);
 /* Pushes a float, as the bits of a double. */
 void value_push_double(const struct value *value, op_list *ops);
-/* Pushes the address and length of a text, and gives the flags for the step that reads it. */
+/* Pushes the address and length of a text, and gives the flags for the op that reads it. */
 uint8_t value_push_text(const struct value *value, op_list *ops);
 /* Whether a float is in the extended format here, as any is in some registers. */
 bool value_is_extended(const struct value *value);
@@ -43,11 +43,11 @@ void value_enter_member(struct value *value, const struct source_member *member,
 void value_enter_element(struct value *value, uint64_t index);
 /* Finds a member, also in bases and anonymous members; false if there is none. */
 bool value_find_member(struct value *value, const char *name, struct arena *arena);
-/* Takes the one step that `step` stands for: a member, an index, '*', '&' or +OFFSET(). */
-struct error *value_access(struct value *value, const struct expression *step, struct arena *arena);
+/* Applies one accessor: a member, an index, '*', '&' or +OFFSET(). */
+struct error *value_access(struct value *value, const struct expression *accessor, struct arena *arena);
 
 /* cast.c: applies an EXPRESSION_CAST. */
-struct error *value_cast(struct value *value, const struct expression *step, struct arena *arena);
+struct error *value_cast(struct value *value, const struct expression *node, struct arena *arena);
 
 /* write.c */
 
@@ -57,7 +57,7 @@ struct write_options {
 	size_t string_size;
 };
 
-/* Appends the steps that write the value, and gives its type. The caller wraps them in an OP_TRY if need be.
+/* Appends the ops that write the value, and gives its type. The caller wraps them in an OP_TRY if need be.
  */
 struct error *value_write(const struct value *value, const struct write_options *options, op_list *ops,
 			  const struct type **type);

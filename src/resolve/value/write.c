@@ -1,8 +1,8 @@
 /*
- * The steps that write a whole value, and the type that it has in the trace.
+ * The ops that write a whole value, and the type that it has in the trace.
  *
  * The address of a struct or array is computed once and held on the stack. Neighbouring members that are
- * stored as the trace stores them are gathered into one run, and copied by one step. A member that can fail
+ * stored as the trace stores them are gathered into one run, and copied by one op. A member that can fail
  * by itself (a string, or a piece that is optimized out) is optional, so that it does not take the others
  * with it.
  */
@@ -53,8 +53,8 @@ static void flush_run(struct writer *writer)
 	writer->run_size = 0;
 }
 
-/* For a step that is no part of a run. */
-static op_list *next_steps(struct writer *writer)
+/* For an op that is no part of a run. */
+static op_list *next_ops(struct writer *writer)
 {
 	flush_run(writer);
 	return writer->ops;
@@ -68,10 +68,10 @@ static void write_bytes(struct writer *writer, const struct value *value)
 	const struct piece *memory = value_memory(value, &offset);
 	if (!memory) {
 		if (value->bit_size)
-			value_push_integer(value, next_steps(writer));
+			value_push_integer(value, next_ops(writer));
 		else
 			location_push_bits(value->location, value->bit_offset, 8 * (uint32_t)size, 0,
-					   next_steps(writer));
+					   next_ops(writer));
 		ops_add(writer->ops, OP_PUT, .size = (uint16_t)size);
 		return;
 	}
@@ -86,13 +86,13 @@ static void write_bytes(struct writer *writer, const struct value *value)
 
 static const struct type *write_failure(struct writer *writer, enum value_status status)
 {
-	ops_add(next_steps(writer), OP_FAIL, .index = status);
+	ops_add(next_ops(writer), OP_FAIL, .index = status);
 	return type_integer(1, false);
 }
 
 static const struct type *write_bool(struct writer *writer, const struct value *value)
 {
-	value_push_integer(value, next_steps(writer));
+	value_push_integer(value, next_ops(writer));
 	ops_add(writer->ops, OP_IS_ZERO);
 	ops_add(writer->ops, OP_IS_ZERO);
 	ops_add(writer->ops, OP_PUT, .size = 1);
@@ -105,7 +105,7 @@ static const struct type *write_float(struct writer *writer, const struct value 
 		write_bytes(writer, value);
 		return type_float((uint32_t)value->type->size);
 	}
-	value_push_double(value, next_steps(writer));
+	value_push_double(value, next_ops(writer));
 	ops_add(writer->ops, OP_PUT, .size = 8);
 	return type_float(8);
 }
@@ -113,7 +113,7 @@ static const struct type *write_float(struct writer *writer, const struct value 
 /* An array of char that is not in memory has no address for OP_PUT_TEXT, and is written byte by byte. */
 static void write_loose_text(struct writer *writer, const struct value *value, uint64_t length)
 {
-	op_list *ops = next_steps(writer);
+	op_list *ops = next_ops(writer);
 	scoped_vec VEC(size_t) ends = { 0 };
 	for (uint64_t i = 0; i < length; i++) {
 		if (!location_push_bits(value->location, value->bit_offset + 8 * i, 8, 0, ops))
@@ -145,7 +145,7 @@ static const struct type *write_text(struct writer *writer, const struct value *
 	    (text.type->is_incomplete || length <= LOOSE_TEXT_LIMIT)) {
 		write_loose_text(writer, &text, MIN(length, LOOSE_TEXT_LIMIT));
 	} else {
-		uint8_t flags = value_push_text(&text, next_steps(writer));
+		uint8_t flags = value_push_text(&text, next_ops(writer));
 		ops_add(writer->ops, OP_PUT_TEXT, .flags = flags,
 			.value = (int64_t)MIN(length, writer->options->string_size));
 	}
@@ -199,9 +199,9 @@ static const struct type *write_part(struct writer *writer, const struct value *
 	writer->plain_parts += !is_optional && !has_parts(writer, part->type);
 	if (!is_optional)
 		return write_value(writer, part);
-	size_t try = ops_open(next_steps(writer), OP_TRY);
+	size_t try = ops_open(next_ops(writer), OP_TRY);
 	const struct type *type = write_value(writer, part);
-	ops_close(next_steps(writer), try);
+	ops_close(next_ops(writer), try);
 	return type_optional(writer->options->output, type);
 }
 
@@ -275,7 +275,7 @@ static void check_presence(struct writer *writer, const struct value *value)
 	int64_t offset;
 	const struct piece *memory = value_memory(value, &offset);
 	if (memory) {
-		piece_push_address(memory, offset, 0, next_steps(writer));
+		piece_push_address(memory, offset, 0, next_ops(writer));
 		ops_add(writer->ops, OP_DROP);
 	} else if (value_status(value) == VALUE_UNSUPPORTED) {
 		write_failure(writer, VALUE_UNSUPPORTED);
@@ -291,11 +291,11 @@ static const struct type *write_parts(struct writer *writer, const struct value 
 			check_presence(writer, value);
 		return struct_type(writer, &fields);
 	}
-	size_t start = writer->is_held ? 0 : next_steps(writer)->count;
+	size_t start = writer->is_held ? 0 : next_ops(writer)->count;
 	const struct type *type = write_elements(writer, value);
 	if (type)
 		return type;
-	next_steps(writer)->count = start;
+	next_ops(writer)->count = start;
 	return write_failure(writer, VALUE_UNSUPPORTED);
 }
 
@@ -304,8 +304,8 @@ static const struct type *write_held(struct writer *writer, const struct value *
 {
 	struct arena *arena = writer->options->scratch;
 	struct piece held = *memory;
-	ops_append(next_steps(writer), memory->program);
-	held.program = program_of_step(arena, (struct op){ .code = OP_PICK });
+	ops_append(next_ops(writer), memory->program);
+	held.program = program_of_op(arena, (struct op){ .code = OP_PICK });
 	held.offset = offset_sum(memory->offset, offset);
 	held.bit_offset = 0;
 	writer->is_held = true;
@@ -315,10 +315,10 @@ static const struct type *write_held(struct writer *writer, const struct value *
 	writer->is_held = false;
 	/* Behind a bad pointer the whole is missing, even if each of its parts could be by itself. */
 	if (writer->plain_parts == plain_before && value->type->size && !piece_read_flags(&held, 0, 1)) {
-		location_push_bits(location_of_piece(arena, held), 0, 8, 0, next_steps(writer));
+		location_push_bits(location_of_piece(arena, held), 0, 8, 0, next_ops(writer));
 		ops_add(writer->ops, OP_DROP);
 	}
-	ops_add(next_steps(writer), OP_DROP);
+	ops_add(next_ops(writer), OP_DROP);
 	return type;
 }
 
