@@ -1,8 +1,8 @@
 #include "analyze/selection.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
+#include "base/glob.h"
 #include "base/nearest.h"
 #include "base/quantity.h"
 
@@ -35,11 +35,6 @@ struct error *selection_add_filter(struct selection *selection, const char *text
 	TRY(filter_parse(arena_strdup(arena, text), arena, &filter));
 	vec_push(&selection->filters, filter);
 	return NULL;
-}
-
-static bool glob_matches(const char *glob, const char *name)
-{
-	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
 }
 
 static struct error *check_glob(const char *glob, const struct ctf_reader *reader)

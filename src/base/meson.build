@@ -4,6 +4,7 @@ sources += files(
   'bundle.c',
   'error.c',
   'file.c',
+  'glob.c',
   'guarded.c',
   'map.c',
   'memory.c',

@@ -4,6 +4,7 @@
 #include "eval/text.h"
 #include "model/op_rules.h"
 
+/* An OP_TRY that has begun and not yet ended. */
 struct attempt {
 	uint32_t end;	 /* the op after the OP_TRY's own */
 	uint16_t status; /* the offset of its status byte */
@@ -240,7 +241,7 @@ static enum value_status execute(struct machine *machine, const struct op *op)
 	return status;
 }
 
-/* Most events are of these ops alone: a word that cannot fail, and its OP_PUT. */
+/* A shortcut for the commonest pair of ops: one that pushes a word and cannot fail, and then an OP_PUT. */
 static inline bool put_at_once(struct machine *machine, const struct op *op)
 {
 	const struct eval_input *input = machine->input;

@@ -1,5 +1,7 @@
-/* The interpreter of plans and filters, and the reference for generated code. It needs no library and little
- * stack. */
+/*
+ * The interpreter of plans and filters, and the reference for generated code. It also runs inside traced
+ * programs, so it uses no library and little stack.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +17,7 @@ struct eval_kept {
 	uint8_t statuses[OP_KEPT_LIMIT];
 };
 
-/* The program at one moment. A user embeds this as the first member of its own state. */
+/* What ops can read. A caller embeds this as the first member of its own state, for the two callbacks. */
 struct eval_input {
 	const uint64_t *registers; /* by DWARF number; with NULL, `ask` gives them */
 	/* Reads memory that may be wild, within one page. */

@@ -1,5 +1,6 @@
 #include "eval/text.h"
 
+#include "base/glob.h"
 #include "eval/float.h"
 
 /* Most strings are short, so the first read of one is too. */
@@ -62,58 +63,66 @@ enum value_status text_fetch(struct eval_input *input, struct text text, uint8_t
 	return cut ? VALUE_TRUNCATED : VALUE_OK;
 }
 
-/* The byte at `index`, or -1 at the end of the text or after a failure. Only counted text can hold a NUL. */
-static int byte_at(struct eval_input *input, struct text text, uint64_t index, enum value_status *status)
+/* A text that a filter is looking at. */
+struct scan {
+	struct eval_input *input;
+	uint64_t address;
+	uint64_t limit;		    /* how many bytes may be read */
+	enum value_status at_limit; /* VALUE_OK if the text ends there; otherwise the rest is unknown */
+	enum value_status status;
+	uint8_t flags;
+};
+
+static inline struct scan scan_of(struct eval_input *input, struct text text)
 {
-	uint8_t byte = 0;
-	if (index >= text.length || *status != VALUE_OK)
+	bool is_cut = !(text.flags & OP_COUNTED) && (text.length & TEXT_CUT);
+	uint64_t length = is_cut ? text.length & ~TEXT_CUT : text.length;
+	return (struct scan){ input,
+			      text.address,
+			      length < SCAN_LIMIT ? length : SCAN_LIMIT,
+			      is_cut || length > SCAN_LIMIT ? VALUE_UNSUPPORTED : VALUE_OK,
+			      VALUE_OK,
+			      text.flags };
+}
+
+/* The byte at `index`, or -1 at the end of the text or on a failure. Only counted text can hold a NUL. */
+static inline int byte_at(void *text, uint64_t index)
+{
+	struct scan *scan = text;
+	if (index >= scan->limit) {
+		scan->status = scan->at_limit;
 		return -1;
-	*status = index < SCAN_LIMIT ? memory_read(input, text.flags, text.address + index, &byte, 1)
-				     : VALUE_UNSUPPORTED;
-	return *status == VALUE_OK && (byte || (text.flags & OP_COUNTED)) ? byte : -1;
+	}
+	uint8_t byte;
+	if (scan->flags & OP_TRUSTED) {
+		byte = *(const uint8_t *)(uintptr_t)(scan->address + index);
+	} else {
+		uint8_t copy = 0;
+		scan->status = scan->input->read(scan->input, scan->address + index, &copy, 1);
+		if (scan->status != VALUE_OK)
+			return -1;
+		byte = copy;
+	}
+	return byte || (scan->flags & OP_COUNTED) ? byte : -1;
 }
 
 enum value_status text_match(struct eval_input *input, struct text text, const uint8_t *pattern,
 			     size_t length, uint64_t *matches)
 {
-	enum value_status status = VALUE_OK;
-	size_t at = 0;
-	uint64_t index = 0;
-	size_t after_star = 0; /* where to try again, with the last star taking one byte more */
-	uint64_t star_end = 0;
-	for (;;) {
-		int byte = byte_at(input, text, index, &status);
-		while (at < length && pattern[at] == '*') {
-			after_star = ++at;
-			star_end = index;
-		}
-		if (byte < 0 || (after_star && after_star == length)) {
-			*matches = at == length;
-			return status;
-		}
-		size_t plain = at + (at + 1 < length && pattern[at] == '\\');
-		if (plain < length && pattern[plain] == byte) {
-			at = plain + 1;
-			index++;
-		} else if (after_star) {
-			at = after_star;
-			index = ++star_end;
-		} else {
-			*matches = false;
-			return status;
-		}
-	}
+	struct scan scan = scan_of(input, text);
+	*matches = glob_run(pattern, pattern + length, glob_test_plain, byte_at, &scan);
+	return scan.status;
 }
 
 enum value_status text_compare(struct eval_input *input, struct text a, struct text b, uint64_t *outcome)
 {
-	enum value_status status = VALUE_OK;
+	struct scan scans[] = { scan_of(input, a), scan_of(input, b) };
 	for (uint64_t index = 0;; index++) {
-		int left = byte_at(input, a, index, &status);
-		int right = byte_at(input, b, index, &status);
+		int left = byte_at(&scans[0], index);
+		int right = byte_at(&scans[1], index);
 		if (left != right || left < 0) {
 			*outcome = OUTCOME(left, right);
-			return status;
+			return scans[0].status ?: scans[1].status;
 		}
 	}
 }

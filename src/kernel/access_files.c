@@ -2,9 +2,9 @@
  * The files that Sonde may name. Root's daemon opens them for members of the tracing group, so nothing
  * belongs here that acts beyond one instance: no trigger, no tracer, and no option that the instances share.
  */
-#include <fnmatch.h>
 #include <string.h>
 
+#include "base/glob.h"
 #include "kernel/access_step.h"
 
 #define TOP (1u << STEP_READ)
@@ -52,13 +52,22 @@ static const struct {
 	{ "tracing_on", READ | WRITE },
 };
 
+static size_t count_slashes(const char *path)
+{
+	size_t count = 0;
+	for (; *path; path++)
+		count += *path == '/';
+	return count;
+}
+
 struct error *step_check_path(enum step_kind kind, const char *path)
 {
-	/* FNM_PERIOD keeps a '*' from matching "..", and an empty name would shift the others. */
-	bool is_plain = strlen(path) < PATH_LIMIT && !strstr(path, "//");
+	/* No name may be ".." or empty. With as many slashes as the pattern has, a '*' stays within one name.
+	 */
+	bool is_plain = strlen(path) < PATH_LIMIT && !strstr(path, "//") && !strstr(path, "/.");
 	for (size_t i = 0; is_plain && i < COUNT_OF(files); i++) {
-		if (files[i].steps & 1u << kind &&
-		    !fnmatch(files[i].pattern, path, FNM_PATHNAME | FNM_PERIOD))
+		if (files[i].steps & 1u << kind && count_slashes(path) == count_slashes(files[i].pattern) &&
+		    glob_matches(files[i].pattern, path))
 			return NULL;
 	}
 	return error_new(ERROR_DENIED, "'%.*s' is not among the files of tracefs that Sonde %s", PATH_LIMIT,

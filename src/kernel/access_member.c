@@ -3,7 +3,6 @@
  * instances and probes of its own; this adds what only an ordinary user must be kept from.
  */
 #include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
@@ -181,7 +180,7 @@ static struct error *write_file(struct member *member, const struct step *step, 
 		return error_new(ERROR_NOT_FOUND, "this connection has no instance %u", step->number);
 	if (!strcmp(step->path, "buffer_size_kb"))
 		return resize(member, charge, step, result);
-	if (!fnmatch("events/*", step->path, 0))
+	if (!strncmp(step->path, "events/", strlen("events/")))
 		TRY(check_event(member, step->path + strlen("events/"), "/"));
 	return direct_take(member->direct, step, result);
 }

@@ -1,8 +1,7 @@
 /* Picks the events that are built into a program, by name and log level. */
-#include <fnmatch.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/glob.h"
 #include "language/probe.h"
 
 #define GLOB_LIMIT 255
@@ -26,19 +25,6 @@ struct error *probe_for_events(const char *glob, const struct event_choice *choi
 	return NULL;
 }
 
-static bool matches(const char *glob, const char *name)
-{
-	scoped(buffer_deinit) struct buffer pattern = { 0 };
-	for (; *glob; glob++) {
-		if (*glob == '?' || *glob == '[')
-			buffer_append_text(&pattern, "\\");
-		if (*glob == '\\' && glob[1])
-			buffer_append(&pattern, glob++, 1);
-		buffer_append(&pattern, glob, 1);
-	}
-	return !fnmatch(buffer_text(&pattern), name, 0);
-}
-
 bool probe_takes_event(const struct probe *probe, const char *name, int log_level)
 {
 	const struct event_choice *choice = &probe->choice;
@@ -46,8 +32,8 @@ bool probe_takes_event(const struct probe *probe, const char *name, int log_leve
 	    (choice->is_only_level ? log_level != choice->log_level : log_level > choice->log_level))
 		return false;
 	for (size_t i = 0; i < choice->exclusion_count; i++) {
-		if (matches(choice->exclusions[i], name))
+		if (glob_matches(choice->exclusions[i], name))
 			return false;
 	}
-	return matches(probe->place.symbol, name);
+	return glob_matches(probe->place.symbol, name);
 }

@@ -63,7 +63,7 @@ struct probe {
 
 /* A syntax error shows the text and points at its column. */
 struct error *probe_parse(const char *text, struct probe **probe);
-/* A PLACE_EVENT. In its globs '*' matches anything, and '\' makes the next byte plain. It copies `choice`. */
+/* Makes a PLACE_EVENT for a glob of names (base/glob.h). It copies `choice`. */
 struct error *probe_for_events(const char *glob, const struct event_choice *choice, struct probe **probe);
 bool probe_takes_event(const struct probe *probe, const char *name, int log_level);
 /* Adds a filter, which must hold as well as any that the probe has. */

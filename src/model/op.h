@@ -66,6 +66,13 @@ enum context_kind {
 /* Flag of the ops marked (s) below. */
 #define OP_SIGNED 4
 
+/*
+ * A bit in the length that OP_MATCH or OP_TEXT_COMPARE pops, unless that is OP_COUNTED: these bytes are only
+ * the beginning of the text. The op fails if its answer depends on the rest. Only text that has been recorded
+ * can be cut, so generated code never meets this bit.
+ */
+#define TEXT_CUT ((uint64_t)1 << 63)
+
 /* Comments give the stack before and after, with its top on the right. */
 enum op_code {
 	/* Sources. In an exit program, OP_REGISTER and OP_VECTOR fail unless the call returned. */
@@ -118,9 +125,8 @@ enum op_code {
 
 	/*
 	 * Text is (address, length), and ends at its first NUL or after `length` bytes.
-	 * OP_MATCH is followed by OP_DATA_LENGTH(value) ops that hold the `value` bytes of a pattern, where
-	 * '*' matches any run of bytes and a backslash makes the next byte plain. Skips count those ops
-	 * too.
+	 * OP_MATCH is followed by OP_DATA_LENGTH(value) array items that hold the `value` bytes of a pattern
+	 * (base/glob.h). A skip counts those items too.
 	 */
 	OP_MATCH,	 /* address length -- 1 if the whole text matches, else 0 */
 	OP_TEXT_COMPARE, /* address length address length -- as OP_COMPARE, by unsigned bytes */

@@ -1,4 +1,4 @@
-/* What makes one op well formed. Like op.h, it depends on no library. */
+/* The rules that each op must obey, for program_check() and the interpreter. They depend on no library. */
 #pragma once
 
 #include <stdbool.h>
@@ -54,7 +54,7 @@ static inline bool op_operands_fit(const struct op *op)
 	}
 }
 
-/* The most that it writes, OP_PUT_CARRIED aside. */
+/* The most bytes that the op writes. The caller accounts for OP_PUT_CARRIED. */
 static inline size_t op_output_size(const struct op *op)
 {
 	switch (op->code) {

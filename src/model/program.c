@@ -36,6 +36,30 @@ struct program ops_finish(const op_list *list, struct arena *arena)
 	return (struct program){ arena_copy_vec(arena, list), list->count };
 }
 
+struct program program_of_op(struct arena *arena, struct op op)
+{
+	return (struct program){ arena_copy(arena, &op, 1, sizeof(op)), 1 };
+}
+
+void ops_apply_constant(op_list *ops, enum op_code code, int64_t constant)
+{
+	if (constant) {
+		ops_add(ops, OP_CONSTANT, .value = constant);
+		ops_add(ops, code);
+	}
+}
+
+enum value_status program_certain_failure(struct program program)
+{
+	for (const struct op *op = program.ops; op && op < program.ops + program.count; op += op_length(op)) {
+		if (op->code == OP_FAIL)
+			return op->index;
+		if (op->code == OP_TRY || (op->code >= OP_SKIP && op->code <= OP_SKIP_IF_NONZERO))
+			break;
+	}
+	return VALUE_OK;
+}
+
 uint64_t program_hash(uint64_t seed, struct program program)
 {
 	return hash_bytes(seed, program.ops, program.count * sizeof(struct op));

@@ -1,4 +1,4 @@
-/* A run of ops: how to build one, and how to check it. */
+/* A program is a sequence of ops (model/op.h). This builds programs, and checks that they are safe to run. */
 #pragma once
 
 #include "base/arena.h"
@@ -16,12 +16,21 @@ typedef VEC(struct op) op_list;
 /* `ops_add(&ops, OP_LOAD, .size = 8, .value = 16)` */
 #define ops_add(list, ...) vec_push(list, (struct op){ .code = __VA_ARGS__ })
 void ops_append(op_list *list, struct program program);
+/* Adds the op `code`, such as OP_ADD or OP_SHIFT_LEFT, with a constant; nothing if that is 0. */
+void ops_apply_constant(op_list *ops, enum op_code code, int64_t constant);
 /* Adds an OP_MATCH and its pattern. */
 void ops_add_match(op_list *list, uint8_t flags, const char *pattern, size_t length);
 /* Adds a skip or an OP_TRY, whose reach ends where ops_close() is called with the returned number. */
 size_t ops_open(op_list *list, enum op_code code);
 void ops_close(op_list *list, size_t opened);
 struct program ops_finish(const op_list *list, struct arena *arena);
+struct program program_of_op(struct arena *arena, struct op op);
+
+/* The ops so far, which are valid until the list changes. */
+static inline struct program ops_view(const op_list *ops)
+{
+	return (struct program){ ops->items, ops->count };
+}
 
 /* How many array items the op takes, its data included. */
 static inline size_t op_length(const struct op *op)
@@ -41,5 +50,7 @@ struct program_facts {
  * words. Neither the interpreter nor the code generator checks again.
  */
 struct error *program_check(struct program program, size_t results, struct program_facts *facts);
+/* The status with which the program always fails, or VALUE_OK. */
+enum value_status program_certain_failure(struct program program);
 uint64_t program_hash(uint64_t seed, struct program program);
 bool program_reads_wild_memory(struct program program);

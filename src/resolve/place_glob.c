@@ -1,8 +1,8 @@
 /* A SYMBOL with wildcards: one match for each function that has a symbol, with its clones and inlined copies.
  */
-#include <fnmatch.h>
 
 #include "base/file.h"
+#include "base/glob.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/elf/names.h"
 #include "resolve/place_search.h"
@@ -41,13 +41,13 @@ static void glob_deinit(struct glob *glob)
 
 bool place_glob_matches(const char *glob, const char *symbol)
 {
-	if (!fnmatch(glob, symbol, 0))
+	if (glob_matches(glob, symbol))
 		return true;
 	scoped_free char *name = name_for_people(symbol);
-	if (!fnmatch(glob, name, 0))
+	if (glob_matches(glob, name))
 		return true;
 	scoped_free char *plain = name_without_arguments(name);
-	return !fnmatch(glob, plain, 0);
+	return glob_matches(glob, plain);
 }
 
 static bool is_wanted(struct glob *glob, const struct symbol *symbol)
@@ -55,7 +55,7 @@ static bool is_wanted(struct glob *glob, const struct symbol *symbol)
 	const struct place *place = glob->search->place;
 	if (!symbol_is_code(symbol) || name_suffix_of(symbol->name).is_cold ||
 	    !place_glob_matches(place->symbol, symbol->name) ||
-	    (place->version && (!symbol->version || fnmatch(place->version, symbol->version, 0))))
+	    (place->version && (!symbol->version || !glob_matches(place->version, symbol->version))))
 		return false;
 	if (!place->file)
 		return true;

@@ -146,7 +146,7 @@ static struct error *resolve_matches(struct resolver *resolver, const struct pla
 	}
 	/* A glob may be meant for events that come later, and that do have the fields of its filter. */
 	const struct place *place = &resolver->probe->place;
-	bool may_match_later = place->kind == PLACE_EVENT && strchr(place->symbol, '*');
+	bool may_match_later = place->kind == PLACE_EVENT && strpbrk(place->symbol, "*?[");
 	return resolver->skipped.count == found->matches.count && !may_match_later
 		       ? take(resolver->first_error)
 		       : NULL;

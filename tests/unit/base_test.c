@@ -1,6 +1,10 @@
 #include "unit.h"
 
+#include <fnmatch.h>
+
+#include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/glob.h"
 #include "base/map.h"
 #include "base/nearest.h"
 #include "base/quantity.h"
@@ -84,10 +88,36 @@ TEST(sorting_by_a_number_agrees_with_qsort)
 	}
 }
 
+TEST(globs_of_names_match_as_fnmatch_does)
+{
+	static const char *const parts[] = { "a",     "b",     "1",    "*",    "*",	"?",
+					     "\\*",   "\\?",   "]",    "-",    "[ab]",	"[!a]",
+					     "[^b1]", "[a-c]", "[]a]", "[a-]", "[\\]]", "[[:digit:]b]",
+					     "[*]" };
+	size_t matched = 0;
+	for (uint64_t seed = 0; seed < 50000; seed++) {
+		scoped(buffer_deinit) struct buffer glob = { 0 };
+		char name[5] = "";
+		for (size_t i = 0; i < seed % 5; i++)
+			buffer_append_text(&glob, parts[hash_number(seed, i) % COUNT_OF(parts)]);
+		for (size_t i = 0; i < seed / 5 % 5; i++)
+			name[i] = "aabbc1*?]-"[hash_number(seed, 8 + i) % 10];
+		bool expected = !fnmatch(buffer_text(&glob), name, 0);
+		assert_int_equal(glob_matches(buffer_text(&glob), name), expected);
+		matched += expected;
+	}
+	assert_true(matched > 2000);
+	assert_true(glob_matches("a[*", "a[b"));
+	assert_true(glob_matches("f[abi:cxx11]", "f[abi:cxx11]"));
+	assert_true(glob_matches_text("a?[b]*", "a?[b]c"));
+	assert_false(glob_matches_text("a?", "ab"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cursor_stops_at_the_end),
+		cmocka_unit_test(globs_of_names_match_as_fnmatch_does),
 		cmocka_unit_test(map_keeps_every_key_as_it_grows),
 		cmocka_unit_test(nearest_names_come_closest_first),
 		cmocka_unit_test(quantities_take_units),

@@ -183,8 +183,9 @@ void reads_match(struct stub *stub, struct text_read text, label give_up)
 		emit_with_constant(as, 0, DO_CMP, REG(SPARE), pattern[i]);
 		emit_jump(as, IF_NOT_EQUAL, differs);
 	}
-	/* As in the interpreter, the byte after a prefix must be readable. */
-	take_byte(stub, text, !length, matches, give_up);
+	/* Even "*" reads a byte, so that it does not match behind a bad pointer. */
+	if (!is_prefix || !length)
+		take_byte(stub, text, !length, matches, give_up);
 	if (!is_prefix) {
 		emit(as, TEST, SPARE, REG(SPARE));
 		emit_jump(as, text.op->flags & OP_COUNTED ? ALWAYS : IF_NOT_EQUAL, differs);

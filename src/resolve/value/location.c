@@ -17,11 +17,6 @@ struct location location_missing(struct arena *arena, enum value_status status)
 	return location_of_piece(arena, (struct piece){ PIECE_MISSING, .status = status });
 }
 
-struct program program_of_op(struct arena *arena, struct op op)
-{
-	return (struct program){ arena_copy(arena, &op, 1, sizeof(op)), 1 };
-}
-
 struct piece piece_in_register(struct arena *arena, uint32_t number)
 {
 	if (!abi_register_name(number))
@@ -33,25 +28,6 @@ struct piece piece_in_register(struct arena *arena, uint32_t number)
 		piece.program = program_of_op(arena, (struct op){ OP_REGISTER, .index = number });
 	}
 	return piece;
-}
-
-void ops_apply_constant(op_list *ops, enum op_code code, int64_t constant)
-{
-	if (constant) {
-		ops_add(ops, OP_CONSTANT, .value = constant);
-		ops_add(ops, code);
-	}
-}
-
-enum value_status program_certain_failure(struct program program)
-{
-	for (const struct op *op = program.ops; op && op < program.ops + program.count; op += op_length(op)) {
-		if (op->code == OP_FAIL)
-			return op->index;
-		if (op->code == OP_TRY || (op->code >= OP_SKIP && op->code <= OP_SKIP_IF_NONZERO))
-			break;
-	}
-	return VALUE_OK;
 }
 
 const struct piece *location_piece_at(struct location location, uint64_t *bit_offset, uint64_t bit_size)

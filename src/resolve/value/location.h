@@ -51,7 +51,6 @@ struct location location_of_piece(struct arena *arena, struct piece piece);
 struct location location_missing(struct arena *arena, enum value_status status);
 /* All of a register of any kind. */
 struct piece piece_in_register(struct arena *arena, uint32_t number);
-struct program program_of_op(struct arena *arena, struct op op);
 
 /* The one piece that holds all these bits, or NULL. `*bit_offset` becomes an offset in that piece. */
 const struct piece *location_piece_at(struct location location, uint64_t *bit_offset, uint64_t bit_size);
@@ -67,17 +66,6 @@ bool location_push_bits(struct location location, uint64_t bit_offset, uint32_t 
 void piece_push_address(const struct piece *piece, int64_t offset, size_t above, op_list *ops);
 /* OP_TRUSTED if those bytes of a piece of memory certainly can be read; else 0. */
 uint8_t piece_read_flags(const struct piece *piece, int64_t offset, uint64_t size);
-
-/* Adds the op `code`, such as OP_ADD or OP_SHIFT_LEFT, with a constant; nothing if that is 0. */
-void ops_apply_constant(op_list *ops, enum op_code code, int64_t constant);
-/* The status with which the program always fails, or VALUE_OK. */
-enum value_status program_certain_failure(struct program program);
-
-/* Valid until the list changes. */
-static inline struct program ops_view(const op_list *ops)
-{
-	return (struct program){ ops->items, ops->count };
-}
 
 /* The sum of two offsets, which wraps as addresses do. */
 static inline int64_t offset_sum(int64_t a, int64_t b)
