@@ -35,7 +35,6 @@ libraries = [
   dependency('json-c'),
   dependency('libtraceevent', version: '>= 1.3'),
   cc.find_library('deflate'),
-  cc.find_library('Zydis'),
   cc.find_library('iberty', static: true),
   cc.find_library('m'),
 ]

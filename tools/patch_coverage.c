@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arch/excerpts.h"
-#include "arch/padding.h"
+#include "arch/analysis/padding.h"
+#include "arch/analysis/partial_scan.h"
 #include "arch/patch.h"
 #include "resolve/code/object_code.h"
 
@@ -154,9 +154,9 @@ static size_t list_instructions(const struct code *code, address_list *addresses
 {
 	size_t padding = 0;
 	vec_for_each(region, &code->regions) {
-		if (code_is_linkage(code, region->start))
+		if (code_is_plt(code, region->start))
 			continue;
-		for (struct instruction at = { .end = region->start }; code_step(code, region->end, &at);) {
+		for (struct instruction at = { .end = region->start }; code_next(code, region->end, &at);) {
 			if (padding_holds(code, at.address))
 				padding++;
 			else
@@ -230,7 +230,7 @@ static struct error *find_entry(struct object *object, struct code *code, const 
 static void print_function(struct code *code, uint64_t entry)
 {
 	uint64_t end = code_region_at(code, entry)->end;
-	for (struct instruction at = { .end = entry }; code_step(code, end, &at);) {
+	for (struct instruction at = { .end = entry }; code_next(code, end, &at);) {
 		enum patch_way way;
 		const char *refusal = judge(code, at.address, &way);
 		scoped(buffer_deinit) struct buffer text = { 0 };
@@ -279,7 +279,7 @@ static void print_syscalls(struct code *code)
 static void print_targets(const struct code *code)
 {
 	vec_for_each(region, &code->regions) {
-		for (struct instruction at = { .end = region->start }; code_step(code, region->end, &at);) {
+		for (struct instruction at = { .end = region->start }; code_next(code, region->end, &at);) {
 			if (code_is_target(code, at.address) || region->is_opaque)
 				printf("0x%" PRIx64 "\t%s\n", at.address,
 				       region->is_opaque ? "opaque" : "target");
@@ -294,16 +294,16 @@ static void compare_marks(const struct code *whole, const struct code *excerpt, 
 		if (!code_has(excerpt, MARK_START, at))
 			continue;
 		bool is_opaque = code_region_at(excerpt, at)->is_opaque;
-		const char *missed = !code_has(whole, MARK_START, at) ? "no instruction"
-				     : code_has(whole, MARK_FIXED, at) && !code_has(excerpt, MARK_FIXED, at)
-					     ? "fixed"
-				     : code_has(whole, MARK_TAKEN, at) && code_has(whole, MARK_ENTRY, at) &&
-						     !code_has(excerpt, MARK_TAKEN, at)
-					     ? "taken"
-				     : is_opaque						 ? NULL
-				     : code_region_at(whole, at)->is_opaque			 ? "opaque"
-				     : code_is_target(whole, at) && !code_is_target(excerpt, at) ? "target"
-												 : NULL;
+		const char *missed =
+			!code_has(whole, MARK_START, at) ? "no instruction"
+			: code_has(whole, MARK_PINNED, at) && !code_has(excerpt, MARK_PINNED, at) ? "fixed"
+			: code_has(whole, MARK_ADDRESS_TAKEN, at) && code_has(whole, MARK_ENTRY, at) &&
+					!code_has(excerpt, MARK_ADDRESS_TAKEN, at)
+				? "taken"
+			: is_opaque						    ? NULL
+			: code_region_at(whole, at)->is_opaque			    ? "opaque"
+			: code_is_target(whole, at) && !code_is_target(excerpt, at) ? "target"
+										    : NULL;
 		if (missed)
 			printf("0x%" PRIx64 "\t%s\n", at, missed);
 	}

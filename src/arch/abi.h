@@ -13,7 +13,7 @@ struct abi_register {
 
 /* By the name that follows '%'. An unknown one is refused, with the names that there are. */
 struct error *abi_find_register(const char *name, struct abi_register *found);
-/* NULL for a register that no step can read. */
+/* NULL for a register that no op can read. */
 const char *abi_register_name(uint32_t number);
 /* Whether OP_VECTOR reads it, and not OP_REGISTER. */
 bool abi_register_is_vector(uint32_t number);
@@ -53,8 +53,8 @@ struct abi_type {
 	const struct abi_scalar *scalars;
 	size_t scalar_count;
 	bool is_complex;
-	bool is_unaligned; /* packed, so that a member is not at a multiple of its alignment */
-	bool is_pinned;	   /* C++ may not copy it byte by byte */
+	bool is_unaligned;  /* packed, so that a member is not at a multiple of its alignment */
+	bool is_nontrivial; /* C++ may not copy it byte by byte */
 };
 
 enum abi_part_kind {

@@ -1,4 +1,8 @@
-/* What is known of one object's machine code, from its bytes. Addresses are those of the file. */
+/*
+ * What Sonde knows of one object's machine code, from its bytes: where instructions begin, what leads to
+ * them, where functions exit, and where system calls are made. analysis/ finds it out. Addresses are those of
+ * the file.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -12,8 +16,8 @@ struct code_range {
 };
 
 /*
- * Only saves time: says which addresses will be asked about, and with `with_exits` that their functions will
- * be. A large object is then scanned for all of them at once.
+ * A hint that only saves time: these addresses will be asked about, and with `with_exits` so will their
+ * functions' exits. A large object is then scanned for all of them at once.
  */
 void code_expect(struct code *code, const uint64_t *addresses, size_t count, bool with_exits);
 
@@ -38,10 +42,10 @@ struct code_exit {
 	uint64_t address;
 	uint64_t target;
 	bool is_conditional; /* it leaves only when the branch is taken */
-	bool runs_on;	     /* it leaves when control goes on past the instruction */
+	bool falls_through;  /* it leaves by falling into the next function */
 	/*
-	 * Leaves the jump's run-time target. Its loads are trusted, as the jump's are, and its OP_ADDRESS
-	 * steps have index 0 for this object.
+	 * For EXIT_INDIRECT: computes the jump's target at run time. Its loads are trusted, since the jump
+	 * itself makes them, and its OP_ADDRESS ops have index 0 for this object.
 	 */
 	struct program destination;
 };
@@ -58,10 +62,10 @@ struct code_function {
 	size_t sharer_count;
 };
 
-/* Whether the exit's own instruction must move, as only one of the ways on from it counts. */
+/* Whether the exit's own instruction must move, because only one of its outgoing edges is the exit. */
 static inline bool code_exit_must_move(const struct code_exit *exit)
 {
-	return exit->is_conditional || exit->runs_on || exit->kind == EXIT_LOOP;
+	return exit->is_conditional || exit->falls_through || exit->kind == EXIT_LOOP;
 }
 
 /* NULL where a function that is entered by a call begins at `entry`, else a static text that says why not. */
@@ -70,17 +74,22 @@ const char *code_entry_refusal(struct code *code, uint64_t entry);
 struct error *code_function_at(struct code *code, uint64_t entry, const struct code_function **function);
 
 #define SYSCALL_UNKNOWN (-1)
-/* The one site, in musl and newer glibc, for the calls that a thread can be cancelled in. It makes no other,
- * and cannot be patched.
+/*
+ * musl and newer glibc make all the calls that are cancellation points, and no others, with one instruction.
+ * It has this in place of a number, and cannot be patched.
  */
 #define SYSCALL_CANCELLABLE (-2)
 
 struct code_syscall {
 	uint64_t address;
 	uint64_t next;	     /* the instruction after it */
-	bool next_is_target; /* which something else can reach too */
+	bool next_is_target; /* a jump may lead to `next` too */
 	int64_t number;	     /* SYSCALL_UNKNOWN unless it is the same on every path */
 };
 
 /* Every system call instruction in a known function, by address. `code` owns the result. */
 void code_syscalls(struct code *code, const struct code_syscall **syscalls, size_t *count);
+/* The same, but false, with none, where that would take a scan of all of a large object. */
+bool code_syscalls_if_cheap(struct code *code, const struct code_syscall **syscalls, size_t *count);
+/* Whether it may make one that is not in that list: by another ABI, or in bytes that are not understood. */
+bool code_has_unlisted_syscall(struct code *code);

@@ -25,7 +25,7 @@ struct code_extent {
 };
 
 /* Control can pass from the function that holds `from` to `to`. */
-struct code_link {
+struct code_edge {
 	uint64_t from;
 	uint64_t to;
 };
@@ -39,18 +39,18 @@ struct frame_rule {
 };
 
 typedef VEC(struct code_range) range_list;
-typedef VEC(struct code_link) link_list;
+typedef VEC(struct code_edge) edge_list;
 typedef VEC(uint64_t) address_list;
 
-/* The lists may be in any order, and may hold nonsense. */
+/* It comes from an untrusted file, so the lists may be in any order, and may hold nonsense. */
 struct code_description {
 	VEC(struct code_segment) segments;
-	range_list texts;   /* where instructions may be */
-	range_list gaps;    /* mapped as code, but in no section; each begins where a text ends */
-	range_list linkage; /* the linker's stubs */
-	range_list fixed;   /* what must stay where it is, with the instruction before: rseq sections */
+	range_list texts;  /* where instructions may be */
+	range_list gaps;   /* mapped as code, but in no section; each begins where a text ends */
+	range_list plt;	   /* the procedure linkage tables */
+	range_list pinned; /* what may not move, nor the instruction before it: rseq sections */
 	VEC(struct code_extent) extents;
-	link_list landing_pads;
+	edge_list landing_pads;
 	address_list pointers;	/* addresses that relocations store, and other places where control arrives */
 	address_list slots;	/* the global offset table's slots that the loader binds */
 	bool has_fixed_address; /* so any word of data, and any immediate, may be a code address */
@@ -66,6 +66,8 @@ struct code_description {
 void code_description_deinit(struct code_description *description);
 /* What the extents cover, sorted. Only those that overlap become one range. */
 void description_merge_extents(const struct code_description *description, range_list *covered);
+/* False only if it certainly makes no system call. Needs only the segments, the texts and the extents. */
+bool description_may_enter_kernel(const struct code_description *description);
 
 /* Takes over what the description owns, on failure too, and leaves it empty. */
 struct error *code_create(struct code_description *description, struct code **created);

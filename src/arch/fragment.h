@@ -1,4 +1,4 @@
-/* Machine code that has no address yet. */
+/* Generated code that has no address yet, with the fixups that place it and the rules that unwind it. */
 #pragma once
 
 #include "base/buffer.h"

@@ -53,6 +53,12 @@ static inline bool instruction_is_direct_jump(const struct instruction *instruct
 	return instruction->flow == FLOW_BRANCH || instruction->flow == FLOW_JUMP;
 }
 
+/* Whether it jumps, branches or calls to `target`. */
+static inline bool instruction_is_direct(const struct instruction *instruction)
+{
+	return instruction_is_direct_jump(instruction) || instruction->flow == FLOW_CALL;
+}
+
 struct decoder;
 
 struct decoder *decoder_create(void);

@@ -4,7 +4,7 @@
 #include "model/program.h"
 
 enum operand_kind {
-	OPERAND_WORD,	/* the steps leave the value */
+	OPERAND_WORD,	/* the ops leave the value */
 	OPERAND_MEMORY, /* they leave its address */
 	OPERAND_VECTOR, /* they mean nothing: it is in the register `number` */
 };
@@ -15,21 +15,22 @@ struct operand_place {
 	bool is_on_stack;
 };
 
-/* Pushes the address of a symbol, or a thread-local one's offset from the thread pointer. False if there is
- * none. */
+/*
+ * Pushes a symbol's address, or a thread-local one's offset from the thread pointer. False if there is none.
+ */
 typedef bool operand_symbol(void *context, const char *name, bool is_thread_local, op_list *ops);
 
 /* An architecture may have a second syntax, and a note does not say which it is in. */
 enum operand_syntax {
 	OPERAND_SYNTAX_UNKNOWN = 0,
 	OPERAND_SYNTAX_USUAL = 1,
-	OPERAND_SYNTAX_INTEL = 2,
-	OPERAND_SYNTAX_MIXED = OPERAND_SYNTAX_USUAL | OPERAND_SYNTAX_INTEL,
+	OPERAND_SYNTAX_OTHER = 2,
+	OPERAND_SYNTAX_MIXED = OPERAND_SYNTAX_USUAL | OPERAND_SYNTAX_OTHER,
 };
 
-/* Of the operand that the text begins with. A space ends it, unless the operand's syntax has one there. */
+/* The length of the operand that the text begins with. A space ends it, unless its syntax has one there. */
 size_t operand_length(const char *text);
-/* Unknown for what both have: a bare number is an address in the one, and a constant in the other. */
+/* Unknown where the text fits both: a bare number is an address in the one, and a constant in the other. */
 enum operand_syntax operand_syntax_of(const char *text);
 
 /*

@@ -1,4 +1,9 @@
-/* Chooses how to divert each probed instruction, and builds the code that the diversion leads to. */
+/*
+ * A probe replaces instructions with a jump to a *trampoline*, which calls the probe's stubs, does what the
+ * replaced instructions did, and jumps back. The jump may be longer than the probed instruction, and must not
+ * cover an address that anything else leads to. This chooses where the jumps go (patch/), and builds the
+ * trampolines. docs/patching.md explains each way.
+ */
 #pragma once
 
 #include "arch/code.h"
@@ -8,7 +13,7 @@
 enum patch_way {
 	PATCH_INSTRUCTION, /* a jump replaces one instruction */
 	PATCH_WINDOW,	   /* a jump replaces several */
-	PATCH_SHORT_JUMP,  /* a short jump replaces one or more, and leads to a jump in unused bytes */
+	PATCH_SHORT_JUMP,  /* a short jump replaces one or more, and leads to a jump island */
 	PATCH_DETOUR, /* nothing is written or moved, and `end` is `start`: other patches lead through it */
 };
 
@@ -17,18 +22,18 @@ struct patch {
 	enum patch_way way;
 	uint64_t start;
 	uint64_t end;
-	uint64_t padding; /* where the jump to the trampoline goes, for PATCH_SHORT_JUMP */
+	uint64_t island; /* for PATCH_SHORT_JUMP: the unused bytes that get the jump to the trampoline */
 	/*
-	 * Empty, unless `padding` lies in the moved instructions of another patch, which may serve no site.
-	 * That one must be in force from before this one's first write until after it is undone.
+	 * Empty, unless `island` lies in the moved instructions of another patch, which may serve no site.
+	 * That patch must be in force from before this one's first write until after this one is undone.
 	 */
 	struct code_range host;
 	/*
-	 * How many bytes before `start` stay in place though the patch serves a site at the first of them.
-	 * They only push registers and set the frame pointer, and the trampoline takes that back for the
-	 * site's stubs.
+	 * The size of the prologue between the site that the patch serves and `start`; usually 0. That
+	 * prologue stays in place. It only pushes registers and sets the frame pointer, and the trampoline
+	 * undoes that while the site's stubs run.
 	 */
-	uint8_t lateness;
+	uint8_t prologue_size;
 	bool leads_to_detour; /* so it is needed, though it may serve no site */
 };
 
@@ -36,12 +41,12 @@ struct patch_site {
 	uint64_t address;
 	/* The instruction itself must move: one of its branch edges is to be probed or redirected. */
 	bool must_move;
-	bool is_loop_target; /* a loop_redirect leads to it, so its patch cannot be late */
+	bool is_loop_target; /* a loop_redirect leads to it, so its patch cannot follow a prologue */
 	bool needs_write;    /* so a detour will not do */
 	/*
-	 * The answer: a text, which lasts as long as the code, that says why not, or the index of the patch
-	 * that serves it. That may be a patch that ends at the site, where nothing but falling through leads
-	 * there.
+	 * The results. `refusal` says why the site cannot be patched, and lasts as long as the code. If it is
+	 * NULL, `patch` is the index of the patch that serves the site. That may be one that ends at the
+	 * site, if only falling through leads there.
 	 */
 	const char *refusal;
 	size_t patch;
@@ -70,15 +75,17 @@ struct patch_write {
 	uint8_t bytes[PATCH_WRITE_LIMIT];
 };
 
-/* Returns how many writes the patch takes, in the order to make them; 0 for a detour, or if the trampoline is
- * out of reach. */
+/*
+ * Gives the patch's writes in the order to make them, and returns their number. That is 0 for a detour, or if
+ * the trampoline is out of reach.
+ */
 size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampoline,
 		    struct patch_write writes[2]);
 
 enum stub_moment {
 	/*
-	 * No stub, but a function that is entered in place of the one of two arguments that begins at the
-	 * patch's start. Its third argument is a way to call that one.
+	 * No stub, but a wrapper for the function of two arguments that begins at the patch's start. The
+	 * wrapper is entered in its place, with a pointer to the original as a third argument.
 	 */
 	STUB_AROUND,
 	STUB_ON_ENTRY, /* first, and not when a redirected loop comes round; only at a patch's start */
@@ -113,12 +120,15 @@ struct trampoline_request {
 	size_t call_count;
 	const struct loop_redirect *redirects;
 	size_t redirect_count;
-	/* Or NULL. From a site to the run-time address of its detour, which every other way there takes. */
+	/* From a site to the run-time address of its detour, which all its predecessors take. May be NULL. */
 	const struct map *detours;
 };
 
-/* A thread about to run the moved instruction at `address` does the same from `offset`, stubs included. One
- * about to make a system call that has a STUB_INSTEAD goes to that. */
+/*
+ * Where to move a stopped thread that is about to run the replaced instruction at `address`: the code at
+ * `offset` does the same, stubs included. For a system call that has a STUB_INSTEAD, `offset` is that stub's
+ * call.
+ */
 struct trampoline_point {
 	uint64_t address;
 	uint32_t offset;
@@ -127,8 +137,7 @@ struct trampoline_point {
 struct trampoline {
 	struct fragment fragment; /* entered at offset 0 */
 	uint32_t after_entry;	  /* the offset that follows the STUB_ON_ENTRY calls */
-	/* The offset, a multiple of 4, of the FIXUP_RELATIVE that leads back to the patch's end; 0 if none
-	 * does. */
+	/* The offset, a multiple of 4, of the FIXUP_RELATIVE that leads back to the patch's end; or 0. */
 	uint32_t resume_fixup;
 	VEC(struct trampoline_point) points;
 };

@@ -15,8 +15,7 @@ size_t count_below(const void *items, size_t count, size_t size, uint64_t addres
 	return low;
 }
 
-/* For anything that begins with an address. */
-static int compare_addresses(const void *a, const void *b)
+int compare_addresses(const void *a, const void *b)
 {
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
@@ -60,13 +59,20 @@ const struct code_range *ranges_at(const range_list *ranges, uint64_t address)
 
 static int compare_links(const void *a, const void *b)
 {
-	const struct code_link *first = a;
-	const struct code_link *second = b;
+	const struct code_edge *first = a;
+	const struct code_edge *second = b;
 	return first->from != second->from ? COMPARE(first->from, second->from)
 					   : COMPARE(first->to, second->to);
 }
 
-void links_sort(link_list *links)
+void edges_sort(edge_list *edges)
 {
-	vec_sort(links, compare_links);
+	vec_sort(edges, compare_links);
+}
+
+struct edge_span edges_from(const edge_list *edges, uint64_t start, uint64_t end)
+{
+	size_t first = COUNT_BELOW(edges, start);
+	size_t count = COUNT_BELOW(edges, end) - first;
+	return (struct edge_span){ count ? edges->items + first : NULL, count };
 }

@@ -8,11 +8,11 @@
 #include <inttypes.h>
 
 #include "arch/patch.h"
-#include "arch/step.h"
+#include "arch/semantics.h"
 #include "resolve/code/object_code.h"
 #include "resolve/dwarf/unit.h"
 
-static void note_reads(const struct program *program, struct step_state *reads)
+static void note_reads(const struct program *program, struct state_set *reads)
 {
 	for (size_t i = 0; i < program->count; i++) {
 		const struct op *op = &program->ops[i];
@@ -25,11 +25,13 @@ static void note_reads(const struct program *program, struct step_state *reads)
 	}
 }
 
-static bool can_step_over(const struct step *step, const struct step_state *reads)
+static bool can_slide_past(const struct semantics *instruction, const struct state_set *reads)
 {
-	return (step->kind == STEP_PLAIN || step->kind == STEP_PADDING || step->kind == STEP_STORE) &&
-	       !(step->writes.registers & reads->registers) && !(step->writes.vectors && reads->vectors) &&
-	       !(step->writes.memory && reads->memory);
+	return (instruction->kind == INSTRUCTION_PLAIN || instruction->kind == INSTRUCTION_PADDING ||
+		instruction->kind == INSTRUCTION_STORE) &&
+	       !(instruction->writes.registers & reads->registers) &&
+	       !(instruction->writes.vectors && reads->vectors) &&
+	       !(instruction->writes.memory && reads->memory);
 }
 
 static bool can_patch(struct code *code, uint64_t address, bool must_move)
@@ -53,13 +55,14 @@ static bool begins_statement(struct unit *unit, uint64_t address)
 /* Returns the address of a later instruction that can stand in for the site, or 0. */
 static uint64_t find_substitute(struct code *code, struct unit *unit, const struct plan_site *site)
 {
-	struct step_state reads = { 0 };
+	struct state_set reads = { 0 };
 	note_reads(&site->filter, &reads);
 	note_reads(&site->record, &reads);
 	struct cursor bytes = object_bytes_from(unit->debug->object, site->address);
 	const uint8_t *start = bytes.at;
-	struct step step;
-	for (uint64_t at = site->address; step_decode(&bytes, at, &step) && can_step_over(&step, &reads);) {
+	struct semantics instruction;
+	for (uint64_t at = site->address;
+	     semantics_decode(&bytes, at, &instruction) && can_slide_past(&instruction, &reads);) {
 		at = site->address + (uint64_t)(bytes.at - start);
 		if (code_is_jumped_to(code, at) || begins_statement(unit, at) ||
 		    error_drop(code_check_instruction(code, at)))

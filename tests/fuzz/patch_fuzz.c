@@ -1,5 +1,5 @@
 /* The patch planner, on any bytes. The input is a struct layout, the code, and then data. */
-#include "arch/code_map.h"
+#include "arch/analysis/code_map.h"
 #include "arch/patch.h"
 #include "fuzz.h"
 
@@ -26,7 +26,7 @@ static struct error *describe(struct layout layout, struct cursor bytes, struct 
 		vec_push(&description.extents, (struct code_extent){ kind, BASE, second });
 		vec_push(&description.extents, (struct code_extent){ kind, second, end });
 	}
-	vec_push(&description.landing_pads, (struct code_link){ BASE, BASE + layout.landing_pad });
+	vec_push(&description.landing_pads, (struct code_edge){ BASE, BASE + layout.landing_pad });
 	return code_create(&description, code);
 }
 
@@ -34,7 +34,7 @@ static struct error *describe(struct layout layout, struct cursor bytes, struct 
 static bool may_be_entered(const struct code *code, uint64_t address)
 {
 	return code_has(code, MARK_TARGET, address) ||
-	       (code_has(code, MARK_FOREIGN, address) && code_has(code, MARK_START, address));
+	       (code_has(code, MARK_FROM_OUTSIDE, address) && code_has(code, MARK_START, address));
 }
 
 /* No byte is written twice, and nothing can jump into the middle of what is written. */

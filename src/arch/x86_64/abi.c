@@ -111,7 +111,7 @@ static void classify(const struct abi_type *type, enum word_class classes[2])
 	static const enum word_class halves[][2] = { [ABI_INTEGER] = { INTEGER, INTEGER },
 						     [ABI_FLOAT] = { SSE, SSE_UP },
 						     [ABI_EXTENDED] = { X87, X87_UP } };
-	bool in_memory = type->size > 16 || type->is_unaligned || type->is_pinned;
+	bool in_memory = type->size > 16 || type->is_unaligned || type->is_nontrivial;
 	classes[0] = classes[1] = NO_CLASS;
 	for (size_t i = 0; i < type->scalar_count && !in_memory; i++) {
 		const struct abi_scalar *scalar = &type->scalars[i];
@@ -177,7 +177,7 @@ bool abi_place_argument(struct abi_call *call, const struct abi_type *type, stru
 	static const struct abi_type address = {
 		.size = 8, .alignment = 8, .scalars = &word, .scalar_count = 1
 	};
-	if (type->is_pinned) {
+	if (type->is_nontrivial) {
 		abi_place_argument(call, &address, place);
 		place->is_indirect = true;
 		return true;

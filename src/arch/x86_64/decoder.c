@@ -1,11 +1,14 @@
 /*
  * Zydis takes some 70 ns an instruction, and every attach decodes all of libc. But all that the patcher asks
- * of an instruction follows from its *head*: the bytes before its displacement and immediates. Programs use
- * few different heads, and no head begins with another, so Zydis's answers are remembered by head.
+ * of an instruction, its *shape*, follows from its *head*: the bytes before its displacement and immediates.
+ * Programs use few different heads, and no head begins with another, so shapes are cached by head.
  */
 #include "arch/x86_64/decoder.h"
 
 #include <string.h>
+
+#include "arch/instruction.h"
+#include "base/memory.h"
 
 #define HEAD_LIMIT 7 /* bytes; the eighth of a key is the head's size */
 #define SHAPE_BITS 14
@@ -235,29 +238,27 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 	return true;
 }
 
-bool detail_decode(const struct code *code, uint64_t address, struct detail *detail)
+bool detail_from_bytes(const uint8_t *bytes, size_t size, uint64_t address, struct detail *detail)
 {
-	size_t size;
-	const uint8_t *bytes = code_bytes_from(code, address, &size);
+	ZydisDecoder zydis;
+	zydis_init(&zydis);
 	detail->address = address;
-	return bytes && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&code->decoder->zydis, bytes, size,
-							    &detail->instruction, detail->operands));
+	return ZYAN_SUCCESS(
+		ZydisDecoderDecodeFull(&zydis, bytes, size, &detail->instruction, detail->operands));
 }
 
 void instruction_format(const struct instruction *instruction, const uint8_t *bytes, struct buffer *text)
 {
-	ZydisDecoder zydis;
 	ZydisFormatter formatter;
 	struct detail detail;
 	char line[256];
-	zydis_init(&zydis);
 	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
 				  ZYDIS_PADDING_DISABLED);
 	bool is_known =
-		ZYAN_SUCCESS(ZydisDecoderDecodeFull(&zydis, bytes, instruction->end - instruction->address,
-						    &detail.instruction, detail.operands)) &&
+		detail_from_bytes(bytes, instruction->end - instruction->address, instruction->address,
+				  &detail) &&
 		ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &detail.instruction, detail.operands,
 							     detail.instruction.operand_count_visible, line,
 							     sizeof(line), instruction->address, NULL));

@@ -1,9 +1,9 @@
-/* Zydis's whole view of an instruction, for the few that need it. */
+/* Zydis's whole view of an instruction, for the few questions that `struct instruction` cannot answer. */
 #pragma once
 
 #include <Zydis/Zydis.h>
-
-#include "arch/code_map.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 struct detail {
 	uint64_t address;
@@ -11,10 +11,18 @@ struct detail {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-bool detail_decode(const struct code *code, uint64_t address, struct detail *detail);
+/* False unless the `size` bytes begin with a valid instruction. */
+bool detail_from_bytes(const uint8_t *bytes, size_t size, uint64_t address, struct detail *detail);
 
 /* The 64-bit register that `part` belongs to. */
 static inline ZydisRegister whole_register(ZydisRegister part)
 {
 	return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+}
+
+/* For rax to r15, which Zydis keeps in the order of their encoding. */
+static inline uint8_t dwarf_number(ZydisRegister whole)
+{
+	static const uint8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
+	return numbers[whole - ZYDIS_REGISTER_RAX];
 }

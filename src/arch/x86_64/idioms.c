@@ -1,8 +1,8 @@
-#include "arch/idioms.h"
+#include "arch/analysis/idioms.h"
 
 #include <string.h>
 
-#include "arch/x86_64/decoder.h"
+#include "arch/x86_64/code_detail.h"
 
 #define DWARF_STACK_POINTER 7
 #define CANCELLATION_POINT_LIMIT 64 /* bytes */
@@ -75,15 +75,14 @@ static ZydisRegister retpoline_register(const struct code *code, uint64_t addres
 	return ZYDIS_REGISTER_RAX + ((bytes[0] & 4) << 1 | bytes[2] >> 3);
 }
 
-bool idiom_is_disguised_jump(const struct code *code, const struct instruction *instruction)
+bool idiom_is_retpoline(const struct code *code, const struct instruction *instruction)
 {
 	return instruction->flow == FLOW_CALL && retpoline_register(code, instruction->target);
 }
 
 static void add_register(op_list *ops, ZydisRegister holder)
 {
-	static const uint8_t dwarf_numbers[16] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
-	ops_add(ops, OP_REGISTER, .index = dwarf_numbers[holder - ZYDIS_REGISTER_RAX]);
+	ops_add(ops, OP_REGISTER, .index = dwarf_number(holder));
 }
 
 static void add_operand_address(op_list *ops, const struct instruction *jump,

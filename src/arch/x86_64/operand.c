@@ -1,151 +1,177 @@
-/* AT&T syntax: $-1, %r8b, %xmm0, -8(%rbp), (%rax,%rdx,8), table+8(%rip), %fs:counter@tpoff. */
+/*
+ * A USDT note has its operands in the syntax that the compiler was told to write. This tells the two apart,
+ * and rewrites Intel's as AT&T's, which operand_att.c parses.
+ *
+ * Intel's: -1, r8b, OFFSET FLAT:table, DWORD PTR -8[rbp], table[rip+8], [rdx + 4*rsi + 4], fs:own@tpoff.
+ * Apart from its leading words, each is a sum, in which a bracket counts as a plus sign.
+ */
 #include "arch/operand.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "arch/abi.h"
-#include "arch/x86_64/operand_intel.h"
+#include "arch/x86_64/operand_att.h"
+#include "base/buffer.h"
 
-#define PROGRAM_COUNTER 16
-
-struct parser {
-	const char *at;
-	operand_symbol *find;
-	void *context;
-	op_list *ops;
-	bool has_symbol;
+struct sum {
+	struct buffer displacement; /* numbers and symbols, each after its sign */
+	char *base;
+	char *index;
+	char *scale;
+	bool has_brackets;
 };
 
-static bool accept(struct parser *parser, const char *text)
+static void sum_deinit(struct sum *sum)
 {
-	parser->at += strspn(parser->at, " ");
-	if (strncmp(parser->at, text, strlen(text)) != 0)
+	buffer_deinit(&sum->displacement);
+	free(sum->base);
+	free(sum->index);
+	free(sum->scale);
+}
+
+static bool is_word_character(char character)
+{
+	return isalnum((unsigned char)character) || (character && strchr("_.$@", character));
+}
+
+/* Takes a sign, or a whole word in either case. */
+static bool accept(const char **at, const char *token)
+{
+	const char *start = *at + strspn(*at, " ");
+	size_t length = strlen(token);
+	if (strncasecmp(start, token, length) != 0 ||
+	    (is_word_character(token[length - 1]) && is_word_character(start[length])))
 		return false;
-	parser->at += strlen(text);
+	*at = start + length;
 	return true;
 }
 
-static char *take_name(struct parser *parser)
+static char *take_word(const char **at)
 {
-	const char *start = parser->at;
-	while (isalnum((unsigned char)*parser->at) || (*parser->at && strchr("_.$", *parser->at)))
-		parser->at++;
-	return xstrndup(start, (size_t)(parser->at - start));
+	const char *start = *at += strspn(*at, " ");
+	while (is_word_character(**at))
+		++*at;
+	return xstrndup(start, (size_t)(*at - start));
 }
 
-/* After its '%'. The argument's own size says how much of it counts, so only the high bytes need a `shift`.
- */
-static bool parse_register(struct parser *parser, struct abi_register *found, unsigned *shift)
+/* Takes "DWORD PTR" and its kin. The note gives the size by itself. */
+static bool accept_size(const char **at)
 {
-	scoped_free char *name = take_name(parser);
-	size_t length = strlen(name);
-	*shift = length == 2 && name[1] == 'h' ? 8 : 0;
-	if (length == 2 && strchr("abcd", name[0]) && strchr("lh", name[1]))
-		name[1] = 'x';
-	else if (length >= 3 &&
-		 (name[0] == 'r' && isdigit((unsigned char)name[1]) ? strchr("bwl", name[length - 1]) != NULL
-								    : name[length - 1] == 'l'))
-		name[length - 1] = 0;
-	return !error_drop(abi_find_register(name, found));
+	const char *rest = *at;
+	free(take_word(&rest));
+	if (!accept(&rest, "PTR"))
+		return false;
+	*at = rest;
+	return true;
 }
 
-bool operand_is_register(const char *word)
+/* It is a keyword only before what it applies to; else it is a variable's name. */
+static bool accept_offset(const char **at)
 {
-	struct parser parser = { .at = word };
-	struct abi_register found;
-	unsigned shift;
-	return isalpha((unsigned char)*word) && parse_register(&parser, &found, &shift) && !*parser.at;
+	const char *rest = *at;
+	if (!accept(&rest, "OFFSET") || *rest != ' ' || !is_word_character(rest[1]) ||
+	    isdigit((unsigned char)rest[1]))
+		return false;
+	accept(&rest, "FLAT:");
+	*at = rest;
+	return true;
 }
 
-/* Pushes a sum of numbers and at most one symbol; 0 if there is none. */
-static bool parse_sum(struct parser *parser)
+static bool is_address_register(const char *word)
 {
-	uint64_t sum = 0;
-	for (bool is_first = true;; is_first = false) {
-		bool is_negative = accept(parser, "-");
-		if (!is_negative && !accept(parser, "+") && (!is_first || !*parser->at || *parser->at == '('))
-			break;
-		if (isdigit((unsigned char)*parser->at)) {
-			char *end;
-			uint64_t number = strtoull(parser->at, &end, 0);
-			sum += is_negative ? -number : number;
-			parser->at = end;
-			continue;
-		}
-		scoped_free char *name = take_name(parser);
-		bool is_thread_local = accept(parser, "@tpoff") || accept(parser, "@TPOFF");
-		if (is_negative || parser->has_symbol ||
-		    !parser->find(parser->context, name, is_thread_local, parser->ops))
+	return (*word == 'r' || *word == 'e') && operand_is_register(word);
+}
+
+static bool add_term(const char **at, bool is_negative, bool is_in_brackets, struct sum *sum)
+{
+	accept_offset(at);
+	scoped_free char *word = take_word(at);
+	scoped_free char *factor = accept(at, "*") ? take_word(at) : NULL;
+	if (factor && isdigit((unsigned char)*word)) {
+		char *scale = word;
+		word = factor;
+		factor = scale;
+	}
+	if (!is_in_brackets || !is_address_register(word)) {
+		buffer_format(&sum->displacement, "%c%s", is_negative ? '-' : '+', word);
+		return *word && !factor;
+	}
+	if (is_negative || ((factor || sum->base) && sum->index) ||
+	    (factor && !isdigit((unsigned char)*factor)))
+		return false;
+	if (factor)
+		sum->scale = take(factor);
+	*(sum->scale && !sum->index ? &sum->index : sum->base ? &sum->index : &sum->base) = take(word);
+	return true;
+}
+
+static bool read_sum(const char *at, struct sum *sum)
+{
+	bool is_in_brackets = false;
+	for (bool is_first = true; is_first || *at; is_first = false) {
+		bool opens = !is_in_brackets && accept(&at, "[");
+		bool has_plus = accept(&at, "+");
+		bool is_negative = accept(&at, "-");
+		is_in_brackets |= opens;
+		sum->has_brackets |= opens;
+		if (!(is_first || opens || has_plus || is_negative) ||
+		    !add_term(&at, is_negative, is_in_brackets, sum))
 			return false;
-		parser->has_symbol = true;
+		if (is_in_brackets && accept(&at, "]"))
+			is_in_brackets = false;
 	}
-	ops_add(parser->ops, OP_CONSTANT, .value = (int64_t)sum);
-	if (parser->has_symbol)
-		ops_add(parser->ops, OP_ADD);
-	return true;
+	return !is_in_brackets;
 }
 
-static bool add_register(struct parser *parser, bool is_index, struct operand_place *place)
+/* The same operand in AT&T's syntax, or NULL for what is none. The caller frees it. */
+static char *operand_from_intel(const char *text)
 {
-	struct abi_register found;
-	unsigned shift;
-	if (!parse_register(parser, &found, &shift) || found.is_vector)
-		return false;
-	/* sym(%rip) is the symbol's address. */
-	if (found.number == PROGRAM_COUNTER)
-		return parser->has_symbol;
-	place->is_on_stack = !is_index && !parser->has_symbol && found.number == abi_stack.pointer;
-	ops_add(parser->ops, OP_REGISTER, .index = found.number);
-	if (found.size == 4)
-		ops_add(parser->ops, OP_EXTEND, .size = 32);
-	if (is_index && accept(parser, ",")) {
-		char *end;
-		ops_add(parser->ops, OP_CONSTANT, .value = strtol(parser->at, &end, 10));
-		ops_add(parser->ops, OP_MULTIPLY);
-		parser->at = end;
-	}
-	ops_add(parser->ops, OP_ADD);
-	return true;
+	if (operand_is_register(text))
+		return xformat("%%%s", text);
+	bool is_memory = accept_size(&text);
+	bool is_address = accept_offset(&text);
+	bool is_of_thread = accept(&text, "fs:");
+	is_memory |= is_of_thread || accept(&text, "ds:");
+	scoped(sum_deinit) struct sum sum = { 0 };
+	if (!read_sum(text, &sum))
+		return NULL;
+	is_memory |= sum.has_brackets;
+	const char *displacement = buffer_text(&sum.displacement);
+	if (!is_memory)
+		return xformat("%s%s", is_address || isdigit((unsigned char)displacement[1]) ? "$" : "",
+			       displacement);
+	if (is_address)
+		return NULL;
+	struct buffer result = { 0 };
+	buffer_format(&result, "%s%s", is_of_thread ? "%fs:" : "", displacement);
+	if (sum.base || sum.index)
+		buffer_format(&result, "(%s%s", sum.base ? "%" : "", sum.base ?: "");
+	if (sum.index)
+		buffer_format(&result, ",%%%s,%s", sum.index, sum.scale ?: "1");
+	buffer_append_text(&result, sum.base || sum.index ? ")" : "");
+	return buffer_take_text(&result);
 }
 
-static bool parse_memory(struct parser *parser, struct operand_place *place)
+size_t operand_length(const char *text)
 {
-	bool is_of_thread = accept(parser, "%fs:");
-	if (!parse_sum(parser))
-		return false;
-	if (accept(parser, "(") &&
-	    ((accept(parser, "%") && !add_register(parser, false, place)) ||
-	     (accept(parser, ",") && !(accept(parser, "%") && add_register(parser, true, place))) ||
-	     !accept(parser, ")")))
-		return false;
-	if (is_of_thread) {
-		ops_add(parser->ops, OP_CONTEXT, .index = CONTEXT_THREAD_POINTER);
-		ops_add(parser->ops, OP_ADD);
-	}
-	return true;
+	const char *at = text;
+	if (*at != ' ' && accept_size(&at))
+		at += strspn(at, " ");
+	accept_offset(&at);
+	at += at > text ? strspn(at, " ") : 0;
+	for (bool is_inside = false; *at && (is_inside || *at != ' '); at++)
+		is_inside = strchr("([", *at) || (is_inside && !strchr(")]", *at));
+	return (size_t)(at - text);
 }
 
-static bool parse(struct parser *parser, struct operand_place *place)
+enum operand_syntax operand_syntax_of(const char *text)
 {
-	struct abi_register found;
-	unsigned shift;
-	if (accept(parser, "$"))
-		return parse_sum(parser);
-	if (strchr(parser->at, ':') || !accept(parser, "%")) {
-		place->kind = OPERAND_MEMORY;
-		return *parser->at && parse_memory(parser, place);
-	}
-	if (!parse_register(parser, &found, &shift))
-		return false;
-	*place = (struct operand_place){ found.is_vector ? OPERAND_VECTOR : OPERAND_WORD, found.number,
-					 false };
-	ops_add(parser->ops, OP_REGISTER, .index = found.number);
-	if (shift) {
-		ops_add(parser->ops, OP_CONSTANT, .value = shift);
-		ops_add(parser->ops, OP_SHIFT_RIGHT);
-	}
-	return true;
+	const char *at = text;
+	if (strpbrk(text, "%(") || *text == '$')
+		return OPERAND_SYNTAX_USUAL;
+	if (strpbrk(text, "[:") || operand_is_register(text) || accept_size(&at) || accept_offset(&at))
+		return OPERAND_SYNTAX_OTHER;
+	return OPERAND_SYNTAX_UNKNOWN;
 }
 
 bool operand_parse(const char *text, enum operand_syntax around, operand_symbol *find, void *context,
@@ -157,7 +183,5 @@ bool operand_parse(const char *text, enum operand_syntax around, operand_symbol 
 	/* With nothing to go by, a constant is far likelier than a fixed address. */
 	scoped_free char *translated =
 		syntax == OPERAND_SYNTAX_USUAL ? xstrdup(text) : operand_from_intel(text);
-	struct parser parser = { translated, find, context, ops, false };
-	*place = (struct operand_place){ OPERAND_WORD, 0, false };
-	return translated && parse(&parser, place) && !*parser.at;
+	return translated && operand_parse_att(translated, find, context, ops, place);
 }

@@ -1,3 +1,8 @@
+/*
+ * To make a system call in a traced process, Sonde saves a stopped thread's registers on its stack, below the
+ * red zone, and sends it to code that makes the call and then loads them again. So the thread recovers by
+ * itself if Sonde is killed. This file knows which registers those are, and how the kernel restarts a call.
+ */
 #include "arch/thread.h"
 
 #include <elf.h>

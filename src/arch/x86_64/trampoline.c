@@ -1,11 +1,12 @@
 /*
- * Writes the jumps of a patch, and the trampoline that does what the moved instructions did. Nothing that is
- * added changes a flag, a register or the red zone.
+ * Writes the jumps of a patch, and its trampoline. A moved instruction must act as it did at its old address,
+ * so relative operands and branches are aimed anew, and a call pushes its old return address. Nothing that is
+ * added changes a flag, a register or the red zone. Each change of the stack pointer is noted for unwinders.
  */
 #include <string.h>
 
-#include "arch/code_map.h"
-#include "arch/idioms.h"
+#include "arch/analysis/code_map.h"
+#include "arch/analysis/idioms.h"
 #include "arch/patch.h"
 
 enum opcode {
@@ -59,10 +60,10 @@ size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampolin
 		return 0;
 	if (patch->way != PATCH_SHORT_JUMP)
 		return make_jump(patch->start + bias, trampoline, &writes[0]);
-	uint8_t distance = (uint8_t)(patch->padding - (patch->start + SHORT_JUMP_SIZE));
+	uint8_t distance = (uint8_t)(patch->island - (patch->start + SHORT_JUMP_SIZE));
 	writes[1] =
 		(struct patch_write){ patch->start + bias, SHORT_JUMP_SIZE, { OPCODE_SHORT_JUMP, distance } };
-	return make_jump(patch->padding + bias, trampoline, &writes[0]) ? 2 : 0;
+	return make_jump(patch->island + bias, trampoline, &writes[0]) ? 2 : 0;
 }
 
 /* From here on the code stands for the instruction at `address`, with the stack pointer `depth` lower. */
@@ -118,16 +119,17 @@ static void emit_call_list(struct builder *builder, uint64_t site, enum stub_mom
 }
 
 /*
- * The stubs of a site that is some pushes back. Raising the stack pointer takes those back. What they stored
+ * Calls the stubs of a site whose patch follows the prologue. They must see the stack and frame pointers as
+ * they were at the site, so the stack pointer is lowered by less than the red zone. What the prologue pushed
  * then lies in the site's red zone, and nothing below that can be in use yet.
  */
-static void emit_late_calls(struct builder *builder)
+static void emit_calls_after_prologue(struct builder *builder)
 {
 	const struct patch *patch = builder->request->patch;
-	uint64_t site = patch->start - patch->lateness;
+	uint64_t site = patch->start - patch->prologue_size;
 	uint8_t depth = RED_ZONE;
 	uint8_t frame = 0; /* from the lowered stack pointer to where the frame pointer points */
-	for (struct instruction at = { .end = site }; code_step(builder->code, patch->start, &at);) {
+	for (struct instruction at = { .end = site }; code_next(builder->code, patch->start, &at);) {
 		if (idiom_is_push(builder->code, &at))
 			depth -= sizeof(uint64_t);
 		else
@@ -166,7 +168,7 @@ static uint64_t detour_to(const struct builder *builder, uint64_t address)
 }
 
 /* The distance to where control goes on in the object, or to the detour that leads there. */
-static void emit_way_to(struct builder *builder, uint64_t address)
+static void emit_destination(struct builder *builder, uint64_t address)
 {
 	uint64_t detour = detour_to(builder, address);
 	if (detour)
@@ -190,7 +192,7 @@ static void emit_jump_distance(struct builder *builder, const struct instruction
 			break;
 		return;
 	}
-	emit_way_to(builder, jump->target);
+	emit_destination(builder, jump->target);
 }
 
 static void emit_copy(struct builder *builder, const struct instruction *instruction, const uint8_t *bytes)
@@ -260,7 +262,7 @@ static void emit_moved_call(struct builder *builder, const struct instruction *c
 	set_depth(builder, sizeof(uint64_t));
 	if (call->flow == FLOW_CALL) {
 		EMIT(builder, OPCODE_JUMP);
-		emit_way_to(builder, call->target);
+		emit_destination(builder, call->target);
 	} else {
 		emit_call_as_jump(builder, call, bytes);
 	}
@@ -291,7 +293,9 @@ static void emit_moved(struct builder *builder, const struct instruction *instru
 	}
 }
 
-/* Neither way on lies in another patch's window, so there is no `resume_fixup`. */
+/*
+ * Goes to the system call, or past it if the stub has made it. Neither lies in a window: no `resume_fixup`.
+ */
 static void emit_system_call_choice(struct builder *builder, uint64_t call)
 {
 	struct instruction instruction;
@@ -319,10 +323,10 @@ static void emit_resume(struct builder *builder, uint64_t end)
 	EMIT(builder, OPCODE_JUMP);
 	if (!detour_to(builder, end))
 		builder->trampoline->resume_fixup = (uint32_t)builder->out->size;
-	emit_way_to(builder, end);
+	emit_destination(builder, end);
 }
 
-static void emit_way_around(struct builder *builder)
+static void emit_wrapper_call(struct builder *builder)
 {
 	const struct trampoline_request *request = builder->request;
 	if (!request->call_count || request->calls->moment != STUB_AROUND)
@@ -341,14 +345,14 @@ void trampoline_build(struct code *code, const struct trampoline_request *reques
 	*trampoline = (struct trampoline){ 0 };
 	struct builder builder = { code, request, trampoline, .out = &trampoline->fragment.code };
 	stand_for(&builder, patch->start, 0);
-	emit_way_around(&builder);
-	if (patch->lateness)
-		emit_late_calls(&builder);
+	emit_wrapper_call(&builder);
+	if (patch->prologue_size)
+		emit_calls_after_prologue(&builder);
 	emit_calls(&builder, patch->start, STUB_ON_ENTRY);
 	trampoline->after_entry = (uint32_t)builder.out->size;
 
 	struct instruction at = { .end = patch->start };
-	while (instruction_goes_on(&at) && code_step(code, patch->end, &at)) {
+	while (instruction_goes_on(&at) && code_next(code, patch->end, &at)) {
 		uint32_t offset = at.address == patch->start ? 0 : (uint32_t)builder.out->size;
 		vec_push(&trampoline->points, (struct trampoline_point){ at.address, offset });
 		emit_moved(&builder, &at);

@@ -107,7 +107,7 @@ static bool describe_leaving(struct definer *definer, const struct plan *plan,
 	struct arena *arena = &definer->definitions->arena;
 	recipe->role = ROLE_LEAVE;
 	if (exit->kind != EXIT_INDIRECT)
-		return !exit->is_conditional && !exit->runs_on;
+		return !exit->is_conditional && !exit->falls_through;
 	scoped_vec op_list ops = { 0 };
 	ops_append(&ops, exit->destination);
 	ops_add(&ops, OP_REGISTER, .index = tracefs_program_counter);

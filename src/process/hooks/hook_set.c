@@ -127,7 +127,7 @@ static void add_loops(struct watched *function)
 
 static enum stub_moment moment_of(const struct code_exit *exit)
 {
-	return exit->runs_on ? STUB_AFTER : exit->is_conditional ? STUB_ON_TAKEN : STUB_BEFORE;
+	return exit->falls_through ? STUB_AFTER : exit->is_conditional ? STUB_ON_TAKEN : STUB_BEFORE;
 }
 
 static void add_jump(struct hook_set *hooks, struct watched *function, const struct code_exit *exit)
@@ -300,7 +300,7 @@ static bool patch_is_as_in_file(const struct module_hooks *own, struct editor *p
 				const struct patch *patch)
 {
 	struct patch_write writes[2];
-	uint64_t start = patch->start - patch->lateness;
+	uint64_t start = patch->start - patch->prologue_size;
 	bool same = is_as_in_file(own, pristine, start, patch->end - start);
 	if (same && patch->host.end)
 		same = is_as_in_file(own, pristine, patch->host.start, patch->host.end - patch->host.start);

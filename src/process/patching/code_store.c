@@ -206,7 +206,7 @@ struct error *code_store_put_trampoline(struct code_store *store, struct target 
 {
 	const struct patch *patch = request->patch;
 	uint64_t traits[] = { request->bias, patch->start, patch->end,
-			      patch->way == PATCH_SHORT_JUMP ? patch->padding : 0 };
+			      patch->way == PATCH_SHORT_JUMP ? patch->island : 0 };
 	uint64_t seed = hash_bytes(
 		hash_bytes(hash_bytes(1, semaphores, sizeof(*semaphores)), traits, sizeof(traits)),
 		code_bytes(code, patch->start, patch->end - patch->start), patch->end - patch->start);

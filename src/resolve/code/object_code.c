@@ -12,7 +12,6 @@
 
 #include "arch/instruction.h"
 #include "arch/ranges.h"
-#include "arch/syscalls.h"
 #include "base/linux.h"
 #include "base/map.h"
 #include "resolve/code/unwind_tables.h"
@@ -93,7 +92,7 @@ static void add_pointer(struct describer *describer, uint64_t place, uint64_t va
 	/* A relocation inside the text changes an instruction at load time, so that one must not be moved. */
 	vec_for_each(text, &describer->description.texts) {
 		if (place >= text->start && place < text->end)
-			vec_push(&describer->description.fixed,
+			vec_push(&describer->description.pinned,
 				 (struct code_range){ place, place + sizeof(uint32_t) });
 	}
 	if (value && place >= describer->rseq.start && place < describer->rseq.end)
@@ -192,7 +191,7 @@ static void read_sections(struct describer *describer)
 		if (header.sh_flags & SHF_EXECINSTR)
 			vec_push(&describer->description.texts, range);
 		if (starts_with(name, ".plt") || !strcmp(name, ".iplt"))
-			vec_push(&describer->description.linkage, range);
+			vec_push(&describer->description.plt, range);
 		else if (!strcmp(name, ".eh_frame"))
 			describer->frames = range;
 		else if (!strcmp(name, "__rseq_cs"))
@@ -259,10 +258,10 @@ static void read_rseq_sections(struct describer *describer)
 		uint64_t start = stored_word(describer, at + 8);
 		uint64_t size = MIN(stored_word(describer, at + 16), RSEQ_SECTION_LIMIT);
 		uint64_t handler = stored_word(describer, at + 24);
-		vec_push(&describer->description.fixed, (struct code_range){ start, start + size });
-		vec_push(&describer->description.fixed,
+		vec_push(&describer->description.pinned, (struct code_range){ start, start + size });
+		vec_push(&describer->description.pinned,
 			 (struct code_range){ handler - RSEQ_SIGNATURE_SIZE, handler });
-		vec_push(&describer->description.landing_pads, (struct code_link){ start, handler });
+		vec_push(&describer->description.landing_pads, (struct code_edge){ start, handler });
 	}
 }
 
@@ -396,7 +395,7 @@ const struct object_syscalls *object_syscalls(struct object *object)
 	found->is_complete =
 		!may_enter_kernel(object) || (!error_drop(object_code(object, &code)) &&
 					      code_syscalls_if_cheap(code, &found->calls, &found->count) &&
-					      !code_has_unlisted_entry(code));
+					      !code_has_unlisted_syscall(code));
 	found->code = found->count ? code : NULL;
 	object_set_part(object, OBJECT_PART_SYSTEM_ENTRIES, found, free);
 	return found;

@@ -163,7 +163,7 @@ static bool read_landing_pads(struct code_description *description, uint64_t tab
 		reached = start + size;
 		if (pad && pad != last)
 			vec_push(&description->landing_pads,
-				 (struct code_link){ function->start, base + pad });
+				 (struct code_edge){ function->start, base + pad });
 		last = pad;
 	}
 	return !reader.cursor.failed;

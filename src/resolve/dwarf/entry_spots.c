@@ -18,12 +18,12 @@ static const char *check_for_merging(struct instance *function, const range_list
 {
 	const struct flow *flow = function_flow(function);
 	uint32_t index = flow_from(flow, address);
-	if (!index || index >= flow->steps.count || flow->steps.items[index - 1].next != index ||
-	    ranges_hold(ranges, flow->steps.items[index - 1].step.address))
+	if (!index || index >= flow->nodes.count || flow->nodes.items[index - 1].next != index ||
+	    ranges_hold(ranges, flow->nodes.items[index - 1].instruction.address))
 		return NULL;
-	vec_for_each(step, &flow->steps) {
-		if (step->target == index && step->step.kind == STEP_BRANCH &&
-		    ranges_hold(ranges, step->step.address))
+	vec_for_each(node, &flow->nodes) {
+		if (node->target == index && node->instruction.kind == INSTRUCTION_BRANCH &&
+		    ranges_hold(ranges, node->instruction.address))
 			return "the compiler merged the beginning of one copy with the middle of another, so "
 			       "a call may be "
 			       "recorded twice; a line of the function is safer";
@@ -74,11 +74,11 @@ static void add_marked_entries(struct instance *instance, spot_list *spots)
 static void add_first_instructions(struct instance *instance, spot_list *spots)
 {
 	const struct flow *flow = function_flow(instance_function(instance));
-	scoped_free uint32_t *origins = xalloc(flow->steps.count + 1, sizeof(*origins));
+	scoped_free uint32_t *origins = xalloc(flow->nodes.count + 1, sizeof(*origins));
 	origins_set_inlined(flow, origins, instance);
 	scoped_free uint32_t *whole = NULL;
 	if (instance_is_fragment(instance)) {
-		whole = xalloc(flow->steps.count + 1, sizeof(*whole));
+		whole = xalloc(flow->nodes.count + 1, sizeof(*whole));
 		instance_for_each(other, instance_function(instance)) {
 			if (instance_completes(other, instance))
 				origins_set_inlined(flow, whole, other);

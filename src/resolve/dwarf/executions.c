@@ -18,9 +18,9 @@ struct piece {
 	unsigned searches;
 };
 
-static const struct step *step_at(const struct piece *piece, uint32_t index)
+static const struct semantics *instruction_at(const struct piece *piece, uint32_t index)
 {
-	return &piece->flow->steps.items[index].step;
+	return &piece->flow->nodes.items[index].instruction;
 }
 
 static bool keep_reached(struct piece *piece, const bool *members, const bool *reached)
@@ -43,7 +43,7 @@ static void find_first_reached(struct piece *piece)
 	if (keep_reached(piece, members, reached))
 		return;
 	for (uint32_t i = 0; i < piece->count; i++) {
-		if (piece->flow->steps.items[i].is_orphan)
+		if (piece->flow->nodes.items[i].is_orphan)
 			flow_reach_from(piece->flow, i, members, reached);
 	}
 	keep_reached(piece, members, reached);
@@ -67,8 +67,8 @@ static uint32_t find_effect(const struct piece *piece, uint32_t start)
 {
 	for (uint32_t i = start; i < piece->count && (i == start || !flow_begins_block(piece->flow, i));
 	     i++) {
-		enum step_kind kind = step_at(piece, i)->kind;
-		if (piece->origins[i] && (kind == STEP_CALL || kind == STEP_STORE))
+		enum instruction_kind kind = instruction_at(piece, i)->kind;
+		if (piece->origins[i] && (kind == INSTRUCTION_CALL || kind == INSTRUCTION_STORE))
 			return i;
 	}
 	return FLOW_NONE;
@@ -85,8 +85,9 @@ static void drop_early_parts(struct piece *piece)
 
 static bool is_same_effect(const struct piece *piece, uint32_t a, uint32_t b)
 {
-	return piece->origins[a] == piece->origins[b] && step_at(piece, a)->kind == step_at(piece, b)->kind &&
-	       step_at(piece, a)->target == step_at(piece, b)->target;
+	return piece->origins[a] == piece->origins[b] &&
+	       instruction_at(piece, a)->kind == instruction_at(piece, b)->kind &&
+	       instruction_at(piece, a)->target == instruction_at(piece, b)->target;
 }
 
 /* Finds where an unrolled copy begins, given its call or store. FLOW_NONE if it has a start, or is no
@@ -105,7 +106,8 @@ static uint32_t start_of_copy(const struct piece *piece, uint32_t start, uint32_
 			break;
 	}
 	/* Stores through a pointer may as well be the pieces of one large value. */
-	bool is_certain = step_at(piece, effect)->kind == STEP_CALL || step_at(piece, effect)->target;
+	bool is_certain = instruction_at(piece, effect)->kind == INSTRUCTION_CALL ||
+			  instruction_at(piece, effect)->target;
 	return is_certain || piece->origins[found] != piece->origins[effect] ? found : FLOW_NONE;
 }
 
@@ -129,10 +131,10 @@ static void add_unrolled_copies(struct piece *piece)
 static bool controls_loop(const struct piece *piece, const bool *loop)
 {
 	for (uint32_t i = 0; i < piece->count; i++) {
-		const struct flow_step *step = &piece->flow->steps.items[i];
-		if (loop[i] && piece->origins[i] && step->step.kind == STEP_BRANCH &&
-		    (step->next == FLOW_NONE || step->target == FLOW_NONE || !loop[step->next] ||
-		     !loop[step->target]))
+		const struct flow_node *node = &piece->flow->nodes.items[i];
+		if (loop[i] && piece->origins[i] && node->instruction.kind == INSTRUCTION_BRANCH &&
+		    (node->next == FLOW_NONE || node->target == FLOW_NONE || !loop[node->next] ||
+		     !loop[node->target]))
 			return true;
 	}
 	return false;
@@ -187,7 +189,7 @@ bool *executions_find(const struct flow *flow, const uint32_t *origins, bool is_
 {
 	struct piece piece = { .flow = flow,
 			       .origins = origins,
-			       .count = (uint32_t)flow->steps.count,
+			       .count = (uint32_t)flow->nodes.count,
 			       .starts = flow_new_set(flow) };
 	find_first_reached(&piece);
 	if (is_optimised) {

@@ -2,22 +2,24 @@
 
 typedef VEC(uint32_t) index_list;
 
-static bool falls_through(enum step_kind kind)
+static bool falls_through(enum instruction_kind kind)
 {
-	return kind != STEP_JUMP && kind != STEP_INDIRECT_JUMP && kind != STEP_RETURN && kind != STEP_TRAP;
+	return kind != INSTRUCTION_JUMP && kind != INSTRUCTION_INDIRECT_JUMP && kind != INSTRUCTION_RETURN &&
+	       kind != INSTRUCTION_TRAP;
 }
 
 static void decode_range(struct flow *flow, const struct object *object, struct code_range range)
 {
 	struct cursor code = object_bytes_from(object, range.start);
 	const uint8_t *start = code.at;
-	size_t first = flow->steps.count;
-	struct step step;
-	for (uint64_t at = range.start; at < range.end && step_decode(&code, at, &step);) {
-		if (flow->steps.count > first && falls_through(vec_last(&flow->steps)->step.kind))
-			vec_last(&flow->steps)->next = (uint32_t)flow->steps.count;
-		vec_push(&flow->steps,
-			 (struct flow_step){ .step = step, .next = FLOW_NONE, .target = FLOW_NONE });
+	size_t first = flow->nodes.count;
+	struct semantics instruction;
+	for (uint64_t at = range.start; at < range.end && semantics_decode(&code, at, &instruction);) {
+		if (flow->nodes.count > first && falls_through(vec_last(&flow->nodes)->instruction.kind))
+			vec_last(&flow->nodes)->next = (uint32_t)flow->nodes.count;
+		vec_push(&flow->nodes, (struct flow_node){ .instruction = instruction,
+							   .next = FLOW_NONE,
+							   .target = FLOW_NONE });
 		at = range.start + (uint64_t)(code.at - start);
 	}
 }
@@ -25,26 +27,28 @@ static void decode_range(struct flow *flow, const struct object *object, struct 
 static uint32_t index_at(const struct flow *flow, uint64_t address)
 {
 	uint32_t index = flow_from(flow, address);
-	return index < flow->steps.count && flow->steps.items[index].step.address == address ? index
-											     : FLOW_NONE;
+	return index < flow->nodes.count && flow->nodes.items[index].instruction.address == address
+		       ? index
+		       : FLOW_NONE;
 }
 
-static void link_steps(struct flow *flow)
+static void link_nodes(struct flow *flow)
 {
-	vec_for_each(step, &flow->steps) {
-		if (step->step.kind == STEP_BRANCH || step->step.kind == STEP_JUMP)
-			step->target = index_at(flow, step->step.target);
-		if (step->target != FLOW_NONE)
-			flow->steps.items[step->target].is_target = true;
+	vec_for_each(node, &flow->nodes) {
+		if (node->instruction.kind == INSTRUCTION_BRANCH ||
+		    node->instruction.kind == INSTRUCTION_JUMP)
+			node->target = index_at(flow, node->instruction.target);
+		if (node->target != FLOW_NONE)
+			flow->nodes.items[node->target].is_target = true;
 	}
 	bool is_fallen_into = false;
-	for (uint32_t i = 0; i < flow->steps.count; i++) {
-		struct flow_step *step = &flow->steps.items[i];
-		bool is_led_to = is_fallen_into || step->is_target || i == flow->entry;
-		bool is_filler =
-			!is_led_to && (step->step.kind == STEP_PADDING || step->step.kind == STEP_TRAP);
-		step->is_orphan = !is_led_to && !is_filler;
-		is_fallen_into = step->next != FLOW_NONE && !is_filler;
+	for (uint32_t i = 0; i < flow->nodes.count; i++) {
+		struct flow_node *node = &flow->nodes.items[i];
+		bool is_led_to = is_fallen_into || node->is_target || i == flow->entry;
+		bool is_filler = !is_led_to && (node->instruction.kind == INSTRUCTION_PADDING ||
+						node->instruction.kind == INSTRUCTION_TRAP);
+		node->is_orphan = !is_led_to && !is_filler;
+		is_fallen_into = node->next != FLOW_NONE && !is_filler;
 	}
 }
 
@@ -65,24 +69,24 @@ const struct flow *function_flow(struct instance *function)
 	}
 	int view;
 	flow->entry = index_at(flow, instance_entry(function, &view));
-	link_steps(flow);
+	link_nodes(flow);
 	return flow;
 }
 
 void flow_destroy(struct flow *flow)
 {
 	if (flow)
-		vec_deinit(&flow->steps);
+		vec_deinit(&flow->nodes);
 	free(flow);
 }
 
 uint32_t flow_from(const struct flow *flow, uint64_t address)
 {
 	uint32_t low = 0;
-	uint32_t high = (uint32_t)flow->steps.count;
+	uint32_t high = (uint32_t)flow->nodes.count;
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		if (flow->steps.items[middle].step.address < address)
+		if (flow->nodes.items[middle].instruction.address < address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -92,20 +96,21 @@ uint32_t flow_from(const struct flow *flow, uint64_t address)
 
 bool flow_begins_block(const struct flow *flow, uint32_t index)
 {
-	const struct flow_step *step = &flow->steps.items[index];
-	return index == 0 || step->is_target || step[-1].next != index || step[-1].step.kind == STEP_BRANCH;
+	const struct flow_node *node = &flow->nodes.items[index];
+	return index == 0 || node->is_target || node[-1].next != index ||
+	       node[-1].instruction.kind == INSTRUCTION_BRANCH;
 }
 
 bool flow_is_join(const struct flow *flow, uint32_t index)
 {
-	const struct flow_step *steps = flow->steps.items;
-	return index > 0 && index < flow->steps.count && steps[index].is_target &&
-	       steps[index - 1].next == index && steps[index - 1].step.kind != STEP_PADDING;
+	const struct flow_node *nodes = flow->nodes.items;
+	return index > 0 && index < flow->nodes.count && nodes[index].is_target &&
+	       nodes[index - 1].next == index && nodes[index - 1].instruction.kind != INSTRUCTION_PADDING;
 }
 
 bool *flow_new_set(const struct flow *flow)
 {
-	return xalloc(flow->steps.count + 1, sizeof(bool));
+	return xalloc(flow->nodes.count + 1, sizeof(bool));
 }
 
 struct search {
@@ -128,15 +133,15 @@ static void reach(struct search *search, uint32_t index)
 /* An indirect jump is taken to lead to everything that nothing else leads to. */
 static void reach_successors(struct search *search, uint32_t index)
 {
-	const struct flow_step *steps = search->flow->steps.items;
-	reach(search, steps[index].next);
-	reach(search, steps[index].target);
-	if (steps[index].step.kind != STEP_INDIRECT_JUMP || steps[index].step.target ||
+	const struct flow_node *nodes = search->flow->nodes.items;
+	reach(search, nodes[index].next);
+	reach(search, nodes[index].target);
+	if (nodes[index].instruction.kind != INSTRUCTION_INDIRECT_JUMP || nodes[index].instruction.target ||
 	    search->has_reached_orphans)
 		return;
 	search->has_reached_orphans = true;
-	for (uint32_t i = 0; i < search->flow->steps.count; i++) {
-		if (steps[i].is_orphan)
+	for (uint32_t i = 0; i < search->flow->nodes.count; i++) {
+		if (nodes[i].is_orphan)
 			reach(search, i);
 	}
 }
@@ -166,10 +171,11 @@ void flow_reach_after(const struct flow *flow, uint32_t start, const bool *stops
 
 bool flow_leaves_at(const struct flow *flow, uint32_t index)
 {
-	const struct flow_step *step = &flow->steps.items[index];
-	bool branches = step->step.kind == STEP_BRANCH || step->step.kind == STEP_JUMP;
-	return step->step.kind == STEP_RETURN || step->step.kind == STEP_INDIRECT_JUMP ||
-	       (branches && step->target == FLOW_NONE);
+	const struct flow_node *node = &flow->nodes.items[index];
+	bool branches =
+		node->instruction.kind == INSTRUCTION_BRANCH || node->instruction.kind == INSTRUCTION_JUMP;
+	return node->instruction.kind == INSTRUCTION_RETURN ||
+	       node->instruction.kind == INSTRUCTION_INDIRECT_JUMP || (branches && node->target == FLOW_NONE);
 }
 
 static bool holds(const bool *set, uint32_t index)
@@ -183,16 +189,16 @@ bool *flow_find_loop(const struct flow *flow, uint32_t member, const bool *stops
 	bool *loop = flow_new_set(flow);
 	flow_reach_after(flow, member, stops, ahead);
 	loop[member] = ahead[member];
-	bool has_orphan = flow->steps.items[member].is_orphan;
+	bool has_orphan = flow->nodes.items[member].is_orphan;
 	for (bool grew = loop[member]; grew;) {
 		grew = false;
-		for (uint32_t i = (uint32_t)flow->steps.count; i-- > 0;) {
-			const struct flow_step *step = &flow->steps.items[i];
-			bool leads_back = holds(loop, step->next) || holds(loop, step->target) ||
-					  (has_orphan && step->step.kind == STEP_INDIRECT_JUMP);
+		for (uint32_t i = (uint32_t)flow->nodes.count; i-- > 0;) {
+			const struct flow_node *node = &flow->nodes.items[i];
+			bool leads_back = holds(loop, node->next) || holds(loop, node->target) ||
+					  (has_orphan && node->instruction.kind == INSTRUCTION_INDIRECT_JUMP);
 			if (!loop[i] && ahead[i] && !stops[i] && leads_back) {
 				loop[i] = grew = true;
-				has_orphan |= step->is_orphan;
+				has_orphan |= node->is_orphan;
 			}
 		}
 	}

@@ -3,13 +3,13 @@
  */
 #pragma once
 
-#include "arch/step.h"
+#include "arch/semantics.h"
 #include "resolve/dwarf/unit.h"
 
 #define FLOW_NONE UINT32_MAX
 
-struct flow_step {
-	struct step step;
+struct flow_node {
+	struct semantics instruction;
 	uint32_t next;	 /* where it falls through to, or FLOW_NONE */
 	uint32_t target; /* where it branches to within the function, or FLOW_NONE */
 	bool is_target;
@@ -17,7 +17,7 @@ struct flow_step {
 };
 
 struct flow {
-	VEC(struct flow_step) steps; /* by address */
+	VEC(struct flow_node) nodes; /* by address */
 	uint32_t entry;
 	const struct instance *function;
 };

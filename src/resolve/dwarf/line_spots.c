@@ -56,11 +56,11 @@ static void set_origins(const struct line *line, struct instance *instance, uint
 static void add_executions(const struct line *line, struct instance *instance, spot_list *spots)
 {
 	const struct flow *flow = function_flow(instance_function(instance));
-	scoped_free uint32_t *origins = xalloc(flow->steps.count + 1, sizeof(*origins));
+	scoped_free uint32_t *origins = xalloc(flow->nodes.count + 1, sizeof(*origins));
 	set_origins(line, instance, origins);
 	scoped_free uint32_t *whole = NULL;
 	if (instance_is_fragment(instance)) {
-		whole = xalloc(flow->steps.count + 1, sizeof(*whole));
+		whole = xalloc(flow->nodes.count + 1, sizeof(*whole));
 		instance_for_each(other, instance_function(instance)) {
 			if (instance_completes(other, instance))
 				set_origins(line, other, whole);

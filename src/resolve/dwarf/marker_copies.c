@@ -72,7 +72,8 @@ static bool is_repeated(struct unit *unit, const struct line_row *marker, const 
 	return false;
 }
 
-static bool is_repeated_in_callee(struct unit *unit, const struct line_row *marker, const struct step *call)
+static bool is_repeated_in_callee(struct unit *unit, const struct line_row *marker,
+				  const struct semantics *call)
 {
 	struct instance *callee = debug_function_at(unit->debug, call->target);
 	if (!callee)
@@ -90,20 +91,21 @@ static bool check_for_rest(struct instance *function, const struct line_row *mar
 	const struct flow *flow = function_flow(function);
 	struct unit *unit = function->unit;
 	uint32_t index = flow_from(flow, marker->address);
-	for (unsigned i = 0; i < HEAD_LIMIT && index < flow->steps.count; i++) {
-		const struct flow_step *step = &flow->steps.items[index];
-		line_table_for_each(row, unit_lines(unit), step->step.address, step->step.address + 1) {
+	for (unsigned i = 0; i < HEAD_LIMIT && index < flow->nodes.count; i++) {
+		const struct flow_node *node = &flow->nodes.items[index];
+		line_table_for_each(row, unit_lines(unit), node->instruction.address,
+				    node->instruction.address + 1) {
 			if (row > marker && row->is_statement && row->line <= marker->line &&
 			    is_repeated(unit, marker, row - 1, unit, row) && marker_opens_rest(function, row))
 				return false;
 		}
-		enum step_kind kind = step->step.kind;
-		if ((kind == STEP_CALL || kind == STEP_JUMP) && step->target == FLOW_NONE &&
-		    is_repeated_in_callee(unit, marker, &step->step))
-			spot->repeated_in = step->step.target;
-		if (kind == STEP_CALL || kind == STEP_BRANCH)
+		enum instruction_kind kind = node->instruction.kind;
+		if ((kind == INSTRUCTION_CALL || kind == INSTRUCTION_JUMP) && node->target == FLOW_NONE &&
+		    is_repeated_in_callee(unit, marker, &node->instruction))
+			spot->repeated_in = node->instruction.target;
+		if (kind == INSTRUCTION_CALL || kind == INSTRUCTION_BRANCH)
 			break;
-		index = step->next;
+		index = node->next;
 	}
 	return true;
 }
@@ -153,13 +155,14 @@ static bool is_copy(const struct walk *walk, const struct line_row *row)
 /* Whether a counted execution that reaches the instruction is still under way after its markers. */
 static bool goes_on_at(const struct walk *walk, uint32_t index)
 {
-	const struct step *step = &walk->flow->steps.items[index].step;
+	const struct semantics *instruction = &walk->flow->nodes.items[index].instruction;
 	bool goes_on = true;
-	line_table_for_each(row, unit_lines(walk->instance->unit), step->address, step->address + 1) {
+	line_table_for_each(row, unit_lines(walk->instance->unit), instruction->address,
+			    instruction->address + 1) {
 		if (row->is_statement)
 			goes_on = is_copy(walk, row) || (goes_on && !ends_execution(walk, row));
 	}
-	return goes_on && index != walk->label && step->kind != STEP_INDIRECT_JUMP;
+	return goes_on && index != walk->label && instruction->kind != INSTRUCTION_INDIRECT_JUMP;
 }
 
 static void follow_copies(struct walk *walk)
@@ -183,13 +186,13 @@ static void follow_copies(struct walk *walk)
 	flow_reach_from(flow, flow->entry, walk->copies, walk->uncounted);
 	while (pending.count) {
 		uint32_t index = pending.items[--pending.count];
-		if (index >= flow->steps.count || seen[index])
+		if (index >= flow->nodes.count || seen[index])
 			continue;
 		seen[index] = true;
 		walk->counted[index] = goes_on_at(walk, index);
 		if (walk->counted[index]) {
-			vec_push(&pending, flow->steps.items[index].next);
-			vec_push(&pending, flow->steps.items[index].target);
+			vec_push(&pending, flow->nodes.items[index].next);
+			vec_push(&pending, flow->nodes.items[index].target);
 		} else {
 			flow_reach_after(flow, index, walk->copies, walk->uncounted);
 		}
@@ -217,8 +220,8 @@ static void check_for_label(const struct line_row *marker, struct spot *spot)
 	follow_copies(&walk);
 	if (is_counted_after(&walk, label - 1))
 		return;
-	for (uint32_t i = 0; i < flow->steps.count; i++) {
-		if (flow->steps.items[i].target == label && !is_counted_after(&walk, i))
+	for (uint32_t i = 0; i < flow->nodes.count; i++) {
+		if (flow->nodes.items[i].target == label && !is_counted_after(&walk, i))
 			return;
 	}
 	spot_narrow_to_fall_through(spot, flow);

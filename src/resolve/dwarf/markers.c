@@ -76,7 +76,7 @@ static void find_arrivals(struct instance *function, const row_list *markers, ui
 	vec_for_each(marker, markers) {
 		uint32_t index = flow_from(flow, (*marker)->address);
 		bool is_last_here = marker == vec_last(markers) || marker[1]->address != marker[0]->address;
-		if (is_last_here && index < flow->steps.count)
+		if (is_last_here && index < flow->nodes.count)
 			flow_reach_after(flow, index, stops,
 					 (*marker)->line == line ? arrivals->from_line
 								 : arrivals->from_elsewhere);

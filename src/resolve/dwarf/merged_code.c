@@ -49,14 +49,14 @@ bool merged_is_part_of(const struct flow *flow, uint32_t index, const uint32_t *
 	scoped_free bool *before = flow_new_set(flow);
 	scoped_free bool *after = flow_new_set(flow);
 	bool has_any = false;
-	for (uint32_t i = 0; i < flow->steps.count; i++)
+	for (uint32_t i = 0; i < flow->nodes.count; i++)
 		has_any |= stops[i] = origins[i];
 	flow_reach_from(flow, flow->entry, stops, before);
 	if (!has_any || !before[index])
 		return has_any;
 	flow_reach_after(flow, index, stops, after);
 	bool meets_one = false;
-	for (uint32_t i = 0; i < flow->steps.count; i++) {
+	for (uint32_t i = 0; i < flow->nodes.count; i++) {
 		if (after[i] && !stops[i] && (i == index || flow_leaves_at(flow, i)))
 			return false;
 		meets_one |= after[i] && stops[i];
@@ -71,17 +71,17 @@ bool merged_call_follows(const struct flow *flow, const uint32_t *origins, uint3
 	bool has_joined = false;
 	uint32_t index = start;
 	for (unsigned i = 0; i < MERGED_CALL_REACH && index != FLOW_NONE; i++) {
-		const struct flow_step *step = &flow->steps.items[index];
-		has_joined |= index != start && step->is_target;
-		if (step->step.kind == STEP_CALL && has_joined) {
-			const struct line_row *row = line_table_covering(table, step->step.address);
-			return row && !row->line && callee && step->step.target == callee;
+		const struct flow_node *node = &flow->nodes.items[index];
+		has_joined |= index != start && node->is_target;
+		if (node->instruction.kind == INSTRUCTION_CALL && has_joined) {
+			const struct line_row *row = line_table_covering(table, node->instruction.address);
+			return row && !row->line && callee && node->instruction.target == callee;
 		}
-		if (step->step.kind == STEP_BRANCH)
+		if (node->instruction.kind == INSTRUCTION_BRANCH)
 			break;
-		if (step->step.kind == STEP_CALL && origins[index])
-			callee = step->step.target;
-		index = step->step.kind == STEP_JUMP ? step->target : step->next;
+		if (node->instruction.kind == INSTRUCTION_CALL && origins[index])
+			callee = node->instruction.target;
+		index = node->instruction.kind == INSTRUCTION_JUMP ? node->target : node->next;
 	}
 	return false;
 }

@@ -99,21 +99,21 @@ bool row_opens_function(struct instance *function, const struct line_row *row)
 
 void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow)
 {
-	const struct step *before = &flow->steps.items[flow_from(flow, spot->address) - 1].step;
+	const struct semantics *before = &flow->nodes.items[flow_from(flow, spot->address) - 1].instruction;
 	/* After a call there is nothing to patch that only falls through: the callee returns to the label
 	 * itself. */
-	spot->after = before->kind == STEP_CALL ? 0 : before->address;
+	spot->after = before->kind == INSTRUCTION_CALL ? 0 : before->address;
 	spot->caveat = spot->after ? NULL : spot->caveat ?: SPOT_SHARED_CAVEAT;
 }
 
 void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin)
 {
 	for (uint32_t i = flow_from(flow, range.start);
-	     i < flow->steps.count && flow->steps.items[i].step.address < range.end; i++) {
+	     i < flow->nodes.count && flow->nodes.items[i].instruction.address < range.end; i++) {
 		/* Padding inherits the line before it, and does not count. But with gcc a lone nop may be a
 		 * whole line. */
-		bool is_alignment = flow->steps.items[i].step.kind == STEP_PADDING &&
-				    flow->steps.items[i].step.address != range.start;
+		bool is_alignment = flow->nodes.items[i].instruction.kind == INSTRUCTION_PADDING &&
+				    flow->nodes.items[i].instruction.address != range.start;
 		origins[i] = is_alignment ? 0 : origin;
 	}
 }
@@ -142,10 +142,10 @@ void spots_of_origins(const struct flow *flow, const uint32_t *origins, const ui
 {
 	struct instance *function = instance_function(pattern.instance);
 	scoped_free bool *starts = executions_find(flow, origins, function_is_rearranged(function));
-	for (uint32_t i = 0; i < flow->steps.count; i++) {
+	for (uint32_t i = 0; i < flow->nodes.count; i++) {
 		if (!starts[i] || (whole && merged_is_part_of(flow, i, whole)))
 			continue;
-		pattern.address = flow->steps.items[i].step.address;
+		pattern.address = flow->nodes.items[i].instruction.address;
 		const struct line_row *row = line_table_covering(unit_lines(function->unit), pattern.address);
 		pattern.view = row && row->address == pattern.address ? row->view : 0;
 		pattern.may_miss = merged_call_follows(flow, origins, i);

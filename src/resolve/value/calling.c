@@ -64,7 +64,7 @@ static bool copies(const struct source_type *type, Dwarf_Die *method)
 }
 
 /* clang says whether a class is passed by reference. With gcc it follows from the member functions. */
-static bool is_pinned(const struct source_type *type)
+static bool is_nontrivial(const struct source_type *type)
 {
 	Dwarf_Die die = type->die;
 	if (dwarf_hasattr(&die, DW_AT_calling_convention))
@@ -108,7 +108,8 @@ static void flatten_members(struct flattening *flat, const struct source_type *t
 	Dwarf_Die die = type->die;
 	size_t count;
 	const struct source_member *members = source_type_members(type, &count);
-	flat->type.is_pinned |= (type->table && is_pinned(type)) || (type->is_incomplete && type->is_text);
+	flat->type.is_nontrivial |=
+		(type->table && is_nontrivial(type)) || (type->is_incomplete && type->is_text);
 	if (type->table)
 		flat->type.alignment = MAX(flat->type.alignment, die_number(&die, DW_AT_alignment));
 	flat->is_unknown |= type->is_incomplete;
@@ -147,7 +148,7 @@ bool calling_place(const struct source_type *type, bool is_result, struct abi_ca
 	flat.type.scalar_count = flat.scalars.count;
 	bool is_certain = (is_result ? abi_place_result : abi_place_argument)(call, &flat.type, where);
 	vec_deinit(&flat.scalars);
-	return is_certain && (!flat.is_unknown || flat.type.is_pinned);
+	return is_certain && (!flat.is_unknown || flat.type.is_nontrivial);
 }
 
 struct location calling_location(struct site *site, const struct abi_place *where)

@@ -1,6 +1,6 @@
 /* What the patcher decides, from bytes. */
-#include "arch/code_map.h"
-#include "arch/x86_64/decoder.h"
+#include "arch/analysis/code_map.h"
+#include "arch/x86_64/code_detail.h"
 #include "sample.h"
 
 #define AT(offset) (SAMPLE_BASE + (offset))
@@ -56,7 +56,7 @@ TEST(every_kind_of_target_ends_a_window)
 	struct code_description landed = sample_description(&plain, SAMPLE_BASE);
 	struct code_description named = sample_description(&plain, SAMPLE_BASE);
 	vec_push(&pointed.pointers, AT(3));
-	vec_push(&landed.landing_pads, (struct code_link){ AT(0), AT(3) });
+	vec_push(&landed.landing_pads, (struct code_edge){ AT(0), AT(3) });
 	vec_push(&named.extents, (struct code_extent){ EXTENT_FUNCTION, AT(3), AT(3) });
 	struct code_description all[] = { pointed, landed, named };
 	for (size_t i = 0; i < COUNT_OF(all); i++) {
@@ -101,7 +101,7 @@ TEST(short_jumps_take_only_dead_padding_and_each_piece_once)
 	scoped_vec patch_list patches = { 0 };
 	patch_choose(code, sites, 2, &patches);
 	assert_int_equal(patches.count, 1);
-	assert_int_equal(patches.items[0].padding, AT(11));
+	assert_int_equal(patches.items[0].island, AT(11));
 	assert_non_null(sites[1].refusal);
 }
 
@@ -118,7 +118,7 @@ TEST(with_no_padding_one_short_jump_leads_into_a_window)
 	assert_int_equal(host->start, AT(6));
 	assert_int_equal(host->end, AT(16));
 	assert_int_equal(patches.items[0].host.start, host->start);
-	assert_int_equal(patches.items[0].padding, AT(11));
+	assert_int_equal(patches.items[0].island, AT(11));
 	assert_null(sites[0].refusal);
 	assert_non_null(sites[1].refusal);
 }
@@ -190,7 +190,7 @@ SAMPLE(five_moves, ".rept 5; mov $1, %eax; .endr; ret", "");
 TEST(a_restartable_sequence_and_the_instruction_before_it_stay)
 {
 	struct code_description description = sample_description(&five_moves, SAMPLE_BASE);
-	vec_push(&description.fixed, (struct code_range){ AT(10), AT(20) });
+	vec_push(&description.pinned, (struct code_range){ AT(10), AT(20) });
 	scoped_code code = code_from(description);
 	assert_patch(code, 5, PATCH_INSTRUCTION, 0, 5);
 	assert_refused(code, 10, "restartable sequence");
@@ -276,7 +276,7 @@ TEST(every_way_out_is_found)
 	description.extents.count = 0;
 	for (uint64_t start = AT(0); start < AT(64); start += 16)
 		vec_push(&description.extents, (struct code_extent){ EXTENT_FUNCTION, start, start + 16 });
-	vec_push(&description.linkage, (struct code_range){ AT(64), AT(80) });
+	vec_push(&description.plt, (struct code_range){ AT(64), AT(80) });
 	scoped_code code = code_from(description);
 	const struct code_function *function;
 	assert_ok(code_function_at(code, AT(0), &function));

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "arch/padding.h"
+#include "arch/analysis/padding.h"
 #include "sample.h"
 
 #define PAGE 4096
@@ -166,7 +166,7 @@ static size_t check_at(const struct sample *sample, uint64_t base)
 	assert_true(stepped[base - SAMPLE_BASE] >= INPUT_COUNT);
 
 	scoped_vec site_list all = { 0 };
-	for (struct instruction at = { .end = base }; code_step(code, UINT64_MAX, &at);) {
+	for (struct instruction at = { .end = base }; code_next(code, UINT64_MAX, &at);) {
 		if (!padding_holds(code, at.address))
 			vec_push(&all,
 				 (struct patch_site){ at.address, .must_move = at.flow == FLOW_BRANCH });

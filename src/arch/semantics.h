@@ -1,0 +1,36 @@
+/*
+ * What one instruction does, for those who relate code to source lines: where it leads, and what it writes.
+ * That takes all its operands, so it is slower to find than the patcher's `struct instruction`.
+ */
+#pragma once
+
+#include "base/cursor.h"
+
+enum instruction_kind {
+	INSTRUCTION_PLAIN,
+	INSTRUCTION_PADDING, /* does nothing */
+	INSTRUCTION_STORE,   /* writes memory outside the frame; at `target`, where the address is fixed */
+	INSTRUCTION_CALL, /* of `target`, or through the slot there, where that is fixed; or of the kernel */
+	INSTRUCTION_BRANCH, /* to `target`, or on to the next */
+	INSTRUCTION_JUMP,   /* to `target` */
+	INSTRUCTION_INDIRECT_JUMP,
+	INSTRUCTION_RETURN,
+	INSTRUCTION_TRAP,
+};
+
+/* Parts of the machine's state. */
+struct state_set {
+	uint64_t registers; /* a bit for each general register and the program counter, by DWARF number */
+	bool vectors;	    /* any of the other registers, flags aside */
+	bool memory;
+};
+
+struct semantics {
+	uint64_t address;
+	uint64_t target; /* or 0 */
+	enum instruction_kind kind;
+	struct state_set writes;
+};
+
+/* Decodes the instruction at the cursor, and moves past it. False where there is no valid one. */
+bool semantics_decode(struct cursor *code, uint64_t address, struct semantics *instruction);
