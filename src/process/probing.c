@@ -1,15 +1,17 @@
 /* Attaching and leaving. */
+#include "process/probing.h"
+
 #include <sys/eventfd.h>
 
+#include "process/following/follow.h"
+#include "process/following/unbuffered.h"
 #include "process/hooks/rules.h"
+#include "process/hooks/update.h"
 #include "process/inject/direct_reads.h"
-#include "process/inject/users.h"
-#include "process/procfs/attributes.h"
 
 /* A process that forks without pause can outrun a search for its children, but only while it is still
  * patched. */
 #define LEAVING_ROUNDS 100
-#define NOTICES_REMEMBERED 65536
 
 struct error *probing_create(const struct probing_options *options, struct probing **created)
 {
@@ -47,7 +49,7 @@ void probing_set_clock(struct probing *probing, struct trace_clock clock)
 
 void probing_add_rule(struct probing *probing, struct probe_rule *rule)
 {
-	users_add_rule(probing, rule);
+	unbuffered_assign_counter(probing, rule);
 	vec_push(&probing->rules, (struct rule){ .given = rule });
 }
 
@@ -67,54 +69,6 @@ void probing_remove_rule(struct probing *probing, const struct probe_rule *rule)
 	map_deinit(&probing->said);
 }
 
-static void forget_object(void *context, const struct object *object)
-{
-	struct probing *probing = context;
-	vec_for_each(rule, &probing->rules)
-		rule_forget_object(rule, object);
-}
-
-void probing_trim_objects(struct probing *probing)
-{
-	object_cache_trim(&probing->objects, forget_object, probing);
-}
-
-void probing_notice(struct probing *probing, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *text = xvformat(format, arguments);
-	va_end(arguments);
-	if (probing->said.count > NOTICES_REMEMBERED)
-		map_deinit(&probing->said);
-	if (!map_get(&probing->said, hash_text(0, text)))
-		say("%s", text);
-	map_put(&probing->said, hash_text(0, text), true);
-}
-
-void probing_note_gap(struct probing *probing, pid_t tid, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *text = xvformat(format, arguments);
-	va_end(arguments);
-	probing_notice(probing, "%s", text);
-	struct attributes attributes = { .pid = tid ? (pid_t)procfs_status_number(tid, "Tgid", 0) : 0,
-					 .tid = tid };
-	vec_for_each(rule, &probing->rules) {
-		struct probe_rule *given = rule->given;
-		if (given->is_active &&
-		    (attributes.pid <= 0 || selection_takes(&given->selection, &attributes)))
-			given->note_gap(given, text);
-	}
-}
-
-void probing_set_request_timeout(struct probing *probing, uint32_t milliseconds)
-{
-	probing->request_timeout_ms = milliseconds;
-	__atomic_store_n(&probing->control_page.control->request_timeout_ms, milliseconds, __ATOMIC_RELEASE);
-}
-
 int probing_descriptor(const struct probing *probing)
 {
 	return probing->control_page.wakeup;
@@ -125,29 +79,17 @@ void probing_serve(struct probing *probing)
 	eventfd_t wakeups;
 	eventfd_read(probing->control_page.wakeup, &wakeups);
 	follow_requests(probing, false);
-	users_collect_losses(probing);
+	unbuffered_collect_losses(probing);
 	probing_trim_objects(probing);
 }
 
-struct verdicts {
-	struct error **errors; /* one of each for each rule */
-	bool *found;
-};
-
-static struct error *resolve_only(struct update *update, void *context)
-{
-	const struct verdicts *verdicts = context;
-	return update_resolve(update, verdicts->errors, verdicts->found);
-}
-
 /* Among several processes, one that has exited meanwhile is only worth a notice. */
-static struct error *update_each(struct probing *probing, const pid_list *pids,
-				 struct error *(*work)(struct update *, void *), void *context)
+static struct error *update_each(struct probing *probing, const pid_list *pids, update_work *work)
 {
 	struct update initial = { .probing = probing, .cause = ON_ATTACH, .is_strict = true };
 	size_t gone = 0;
 	vec_for_each(pid, pids) {
-		scoped_error struct error *error = update_with_retries(&initial, *pid, work, context);
+		scoped_error struct error *error = update_with_retries(&initial, *pid, work);
 		if (!error)
 			continue;
 		if (error->kind != ERROR_GONE)
@@ -165,13 +107,12 @@ static struct error *update_each(struct probing *probing, const pid_list *pids,
 /* A probe has to be right in one of the processes. */
 static struct error *check_rules(struct probing *probing, const pid_list *pids)
 {
-	scoped_free struct error **errors = xalloc(probing->rules.count, sizeof(struct error *));
-	scoped_free bool *found = xalloc(probing->rules.count, sizeof(*found));
-	struct error *error = update_each(probing, pids, resolve_only, &(struct verdicts){ errors, found });
-	for (size_t i = 0; i < probing->rules.count; i++) {
-		if (!error && !found[i])
-			error = take(errors[i]);
-		error_destroy(errors[i]);
+	struct error *error = update_each(probing, pids, update_resolve);
+	vec_for_each(rule, &probing->rules) {
+		if (!error && !rule->is_found)
+			error = take(rule->verdict);
+		error_destroy(take(rule->verdict));
+		rule->is_found = false;
 	}
 	return error;
 }
@@ -181,12 +122,11 @@ struct error *probing_attach(struct probing *probing, const pid_list *pids)
 	vec_for_each(pid, pids)
 		vec_push(&probing->attached, *pid);
 	TRY(check_rules(probing, pids));
-	return update_each(probing, pids, update_attach, NULL);
+	return update_each(probing, pids, update_attach);
 }
 
-static struct error *restore_if_ours(struct update *update, void *unused)
+static struct error *restore_if_ours(struct update *update)
 {
-	(void)unused;
 	return ledger_is_ours(&update->target) ? update_restore(update) : NULL;
 }
 
@@ -203,7 +143,7 @@ static bool is_traced(const struct probing *probing, pid_t pid)
 		return false;
 	scoped(target_deinit) struct target target = TARGET_INIT;
 	error_drop(target_open(pid, false, &target));
-	return maps_control_page(probing, &target.maps);
+	return control_page_is_mapped(&probing->control_page, &target.maps);
 }
 
 void probing_leave(struct probing *probing)
@@ -223,7 +163,7 @@ void probing_leave(struct probing *probing)
 				continue;
 			map_put(&left, (uint64_t)*pid, true);
 			scoped_error struct error *error =
-				update_with_retries(&initial, *pid, restore_if_ours, NULL);
+				update_with_retries(&initial, *pid, restore_if_ours);
 			if (error && error->kind != ERROR_GONE)
 				say("the probes in process %d are switched off, but could not be taken out: "
 				    "%s",

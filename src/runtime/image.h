@@ -39,6 +39,16 @@ static inline size_t runtime_image_size(void)
 	return (uintptr_t)runtime_image_end - (uintptr_t)runtime_image;
 }
 
+static inline const uint8_t *bootstrap_code(void)
+{
+	return runtime_image + runtime_header()->system_call;
+}
+
+static inline size_t bootstrap_size(void)
+{
+	return runtime_header()->bootstrap_end - runtime_header()->system_call;
+}
+
 enum remote_function {
 	/* (address, size, path or 0): maps there the file at the path, or else one that Sonde passes. */
 	REMOTE_MAP_SHARED,

@@ -17,6 +17,7 @@
 #define LEDGER_MAGIC "sonde ledger\0\0\0"
 #define LEDGER_VERSION 2
 #define LEDGER_DISTANCE ((uint64_t)4096) /* runtime.ld has the same number */
+#define LEDGER_HEADING_SIZE offsetof(struct ledger, is_retired)
 #define LEDGER_RANGES 48
 #define LEDGER_ARENAS 160
 

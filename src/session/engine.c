@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "base/quantity.h"
+#include "process/discovery/discovery.h"
 #include "session/state.h"
 
 /* A new process is to be found within a second. */

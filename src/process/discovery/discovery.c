@@ -3,14 +3,18 @@
  * only a process that is new, or has run another program, gets a closer one. One that is traced tells of
  * its own exec, and is looked at only now and then. rule_selection.c has the last word.
  */
+#include "process/discovery/discovery.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/quantity.h"
+#include "process/following/follow.h"
+#include "process/hooks/rules.h"
+#include "process/hooks/update.h"
 #include "process/procfs/attributes.h"
 #include "process/ptrace/sandbox.h"
-#include "process/state/state.h"
 
 /* An untraced process gives no sign when it loads a library, so for --all-processes each is looked at again.
  */
@@ -114,7 +118,8 @@ static bool is_of_interest(const struct probing *probing, const struct interests
 		return true;
 	if ((!probing->has_injected_any && !interests->libraries.count) || error_drop(maps_read(tid, &maps)))
 		return false;
-	return maps_control_page(probing, &maps) || has_mapping_of_interest(interests, &maps);
+	return control_page_is_mapped(&probing->control_page, &maps) ||
+	       has_mapping_of_interest(interests, &maps);
 }
 
 /* The rules that name the process learn why it cannot even be opened. */
@@ -144,9 +149,9 @@ static void report_failure(struct probing *probing, pid_t pid, const struct erro
 	}
 }
 
-static struct error *attach_and_note(struct update *update, void *unused)
+static struct error *attach_and_note(struct update *update)
 {
-	TRY(update_attach(update, unused));
+	TRY(update_attach(update));
 	if (update->rules.count && ledger_is_ours(&update->target))
 		map_put(&update->probing->announcing, (uint64_t)update->target.pid, ANNOUNCES_EXEC);
 	return NULL;
@@ -203,7 +208,7 @@ static bool discover_once(struct probing *probing, const struct interests *inter
 			map_put(&failed, (uint64_t)*pid, true);
 		if (*pid == self || !is_due || !is_of_interest(probing, interests, *pid, program))
 			continue;
-		scoped_error struct error *error = update_with_retries(&initial, *pid, attach_and_note, NULL);
+		scoped_error struct error *error = update_with_retries(&initial, *pid, attach_and_note);
 		if (error)
 			report_failure(probing, *pid, error);
 		/* A debugger or another Sonde may let go of it. */
@@ -249,14 +254,13 @@ void probing_attach_starting(struct probing *probing, pid_t pid, const bool *gav
 		.probing = probing, .cause = ON_ATTACH, .is_launched = true, .gave_up = gave_up
 	};
 	scoped_error struct error *error =
-		is_wanted ? update_with_retries(&initial, pid, update_attach, NULL) : NULL;
+		is_wanted ? update_with_retries(&initial, pid, update_attach) : NULL;
 	if (error)
 		report_failure(probing, pid, error);
 }
 
-static struct error *restore_if_orphaned(struct update *update, void *unused)
+static struct error *restore_if_orphaned(struct update *update)
 {
-	(void)unused;
 	TRY(ledger_check_owner(&update->target));
 	return update->target.runtime_base ? update_restore(update) : NULL;
 }
@@ -271,7 +275,7 @@ void probing_clean_up(struct probing *probing)
 		    memmem(maps.text.bytes, maps.text.size, probing->control_page.name,
 			   strlen(probing->control_page.name)))
 			error_report(update_with_retries(&(struct update){ .probing = probing }, *pid,
-							 restore_if_orphaned, NULL));
+							 restore_if_orphaned));
 	}
 }
 
@@ -290,7 +294,6 @@ static struct error *adopt(void *context)
 						       .target = TARGET_INIT };
 	scoped(target_deinit) struct target before = TARGET_INIT;
 	struct tracee thread;
-	bool has_run;
 	TRY(target_open(adoption->pid, true, &before));
 	TRY(ledger_check_owner(&before));
 	/* Then its exec comes to the mailbox anyway, and would wait there for this very episode. */
@@ -304,7 +307,7 @@ static struct error *adopt(void *context)
 	TRY(sandbox_check_essentials(adoption->pid, update.inherited_forbidden));
 	TRY(tracee_stop(adoption->pid, SECOND, &thread));
 	adoption->release(adoption->context);
-	struct error *error = follow_exec(&update, &thread, false, &has_run);
+	struct error *error = follow_exec(&update, &thread, false);
 	if (error && error->kind == ERROR_GONE)
 		error_destroy(take(error));
 	return error;

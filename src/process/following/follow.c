@@ -1,26 +1,18 @@
 /* Serves the threads that wait for Sonde: before an exec, and in the loader. */
+#include "process/following/follow.h"
+
 #include <limits.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "base/quantity.h"
+#include "process/hooks/update.h"
 #include "process/procfs/exec_file.h"
-#include "process/state/state.h"
 
 /* A thread that waited has only to wake; one that gave up waiting may never come. */
 #define EXEC_DEADLINE (10 * SECOND)
+#define RETRY_DEADLINE (10 * SECOND)
 #define STOPS_TO_EXEC 256
-
-bool maps_control_page(const struct probing *probing, const struct maps *maps)
-{
-	vec_for_each(mapping, &maps->list) {
-		if (mapping->inode == probing->control_page.file.inode &&
-		    strstr(mapping->path, CONTROL_FILE_NAME))
-			return true;
-	}
-	return false;
-}
 
 static bool read_details(const struct target *target, size_t slot, struct request_details *details)
 {
@@ -36,7 +28,8 @@ static bool is_requester(const struct probing *probing, pid_t tid, size_t slot,
 	scoped(target_deinit) struct target target = TARGET_INIT;
 	struct request_details details;
 	return procfs_status_number(tid, "NSpid", -1) == request->tid &&
-	       !error_drop(target_open(tid, false, &target)) && maps_control_page(probing, &target.maps) &&
+	       !error_drop(target_open(tid, false, &target)) &&
+	       control_page_is_mapped(&probing->control_page, &target.maps) &&
 	       read_details(&target, slot, &details) && details.token && details.token == request->token;
 }
 
@@ -72,13 +65,13 @@ static struct error *explain_absence(const struct mailbox_request *request)
 	return target_open(tid, true, &target);
 }
 
-struct error *follow_exec(struct update *update, struct tracee *thread, bool gives_up, bool *has_run)
+struct error *follow_exec(struct update *update, struct tracee *thread, bool gives_up)
 {
 	struct stop stop = { 0 };
 	uint64_t deadline = monotonic_now() + EXEC_DEADLINE;
 	pid_t tid = thread->tid;
-	*has_run = false;
-	for (int stops = 0; !*has_run || stop.kind != STOP_CALL_ENDS; stops++) {
+	bool has_run = false;
+	for (int stops = 0; !has_run || stop.kind != STOP_CALL_ENDS; stops++) {
 		/* Only a command that Sonde itself has started is waited for without end. */
 		bool is_bounded = gives_up || update->is_launched;
 		TRY(tracee_run_to_stop(thread, stop.signal, is_bounded ? deadline : UINT64_MAX, &stop));
@@ -87,8 +80,8 @@ struct error *follow_exec(struct update *update, struct tracee *thread, bool giv
 					 thread->tid);
 		int64_t call = thread_system_call(&stop.registers);
 		bool has_failed = stop.kind == STOP_CALL_ENDS && (call == SYS_execve || call == SYS_execveat);
-		*has_run |= stop.kind == STOP_EXEC;
-		if (gives_up && !*has_run && stop.kind != STOP_SIGNAL &&
+		has_run |= stop.kind == STOP_EXEC;
+		if (gives_up && !has_run && stop.kind != STOP_SIGNAL &&
 		    (has_failed || stops > STOPS_TO_EXEC)) {
 			tracee_release(thread);
 			return has_failed
@@ -125,10 +118,9 @@ static struct error *serve_exec(void *context)
 	struct tracee thread;
 	struct request_details details;
 	char name[PATH_MAX];
-	bool has_run;
 	TRY(target_open(exec->tid, true, &before));
 	if (!read_details(&before, exec->slot, &details))
-		return error_new(ERROR_GONE, "process %d has exited", exec->tid);
+		return procfs_gone(exec->tid);
 	read_name(&before, details.path, name);
 	struct exec_file file = { exec->tid, details.folder, name };
 	if (exec_file_is_absent(file))
@@ -136,20 +128,12 @@ static struct error *serve_exec(void *context)
 	if (exec_file_gains_rights(file))
 		return error_new(ERROR_DENIED,
 				 "%s has rights of its own, which it would lose if it were traced", name);
-	if (!target_read(&before, TARGET_DATA(&before, settings.forbidden), &update.inherited_forbidden,
-			 sizeof(update.inherited_forbidden)))
-		return error_new(ERROR_GONE, "process %d has exited", exec->tid);
+	if (!TARGET_GET(&before, settings.forbidden, &update.inherited_forbidden))
+		return procfs_gone(exec->tid);
 	update.is_launched = before.ledger.is_launched;
 	TRY(tracee_stop(exec->tid, SECOND, &thread));
 	control_page_answer(&probing->control_page, exec->slot, exec->request);
-	return error_prefix(follow_exec(&update, &thread, true, &has_run), "%s", name);
-}
-
-/* The loader's thread waits, but others can load more meanwhile: those come to the mailbox in their turn. */
-static struct error *update_only(struct update *update, void *context)
-{
-	(void)context;
-	return update_process(update);
+	return error_prefix(follow_exec(&update, &thread, true), "%s", name);
 }
 
 static void report_unknown_objects(struct probing *probing)
@@ -187,7 +171,7 @@ static void serve(struct probing *probing, size_t slot, const struct mailbox_req
 	scoped_error struct error *error = !tid ? explain_absence(request)
 					   : request->kind == REQUEST_EXEC
 						   ? ptrace_session_run(serve_exec, &exec)
-						   : update_with_retries(&initial, tid, update_only, NULL);
+						   : update_with_retries(&initial, tid, update_process);
 	if (!error || error->kind == ERROR_GONE)
 		return;
 	if (is_starting) {
@@ -228,5 +212,41 @@ void follow_requests(struct probing *probing, bool execs_only)
 		if (probing->request_timeout_ms && request.kind < REQUEST_KINDS)
 			serve(probing, slot, &request);
 		control_page_answer(&probing->control_page, slot, &request);
+	}
+}
+
+struct attempt {
+	const struct update *initial;
+	pid_t tid;
+	uint64_t stop_timeout;
+	update_work *work;
+};
+
+static struct error *run_attempt(void *context)
+{
+	const struct attempt *attempt = context;
+	scoped(update_deinit) struct update update = *attempt->initial;
+	update.target = (struct target)TARGET_INIT;
+	update.target.stop_timeout = attempt->stop_timeout;
+	TRY(target_open(attempt->tid, true, &update.target));
+	return attempt->work(&update);
+}
+
+struct error *update_with_retries(const struct update *initial, pid_t tid, update_work *work)
+{
+	struct attempt attempt = { initial, tid, 2 * MILLISECOND, work };
+	for (uint64_t deadline = monotonic_now() + RETRY_DEADLINE;;
+	     attempt.stop_timeout += attempt.stop_timeout / 4) {
+		struct error *error = ptrace_session_run(run_attempt, &attempt);
+		/* One thread that has ended is not the end of the process. */
+		struct procfs_stat stat;
+		bool lives = error && error->kind == ERROR_GONE && procfs_stat(tid, &stat) &&
+			     (!procfs_is_dead(&stat) || procfs_status_number(tid, "Threads", 0) > 1);
+		if (!error || (error->kind != ERROR_NOT_READY && !lives) || monotonic_now() > deadline)
+			return error;
+		error_destroy(error);
+		/* The thread that would not stop may be the parent of a vfork child that waits for Sonde. */
+		follow_requests(initial->probing, true);
+		sleep_for(MIN(attempt.stop_timeout / 4, 50 * MILLISECOND));
 	}
 }

@@ -3,7 +3,6 @@
 
 #include "arch/patch.h"
 #include "process/hooks/rules.h"
-#include "process/patching/editor.h"
 #include "resolve/code/object_code.h"
 #include "runtime/hook.h"
 
@@ -69,22 +68,30 @@ struct hook_set {
 	const struct module *unhooked; /* has a call that can take memory away, and cannot be hooked */
 };
 
-/* `pristine` shows the process's code with no patches. Sets the refusal of each placement that is left out.
- */
-struct error *hook_set_build(struct update *update, struct editor *pristine, placement_list *placements,
-			     struct hook_set *hooks);
-void hook_set_deinit(struct hook_set *hooks);
+static inline const char *refusal_at(const struct module_hooks *hooks, uint64_t address)
+{
+	return (const char *)map_get(&hooks->refusals, address);
+}
 
-/* For system_hooks.c: adds the hook, unless its site is known to be refused. */
-bool hooks_add(struct module_hooks *hooks, struct hook_spec spec);
-struct error *hooks_load_code(struct module_hooks *hooks);
+/* Adds the hook, unless its address is known to be refused. */
+static inline bool hooks_add(struct module_hooks *hooks, struct hook_spec spec)
+{
+	if (refusal_at(hooks, spec.address))
+		return false;
+	spec.order = hooks->list.count;
+	vec_push(&hooks->list, spec);
+	return true;
+}
+
+static inline struct error *hooks_load_code(struct module_hooks *hooks)
+{
+	return hooks->code ? NULL : object_code(hooks->module->object, &hooks->code);
+}
+
 /* The module's system call instructions, at any of which hooks_add() can then put a hook. */
-const struct object_syscalls *hooks_find_syscalls(struct module_hooks *hooks);
-/* Adds the hooks by which the runtime follows the process: see runtime/system_calls.c. */
-void system_hooks_add(struct hook_set *hooks);
-/* Changes when those hooks would. */
-uint64_t system_hooks_hash(const struct update *update);
-
-/* The same for the hooks that direct reads need: see runtime/memory_calls.c. */
-void memory_hooks_add(struct hook_set *hooks);
-uint64_t memory_hooks_hash(const struct update *update);
+static inline const struct object_syscalls *hooks_find_syscalls(struct module_hooks *hooks)
+{
+	const struct object_syscalls *found = object_syscalls(hooks->module->object);
+	hooks->code = hooks->code ?: found->code;
+	return found;
+}

@@ -3,7 +3,7 @@
 #include "arch/stub.h"
 #include "process/hooks/patched_text.h"
 #include "process/hooks/serialize.h"
-#include "runtime/image.h"
+#include "process/inject/unwinders.h"
 
 struct installer {
 	struct update *update;

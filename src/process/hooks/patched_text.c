@@ -94,14 +94,12 @@ bool patched_text_is_intact(struct update *update)
 	const struct target *target = &update->target;
 	struct settings settings;
 	/* The two lists differ in a child that was forked while the patches changed. */
-	if (!ledger_is_ours(target) || !target->ledger.applied ||
-	    !target_read(target, TARGET_DATA(target, settings), &settings, sizeof(settings)) ||
+	if (!ledger_is_ours(target) || !target->ledger.applied || !TARGET_GET(target, settings, &settings) ||
 	    settings.patched_text != target->ledger.patched_text)
 		return true;
 	uint64_t dropped = find_dropped(target, settings.patched_text);
 	/* Otherwise a library may have been loaded again, which is a gap already unless Sonde is leaving. */
-	if (dropped && target_read(target, TARGET_DATA(target, settings), &settings, sizeof(settings)) &&
-	    !settings.has_loaded_unseen)
+	if (dropped && TARGET_GET(target, settings, &settings) && !settings.has_loaded_unseen)
 		probing_note_gap(update->probing, target->tid,
 				 "process %d has replaced its code at %#" PRIx64 ", and with it a patch",
 				 target->pid, dropped);

@@ -1,8 +1,12 @@
 #include "process/hooks/rules.h"
 
+#include <elf.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "process/inject/ifunc.h"
+#include "process/inject/users.h"
+#include "process/procfs/attributes.h"
 
 static void resolution_destroy(struct resolution *resolution)
 {
@@ -49,14 +53,42 @@ static uint64_t candidates_of(const struct probe *probe, struct update *update)
 	return found;
 }
 
-bool rule_names_program(const struct rule *rule, struct update *update)
+/* A one-shot recording applies every rule. A daemon applies a rule only if the process came by `sonde run`,
+ * its executable is the probe's OBJECT, or the user has asked for that process or for all. */
+static bool applies_to(const struct rule *rule, struct update *update)
 {
-	return candidates_of(rule->given->probe, update) & IS_PROGRAM;
+	const struct probe_rule *given = rule->given;
+	if (!update->probing->options.identity || update->is_launched ||
+	    selection_names_processes(&given->selection))
+		return true;
+	if (given->selection.all_processes && given->probe->object)
+		return candidates_of(given->probe, update) & IS_ANY;
+	return candidates_of(given->probe, update) & IS_PROGRAM;
 }
 
-bool rule_has_candidates(const struct rule *rule, struct update *update)
+struct error *update_choose_rules(struct update *update)
 {
-	return candidates_of(rule->given->probe, update) & IS_ANY;
+	struct attributes attributes = { .pid = update->target.pid, .tid = update->target.tid };
+	TRY(users_choose(update));
+	scoped(map_deinit) struct map mapped = { 0 };
+	for (uint32_t i = 0; ledger_is_ours(&update->target) && i < update->target.ledger.range_count; i++)
+		map_put(&mapped, update->target.ledger.ranges[i].inode, true);
+	struct buffer_owner owner = { update->user,
+				      update->user && procfs_auxiliary(update->target.tid, AT_SECURE) };
+	update->rules.count = 0;
+	update->is_injected = false;
+	vec_for_each(rule, &update->probing->rules) {
+		struct probe_rule *given = rule->given;
+		if (!given->is_active || !selection_takes(&given->selection, &attributes) ||
+		    !applies_to(rule, update))
+			continue;
+		struct applied_rule applied = { .rule = rule };
+		if (selection_names_processes(&given->selection))
+			applied.only_pid = (uint32_t)attributes.values[ATTRIBUTE_VPID];
+		TRY(given->buffers(given, owner, &mapped, &applied.buffers, &applied.former_buffers));
+		vec_push(&update->rules, applied);
+	}
+	return NULL;
 }
 
 static bool has_all_objects(const struct resolution *resolution, const struct modules *modules)
@@ -115,16 +147,24 @@ static bool depends_on(const struct rule *rule, const struct resolution *resolut
 	return false;
 }
 
-void rule_forget_object(struct rule *rule, const struct object *object)
+static void forget_object(void *context, const struct object *object)
 {
-	size_t kept = 0;
-	vec_for_each(resolution, &rule->resolutions) {
-		if (depends_on(rule, *resolution, object))
-			resolution_destroy(*resolution);
-		else
-			rule->resolutions.items[kept++] = *resolution;
+	struct probing *probing = context;
+	vec_for_each(rule, &probing->rules) {
+		size_t kept = 0;
+		vec_for_each(resolution, &rule->resolutions) {
+			if (depends_on(rule, *resolution, object))
+				resolution_destroy(*resolution);
+			else
+				rule->resolutions.items[kept++] = *resolution;
+		}
+		rule->resolutions.count = kept;
 	}
-	rule->resolutions.count = kept;
+}
+
+void probing_trim_objects(struct probing *probing)
+{
+	object_cache_trim(&probing->objects, forget_object, probing);
 }
 
 static struct resolution *find_known(const struct rule *rule, const struct modules *modules, uint64_t hash)
@@ -176,7 +216,7 @@ struct resolution *rule_resolve(struct rule *rule, struct update *update)
 struct error *rule_check_ahead(struct rule *rule, struct update *update)
 {
 	const struct probe *probe = rule->given->probe;
-	if (!probe->object || rule_has_candidates(rule, update))
+	if (!probe->object || (candidates_of(probe, update) & IS_ANY))
 		return NULL;
 	vec_for_each(file, &update->modules.unreadable) {
 		if (!strcmp(path_base_name(file->path), path_base_name(probe->object)))

@@ -27,15 +27,13 @@ struct resolution {
 	VEC(const struct object *) candidates; /* those behind the hash; only to be compared */
 };
 
-/* Whether the rule's OBJECT is the program itself. */
-bool rule_names_program(const struct rule *rule, struct update *update);
-/* Whether the process has loaded an object that the probe could be in. */
-bool rule_has_candidates(const struct rule *rule, struct update *update);
+/* Fills `update->rules` with the rules that apply to the process, each with the buffers that it writes to. */
+struct error *update_choose_rules(struct update *update);
 /* NULL while the rule must wait for its object to be loaded or relocated. */
 struct resolution *rule_resolve(struct rule *rule, struct update *update);
 /* For a rule that waits: fails if its object's file shows already that it is wrong. */
 struct error *rule_check_ahead(struct rule *rule, struct update *update);
 struct error *bound_plan_declare(struct bound_plan *bound);
-/* Drops the resolutions that depend on the object, so that it can be closed. */
-void rule_forget_object(struct rule *rule, const struct object *object);
 void rule_deinit(struct rule *rule);
+/* Between updates: closes the objects that the cache lets go of, and drops what was resolved against them. */
+void probing_trim_objects(struct probing *probing);

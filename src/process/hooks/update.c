@@ -2,12 +2,15 @@
  * One visit: read what the process has, work out what it should have, and change the difference. Attaching,
  * exec, dlopen, dlclose, a change of rules and clearing up after a killed Sonde are all this same step.
  */
+#include "process/hooks/update.h"
+
+#include "process/hooks/choice.h"
 #include "process/hooks/install.h"
 #include "process/hooks/outcome.h"
 #include "process/hooks/patched_text.h"
+#include "process/hooks/system_hooks.h"
 #include "process/inject/direct_reads.h"
 #include "process/inject/injection.h"
-#include "process/inject/runtime_loader.h"
 #include "process/inject/users.h"
 
 /* The loader has yet to run, so where a probe belongs cannot be known. */
@@ -28,8 +31,7 @@ static struct error *read_process(struct update *update)
 	update->is_launched |= ledger_is_ours(&update->target) && update->target.ledger.is_launched;
 	map_deinit(&update->candidates);
 	if (target_has_runtime(&update->target))
-		target_read(&update->target, TARGET_DATA(&update->target, readable.code_mapped),
-			    &update->code_mapped, sizeof(update->code_mapped));
+		TARGET_GET(&update->target, readable.code_mapped, &update->code_mapped);
 	TRY(modules_find(&update->target, &update->probing->objects, &update->modules));
 	TRY(update_choose_rules(update));
 	return update->rules.count || update->is_launched ? ledger_check_owner(&update->target) : NULL;
@@ -57,15 +59,14 @@ static struct error *verdict_on(const struct applied_rule *applied, struct updat
 	return verdict;
 }
 
-struct error *update_resolve(struct update *update, struct error **errors, bool *found)
+struct error *update_resolve(struct update *update)
 {
 	TRY(read_process(update));
 	TRY(resolve_rules(update));
 	vec_for_each(applied, &update->rules) {
-		size_t i = (size_t)(applied->rule - update->probing->rules.items);
-		found[i] |= applied->resolution && !applied->resolution->error;
-		if (!errors[i])
-			errors[i] = verdict_on(applied, update);
+		applied->rule->is_found |= applied->resolution && !applied->resolution->error;
+		if (!applied->rule->verdict)
+			applied->rule->verdict = verdict_on(applied, update);
 	}
 	return NULL;
 }
@@ -112,8 +113,7 @@ static struct error *tell_of_missed_hooks(struct update *update, const struct ho
 			target->pid);
 	if (!hooks->misses_clones)
 		return NULL;
-	return target_write(target, TARGET_DATA(target, settings.distrust_threads), &(bool){ true },
-			    sizeof(bool));
+	return TARGET_SET(target, settings.distrust_threads, &(bool){ true });
 }
 
 static struct error *apply(struct update *update, placement_list *placements)
@@ -132,11 +132,9 @@ static struct error *apply(struct update *update, placement_list *placements)
 	TRY(tell_of_missed_hooks(update, &hooks));
 	TRY(install(&hooks, &store, &set));
 	TRY(direct_reads_disable(target));
-	TRY(target_write(target, TARGET_DATA(target, settings.patched_text), &set.patched_text,
-			 sizeof(set.patched_text)));
+	TRY(TARGET_SET(target, settings.patched_text, &set.patched_text));
 	TRY(patches_switch(target, &store, &set, !target->ledger.applied));
-	TRY(target_write(target, TARGET_DATA(target, settings.has_loaded_unseen), &(bool){ false },
-			 sizeof(bool)));
+	TRY(TARGET_SET(target, settings.has_loaded_unseen, &(bool){ false }));
 	target->ledger.patched_text = set.patched_text;
 	target->ledger.has_memory_hooks = update->wants_memory_hooks && !hooks.unhooked;
 	if (target->ledger.has_memory_hooks)
@@ -202,9 +200,7 @@ static struct error *bring_in_line(struct update *update, placement_list *placem
 static bool wants_shadow_stack(const struct target *target)
 {
 	bool is_wanted = false;
-	return ledger_is_ours(target) &&
-	       target_read(target, TARGET_DATA(target, settings.wants_shadow_stack), &is_wanted,
-			   sizeof(is_wanted)) &&
+	return ledger_is_ours(target) && TARGET_GET(target, settings.wants_shadow_stack, &is_wanted) &&
 	       is_wanted;
 }
 
@@ -234,6 +230,18 @@ struct error *update_process(struct update *update)
 	if (!error || (error->kind != ERROR_NOT_READY && error->kind != ERROR_GONE))
 		outcome_report(update, &placements, was_running, error);
 	return error;
+}
+
+struct error *update_attach(struct update *update)
+{
+	TRY(update_process(update));
+	scoped(modules_deinit) struct modules now = { 0 };
+	TRY(maps_read(update->target.tid, &update->target.maps));
+	TRY(modules_find(&update->target, &update->probing->objects, &now));
+	if (modules_hash(&now) == modules_hash(&update->modules))
+		return NULL;
+	modules_deinit(&update->modules);
+	return update_process(update);
 }
 
 struct error *update_restore(struct update *update)

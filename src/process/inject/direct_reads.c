@@ -155,8 +155,8 @@ static struct error *wipe_table(const struct target *target)
 {
 	static const uint64_t zeroes[READABLE_ENTRIES_IN_PART];
 	uint8_t is_used[READABLE_PARTS];
-	if (!target_read(target, TARGET_DATA(target, pages.is_used), is_used, sizeof(is_used)))
-		return error_new(ERROR_GONE, "process %d has exited", target->pid);
+	if (!TARGET_GET(target, pages.is_used, &is_used))
+		return procfs_gone(target->pid);
 	for (size_t part = 0; part < READABLE_PARTS; part++) {
 		if (is_used[part])
 			TRY(target_write(target, TARGET_DATA(target, readable_table) + part * sizeof(zeroes),
@@ -178,13 +178,11 @@ static struct error *grant(const struct update *update, uint32_t *fallbacks)
 	TRY(wipe_table(target));
 	TRY(target_write(target, TARGET_DATA(target, readable.known), files,
 			 offsetof(struct file_ranges, ranges) + files->count * sizeof(*files->ranges)));
-	target_read(target, TARGET_DATA(target, readable.latest_enable_id), &enable_id, sizeof(enable_id));
+	TARGET_GET(target, readable.latest_enable_id, &enable_id);
 	/* Its low byte is never 0, so that it is a permit even while it is half written. */
 	enable_id = (uint16_t)(enable_id + 2) | 1;
-	TRY(target_write(target, TARGET_DATA(target, readable.latest_enable_id), &enable_id,
-			 sizeof(enable_id)));
-	return target_write(target, TARGET_DATA(target, readable.state.enable_id), &enable_id,
-			    sizeof(enable_id));
+	TRY(TARGET_SET(target, readable.latest_enable_id, &enable_id));
+	return TARGET_SET(target, readable.state.enable_id, &enable_id);
 }
 
 struct error *direct_reads_enable(struct update *update, uint32_t *fallbacks)
@@ -201,9 +199,8 @@ struct error *direct_reads_enable(struct update *update, uint32_t *fallbacks)
 	*fallbacks = has_unscanned_code(target, &update->modules) ? FALLBACK(UNSCANNED_CODE) : 0;
 	if (*fallbacks)
 		return NULL;
-	TRY(target_write(target, TARGET_DATA(target, readable.code_scanned), &update->code_mapped,
-			 sizeof(update->code_mapped)));
-	target_read(target, TARGET_DATA(target, readable.state.enable_id), &enable_id, sizeof(enable_id));
+	TRY(TARGET_SET(target, readable.code_scanned, &update->code_mapped));
+	TARGET_GET(target, readable.state.enable_id, &enable_id);
 	return enable_id ? NULL : grant(update, fallbacks);
 }
 

@@ -10,8 +10,9 @@
 #include "process/inject/rseq_offset.h"
 #include "process/inject/runtime_loader.h"
 #include "process/inject/shared_ranges.h"
+#include "process/inject/spare_text.h"
 #include "process/inject/users.h"
-#include "process/ptrace/remote_call.h"
+#include "process/ptrace/remote_map.h"
 #include "process/ptrace/sandbox.h"
 
 uint64_t shared_range_address(const struct target *target, const struct shared_file *file)
@@ -129,7 +130,7 @@ static struct error *abort_events_and_exchange(struct all_stop *stopped, void *c
 	scoped(map_deinit) struct map moves = { 0 };
 	struct rseq_cs section;
 	if (!target_read(target, TARGET_RUNTIME(target, rseq_section), &section, sizeof(section)))
-		return error_new(ERROR_GONE, "process %d has exited", target->pid);
+		return procfs_gone(target->pid);
 	for (uint64_t offset = 0; offset < MIN(section.post_commit_offset, PAGE); offset++)
 		map_put(&moves, section.start_ip + offset, section.abort_ip);
 	TRY(all_stop_move(stopped, &moves));
@@ -214,7 +215,7 @@ static struct error *lock_process(struct target *target, int *lock)
 	uint64_t runtime_base = target->runtime_base;
 	uint32_t arena_count = target->ledger.arena_count;
 	TRY(maps_read(target->tid, &target->maps));
-	TRY(ledger_find(target));
+	TRY(target_find_ledger(target));
 	TRY(ledger_check_owner(target));
 	if (runtime_base != target->runtime_base || arena_count != target->ledger.arena_count)
 		return error_new(ERROR_NOT_READY, "another Sonde has just been in process %d", target->pid);
@@ -229,7 +230,7 @@ static struct error *take_over(struct update *update)
 	struct settings settings;
 	uint64_t forbidden;
 	TRY(lock_process(target, &lock));
-	runtime_load_prepare(target, &update->modules);
+	spare_text_choose(target, &update->modules);
 	TRY(judge_sandbox(update, &forbidden));
 	target->forbidden = forbidden;
 	TRY(runtime_make_settings(update, forbidden, &settings));
@@ -238,7 +239,7 @@ static struct error *take_over(struct update *update)
 	TRY(remote_learn_locking(target));
 	settings.locks_future = target->locks_future;
 	rseq_offset_learn(update, &settings);
-	TRY(target_write(target, TARGET_DATA(target, settings), &settings, sizeof(settings)));
+	TRY(TARGET_SET(target, settings, &settings));
 	if (was_left_behind)
 		TRY(shared_ranges_release_all(target));
 	target->ledger.owner = ledger_self();
@@ -259,7 +260,7 @@ static struct error *establish(struct update *update)
 	target->ledger.user = update->user;
 	TRY(map_channels(update));
 	uint64_t address = shared_range_address(target, control);
-	return target_write(target, TARGET_DATA(target, settings.control), &address, sizeof(address));
+	return TARGET_SET(target, settings.control, &address);
 }
 
 struct error *injection_ensure(struct update *update)
@@ -273,8 +274,7 @@ struct error *injection_ensure(struct update *update)
 struct error *injection_remove(struct target *target)
 {
 	target->forbidden = SYSTEM_ALL;
-	target_read(target, TARGET_DATA(target, settings.forbidden), &target->forbidden,
-		    sizeof(target->forbidden));
+	TARGET_GET(target, settings.forbidden, &target->forbidden);
 	/* Then the memory stays mapped, but empty: see shared_file_deinit(). */
 	if (target->forbidden & (SYSTEM_BIT(mmap) | SYSTEM_BIT(madvise)))
 		return NULL;

@@ -12,85 +12,16 @@
 #include "base/file.h"
 #include "base/quantity.h"
 #include "process/inject/debuggers.h"
+#include "process/inject/spare_text.h"
 #include "process/patching/frame_tables.h"
 #include "process/procfs/permission.h"
-#include "process/ptrace/remote_call.h"
-#include "process/ptrace/spare_text.h"
+#include "process/ptrace/remote_map.h"
 #include "process/ptrace/text_write.h"
 #include "runtime/machine.h"
-#include "runtime/unlocked.h"
 
-#define DISTANCE ((uint64_t)8 << 30)
 /* The kernel maps nothing this near below a stack, unless it is told to. */
 #define STACK_GAP ((uint64_t)1 << 20)
 #define FIRST_STACK_LIMIT ((uint64_t)1 << 30)
-
-struct error *remote_learn_locking(struct target *target)
-{
-	int64_t page;
-	int64_t result = 0;
-	/* An exec ends all locks. */
-	if (target->knows_locking || target->keeps_held || (target->forbidden & UNLOCKED_SYSTEM_CALLS))
-		return NULL;
-	TRY(REMOTE_SYSCALL(target, &page, mmap, 0, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX));
-	target->knows_locking = true;
-	if (page < 0)
-		return NULL;
-	TRY(REMOTE_SYSCALL(target, &result, madvise, (uint64_t)page, PAGE, MADV_DONTNEED));
-	target->locks_future = result == -EINVAL;
-	return REMOTE_SYSCALL(target, &result, munmap, (uint64_t)page, PAGE);
-}
-
-struct remote_caller {
-	struct target *target;
-	struct error *error;
-};
-
-static int64_t make_remote_call(void *context, enum system_call call, const uint64_t arguments[6])
-{
-	struct remote_caller *remote_caller = context;
-	int64_t result = -ESRCH;
-	if (!remote_caller->error)
-		remote_caller->error = remote_system_call(remote_caller->target, system_call_number(call),
-							  arguments, &result);
-	return result;
-}
-
-struct error *remote_try_map(struct target *target, uint64_t address, uint64_t size, int protection,
-			     int flags, int64_t *result)
-{
-	const uint64_t arguments[6] = { address, size, (uint64_t)protection, (uint64_t)flags, UINT64_MAX };
-	struct remote_caller remote_caller = { target, remote_learn_locking(target) };
-	*result = target->locks_future ? map_unlocked(make_remote_call, &remote_caller, arguments)
-				       : make_remote_call(&remote_caller, SYSTEM_mmap, arguments);
-	return remote_caller.error;
-}
-
-struct error *remote_map(struct target *target, uint64_t *address, uint64_t size, int protection, int flags)
-{
-	int64_t result;
-	TRY(remote_try_map(target, *address, size, protection, flags, &result));
-	*address = (uint64_t)result;
-	if (result >= 0)
-		return NULL;
-	errno = (int)-result;
-	return error_hint(error_system("process %d cannot map memory for Sonde", target->pid), "%s",
-			  result == -EPERM || result == -ENOSYS
-				  ? "its seccomp filter or security policy forbids that"
-			  : protection & PROT_EXEC ? "its security policy forbids new code"
-						   : "raise its limits on address space and locked memory");
-}
-
-uint64_t remote_distant_address(const struct target *target, uint64_t size)
-{
-	const struct ledger *ledger = &target->ledger;
-	uint64_t above = target->runtime_base ? target->runtime_base - LEDGER_DISTANCE : 0;
-	for (uint32_t i = 0; i < ledger->range_count; i++)
-		above = MIN(above, ledger->ranges[i].address);
-	if (!above)
-		above = procfs_auxiliary(target->tid, AT_SYSINFO_EHDR) - DISTANCE;
-	return above < INT64_MAX && above > size + PAGE ? ALIGN_DOWN(above - size - PAGE, PAGE) : 0;
-}
 
 static struct error *write_runtime(struct target *target, uint64_t address)
 {
@@ -124,30 +55,10 @@ static struct error *map_runtime(struct target *target, uint64_t *runtime_base)
 		      : write_runtime(target, *runtime_base + RUNTIME_CODE_OFFSET);
 }
 
-static uint64_t runtime_hash(void)
-{
-	static uint64_t hash;
-	if (!hash)
-		hash = hash_bytes(sizeof(struct runtime_data), runtime_image, runtime_image_size());
-	return hash;
-}
-
-bool target_has_runtime(const struct target *target)
-{
-	return target->runtime_base && target->ledger.runtime_hash == runtime_hash();
-}
-
-void runtime_load_prepare(struct target *target, const struct modules *modules)
-{
-	if (target_has_runtime(target))
-		target->bootstrap_code = TARGET_RUNTIME(target, system_call);
-	spare_text_choose(target, modules);
-}
-
 static struct error *bring_runtime(struct target *target)
 {
 	uint64_t runtime_base = 0;
-	TRY(spare_text_write(target, target->held.tid));
+	TRY(text_write_bootstrap(target, target->held.tid));
 	TRY(map_runtime(target, &runtime_base));
 	target->ledger.runtime_hash = runtime_hash();
 	TRY(ledger_move(target, runtime_base));
@@ -242,17 +153,13 @@ struct error *runtime_make_settings(struct update *update, uint64_t forbidden, s
 	};
 	/* Code from an earlier recording may be about to use these. */
 	if (target->runtime_base) {
-		target_read(target, TARGET_DATA(target, settings.control), &settings->control,
-			    sizeof(settings->control));
-		target_read(target, TARGET_DATA(target, settings.rseq_offset), &settings->rseq_offset,
-			    sizeof(settings->rseq_offset));
-		target_read(target, TARGET_DATA(target, settings.tid_offset), &settings->tid_offset,
-			    sizeof(settings->tid_offset));
+		TARGET_GET(target, settings.control, &settings->control);
+		TARGET_GET(target, settings.rseq_offset, &settings->rseq_offset);
+		TARGET_GET(target, settings.tid_offset, &settings->tid_offset);
 	}
 	/* A killed Sonde's hooks are still in place, and must not follow a thread pointer that may be wild.
 	 */
 	if (target_has_runtime(target) && target->ledger.owner.pid)
-		target_read(target, TARGET_DATA(target, settings.distrust_threads),
-			    &settings->distrust_threads, sizeof(settings->distrust_threads));
+		TARGET_GET(target, settings.distrust_threads, &settings->distrust_threads);
 	return options->clock.is_counter ? NULL : find_clock_gettime(target, &settings->clock_gettime);
 }

@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 
 #include "base/quantity.h"
-#include "process/inject/runtime_loader.h"
-#include "process/ptrace/remote_call.h"
+#include "process/ptrace/ledger.h"
+#include "process/ptrace/remote_map.h"
 #include "runtime/system.h"
 
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
@@ -19,7 +19,7 @@ static struct error *call_and_reload(struct target *target, enum remote_function
 	return target_read(target, ledger_address(target) + offsetof(struct ledger, ranges),
 			   target->ledger.ranges, sizeof(target->ledger.ranges))
 		       ? NULL
-		       : error_new(ERROR_GONE, "process %d has exited", target->pid);
+		       : procfs_gone(target->pid);
 }
 
 /* The same range serves again, so that the same probes give the same code. */
@@ -61,7 +61,7 @@ static struct error *read_lazy_mappings(const struct target *target,
 	return target_read(target, TARGET_DATA(target, lazy_mappings), lazy_mappings,
 			   LAZY_LIMIT * sizeof(*lazy_mappings))
 		       ? NULL
-		       : error_new(ERROR_GONE, "process %d has exited", target->pid);
+		       : procfs_gone(target->pid);
 }
 
 struct error *shared_range_release(struct target *target, struct shared_range *range)
@@ -76,8 +76,7 @@ struct error *shared_range_release(struct target *target, struct shared_range *r
 		if (!lazy_mappings[i].address || !lazy_is_lane_of(&lazy_mappings[i], range->inode))
 			continue;
 		TRY(cover(target, lazy_mappings[i].address, lazy_mappings[i].size));
-		TRY(target_write(target, TARGET_DATA(target, lazy_mappings[i].key),
-				 &(uint64_t){ LAZY_RETIRED }, sizeof(uint64_t)));
+		TRY(TARGET_SET(target, lazy_mappings[i].key, &(uint64_t){ LAZY_RETIRED }));
 	}
 	range->inode = 0;
 	return ledger_save(target);

@@ -11,9 +11,6 @@
 
 #include <string.h>
 
-#include "process/patching/frame_tables.h"
-#include "runtime/image.h"
-
 const char *const lookup_function_names[] = {
 	[LOOKUP_FIND_OBJECT] = "_dl_find_object",
 	[LOOKUP_ITERATE_PHDR] = "dl_iterate_phdr",
@@ -63,15 +60,4 @@ void unwinders_plan(const struct target *target, const struct modules *modules, 
 {
 	for (enum lookup_function function = 0; function < LOOKUP_FUNCTIONS; function++)
 		plan_function(target, modules, function, list);
-}
-
-struct error *unwinders_redirect(struct editor *editor, const redirection_list *list)
-{
-	vec_for_each(change, list) {
-		if (!editor_has(editor, change->address, &change->old, sizeof(change->old)))
-			continue;
-		editor_write(editor, change->address, &change->value, sizeof(change->value));
-		TRY(editor_flush(editor));
-	}
-	return NULL;
 }

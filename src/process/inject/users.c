@@ -1,10 +1,5 @@
 #include "process/inject/users.h"
 
-#include "base/quantity.h"
-
-/* Some processes can never be reached again, and go on losing hits. */
-#define TIME_BETWEEN_SEARCHES SECOND
-
 /* -1 if the thread has gone. */
 static long user_of_thread(pid_t tid)
 {
@@ -33,28 +28,26 @@ static bool has_thread_of(pid_t pid, uid_t user)
 static bool runs_in_parents_memory(const struct target *target)
 {
 	uint32_t owner = 0;
-	return ledger_is_ours(target) &&
-	       target_read(target, TARGET_DATA(target, identity.memory_owner), &owner, sizeof(owner)) &&
-	       owner && owner != procfs_status_number(target->tid, "NStgid", -1);
+	return ledger_is_ours(target) && TARGET_GET(target, identity.memory_owner, &owner) && owner &&
+	       owner != procfs_status_number(target->tid, "NStgid", -1);
 }
 
-static void read_changes(struct update *update)
+void users_read_changes(struct update *update)
 {
 	const struct target *target = &update->target;
 	update->user_changes = (struct user_changes){ 0 };
 	if (ledger_is_ours(target))
-		target_read(target, TARGET_DATA(target, settings.users), &update->user_changes,
-			    sizeof(update->user_changes));
+		TARGET_GET(target, settings.users, &update->user_changes);
 }
 
 /* Each thread has a user of its own, and they change one by one. The buffers change with the last. */
 struct error *users_choose(struct update *update)
 {
 	const struct target *target = &update->target;
-	read_changes(update);
+	users_read_changes(update);
 	long user = user_of_thread(target->tid);
 	if (user < 0)
-		return error_new(ERROR_GONE, "process %d has exited", target->pid);
+		return procfs_gone(target->pid);
 	/* Root can become anybody anyway, so its word is taken. In another namespace the number means
 	 * another. */
 	bool is_ahead = !user && update->user_changes.intended &&
@@ -84,72 +77,4 @@ struct error *users_confirm(struct update *update)
 	changes->covers_replaced = changes->covers_ended;
 	return target_write(&update->target, TARGET_DATA(&update->target, settings.users.served),
 			    &changes->served, sizeof(*changes) - offsetof(struct user_changes, served));
-}
-
-/* Numbers are used in turn, since a process that Sonde cannot reach goes on counting under its old one. */
-void users_add_rule(struct probing *probing, struct probe_rule *rule)
-{
-	bool is_used[LOSS_COUNTERS] = { [NO_LOSS_COUNTER] = true };
-	for (size_t i = probing->rules.count; i-- > 0;) {
-		const struct probe_rule *other = probing->rules.items[i].given;
-		is_used[other->loss_counter] = true;
-		if (other->channel == rule->channel) {
-			rule->loss_counter = other->loss_counter;
-			return;
-		}
-	}
-	rule->loss_counter = NO_LOSS_COUNTER;
-	for (size_t i = 0; i < LOSS_COUNTERS && rule->loss_counter == NO_LOSS_COUNTER; i++) {
-		probing->last_loss_counter = (probing->last_loss_counter + 1) % LOSS_COUNTERS;
-		rule->loss_counter =
-			is_used[probing->last_loss_counter] ? NO_LOSS_COUNTER : probing->last_loss_counter;
-	}
-}
-
-static void pass_on(struct probing *probing, uint32_t loss_counter, uint64_t count)
-{
-	vec_for_each(rule, &probing->rules) {
-		struct probe_rule *given = rule->given;
-		if (given->loss_counter != loss_counter || !given->is_active)
-			continue;
-		if (loss_counter != NO_LOSS_COUNTER)
-			return given->lose(given, count);
-		given->note_gap(given, "a process had no buffers after it changed its user");
-	}
-}
-
-static struct error *update_if_unbuffered(struct update *update, void *unused)
-{
-	(void)unused;
-	read_changes(update);
-	return users_lack_buffers(update) ? update_process(update) : NULL;
-}
-
-static void update_all_unbuffered(struct probing *probing)
-{
-	struct update initial = { .probing = probing, .cause = ON_ATTACH };
-	scoped_vec pid_list pids = { 0 };
-	scoped(maps_deinit) struct maps maps = { 0 };
-	procfs_processes(&pids);
-	vec_for_each(pid, &pids) {
-		if (*pid != getpid() && !error_drop(maps_read(procfs_living_thread(*pid), &maps)) &&
-		    maps_control_page(probing, &maps))
-			error_drop(update_with_retries(&initial, *pid, update_if_unbuffered, NULL));
-	}
-}
-
-void users_collect_losses(struct probing *probing)
-{
-	bool has_losses = false;
-	for (uint32_t loss_counter = 0; loss_counter < LOSS_COUNTERS; loss_counter++) {
-		uint64_t count = follow_take_count(
-			probing, &probing->control_page.control->mailbox.unbuffered[loss_counter]);
-		has_losses |= count;
-		if (count)
-			pass_on(probing, loss_counter, count);
-	}
-	if (!has_losses || !probing->request_timeout_ms || monotonic_now() < probing->next_search)
-		return;
-	update_all_unbuffered(probing);
-	probing->next_search = monotonic_now() + TIME_BETWEEN_SEARCHES;
 }

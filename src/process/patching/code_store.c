@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 
 #include "base/cursor.h"
-#include "process/inject/runtime_loader.h"
-#include "process/ptrace/remote_call.h"
+#include "process/ptrace/ledger.h"
+#include "process/ptrace/remote_map.h"
 #include "process/ptrace/text_write.h"
 
 #define FIRST_ARENA_SIZE ((uint64_t)128 << 10)

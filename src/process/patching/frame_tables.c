@@ -8,7 +8,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "process/patching/editor.h"
+#include "arch/code.h"
 #include "process/ptrace/remote_call.h"
 #include "process/ptrace/text_write.h"
 #include "runtime/machine.h"
@@ -292,19 +292,4 @@ struct error *frame_root_create(struct target *target, uint64_t code)
 uint64_t frame_root_address(const struct target *target)
 {
 	return target->runtime_base + RUNTIME_CODE_OFFSET - FRAME_ROOT_DISTANCE;
-}
-
-void frame_tables_publish(struct editor *editor, struct arena_tables *const *arenas)
-{
-	uint64_t last = frame_root_address(editor->target) + offsetof(struct frame_root, runtime.link);
-	for (uint32_t i = 0; i < editor->target->ledger.arena_count; i++) {
-		if (!arenas[i])
-			continue;
-		const struct frame_tables *head = &arenas[i]->head;
-		uint64_t link = arenas[i]->address + offsetof(struct frame_tables, link);
-		editor_write(editor, head->index + offsetof(struct frame_index, count),
-			     &head->written.entries, sizeof(head->written.entries));
-		editor_write(editor, last + offsetof(struct frame_link, next), &link, sizeof(link));
-		last = link;
-	}
 }

@@ -35,8 +35,3 @@ struct error *arena_tables_flush(struct arena_tables *tables, struct target *tar
 /* Writes the head of the runtime's tables, before the runtime's code at `code`. A thread must be held. */
 struct error *frame_root_create(struct target *target, uint64_t code);
 uint64_t frame_root_address(const struct target *target);
-
-struct editor;
-
-/* Lets unwinders see all that was flushed. `arenas` is as long as the ledger's list. */
-void frame_tables_publish(struct editor *editor, struct arena_tables *const *arenas);

@@ -46,7 +46,7 @@ static struct error *forget_in_table(const struct target *target, uint64_t table
 struct error *open_calls_forget(const struct target *target, const struct map *kept_sites)
 {
 	uint64_t more = 0;
-	target_read(target, TARGET_DATA(target, lazy_mappings[LAZY_CALLS].address), &more, sizeof(more));
+	TARGET_GET(target, lazy_mappings[LAZY_CALLS].address, &more);
 	TRY(forget_in_table(target, TARGET_DATA(target, calls), CALL_SLOT_COUNT / CALLS_IN_A_PAGE,
 			    kept_sites));
 	return more ? forget_in_table(target, more, (1U << MORE_CALL_SLOT_BITS) / CALLS_IN_A_PAGE, kept_sites)

@@ -11,9 +11,7 @@
 #include <inttypes.h>
 
 #include "base/quantity.h"
-#include "process/patching/editor.h"
 #include "process/patching/open_calls.h"
-#include "process/ptrace/all_stop.h"
 
 /* Threads get 1 ms to leave Sonde's code, then twice as long at each try. */
 #define FIRST_WAIT_NS 1000000
@@ -148,6 +146,33 @@ static struct error *raise_semaphores(struct editor *editor, const struct code_s
 	return NULL;
 }
 
+/* Lets unwinders see the tables that were flushed. `arenas` is as long as the ledger's list. */
+static void publish_frame_tables(struct editor *editor, struct arena_tables *const *arenas)
+{
+	uint64_t last = frame_root_address(editor->target) + offsetof(struct frame_root, runtime.link);
+	for (uint32_t i = 0; i < editor->target->ledger.arena_count; i++) {
+		if (!arenas[i])
+			continue;
+		const struct frame_tables *head = &arenas[i]->head;
+		uint64_t link = arenas[i]->address + offsetof(struct frame_tables, link);
+		editor_write(editor, head->index + offsetof(struct frame_index, count),
+			     &head->written.entries, sizeof(head->written.entries));
+		editor_write(editor, last + offsetof(struct frame_link, next), &link, sizeof(link));
+		last = link;
+	}
+}
+
+static struct error *redirect_lookups(struct editor *editor, const redirection_list *list)
+{
+	vec_for_each(change, list) {
+		if (!editor_has(editor, change->address, &change->old, sizeof(change->old)))
+			continue;
+		editor_write(editor, change->address, &change->value, sizeof(change->value));
+		TRY(editor_flush(editor));
+	}
+	return NULL;
+}
+
 struct switching {
 	const struct code_store *store;
 	const struct patch_set *wanted;
@@ -230,9 +255,9 @@ static struct error *switch_over(struct all_stop *stopped, void *context)
 	if (switching->is_first)
 		TRY(all_stop_check_threads(stopped));
 	if (wanted->trampolines.count) {
-		frame_tables_publish(&editor, switching->store->tables);
+		publish_frame_tables(&editor, switching->store->tables);
 		TRY(editor_flush(&editor));
-		TRY(unwinders_redirect(&editor, &wanted->lookups));
+		TRY(redirect_lookups(&editor, &wanted->lookups));
 	}
 	/* Until the threads stopped, they could unload code. */
 	vec_for_each(change, &switching->changes.removed)

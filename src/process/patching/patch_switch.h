@@ -1,7 +1,16 @@
 /* Switches a running process from the patches that it has to those that it should have. */
 #pragma once
 
-#include "process/inject/unwinders.h"
+#include "process/patching/editor.h"
+
+/* A word of the program's data that is to change, if it still has its old value. */
+struct redirection {
+	uint64_t address;
+	uint64_t old;
+	uint64_t value;
+};
+
+typedef VEC(struct redirection) redirection_list;
 
 struct patch_set {
 	struct map trampolines;	  /* those that are to be in force */

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "process/procfs/procfs.h"
 
 /* Below this, a null pointer with an offset must still fault. */
 #define LOWEST_ADDRESS ((uint64_t)0x40000)
@@ -51,7 +52,7 @@ struct error *maps_read(pid_t tid, struct maps *maps)
 		    (!maps->list.count || mapping.end > vec_last(&maps->list)->end))
 			vec_push(&maps->list, mapping);
 	}
-	return maps->list.count ? NULL : error_new(ERROR_GONE, "process %d has exited", tid);
+	return maps->list.count ? NULL : procfs_gone(tid);
 }
 
 void maps_deinit(struct maps *maps)

@@ -69,7 +69,7 @@ struct error *permission_explain(pid_t tid, struct error *error)
 		return error;
 	pid_t tracer = (pid_t)procfs_status_number(tid, "TracerPid", 0);
 	if (!procfs_stat(tid, &stat) || procfs_is_dead(&stat))
-		better = error_new(ERROR_GONE, "process %d has exited", tid);
+		better = procfs_gone(tid);
 	else if (tracer > 0)
 		better = held_by(tid, tracer);
 	else if (permission_yama_scope() >= 3)

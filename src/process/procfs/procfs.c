@@ -147,3 +147,8 @@ uint64_t procfs_auxiliary(pid_t tid, uint64_t type)
 	}
 	return 0;
 }
+
+struct error *procfs_gone(pid_t pid)
+{
+	return error_new(ERROR_GONE, "process %d has exited", pid);
+}

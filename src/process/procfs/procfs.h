@@ -37,3 +37,5 @@ pid_t procfs_living_thread(pid_t tid);
 uint64_t procfs_namespace(pid_t tid, const char *kind);
 /* A value of the auxiliary vector, or 0. */
 uint64_t procfs_auxiliary(pid_t tid, uint64_t type);
+/* The ERROR_GONE that says that the process has exited. */
+struct error *procfs_gone(pid_t pid) __attribute__((returns_nonnull));

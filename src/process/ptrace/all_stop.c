@@ -11,9 +11,8 @@
 #include <sys/syscall.h>
 
 #include "base/linux.h"
-#include "process/inject/runtime_loader.h"
+#include "process/ptrace/ledger.h"
 #include "process/ptrace/resume.h"
-#include "runtime/image.h"
 #include "runtime/machine.h"
 
 /* How much of a stack is searched: one whose end is known, and one that is a piece of some larger mapping. */
@@ -81,7 +80,7 @@ static struct error *stop_newcomers(struct holding *holding, const pid_list *tid
 	struct all_stop *stopped = &holding->stopped;
 	size_t first = stopped->threads.count;
 	if (!tids->count)
-		return error_new(ERROR_GONE, "process %d has exited", stopped->target->pid);
+		return procfs_gone(stopped->target->pid);
 	struct error *failure = interrupt_newcomers(holding, tids->items + 1, tids->count - 1);
 	if (!failure)
 		failure = interrupt_newcomers(holding, tids->items, 1);
@@ -131,8 +130,7 @@ static struct error *stop_and_work(void *context)
 	TRY(stop_all(holding));
 	struct all_stop *stopped = &holding->stopped;
 	if (target_has_runtime(stopped->target))
-		target_read(stopped->target, TARGET_DATA(stopped->target, lazy_mappings[LAZY_STACKS]),
-			    &stopped->more_stacks, sizeof(stopped->more_stacks));
+		TARGET_GET(stopped->target, lazy_mappings[LAZY_STACKS], &stopped->more_stacks);
 	return holding->work(stopped, holding->context);
 }
 
@@ -141,8 +139,7 @@ static bool has_vfork_parents(const struct target *target)
 	uint64_t vfork_parents[VFORK_PARENT_LIMIT] = { 0 };
 	uint64_t any = 0;
 	if (ledger_is_ours(target) && target->ledger.applied)
-		target_read(target, TARGET_DATA(target, identity.vfork_parents), vfork_parents,
-			    sizeof(vfork_parents));
+		TARGET_GET(target, identity.vfork_parents, &vfork_parents);
 	for (size_t i = 0; i < VFORK_PARENT_LIMIT; i++)
 		any |= vfork_parents[i];
 	return any;
@@ -195,9 +192,7 @@ pid_t all_stop_any_thread(const struct all_stop *stopped)
 
 static uint64_t end_of_stack(struct target *target, uint64_t pointer, uint64_t control_block)
 {
-	const struct mapping *stack = maps_find(&target->maps, pointer);
-	if (!stack && !error_drop(maps_read(target->tid, &target->maps)))
-		stack = maps_find(&target->maps, pointer);
+	const struct mapping *stack = target_find_mapping(target, pointer);
 	if (!stack)
 		return pointer;
 	/* The C libraries put a thread's control block just above its stack. */
@@ -371,8 +366,8 @@ struct error *all_stop_check_threads(struct all_stop *stopped)
 	struct settings settings;
 	struct identity identity = { 0 };
 	scoped(map_deinit) struct map blocks = { 0 };
-	if (!target_read(target, TARGET_DATA(target, settings), &settings, sizeof(settings)))
-		return error_new(ERROR_GONE, "process %d has exited", target->pid);
+	if (!TARGET_GET(target, settings, &settings))
+		return procfs_gone(target->pid);
 	vec_for_each(thread, &stopped->threads) {
 		if (thread->tid && is_about_to_clone(thread))
 			return error_new(ERROR_NOT_READY,
@@ -399,7 +394,7 @@ struct error *all_stop_check_threads(struct all_stop *stopped)
 						 sizeof(cpu)));
 		}
 	}
-	TRY(target_write(target, TARGET_DATA(target, settings), &settings, sizeof(settings)));
+	TRY(TARGET_SET(target, settings, &settings));
 	/* What an earlier recording learnt may have gone stale while no hook kept watch. */
 	return target_write(target, TARGET_DATA(target, identity), &identity,
 			    offsetof(struct identity, scratch_taken));

@@ -5,55 +5,8 @@
 
 #include "process/ptrace/text_write.h"
 #include "runtime/control.h"
-#include "runtime/hook.h"
 
 _Static_assert(sizeof(struct ledger) <= PAGE, "one write saves it whole, even if Sonde is killed");
-
-#define HEADING_SIZE offsetof(struct ledger, is_retired)
-
-static uint64_t address_of(uint64_t runtime_base, uint32_t version)
-{
-	return version == 1 ? runtime_base : runtime_base - LEDGER_DISTANCE;
-}
-
-static bool read_marked(struct target *target, uint64_t address, size_t size)
-{
-	return target_read(target, address, &target->ledger, size) &&
-	       !memcmp(target->ledger.magic, LEDGER_MAGIC, sizeof(target->ledger.magic));
-}
-
-struct error *ledger_find(struct target *target)
-{
-	struct ledger *ledger = &target->ledger;
-	vec_for_each(mapping, &target->maps.list) {
-		if (!mapping->is_executable || mapping->is_writable || mapping->inode ||
-		    mapping->end - mapping->start != RUNTIME_DATA_OFFSET ||
-		    !read_marked(target, mapping->start, HEADING_SIZE))
-			continue;
-		if (ledger->version > LEDGER_VERSION)
-			return error_new(ERROR_UNSUPPORTED,
-					 "process %d was traced by a newer Sonde; use that one, or restart "
-					 "the process",
-					 target->pid);
-		if (!read_marked(target, address_of(mapping->start, ledger->version), sizeof(*ledger)) ||
-		    ledger->is_retired)
-			continue;
-		if (ledger->range_count > LEDGER_RANGES || ledger->arena_count > LEDGER_ARENAS)
-			return error_new(ERROR_DAMAGED,
-					 "Sonde's record in process %d is damaged; restart the process",
-					 target->pid);
-		target->runtime_base = mapping->start;
-		return NULL;
-	}
-	target->runtime_base = 0;
-	*ledger = (struct ledger){ .magic = LEDGER_MAGIC, .version = LEDGER_VERSION };
-	return NULL;
-}
-
-uint64_t ledger_address(const struct target *target)
-{
-	return address_of(target->runtime_base, target->ledger.version);
-}
 
 struct error *ledger_save(struct target *target)
 {
@@ -66,7 +19,7 @@ struct error *ledger_move(struct target *target, uint64_t runtime_base)
 	target->runtime_base = runtime_base;
 	target->ledger.version = LEDGER_VERSION;
 	/* The heading counts for nothing until the ledger is there too. */
-	TRY(text_write(target, target->held.tid, runtime_base, &target->ledger, HEADING_SIZE));
+	TRY(text_write(target, target->held.tid, runtime_base, &target->ledger, LEDGER_HEADING_SIZE));
 	TRY(ledger_save(target));
 	return old ? text_write(target, target->held.tid, old + offsetof(struct ledger, is_retired),
 				&(uint32_t){ true }, sizeof(uint32_t))
@@ -105,7 +58,7 @@ static bool owner_is_alive(struct target *target)
 	if (owner->pid_namespace == ledger_self().pid_namespace)
 		return procfs_stat((pid_t)owner->pid, &stat) && !procfs_is_dead(&stat) &&
 		       stat.start_time == owner->start_time;
-	return target_read(target, TARGET_DATA(target, settings.control), &control, sizeof(control)) &&
+	return TARGET_GET(target, settings.control, &control) &&
 	       target_read(target, control + offsetof(struct control, owner), &sign_of_life,
 			   sizeof(sign_of_life)) &&
 	       (sign_of_life & FUTEX_TID_MASK);

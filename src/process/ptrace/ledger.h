@@ -1,15 +1,9 @@
 /* Finds and saves a process's ledger. */
 #pragma once
 
-#include "base/error.h"
-#include "runtime/ledger.h"
+#include "process/ptrace/target.h"
+#include "runtime/hook.h"
 
-struct hook;
-struct target;
-
-/* Sets the target's `home` and `ledger`; `home` is 0 where Sonde has never been. */
-struct error *ledger_find(struct target *target);
-uint64_t ledger_address(const struct target *target);
 struct error *ledger_save(struct target *target);
 /* Saves it beside a new home, and retires the one that it came from, if any. A thread must be held. */
 struct error *ledger_move(struct target *target, uint64_t runtime_base);

@@ -5,21 +5,6 @@
 
 #include "base/quantity.h"
 
-bool remainder_may_exist(const struct stopped_call *call)
-{
-	return transfer_is_known(call) || timed_wait_is_known(call);
-}
-
-enum remainder_verdict remainder_work_out(const struct target *target, const struct stopped_call *call,
-					  struct remainder *remainder)
-{
-	remainder->state = (struct resume_state){ .done = MAX(call->result, 0),
-						  .deadline = call->deadline,
-						  .number = call->number };
-	return timed_wait_is_known(call) ? timed_wait_remainder(target, call, remainder)
-					 : transfer_remainder(target, call, remainder);
-}
-
 struct resume_call *remainder_add_call(struct remainder *remainder, const struct stopped_call *call)
 {
 	struct resume_call *resumed = &remainder->calls[remainder->call_count++];

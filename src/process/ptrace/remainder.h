@@ -33,11 +33,6 @@ struct remainder {
 	size_t data_size;
 };
 
-/* A quick test, by which most stopped threads are passed over. */
-bool remainder_may_exist(const struct stopped_call *call);
-enum remainder_verdict remainder_work_out(const struct target *target, const struct stopped_call *call,
-					  struct remainder *remainder);
-
 /* For remainder_transfer.c and remainder_timeout.c, which have the two kinds of call. */
 
 bool transfer_is_known(const struct stopped_call *call);

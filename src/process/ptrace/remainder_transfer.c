@@ -17,6 +17,7 @@
 #include <sys/uio.h>
 
 #include "process/procfs/open_file.h"
+#include "process/ptrace/ledger.h"
 #include "process/ptrace/remainder.h"
 #include "runtime/system.h"
 
@@ -182,7 +183,7 @@ static bool seccomp_allows(const struct stopped_transfer *stopped, uint64_t call
 	const struct target *target = stopped->target;
 	uint64_t forbidden = SYSTEM_ALL;
 	if (ledger_is_ours(target))
-		target_read(target, TARGET_DATA(target, settings.forbidden), &forbidden, sizeof(forbidden));
+		TARGET_GET(target, settings.forbidden, &forbidden);
 	return !(forbidden & calls) || procfs_status_number(stopped->call->tid, "Seccomp", 0) <= 0;
 }
 

@@ -14,7 +14,6 @@
 #include "base/linux.h"
 #include "base/quantity.h"
 #include "process/procfs/open_file.h"
-#include "process/ptrace/all_stop.h"
 #include "process/ptrace/resume.h"
 
 #define CALL_DEADLINE (30 * SECOND)
@@ -34,8 +33,8 @@ static void abort_rseq_section(struct target *target)
 	bool kernel_tells;
 	uint64_t area = tracee_rseq(thread, &kernel_tells);
 	int64_t offset = 0;
-	if (!kernel_tells && target->runtime_base &&
-	    target_read(target, TARGET_DATA(target, settings.rseq_offset), &offset, sizeof(offset)) && offset)
+	if (!kernel_tells && target->runtime_base && TARGET_GET(target, settings.rseq_offset, &offset) &&
+	    offset)
 		area = thread_pointer(&thread->registers) + (uint64_t)offset;
 	uint64_t address = 0;
 	struct rseq_cs section;

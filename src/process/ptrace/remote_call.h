@@ -2,7 +2,6 @@
 #pragma once
 
 #include "process/ptrace/all_stop.h"
-#include "runtime/image.h"
 
 /* Stops one thread as `target->held`, unless one is held already. */
 struct error *remote_begin(struct target *target);

@@ -19,8 +19,7 @@
 
 #include "base/quantity.h"
 #include "process/ptrace/remainder.h"
-#include "process/ptrace/spare_text.h"
-#include "runtime/image.h"
+#include "process/ptrace/text_write.h"
 
 #define FRAME_LIMIT                                                                 \
 	(REMAINDER_CALL_LIMIT * sizeof(struct resume_call) + REMAINDER_DATA_LIMIT + \
@@ -115,7 +114,7 @@ static void send_to_resume(struct target *target, struct tracee *thread,
 	uint64_t start = parked->address - size;
 	size = append(frame, size, parked->words, parked->size);
 	if (!target_has_stack_room(target, thread, thread_stack_pointer(&thread->registers) - start) ||
-	    error_drop(spare_text_write(target, thread->tid)) ||
+	    error_drop(text_write_bootstrap(target, thread->tid)) ||
 	    error_drop(target_write(target, start, frame, size)))
 		return;
 	struct thread_registers sent = thread->registers;
@@ -130,12 +129,17 @@ void resume_prepare(struct target *target, struct tracee *thread)
 	struct stopped_call call = call_of(thread);
 	if (call.number < 0 || is_at(target, thread, OFFSET_OF(resume)) ||
 	    (is_at(target, thread, OFFSET_OF(resume_call_end)) && !turn_back(target, thread, &call)) ||
-	    !remainder_may_exist(&call) || !has_result(target, thread))
+	    !(transfer_is_known(&call) || timed_wait_is_known(&call)) || !has_result(target, thread))
 		return;
 	struct parked_registers parked;
 	thread_park_after_call(&thread->registers, &parked);
-	struct remainder remainder = { .state_address = parked.address - sizeof(struct resume_state) };
-	enum remainder_verdict verdict = remainder_work_out(target, &call, &remainder);
+	struct remainder remainder = {
+		.state_address = parked.address - sizeof(struct resume_state),
+		.state = { .done = MAX(call.result, 0), .deadline = call.deadline, .number = call.number }
+	};
+	enum remainder_verdict verdict = timed_wait_is_known(&call)
+						 ? timed_wait_remainder(target, &call, &remainder)
+						 : transfer_remainder(target, &call, &remainder);
 	if (verdict == REMAINDER_CALLS) {
 		send_to_resume(target, thread, &parked, &remainder);
 	} else if (verdict == REMAINDER_ENDED) {

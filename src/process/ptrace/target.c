@@ -5,10 +5,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/quantity.h"
-#include "process/inject/runtime_loader.h"
 #include "process/procfs/permission.h"
-#include "runtime/image.h"
 #include "runtime/system.h"
 
 static struct error *find_living_thread(pid_t tid, struct target *target)
@@ -17,13 +16,72 @@ static struct error *find_living_thread(pid_t tid, struct target *target)
 	target->tid = tid;
 	target->pid = (pid_t)procfs_status_number(tid, "Tgid", 0);
 	if (target->pid < 0 || !procfs_stat(tid, &stat))
-		return error_new(ERROR_GONE, "process %d has exited", tid);
+		return procfs_gone(tid);
 	if (stat.is_kernel_worker && target->pid == tid)
 		return error_new(ERROR_UNSUPPORTED,
 				 "%d is a thread of the kernel, which has no program to probe", tid);
 	if (procfs_is_dead(&stat))
 		target->tid = procfs_living_thread(tid);
-	return target->tid ? NULL : error_new(ERROR_GONE, "process %d has exited", tid);
+	return target->tid ? NULL : procfs_gone(tid);
+}
+
+uint64_t runtime_hash(void)
+{
+	static uint64_t hash;
+	if (!hash)
+		hash = hash_bytes(sizeof(struct runtime_data), runtime_image, runtime_image_size());
+	return hash;
+}
+
+bool target_has_runtime(const struct target *target)
+{
+	return target->runtime_base && target->ledger.runtime_hash == runtime_hash();
+}
+
+static uint64_t address_of(uint64_t runtime_base, uint32_t version)
+{
+	return version == 1 ? runtime_base : runtime_base - LEDGER_DISTANCE;
+}
+
+static bool read_marked(struct target *target, uint64_t address, size_t size)
+{
+	return target_read(target, address, &target->ledger, size) &&
+	       !memcmp(target->ledger.magic, LEDGER_MAGIC, sizeof(target->ledger.magic));
+}
+
+struct error *target_find_ledger(struct target *target)
+{
+	struct ledger *ledger = &target->ledger;
+	vec_for_each(mapping, &target->maps.list) {
+		if (!mapping->is_executable || mapping->is_writable || mapping->inode ||
+		    mapping->end - mapping->start != RUNTIME_DATA_OFFSET ||
+		    !read_marked(target, mapping->start, LEDGER_HEADING_SIZE))
+			continue;
+		if (ledger->version > LEDGER_VERSION)
+			return error_new(ERROR_UNSUPPORTED,
+					 "process %d was traced by a newer Sonde; use that one, or restart "
+					 "the process",
+					 target->pid);
+		if (!read_marked(target, address_of(mapping->start, ledger->version), sizeof(*ledger)) ||
+		    ledger->is_retired)
+			continue;
+		if (ledger->range_count > LEDGER_RANGES || ledger->arena_count > LEDGER_ARENAS)
+			return error_new(ERROR_DAMAGED,
+					 "Sonde's record in process %d is damaged; restart the process",
+					 target->pid);
+		target->runtime_base = mapping->start;
+		if (target_has_runtime(target))
+			target->bootstrap_code = TARGET_RUNTIME(target, system_call);
+		return NULL;
+	}
+	target->runtime_base = 0;
+	*ledger = (struct ledger){ .magic = LEDGER_MAGIC, .version = LEDGER_VERSION };
+	return NULL;
+}
+
+uint64_t ledger_address(const struct target *target)
+{
+	return address_of(target->runtime_base, target->ledger.version);
 }
 
 struct error *target_open(pid_t tid, bool will_write, struct target *target)
@@ -36,19 +94,15 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target)
 	/* Yama guards the memory of a process, and not its maps, which are enough for a look. */
 	if (target->memory < 0 && (will_write || errno != EACCES))
 		return errno == ENOENT || errno == ESRCH
-			       ? error_new(ERROR_GONE, "process %d has exited", target->pid)
+			       ? procfs_gone(target->pid)
 			       : permission_explain(target->tid, error_system("cannot open %s", path));
 	struct error *error = maps_read(target->tid, &target->maps);
 	if (error && error->kind == ERROR_NOT_FOUND)
 		error->kind = ERROR_GONE;
 	if (error)
 		return permission_explain(target->tid, error);
-	TRY(ledger_find(target));
-	if (target_has_runtime(target))
-		target->bootstrap_code = TARGET_RUNTIME(target, system_call);
-	if (target->runtime_base &&
-	    target_read(target, TARGET_DATA(target, settings.forbidden), &target->forbidden,
-			sizeof(target->forbidden)) &&
+	TRY(target_find_ledger(target));
+	if (target->runtime_base && TARGET_GET(target, settings.forbidden, &target->forbidden) &&
 	    (target->forbidden & SYSTEM_BIT(restart_syscall)))
 		ptrace_session_avoid_restart_syscall();
 	return NULL;
@@ -77,12 +131,17 @@ struct error *target_write(const struct target *target, uint64_t address, const 
 	return error_system("cannot write to process %d at %#" PRIx64, target->pid, address);
 }
 
+const struct mapping *target_find_mapping(struct target *target, uint64_t address)
+{
+	const struct mapping *known = maps_find(&target->maps, address);
+	return known || error_drop(maps_read(target->tid, &target->maps)) ? known
+									  : maps_find(&target->maps, address);
+}
+
 bool target_has_stack_room(struct target *target, const struct tracee *thread, size_t size)
 {
 	uint64_t pointer = thread_stack_pointer(&thread->registers);
-	const struct mapping *stack = maps_find(&target->maps, pointer);
-	if (!stack && !error_drop(maps_read(target->tid, &target->maps)))
-		stack = maps_find(&target->maps, pointer);
+	const struct mapping *stack = target_find_mapping(target, pointer);
 	return stack && stack->is_writable &&
 	       (pointer - stack->start >= size || !strcmp(stack->path, "[stack]"));
 }

@@ -6,9 +6,10 @@
 
 #include "process/procfs/maps.h"
 #include "process/procfs/procfs.h"
-#include "process/ptrace/ledger.h"
 #include "process/ptrace/tracee.h"
 #include "runtime/data.h"
+#include "runtime/image.h"
+#include "runtime/ledger.h"
 
 #define BOOTSTRAP_SIZE_LIMIT 256
 
@@ -48,6 +49,10 @@ struct target {
 #define TARGET_DATA(target, field) \
 	((target)->runtime_base + RUNTIME_DATA_OFFSET + offsetof(struct runtime_data, field))
 #define TARGET_RUNTIME(target, entry) ((target)->runtime_base + RUNTIME_CODE_OFFSET + runtime_header()->entry)
+/* Read and write one field of the process's struct runtime_data, as target_read() and target_write() do. */
+#define TARGET_GET(target, field, to) target_read(target, TARGET_DATA(target, field), to, sizeof(*(to)))
+#define TARGET_SET(target, field, from) \
+	target_write(target, TARGET_DATA(target, field), from, sizeof(*(from)))
 #define TARGET_INIT                               \
 	{                                         \
 		.memory = -1, .writer.memory = -1 \
@@ -58,6 +63,15 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target);
 /* Lets go of any thread that is held. */
 void target_deinit(struct target *target);
 
+/* Sets `runtime_base` and `ledger` from `maps`. The base is 0 in a process that was never traced. */
+struct error *target_find_ledger(struct target *target);
+uint64_t ledger_address(const struct target *target);
+/* Identifies this Sonde's runtime. A process may hold that of another version, which must not be used. */
+uint64_t runtime_hash(void);
+bool target_has_runtime(const struct target *target);
+
+/* The mapping at an address. The maps are read again if they have none, as for a new thread's stack. */
+const struct mapping *target_find_mapping(struct target *target, uint64_t address);
 bool target_read(const struct target *target, uint64_t address, void *to, size_t size);
 /*
  * Only to memory that the process can write; text_write.h has the rest. Within one page it is all or nothing,

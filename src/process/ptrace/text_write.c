@@ -54,7 +54,7 @@ struct error *text_poke(const struct target *target, pid_t tid, uint64_t address
 	int cause = errno;
 	TRY(target_check_same_program(target));
 	if (cause == ESRCH)
-		return error_new(ERROR_GONE, "process %d has exited", target->pid);
+		return procfs_gone(target->pid);
 	errno = cause;
 	return error_hint(
 		error_system("cannot write to the code of process %d at %#" PRIx64, target->pid, address),
@@ -70,5 +70,18 @@ struct error *text_write(struct target *target, pid_t tid, uint64_t address, con
 		part = MIN(size - done, TEXT_WORD_SIZE - (address + done) % TEXT_WORD_SIZE);
 		TRY(text_poke(target, tid, address + done, (const uint8_t *)from + done, part));
 	}
+	return NULL;
+}
+
+struct error *text_write_bootstrap(struct target *target, pid_t tid)
+{
+	struct spare_text *spare_text = &target->spare_text;
+	if (!target->bootstrap_code)
+		return error_new(ERROR_UNSUPPORTED, "process %d has no spare bytes of code to start from",
+				 target->pid);
+	if (target->bootstrap_code != spare_text->address || spare_text->is_written)
+		return NULL;
+	TRY(text_write(target, tid, spare_text->address, bootstrap_code(), bootstrap_size()));
+	spare_text->is_written = true;
 	return NULL;
 }

@@ -16,3 +16,5 @@ struct error *text_poke(const struct target *target, pid_t tid, uint64_t address
 			size_t size);
 /* Takes whichever way works. If Sonde is killed meanwhile, any first part of the bytes may be there. */
 struct error *text_write(struct target *target, pid_t tid, uint64_t address, const void *from, size_t size);
+/* Makes sure that the code at `target->bootstrap_code` has been written: see inject/spare_text.h. */
+struct error *text_write_bootstrap(struct target *target, pid_t tid);

@@ -169,11 +169,6 @@ void ptrace_session_set_realtime(bool wanted)
 		is_realtime = wanted;
 }
 
-static struct error *gone(pid_t tid)
-{
-	return error_new(ERROR_GONE, "process %d has exited", tid);
-}
-
 /* Waits for one tick at most, and leaves what it finds to be found again. With `tid` 0, for any held thread.
  */
 static int peek(pid_t tid, siginfo_t *info)
@@ -235,7 +230,7 @@ static struct error *describe_stop(pid_t tid, int code, struct stop *stop)
 		if (errno == ENOEXEC)
 			return error_new(ERROR_UNSUPPORTED,
 					 "it is a 32-bit program, and Sonde traces 64-bit programs only");
-		return gone(tid);
+		return procfs_gone(tid);
 	}
 	if (code == SYSTEM_CALL_TRAP) {
 		struct __ptrace_syscall_info call = { 0 };
@@ -260,13 +255,13 @@ static struct error *await(pid_t *tid, bool any, uint64_t stop_timeout, uint64_t
 			if (info.si_code == CLD_TRAPPED)
 				return describe_stop(*tid, info.si_status, stop);
 			reap(*tid);
-			return gone(*tid);
+			return procfs_gone(*tid);
 		}
 		struct procfs_stat stat = { 0 };
 		bool exists = procfs_stat(*tid, &stat);
 		/* A first thread that ends before the others is never reported. */
 		if (failure != EINTR || (!any && (!exists || procfs_is_dead(&stat))))
-			return gone(*tid);
+			return procfs_gone(*tid);
 		uint64_t now = monotonic_now();
 		if (stat.state != 'D')
 			awake_at = now;
@@ -287,7 +282,8 @@ struct error *tracee_seize(pid_t tid)
 	errno = failure;
 	if (!failure)
 		return NULL;
-	return errno == ESRCH ? gone(tid) : permission_explain(tid, error_system("cannot attach to %d", tid));
+	return errno == ESRCH ? procfs_gone(tid)
+			      : permission_explain(tid, error_system("cannot attach to %d", tid));
 }
 
 void tracee_interrupt(pid_t tid)
@@ -332,14 +328,14 @@ struct error *tracee_run_to_stop(struct tracee *tracee, int signal, uint64_t dea
 	struct thread_registers registers;
 	int64_t call = thread_registers_get(tracee->tid, &registers) ? thread_system_call(&registers) : -1;
 	if (ptrace(PTRACE_SYSCALL, tracee->tid, 0, signal))
-		return gone(tracee->tid);
+		return procfs_gone(tracee->tid);
 	return await(&tracee->tid, call == SYS_execve || call == SYS_execveat, UINT64_MAX, deadline, stop);
 }
 
 struct error *tracee_deliver(struct tracee *tracee, int signal)
 {
 	if (!thread_registers_set(tracee->tid, &tracee->registers))
-		return gone(tracee->tid);
+		return procfs_gone(tracee->tid);
 	tracee_interrupt(tracee->tid);
 	ptrace(PTRACE_CONT, tracee->tid, 0, signal);
 	return tracee_await_stop(tracee, UINT64_MAX);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
@@ -11,6 +12,7 @@
 
 /* A slot is claimed for a moment only. */
 #define LONGEST_CLAIM SECOND
+#define CONTROL_FILE_NAME "sonde-control"
 #define LARGEST_COUNT ((uint64_t)1 << 40)
 
 static void wake(uint32_t *futex)
@@ -146,4 +148,13 @@ bool control_page_take_count(uint64_t *word, uint64_t *count)
 	uint64_t units = (held - COUNT_START) * COUNT_UNIT_INVERSE;
 	*count = units <= LARGEST_COUNT ? units : 0;
 	return units <= LARGEST_COUNT;
+}
+
+bool control_page_is_mapped(const struct control_page *page, const struct maps *maps)
+{
+	vec_for_each(mapping, &maps->list) {
+		if (mapping->inode == page->file.inode && strstr(mapping->path, CONTROL_FILE_NAME))
+			return true;
+	}
+	return false;
 }

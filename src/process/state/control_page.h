@@ -4,10 +4,9 @@
 
 #include <pthread.h>
 
+#include "process/procfs/maps.h"
 #include "process/state/shared_file.h"
 #include "runtime/control.h"
-
-#define CONTROL_FILE_NAME "sonde-control"
 
 struct control_page {
 	struct shared_file file;
@@ -22,6 +21,7 @@ struct control_page {
 /* The file's name tells a daemon's identity, if there is one. */
 struct error *control_page_init(struct control_page *page, const char *identity);
 void control_page_deinit(struct control_page *page);
+bool control_page_is_mapped(const struct control_page *page, const struct maps *maps);
 /* Copies out a posted request. Any traced program can have written it. */
 bool control_page_peek(const struct control_page *page, size_t slot, struct mailbox_request *request);
 /* Lets the thread that posted it go on. */

@@ -1,16 +1,19 @@
 /* The state behind probing.h, and one visit to one process. */
 #pragma once
 
-#include "base/map.h"
 #include "process/objects/modules.h"
-#include "process/probing.h"
+#include "process/ptrace/ledger.h"
 #include "process/state/control_page.h"
+#include "process/state/probe_rule.h"
 
 struct resolution;
 
 struct rule {
 	struct probe_rule *given;
 	VEC(struct resolution *) resolutions;
+	/* Only while Sonde checks the rules before it attaches: */
+	bool is_found;	       /* in some process */
+	struct error *verdict; /* why the probe is wrong, in the first process where it is */
 };
 
 /* A rule, as it applies to the process that is being visited. */
@@ -82,38 +85,7 @@ void probing_notice(struct probing *probing, const char *format, ...) PRINTF_LIK
  * thread's process; with 0, into all. */
 void probing_note_gap(struct probing *probing, pid_t tid, const char *format, ...) PRINTF_LIKE(3);
 
-/* Between visits: closes the objects that the cache lets go of, and drops what was resolved against them. */
-void probing_trim_objects(struct probing *probing);
 void probing_set_request_timeout(struct probing *probing, uint32_t milliseconds);
 #define REQUEST_TIMEOUT_MS 10000
 
-/* rule_selection.c: fills in the visit's rules. */
-struct error *update_choose_rules(struct update *update);
-
-/* update.c */
-/* Brings the patches of the open target in line with the rules and its objects. */
-struct error *update_process(struct update *update);
-/* Only resolves the rules there, and gives each the error, if any. */
-struct error *update_resolve(struct update *update, struct error **errors, bool *found);
-/* Restores every patched byte, and takes the shared memory out. */
-struct error *update_restore(struct update *update);
-
-/* retry.c */
 void update_deinit(struct update *update);
-/* A library can come before the loader is hooked, so this syncs again if the objects have changed meanwhile.
- */
-struct error *update_attach(struct update *update, void *unused);
-/* The object's own choice for an IFUNC: see struct resolve_scope. */
-struct error *update_choose_ifunc(void *context, struct object *object, uint64_t resolver, uint64_t *chosen);
-/* Runs the step in episodes, with a fresh visit each time, until it is no longer ERROR_NOT_READY. */
-struct error *update_with_retries(const struct update *initial, pid_t tid,
-				  struct error *(*work)(struct update *, void *), void *context);
-
-/* follow.c */
-/* With `execs_only`, leaves the loader's requests waiting. */
-void follow_requests(struct probing *probing, bool execs_only);
-/* Takes a checked count of the mailbox. One that was written over gives 0, and a gap. */
-uint64_t follow_take_count(struct probing *probing, uint64_t *word);
-/* Runs a held thread to the end of its exec, and syncs there. `has_run` is false if the exec failed. */
-struct error *follow_exec(struct update *update, struct tracee *thread, bool gives_up, bool *has_run);
-bool maps_control_page(const struct probing *probing, const struct maps *maps);

@@ -8,8 +8,6 @@
 
 /* Chooses the place, and writes nothing. It becomes the target's `bootstrap_code`, unless that is set. */
 void spare_text_choose(struct target *target, const struct modules *modules);
-/* Sees to it that the code is at `bootstrap_code`. The thread must be held. */
-struct error *spare_text_write(struct target *target, pid_t tid);
 /*
  * Restores the bytes. Threads that may be there are moved to the runtime, which takes a stop of all; with no
  * runtime, the code stays for them.

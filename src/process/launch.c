@@ -12,9 +12,10 @@
 #include "base/file.h"
 #include "base/guarded.h"
 #include "base/quantity.h"
+#include "process/following/follow.h"
+#include "process/probing.h"
 #include "process/procfs/exec_file.h"
 #include "process/ptrace/sandbox.h"
-#include "process/state/state.h"
 
 static struct error *check_program(const char *name)
 {
@@ -75,7 +76,6 @@ static struct error *start_child(void *context)
 						       .inherited_forbidden = sandbox_judge_own(),
 						       .target = TARGET_INIT };
 	struct tracee thread;
-	bool has_run;
 	scoped_error struct error *refusal = tracee_stop(start->pid, 10 * SECOND, &thread);
 	if (refusal)
 		return start->may_go_unprobed && refusal->kind == ERROR_DENIED
@@ -83,7 +83,7 @@ static struct error *start_child(void *context)
 			       : take(refusal);
 	if (send(start->line, "", 1, MSG_NOSIGNAL) != 1)
 		return error_system("cannot start the command");
-	struct error *error = follow_exec(&update, &thread, false, &has_run);
+	struct error *error = follow_exec(&update, &thread, false);
 	/* It must not get to run. */
 	if (error && error->kind != ERROR_GONE)
 		kill(start->pid, SIGKILL);

@@ -1,4 +1,4 @@
-#include "process/ptrace/spare_text.h"
+#include "process/inject/spare_text.h"
 
 #include <libelf.h>
 #include <string.h>
@@ -6,17 +6,6 @@
 
 #include "process/ptrace/all_stop.h"
 #include "process/ptrace/text_write.h"
-#include "runtime/image.h"
-
-static const uint8_t *bootstrap_code(void)
-{
-	return runtime_image + runtime_header()->system_call;
-}
-
-static size_t bootstrap_size(void)
-{
-	return runtime_header()->bootstrap_end - runtime_header()->system_call;
-}
 
 /* Takes the place, unless it holds something other than the file's bytes and what a killed Sonde has left. */
 static bool take_place(struct target *target, uint64_t address, const uint8_t *file, size_t file_size,
@@ -76,19 +65,6 @@ void spare_text_choose(struct target *target, const struct modules *modules)
 	choose(target, modules);
 	if (!target->bootstrap_code)
 		target->bootstrap_code = target->spare_text.address;
-}
-
-struct error *spare_text_write(struct target *target, pid_t tid)
-{
-	struct spare_text *spare_text = &target->spare_text;
-	if (!target->bootstrap_code)
-		return error_new(ERROR_UNSUPPORTED, "process %d has no spare bytes of code to start from",
-				 target->pid);
-	if (target->bootstrap_code != spare_text->address || spare_text->is_written)
-		return NULL;
-	TRY(text_write(target, tid, spare_text->address, bootstrap_code(), bootstrap_size()));
-	spare_text->is_written = true;
-	return NULL;
 }
 
 static struct error *restore(struct target *target, pid_t tid)

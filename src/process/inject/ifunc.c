@@ -1,19 +1,7 @@
-/* Makes a visit to a process, again and again if need be, and asks the process what only it knows. */
-#include "base/quantity.h"
+#include "process/inject/ifunc.h"
+
 #include "process/inject/injection.h"
 #include "process/ptrace/remote_call.h"
-
-#define RETRY_DEADLINE (10 * SECOND)
-
-void update_deinit(struct update *update)
-{
-	target_deinit(&update->target);
-	modules_deinit(&update->modules);
-	map_deinit(&update->unrelocated);
-	map_deinit(&update->candidates);
-	vec_deinit(&update->rules);
-	error_destroy(update->ifunc_error);
-}
 
 struct resolver_call {
 	const struct module *module;
@@ -69,55 +57,4 @@ struct error *update_choose_ifunc(void *context, struct object *object, uint64_t
 	if (update->ifunc_error)
 		return error_new(ERROR_NOT_READY, "the process cannot be asked");
 	return module_own_choice(module, implementation, chosen);
-}
-
-struct error *update_attach(struct update *update, void *unused)
-{
-	(void)unused;
-	TRY(update_process(update));
-	scoped(modules_deinit) struct modules now = { 0 };
-	TRY(maps_read(update->target.tid, &update->target.maps));
-	TRY(modules_find(&update->target, &update->probing->objects, &now));
-	if (modules_hash(&now) == modules_hash(&update->modules))
-		return NULL;
-	modules_deinit(&update->modules);
-	return update_process(update);
-}
-
-struct attempt {
-	const struct update *initial;
-	pid_t tid;
-	uint64_t stop_timeout;
-	struct error *(*work)(struct update *update, void *context);
-	void *context;
-};
-
-static struct error *run_attempt(void *context)
-{
-	const struct attempt *attempt = context;
-	scoped(update_deinit) struct update update = *attempt->initial;
-	update.target = (struct target)TARGET_INIT;
-	update.target.stop_timeout = attempt->stop_timeout;
-	TRY(target_open(attempt->tid, true, &update.target));
-	return attempt->work(&update, attempt->context);
-}
-
-struct error *update_with_retries(const struct update *initial, pid_t tid,
-				  struct error *(*work)(struct update *, void *), void *context)
-{
-	struct attempt attempt = { initial, tid, 2 * MILLISECOND, work, context };
-	for (uint64_t deadline = monotonic_now() + RETRY_DEADLINE;;
-	     attempt.stop_timeout += attempt.stop_timeout / 4) {
-		struct error *error = ptrace_session_run(run_attempt, &attempt);
-		/* One thread that has ended is not the end of the process. */
-		struct procfs_stat stat;
-		bool lives = error && error->kind == ERROR_GONE && procfs_stat(tid, &stat) &&
-			     (!procfs_is_dead(&stat) || procfs_status_number(tid, "Threads", 0) > 1);
-		if (!error || (error->kind != ERROR_NOT_READY && !lives) || monotonic_now() > deadline)
-			return error;
-		error_destroy(error);
-		/* The thread that would not stop may be the parent of a vfork child that waits for Sonde. */
-		follow_requests(initial->probing, true);
-		sleep_for(MIN(attempt.stop_timeout / 4, 50 * MILLISECOND));
-	}
 }

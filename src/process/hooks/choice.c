@@ -2,40 +2,15 @@
  * Whether a site can be patched depends on its neighbours, and a function's exits are all or nothing. So the
  * hooks are listed and patches chosen, what was refused is struck out, and that repeats until nothing is.
  */
-#include "process/hooks/hook_set.h"
+#include "process/hooks/choice.h"
 
 #include <inttypes.h>
 
 #include "arch/ranges.h"
-#include "resolve/code/object_code.h"
+#include "process/hooks/system_hooks.h"
+#include "process/inject/ifunc.h"
 
 #define CONFIRMING_READS 8
-
-static const char *refusal_at(const struct module_hooks *hooks, uint64_t address)
-{
-	return (const char *)map_get(&hooks->refusals, address);
-}
-
-bool hooks_add(struct module_hooks *hooks, struct hook_spec spec)
-{
-	if (refusal_at(hooks, spec.address))
-		return false;
-	spec.order = hooks->list.count;
-	vec_push(&hooks->list, spec);
-	return true;
-}
-
-struct error *hooks_load_code(struct module_hooks *hooks)
-{
-	return hooks->code ? NULL : object_code(hooks->module->object, &hooks->code);
-}
-
-const struct object_syscalls *hooks_find_syscalls(struct module_hooks *hooks)
-{
-	const struct object_syscalls *found = object_syscalls(hooks->module->object);
-	hooks->code = hooks->code ?: found->code;
-	return found;
-}
 
 static struct module_hooks *hooks_of(const struct hook_set *hooks, const struct module *module)
 {
