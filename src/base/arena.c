@@ -58,9 +58,6 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_format(struct arena *arena, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *text = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *text = xformat_arguments(format);
 	return arena_strdup(arena, text);
 }

@@ -30,10 +30,7 @@ void buffer_append_text(struct buffer *buffer, const char *text)
 
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *text = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *text = xformat_arguments(format);
 	buffer_append_text(buffer, text);
 }
 

@@ -5,20 +5,11 @@
 
 #include "base/buffer.h"
 
-#define FORMATTED(format)                                      \
-	({                                                     \
-		va_list arguments;                             \
-		va_start(arguments, format);                   \
-		char *formatted = xvformat(format, arguments); \
-		va_end(arguments);                             \
-		formatted;                                     \
-	})
-
 struct error *error_new(enum error_kind kind, const char *format, ...)
 {
 	struct error *error = xalloc(1, sizeof(*error));
 	error->kind = kind;
-	error->message = FORMATTED(format);
+	error->message = xformat_arguments(format);
 	return error;
 }
 
@@ -40,7 +31,7 @@ static enum error_kind kind_of_number(int number)
 struct error *error_system(const char *format, ...)
 {
 	int number = errno;
-	scoped_free char *what = FORMATTED(format);
+	scoped_free char *what = xformat_arguments(format);
 	struct error *error = error_new(kind_of_number(number), "%s: %s", what, strerror(number));
 	error->number = number;
 	return error;
@@ -50,7 +41,7 @@ struct error *error_prefix(struct error *error, const char *format, ...)
 {
 	if (!error)
 		return NULL;
-	scoped_free char *prefix = FORMATTED(format);
+	scoped_free char *prefix = xformat_arguments(format);
 	scoped_free char *old = error->message;
 	error->message = xformat("%s: %s", prefix, old);
 	return error;
@@ -60,7 +51,7 @@ struct error *error_hint(struct error *error, const char *format, ...)
 {
 	if (!error)
 		return NULL;
-	scoped_free char *hint = FORMATTED(format);
+	scoped_free char *hint = xformat_arguments(format);
 	scoped_free char *old = error->message;
 	error->message = xformat("%s; %s", old, hint);
 	return error;
@@ -99,7 +90,7 @@ void say_in_passing(const char *line)
 
 void say(const char *format, ...)
 {
-	scoped_free char *message = FORMATTED(format);
+	scoped_free char *message = xformat_arguments(format);
 	scoped(buffer_deinit) struct buffer line = { 0 };
 	for (const unsigned char *at = (const unsigned char *)message; *at; at++) {
 		if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7f)

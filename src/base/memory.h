@@ -32,6 +32,16 @@ char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull, 
 char *xformat(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull, malloc));
 char *xvformat(const char *format, va_list arguments) __attribute__((returns_nonnull, malloc));
 
+/* In a function whose parameters end with `format, ...`: xformat() of those. */
+#define xformat_arguments(format) \
+	({ \
+		va_list arguments; \
+		va_start(arguments, format); \
+		char *formatted = xvformat(format, arguments); \
+		va_end(arguments); \
+		formatted; \
+	})
+
 /* `scoped(buffer_deinit) struct buffer text = { 0 };` calls buffer_deinit(&text) when the scope ends. */
 #define scoped(function) __attribute__((cleanup(function)))
 #define scoped_free scoped(scoped_free_at)

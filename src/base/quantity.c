@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 
 #define DIGITS "0123456789"
 
@@ -70,8 +69,13 @@ uint64_t monotonic_now(void)
 	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+struct timespec timespec_from_ns(uint64_t nanoseconds)
+{
+	return (struct timespec){ (time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND) };
+}
+
 void sleep_for(uint64_t nanoseconds)
 {
-	struct timespec span = { (time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND) };
+	struct timespec span = timespec_from_ns(nanoseconds);
 	nanosleep(&span, NULL);
 }

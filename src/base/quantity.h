@@ -1,6 +1,8 @@
 /* Counts, sizes and durations as people type them, and the time now. */
 #pragma once
 
+#include <time.h>
+
 #include "base/error.h"
 
 #define MICROSECOND ((uint64_t)1000)
@@ -16,4 +18,5 @@ struct error *parse_duration(const char *text, uint64_t *nanoseconds);
 
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t monotonic_now(void);
+struct timespec timespec_from_ns(uint64_t nanoseconds);
 void sleep_for(uint64_t nanoseconds);

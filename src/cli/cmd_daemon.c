@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "cli/options.h"
 #include "daemon/daemon.h"
-#include "daemon/lists.h"
+#include "base/text.h"
 #include "kernel/access_group.h"
 
 enum {
@@ -20,7 +20,7 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static struct error *start(bool stays_in_foreground, const text_list *debug_folders, const char *group)
+static struct error *start(bool stays_in_foreground, const string_list *debug_folders, const char *group)
 {
 	if (group && geteuid())
 		return error_new(ERROR_DENIED, "only root's daemon serves a tracing group; use sudo");
@@ -41,7 +41,7 @@ static struct error *start(bool stays_in_foreground, const text_list *debug_fold
 
 static struct error *start_or_stop(int argc, char **argv)
 {
-	scoped(text_list_deinit) text_list debug_folders = { 0 };
+	scoped(string_list_deinit) string_list debug_folders = { 0 };
 	bool stays_in_foreground = false;
 	bool stops = false;
 	const char *group = NULL;

@@ -6,7 +6,6 @@ command_sources = files(
   'cmd_export.c',
   'cmd_record.c',
   'cmd_trace.c',
-  'descriptors.c',
   'cmd_doctor.c',
   'doctor_checks.c',
   'doctor_code_writes.c',

@@ -78,10 +78,7 @@ json_object *answer_item(json_object *answer, const char *key, size_t index)
 
 void print_line(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *line = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *line = xformat_arguments(format);
 	for (const unsigned char *at = (const unsigned char *)line; *at; at++) {
 		if ((*at < ' ' && *at != '\t') || *at == 0x7f)
 			printf("\\x%02x", *at);

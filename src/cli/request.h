@@ -3,7 +3,7 @@
 
 #include "analyze/live.h"
 #include "cli/command.h"
-#include "cli/descriptors.h"
+#include "base/descriptors.h"
 #include "session/session.h"
 
 #define REQUEST_HELP_SOURCES                                                                        \

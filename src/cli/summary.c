@@ -61,7 +61,7 @@ static char *why_none(const struct request *request, const struct session_source
 /* Prints each gap, and returns the words about losses for the summary's last line. */
 static char *sum_up_losses(const struct session *session, struct recorder_totals total)
 {
-	scoped(reason_list_deinit) reason_list gaps = { 0 };
+	scoped(string_list_deinit) string_list gaps = { 0 };
 	session_list_gaps(session, &gaps);
 	vec_for_each(reason, &gaps)
 		say("gap: %s", *reason);

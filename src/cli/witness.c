@@ -26,7 +26,7 @@
 #include "base/bundle.h"
 #include "base/file.h"
 #include "base/vec.h"
-#include "cli/descriptors.h"
+#include "base/descriptors.h"
 
 #define NAME "signal-witness"
 #define ANSWER_TIMEOUT_MS 2000

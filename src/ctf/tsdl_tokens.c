@@ -7,10 +7,7 @@
 void tsdl_fail(struct tsdl *parser, const char *format, ...)
 {
 	if (!parser->error) {
-		va_list arguments;
-		va_start(arguments, format);
-		scoped_free char *message = xvformat(format, arguments);
-		va_end(arguments);
+		scoped_free char *message = xformat_arguments(format);
 		size_t line = 1;
 		for (const char *at = parser->start; at < parser->token_start; at++)
 			line += *at == '\n';

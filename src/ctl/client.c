@@ -9,7 +9,7 @@
 
 #define OPTIONS_SIZE_LIMIT 4096
 
-/* The daemon's codes go by these names too. */
+/* These are the names of the errors in the protocol too. */
 static const char *const code_names[] = {
 	[SONDE_CTL_OK] = "ok",
 	[SONDE_CTL_INVALID] = "invalid",
@@ -34,8 +34,6 @@ static const char *const code_names[] = {
 	[SONDE_CTL_NEEDS_CHANNEL] = "needs_channel",
 	[SONDE_CTL_BAD_FILTER] = "bad_filter",
 };
-_Static_assert(COUNT_OF(code_names) == PROTOCOL_ERROR_COUNT + 3,
-	       "every error of the protocol needs a public code, beside ok, no_daemon and no_answer");
 
 const char *sonde_ctl_code_name(enum sonde_ctl_code code)
 {
@@ -45,12 +43,6 @@ const char *sonde_ctl_code_name(enum sonde_ctl_code code)
 const char *sonde_ctl_version(void)
 {
 	return SONDE_VERSION;
-}
-
-const char *attribute_name(enum sonde_ctl_attribute attribute)
-{
-	static const char *const names[] = { "pid", "vpid", "uid", "vuid", "gid", "vgid" };
-	return (size_t)attribute < COUNT_OF(names) ? names[attribute] : NULL;
 }
 
 struct error *client_copy_options(void *ours, size_t size, const void *theirs)

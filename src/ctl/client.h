@@ -1,8 +1,6 @@
 /* Inside libsonde-ctl: the handle, and one exchange with the daemon. */
 #pragma once
 
-#include <sonde/ctl.h>
-
 #include "ctl/wire.h"
 
 struct sonde_ctl {
@@ -15,9 +13,6 @@ struct sonde_ctl {
 	struct json_object *reply;
 	struct json_object *result; /* in the reply; NULL after a failure */
 };
-
-/* NULL if there is no such attribute. */
-const char *attribute_name(enum sonde_ctl_attribute attribute);
 
 /* What sonde_set_tracing_group() was given, or NULL. The caller frees it. */
 char *client_tracing_group(void);

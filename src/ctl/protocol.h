@@ -3,7 +3,7 @@
  *
  * On a Unix stream socket, each message is a 32-bit little-endian length and that many bytes of JSON, an
  * object. A request has "version", "request" and the members listed below; a reply has "result", an object,
- * or "error", with "code" (a name from PROTOCOL_ERRORS) and "message". Either may have "warnings", an array
+ * or "error", with "code" (as sonde_ctl_code_name() gives it) and "message". Either may have "warnings", an array
  * of texts for the user. The version changes only if an old peer would misread a message. An unknown member
  * of a reply is ignored; one of a request is refused by name. Paths are absolute, sizes in bytes and times in
  * microseconds.
@@ -18,12 +18,6 @@
 #define PROTOCOL_RULE_TYPES "tracepoint", "probe", "function", "syscall", "uprobe"
 
 /* clang-format off */
-/* needs_channel: none was named, and the session has others than the default. bad_filter: it does not parse. */
-#define PROTOCOL_ERRORS(X)                                                                                     \
-	X(invalid) X(unsupported) X(denied) X(no_session) X(no_channel) X(no_rule) X(no_output) X(exists)     \
-	X(already_started) X(already_stopped) X(already_enabled) X(already_tracked) X(not_tracked) X(bad_probe) \
-	X(wrong_state) X(system) X(version) X(needs_channel) X(bad_filter)
-
 /*
  * X(name, members), where a member is NAME:TYPE, with '?' after it if it may be left out. The types are s (text),
  * n (a number, 0 or more), b (true or false), S and N (arrays of texts, and of numbers).

@@ -12,10 +12,14 @@
 
 #define AS_REQUEST_NAME(name, members) #name,
 #define AS_MEMBERS(name, members) (members),
-#define AS_ERROR_NAME(name) #name,
 const char *const protocol_request_names[REQUEST_COUNT] = { PROTOCOL_REQUESTS(AS_REQUEST_NAME) };
-const char *const protocol_error_names[PROTOCOL_ERROR_COUNT] = { PROTOCOL_ERRORS(AS_ERROR_NAME) };
 static const char *const request_members[REQUEST_COUNT] = { PROTOCOL_REQUESTS(AS_MEMBERS) };
+
+const char *attribute_name(enum sonde_ctl_attribute attribute)
+{
+	static const char *const names[] = { "pid", "vpid", "uid", "vuid", "gid", "vgid" };
+	return (size_t)attribute < COUNT_OF(names) ? names[attribute] : NULL;
+}
 
 static struct error *socket_error(const char *doing)
 {
@@ -144,15 +148,11 @@ static char *next_member(const char **members, char *type, bool *is_optional)
 	return xstrndup(name, colon - name);
 }
 
-static bool is_member(const char *members, const char *wanted)
+static bool is_member(const char *members, const char *name)
 {
-	for (;;) {
-		char type;
-		bool is_optional;
-		scoped_free char *name = next_member(&members, &type, &is_optional);
-		if (!name || !strcmp(name, wanted))
-			return name != NULL;
-	}
+	scoped_free char *list = xformat(" %s", members);
+	scoped_free char *wanted = xformat(" %s:", name);
+	return !strchr(name, ':') && strstr(list, wanted);
 }
 
 static struct error *check_members(struct json_object *request, const char *members)

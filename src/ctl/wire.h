@@ -2,6 +2,7 @@
 #pragma once
 
 #include <json-c/json.h>
+#include <sonde/ctl.h>
 
 #include "base/error.h"
 #include "ctl/protocol.h"
@@ -12,14 +13,9 @@ enum protocol_request {
 };
 #undef AS_REQUEST
 
-#define AS_ERROR(name) PROTOCOL_ERROR_##name,
-enum protocol_error {
-	PROTOCOL_ERRORS(AS_ERROR) PROTOCOL_ERROR_COUNT
-};
-#undef AS_ERROR
-
 extern const char *const protocol_request_names[REQUEST_COUNT];
-extern const char *const protocol_error_names[PROTOCOL_ERROR_COUNT];
+/* The attribute's name in the protocol, or NULL if there is no such attribute. */
+const char *attribute_name(enum sonde_ctl_attribute attribute);
 
 DEFINE_SCOPED(struct json_object, json_object_put)
 #define scoped_json scoped(json_object_put_at)

@@ -3,33 +3,30 @@
 #include <inttypes.h>
 
 /* A code travels in the error's `number`, below every errno. */
-struct error *refusal_new(enum protocol_error code, const char *format, ...)
+struct error *refusal_new(enum sonde_ctl_code code, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *message = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *message = xformat_arguments(format);
 	struct error *error = error_new(ERROR_USAGE, "%s", message);
-	error->number = -1 - (int)code;
+	error->number = -(int)code;
 	return error;
 }
 
-static enum protocol_error code_of(const struct error *error)
+static enum sonde_ctl_code code_of(const struct error *error)
 {
 	if (error->number < 0)
-		return -1 - error->number;
+		return -error->number;
 	if (error->number)
-		return PROTOCOL_ERROR_system;
+		return SONDE_CTL_SYSTEM;
 	switch (error->kind) {
 	case ERROR_USAGE:
 	case ERROR_DAMAGED:
-		return PROTOCOL_ERROR_invalid;
+		return SONDE_CTL_INVALID;
 	case ERROR_UNSUPPORTED:
-		return PROTOCOL_ERROR_unsupported;
+		return SONDE_CTL_UNSUPPORTED;
 	case ERROR_DENIED:
-		return PROTOCOL_ERROR_denied;
+		return SONDE_CTL_DENIED;
 	default:
-		return PROTOCOL_ERROR_system;
+		return SONDE_CTL_SYSTEM;
 	}
 }
 
@@ -63,7 +60,7 @@ bool call_flag(const struct call *call, const char *member)
 	return json_object_get_boolean(member_of(call, member));
 }
 
-void call_texts(const struct call *call, const char *member, text_list *texts)
+void call_texts(const struct call *call, const char *member, string_list *texts)
 {
 	struct json_object *array = member_of(call, member);
 	for (size_t i = 0; i < length_of(array); i++)
@@ -74,11 +71,11 @@ struct error *call_pids(const struct call *call, struct id_list *pids)
 {
 	struct json_object *array = member_of(call, "pids");
 	if (length_of(array) > ID_LIMIT)
-		return refuse(invalid, "too many pids; the limit is %d", ID_LIMIT);
+		return refuse(INVALID, "too many pids; the limit is %d", ID_LIMIT);
 	for (size_t i = 0; i < length_of(array); i++) {
 		int64_t pid = json_object_get_int64(json_object_array_get_idx(array, i));
 		if (!pid || pid > INT32_MAX)
-			return refuse(invalid, "%" PRId64 " is not a pid", pid);
+			return refuse(INVALID, "%" PRId64 " is not a pid", pid);
 		id_list_add(pids, pid);
 	}
 	return NULL;
@@ -88,16 +85,13 @@ struct error *call_path(const struct call *call, const char *member, const char 
 {
 	*path = call_text(call, member);
 	if (*path && **path != '/')
-		return refuse(invalid, "'%s' must be an absolute path, and '%s' is not", member, *path);
+		return refuse(INVALID, "'%s' must be an absolute path, and '%s' is not", member, *path);
 	return NULL;
 }
 
 void call_warn(struct call *call, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *text = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *text = xformat_arguments(format);
 	if (!call) {
 		say("%s", text);
 		return;
@@ -112,7 +106,7 @@ bool call_answer(struct call *call, struct error *error)
 	scoped_json struct json_object *reply = json_object_new_object();
 	if (error) {
 		struct json_object *details = json_object_new_object();
-		put_text(details, "code", protocol_error_names[code_of(error)]);
+		put_text(details, "code", sonde_ctl_code_name(code_of(error)));
 		put_text(details, "message", error->message);
 		json_object_object_add(reply, "error", details);
 		error_destroy(error);
@@ -146,3 +140,11 @@ struct json_object *put_array(struct json_object *object, const char *name)
 	json_object_object_add(object, name, array);
 	return array;
 }
+
+struct json_object *add_object(struct json_object *array)
+{
+	struct json_object *object = json_object_new_object();
+	json_object_array_add(array, object);
+	return object;
+}
+

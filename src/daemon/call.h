@@ -19,8 +19,8 @@ struct call {
 };
 
 /* An error that is answered with this code. Any other gets a code by its kind. */
-struct error *refusal_new(enum protocol_error code, const char *format, ...) PRINTF_LIKE(2) MAKES_ERROR;
-#define refuse(code, ...) refusal_new(PROTOCOL_ERROR_##code, __VA_ARGS__)
+struct error *refusal_new(enum sonde_ctl_code code, const char *format, ...) PRINTF_LIKE(2) MAKES_ERROR;
+#define refuse(code, ...) refusal_new(SONDE_CTL_##code, __VA_ARGS__)
 
 /* A member that was left out is NULL, 0, false or empty. */
 bool call_has(const struct call *call, const char *member);
@@ -28,7 +28,7 @@ const char *call_text(const struct call *call, const char *member);
 uint64_t call_number(const struct call *call, const char *member);
 bool call_flag(const struct call *call, const char *member);
 /* The caller owns the copies. */
-void call_texts(const struct call *call, const char *member, text_list *texts);
+void call_texts(const struct call *call, const char *member, string_list *texts);
 struct error *call_pids(const struct call *call, struct id_list *pids);
 struct error *call_path(const struct call *call, const char *member, const char **path);
 
@@ -45,6 +45,8 @@ void put_number(struct json_object *object, const char *name, uint64_t number);
 void put_flag(struct json_object *object, const char *name, bool flag);
 /* Returns the new array, which the object owns. */
 struct json_object *put_array(struct json_object *object, const char *name);
+/* Appends a new object to the array, which owns it, and returns it. */
+struct json_object *add_object(struct json_object *array);
 
 #define AS_HANDLER(name, members) struct error *handle_##name(struct call *call);
 PROTOCOL_REQUESTS(AS_HANDLER)

@@ -84,7 +84,7 @@ void channels_destroy(struct daemon_channel *channel)
 	vec_for_each(rule, &channel->rules)
 		rules_destroy(*rule);
 	vec_deinit(&channel->rules);
-	text_list_deinit(&channel->contexts);
+	string_list_deinit(&channel->contexts);
 	id_list_deinit(&channel->pids);
 	free(channel->name);
 	free(channel);
@@ -98,9 +98,9 @@ static struct error *create(struct call *call, const char *name, struct channel_
 	struct daemon_session *session = call->session;
 	TRY(registry_check_name("channel", name));
 	if (*name == '.')
-		return refuse(invalid, "a channel's name may not begin with '.', as '%s' does", name);
+		return refuse(INVALID, "a channel's name may not begin with '.', as '%s' does", name);
 	if (session->channels.count == CHANNEL_LIMIT)
-		return refuse(invalid, "a session can have %d channels at most", CHANNEL_LIMIT);
+		return refuse(INVALID, "a session can have %d channels at most", CHANNEL_LIMIT);
 	scoped(channels_destroy_at) struct daemon_channel *channel = xalloc(1, sizeof(*channel));
 	*channel = (struct daemon_channel){
 		.name = xstrdup(name), .domain = call->domain, .settings = settings, .is_enabled = true
@@ -118,7 +118,7 @@ struct error *channels_choose(struct call *call, bool creates, struct daemon_cha
 	const struct daemon_session *session = call->session;
 	const char *name = call_text(call, "channel");
 	if (!name && channels_in_domain(session, call->domain) > (find(call, DEFAULT_CHANNEL) ? 1 : 0))
-		return refuse(needs_channel,
+		return refuse(NEEDS_CHANNEL,
 			      "session '%s' has a channel other than " DEFAULT_CHANNEL
 			      "; name one with --channel",
 			      session->name);
@@ -134,7 +134,7 @@ struct error *channels_choose(struct call *call, bool creates, struct daemon_cha
 		if ((*other)->domain == call->domain)
 			nearest_offer(&nearest, (*other)->name);
 	}
-	return nearest_hint(&nearest, refuse(no_channel, "session '%s' has no %schannel '%s'", session->name,
+	return nearest_hint(&nearest, refuse(NO_CHANNEL, "session '%s' has no %schannel '%s'", session->name,
 					     call->domain == DOMAIN_KERNEL ? "kernel " : "", name));
 }
 
@@ -153,22 +153,22 @@ static struct error *read_sizes(struct call *call, struct channel_settings *sett
 	read_power_of_two(call, "subbuf_size", "--subbuf-size", &settings->sub_buffer_size);
 	read_power_of_two(call, "num_subbuf", "--num-subbuf", &settings->sub_buffer_count);
 	if (settings->sub_buffer_size < CHANNEL_PAGE)
-		return refuse(invalid, "--subbuf-size must be %d or more", CHANNEL_PAGE);
+		return refuse(INVALID, "--subbuf-size must be %d or more", CHANNEL_PAGE);
 	if (settings->sub_buffer_count == 1 && !settings->overwrites) {
 		call_warn(call, "--num-subbuf is raised to the least, 2");
 		settings->sub_buffer_count = 2;
 	}
 	if (settings->sub_buffer_count < 2)
-		return refuse(invalid, "--num-subbuf must be 2 or more");
+		return refuse(INVALID, "--num-subbuf must be 2 or more");
 	if (settings->sub_buffer_size > LARGEST_RING / settings->sub_buffer_count)
-		return refuse(invalid, "--subbuf-size times --num-subbuf can be 1G at most");
+		return refuse(INVALID, "--subbuf-size times --num-subbuf can be 1G at most");
 	settings->file_size = call_number(call, "tracefile_size");
 	settings->file_count = call_number(call, "tracefile_count");
 	if (settings->file_count && !settings->file_size)
-		return refuse(invalid, "--tracefile-count needs --tracefile-size");
+		return refuse(INVALID, "--tracefile-count needs --tracefile-size");
 	if (call->session->relay && settings->file_size &&
 	    (!settings->file_count || settings->file_count > RELAY_FILE_LIMIT))
-		return refuse(unsupported,
+		return refuse(UNSUPPORTED,
 			      "for a relay, --tracefile-size needs a --tracefile-count from 1 to %d",
 			      RELAY_FILE_LIMIT);
 	if (settings->file_size && settings->file_size < settings->sub_buffer_size) {
@@ -188,16 +188,16 @@ static struct error *read_settings(struct call *call, struct channel_settings *s
 	settings->blocking_timeout = call_number(call, "blocking_timeout");
 	settings->blocks_forever = call_flag(call, "blocks_forever");
 	if (MAX(MAX(settings->switch_timer, settings->read_timer), settings->blocking_timeout) > UINT32_MAX)
-		return refuse(invalid, "a timer or a timeout can be %" PRIu32 " microseconds at most",
+		return refuse(INVALID, "a timer or a timeout can be %" PRIu32 " microseconds at most",
 			      UINT32_MAX);
 	if (blocks(settings) && call->domain == DOMAIN_KERNEL)
-		return refuse(unsupported, "the kernel cannot wait for room, so --blocking-timeout is for -u "
+		return refuse(UNSUPPORTED, "the kernel cannot wait for room, so --blocking-timeout is for -u "
 					   "only; try a larger --subbuf-size");
 	if (blocks(settings) && !call->session->output)
-		return refuse(invalid, "nothing empties the buffers of a session without a trace on disk, so "
+		return refuse(INVALID, "nothing empties the buffers of a session without a trace on disk, so "
 				       "--blocking-timeout would only hold programs up");
 	if (blocks(settings) && settings->overwrites)
-		return refuse(invalid, "--blocking-timeout and --overwrite contradict each other; give one");
+		return refuse(INVALID, "--blocking-timeout and --overwrite contradict each other; give one");
 	return read_sizes(call, settings);
 }
 
@@ -219,9 +219,9 @@ struct error *handle_enable_channel(struct call *call)
 	if (!channel)
 		return create(call, name, settings, &pids, &channel);
 	if (channel->is_enabled)
-		return refuse(exists, "channel '%s' exists already, and is enabled", name);
+		return refuse(EXISTS, "channel '%s' exists already, and is enabled", name);
 	if (pids.is_limited && !id_list_equals(&pids, &channel->pids))
-		return refuse(invalid, "the processes of channel '%s' cannot change; make another channel",
+		return refuse(INVALID, "the processes of channel '%s' cannot change; make another channel",
 			      name);
 	return set_enabled(call->session, channel, true);
 }

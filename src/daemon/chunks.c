@@ -244,7 +244,7 @@ struct error *chunk_archive(struct daemon_session *session, struct call *call, c
 static struct error *check_relay_clears(const struct daemon_session *session)
 {
 	if (session->live_timer)
-		return refuse(unsupported,
+		return refuse(UNSUPPORTED,
 			      "session '%s' is live, so it cannot be cleared; create it without --live",
 			      session->name);
 	if (!relay_allows_clear(session->relay))

@@ -5,7 +5,7 @@
 #include "daemon/settings.h"
 #include "model/context.h"
 
-typedef VEC(text_list *) context_lists;
+typedef VEC(string_list *) context_lists;
 
 static void collect(struct daemon_channel *channel, const char *event, context_lists *lists)
 {
@@ -35,7 +35,7 @@ static struct error *find_lists(struct call *call, context_lists *lists)
 		}
 	}
 	if (!lists->count)
-		return refuse(no_rule, "%s '%s' has no event '%s'; enable it first",
+		return refuse(NO_RULE, "%s '%s' has no event '%s'; enable it first",
 			      is_named ? "channel" : "session",
 			      is_named ? call_text(call, "channel") : session->name, event);
 	return NULL;
@@ -44,7 +44,7 @@ static struct error *find_lists(struct call *call, context_lists *lists)
 static bool is_everywhere(const context_lists *lists, const char *name)
 {
 	vec_for_each(list, lists) {
-		if (!text_list_has(*list, name))
+		if (!string_list_has(*list, name))
 			return false;
 	}
 	return true;
@@ -52,10 +52,10 @@ static bool is_everywhere(const context_lists *lists, const char *name)
 
 struct error *handle_add_context(struct call *call)
 {
-	scoped(text_list_deinit) text_list names = { 0 };
+	scoped(string_list_deinit) string_list names = { 0 };
 	call_texts(call, "contexts", &names);
 	if (!names.count)
-		return refuse(invalid, "no context was named");
+		return refuse(INVALID, "no context was named");
 	vec_for_each(name, &names) {
 		const struct context *context;
 		TRY(call->domain == DOMAIN_KERNEL ? engine_check_kernel_context(*name)
@@ -65,11 +65,11 @@ struct error *handle_add_context(struct call *call)
 	TRY(find_lists(call, &lists));
 	vec_for_each(name, &names) {
 		if (is_everywhere(&lists, *name))
-			return refuse(exists, "context '%s' has been added already", *name);
+			return refuse(EXISTS, "context '%s' has been added already", *name);
 	}
 	vec_for_each(name, &names) {
 		vec_for_each(list, &lists) {
-			if (!text_list_has(*list, *name))
+			if (!string_list_has(*list, *name))
 				PUBLISH(call->session, vec_push(*list, xstrdup(*name)));
 		}
 	}

@@ -1,6 +1,5 @@
 #include "daemon/daemon.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -8,7 +7,6 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -20,6 +18,7 @@
 #include "daemon/sessions.h"
 #include "daemon/tracing_group.h"
 #include "kernel/access_group.h"
+#include "base/descriptors.h"
 
 #define HOME_CHECK_MS 1000
 /* What a detached daemon tells its starter, in place of an error's message. */
@@ -38,13 +37,6 @@ static int take_signals(void)
 	signal(SIGXFSZ, SIG_IGN);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP }, NULL);
 	return signalfd(-1, &set, SFD_CLOEXEC);
-}
-
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-	if (!getrlimit(RLIMIT_NOFILE, &limit))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 /* Returns why it ended. */
@@ -84,7 +76,7 @@ static struct error *serve(struct home *home, const struct daemon_options *optio
 {
 	/* A schedule's thread may still be letting go of its session as the process exits. */
 	static struct daemon daemon = { .lock = PTHREAD_MUTEX_INITIALIZER };
-	raise_descriptor_limit();
+	descriptors_raise_limit();
 	scoped_close int signals = take_signals();
 	daemon.must_end = eventfd(0, EFD_CLOEXEC);
 	daemon.resolve = options->resolve;
@@ -115,37 +107,24 @@ static struct error *serve(struct home *home, const struct daemon_options *optio
 	return error;
 }
 
-static struct error *leave_surroundings(const struct home *home, int starter)
+static struct error *leave_surroundings(const struct home *home, const descriptor_list *inherited)
 {
 	scoped_close int log = -1;
 	TRY(home_open_log(home, &log));
-	scoped_close int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-	if (dup2(nothing, STDIN_FILENO) < 0 || dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
+	descriptors_let_go(inherited);
+	if (dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
 		return error_system("cannot redirect the daemon's output");
-	const int kept[] = { home->folder, home->lock, starter, log, nothing };
-	DIR *descriptors = opendir("/proc/self/fd");
-	if (!descriptors)
-		return error_system("cannot list the daemon's descriptors in /proc");
-	for (const struct dirent *entry; (entry = readdir(descriptors));) {
-		int descriptor = atoi(entry->d_name);
-		size_t i = 0;
-		while (i < COUNT_OF(kept) && kept[i] != descriptor)
-			i++;
-		if (i == COUNT_OF(kept) && descriptor > STDERR_FILENO && descriptor != dirfd(descriptors))
-			close(descriptor);
-	}
-	closedir(descriptors);
 	return NULL;
 }
 
 /* The second fork leaves a process that leads no session, and so can never gain a terminal. */
-static _Noreturn void serve_detached(struct home *home, const struct daemon_options *options, int starter)
+static _Noreturn void serve_detached(struct home *home, const struct daemon_options *options, const descriptor_list *inherited, int starter)
 {
 	setsid();
 	pid_t child = fork();
 	if (child > 0)
 		_exit(EXIT_SUCCESS);
-	struct error *error = child ? error_system("cannot fork") : leave_surroundings(home, starter);
+	struct error *error = child ? error_system("cannot fork") : leave_surroundings(home, inherited);
 	if (!error)
 		error = serve(home, options, &starter);
 	if (error)
@@ -153,7 +132,7 @@ static _Noreturn void serve_detached(struct home *home, const struct daemon_opti
 	_exit(error_report(error) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static struct error *detach(struct home *home, const struct daemon_options *options)
+static struct error *detach(struct home *home, const struct daemon_options *options, const descriptor_list *inherited)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
@@ -163,8 +142,10 @@ static struct error *detach(struct home *home, const struct daemon_options *opti
 	pid_t child = fork();
 	if (child < 0)
 		return error_system("cannot fork");
-	if (!child)
-		serve_detached(home, options, writer);
+	if (!child) {
+		close(reader);
+		serve_detached(home, options, inherited, writer);
+	}
 	close(take_descriptor(&writer));
 	waitpid(child, NULL, 0);
 	char said[4096] = "";
@@ -174,26 +155,19 @@ static struct error *detach(struct home *home, const struct daemon_options *opti
 	return strcmp(said, READY) ? error_new(ERROR_SYSTEM, "cannot start the daemon: %s", said) : NULL;
 }
 
-/* If one of them is closed, none of the daemon's own descriptors may take its number. */
-static void fill_standard_descriptors(void)
-{
-	int spare;
-	while ((spare = open("/dev/null", O_RDWR)) >= 0 && spare <= STDERR_FILENO)
-		continue;
-	scoped_close_at(&spare);
-}
-
 struct error *daemon_start(const struct daemon_options *options, bool *was_running)
 {
 	scoped(home_deinit) struct home home = HOME_CLOSED;
 	scoped_close int connection = -1;
-	fill_standard_descriptors();
+	scoped_vec descriptor_list inherited = { 0 };
+	if (!descriptors_note(&inherited) && !options->stays_in_foreground)
+		return error_system("cannot list the daemon's descriptors in /proc");
 	TRY(home_open(&home, true));
 	TRY(home_claim(&home, &connection));
 	*was_running = connection >= 0;
 	if (*was_running)
 		return NULL;
-	return options->stays_in_foreground ? serve(&home, options, &(int){ -1 }) : detach(&home, options);
+	return options->stays_in_foreground ? serve(&home, options, &(int){ -1 }) : detach(&home, options, &inherited);
 }
 
 static struct error *ask_to_end(int connection)

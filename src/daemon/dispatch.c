@@ -55,7 +55,7 @@ static struct error *read_domain(struct call *call)
 	if (!name || !strcmp(name, domain_names[DOMAIN_USER]))
 		return NULL;
 	if (strcmp(name, domain_names[DOMAIN_KERNEL]) != 0)
-		return refuse(invalid, "a domain is user or kernel");
+		return refuse(INVALID, "a domain is user or kernel");
 	call->domain = DOMAIN_KERNEL;
 	return group_check(call_text(call, "group"));
 }
@@ -65,7 +65,7 @@ struct error *call_dispatch(struct call *call)
 	enum protocol_request which;
 	scoped_error struct error *error = wire_check_request(call->request, &which);
 	if (error)
-		return error->kind == ERROR_UNSUPPORTED ? refuse(version, "%s", error->message) : take(error);
+		return error->kind == ERROR_UNSUPPORTED ? refuse(VERSION, "%s", error->message) : take(error);
 	TRY(read_domain(call));
 	const struct handler *handler = &handlers[which];
 	if (handler->needs == NEEDS_NOTHING)
@@ -75,7 +75,7 @@ struct error *call_dispatch(struct call *call)
 	call->session = session;
 	if (handler->needs == NEEDS_SESSION)
 		return handler->handle(call);
-	HOLD(&session->turn);
+	scoped_lock(&session->turn);
 	TRY(registry_check_present(session));
 	return handler->handle(call);
 }
@@ -104,7 +104,7 @@ static bool has_active_session(struct daemon *daemon)
 	scoped(registry_release_all) session_list sessions = { 0 };
 	registry_list(daemon, &sessions);
 	vec_for_each(session, &sessions) {
-		HOLD(&(*session)->view);
+		scoped_lock(&(*session)->view);
 		if ((*session)->is_active)
 			return true;
 	}
@@ -114,7 +114,7 @@ static bool has_active_session(struct daemon *daemon)
 struct error *handle_run(struct call *call)
 {
 	if (!call->peer)
-		return refuse(unsupported, "the daemon cannot see this process, which is outside its PID "
+		return refuse(UNSUPPORTED, "the daemon cannot see this process, which is outside its PID "
 					   "namespace; set SONDE_RUNDIR to use a daemon of this one");
 	if (!has_active_session(call->daemon))
 		call_warn(call, "no session is active, so nothing is recorded until 'sonde start'");

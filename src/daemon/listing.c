@@ -6,14 +6,7 @@
 /* Beyond this many in one session, the processes of further rules are only counted. */
 #define PROCESS_ROW_LIMIT 20000
 
-static struct json_object *add_object(struct json_object *array)
-{
-	struct json_object *object = json_object_new_object();
-	json_object_array_add(array, object);
-	return object;
-}
-
-static void put_texts(struct json_object *object, const char *name, const text_list *texts)
+static void put_texts(struct json_object *object, const char *name, const string_list *texts)
 {
 	struct json_object *array = put_array(object, name);
 	vec_for_each(text, texts)
@@ -37,7 +30,7 @@ static void put_tracked(struct json_object *object, const char *name, const stru
 	struct json_object *tracked = json_object_new_object();
 	json_object_object_add(object, name, tracked);
 	for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
-		put_ids(tracked, attribute_names[i], &sets[i], "all");
+		put_ids(tracked, attribute_name(i), &sets[i], "all");
 }
 
 static void describe_status(const struct daemon_rule *rule, struct json_object *object, size_t *rows_left)
@@ -149,7 +142,7 @@ void listing_describe(const struct daemon_session *session, struct json_object *
 
 static struct error *list_one(struct daemon_session *session, struct json_object *array)
 {
-	HOLD(&session->view);
+	scoped_lock(&session->view);
 	TRY(registry_check_present(session));
 	listing_describe(session, add_object(array));
 	return NULL;

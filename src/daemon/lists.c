@@ -64,36 +64,3 @@ bool id_list_equals(const struct id_list *list, const struct id_list *other)
 	       (!count || !memcmp(list->ids.items, other->ids.items, count * sizeof(int64_t)));
 }
 
-void text_list_deinit(text_list *list)
-{
-	vec_for_each(text, list)
-		free(*text);
-	vec_deinit(list);
-}
-
-bool text_list_has(const text_list *list, const char *text)
-{
-	vec_for_each(known, list) {
-		if (!strcmp(*known, text))
-			return true;
-	}
-	return false;
-}
-
-bool text_list_equals(const text_list *list, const text_list *other)
-{
-	bool is_equal = list->count == other->count;
-	for (size_t i = 0; is_equal && i < list->count; i++)
-		is_equal = !strcmp(list->items[i], other->items[i]);
-	return is_equal;
-}
-
-bool texts_are_equal(const char *text, const char *other)
-{
-	return text && other ? !strcmp(text, other) : text == other;
-}
-
-char *text_copy(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}

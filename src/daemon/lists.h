@@ -1,4 +1,4 @@
-/* Small sets of ids, and of texts. */
+/* Sorted sets of process, user or group ids. */
 #pragma once
 
 #include "base/vec.h"
@@ -18,14 +18,3 @@ bool id_list_remove(struct id_list *list, int64_t id);
 /* Keeps only the ids that `other` allows too. */
 void id_list_narrow(struct id_list *list, const struct id_list *other);
 bool id_list_equals(const struct id_list *list, const struct id_list *other);
-
-/* It owns the texts. */
-typedef VEC(char *) text_list;
-
-void text_list_deinit(text_list *list);
-bool text_list_has(const text_list *list, const char *text);
-bool text_list_equals(const text_list *list, const text_list *other);
-
-/* Either may be NULL. */
-bool texts_are_equal(const char *text, const char *other);
-char *text_copy(const char *text_or_null);

@@ -13,7 +13,7 @@ static char *problem_of(const struct daemon_rule *rule)
 	scoped(rule_status_deinit) struct rule_status status = { 0 };
 	if (rule->is_active)
 		engine_rule_status(rule->running, &status);
-	return text_copy(status.problem);
+	return xstrdup_or_null(status.problem);
 }
 
 void outcome_warn_of_problem(const struct daemon_rule *rule, struct call *call)
@@ -137,7 +137,7 @@ void outcome_warn_of_losses(const struct daemon_session *session, struct call *c
 				  totals.lost - channel->lost_when_cleared, channel->name,
 				  cure_for_losses(session, channel));
 		streaming_warn_of_losses(session, channel, call);
-		scoped(reason_list_deinit) reason_list gaps = { 0 };
+		scoped(string_list_deinit) string_list gaps = { 0 };
 		recorder_list_gaps(channel->recorder, &gaps);
 		vec_for_each(reason, &gaps)
 			call_warn(call, "gap in channel '%s': %s", channel->name, *reason);

@@ -25,15 +25,15 @@ struct daemon_session *registry_new_session(struct daemon *daemon, const char *n
 struct error *registry_add(struct daemon_session *session)
 {
 	struct daemon *daemon = session->daemon;
-	HOLD(&daemon->lock);
+	scoped_lock(&daemon->lock);
 	if (daemon->is_closing)
-		return refuse(wrong_state, "the daemon is ending; try again");
+		return refuse(WRONG_STATE, "the daemon is ending; try again");
 	vec_for_each(other, &daemon->sessions) {
 		if (!strcmp((*other)->name, session->name))
-			return refuse(exists, "a session named '%s' exists already", session->name);
+			return refuse(EXISTS, "a session named '%s' exists already", session->name);
 	}
 	if (daemon->sessions.count == SESSION_LIMIT)
-		return refuse(invalid, "there are %d sessions, which is the limit; destroy one",
+		return refuse(INVALID, "there are %d sessions, which is the limit; destroy one",
 			      SESSION_LIMIT);
 	session->holders++;
 	vec_push(&daemon->sessions, session);
@@ -42,22 +42,16 @@ struct error *registry_add(struct daemon_session *session)
 
 void registry_remove(struct daemon_session *session)
 {
-	session_list *sessions = &session->daemon->sessions;
-	HOLD(&session->daemon->lock);
-	size_t kept = 0;
-	vec_for_each(other, sessions) {
-		if (*other != session)
-			sessions->items[kept++] = *other;
-	}
-	session->holders -= sessions->count - kept;
-	sessions->count = kept;
+	scoped_lock(&session->daemon->lock);
+	vec_remove_if(other, &session->daemon->sessions, *other == session);
+	session->holders--;
 }
 
 struct error *registry_find(struct daemon *daemon, const char *name, struct daemon_session **found)
 {
-	TRY(strlen(name) > NAME_LIMIT ? refuse(no_session, "no session has so long a name") : NULL);
+	TRY(strlen(name) > NAME_LIMIT ? refuse(NO_SESSION, "no session has so long a name") : NULL);
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = name };
-	HOLD(&daemon->lock);
+	scoped_lock(&daemon->lock);
 	vec_for_each(session, &daemon->sessions) {
 		if (!strcmp((*session)->name, name)) {
 			(*session)->holders++;
@@ -67,33 +61,21 @@ struct error *registry_find(struct daemon *daemon, const char *name, struct daem
 	}
 	vec_for_each(session, &daemon->sessions)
 		nearest_offer(&nearest, (*session)->name);
-	return nearest_hint(&nearest, refuse(no_session, "no session named '%s'", name));
+	return nearest_hint(&nearest, refuse(NO_SESSION, "no session named '%s'", name));
 }
 
 void registry_list(struct daemon *daemon, session_list *sessions)
 {
-	HOLD(&daemon->lock);
+	scoped_lock(&daemon->lock);
 	vec_for_each(session, &daemon->sessions) {
 		(*session)->holders++;
 		vec_push(sessions, *session);
 	}
 }
 
-void registry_hold(struct daemon_session *session)
-{
-	HOLD(&session->daemon->lock);
-	session->holders++;
-}
-
-static bool let_go(struct daemon_session *session)
-{
-	HOLD(&session->daemon->lock);
-	return !--session->holders;
-}
-
 void registry_release(struct daemon_session *session)
 {
-	if (!let_go(session))
+	if (--session->holders)
 		return;
 	for (size_t domain = 0; domain < DOMAIN_COUNT; domain++) {
 		for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
@@ -117,14 +99,14 @@ void registry_release_all(session_list *sessions)
 
 struct error *registry_check_present(const struct daemon_session *session)
 {
-	return session->is_gone ? refuse(no_session, "session '%s' has been destroyed", session->name) : NULL;
+	return session->is_gone ? refuse(NO_SESSION, "session '%s' has been destroyed", session->name) : NULL;
 }
 
 struct error *registry_check_name(const char *what, const char *name)
 {
 	if (!*name || strlen(name) > NAME_LIMIT)
-		return refuse(invalid, "a %s's name must be from 1 to %d bytes long", what, NAME_LIMIT);
+		return refuse(INVALID, "a %s's name must be from 1 to %d bytes long", what, NAME_LIMIT);
 	if (strchr(name, '/'))
-		return refuse(invalid, "a %s's name may not hold '/', as '%s' does", what, name);
+		return refuse(INVALID, "a %s's name may not hold '/', as '%s' does", what, name);
 	return NULL;
 }

@@ -11,7 +11,6 @@ void registry_remove(struct daemon_session *session);
 struct error *registry_find(struct daemon *daemon, const char *name, struct daemon_session **found);
 void registry_list(struct daemon *daemon, session_list *sessions);
 
-void registry_hold(struct daemon_session *session);
 void registry_release(struct daemon_session *session);
 void registry_release_all(session_list *sessions);
 DEFINE_SCOPED(struct daemon_session, registry_release)

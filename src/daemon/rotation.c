@@ -15,11 +15,11 @@
 static struct error *check_rotatable(const struct daemon_session *session)
 {
 	if (!session->output)
-		return refuse(unsupported,
+		return refuse(UNSUPPORTED,
 			      "session '%s' writes no trace as it records, so it cannot be rotated",
 			      session->name);
 	if (session->live_timer)
-		return refuse(unsupported,
+		return refuse(UNSUPPORTED,
 			      "session '%s' is live, so it cannot be rotated; create it without --live",
 			      session->name);
 	return NULL;
@@ -30,10 +30,10 @@ struct error *handle_rotate(struct call *call)
 	struct daemon_session *session = call->session;
 	TRY(check_rotatable(session));
 	if (!session->was_started)
-		return refuse(wrong_state, "session '%s' has nothing to rotate until it has been started",
+		return refuse(WRONG_STATE, "session '%s' has nothing to rotate until it has been started",
 			      session->name);
 	if (!session->has_chunk)
-		return refuse(wrong_state, "session '%s' has been rotated already since it was stopped",
+		return refuse(WRONG_STATE, "session '%s' has been rotated already since it was stopped",
 			      session->name);
 	scoped_free char *archive = NULL;
 	TRY(chunk_archive(session, call, &archive));
@@ -76,10 +76,10 @@ static void *schedule_main(void *argument)
 {
 	scoped_session struct daemon_session *session = argument;
 	struct rotation *rotation = &session->rotation;
-	HOLD(&session->turn);
+	scoped_lock(&session->turn);
 	while (!session->is_gone && (rotation->timer || rotation->size)) {
 		uint64_t next = rotate_if_due(session);
-		struct timespec deadline = { (time_t)(next / SECOND), (long)(next % SECOND) };
+		struct timespec deadline = timespec_from_ns(next);
 		pthread_cond_clockwait(&rotation->changed, &session->turn, CLOCK_MONOTONIC, &deadline);
 	}
 	rotation->has_thread = false;
@@ -95,7 +95,7 @@ static struct error *start_thread(struct daemon_session *session)
 	if (errno)
 		return error_system("cannot start a thread");
 	/* The thread cannot let go of the session before the caller's turn is over. */
-	registry_hold(session);
+	session->holders++;
 	pthread_detach(thread);
 	session->rotation.has_thread = true;
 	return NULL;
@@ -104,9 +104,9 @@ static struct error *start_thread(struct daemon_session *session)
 static struct error *check_schedule(const struct call *call, const char *member, uint64_t current)
 {
 	if (call_has(call, member) && !call_number(call, member))
-		return refuse(invalid, "a rotation's --%s must be more than 0", member);
+		return refuse(INVALID, "a rotation's --%s must be more than 0", member);
 	if (call_has(call, member) && current)
-		return refuse(exists, "session '%s' has a --%s schedule already; disable it first",
+		return refuse(EXISTS, "session '%s' has a --%s schedule already; disable it first",
 			      call->session->name, member);
 	return NULL;
 }
@@ -121,7 +121,7 @@ struct error *handle_enable_rotation(struct call *call)
 	TRY(check_schedule(call, "timer", rotation->timer));
 	TRY(check_schedule(call, "size", rotation->size));
 	if (!timer && !size)
-		return refuse(invalid, "give --timer or --size");
+		return refuse(INVALID, "give --timer or --size");
 	TRY(start_thread(session));
 	if (size)
 		PUBLISH(session, rotation->size = size);
@@ -140,10 +140,10 @@ struct error *handle_disable_rotation(struct call *call)
 	bool ends_timer = call_flag(call, "timer");
 	bool ends_size = call_flag(call, "size");
 	if (!ends_timer && !ends_size)
-		return refuse(invalid, "give --timer or --size");
+		return refuse(INVALID, "give --timer or --size");
 	bool lacks_timer = ends_timer && !rotation->timer;
 	if (lacks_timer || (ends_size && !rotation->size))
-		return refuse(wrong_state, "session '%s' has no --%s schedule", session->name,
+		return refuse(WRONG_STATE, "session '%s' has no --%s schedule", session->name,
 			      lacks_timer ? "timer" : "size");
 	if (ends_timer)
 		PUBLISH(session, rotation->timer = 0);

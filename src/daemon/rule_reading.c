@@ -23,8 +23,8 @@ void rules_destroy(struct daemon_rule *rule)
 {
 	probe_destroy(rule->probe);
 	probe_destroy(rule->events);
-	text_list_deinit(&rule->contexts);
-	text_list_deinit(&rule->exclusions);
+	string_list_deinit(&rule->contexts);
+	string_list_deinit(&rule->exclusions);
 	id_list_deinit(&rule->pids);
 	free(rule->filter);
 	free(rule->name);
@@ -34,17 +34,17 @@ void rules_destroy(struct daemon_rule *rule)
 static struct error *check_tracepoint(const struct call *call, struct daemon_rule *rule)
 {
 	if (call_has(call, "probe"))
-		return refuse(invalid, "a %s rule takes no probe", rule_type_names[rule->type]);
+		return refuse(INVALID, "a %s rule takes no probe", rule_type_names[rule->type]);
 	if (rule->loglevel > LEAST_SEVERE_LOGLEVEL)
-		return refuse(invalid, "a log level is from 0 to %d", LEAST_SEVERE_LOGLEVEL);
+		return refuse(INVALID, "a log level is from 0 to %d", LEAST_SEVERE_LOGLEVEL);
 	if (rule->exclusions.count && !strchr(rule->name, '*'))
-		return refuse(invalid, "--exclude needs a name with a '*' in it, and '%s' has none",
+		return refuse(INVALID, "--exclude needs a name with a '*' in it, and '%s' has none",
 			      rule->name);
 	struct event_choice choice = { (const char *const *)rule->exclusions.items, rule->exclusions.count,
 				       rule->has_loglevel, rule->loglevel_only, (int)rule->loglevel };
 	TRY(probe_for_events(rule->name, &choice, &rule->events));
 	scoped_error struct error *error = rule->filter ? probe_add_filter(rule->events, rule->filter) : NULL;
-	return error ? refuse(bad_filter, "%s", error->message) : NULL;
+	return error ? refuse(BAD_FILTER, "%s", error->message) : NULL;
 }
 
 struct error *rules_match_kernel(const struct call *call, const struct daemon_rule *rule)
@@ -53,7 +53,7 @@ struct error *rules_match_kernel(const struct call *call, const struct daemon_ru
 		return NULL;
 	scoped_error struct error *error =
 		engine_check_probe(rule->events, rule->use, &call->daemon->resolve, 0, &(bool){ false });
-	return error && error->kind != ERROR_DENIED ? refuse(bad_probe, "%s", error->message) : take(error);
+	return error && error->kind != ERROR_DENIED ? refuse(BAD_PROBE, "%s", error->message) : take(error);
 }
 
 /* A name without a '/' stands for any object that is so named; a uprobe's, first for a file in the folder. */
@@ -67,7 +67,7 @@ static struct error *make_absolute(const struct call *call, struct daemon_rule *
 	bool is_bare = !strchr(name, '/');
 	if (!folder)
 		return is_bare ? NULL
-			       : refuse(invalid, "'%s' is a relative path, and the request names no folder",
+			       : refuse(INVALID, "'%s' is a relative path, and the request names no folder",
 					name);
 	while (!strncmp(name, "./", 2))
 		name += 2;
@@ -113,37 +113,37 @@ static struct error *try_probe(const struct call *call, struct daemon_rule *rule
 static struct error *check_probe(const struct call *call, struct daemon_rule *rule)
 {
 	if (!call_has(call, "probe"))
-		return refuse(invalid, "a %s rule needs a probe", rule_type_names[rule->type]);
+		return refuse(INVALID, "a %s rule needs a probe", rule_type_names[rule->type]);
 	if (rule->exclusions.count)
-		return refuse(unsupported, "--exclude is for tracepoints only; narrow the probe's glob");
+		return refuse(UNSUPPORTED, "--exclude is for tracepoints only; narrow the probe's glob");
 	if (rule->has_loglevel)
-		return refuse(unsupported, "--loglevel is for tracepoints only: a probe has no level");
+		return refuse(UNSUPPORTED, "--loglevel is for tracepoints only: a probe has no level");
 	scoped_error struct error *error = parse_rule_probe(call, rule);
 	if (!error)
 		error = try_probe(call, rule);
 	if (error && error->number >= 0 && error->kind != ERROR_DENIED)
-		return refuse(bad_probe, "%s", error->message);
+		return refuse(BAD_PROBE, "%s", error->message);
 	return take(error);
 }
 
 static struct error *check_rule(const struct call *call, struct daemon_rule *rule)
 {
-	scoped(text_list_deinit) text_list debug_folders = { 0 };
+	scoped(string_list_deinit) string_list debug_folders = { 0 };
 	call_texts(call, "debug_folders", &debug_folders);
 	if (debug_folders.count)
-		return refuse(unsupported, "--debug-dir cannot be given for one rule; start the daemon with "
+		return refuse(UNSUPPORTED, "--debug-dir cannot be given for one rule; start the daemon with "
 					   "'sonde daemon --debug-dir DIR'");
 	if (probe_use_is_kernel(rule->use) && rule->has_loglevel)
-		return refuse(unsupported, "the kernel's events have no log level");
+		return refuse(UNSUPPORTED, "the kernel's events have no log level");
 	if (probe_use_is_kernel(rule->use) && rule->all_processes)
 		return refuse(
 			invalid,
 			"--all-processes is for -u only; a rule for the kernel reaches them all anyway");
 	if (!*rule->name || strlen(rule->name) > RULE_NAME_LIMIT)
-		return refuse(invalid, "an event's name must be from 1 to %d bytes long", RULE_NAME_LIMIT);
+		return refuse(INVALID, "an event's name must be from 1 to %d bytes long", RULE_NAME_LIMIT);
 	vec_for_each(pid, &rule->pids.ids) {
 		if (kill((pid_t)*pid, 0) && errno == ESRCH)
-			return refuse(invalid, "there is no process %" PRId64, *pid);
+			return refuse(INVALID, "there is no process %" PRId64, *pid);
 	}
 	bool has_glob = rule->type == RULE_TRACEPOINT || rule->type == RULE_SYSCALL;
 	return has_glob ? check_tracepoint(call, rule) : check_probe(call, rule);
@@ -155,11 +155,11 @@ struct error *rules_read_type(const struct call *call, enum rule_type *type)
 		if (strcmp(rule_type_names[*type], call_text(call, "type")) != 0)
 			continue;
 		if (*type > RULE_FUNCTION && call->domain != DOMAIN_KERNEL)
-			return refuse(unsupported, "a %s rule is for the kernel's domain; use -k",
+			return refuse(UNSUPPORTED, "a %s rule is for the kernel's domain; use -k",
 				      rule_type_names[*type]);
 		return NULL;
 	}
-	return refuse(invalid, "a rule's type is tracepoint, probe or function, or else syscall or uprobe");
+	return refuse(INVALID, "a rule's type is tracepoint, probe or function, or else syscall or uprobe");
 }
 
 struct error *rules_read(const struct call *call, struct daemon_rule **made)
@@ -167,7 +167,7 @@ struct error *rules_read(const struct call *call, struct daemon_rule **made)
 	scoped(rules_destroy_at) struct daemon_rule *rule = xalloc(1, sizeof(*rule));
 	*rule = (struct daemon_rule){
 		.name = xstrdup(call_text(call, "name")),
-		.filter = text_copy(call_text(call, "filter")),
+		.filter = xstrdup_or_null(call_text(call, "filter")),
 		.has_loglevel = call_has(call, "loglevel"),
 		.loglevel = call_number(call, "loglevel"),
 		.loglevel_only = call_flag(call, "loglevel_only"),

@@ -10,10 +10,18 @@
 
 #define RULE_LIMIT 65536
 
+static bool have_same_exclusions(const struct daemon_rule *a, const struct daemon_rule *b)
+{
+	bool is_equal = a->exclusions.count == b->exclusions.count;
+	for (size_t i = 0; is_equal && i < a->exclusions.count; i++)
+		is_equal = !strcmp(a->exclusions.items[i], b->exclusions.items[i]);
+	return is_equal;
+}
+
 static bool is_same(const struct daemon_rule *a, const struct daemon_rule *b)
 {
 	return a->type == b->type && texts_are_equal(a->filter, b->filter) &&
-	       text_list_equals(&a->exclusions, &b->exclusions) && a->has_loglevel == b->has_loglevel &&
+	       have_same_exclusions(a, b) && a->has_loglevel == b->has_loglevel &&
 	       a->loglevel == b->loglevel && a->loglevel_only == b->loglevel_only &&
 	       id_list_equals(&a->pids, &b->pids) && a->all_processes == b->all_processes &&
 	       (!a->probe || (!strcmp(a->probe->text, b->probe->text) &&
@@ -41,7 +49,7 @@ static struct error *add(struct daemon_session *session, struct daemon_channel *
 			 struct daemon_rule *rule)
 {
 	if (channel->rules.count == RULE_LIMIT)
-		return refuse(invalid, "a channel can have %d rules at most", RULE_LIMIT);
+		return refuse(INVALID, "a channel can have %d rules at most", RULE_LIMIT);
 	rule->running = engine_add_rule(channel->recorder, rule->probe ?: rule->events, rule->use);
 	PUBLISH(session, vec_push(&channel->rules, rule));
 	return NULL;
@@ -83,7 +91,7 @@ struct error *handle_enable_event(struct call *call)
 	scoped(rules_destroy_at) struct daemon_rule *asked = NULL;
 	TRY(rules_read(call, &asked));
 	scoped_error struct error *mismatch = rules_match_kernel(call, asked);
-	HOLD(&session->turn);
+	scoped_lock(&session->turn);
 	TRY(registry_check_present(session));
 	struct daemon_channel *channel;
 	/* The name may be that of a probe, which is to be enabled again. */
@@ -92,7 +100,7 @@ struct error *handle_enable_event(struct call *call)
 	TRY(channels_choose(call, true, &channel));
 	struct daemon_rule *rule = find_again(channel, asked);
 	if (rule && rule->is_enabled)
-		return refuse(already_enabled, "event '%s' is enabled already in channel '%s'", rule->name,
+		return refuse(ALREADY_ENABLED, "event '%s' is enabled already in channel '%s'", rule->name,
 			      channel->name);
 	if (!rule) {
 		TRY(add(session, channel, asked));
@@ -126,7 +134,7 @@ struct error *handle_disable_event(struct call *call)
 		PUBLISH(call->session, (*rule)->is_enabled = false);
 	}
 	if (!was_found)
-		return refuse(no_rule, "channel '%s' has no %s '%s'", channel->name,
+		return refuse(NO_RULE, "channel '%s' has no %s '%s'", channel->name,
 			      type == RULE_TYPE_COUNT ? "event" : rule_type_names[type], name);
 	put_text(call->result, "channel", channel->name);
 	return settings_apply(call->session);

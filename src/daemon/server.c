@@ -59,14 +59,14 @@ static struct error *check_rights(int socket, const struct ucred *sender)
 		return error_system("cannot tell who is asking");
 	uid_t user = opener.uid != geteuid() ? opener.uid : sender->uid;
 	if (user != geteuid())
-		return refuse(denied, "this daemon serves user %u only, and you are user %u; use your own",
+		return refuse(DENIED, "this daemon serves user %u only, and you are user %u; use your own",
 			      geteuid(), user);
 	return NULL;
 }
 
 static void set_waiting(struct client *client, bool is_waiting)
 {
-	HOLD(&client->server->lock);
+	scoped_lock(&client->server->lock);
 	client->waiting_since = is_waiting ? monotonic_now() : 0;
 }
 
@@ -114,7 +114,7 @@ static void discard_input(int socket)
 static void remove_client(struct client *client)
 {
 	struct server *server = client->server;
-	HOLD(&server->lock);
+	scoped_lock(&server->lock);
 	size_t at = 0;
 	while (server->clients.items[at] != client)
 		at++;
@@ -159,9 +159,9 @@ static bool make_room(struct server *server)
 
 static struct error *add_client(struct server *server, int socket)
 {
-	HOLD(&server->lock);
+	scoped_lock(&server->lock);
 	if (!make_room(server))
-		return refuse(system, "the daemon is at work for %d clients; try again", CLIENT_LIMIT);
+		return refuse(SYSTEM, "the daemon is at work for %d clients; try again", CLIENT_LIMIT);
 	scoped_free struct client *client = xalloc(1, sizeof(*client));
 	*client = (struct client){ server, socket, monotonic_now(), false };
 	pthread_t thread;
@@ -201,7 +201,7 @@ void server_accept(struct server *server, int listener)
 
 static void dismiss_all(struct server *server)
 {
-	HOLD(&server->lock);
+	scoped_lock(&server->lock);
 	/* An answer that is on its way still gets through, unless its client does not read. */
 	for (int how = SHUT_RD; server->clients.count; how = SHUT_RDWR) {
 		uint64_t end = monotonic_now() + PATIENCE_SECONDS * SECOND;

@@ -20,17 +20,17 @@ static struct error *check_creation(const struct call *call, const char *name)
 	if (name)
 		TRY(registry_check_name("session", name));
 	if (name && !strcmp(name, AUTOMATIC_NAME))
-		return refuse(invalid,
+		return refuse(INVALID,
 			      "the name '" AUTOMATIC_NAME "' is kept for sessions that are given none");
 	if (call_has(call, "output") && call_flag(call, "no_output"))
-		return refuse(invalid, "--output and --no-output contradict each other; give one");
+		return refuse(INVALID, "--output and --no-output contradict each other; give one");
 	if (call_has(call, "url") && (call_has(call, "output") || call_flag(call, "no_output")))
-		return refuse(invalid, "a relay's URL goes with neither --output nor --no-output");
+		return refuse(INVALID, "a relay's URL goes with neither --output nor --no-output");
 	if (call_number(call, "live_timer") && (!call_has(call, "url") || call_flag(call, "snapshot")))
-		return refuse(invalid, "--live needs a relay's URL, and goes with none of --output, "
+		return refuse(INVALID, "--live needs a relay's URL, and goes with none of --output, "
 				       "--no-output and --snapshot");
 	if (call_number(call, "live_timer") > UINT32_MAX)
-		return refuse(invalid, "--live can be %" PRIu32 " microseconds at most", UINT32_MAX);
+		return refuse(INVALID, "--live can be %" PRIu32 " microseconds at most", UINT32_MAX);
 	return NULL;
 }
 
@@ -71,7 +71,7 @@ struct error *handle_create(struct call *call)
 		else
 			session->output = take(path);
 	}
-	HOLD(&session->turn);
+	scoped_lock(&session->turn);
 	TRY(registry_add(session));
 	listing_describe(session, call->result);
 	return NULL;
@@ -88,9 +88,9 @@ struct error *handle_start(struct call *call)
 {
 	struct daemon_session *session = call->session;
 	if (session->is_active)
-		return refuse(already_started, "session '%s' is recording already", session->name);
+		return refuse(ALREADY_STARTED, "session '%s' is recording already", session->name);
 	if (!session->channels.count)
-		return refuse(no_channel, "session '%s' has no channel; use 'sonde enable-event' first",
+		return refuse(NO_CHANNEL, "session '%s' has no channel; use 'sonde enable-event' first",
 			      session->name);
 	TRY(chunk_open(session, call));
 	chunk_resume(session);
@@ -118,7 +118,7 @@ static void stop(struct daemon_session *session, struct call *call)
 struct error *handle_stop(struct call *call)
 {
 	if (!call->session->is_active)
-		return refuse(already_stopped, "session '%s' is not recording", call->session->name);
+		return refuse(ALREADY_STOPPED, "session '%s' is not recording", call->session->name);
 	stop(call->session, call);
 	if (call->session->relay)
 		streaming_flush(call->session, call);
@@ -162,13 +162,11 @@ struct error *handle_destroy(struct call *call)
 
 void sessions_destroy_all(struct daemon *daemon, struct call *call)
 {
-	pthread_mutex_lock(&daemon->lock);
 	daemon->is_closing = true;
-	pthread_mutex_unlock(&daemon->lock);
 	scoped(registry_release_all) session_list sessions = { 0 };
 	registry_list(daemon, &sessions);
 	vec_for_each(session, &sessions) {
-		HOLD(&(*session)->turn);
+		scoped_lock(&(*session)->turn);
 		if (!(*session)->is_gone)
 			destroy(*session, call, NULL);
 	}

@@ -27,7 +27,7 @@ void snapshot_set_output(struct daemon_session *session, const char *path, const
 static struct error *check_request(const struct call *call, char **place)
 {
 	if (call->session->output)
-		return refuse(wrong_state,
+		return refuse(WRONG_STATE,
 			      "session '%s' is not in snapshot mode; create one with --snapshot, or use "
 			      "'sonde rotate'",
 			      call->session->name);
@@ -36,8 +36,8 @@ static struct error *check_request(const struct call *call, char **place)
 	const char *path;
 	TRY(call_path(call, "path", &path));
 	if (path && call_has(call, "url"))
-		return refuse(invalid, "give a folder or a relay's URL, not both");
-	*place = text_copy(path);
+		return refuse(INVALID, "give a folder or a relay's URL, not both");
+	*place = xstrdup_or_null(path);
 	return path ? NULL : streaming_read_url(call, place);
 }
 
@@ -47,10 +47,10 @@ struct error *handle_snapshot_add_output(struct call *call)
 	scoped_free char *path = NULL;
 	TRY(check_request(call, &path));
 	if (output->path)
-		return refuse(exists, "session '%s' has a snapshot output already; delete it first",
+		return refuse(EXISTS, "session '%s' has a snapshot output already; delete it first",
 			      call->session->name);
 	if (!path)
-		return refuse(invalid, "a snapshot output needs a 'path' or a 'url'");
+		return refuse(INVALID, "a snapshot output needs a 'path' or a 'url'");
 	scoped(relay_close_at) struct relay *relay = NULL;
 	if (*path != '/')
 		TRY(streaming_connect(call->session, path, &relay));
@@ -68,7 +68,7 @@ struct error *handle_snapshot_del_output(struct call *call)
 	bool is_meant = call_has(call, "id") ? call_number(call, "id") == output.id
 					     : texts_are_equal(call_text(call, "name"), output.name);
 	if (!output.path || !is_meant)
-		return refuse(no_output,
+		return refuse(NO_OUTPUT,
 			      "session '%s' has no such snapshot output; see 'sonde snapshot list-output'",
 			      call->session->name);
 	PUBLISH(call->session, call->session->snapshot_output = (struct snapshot_output){ 0 });
@@ -121,10 +121,10 @@ struct error *handle_snapshot_record(struct call *call)
 	TRY(check_request(call, &parent));
 	const struct snapshot_output *output = parent ? &passing : &session->snapshot_output;
 	if (!session->was_started)
-		return refuse(wrong_state, "session '%s' has nothing to copy until it has been started",
+		return refuse(WRONG_STATE, "session '%s' has nothing to copy until it has been started",
 			      session->name);
 	if (!parent && !output->path)
-		return refuse(no_output,
+		return refuse(NO_OUTPUT,
 			      "session '%s' has no snapshot output; give a folder, or use 'sonde snapshot "
 			      "add-output'",
 			      session->name);

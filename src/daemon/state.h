@@ -7,11 +7,12 @@
  */
 #pragma once
 
-#include <pthread.h>
 #include <time.h>
 
 #include "daemon/lists.h"
 #include "session/engine.h"
+#include "base/lock.h"
+#include "base/text.h"
 
 #define DEFAULT_CHANNEL "channel0"
 #define NAME_LIMIT 255
@@ -37,13 +38,13 @@ struct daemon_rule {
 	enum rule_type type;
 	enum probe_use use;
 	char *filter;
-	text_list exclusions;
+	string_list exclusions;
 	bool has_loglevel;
 	bool loglevel_only;
 	uint64_t loglevel;
 	struct id_list pids;
 	bool all_processes;
-	text_list contexts;
+	string_list contexts;
 	bool is_enabled;
 
 	struct probe *events; /* of a tracepoint or syscall rule, */
@@ -71,7 +72,7 @@ struct daemon_channel {
 	enum domain domain;
 	struct channel_settings settings;
 	struct id_list pids;
-	text_list contexts;
+	string_list contexts;
 	bool is_enabled;
 	VEC(struct daemon_rule *) rules;
 	struct recorder *recorder;
@@ -99,7 +100,7 @@ struct rotation {
 
 struct daemon_session {
 	struct daemon *daemon;
-	size_t holders; /* under the daemon's lock */
+	_Atomic size_t holders;
 	pthread_mutex_t turn;
 	pthread_mutex_t view;
 
@@ -133,26 +134,15 @@ struct daemon {
 	int must_end; /* an eventfd */
 	pthread_mutex_t lock;
 	session_list sessions;
-	bool is_closing;
+	_Atomic bool is_closing;
 };
 
 extern const char *const domain_names[DOMAIN_COUNT];
 extern const char *const rule_type_names[RULE_TYPE_COUNT];
-extern const char *const attribute_names[ATTRIBUTE_COUNT];
-
-static inline void unlock_at(pthread_mutex_t **mutex)
-{
-	pthread_mutex_unlock(*mutex);
-}
-
-/* Holds the mutex until the scope ends. */
-#define HOLD(mutex) \
-	scoped(unlock_at) __attribute__((unused)) pthread_mutex_t *held = (pthread_mutex_lock(mutex), mutex)
 
 /* Makes one change that `list` can see. */
 #define PUBLISH(session, ...)                           \
 	do {                                            \
-		pthread_mutex_lock(&(session)->view);   \
+		scoped_lock(&(session)->view);   \
 		__VA_ARGS__;                            \
-		pthread_mutex_unlock(&(session)->view); \
 	} while (0)

@@ -9,7 +9,7 @@ struct error *streaming_read_url(const struct call *call, char **url)
 {
 	*url = NULL;
 	if (!call_has(call, "url"))
-		return call_has(call, "data_url") ? refuse(invalid, "--data-url needs --ctrl-url") : NULL;
+		return call_has(call, "data_url") ? refuse(INVALID, "--data-url needs --ctrl-url") : NULL;
 	scoped(relay_url_deinit) struct relay_url parsed = { 0 };
 	TRY(relay_url_parse(call_text(call, "url"), call_text(call, "data_url"), &parsed));
 	*url = take(parsed.text);

@@ -3,13 +3,6 @@
 
 #include "daemon/call.h"
 
-static struct json_object *add_row(struct json_object *array)
-{
-	struct json_object *row = json_object_new_object();
-	json_object_array_add(array, row);
-	return row;
-}
-
 static const char *type_word(const struct type *type)
 {
 	static const char *const words[] = {
@@ -25,7 +18,7 @@ static void describe_event(const struct offered_event *event, struct json_object
 	put_number(object, "loglevel", event->log_level);
 	struct json_object *fields = put_array(object, "fields");
 	for (size_t i = 0; i < event->field_count; i++) {
-		struct json_object *row = add_row(fields);
+		struct json_object *row = add_object(fields);
 		put_text(row, "name", event->fields[i].name);
 		put_text(row, "type", type_word(event->fields[i].type));
 		put_flag(row, "is_recorded", event->fields[i].is_recorded);
@@ -34,12 +27,12 @@ static void describe_event(const struct offered_event *event, struct json_object
 
 static void describe_program(void *array, const struct offering *program)
 {
-	struct json_object *object = add_row(array);
+	struct json_object *object = add_object(array);
 	put_number(object, "pid", program->pid);
 	put_text(object, "name", program->name);
 	struct json_object *events = put_array(object, "tracepoints");
 	for (size_t i = 0; i < program->event_count; i++)
-		describe_event(&program->events[i], add_row(events));
+		describe_event(&program->events[i], add_object(events));
 }
 
 struct error *tracepoints_of_kernel(bool system_calls, bool has_fields, struct json_object *result)
@@ -53,7 +46,7 @@ struct error *handle_list_tracepoints(struct call *call)
 	if (call->domain == DOMAIN_KERNEL)
 		return tracepoints_of_kernel(call_flag(call, "syscalls"), true, call->result);
 	if (call_flag(call, "syscalls"))
-		return refuse(invalid, "system calls are in the kernel's domain");
+		return refuse(INVALID, "system calls are in the kernel's domain");
 	size_t left_out = engine_list_events(call->daemon->engine, describe_program,
 					     put_array(call->result, "programs"));
 	if (left_out)

@@ -6,46 +6,43 @@
 #include "daemon/outcome.h"
 #include "daemon/settings.h"
 
-const char *const attribute_names[ATTRIBUTE_COUNT] = {
-	[ATTRIBUTE_PID] = "pid",   [ATTRIBUTE_VPID] = "vpid", [ATTRIBUTE_UID] = "uid",
-	[ATTRIBUTE_VUID] = "vuid", [ATTRIBUTE_GID] = "gid",   [ATTRIBUTE_VGID] = "vgid",
-};
+_Static_assert((int)ATTRIBUTE_VGID == SONDE_CTL_VGID, "the public attributes are numbered like the engine's");
 
 static struct error *change_set(const struct call *call, struct id_list *set, bool adds)
 {
 	const char *attribute = call_text(call, "attribute");
 	int64_t id = (int64_t)call_number(call, "id");
-	HOLD(&call->session->view);
+	scoped_lock(&call->session->view);
 	if (!call_has(call, "id")) {
 		id_list_deinit(set);
 		set->is_limited = !adds;
 		return NULL;
 	}
 	if (id > UINT32_MAX)
-		return refuse(invalid, "%" PRId64 " is too large for a %s", id, attribute);
+		return refuse(INVALID, "%" PRId64 " is too large for a %s", id, attribute);
 	if (adds && set->ids.count == ID_LIMIT)
-		return refuse(invalid, "a session can track %d of each attribute at most", ID_LIMIT);
+		return refuse(INVALID, "a session can track %d of each attribute at most", ID_LIMIT);
 	if (adds ? id_list_add(set, id) : id_list_remove(set, id))
 		return NULL;
 	if (adds)
-		return refuse(already_tracked, "%s %" PRId64 " is tracked already", attribute, id);
-	return refuse(not_tracked, "%s %" PRId64 " is not in the tracked set%s", attribute, id,
+		return refuse(ALREADY_TRACKED, "%s %" PRId64 " is tracked already", attribute, id);
+	return refuse(NOT_TRACKED, "%s %" PRId64 " is not in the tracked set%s", attribute, id,
 		      set->is_limited ? "" : ": all are tracked, and one cannot be taken out of all");
 }
 
 static struct error *change(struct call *call, bool adds)
 {
 	for (size_t i = 0; i < ATTRIBUTE_COUNT; i++) {
-		if (strcmp(attribute_names[i], call_text(call, "attribute")) != 0)
+		if (strcmp(attribute_name(i), call_text(call, "attribute")) != 0)
 			continue;
 		bool widens = adds && !call_has(call, "id");
 		if (call->domain == DOMAIN_KERNEL && i >= ATTRIBUTE_UID && !widens)
-			return refuse(unsupported, "the kernel's events cannot be chosen by user or group; "
+			return refuse(UNSUPPORTED, "the kernel's events cannot be chosen by user or group; "
 						   "track processes by --pid or --vpid");
 		TRY(change_set(call, &call->session->tracked[call->domain][i], adds));
 		return settings_apply(call->session);
 	}
-	return refuse(invalid, "the attributes that can be tracked are pid, vpid, uid, vuid, gid and vgid");
+	return refuse(INVALID, "the attributes that can be tracked are pid, vpid, uid, vuid, gid and vgid");
 }
 
 struct error *handle_track(struct call *call)

@@ -1,13 +1,12 @@
 /* Takes the steps of access.h with this process's own rights. */
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/lock.h"
 #include "base/map.h"
 #include "base/quantity.h"
-#include "base/vec.h"
+#include "base/text.h"
 #include "kernel/access_tracefs.h"
 
 #define BUSY_TRIES 50
@@ -58,8 +57,7 @@ void direct_destroy(struct direct *direct)
 bool direct_owns(const struct direct *direct, const char *event)
 {
 	scoped_free char *start = xformat("%s/p", direct->owner.name);
-	const char *number = strncmp(event, start, strlen(start)) != 0 ? "" : event + strlen(start);
-	return *number && !number[strspn(number, "0123456789")];
+	return skip_prefix(&event, start) && *event && !event[strspn(event, "0123456789")];
 }
 
 static char *path_in(const struct direct *direct, uint32_t instance, const char *path)
@@ -85,23 +83,19 @@ static struct error *write_file(const struct direct *direct, const struct step *
 		      : take(error);
 }
 
-static int take_tether(struct direct *direct, uint32_t instance)
+static void close_tether(struct direct *direct, uint32_t instance)
 {
 	scoped_lock(&direct->lock);
 	vec_for_each(tether, &direct->tethers) {
-		if (tether->instance == instance) {
-			int descriptor = tether->descriptor;
-			*tether = direct->tethers.items[--direct->tethers.count];
-			return descriptor;
-		}
+		if (tether->instance == instance)
+			close(tether->descriptor);
 	}
-	return -1;
+	vec_remove_if(tether, &direct->tethers, tether->instance == instance);
 }
 
 static struct error *destroy_instance(struct direct *direct, uint32_t instance)
 {
-	int tether = take_tether(direct, instance);
-	scoped_close_at(&tether);
+	close_tether(direct, instance);
 	scoped_free char *name = xformat("%s_%u", direct->owner.name, instance);
 	return owner_remove_instance(direct->owner.root, name)
 		       ? NULL

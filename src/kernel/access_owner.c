@@ -7,10 +7,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/random.h>
 
-#include "base/vec.h"
+#include "base/text.h"
 #include "kernel/access_tracefs.h"
 
 #define TOKEN_DIGITS 12
@@ -23,9 +22,9 @@ static struct flock byte_at(uint64_t token, short type)
 /* Whether `name` is of a Sonde's making, and nobody but this owner holds its lock. */
 static bool is_unclaimed(const struct owner *owner, const char *name)
 {
-	if (strncmp(name, KERNEL_NAME_PREFIX, strlen(KERNEL_NAME_PREFIX)) != 0)
+	const char *pid = name;
+	if (!skip_prefix(&pid, KERNEL_NAME_PREFIX))
 		return false;
-	const char *pid = name + strlen(KERNEL_NAME_PREFIX);
 	const char *end = pid + strspn(pid, "0123456789");
 	if (end == pid || *end != '_' || strspn(end + 1, "0123456789abcdef") != TOKEN_DIGITS)
 		return false;
@@ -51,11 +50,6 @@ bool owner_remove_probe(int root, const char *event)
 	return tracefs_write(root, "dynamic_events", O_APPEND, line);
 }
 
-static bool is_mine(const struct owner *owner, const char *name)
-{
-	return !strncmp(name, owner->name, strlen(owner->name));
-}
-
 /* Returns whether one of the owner's own is busy. */
 static bool sweep_instances(const struct owner *owner)
 {
@@ -63,18 +57,15 @@ static bool sweep_instances(const struct owner *owner)
 	DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
 	if (!folder)
 		return false;
-	scoped_vec VEC(char *) names = { 0 };
+	scoped(string_list_deinit) string_list names = { 0 };
 	for (const struct dirent *entry; (entry = readdir(folder));) {
 		if (is_unclaimed(owner, entry->d_name))
 			vec_push(&names, xstrdup(entry->d_name));
 	}
 	closedir(folder);
 	bool is_busy = false;
-	vec_for_each(name, &names) {
-		is_busy |=
-			!owner_remove_instance(owner->root, *name) && errno == EBUSY && is_mine(owner, *name);
-		free(*name);
-	}
+	vec_for_each(name, &names)
+		is_busy |= !owner_remove_instance(owner->root, *name) && errno == EBUSY && starts_with(*name, owner->name);
 	return is_busy;
 }
 

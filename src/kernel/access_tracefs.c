@@ -5,11 +5,11 @@
 #include <linux/magic.h>
 #include <linux/mount.h>
 #include <mntent.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define USUAL_PLACE "/sys/kernel/tracing"
 
@@ -49,7 +49,7 @@ char *tracefs_reason(int root, const char *log, const char *part)
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		if (line[0] == '[' && strstr(line, mark))
 			reason = strstr(line, mark) + strlen(mark);
-		if (!reason || !rest || strncmp(line, lead, strlen(lead)) != 0 || !strstr(line, part))
+		if (!reason || !rest || !starts_with(line, lead) || !strstr(line, part))
 			continue;
 		size_t column = strspn(rest, " ");
 		const char *at = column >= strlen(lead) && column < strlen(line) ? line + column : "";

@@ -1,5 +1,7 @@
 #include "kernel/c_types.h"
 
+#include "base/text.h"
+
 static const struct {
 	uint32_t size;
 	bool is_signed;
@@ -18,11 +20,10 @@ static const struct {
 /* NULL for a spelling that is not known. */
 static const struct type *scalar_type(const char *spelling)
 {
-	if (strchr(spelling, '*') || !strncmp(spelling, "cap_user_", strlen("cap_user_")))
+	if (strchr(spelling, '*') || starts_with(spelling, "cap_user_"))
 		return type_hex(sizeof(void *));
-	if (!strncmp(spelling, "const ", strlen("const ")))
-		spelling += strlen("const ");
-	if (!strncmp(spelling, "enum ", strlen("enum ")))
+	skip_prefix(&spelling, "const ");
+	if (starts_with(spelling, "enum "))
 		return type_integer(sizeof(int), false);
 	scoped_free char *word = xformat("|%s|", spelling);
 	for (size_t i = 0; i < COUNT_OF(integers); i++) {

@@ -1,9 +1,9 @@
 #include "kernel/events.h"
 
-#include <string.h>
 
 #include "base/nearest.h"
 #include "kernel/dump.h"
+#include "base/text.h"
 
 /* In `group`, a name that begins with `from` has `to` in its place. The first that fits is taken. */
 static const struct {
@@ -35,16 +35,11 @@ static const struct {
 	{ "writeback", "", "writeback_" },
 };
 
-static const char *after(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
-}
-
 static const char *name_in_traces(const char *group, const char *name, struct arena *arena)
 {
 	for (size_t i = 0; i < COUNT_OF(renamings); i++) {
-		if (!strcmp(renamings[i].group, group) && after(name, renamings[i].from))
-			return arena_format(arena, "%s%s", renamings[i].to, after(name, renamings[i].from));
+		if (!strcmp(renamings[i].group, group) && skip_prefix(&name, renamings[i].from))
+			return arena_format(arena, "%s%s", renamings[i].to, name);
 	}
 	return name;
 }
@@ -52,10 +47,11 @@ static const char *name_in_traces(const char *group, const char *name, struct ar
 static struct kernel_event describe(const char *group, const char *name, struct arena *arena)
 {
 	struct kernel_event event = { .group = group, .path = arena_format(arena, "%s/%s", group, name) };
-	if ((event.own_name = after(event.path, "syscalls/sys_enter_"))) {
+	event.own_name = event.path;
+	if (skip_prefix(&event.own_name, "syscalls/sys_enter_")) {
 		event.kind = KERNEL_SYSTEM_CALL_ENTRY;
 		event.name = arena_format(arena, "syscall_entry_%s", event.own_name);
-	} else if ((event.own_name = after(event.path, "syscalls/sys_exit_"))) {
+	} else if (skip_prefix(&event.own_name, "syscalls/sys_exit_")) {
 		event.kind = KERNEL_SYSTEM_CALL_EXIT;
 		event.name = arena_format(arena, "syscall_exit_%s", event.own_name);
 	} else {
@@ -78,7 +74,7 @@ struct error *kernel_events_list(struct kernel_access *access, bool system_calls
 	for (char *rest = arena_strdup(arena, text), *name; (name = strsep(&rest, "\n"));) {
 		const char *group = strsep(&name, ":");
 		/* The probes of a Sonde are its own. */
-		if (name && !after(group, KERNEL_NAME_PREFIX) && !strcmp(group, "syscalls") == system_calls)
+		if (name && !starts_with(group, KERNEL_NAME_PREFIX) && !strcmp(group, "syscalls") == system_calls)
 			vec_push(events, describe(group, name, arena));
 	}
 	if (system_calls && !events->count)

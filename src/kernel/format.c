@@ -3,19 +3,13 @@
 #include <event-parse.h>
 
 #include "base/lock.h"
+#include "base/text.h"
 
 /* Of common_flags: a hardware interrupt, a software one, and one that cannot be masked. */
 #define INTERRUPT_FLAGS (0x08 | 0x10 | 0x40)
 
 /* libtraceevent keeps its place in the text in global variables. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static bool skip_word(const char **text, const char *word)
-{
-	bool is_there = !strncmp(*text, word, strlen(word));
-	*text += is_there ? strlen(word) : 0;
-	return is_there;
-}
 
 static struct kernel_field copy_field(const struct tep_format_field *parsed, struct arena *arena)
 {
@@ -24,8 +18,8 @@ static struct kernel_field copy_field(const struct tep_format_field *parsed, str
 				      .offset = (uint32_t)parsed->offset,
 				      .size = (uint32_t)parsed->size,
 				      .is_signed = parsed->flags & TEP_FIELD_IS_SIGNED };
-	field.storage = skip_word(&type, "__data_loc ")	 ? KERNEL_DYNAMIC
-			: skip_word(&type, "__rel_loc ") ? KERNEL_RELATIVE
+	field.storage = skip_prefix(&type, "__data_loc ")	 ? KERNEL_DYNAMIC
+			: skip_prefix(&type, "__rel_loc ") ? KERNEL_RELATIVE
 			: field.size			 ? KERNEL_FIXED
 							 : KERNEL_TRAILING;
 	size_t length = strcspn(type, "[");

@@ -33,10 +33,7 @@ static int count_characters(const char *from, const char *to)
 
 struct error *scanner_error(const struct scanner *scanner, const char *where, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *cause = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *cause = xformat_arguments(format);
 
 	const char *from = where - MIN(where - scanner->text, SHOWN_BYTES);
 	const char *to = where + strnlen(where, SHOWN_BYTES);

@@ -192,10 +192,7 @@ void place_add_match(struct place_search *search, const char *name, site_list *s
 
 void place_remark(struct place_search *search, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *remark = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *remark = xformat_arguments(format);
 	vec_push(&search->found->remarks, arena_strdup(&search->found->arena, remark));
 }
 

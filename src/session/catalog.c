@@ -112,23 +112,18 @@ static uint64_t losses_in_program(const struct channel *channel, size_t id)
 	return is_counted ? __atomic_load_n(&channel->header->losses[id], __ATOMIC_RELAXED) : 0;
 }
 
-void catalog_remove_program(struct catalog *catalog, const struct channel *channel)
+static void forget_program(struct catalog *catalog, const struct channel *channel)
 {
-	struct channel *removed = NULL;
-	size_t kept = 0;
-	pthread_mutex_lock(&catalog->lock);
+	scoped_lock(&catalog->lock);
 	for (size_t id = 0; id < catalog->keys.count; id++)
 		catalog->keys.items[id].lost_by_ended += losses_in_program(channel, id);
-	vec_for_each(each, &catalog->programs) {
-		if (*each == channel)
-			removed = *each;
-		else
-			catalog->programs.items[kept++] = *each;
-	}
-	catalog->programs.count = kept;
-	pthread_mutex_unlock(&catalog->lock);
-	if (removed)
-		channel_destroy(removed);
+	vec_remove_if(each, &catalog->programs, *each == channel);
+}
+
+void catalog_remove_program(struct catalog *catalog, const struct channel *channel)
+{
+	forget_program(catalog, channel);
+	channel_destroy((struct channel *)channel);
 }
 
 struct channel *catalog_program(struct catalog *catalog, size_t index)

@@ -215,7 +215,7 @@ void *drain_main(void *argument)
 			sleep_for(left);
 			continue;
 		}
-		struct timespec span = { (time_t)(left / SECOND), (long)(left % SECOND) };
+		struct timespec span = timespec_from_ns(left);
 		/* A program can scribble on the word, but must not make this thread spin. */
 		if (!syscall(SYS_futex, sleep_word(recorder), FUTEX_WAIT, 1, &span, NULL, 0) ||
 		    errno == EAGAIN)

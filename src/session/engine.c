@@ -173,10 +173,7 @@ void engine_dismiss(struct recorder *recorder)
 		rule_destroy(*rule);
 	}
 	vec_deinit(&recorder->rules);
-	vec_for_each(each, &engine->recorders) {
-		if (*each == recorder)
-			*each = engine->recorders.items[--engine->recorders.count];
-	}
+	vec_remove_if(each, &engine->recorders, *each == recorder);
 	scoped_lock(&engine->status_lock);
 	engine->recorder_count--;
 }

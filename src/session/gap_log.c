@@ -42,16 +42,10 @@ void gap_log_forget(struct gap_log *log, size_t count)
 	log->gaps.count -= count;
 }
 
-void gap_log_list(struct gap_log *log, reason_list *reasons)
+void gap_log_list(struct gap_log *log, string_list *reasons)
 {
 	scoped_lock(&log->lock);
 	vec_for_each(gap, &log->gaps)
 		vec_push(reasons, xstrdup(gap->reason));
 }
 
-void reason_list_deinit(reason_list *reasons)
-{
-	vec_for_each(reason, reasons)
-		free(*reason);
-	vec_deinit(reasons);
-}

@@ -4,14 +4,13 @@
 #include "base/lock.h"
 #include "ctf/loads.h"
 #include "ctf/writer.h"
+#include "base/text.h"
 
 /* Start with `{ .lock = PTHREAD_MUTEX_INITIALIZER }`. */
 struct gap_log {
 	pthread_mutex_t lock;
 	VEC(struct ctf_gap) gaps;
 };
-
-typedef VEC(char *) reason_list;
 
 void gap_log_deinit(struct gap_log *log);
 /* Keeps each reason once, and only the first few. */
@@ -21,5 +20,4 @@ void gap_log_write(struct gap_log *log, size_t *written, struct ctf_writer *writ
 /* Drops the first few, which belong to a trace that has ended. */
 void gap_log_forget(struct gap_log *log, size_t count);
 /* Appends copies. */
-void gap_log_list(struct gap_log *log, reason_list *reasons);
-void reason_list_deinit(reason_list *reasons);
+void gap_log_list(struct gap_log *log, string_list *reasons);

@@ -1,12 +1,12 @@
 #include "session/load_log.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "ctf/loads.h"
 #include "process/objects/modules.h"
 #include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
+#include "base/text.h"
 
 /* The functions of an object are put in the trace if there are not too many, in it and in all. */
 #define CARRIED_SYMBOLS 8192
@@ -41,8 +41,7 @@ void load_log_expect(struct load_log *log, const struct event_description *event
 /* The system's files tend to stay; one's own are rebuilt, or absent where the trace is read. */
 static bool may_change(const struct ctf_object *noted)
 {
-	return (strncmp(noted->path, "/usr/", 5) != 0 && strncmp(noted->path, "/lib", 4) != 0) ||
-	       !*noted->build_id;
+	return (!starts_with(noted->path, "/usr/") && !starts_with(noted->path, "/lib")) || !*noted->build_id;
 }
 
 static void gather_functions(struct object *object, struct ctf_object *noted)

@@ -176,7 +176,7 @@ struct recorder_totals recorder_totals(struct recorder *recorder)
 	return totals;
 }
 
-void recorder_list_gaps(struct recorder *recorder, reason_list *reasons)
+void recorder_list_gaps(struct recorder *recorder, string_list *reasons)
 {
 	gap_log_list(&recorder->catalog.gaps, reasons);
 }

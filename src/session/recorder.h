@@ -62,7 +62,7 @@ struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink
 
 struct recorder_totals recorder_totals(struct recorder *recorder);
 /* Appends why its latest trace may lack events that are not counted as lost. */
-void recorder_list_gaps(struct recorder *recorder, reason_list *reasons);
+void recorder_list_gaps(struct recorder *recorder, string_list *reasons);
 /* The sink's error, or NULL. The caller frees it. */
 char *recorder_problem(struct recorder *recorder);
 /* Readable once it has reached `max_events`, or its sink has failed. */

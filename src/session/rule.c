@@ -55,16 +55,11 @@ static bool still_lives(const struct known_process *process)
 static void prune(struct engine_rule *rule)
 {
 	size_t exited = 0;
-	size_t kept = 0;
 	vec_for_each(process, &rule->processes) {
 		process->shown.is_alive = process->shown.is_alive && still_lives(process);
 		exited += !process->shown.is_alive;
 	}
-	vec_for_each(process, &rule->processes) {
-		if (process->shown.is_alive || exited-- <= EXITED_KEPT)
-			rule->processes.items[kept++] = *process;
-	}
-	rule->processes.count = kept;
+	vec_remove_if(process, &rule->processes, !process->shown.is_alive && exited-- > EXITED_KEPT);
 }
 
 static void report(struct probe_rule *given, const struct rule_report *report)
@@ -191,10 +186,7 @@ static struct error *take_settings(struct engine_rule *rule, const struct rule_s
 	scoped_vec VEC(struct field) fields = { 0 };
 	for (size_t i = 0; i < settings->context_count; i++) {
 		struct field field;
-		bool is_repeated = false;
-		vec_for_each(earlier, &fields)
-			is_repeated |= !strcmp(earlier->name, settings->contexts[i]);
-		if (is_repeated)
+		if (texts_include(settings->contexts, i, settings->contexts[i]))
 			continue;
 		TRY(context_append(settings->contexts[i], &rule->arena, &ops, &field));
 		vec_push(&fields, field);
@@ -259,7 +251,7 @@ void engine_rule_status(struct engine_rule *rule, struct rule_status *status)
 	status->was_placed = rule->was_placed;
 	status->is_shared = rule->is_shared;
 	const char *problem = rule->event_problem ? rule->event_problem : rule->problem;
-	status->problem = problem ? xstrdup(problem) : NULL;
+	status->problem = xstrdup_or_null(problem);
 	prune(rule);
 	vec_for_each(process, &rule->processes)
 		vec_push(&status->processes, process->shown);

@@ -204,7 +204,7 @@ struct recorder_totals session_totals(const struct session *session)
 	return sum;
 }
 
-void session_list_gaps(const struct session *session, reason_list *reasons)
+void session_list_gaps(const struct session *session, string_list *reasons)
 {
 	for_each_recorder(recorder, session) recorder_list_gaps(*recorder, reasons);
 }

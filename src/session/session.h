@@ -45,5 +45,5 @@ DEFINE_SCOPED(struct session, session_destroy)
 /* See probing_describe_reads(). */
 char *session_describe_reads(const struct session *session);
 struct recorder_totals session_totals(const struct session *session);
-void session_list_gaps(const struct session *session, reason_list *reasons);
+void session_list_gaps(const struct session *session, string_list *reasons);
 void session_source_status(const struct session *session, size_t source, struct rule_status *status);

@@ -13,10 +13,7 @@ void tell(const char *format, ...)
 {
 	if (global_options.is_quiet)
 		return;
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *line = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *line = xformat_arguments(format);
 	for (const unsigned char *at = (const unsigned char *)line; *at; at++)
 		printf(*at < ' ' || *at == 0x7f ? "\\x%02x" : "%c", *at);
 	putchar('\n');
@@ -37,10 +34,7 @@ void tell_json(const char *json)
 
 int complain(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *line = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *line = xformat_arguments(format);
 	fflush(stdout);
 	if (!global_options.is_quiet)
 		say("%s", line);

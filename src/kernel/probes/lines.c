@@ -28,10 +28,7 @@ void definer_vet_values(struct definer *definer)
 void definer_remark(struct definer *definer, const char *format, ...)
 {
 	struct kernel_definitions *definitions = definer->definitions;
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *remark = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *remark = xformat_arguments(format);
 	vec_for_each(said, &definitions->plans.remarks) {
 		if (!strcmp(*said, remark))
 			return;

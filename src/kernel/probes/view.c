@@ -1,9 +1,8 @@
 /* Reading /proc/kallsyms takes longer than all else that a probe needs, so it is kept while no module comes
  * or goes. */
-#include <pthread.h>
-
 #include "base/file.h"
 #include "kernel/probes/view.h"
+#include "base/lock.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct kernel_symbols kept_symbols;

@@ -17,6 +17,7 @@
 #include "resolve/code/unwind_tables.h"
 #include "resolve/dwarf/debug_info.h"
 #include "resolve/elf/sections.h"
+#include "base/text.h"
 
 #define RSEQ_DESCRIPTOR_SIZE 32
 #define RSEQ_SIGNATURE_SIZE 4
@@ -168,11 +169,6 @@ static bool find_program_header(const struct describer *describer, uint32_t type
 			return true;
 	}
 	return false;
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
 }
 
 static void read_sections(struct describer *describer)

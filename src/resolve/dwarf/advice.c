@@ -3,13 +3,9 @@
 #include <glob.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define PACKAGE_LISTS "/var/lib/dpkg/info/*.list"
-
-static bool has_prefix(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 /* With a merged /usr, a package may list the file under either name. */
 static bool is_listed(const char *list, const char *path)
@@ -19,7 +15,7 @@ static bool is_listed(const char *list, const char *path)
 		return false;
 	scoped_free char *line = xformat("\n%s\n", path);
 	scoped_free char *unmerged =
-		xformat("\n%s\n", path + (has_prefix(path, "/usr/") ? strlen("/usr") : 0));
+		xformat("\n%s\n", path + (starts_with(path, "/usr/") ? strlen("/usr") : 0));
 	return strstr(buffer_text(&content), line) || strstr(buffer_text(&content), unmerged);
 }
 
@@ -42,8 +38,8 @@ static bool may_be_packaged(const char *path)
 {
 	static const char *const folders[] = { "/usr/", "/lib", "/bin/", "/sbin/", "/opt/" };
 	for (size_t i = 0; i < COUNT_OF(folders); i++) {
-		if (has_prefix(path, folders[i]))
-			return !has_prefix(path, "/usr/local/");
+		if (starts_with(path, folders[i]))
+			return !starts_with(path, "/usr/local/");
 	}
 	return false;
 }
@@ -61,7 +57,7 @@ struct error *advise_on_debug_information(const struct object *object, struct er
 	/* These two are older than Debian's -dbgsym packages. */
 	if (!strcmp(package, "libc6"))
 		return error_hint(error, "install libc6-dbg");
-	if (has_prefix(package, "python3.") && strchr(package, '-'))
+	if (starts_with(package, "python3.") && strchr(package, '-'))
 		return error_hint(error, "install %.*s-dbg", (int)strcspn(package, "-"), package);
 	return error_hint(error, "install %s-dbgsym, or set DEBUGINFOD_URLS", package);
 }

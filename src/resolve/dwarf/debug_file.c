@@ -70,10 +70,7 @@ static void PRINTF_LIKE(2) try_path(struct search *search, const char *format, .
 {
 	if (is_search_over(search))
 		return;
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *path = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *path = xformat_arguments(format);
 	scoped(elf_file_close) struct elf_file file = { 0 };
 	if (!elf_file_open(path, &file))
 		return;

@@ -5,16 +5,12 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 #define ANONYMOUS "(anonymous namespace)"
 #define OPERATOR "operator"
 #define LONG_STRING "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 #define ABI_TAG "[abi:"
-
-static bool has_prefix(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 static bool is_word_character(char character)
 {
@@ -42,7 +38,7 @@ static bool read_suffix(const char *word, size_t length, struct name_suffix *suf
 		{ "__uniq", { 0 } },
 	};
 	for (size_t i = 0; i < COUNT_OF(known); i++) {
-		if (strlen(known[i].word) == length && has_prefix(word, known[i].word)) {
+		if (strlen(known[i].word) == length && starts_with(word, known[i].word)) {
 			suffix->is_cold |= known[i].meaning.is_cold;
 			suffix->is_part |= known[i].meaning.is_part;
 			suffix->is_clone |= known[i].meaning.is_clone;
@@ -95,7 +91,7 @@ static const char *skip_brackets(const char *at)
 {
 	int depth = 0;
 	do {
-		if (has_prefix(at, "->"))
+		if (starts_with(at, "->"))
 			at++;
 		else
 			depth += (strchr("<([{", *at) != NULL) - (strchr(">)]}", *at) != NULL);
@@ -107,7 +103,7 @@ static const char *skip_brackets(const char *at)
 static const char *skip_operator(const char *at)
 {
 	at += strspn(at, " ");
-	if (has_prefix(at, "()") || has_prefix(at, "[]"))
+	if (starts_with(at, "()") || starts_with(at, "[]"))
 		return at + 2;
 	size_t signs = strspn(at, "+-*/%^&|~!=<>,");
 	return at + (signs ?: strcspn(at, "(<"));
@@ -121,7 +117,7 @@ static const char *skip_token(const char *at)
 	const char *end = at;
 	while (is_word_character(*end))
 		end++;
-	if (end - at == strlen(OPERATOR) && has_prefix(at, OPERATOR))
+	if (end - at == strlen(OPERATOR) && starts_with(at, OPERATOR))
 		return skip_operator(end);
 	return end > at ? end : at + 1;
 }
@@ -130,7 +126,7 @@ const char *name_last_part(const char *name)
 {
 	const char *last = name;
 	for (const char *at = name; *at; at = skip_token(at)) {
-		if (has_prefix(at, "::") && at[2] != '<')
+		if (starts_with(at, "::") && at[2] != '<')
 			last = at + 2;
 	}
 	return last;
@@ -148,7 +144,7 @@ bool name_has_parameters(const char *name)
 bool name_is_glob(const char *name)
 {
 	for (const char *at = name; *at; at = skip_token(at)) {
-		if (*at == '*' || *at == '?' || (*at == '[' && !has_prefix(at, ABI_TAG)))
+		if (*at == '*' || *at == '?' || (*at == '[' && !starts_with(at, ABI_TAG)))
 			return true;
 	}
 	return false;
@@ -161,18 +157,18 @@ char *name_keyword(const char *name)
 	size_t length = 0;
 	while (is_word_character(start[length]))
 		length++;
-	bool is_operator = length == strlen(OPERATOR) && has_prefix(start, OPERATOR);
+	bool is_operator = length == strlen(OPERATOR) && starts_with(start, OPERATOR);
 	return xstrndup(start, is_operator ? 0 : length);
 }
 
 /* What may be left out here, where `wanted` goes on differently; NULL if nothing. */
 static const char *skip_optional(const char *at, const char *wanted)
 {
-	if (has_prefix(at, ANONYMOUS "::") && !has_prefix(wanted, ANONYMOUS))
+	if (starts_with(at, ANONYMOUS "::") && !starts_with(wanted, ANONYMOUS))
 		return at + strlen(ANONYMOUS "::");
-	if ((*at == '<' && *wanted != '<') || (has_prefix(at, ABI_TAG) && !has_prefix(wanted, ABI_TAG)))
+	if ((*at == '<' && *wanted != '<') || (starts_with(at, ABI_TAG) && !starts_with(wanted, ABI_TAG)))
 		return skip_brackets(at);
-	if (has_prefix(at, "::<") && !has_prefix(wanted, "::<"))
+	if (starts_with(at, "::<") && !starts_with(wanted, "::<"))
 		return at + 2;
 	return NULL;
 }
@@ -217,7 +213,7 @@ static char *without_trait(const char *name)
 		return NULL;
 	const char *rest = skip_brackets(name);
 	const char *end = name + 1;
-	while (end < rest - 1 && !has_prefix(end, " as "))
+	while (end < rest - 1 && !starts_with(end, " as "))
 		end = skip_token(end);
 	return xformat("%.*s%s", (int)(end - name - 1), name + 1, rest);
 }
@@ -226,14 +222,14 @@ enum name_fit name_fit(const char *wanted, const char *demangled)
 {
 	scoped_free char *shortened = strstr(wanted, "std::string") ? shorten_strings(demangled) : NULL;
 	demangled = shortened ?: demangled;
-	bool is_anchored = has_prefix(wanted, "::");
+	bool is_anchored = starts_with(wanted, "::");
 	wanted += is_anchored ? 2 : 0;
 	scoped_free char *plain = *wanted == '<' ? NULL : without_trait(demangled);
 	const char *name = plain ?: demangled;
 	if (fits_from(wanted, name))
 		return FIT_WHOLE;
 	for (const char *at = name; *at && !is_anchored; at = skip_token(at)) {
-		if (has_prefix(at, "::") && fits_from(wanted, at + 2))
+		if (starts_with(at, "::") && fits_from(wanted, at + 2))
 			return FIT_TAIL;
 	}
 	return FIT_NONE;

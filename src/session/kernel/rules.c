@@ -22,7 +22,7 @@ static struct error *prepare(struct engine_rule *rule)
 		tap->rule = rule;
 	rule->kernel->is_prepared = true;
 	scoped_lock(&recorder->engine->status_lock);
-	rule->event_problem = taps->remark ? xstrdup(taps->remark) : NULL;
+	rule->event_problem = xstrdup_or_null(taps->remark);
 	return NULL;
 }
 
@@ -32,12 +32,9 @@ static struct error *take_contexts(struct engine_rule *rule, const struct rule_s
 	scoped_vec VEC(struct field) fields = { 0 };
 	for (size_t i = 0; i < settings->context_count; i++) {
 		const struct kernel_context *context;
-		bool is_repeated = false;
-		TRY(kernel_context_find(settings->contexts[i], &context));
-		vec_for_each(earlier, &contexts)
-			is_repeated |= *earlier == context;
-		if (is_repeated)
+		if (texts_include(settings->contexts, i, settings->contexts[i]))
 			continue;
+		TRY(kernel_context_find(settings->contexts[i], &context));
 		vec_push(&contexts, context);
 		vec_push(&fields, kernel_context_field(context, &rule->arena));
 	}

@@ -7,6 +7,7 @@
 #include "kernel/trial.h"
 #include "session/kernel/contexts.h"
 #include "session/programs/field_filter.h"
+#include "base/text.h"
 
 void kernel_sources_deinit(struct kernel_sources *sources)
 {
@@ -70,9 +71,7 @@ static const struct kernel_field *subject_of(const struct kernel_source *source)
 {
 	if (!strcmp(source->path, "sched/sched_switch"))
 		return kernel_format_field(&source->format, "next_pid");
-	return strncmp(source->path, "sched/sched_wak", strlen("sched/sched_wak"))
-		       ? NULL
-		       : kernel_format_field(&source->format, "pid");
+	return starts_with(source->path, "sched/sched_wak") ? kernel_format_field(&source->format, "pid") : NULL;
 }
 
 struct error *kernel_sources_get(struct kernel_sources *sources, const struct kernel_event *event,

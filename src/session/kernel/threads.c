@@ -1,9 +1,9 @@
 #include "session/kernel/threads.h"
 
 #include <sched.h>
-#include <string.h>
 
 #include "session/clock.h"
+#include "base/text.h"
 
 /* What was read of a thread that is not followed holds for this fraction of a second. */
 #define READINGS_A_SECOND 4
@@ -46,7 +46,7 @@ static void read_inner_ids(struct kernel_thread *thread)
 const char *kernel_thread_name_in(struct procfs_stat *stat)
 {
 	/* /proc adds a worker's present job, which a rescuer's name has in the kernel too. */
-	if (stat->is_kernel_worker && !strncmp(stat->name, "kworker/", strlen("kworker/")) &&
+	if (stat->is_kernel_worker && starts_with(stat->name, "kworker/") &&
 	    stat->name[strlen("kworker/")] != 'R')
 		stat->name[strcspn(stat->name, "-+")] = 0;
 	return stat->name;

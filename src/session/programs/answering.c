@@ -136,7 +136,6 @@ static bool serve_callers(struct programs *programs)
 {
 	uint64_t end = monotonic_now() + LONGEST_STINT;
 	bool has_time = true;
-	size_t kept = 0;
 	vec_for_each(caller, &programs->callers) {
 		has_time = has_time && monotonic_now() < end;
 		if (has_time && caller->socket >= 0 && !caller->is_guest)
@@ -145,10 +144,8 @@ static bool serve_callers(struct programs *programs)
 			watch_guest(programs, caller);
 		if (has_time && monotonic_now() > caller->deadline)
 			caller_release(caller);
-		if (caller->socket >= 0)
-			programs->callers.items[kept++] = *caller;
-	}
-	programs->callers.count = kept;
+		}
+	vec_remove_if(caller, &programs->callers, caller->socket < 0);
 	return has_time;
 }
 
@@ -189,11 +186,8 @@ static void tick(struct programs *programs)
 		ask_to_hold_on(programs);
 	look_for_unannounced(programs);
 	vec_for_each(program, &programs->known) {
-		for (const struct slot *slot = (*program)->slots; slot < (*program)->slots + REGISTRY_SLOTS;
-		     slot++) {
-			if (slot->recorder)
-				slot_beat(slot);
-		}
+		for_each_open_slot(slot, *program)
+			slot_beat(slot);
 	}
 	/* Some systems empty a user's part of /dev/shm at logout. */
 	if (programs->reaches_all)

@@ -47,10 +47,7 @@ static void add_contexts(struct demand *demand, const struct wish *wish)
 {
 	for (const struct field *context = wish->contexts; context < wish->contexts + wish->context_count;
 	     context++) {
-		bool is_there = false;
-		vec_for_each(name, &demand->contexts)
-			is_there |= !strcmp(*name, context->name);
-		if (!is_there)
+		if (!texts_include(demand->contexts.items, demand->contexts.count, context->name))
 			vec_push(&demand->contexts, context->name);
 	}
 }

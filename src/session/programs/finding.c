@@ -42,7 +42,7 @@ static bool is_target(const struct programs *programs, pid_t pid)
 	return false;
 }
 
-static bool is_known(const struct programs *programs, pid_t pid)
+bool programs_is_known(const struct programs *programs, pid_t pid)
 {
 	vec_for_each(program, &programs->known) {
 		if ((*program)->pid == pid)
@@ -59,7 +59,7 @@ static bool is_in_reach(const struct programs *programs, pid_t pid)
 		pid = (pid_t)procfs_status_number(pid, "PPid", 0);
 		if (!programs->follows_children)
 			return pid == getpid() && is_target(programs, pid);
-		if (is_target(programs, pid) || is_known(programs, pid))
+		if (is_target(programs, pid) || programs_is_known(programs, pid))
 			return true;
 	}
 	return false;
@@ -105,7 +105,7 @@ static struct linked_program *open_program(struct programs *programs, uid_t user
 
 struct linked_program *programs_meet(struct programs *programs, uid_t user, const char *name, pid_t pid_or_0)
 {
-	if (strncmp(name, REGISTRY_PROGRAM_PREFIX, strlen(REGISTRY_PROGRAM_PREFIX)) != 0 || strchr(name, '/'))
+	if (!starts_with(name, REGISTRY_PROGRAM_PREFIX) || strchr(name, '/'))
 		return NULL;
 	/* It may have become another user since it made its file. */
 	vec_for_each(known, &programs->known) {
@@ -118,11 +118,7 @@ struct linked_program *programs_meet(struct programs *programs, uid_t user, cons
 	return open_program(programs, user, name, pid_or_0);
 }
 
-static void close_folder(DIR *folder)
-{
-	closedir(folder);
-}
-DEFINE_SCOPED(DIR, close_folder)
+DEFINE_SCOPED(DIR, closedir)
 
 static bool is_younger(int folder, const char *name, uint64_t age)
 {
@@ -139,7 +135,7 @@ static bool is_younger(int folder, const char *name, uint64_t age)
 static void scan_folder(struct programs *programs, uid_t user, uint64_t age)
 {
 	scoped_close int descriptor = registry_folder_open(user, false);
-	scoped(close_folder_at) DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+	scoped(closedir_at) DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
 	if (!folder)
 		return;
 	take_descriptor(&descriptor);
@@ -157,7 +153,7 @@ void programs_scan(struct programs *programs, uint64_t age)
 {
 	programs_sweep(programs);
 	scan_folder(programs, geteuid(), age);
-	scoped(close_folder_at) DIR *parent = geteuid() ? NULL : opendir(REGISTRY_PARENT);
+	scoped(closedir_at) DIR *parent = geteuid() ? NULL : opendir(REGISTRY_PARENT);
 	for (const struct dirent *entry; parent && (entry = readdir(parent));) {
 		char path[REGISTRY_FOLDER_SIZE];
 		const char *dash = strchr(entry->d_name, '-');
@@ -172,23 +168,21 @@ void programs_scan(struct programs *programs, uint64_t age)
 	}
 }
 
+/* Returns true, having destroyed the program, if its process has ended. */
+static bool drop_if_ended(struct linked_program *program)
+{
+	if (registry_file_is_alive(&program->file))
+		return false;
+	for_each_open_slot(slot, program) {
+		struct recorder *recorder = slot->recorder;
+		slot_bequeath(slot);
+		recorder_tidy(recorder);
+	}
+	program_destroy(program);
+	return true;
+}
+
 void programs_sweep(struct programs *programs)
 {
-	size_t kept = 0;
-	vec_for_each(known, &programs->known) {
-		struct linked_program *program = *known;
-		if (registry_file_is_alive(&program->file)) {
-			programs->known.items[kept++] = program;
-			continue;
-		}
-		for (struct slot *slot = program->slots; slot < program->slots + REGISTRY_SLOTS; slot++) {
-			struct recorder *recorder = slot->recorder;
-			if (recorder) {
-				slot_bequeath(slot);
-				recorder_tidy(recorder);
-			}
-		}
-		program_destroy(program);
-	}
-	programs->known.count = kept;
+	vec_remove_if(program, &programs->known, drop_if_ended(*program));
 }

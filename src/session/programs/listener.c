@@ -120,18 +120,12 @@ static struct listener *find(const listener_list *listeners, uid_t user)
 	return NULL;
 }
 
-bool listeners_include(const listener_list *listeners, uid_t user)
-{
-	const struct listener *listener = find(listeners, user);
-	return listener && is_in_place(listener);
-}
-
 struct error *listeners_ensure(listener_list *listeners, uid_t user)
 {
-	if (listeners_include(listeners, user))
+	struct listener *old = find(listeners, user);
+	if (old && is_in_place(old))
 		return NULL;
 	struct listener made = { .user = user, .socket = -1, .folder = -1, .knocks = -1 };
-	struct listener *old = find(listeners, user);
 	struct error *error = listen_at(&made);
 	if (error) {
 		listener_deinit(&made);

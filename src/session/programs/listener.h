@@ -26,6 +26,5 @@ struct error *listeners_ensure(listener_list *listeners, uid_t user);
 void listener_touch(const struct listener *listener);
 /* Whether root's socket is served, by this process or another. */
 bool listener_of_root_answers(void);
-bool listeners_include(const listener_list *listeners, uid_t user);
 /* Removes the sockets too. */
 void listeners_deinit(listener_list *listeners);

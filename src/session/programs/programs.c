@@ -52,10 +52,8 @@ struct error *programs_start(struct programs *programs, struct programs_reach re
 void programs_destroy(struct programs *programs)
 {
 	if (programs->has_thread) {
-		pthread_mutex_lock(&programs->lock);
 		programs->must_end = true;
 		eventfd_write(programs->must_look, 1);
-		pthread_mutex_unlock(&programs->lock);
 		pthread_join(programs->thread, NULL);
 	}
 	vec_for_each(caller, &programs->callers)
@@ -99,7 +97,7 @@ void programs_configure(struct programs *programs, struct engine_rule *rule)
 
 static void apply(struct programs *programs)
 {
-	scoped_vec VEC(const struct linked_program *) quietened = { 0 };
+	scoped_vec VEC(struct linked_program *) quietened = { 0 };
 	programs->wishes_changed = false;
 	programs_sweep(programs);
 	vec_for_each(program, &programs->known) {
@@ -108,11 +106,8 @@ static void apply(struct programs *programs)
 	}
 	uint64_t deadline = monotonic_now() + SLOT_PATIENCE;
 	vec_for_each(program, &quietened) {
-		for (const struct slot *slot = (*program)->slots; slot < (*program)->slots + REGISTRY_SLOTS;
-		     slot++) {
-			if (slot->recorder)
-				slot_await_quiet(slot, deadline);
-		}
+		for_each_open_slot(slot, *program)
+			slot_await_quiet(slot, deadline);
 	}
 	if (quietened.count)
 		slot_await_uncounted();
@@ -147,17 +142,11 @@ void programs_silence(struct programs *programs, const struct recorder *recorder
 void programs_forget(struct programs *programs, const struct recorder *recorder)
 {
 	scoped_lock(&programs->lock);
-	size_t kept = 0;
-	vec_for_each(wish, &programs->wishes) {
-		if (wish->rule->recorder != recorder)
-			programs->wishes.items[kept++] = *wish;
-	}
-	programs->wishes.count = kept;
+	vec_remove_if(wish, &programs->wishes, wish->rule->recorder == recorder);
 	programs_sweep(programs);
 	scoped_vec VEC(struct slot *) closed = { 0 };
 	vec_for_each(program, &programs->known) {
-		for (struct slot *slot = (*program)->slots; slot < (*program)->slots + REGISTRY_SLOTS;
-		     slot++) {
+		for_each_open_slot(slot, *program) {
 			if (slot->recorder == recorder) {
 				slot_close(slot);
 				vec_push(&closed, slot);
@@ -176,11 +165,7 @@ void programs_forget(struct programs *programs, const struct recorder *recorder)
 bool programs_include(struct programs *programs, pid_t pid)
 {
 	scoped_lock(&programs->lock);
-	vec_for_each(program, &programs->known) {
-		if ((*program)->pid == pid)
-			return true;
-	}
-	return false;
+	return programs_is_known(programs, pid);
 }
 
 /* `listed` counts each user's events and fields. False if the program does not fit. */

@@ -16,6 +16,11 @@ struct linked_program {
 	struct slot slots[REGISTRY_SLOTS];
 };
 
+/* `slot` points at each slot of the program that a recorder of this engine has open. */
+#define for_each_open_slot(slot, program) \
+	for (struct slot *slot = (program)->slots; (slot) < (program)->slots + REGISTRY_SLOTS; (slot)++) \
+		if ((slot)->recorder)
+
 /* A rule as it was last configured. What it points to lasts as long as the rule. */
 struct wish {
 	struct engine_rule *rule;
@@ -56,7 +61,7 @@ struct programs {
 	uint64_t next_scan;
 	int has_guest; /* eventfds */
 	int must_look;
-	bool must_end;
+	_Atomic bool must_end;
 	bool has_thread;
 	pthread_t thread;
 };
@@ -73,6 +78,7 @@ struct linked_program *programs_meet(struct programs *programs, uid_t user, cons
 void programs_scan(struct programs *programs, uint64_t age);
 /* Lets go of the programs that have ended. */
 void programs_sweep(struct programs *programs);
+bool programs_is_known(const struct programs *programs, pid_t pid);
 void program_destroy(struct linked_program *program);
 
 /* knocks.c */

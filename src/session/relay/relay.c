@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "session/relay/state.h"
+#include "base/text.h"
 
 #define QUEUE_LIMIT ((size_t)32 << 20)
 /* For how long the relay may take nothing before that is shown, before a sink that waits begins to drop, and
@@ -65,7 +66,7 @@ static bool wait_until(struct relay *relay, uint64_t time)
 {
 	if (monotonic_now() >= time)
 		return false;
-	struct timespec deadline = { (time_t)(time / SECOND), (long)(time % SECOND) };
+	struct timespec deadline = timespec_from_ns(time);
 	pthread_cond_clockwait(&relay->changed, &relay->lock, CLOCK_MONOTONIC, &deadline);
 	return true;
 }
@@ -73,6 +74,7 @@ static bool wait_until(struct relay *relay, uint64_t time)
 bool relay_has_room(struct relay_trace *trace, size_t size, bool waits)
 {
 	struct relay *relay = trace->relay;
+	scoped_lock(&relay->lock);
 	uint64_t latest = monotonic_now() + LONGEST_WAIT_FOR_ROOM;
 	for (;;) {
 		const struct relay_queue *queue = queue_of(relay, trace);
@@ -162,9 +164,7 @@ struct error *relay_open(const struct relay_options *options, struct relay **rel
 
 void relay_close(struct relay *relay)
 {
-	pthread_mutex_lock(&relay->lock);
 	relay->is_closed = true;
-	pthread_mutex_unlock(&relay->lock);
 	eventfd_write(relay->wake, 1);
 	relay_let_go(relay);
 }
@@ -256,7 +256,7 @@ struct relay_tally relay_tally(struct relay *relay, const char *folder)
 char *relay_last_break(struct relay *relay)
 {
 	scoped_lock(&relay->lock);
-	return relay->last_break ? xstrdup(relay->last_break) : NULL;
+	return xstrdup_or_null(relay->last_break);
 }
 
 char *relay_path(struct relay *relay)

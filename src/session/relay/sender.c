@@ -180,12 +180,11 @@ static struct error *begin_trace(struct relay *relay, struct relay_item *item)
 
 static struct error *end_trace(struct relay *relay, struct relay_trace *trace)
 {
-	for (size_t i = 0; i < relay->traces.count; i++) {
-		if (relay->traces.items[i] != trace)
-			continue;
-		TRY(trace_end(trace));
-		relay->traces.items[i] = relay->traces.items[--relay->traces.count];
+	vec_for_each(begun, &relay->traces) {
+		if (*begun == trace)
+			TRY(trace_end(trace));
 	}
+	vec_remove_if(begun, &relay->traces, *begun == trace);
 	relay_trace_destroy(trace);
 	return NULL;
 }
@@ -222,18 +221,24 @@ static struct error *send_first(struct relay *relay, struct relay_item *item)
 	return error;
 }
 
+/* Returns the head of the queue, or NULL. `*is_awaited` says that a flush waits for what has been sent. */
+static struct relay_item *next_item(struct relay *relay, bool *is_awaited)
+{
+	scoped_lock(&relay->lock);
+	*is_awaited = relay->items_confirmed < relay->flush_target && relay->items_sent >= relay->flush_target;
+	return relay->queue.first;
+}
+
 /* Returns with no error once the session is closed and the relay has all of it. */
 static struct error *serve(struct relay *relay)
 {
 	vec_for_each(trace, &relay->traces)
 		TRY(trace_open(*trace));
 	for (bool has_all = false;;) {
-		pthread_mutex_lock(&relay->lock);
-		struct relay_item *item = relay->queue.first;
+		/* This is read first, so that all that was queued before the close is seen below. */
 		bool is_closed = relay->is_closed;
-		bool is_awaited = relay->items_confirmed < relay->flush_target &&
-				  relay->items_sent >= relay->flush_target;
-		pthread_mutex_unlock(&relay->lock);
+		bool is_awaited;
+		struct relay_item *item = next_item(relay, &is_awaited);
 		if (is_awaited)
 			TRY(sender_settle(relay));
 		if (item) {
@@ -265,21 +270,21 @@ static void note_outcome(struct relay *relay, struct error *failure)
 	pthread_cond_broadcast(&relay->changed);
 }
 
-/* Returns false once the session is closed. */
+static bool begin_retry(struct relay *relay, bool is_due)
+{
+	scoped_lock(&relay->lock);
+	relay->is_connecting = is_due || relay->must_retry;
+	relay->must_retry = false;
+	return relay->is_connecting;
+}
+
+/* Waits that long, or until a flush asks for a retry. Returns false once the session is closed. */
 static bool await_retry(struct relay *relay, int milliseconds)
 {
 	uint64_t due = monotonic_now() + (uint64_t)milliseconds * MILLISECOND;
-	for (;;) {
-		pthread_mutex_lock(&relay->lock);
-		uint64_t now = monotonic_now();
-		bool is_closed = relay->is_closed;
-		bool is_due = relay->is_connecting = now >= due || relay->must_retry;
-		relay->must_retry = false;
-		pthread_mutex_unlock(&relay->lock);
-		if (is_closed || is_due)
-			return !is_closed;
+	for (uint64_t now = monotonic_now(); !begin_retry(relay, now >= due) && !relay->is_closed; now = monotonic_now())
 		error_drop(link_idle(&relay->link, relay->wake, (int)((due - now) / MILLISECOND) + 1));
-	}
+	return !relay->is_closed;
 }
 
 static bool reconnect(struct relay *relay, int first_pause)

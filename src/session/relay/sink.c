@@ -13,6 +13,9 @@ static void begin(struct ctf_sink *sink, const struct ctf_packet_start *empty)
 
 void relay_trace_add_metadata(struct relay_trace *trace, const char *text, size_t size)
 {
+	scoped_lock(&trace->relay->lock);
+	if (!trace->metadata.size)
+		relay_enqueue(trace->relay, relay_item_create(ITEM_BEGIN, trace, 0));
 	buffer_append(&trace->metadata, text, size);
 	/* A live viewer parses each addition alone, and gives up at one that has only comments. */
 	if (trace->relay->options.live_timer && text[0] == '/')
@@ -21,11 +24,7 @@ void relay_trace_add_metadata(struct relay_trace *trace, const char *text, size_
 
 static struct error *append_metadata(struct ctf_sink *sink, const char *text, size_t size)
 {
-	struct relay_trace *trace = (struct relay_trace *)sink;
-	scoped_lock(&trace->relay->lock);
-	if (!trace->metadata.size)
-		relay_enqueue(trace->relay, relay_item_create(ITEM_BEGIN, trace, 0));
-	relay_trace_add_metadata(trace, text, size);
+	relay_trace_add_metadata((struct relay_trace *)sink, text, size);
 	return NULL;
 }
 
@@ -44,9 +43,7 @@ static struct error *append_packet(struct ctf_sink *sink, size_t number, const c
 	struct relay_trace *trace = (struct relay_trace *)sink;
 	struct ctf_packet_start start;
 	memcpy(&start, packet, sizeof(start));
-	pthread_mutex_lock(&trace->relay->lock);
 	bool has_room = relay_has_room(trace, size, trace->options.waits);
-	pthread_mutex_unlock(&trace->relay->lock);
 	struct relay_item *item = has_room ? relay_item_create(ITEM_PACKET, trace, size) : NULL;
 	if (item) {
 		memcpy(item->packet, packet, size);

@@ -128,7 +128,7 @@ struct relay {
 	bool is_connecting;
 	bool must_retry;
 	bool is_finished;
-	bool is_closed;
+	_Atomic bool is_closed;
 	bool allows_clear;
 	char *path;
 
@@ -147,15 +147,14 @@ struct relay {
 	uint64_t mark; /* the latest of any trace */
 };
 
-/* relay.c. The three about the queue need the lock. */
+/* relay.c. Hold the lock for relay_enqueue() and relay_dequeue(). */
 struct relay_item *relay_item_create(enum item_kind kind, struct relay_trace *trace, size_t size);
-void relay_enqueue(struct relay *relay, struct relay_item *item);
 bool relay_has_room(struct relay_trace *trace, size_t size, bool waits);
+void relay_enqueue(struct relay *relay, struct relay_item *item);
 void relay_dequeue(struct relay *relay);
 void relay_let_go(struct relay *relay);
 
 /* sink.c */
-/* Needs the lock. */
 void relay_trace_add_metadata(struct relay_trace *trace, const char *text, size_t size);
 void relay_trace_destroy(struct relay_trace *trace);
 

@@ -250,9 +250,7 @@ struct error *trace_send_close_note(struct relay_trace *trace, bool is_closed)
 	if (is_closed)
 		TRY(sender_settle(trace->relay));
 	const char *note = is_closed ? CTF_NOTE_CLOSED : CTF_NOTE_OPENED;
-	pthread_mutex_lock(&trace->relay->lock);
 	relay_trace_add_metadata(trace, note, strlen(note));
-	pthread_mutex_unlock(&trace->relay->lock);
 	trace->is_marked_closed = is_closed;
 	return send_metadata(trace);
 }

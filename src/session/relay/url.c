@@ -1,6 +1,6 @@
 #include "session/relay/url.h"
 
-#include <string.h>
+#include "base/text.h"
 
 #define USUAL_CONTROL_PORT 5342
 #define USUAL_DATA_PORT 5343
@@ -13,29 +13,22 @@ void relay_url_deinit(struct relay_url *url)
 	free(take(url->folder));
 }
 
-static bool skip(const char **at, const char *prefix)
-{
-	bool is_there = !strncmp(*at, prefix, strlen(prefix));
-	*at += is_there ? strlen(prefix) : 0;
-	return is_there;
-}
-
 static struct error *read_host(const char **at, struct relay_url *url)
 {
-	bool has_brackets = skip(at, "[");
+	bool has_brackets = skip_prefix(at, "[");
 	if (has_brackets && !url->is_ipv6)
 		return error_new(ERROR_USAGE, "an IPv6 address needs net6://");
 	size_t length = strcspn(*at, has_brackets ? "]/" : ":/[] ");
 	url->host = xstrndup(*at, length);
 	*at += length;
-	if (!length || (has_brackets && !skip(at, "]")))
+	if (!length || (has_brackets && !skip_prefix(at, "]")))
 		return error_new(ERROR_USAGE, "it names no host; an IPv6 address goes in brackets");
 	return NULL;
 }
 
 static struct error *read_port(const char **at, uint16_t *port)
 {
-	if (!skip(at, ":"))
+	if (!skip_prefix(at, ":"))
 		return NULL;
 	size_t digits = strspn(*at, "0123456789");
 	unsigned long number = digits ? strtoul(*at, NULL, 10) : 0;
@@ -63,8 +56,8 @@ static struct error *read_folder(const char *at, struct relay_url *url)
 /* One of a pair has a single port, which goes to `only_port`. */
 static struct error *read_parts(const char *at, uint16_t *only_port, struct relay_url *url)
 {
-	url->is_ipv6 = skip(&at, "net6://") || (only_port && skip(&at, "tcp6://"));
-	if (!url->is_ipv6 && !skip(&at, "net://") && !(only_port && skip(&at, "tcp://")))
+	url->is_ipv6 = skip_prefix(&at, "net6://") || (only_port && skip_prefix(&at, "tcp6://"));
+	if (!url->is_ipv6 && !skip_prefix(&at, "net://") && !(only_port && skip_prefix(&at, "tcp://")))
 		return error_new(ERROR_USAGE, "it must begin with %s",
 				 only_port ? "tcp:// or tcp6://" : "net:// or net6://");
 	TRY(read_host(&at, url));

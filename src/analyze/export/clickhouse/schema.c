@@ -100,10 +100,7 @@ static void talk_deinit(struct talk *talk)
 
 static struct error *PRINTF_LIKE(2) ask(struct talk *talk, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	scoped_free char *text = xvformat(format, arguments);
-	va_end(arguments);
+	scoped_free char *text = xformat_arguments(format);
 	struct buffer query = { .bytes = (uint8_t *)text, .size = strlen(text) };
 	return http_post(talk->http, (const char *[]){ "wait_end_of_query", "1", NULL }, &query,
 			 &talk->answer);

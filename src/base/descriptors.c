@@ -1,10 +1,10 @@
-#include "cli/descriptors.h"
+#include "base/descriptors.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 
-void descriptors_note(descriptor_list *inherited)
+bool descriptors_note(descriptor_list *inherited)
 {
 	int spare;
 	while ((spare = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && spare <= STDERR_FILENO)
@@ -13,13 +13,14 @@ void descriptors_note(descriptor_list *inherited)
 
 	DIR *folder = opendir("/proc/self/fd");
 	if (!folder)
-		return;
+		return false;
 	for (const struct dirent *entry; (entry = readdir(folder));) {
 		int descriptor = (int)strtol(entry->d_name, NULL, 10);
 		if (descriptor > STDERR_FILENO && descriptor != dirfd(folder))
 			vec_push(inherited, descriptor);
 	}
 	closedir(folder);
+	return true;
 }
 
 void descriptors_let_go(const descriptor_list *inherited)

@@ -6,8 +6,8 @@
 typedef VEC(int) descriptor_list;
 
 /* Lists them. Call it before opening anything: it also opens /dev/null on a closed stdin, stdout or stderr,
- * so that none of Sonde's files gets such a number. */
-void descriptors_note(descriptor_list *inherited);
+ * so that none of Sonde's files gets such a number. Returns false if /proc cannot list them. */
+bool descriptors_note(descriptor_list *inherited);
 /* Closes Sonde's copies of all but stderr, so that a pipe ends when the command closes it. */
 void descriptors_let_go(const descriptor_list *inherited);
 /* Sonde keeps many objects open. Call this after forking the command, which must keep the old limit. */
