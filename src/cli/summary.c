@@ -86,7 +86,7 @@ void summary_print(const struct request *request, const struct session *session,
 		    outcome.was_placed && outcome.problem)
 			say("%s", outcome.problem);
 	}
-	scoped_free char *reads = session_describe_reads(session);
+	scoped_free char *reads = probing_describe_reads(session_probing(session));
 	if (reads)
 		say("%s", reads);
 	scoped_free char *lost = sum_up_losses(session, total);

@@ -47,7 +47,7 @@ struct error *handle_list_tracepoints(struct call *call)
 		return tracepoints_of_kernel(call_flag(call, "syscalls"), true, call->result);
 	if (call_flag(call, "syscalls"))
 		return refuse(INVALID, "system calls are in the kernel's domain");
-	size_t left_out = engine_list_events(call->daemon->engine, describe_program,
+	size_t left_out = programs_list(engine_programs(call->daemon->engine), describe_program,
 					     put_array(call->result, "programs"));
 	if (left_out)
 		call_warn(call,

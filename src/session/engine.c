@@ -42,17 +42,12 @@ static void *serve(void *argument)
 	}
 }
 
-static void set_clock(struct engine *engine)
-{
-	clock_finish(engine->first_sample, &engine->clock, &engine->anchor);
-}
-
 static struct error *start_serving(struct engine *engine)
 {
 	probing_clean_up(engine->probing);
-	set_clock(engine);
+	clock_finish(engine->first_sample, &engine->clock, &engine->anchor);
 	probing_set_clock(engine->probing, engine->clock);
-	TRY(programs_start(engine->programs, (struct programs_reach){ 0 }));
+	TRY(programs_start(engine->programs, NULL, true));
 	engine->must_end = eventfd(0, EFD_CLOEXEC);
 	if (engine->must_end >= 0)
 		errno = pthread_create(&engine->thread, NULL, serve, engine);
@@ -70,7 +65,6 @@ struct error *engine_create(const struct engine_options *options, struct engine 
 	*made = (struct engine){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .status_lock = PTHREAD_MUTEX_INITIALIZER,
 				 .programs = programs_create(),
-				 .follows_children = options->probing.follows_children,
 				 .resolve = options->probing.resolve,
 				 .first_sample = clock_begin(),
 				 .clock.is_counter = clock_uses_counter(),
@@ -107,19 +101,9 @@ struct probing *engine_probing(struct engine *engine)
 	return engine->probing;
 }
 
-struct error *engine_reach_programs(struct engine *engine, const pid_list *targets)
+struct programs *engine_programs(struct engine *engine)
 {
-	return programs_start(engine->programs, (struct programs_reach){ targets, engine->follows_children });
-}
-
-bool engine_knows_program(struct engine *engine, pid_t pid)
-{
-	return programs_include(engine->programs, pid);
-}
-
-size_t engine_list_events(struct engine *engine, offering_visitor *visit, void *context)
-{
-	return programs_list(engine->programs, visit, context);
+	return engine->programs;
 }
 
 void engine_count_probe(const struct engine_rule *rule)
@@ -140,7 +124,7 @@ void engine_enrol(struct recorder *recorder)
 	scoped_lock(&engine->status_lock);
 	/* Recorders that run together must agree on the time. Between them, the clock is set anew. */
 	if (!engine->recorder_count++)
-		set_clock(engine);
+		clock_finish(engine->first_sample, &engine->clock, &engine->anchor);
 	if (engine->must_end < 0)
 		probing_set_clock(engine->probing, engine->clock);
 	recorder->clock = engine->clock;

@@ -8,7 +8,7 @@
 
 #include "model/selection.h"
 #include "process/probing.h"
-#include "session/programs/offering.h"
+#include "session/programs/programs.h"
 #include "session/recorder.h"
 
 struct engine_options {
@@ -29,16 +29,8 @@ void engine_destroy(struct engine *engine);
  * engine. */
 struct probing *engine_probing(struct engine *engine);
 
-/*
- * Without an identity, once: lets rules for events reach the tracepoints of these processes, and of their
- * descendants if children are followed. Sonde's own pid stands for the commands that it launches.
- */
-struct error *engine_reach_programs(struct engine *engine, const pid_list *targets);
-/* Whether the process links libsonde, and has been found. */
-bool engine_knows_program(struct engine *engine, pid_t pid);
-/* Visits each running program that has tracepoints. The visitor must not call the engine. */
-/* See programs_list(). */
-size_t engine_list_events(struct engine *engine, offering_visitor *visit, void *context);
+/* The back end for programs that link libsonde, for questions about them. */
+struct programs *engine_programs(struct engine *engine);
 
 /*
  * Visits the kernel as one program. Its events are its tracepoints, or else its system calls, by their bare

@@ -1,13 +1,17 @@
 #include <sys/eventfd.h>
+#include <errno.h>
 
 #include "base/quantity.h"
 #include "session/state.h"
+
+/* An event's time is read a little before the event becomes visible. */
+#define LATENESS_MS 10
 
 /* Every trace of a recorder starts when the recorder did, so its chunks and snapshots count time alike. */
 static struct error *create_writer(const struct recorder *recorder, struct ctf_sink *sink,
 				   struct ctf_writer **writer)
 {
-	uint64_t start = recorder->reading.start;
+	uint64_t start = recorder->output.start;
 	struct ctf_clock clock = recorder->anchor;
 	clock.start_wall_ns +=
 		(uint64_t)((unsigned __int128)(start - clock.start_value) * SECOND / clock.frequency);
@@ -20,20 +24,17 @@ static struct error *set_up(struct recorder *recorder, struct ctf_sink *sink)
 	struct channel_geometry geometry;
 	TRY(channel_geometry_for(&recorder->options, &geometry));
 	catalog_init(&recorder->catalog, geometry);
-	recorder->smallest_ring_shift = geometry.ring_shift;
 	TRY(recorder->kind->set_up(recorder));
 	engine_enrol(recorder);
-	recorder->reading = (struct reading){
+	recorder->output = (struct trace_output){
 		.catalog = &recorder->catalog,
-		.copy = xalloc(ring_reader_copy_size(geometry), 1),
-		.clock = recorder->clock,
 		.start = clock_read(recorder->clock),
 		.limit = recorder->options.max_events ? recorder->options.max_events : UINT64_MAX,
 	};
 	recorder->sink = sink;
 	recorder->keeps_buffers = !sink && !recorder->options.flush_period;
 	if (sink)
-		TRY(create_writer(recorder, sink, &recorder->reading.writer));
+		TRY(create_writer(recorder, sink, &recorder->output.writer));
 	recorder->ended = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (recorder->ended < 0)
 		return error_system("cannot create an event descriptor");
@@ -47,7 +48,6 @@ struct error *recorder_create(struct engine *engine, const struct recorder_optio
 	*made = (struct recorder){
 		.engine = engine, .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = -1
 	};
-	made->horizon = UINT64_MAX;
 	made->kind = options->is_kernel ? &kernel_recorder_kind : &user_recorder_kind;
 	made->name = xstrdup(options->name ? options->name : "channel0");
 	struct error *error = set_up(made, sink_or_null);
@@ -61,24 +61,62 @@ struct error *recorder_create(struct engine *engine, const struct recorder_optio
 void recorder_destroy(struct recorder *recorder)
 {
 	if (recorder->has_thread) {
-		__atomic_store_n(&recorder->must_end, true, __ATOMIC_SEQ_CST);
+		recorder->must_end = true;
 		recorder->kind->wake(recorder);
 		pthread_join(recorder->thread, NULL);
 	}
 	if (recorder->clock.frequency)
 		engine_dismiss(recorder);
+	if (recorder->output.writer)
+		ctf_writer_destroy(recorder->output.writer);
 	recorder->kind->tear_down(recorder);
-	if (recorder->reading.writer)
-		ctf_writer_destroy(recorder->reading.writer);
 	catalog_deinit(&recorder->catalog);
 	error_destroy(recorder->failure);
 	scoped_close_at(&recorder->ended);
-	arena_deinit(&recorder->declarations);
-	map_deinit(&recorder->declared);
-	map_deinit(&recorder->declared_sizes);
-	free(recorder->reading.copy);
 	free(recorder->name);
 	free(recorder);
+}
+
+struct error *recorder_start_thread(struct recorder *recorder, void *(*run)(void *recorder))
+{
+	errno = pthread_create(&recorder->thread, NULL, run, recorder);
+	recorder->has_thread = !errno;
+	return errno ? error_system("cannot start a thread") : NULL;
+}
+
+void recorder_note_failure(struct recorder *recorder, struct error *error)
+{
+	struct trace_output *output = &recorder->output;
+	if (!error)
+		return;
+	recorder->failure = error;
+	recorder->recorded_at_failure = output->recorded - output->unwritten;
+	output->unwritten = 0;
+	if (output->writer)
+		ctf_writer_destroy(take(output->writer));
+	eventfd_write(recorder->ended, 1);
+}
+
+void recorder_drain(struct recorder *recorder, bool flushes)
+{
+	struct error *error = recorder->kind->drain(recorder, flushes);
+	recorder_note_failure(recorder, error);
+	/* The buffers are still emptied, so that no writer waits for room, and what they held is counted. */
+	if (error)
+		error_drop(recorder->kind->drain(recorder, flushes));
+	if (recorder->output.recorded == recorder->output.limit) {
+		catalog_close(&recorder->catalog);
+		eventfd_write(recorder->ended, 1);
+	}
+}
+
+struct error *recorder_flush(struct recorder *recorder, uint64_t now)
+{
+	if (!recorder->output.writer)
+		return NULL;
+	output_catch_up(&recorder->output);
+	TRY(ctf_writer_flush(recorder->output.writer));
+	return recorder->sink->advance(recorder->sink, now - recorder->clock.frequency / 1000 * LATENESS_MS);
 }
 
 static struct error *copy_failure(const struct recorder *recorder)
@@ -93,15 +131,15 @@ static struct error *copy_failure(const struct recorder *recorder)
 /* A recorder whose sink has failed has no writer, so that trace stays without the mark. */
 static void mark_closed(struct recorder *recorder, bool is_closed)
 {
-	if (recorder->reading.writer)
-		drain_note(recorder, ctf_writer_mark_closed(recorder->reading.writer, is_closed));
+	if (recorder->output.writer)
+		recorder_note_failure(recorder, ctf_writer_mark_closed(recorder->output.writer, is_closed));
 }
 
 struct error *recorder_mark_closed(struct recorder *recorder, bool is_closed)
 {
 	scoped_lock(&recorder->lock);
 	if (is_closed && !recorder->keeps_buffers)
-		drain_read(recorder, true);
+		recorder_drain(recorder, true);
 	mark_closed(recorder, is_closed);
 	return copy_failure(recorder);
 }
@@ -109,37 +147,36 @@ struct error *recorder_mark_closed(struct recorder *recorder, bool is_closed)
 static uint64_t undelivered(const struct recorder *recorder)
 {
 	return recorder->undelivered +
-	       (recorder->failure ? recorder->reading.recorded - recorder->recorded_at_failure : 0);
+	       (recorder->failure ? recorder->output.recorded - recorder->recorded_at_failure : 0);
 }
 
 struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_sink *sink_or_null)
 {
 	scoped_lock(&recorder->lock);
-	struct reading *reading = &recorder->reading;
-	uint64_t before = reading->recorded;
-	if (drops && reading->writer)
-		ctf_writer_destroy(take(reading->writer));
+	struct trace_output *output = &recorder->output;
+	uint64_t before = output->recorded;
+	if (drops && output->writer)
+		ctf_writer_destroy(take(output->writer));
 	if (drops || recorder->sink)
-		drain_read(recorder, true);
+		recorder_drain(recorder, true);
 	if (drops && !recorder->failure)
-		recorder->dropped += reading->recorded - before;
+		recorder->dropped += output->recorded - before;
 	mark_closed(recorder, true);
-	if (reading->writer)
-		ctf_writer_destroy(take(reading->writer));
+	if (output->writer)
+		ctf_writer_destroy(take(output->writer));
 	recorder->undelivered = undelivered(recorder);
 	scoped_error struct error *error = take(recorder->failure);
 	recorder->kind->restart(recorder);
-	reading->declared = 0;
-	reading->noted = (struct load_log_mark){ 0 };
+	output->declared = 0;
+	output->noted = (struct load_log_mark){ 0 };
 	/* Those of the last trace stay, to be summed up. */
 	if (sink_or_null)
-		gap_log_forget(&recorder->catalog.gaps, reading->gaps_noted);
-	reading->gaps_noted = sink_or_null ? 0 : reading->gaps_noted;
+		gap_log_forget(&recorder->catalog.gaps, output->gaps_noted);
+	output->gaps_noted = sink_or_null ? 0 : output->gaps_noted;
 	recorder->sink = sink_or_null;
-	recorder->recorded_at_failure = reading->recorded;
-	recorder->next_count = recorder->counted_heads = 0;
+	recorder->recorded_at_failure = output->recorded;
 	if (sink_or_null)
-		recorder->failure = create_writer(recorder, sink_or_null, &reading->writer);
+		recorder->failure = create_writer(recorder, sink_or_null, &output->writer);
 	return error && !drops ? take(error) : copy_failure(recorder);
 }
 
@@ -148,11 +185,10 @@ struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink
 	scoped_lock(&recorder->lock);
 	struct ctf_writer *writer;
 	TRY(create_writer(recorder, sink, &writer));
-	struct error *error = recorder->kind->peek(recorder, writer, max_size);
+	struct error *error = recorder->kind->snapshot(recorder, writer, max_size);
 	if (!error)
 		error = ctf_writer_mark_closed(writer, true);
 	ctf_writer_destroy(writer);
-	recorder->next_count = recorder->counted_heads = 0;
 	return error;
 }
 
@@ -171,7 +207,7 @@ struct recorder_totals recorder_totals(struct recorder *recorder)
 	scoped_lock(&recorder->lock);
 	recorder->kind->count(recorder);
 	struct recorder_totals totals = { .lost = undelivered(recorder) };
-	totals.recorded = recorder->reading.recorded - totals.lost - recorder->dropped;
+	totals.recorded = recorder->output.recorded - totals.lost - recorder->dropped;
 	recorder->kind->add_totals(recorder, &totals);
 	return totals;
 }

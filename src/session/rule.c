@@ -1,25 +1,12 @@
 /* An engine's rule: its settings on the way to the processes, and their reports on the way back. */
 #include <string.h>
-#include <time.h>
 
 #include "base/quantity.h"
-#include "model/context.h"
 #include "session/state.h"
 
 #define EXITED_KEPT 16
 /* Processes that have exited are looked for when the list has grown by this many. */
 #define PRUNING_STEP 256
-
-static struct error *buffers(struct probe_rule *given, struct buffer_owner owner, const struct map *mapped,
-			     const struct shared_file **file, ino_t *former)
-{
-	return recorder_buffers(((struct engine_rule *)given)->recorder, owner, mapped, file, former);
-}
-
-static void lose(struct probe_rule *given, uint64_t count)
-{
-	recorder_lose(((struct engine_rule *)given)->recorder, count);
-}
 
 static struct error *declare(struct probe_rule *given, const struct event_description *event,
 			     struct event_binding *binding)
@@ -62,7 +49,7 @@ static void prune(struct engine_rule *rule)
 	vec_remove_if(process, &rule->processes, !process->shown.is_alive && exited-- > EXITED_KEPT);
 }
 
-static void report(struct probe_rule *given, const struct rule_report *report)
+void rule_report_process(struct probe_rule *given, const struct rule_report *report)
 {
 	struct engine_rule *rule = (struct engine_rule *)given;
 	struct known_process *known = NULL;
@@ -95,35 +82,14 @@ static void report(struct probe_rule *given, const struct rule_report *report)
 	}
 }
 
-static void report_objects(struct probe_rule *given, const struct loaded_objects *loaded)
+void rule_report_events(struct engine_rule *rule, bool was_placed, bool is_shared, const char *problem)
 {
-	const struct engine_rule *rule = (struct engine_rule *)given;
-	struct load_log *log = &rule->recorder->catalog.loads;
-	if (!loaded)
-		return load_log_lapse(log, 0);
-	/* Its events are declared only when they are patched in. */
-	load_log_expect(log, loaded->with_address);
-	load_log_expect(log, &(struct event_description){ .context = rule->context_fields,
-							  .context_count = rule->context_count });
-	load_log_add_objects(log, clock_read(rule->recorder->clock), loaded);
-}
-
-static void note_gap(struct probe_rule *given, const char *reason)
-{
-	struct recorder *recorder = ((struct engine_rule *)given)->recorder;
-	gap_log_add(&recorder->catalog.gaps, clock_read(recorder->clock), reason);
-}
-
-void rule_report_events(struct engine_rule *rule, const struct rule_report *outcome, bool is_shared)
-{
-	struct rule_report placed = *outcome;
-	placed.problem = NULL;
-	report(&rule->rule, &placed);
 	scoped_lock(&rule->recorder->engine->status_lock);
+	rule->was_placed |= was_placed;
 	rule->is_shared |= is_shared;
-	if (outcome->problem) {
+	if (problem) {
 		free(rule->event_problem);
-		rule->event_problem = xstrdup(outcome->problem);
+		rule->event_problem = xstrdup(problem);
 	}
 }
 
@@ -133,15 +99,7 @@ struct engine_rule *engine_add_rule(struct recorder *recorder, const struct prob
 	rule->recorder = recorder;
 	rule->source = catalog_add_source(&recorder->catalog);
 	rule->rule = (struct probe_rule){ .probe = probe,
-					  .use = use,
-					  .geometry = recorder->catalog.geometry,
-					  .channel = recorder,
-					  .buffers = buffers,
-					  .lose = lose,
-					  .declare = declare,
-					  .report = report,
-					  .report_objects = report_objects,
-					  .note_gap = note_gap };
+					  .use = use, .declare = declare };
 	scoped_lock(&recorder->engine->lock);
 	if (!recorder->rules.count && recorder->kind->apply)
 		vec_push(&recorder->engine->recorders, recorder);
@@ -180,65 +138,9 @@ void rule_take_selection(struct engine_rule *rule, const struct selection *selec
 				      sizeof(*set->ids));
 }
 
-static struct error *take_settings(struct engine_rule *rule, const struct rule_settings *settings)
-{
-	scoped_vec op_list ops = { 0 };
-	scoped_vec VEC(struct field) fields = { 0 };
-	for (size_t i = 0; i < settings->context_count; i++) {
-		struct field field;
-		if (texts_include(settings->contexts, i, settings->contexts[i]))
-			continue;
-		TRY(context_append(settings->contexts[i], &rule->arena, &ops, &field));
-		vec_push(&fields, field);
-	}
-	rule->rule.context = ops_finish(&ops, &rule->arena);
-	rule->context_fields = arena_copy_vec(&rule->arena, &fields);
-	rule->context_count = fields.count;
-	rule_take_selection(rule, &settings->selection);
-	return NULL;
-}
-
-/* Now, as /proc/PID/stat gives a start. */
-static uint64_t ticks_since_boot(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return ((uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec) /
-	       (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-}
-
 struct error *engine_configure(struct engine_rule *rule, const struct rule_settings *settings)
 {
 	return rule->recorder->kind->configure(rule, settings);
-}
-
-struct error *user_rule_configure(struct engine_rule *rule, const struct rule_settings *settings)
-{
-	struct engine *engine = rule->recorder->engine;
-	if (!settings->is_active)
-		catalog_switch(&rule->recorder->catalog, rule->source, false);
-	scoped_lock(&engine->lock);
-	uint64_t hash = rule_settings_hash(settings);
-	if (hash != rule->settings_hash) {
-		size_t context_count = rule->context_count;
-		struct program context = rule->rule.context;
-		TRY(take_settings(rule, settings));
-		rule->settings_hash = hash;
-		rule->rule.generation += context_count != rule->context_count ||
-					 program_hash(0, context) != program_hash(0, rule->rule.context);
-		engine->rules_changed |= settings->is_active;
-		rule->active_since = ticks_since_boot();
-	}
-	if (settings->is_active != rule->rule.is_active) {
-		rule->rule.is_active = settings->is_active;
-		engine_count_probe(rule);
-		rule->active_since = ticks_since_boot();
-		engine->rules_changed = true;
-	}
-	catalog_switch(&rule->recorder->catalog, rule->source, settings->is_active);
-	if (rule->rule.use == PROBE_ON_EVENTS)
-		programs_configure(engine->programs, rule);
-	return NULL;
 }
 
 void engine_rule_status(struct engine_rule *rule, struct rule_status *status)

@@ -112,11 +112,16 @@ struct probing *session_probing(struct session *session)
 	return engine_probing(session->engine);
 }
 
+static struct error *reach_programs(struct session *session, const pid_list *pids)
+{
+	bool follows_children = session->options->probing.follows_children;
+	return session->has_events ? programs_start(engine_programs(session->engine), pids, follows_children) : NULL;
+}
+
 struct error *session_launch(struct session *session, struct launch *launch)
 {
 	pid_t self = getpid();
-	if (session->has_events)
-		TRY(engine_reach_programs(session->engine, &(pid_list){ &self, 1, 1 }));
+	TRY(reach_programs(session, &(pid_list){ &self, 1, 1 }));
 	launch->may_go_unprobed = !session->has_probes;
 	launch->needs_no_probes = !session->recorders[CTF_DOMAIN_USER];
 	launch->forked = on_fork;
@@ -140,10 +145,9 @@ static struct error *attach_if_allowed(struct session *session, pid_t pid)
 static struct error *attach_user(struct session *session, const pid_list *pids)
 {
 	scoped_vec pid_list needed = { 0 };
-	if (session->has_events)
-		TRY(engine_reach_programs(session->engine, pids));
+	TRY(reach_programs(session, pids));
 	vec_for_each(pid, pids) {
-		if (!session->has_probes && engine_knows_program(session->engine, *pid))
+		if (!session->has_probes && programs_include(engine_programs(session->engine), *pid))
 			TRY(attach_if_allowed(session, *pid));
 		else
 			vec_push(&needed, *pid);
@@ -214,7 +218,3 @@ void session_source_status(const struct session *session, size_t source, struct 
 	engine_rule_status(session->rules[source], status);
 }
 
-char *session_describe_reads(const struct session *session)
-{
-	return probing_describe_reads(engine_probing(session->engine));
-}

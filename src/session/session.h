@@ -42,8 +42,6 @@ struct error *session_stop(struct session *session);
 void session_destroy(struct session *session);
 DEFINE_SCOPED(struct session, session_destroy)
 
-/* See probing_describe_reads(). */
-char *session_describe_reads(const struct session *session);
 struct recorder_totals session_totals(const struct session *session);
 void session_list_gaps(const struct session *session, string_list *reasons);
 void session_source_status(const struct session *session, size_t source, struct rule_status *status);

@@ -1,30 +1,33 @@
-/* The state behind engine.h and recorder.h. Locks are taken in the order engine, programs, recorder, status,
- * catalog.
+/*
+ * The state behind engine.h and recorder.h.
+ *
+ * A recorder is of one of two kinds: user/ drains rings in shared memory, and kernel/ drains a tracefs
+ * instance. `struct recorder` has only what they share, and reaches the rest through `struct recorder_kind`.
+ *
+ * Locks are taken in this order: the engine's, that of programs/, a recorder's, the status lock, a catalog's.
  */
 #pragma once
 
 #include "session/clock.h"
 #include "session/engine.h"
-#include "session/programs/programs.h"
-#include "session/ring_reader.h"
+#include "session/output.h"
 
 struct engine {
-	pthread_mutex_t lock; /* for the probing, and for the rules' settings */
+	pthread_mutex_t lock; /* guards the probing, and the rules' settings */
 	struct probing *probing;
 	struct programs *programs;
 	struct resolve_options resolve;
 	VEC(struct recorder *) recorders; /* those that have rules, and whose kind has apply() */
-	bool follows_children;
 	bool rules_changed;
-	size_t active_probes; /* the active rules that are not for events */
+	size_t active_probes; /* the active rules that patch code */
+
+	pthread_mutex_t status_lock; /* guards these four, and the status of every rule */
 	size_t recorder_count;
-
 	struct clock_sample first_sample;
-	pthread_mutex_t status_lock; /* for the clock and the count above, and for what the rules report */
 	struct trace_clock clock;
-	struct ctf_clock anchor;
+	struct ctf_clock anchor; /* ties the clock to the time of day */
 
-	int must_end; /* an eventfd, where there is a thread; else -1 */
+	int must_end; /* an eventfd that ends the thread; -1 if there is no thread */
 	pthread_t thread;
 };
 
@@ -37,42 +40,39 @@ struct engine_rule {
 	struct probe_rule rule;
 	struct recorder *recorder;
 	struct kernel_rule *kernel; /* in a recorder of that kind */
-	size_t source;
-	struct arena
-		arena; /* old settings stay, since events that are still buffered are described by them */
+	size_t source; /* its number in the recorder's catalog */
+	struct arena arena; /* keeps old settings too, as they describe events that are still buffered */
 	const struct field *context_fields;
 	size_t context_count;
 	uint64_t settings_hash;
 
 	uint64_t active_since; /* in the ticks of /proc/PID/stat */
 	bool was_placed;
-	char *problem;
+	char *problem; /* with placing its probe */
 	char *event_problem; /* with some of the tracepoints that it matches */
 	bool is_shared;
 	VEC(struct known_process) processes;
 };
 
-/* All in which recorders of user space and of the kernel differ. */
 struct recorder_kind {
 	enum ctf_domain domain;
-	struct error *(*set_up)(struct recorder *recorder); /* before it has a clock or a trace, */
-	struct error *(*begin)(struct recorder *recorder);  /* and after */
-	void (*tear_down)(struct recorder *recorder);	    /* also after those have failed */
-	void *(*run)(void *recorder);			    /* its thread, until `must_end` */
-	void (*wake)(struct recorder *recorder);
+	struct error *(*set_up)(struct recorder *recorder); /* runs while the clock is being measured */
+	struct error *(*begin)(struct recorder *recorder);  /* runs after that, and may start a thread */
+	void (*wake)(struct recorder *recorder); /* makes that thread notice `must_end` */
+	void (*tear_down)(struct recorder *recorder); /* runs even if set_up() or begin() failed */
 
-	/* With the recorder's lock. */
-	struct error *(*read)(struct recorder *recorder, bool flushes);
-	void (*restart)(struct recorder *recorder); /* there is a new trace, with no streams */
-	struct error *(*peek)(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size);
+	/* These are called with the recorder's lock. */
+	struct error *(*drain)(struct recorder *recorder, bool flushes);
+	void (*restart)(struct recorder *recorder); /* forgets its streams, as a new trace begins */
+	struct error *(*snapshot)(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size);
 	void (*count)(struct recorder *recorder); /* brings the catalog's counts up to date */
 	void (*add_totals)(struct recorder *recorder, struct recorder_totals *totals);
 
-	/* With the engine's lock. */
+	/* These are called with the engine's lock. */
 	void (*add_rule)(struct engine_rule *rule);
 	void (*remove_rule)(struct engine_rule *rule);
-	void (*apply)(struct recorder *recorder); /* or NULL */
-	/* With neither. */
+	void (*apply)(struct recorder *recorder); /* may be NULL */
+	/* These are called with no lock. */
 	struct error *(*configure)(struct engine_rule *rule, const struct rule_settings *settings);
 	void (*silence)(struct recorder *recorder);
 };
@@ -82,81 +82,55 @@ extern const struct recorder_kind kernel_recorder_kind;
 
 struct recorder {
 	const struct recorder_kind *kind;
-	struct kernel_recorder *kernel; /* if it is of that kind */
+	union {
+		struct user_recorder *user;
+		struct kernel_recorder *kernel;
+	};
 	struct engine *engine;
 	struct recorder_options options;
 	char *name;
-	bool keeps_buffers; /* for snapshots: it began with neither a sink nor a timer */
+	bool keeps_buffers; /* it is for snapshots: it began with neither a sink nor a flush period */
 	struct catalog catalog;
 	VEC(struct engine_rule *) rules; /* under the engine's lock */
 	struct trace_clock clock;
 	struct ctf_clock anchor;
-	/* Of tracepoints, under the lock of programs: see programs/enabling.c. */
-	struct arena declarations;
-	struct map declared;
-	struct map declared_sizes; /* by user */
 
-	pthread_mutex_t lock; /* for the rest */
+	pthread_mutex_t lock; /* guards this group */
 	struct ctf_sink *sink;
-	struct error *failure; /* the sink's */
+	struct trace_output output;
+	struct error *failure; /* the sink's first error, or NULL */
 	uint64_t recorded_at_failure;
-	uint64_t undelivered; /* for earlier sinks' failures */
-	uint64_t dropped;     /* on purpose */
-	struct reading reading;
-	VEC(struct ring_reader) readers;
-	size_t channels_read; /* how many of the catalog's `channels` have readers; the rest are for programs
-			       */
-	uint64_t lost_by_ended; /* in programs whose readers have gone */
-	uint64_t horizon;	/* no later event is read from the rings */
-	uint8_t smallest_ring_shift;
-	uint64_t counted_heads; /* a sum of them when the events were last counted, */
-	uint64_t next_count;	/* and the time before which that is not repeated */
+	uint64_t undelivered; /* events that were lost when earlier sinks failed */
+	uint64_t dropped;     /* events that the user had thrown away, as with `clear` */
 
-	int ended; /* an eventfd */
-	bool must_end;
+	int ended; /* the eventfd of recorder_descriptor() */
+	_Atomic bool must_end;
 	bool has_thread;
 	pthread_t thread;
 };
 
-/* engine.c: a recorder joins with the clock that it will use, and leaves with its rules. */
+/* engine.c. Adding a recorder gives it the engine's clock, and removing it removes its rules. */
 void engine_enrol(struct recorder *recorder);
 void engine_dismiss(struct recorder *recorder);
-/* After the rule's `is_active` has changed. */
+/* Call this after the rule's `is_active` has changed. */
 void engine_count_probe(const struct engine_rule *rule);
 
 /* rule.c */
 uint64_t rule_settings_hash(const struct rule_settings *settings);
 void rule_take_selection(struct engine_rule *rule, const struct selection *selection);
-struct error *user_rule_configure(struct engine_rule *rule, const struct rule_settings *settings);
 void rule_destroy(struct engine_rule *rule);
-/* What has come of the rule in a program that links libsonde. */
-void rule_report_events(struct engine_rule *rule, const struct rule_report *outcome, bool is_shared);
-
-/* user_recorder.c */
-struct error *recorder_buffers(struct recorder *recorder, struct buffer_owner owner, const struct map *mapped,
-			       const struct shared_file **file, ino_t *former);
-void recorder_lose(struct recorder *recorder, uint64_t count);
+/* Adds to the rule's status what came of it in one process. */
+void rule_report_process(struct probe_rule *given, const struct rule_report *report);
+/* Adds what came of the tracepoints or kernel events that it matches. `problem` may be NULL. */
+void rule_report_events(struct engine_rule *rule, bool was_placed, bool is_shared, const char *problem);
 
 /* recorder.c */
+struct error *recorder_start_thread(struct recorder *recorder, void *(*run)(void *recorder));
 /* How many of a source's events have been read, or would be in a snapshot. */
 uint64_t recorder_count(struct recorder *recorder, size_t source);
-
-/* drain.c. Each but the thread's own needs the recorder's lock. */
-struct error *drain_start(struct recorder *recorder);
-/* For a companion; these take its lock. The first reads up to a time and a count, and gives the count. */
-uint64_t drain_until(struct recorder *recorder, uint64_t time, uint64_t limit);
-uint64_t drain_backlog(struct recorder *recorder);
-void *drain_main(void *argument);
-struct error *drain_rings(struct recorder *recorder, bool flushes);
-/* Keeps a failure of the sink, or NULL, in the recorder. */
-void drain_note(struct recorder *recorder, struct error *error);
-void drain_wake(struct recorder *recorder);
-void drain_add_readers(struct recorder *recorder);
-/* Reads the finished sub-buffers, or everything. A failure of the sink is kept in the recorder. */
-void drain_read(struct recorder *recorder, bool flushes);
-
-/* bequests.c */
-/* Reads the rings of the programs that have ended, and lets go of them. It needs the recorder's lock. */
-struct error *bequests_read(struct recorder *recorder);
-/* Where buffers are kept for snapshots, lets go of the oldest of those, unless the recorder is busy. */
-void recorder_tidy(struct recorder *recorder);
+/* Reads the finished sub-buffers or, with `flushes`, everything. This and the rest need the lock. */
+void recorder_drain(struct recorder *recorder, bool flushes);
+/* Flushes the writer, and tells the sink that it has every event up to `now`. */
+struct error *recorder_flush(struct recorder *recorder, uint64_t now);
+/* Keeps an error of the sink, and stops writing to it. NULL does nothing. */
+void recorder_note_failure(struct recorder *recorder, struct error *error);

@@ -6,7 +6,7 @@
 #include "language/probe.h"
 #include "session/programs/field_filter.h"
 #include "session/programs/registry_file.h"
-#include "session/ring_reader.h"
+#include "session/output.h"
 
 static void write_registry(struct cursor entries)
 {
@@ -22,12 +22,12 @@ static void write_registry(struct cursor entries)
 static void declare(struct catalog *catalog)
 {
 	struct ctf_sink *sink = fuzz_checking_sink(&(uint64_t){ 0 });
-	struct reading reading = { .catalog = catalog };
+	struct trace_output output = { .catalog = catalog };
 	REQUIRE_OK(ctf_writer_create(sink, CTF_DOMAIN_USER, &(struct ctf_clock){ "clock", 1000000000, 0, 0 },
-				     &reading.writer));
-	reading_catch_up(&reading);
-	REQUIRE_OK(ctf_writer_flush(reading.writer));
-	ctf_writer_destroy(reading.writer);
+				     &output.writer));
+	output_catch_up(&output);
+	REQUIRE_OK(ctf_writer_flush(output.writer));
+	ctf_writer_destroy(output.writer);
 	REQUIRE_OK(sink->close(sink));
 }
 

@@ -1,6 +1,6 @@
 /* A ring as a traced program could leave it, between one read and the next. The trace must stay valid. */
 #include "fuzz.h"
-#include "session/ring_reader.h"
+#include "session/user/ring_reader.h"
 
 #define RING_SHIFT 10
 #define SUB_BUFFER_SHIFT 8
@@ -71,17 +71,16 @@ void fuzz(struct cursor input)
 	catalog_init(&catalog, channel.geometry);
 	add_events(&catalog, &arena);
 	scoped_free uint8_t *copy = xalloc(ring_reader_copy_size(channel.geometry), 1);
-	struct reading reading = {
-		.catalog = &catalog, .copy = copy, .latest = 1ULL << 40, .limit = UINT64_MAX
-	};
+	struct trace_output output = { .catalog = &catalog, .limit = UINT64_MAX };
+	struct reading reading = { .output = &output, .copy = copy, .latest = 1ULL << 40 };
 	uint64_t read_back;
 	struct ctf_sink *sink = fuzz_checking_sink(&read_back);
 	REQUIRE_OK(ctf_writer_create(sink, CTF_DOMAIN_USER, &(struct ctf_clock){ "clock", 1000000000, 0, 0 },
-				     &reading.writer));
+				     &output.writer));
 	struct ring_reader reader;
 	ring_reader_init(&reader, &channel, 0, 0);
 	take_turns(input, &reader, &reading);
-	ctf_writer_destroy(reading.writer);
+	ctf_writer_destroy(output.writer);
 	REQUIRE_OK(sink->close(sink));
-	REQUIRE(read_back == reading.recorded);
+	REQUIRE(read_back == output.recorded);
 }

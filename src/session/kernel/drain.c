@@ -2,11 +2,8 @@
  * A round takes the records of all CPUs in time order, up to the moment at which it began. The record that
  * tells of a new thread was finished before that thread ran, so it is always met first.
  */
-#include "base/quantity.h"
 #include "session/kernel/state.h"
-
-/* A record's time is read a little before it can be seen. */
-#define LATENESS_MS 10
+#include "session/user/state.h"
 
 static void forget_calls(const struct kernel_recorder *kernel)
 {
@@ -59,24 +56,24 @@ static struct error *take_record(struct recorder *recorder, struct kernel_stream
 
 static bool has_room(const struct recorder *recorder)
 {
-	return recorder->kernel->accepted < recorder->reading.limit;
+	return recorder->kernel->accepted < recorder->output.limit;
 }
 
 /* The companion's events up to that time count first. */
 static void let_companion_catch_up(struct recorder *recorder, uint64_t time)
 {
 	uint64_t limit = recorder->options.max_events;
-	recorder->reading.limit =
-		limit - drain_until(recorder->options.companion, time, limit - recorder->kernel->accepted);
+	recorder->output.limit =
+		limit - user_recorder_drain_until(recorder->options.companion, time, limit - recorder->kernel->accepted);
 }
 
 static struct error *merge(struct recorder *recorder, uint64_t now)
 {
 	struct kernel_recorder *kernel = recorder->kernel;
 	/* Until it has this many events, there is room for all that the companion has too. */
-	uint64_t surely_kept = recorder->reading.limit;
+	uint64_t surely_kept = recorder->output.limit;
 	if (recorder->options.companion)
-		surely_kept -= MIN(surely_kept, drain_backlog(recorder->options.companion));
+		surely_kept -= MIN(surely_kept, user_recorder_backlog(recorder->options.companion));
 	while (has_room(recorder)) {
 		struct kernel_stream *first = kernel->streams.items;
 		uint64_t until = now;
@@ -123,7 +120,6 @@ static struct error *read_round(struct recorder *recorder, uint64_t now, bool fl
 
 static struct error *read_and_hand_on(struct recorder *recorder, bool flushes)
 {
-	struct reading *reading = &recorder->reading;
 	uint64_t now = clock_read(recorder->clock);
 	if (has_room(recorder))
 		TRY(read_round(recorder, now, flushes));
@@ -131,11 +127,7 @@ static struct error *read_and_hand_on(struct recorder *recorder, bool flushes)
 		return NULL;
 	vec_for_each(stream, &recorder->kernel->streams)
 		TRY(kernel_stream_flush(recorder, stream));
-	if (!reading->writer)
-		return NULL;
-	reading_catch_up(reading);
-	TRY(ctf_writer_flush(reading->writer));
-	return recorder->sink->advance(recorder->sink, now - recorder->clock.frequency / 1000 * LATENESS_MS);
+	return recorder_flush(recorder, now);
 }
 
 /* Once the instance has been taken away, nobody can count what it would have held. */

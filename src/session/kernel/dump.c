@@ -17,12 +17,12 @@ static void emit(struct recorder *recorder, enum kernel_dump_event event,
 	struct kernel_stream *stream = kernel->streams.items;
 	const struct kernel_source *source = (struct kernel_source *)map_get(
 		&kernel->sources.by_event, hash_text(0, kernel_dump_name(event)));
-	if (source && kernel->accepted < recorder->reading.limit)
+	if (source && kernel->accepted < recorder->output.limit)
 		kernel_hit(recorder, stream, source,
 			   (struct kernel_record){ (const uint8_t *)record, sizeof(*record) },
 			   kernel->drained_until);
 	if (kernel_stream_is_due(recorder, stream))
-		drain_note(recorder, kernel_stream_finish(recorder, stream));
+		recorder_note_failure(recorder, kernel_stream_finish(recorder, stream));
 }
 
 static void emit_thread(struct recorder *recorder, pid_t pid, pid_t tid)

@@ -106,7 +106,7 @@ static enum kernel_verdict translate(struct recorder *recorder, const struct ker
 		if (*field->name != '_')
 			vec_push(&kernel->values, kernel_field_value(field, record));
 	}
-	uint64_t elapsed = kernel->moment.time - MIN(kernel->moment.time, recorder->reading.start);
+	uint64_t elapsed = kernel->moment.time - MIN(kernel->moment.time, recorder->output.start);
 	struct kernel_hit hit = {
 		kernel->values.items, kernel->values.count, kernel->moment.thread->tid,
 		(uint64_t)((unsigned __int128)elapsed * trace_clock_scale(recorder->clock) >> 32)

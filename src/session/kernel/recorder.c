@@ -41,7 +41,7 @@ static struct error *open_streams(struct recorder *recorder)
 {
 	struct kernel_recorder *kernel = recorder->kernel;
 	for (uint32_t cpu = 0; cpu < recorder->catalog.geometry.cpu_count; cpu++) {
-		struct kernel_stream stream = { .cpu = cpu, .packet.end = recorder->reading.start };
+		struct kernel_stream stream = { .cpu = cpu, .packet.end = recorder->output.start };
 		snprintf(stream.idle.name, sizeof(stream.idle.name), "swapper/%hu", (unsigned short)cpu);
 		scoped_error struct error *error = kernel_pages_open(kernel->instance, cpu, &stream.pages);
 		/* A CPU that has never been online has no buffer. */
@@ -83,13 +83,6 @@ static struct error *set_up(struct recorder *recorder)
 	return kernel_instance_create(kernel->sources.access, &kernel->instance);
 }
 
-static struct error *begin(struct recorder *recorder)
-{
-	recorder->kernel->threads.clock = recorder->clock;
-	TRY(set_up_instance(recorder));
-	return drain_start(recorder);
-}
-
 static void tear_down(struct recorder *recorder)
 {
 	struct kernel_recorder *kernel = recorder->kernel;
@@ -122,8 +115,8 @@ static bool take_turn(struct recorder *recorder, bool flushes, bool *is_full)
 {
 	scoped_lock(&recorder->lock);
 	struct kernel_recorder *kernel = recorder->kernel;
-	drain_read(recorder, flushes);
-	*is_full = kernel->accepted == recorder->reading.limit;
+	recorder_drain(recorder, flushes);
+	*is_full = kernel->accepted == recorder->output.limit;
 	return (kernel->found_records || recorder->options.companion) && !*is_full;
 }
 
@@ -141,7 +134,7 @@ static void *run(void *argument)
 	vec_push(&watched, (struct pollfd){ kernel->must_wake, POLLIN, 0 });
 	vec_for_each(stream, &kernel->streams)
 		vec_push(&watched, (struct pollfd){ stream->pages.descriptor, POLLIN, 0 });
-	for (uint64_t flushed = monotonic_now(); !__atomic_load_n(&recorder->must_end, __ATOMIC_SEQ_CST);) {
+	for (uint64_t flushed = monotonic_now(); !recorder->must_end;) {
 		uint64_t now = monotonic_now();
 		bool is_full;
 		flushed = period && now - flushed >= period ? now : flushed;
@@ -157,6 +150,13 @@ static void *run(void *argument)
 	return NULL;
 }
 
+static struct error *begin(struct recorder *recorder)
+{
+	recorder->kernel->threads.clock = recorder->clock;
+	TRY(set_up_instance(recorder));
+	return recorder_start_thread(recorder, run);
+}
+
 static void restart(struct recorder *recorder)
 {
 	vec_for_each(stream, &recorder->kernel->streams) {
@@ -165,16 +165,15 @@ static void restart(struct recorder *recorder)
 	}
 }
 
-static struct error *peek(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size)
+static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size)
 {
-	struct reading reading = { .catalog = &recorder->catalog, .writer = writer };
 	uint64_t waiting = 0;
-	drain_read(recorder, false);
+	recorder_drain(recorder, false);
 	vec_for_each(stream, &recorder->kernel->streams) {
-		drain_note(recorder, kernel_stream_finish(recorder, stream));
+		recorder_note_failure(recorder, kernel_stream_finish(recorder, stream));
 		waiting += stream->kept_size;
 	}
-	reading_catch_up(&reading);
+	output_catch_up(&(struct trace_output){ .catalog = &recorder->catalog, .writer = writer });
 	vec_for_each(stream, &recorder->kernel->streams) {
 		uint64_t share =
 			max_size && waiting > max_size
@@ -187,7 +186,7 @@ static struct error *peek(struct recorder *recorder, struct ctf_writer *writer, 
 
 static void count(struct recorder *recorder)
 {
-	drain_read(recorder, recorder->options.flush_period);
+	recorder_drain(recorder, recorder->options.flush_period);
 }
 
 static void add_totals(struct recorder *recorder, struct recorder_totals *totals)
@@ -205,7 +204,9 @@ static void add_rule(struct engine_rule *rule)
 
 static void remove_rule(struct engine_rule *rule)
 {
-	kernel_rule_destroy(rule->kernel);
+	kernel_taps_deinit(&rule->kernel->taps);
+	map_deinit(&rule->kernel->settings.processes);
+	free(rule->kernel);
 }
 
 const struct recorder_kind kernel_recorder_kind = {
@@ -213,11 +214,10 @@ const struct recorder_kind kernel_recorder_kind = {
 	.set_up = set_up,
 	.begin = begin,
 	.tear_down = tear_down,
-	.run = run,
 	.wake = wake,
-	.read = kernel_drain,
+	.drain = kernel_drain,
 	.restart = restart,
-	.peek = peek,
+	.snapshot = snapshot,
 	.count = count,
 	.add_totals = add_totals,
 	.add_rule = add_rule,

@@ -1,13 +1,6 @@
 /* A rule's settings. All that can be wrong with a rule shows here, before anything is switched on. */
 #include "session/kernel/state.h"
 
-void kernel_rule_destroy(struct kernel_rule *rule)
-{
-	kernel_taps_deinit(&rule->taps);
-	map_deinit(&rule->settings.processes);
-	free(rule);
-}
-
 static struct error *prepare(struct engine_rule *rule)
 {
 	struct recorder *recorder = rule->recorder;
@@ -21,8 +14,7 @@ static struct error *prepare(struct engine_rule *rule)
 	vec_for_each(tap, &taps->taps)
 		tap->rule = rule;
 	rule->kernel->is_prepared = true;
-	scoped_lock(&recorder->engine->status_lock);
-	rule->event_problem = xstrdup_or_null(taps->remark);
+	rule_report_events(rule, false, false, taps->remark);
 	return NULL;
 }
 
@@ -59,7 +51,7 @@ static void switch_off(struct recorder *recorder, struct engine_rule *const *rul
 {
 	uint64_t missed = kernel_sources_take_misses(&recorder->kernel->sources);
 	scoped_lock(&recorder->lock);
-	drain_read(recorder, false);
+	recorder_drain(recorder, false);
 	recorder->kernel->streams.items[0].lost += missed;
 	for (size_t i = 0; i < count; i++)
 		rules[i]->kernel->is_on = rules[i]->kernel->is_wanted = false;

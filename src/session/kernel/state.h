@@ -91,7 +91,6 @@ struct kernel_recorder {
 /* rules.c */
 struct error *kernel_rule_configure(struct engine_rule *rule, const struct rule_settings *settings);
 void kernel_rules_silence(struct recorder *recorder);
-void kernel_rule_destroy(struct kernel_rule *rule);
 
 /* switching.c */
 void kernel_rules_apply(struct recorder *recorder);

@@ -91,17 +91,17 @@ static struct ctf_stream_writer *add_stream(const struct recorder *recorder, str
 static struct error *deliver(struct recorder *recorder, struct kernel_stream *stream,
 			     struct ctf_packet packet, uint64_t count)
 {
-	struct reading *reading = &recorder->reading;
-	reading->recorded += count;
+	struct trace_output *output = &recorder->output;
+	output->recorded += count;
 	stream->reported = packet.lost + stream->overwritten;
-	if (!reading->writer)
+	if (!output->writer)
 		return NULL;
 	if (!stream->writer)
-		stream->writer = add_stream(recorder, reading->writer, stream->cpu);
-	reading_catch_up(reading);
+		stream->writer = add_stream(recorder, output->writer, stream->cpu);
+	output_catch_up(output);
 	packet.lost = stream->reported - stream->before_stream;
 	struct error *error = ctf_stream_write(stream->writer, &packet);
-	reading->unwritten = error ? count : 0;
+	output->unwritten = error ? count : 0;
 	return error;
 }
 

@@ -49,11 +49,6 @@ static void change_deinit(struct change *change)
 	arena_deinit(&change->arena);
 }
 
-static bool is_wanted(const struct engine_rule *rule)
-{
-	return rule->kernel->is_wanted;
-}
-
 static void gather_rule(struct change *change, struct engine_rule *rule, struct kernel_settings *settings)
 {
 	*settings = (struct kernel_settings){ .contexts = rule->kernel->contexts,
@@ -207,21 +202,9 @@ static struct error *start_kernel(struct change *change)
 
 static struct error *stop_kernel(struct change *change)
 {
-	struct recorder *recorder = change->recorder;
-	TRY(set_tracing(recorder->kernel, false));
+	TRY(set_tracing(change->recorder->kernel, false));
 	switch_sources(change);
 	return NULL;
-}
-
-static void report(struct engine_rule *rule, const char *problem, bool is_shared)
-{
-	scoped_lock(&rule->recorder->engine->status_lock);
-	rule->was_placed |= !problem;
-	rule->is_shared |= is_shared;
-	if (problem) {
-		free(rule->event_problem);
-		rule->event_problem = xstrdup(problem);
-	}
 }
 
 static void connect_tap(struct change *change, struct kernel_tap *tap)
@@ -231,7 +214,7 @@ static void connect_tap(struct change *change, struct kernel_tap *tap)
 	scoped_error struct error *error =
 		tap->event ? rule->rule.declare(&rule->rule, tap->event, &binding) : NULL;
 	const char *problem = error ? error->message : need_of(change, tap->source)->problem;
-	report(rule, problem, tap->source->taps.count);
+	rule_report_events(rule, !problem, tap->source->taps.count, problem);
 	tap->id = binding.id;
 	if (!problem)
 		vec_push(&tap->source->taps, tap);
@@ -243,14 +226,14 @@ static void switch_rules(struct change *change)
 	struct kernel_recorder *kernel = recorder->kernel;
 	bool dumps = false;
 	scoped_lock(&recorder->lock);
-	drain_read(recorder, false);
+	recorder_drain(recorder, false);
 	kernel->is_recording = kernel->is_tracing;
 	kernel->follows_all = !kernel->has_choice;
 	vec_for_each(source, &kernel->sources.all)
 		(*source)->taps.count = 0;
 	for (size_t i = 0; i < recorder->rules.count; i++) {
 		struct kernel_rule *rule = recorder->rules.items[i]->kernel;
-		if (!is_wanted(recorder->rules.items[i]))
+		if (!rule->is_wanted)
 			continue;
 		map_deinit(&rule->settings.processes);
 		rule->settings = change->settings[i];
@@ -275,7 +258,7 @@ void kernel_rules_apply(struct recorder *recorder)
 	scoped(change_deinit) struct change change = { .recorder = recorder };
 	change.settings = arena_alloc(&change.arena, recorder->rules.count, sizeof(*change.settings));
 	for (size_t i = 0; i < recorder->rules.count; i++) {
-		if (is_wanted(recorder->rules.items[i]))
+		if (recorder->rules.items[i]->kernel->is_wanted)
 			gather_rule(&change, recorder->rules.items[i], &change.settings[i]);
 	}
 	scoped_error struct error *error =
@@ -284,8 +267,8 @@ void kernel_rules_apply(struct recorder *recorder)
 	if (!error)
 		return switch_rules(&change);
 	vec_for_each(rule, &recorder->rules) {
-		if (is_wanted(*rule))
-			report(*rule, error->message, false);
+		if ((*rule)->kernel->is_wanted)
+			rule_report_events(*rule, false, false, error->message);
 	}
 }
 

@@ -90,7 +90,7 @@ static struct error *declare_anew(const struct demand *demand, const struct regi
 				  struct declaration *declaration)
 {
 	struct recorder *recorder = demand->counted->recorder;
-	struct arena *arena = &recorder->declarations;
+	struct arena *arena = &recorder->user->declarations;
 	struct field *contexts = arena_alloc(arena, demand->contexts.count, sizeof(*contexts));
 	scoped_vec op_list ops = { 0 };
 	for (size_t i = 0; i < demand->contexts.count; i++)
@@ -111,13 +111,13 @@ static struct error *declare_anew(const struct demand *demand, const struct regi
 static struct error *charge(struct recorder *recorder, const struct registry_file *file,
 			    const struct registered_event *event)
 {
-	size_t total = map_get(&recorder->declared_sizes, file->owner) + event->size + DECLARATION_OVERHEAD;
+	size_t total = map_get(&recorder->user->declared_sizes, file->owner) + event->size + DECLARATION_OVERHEAD;
 	if (file->share && total > SHARE_DECLARATIONS)
 		return error_new(ERROR_UNSUPPORTED,
 				 "user %u has brought too many kinds of event to this channel; narrow the "
 				 "globs, or use another channel",
 				 file->owner);
-	map_put(&recorder->declared_sizes, file->owner, total);
+	map_put(&recorder->user->declared_sizes, file->owner, total);
 	return NULL;
 }
 
@@ -128,15 +128,15 @@ static struct error *declare(const struct demand *demand, const struct registry_
 	uint64_t key = hash_number(event->hash, demand->counted->source);
 	vec_for_each(name, &demand->contexts)
 		key = hash_text(key, *name);
-	const struct declaration *known = (const struct declaration *)map_get(&recorder->declared, key);
+	const struct declaration *known = (const struct declaration *)map_get(&recorder->user->declared, key);
 	if (known) {
 		*declaration = *known;
 		return NULL;
 	}
 	TRY(charge(recorder, file, event));
 	TRY(declare_anew(demand, event, declaration));
-	map_put(&recorder->declared, key,
-		(uintptr_t)arena_copy(&recorder->declarations, declaration, 1, sizeof(*declaration)));
+	map_put(&recorder->user->declared, key,
+		(uintptr_t)arena_copy(&recorder->user->declarations, declaration, 1, sizeof(*declaration)));
 	return NULL;
 }
 
@@ -224,9 +224,9 @@ static bool apply_wishes(const struct programs *programs, struct linked_program 
 	}
 	vec_for_each(attempt, &attempts) {
 		scoped_free char *problem = describe_problem(attempt, program);
-		struct rule_report report = { program->pid, &program->stat, attempt->sites, problem,
-					      program->was_running };
-		rule_report_events(attempt->wish->rule, &report, attempt->is_shared);
+		struct rule_report report = { program->pid, &program->stat, attempt->sites, NULL, program->was_running };
+		rule_report_process(&attempt->wish->rule->rule, &report);
+		rule_report_events(attempt->wish->rule, attempt->sites, attempt->is_shared, problem);
 		free(attempt->problem);
 		sites += attempt->sites;
 	}

@@ -175,8 +175,8 @@ static bool drop_if_ended(struct linked_program *program)
 		return false;
 	for_each_open_slot(slot, program) {
 		struct recorder *recorder = slot->recorder;
-		slot_bequeath(slot);
-		recorder_tidy(recorder);
+		slot_hand_over(slot);
+		user_recorder_trim_exited(recorder);
 	}
 	program_destroy(program);
 	return true;

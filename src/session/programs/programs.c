@@ -31,13 +31,13 @@ static void listen_for_programs(struct programs *programs)
 					  "the first tracepoints of other users' programs will be missed"));
 }
 
-struct error *programs_start(struct programs *programs, struct programs_reach reach)
+struct error *programs_start(struct programs *programs, const pid_list *targets, bool follows_children)
 {
 	scoped_lock(&programs->lock);
-	programs->reaches_all = !reach.targets;
-	programs->follows_children = reach.follows_children;
-	for (size_t i = 0; reach.targets && i < reach.targets->count; i++)
-		vec_push(&programs->targets, reach.targets->items[i]);
+	programs->reaches_all = !targets;
+	programs->follows_children = follows_children;
+	for (size_t i = 0; targets && i < targets->count; i++)
+		vec_push(&programs->targets, targets->items[i]);
 	programs->has_guest = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	programs->must_look = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (programs->has_guest < 0 || programs->must_look < 0)

@@ -12,16 +12,13 @@ struct programs;
 struct engine_rule;
 struct recorder;
 
-/* Whose events are recorded. */
-struct programs_reach {
-	const pid_list
-		*targets; /* NULL for everybody's; a list with Sonde's own pid stands for its children */
-	bool follows_children;
-};
-
 struct programs *programs_create(void);
-/* Finds the programs that are running, gives them the rules, and goes on doing so for new ones. */
-struct error *programs_start(struct programs *programs, struct programs_reach reach);
+/*
+ * Finds the programs that are running, gives them the rules, and goes on doing so for new ones. Only
+ * `targets` are recorded, and with `follows_children` their descendants; Sonde's own pid there stands for the
+ * commands that it launches. With NULL, every program is. An engine with an identity calls this itself.
+ */
+struct error *programs_start(struct programs *programs, const pid_list *targets, bool follows_children);
 /* Its recorders must have been forgotten. */
 void programs_destroy(struct programs *programs);
 

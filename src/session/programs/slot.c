@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/quantity.h"
-#include "session/state.h"
+#include "session/user/state.h"
 
 /* Each program has rings of its own, so they are smaller than a channel's unless the user chose a size. */
 #define USUAL_RING_SHIFT 22
@@ -250,7 +250,7 @@ static struct error *fill_in(struct slot *slot, struct recorder *recorder)
 	slot->recorder = recorder;
 	slot->steps_end = sizeof(struct op);
 	catalog_add_program(&recorder->catalog, slot->channel);
-	drain_wake(recorder);
+	user_recorder_wake(recorder);
 	return NULL;
 }
 
@@ -357,7 +357,7 @@ static void free_unwritten_pages(const struct slot *slot)
 	}
 }
 
-void slot_bequeath(struct slot *slot)
+void slot_hand_over(struct slot *slot)
 {
 	if (slot->recorder->keeps_buffers)
 		free_unwritten_pages(slot);

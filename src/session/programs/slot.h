@@ -30,7 +30,7 @@ bool slot_await_quiet(const struct slot *slot, uint64_t deadline);
 /* Waits for the other hits, in all slots at once. */
 void slot_await_uncounted(void);
 /* When its program has ended: the recorder keeps the channel until it has no more use for it. */
-void slot_bequeath(struct slot *slot);
+void slot_hand_over(struct slot *slot);
 /* When its recorder ends: switches everything off, and then slot_free() gives the memory back. */
 void slot_close(const struct slot *slot);
 void slot_free(struct slot *slot, bool is_quiet);

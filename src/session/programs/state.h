@@ -4,7 +4,7 @@
 #include "process/procfs/attributes.h"
 #include "session/programs/listener.h"
 #include "session/programs/slot.h"
-#include "session/state.h"
+#include "session/user/state.h"
 
 struct linked_program {
 	pid_t pid;

@@ -1,4 +1,4 @@
-#include "session/stream_pool.h"
+#include "session/user/stream_pool.h"
 
 #include "base/map.h"
 

@@ -2,7 +2,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/quantity.h"
-#include "session/state.h"
+#include "session/user/state.h"
 
 /* Counting a busy channel's events again and again must not keep it from being drained. */
 #define COUNTING_SHARE 5
@@ -44,9 +44,9 @@ static struct error *add_channel(struct recorder *recorder, struct buffer_owner 
 	return NULL;
 }
 
-struct error *recorder_buffers(struct recorder *recorder, struct buffer_owner owner, const struct map *mapped,
-			       const struct shared_file **file, ino_t *former)
+struct error *user_rule_buffers(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped, const struct shared_file **file, ino_t *former)
 {
+	struct recorder *recorder = ((struct engine_rule *)rule)->recorder;
 	struct channel *channel;
 	for (size_t i = 0; (channel = catalog_channel(&recorder->catalog, i)); i++) {
 		if (map_get(mapped, channel->file.inode))
@@ -59,7 +59,7 @@ struct error *recorder_buffers(struct recorder *recorder, struct buffer_owner ow
 	}
 	if (!channel) {
 		TRY(add_channel(recorder, owner, &channel));
-		drain_wake(recorder);
+		user_recorder_wake(recorder);
 	}
 	channel->user = owner.user;
 	channel->is_privileged = owner.is_privileged;
@@ -67,36 +67,48 @@ struct error *recorder_buffers(struct recorder *recorder, struct buffer_owner ow
 	return NULL;
 }
 
-void recorder_lose(struct recorder *recorder, uint64_t count)
-{
-	__atomic_fetch_add(&catalog_channel(&recorder->catalog, 0)->header->rings[0].lost, count,
-			   __ATOMIC_SEQ_CST);
-}
-
 static struct error *set_up(struct recorder *recorder)
 {
+	struct channel_geometry geometry = recorder->catalog.geometry;
 	struct channel *channel;
+	recorder->user = xalloc(1, sizeof(*recorder->user));
+	*recorder->user = (struct user_recorder){
+		.reading = { &recorder->output, .copy = xalloc(ring_reader_copy_size(geometry), 1) },
+		.horizon = UINT64_MAX,
+		.smallest_ring_shift = geometry.ring_shift,
+	};
 	return add_channel(recorder, (struct buffer_owner){ .user = NO_USER_YET }, &channel);
 }
 
 static struct error *begin(struct recorder *recorder)
 {
-	return recorder->options.flush_period ? drain_start(recorder) : NULL;
+	recorder->user->reading.clock = recorder->clock;
+	return recorder->options.flush_period ? recorder_start_thread(recorder, user_recorder_run) : NULL;
 }
 
 static void tear_down(struct recorder *recorder)
 {
-	vec_deinit(&recorder->readers);
-	vec_deinit(&recorder->reading.pool);
+	struct user_recorder *user = recorder->user;
+	if (!user)
+		return;
+	arena_deinit(&user->declarations);
+	map_deinit(&user->declared);
+	map_deinit(&user->declared_sizes);
+	vec_deinit(&user->readers);
+	vec_deinit(&user->reading.pool);
+	free(user->reading.copy);
+	free(user);
 }
 
 static void restart(struct recorder *recorder)
 {
-	vec_for_each(reader, &recorder->readers) {
+	struct user_recorder *user = recorder->user;
+	vec_for_each(reader, &user->readers) {
 		reader->stream = NULL;
 		reader->before_stream = reader->reported;
 	}
-	recorder->reading.pool.count = 0;
+	user->reading.pool.count = 0;
+	user->next_count = user->counted_heads = 0;
 }
 
 static void forget_streams(struct reading *reading)
@@ -112,25 +124,24 @@ static uint32_t least_taken(struct ring_reader reader)
 }
 
 /* Reads with copies of the readers. The catalog's counts are then those of this reading. */
-static struct error *peek(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size)
+static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size)
 {
-	drain_add_readers(recorder);
-	scoped(forget_streams) struct reading reading = recorder->reading;
+	user_recorder_add_readers(recorder);
+	recorder->user->next_count = recorder->user->counted_heads = 0;
+	struct trace_output output = { &recorder->catalog, writer, .recorded = recorder->output.recorded, .limit = recorder->output.limit };
+	scoped(forget_streams) struct reading reading = recorder->user->reading;
+	reading.output = &output;
 	reading.pool = (stream_pool){ 0 };
-	reading.writer = writer;
-	reading.declared = 0;
-	reading.noted = (struct load_log_mark){ 0 };
-	reading.gaps_noted = 0;
 	reading.only_peeks = true;
 	uint64_t waiting = 0;
 	uint64_t least = 0;
-	vec_for_each(reader, &recorder->readers) {
+	vec_for_each(reader, &recorder->user->readers) {
 		waiting += ring_reader_waiting(reader);
 		least += least_taken(*reader);
 	}
 	vec_for_each(entry, &recorder->catalog.entries)
 		entry->count = 0;
-	vec_for_each(reader, &recorder->readers) {
+	vec_for_each(reader, &recorder->user->readers) {
 		/* There can be any number of programs that have ended, and the oldest come first. */
 		if (max_size && least > max_size &&
 		    __atomic_load_n(&reader->channel->has_ended, __ATOMIC_ACQUIRE) &&
@@ -147,7 +158,7 @@ static struct error *peek(struct recorder *recorder, struct ctf_writer *writer, 
 	}
 	if (catalog_has_lost_counts(&recorder->catalog))
 		reading_note_damage(&reading);
-	reading_catch_up(&reading);
+	output_catch_up(&output);
 	return writer ? ctf_writer_flush(writer) : NULL;
 }
 
@@ -156,34 +167,29 @@ static void count_events(struct recorder *recorder)
 {
 	uint64_t heads = 1;
 	uint64_t began = monotonic_now();
-	drain_add_readers(recorder);
-	vec_for_each(reader, &recorder->readers)
+	user_recorder_add_readers(recorder);
+	vec_for_each(reader, &recorder->user->readers)
 		heads += __atomic_load_n(&reader->ring->head, __ATOMIC_RELAXED) +
 			 __atomic_load_n(&reader->ring->lost, __ATOMIC_RELAXED);
-	if (heads == recorder->counted_heads || began < recorder->next_count)
+	if (heads == recorder->user->counted_heads || began < recorder->user->next_count)
 		return;
 	if (recorder->options.flush_period)
-		drain_read(recorder, true);
+		recorder_drain(recorder, true);
 	else if (recorder->keeps_buffers)
-		error_drop(peek(recorder, NULL, 0));
-	recorder->counted_heads = heads;
-	recorder->next_count = began + MIN((monotonic_now() - began) * COUNTING_SHARE, SECOND);
+		error_drop(snapshot(recorder, NULL, 0));
+	recorder->user->counted_heads = heads;
+	recorder->user->next_count = began + MIN((monotonic_now() - began) * COUNTING_SHARE, SECOND);
 }
 
 static void add_totals(struct recorder *recorder, struct recorder_totals *totals)
 {
-	totals->lost += recorder->lost_by_ended;
-	vec_for_each(reader, &recorder->readers) {
+	totals->lost += recorder->user->lost_by_ended;
+	vec_for_each(reader, &recorder->user->readers) {
 		totals->buffered += ring_reader_backlog(reader);
 		totals->lost += recorder->keeps_buffers
 					? __atomic_load_n(&reader->ring->lost, __ATOMIC_RELAXED)
 					: reader->reported;
 	}
-}
-
-static void add_rule(struct engine_rule *rule)
-{
-	probing_add_rule(rule->recorder->engine->probing, &rule->rule);
 }
 
 static void remove_rule(struct engine_rule *rule)
@@ -202,14 +208,13 @@ const struct recorder_kind user_recorder_kind = {
 	.set_up = set_up,
 	.begin = begin,
 	.tear_down = tear_down,
-	.run = drain_main,
-	.wake = drain_wake,
-	.read = drain_rings,
+	.wake = user_recorder_wake,
+	.drain = user_recorder_drain,
 	.restart = restart,
-	.peek = peek,
+	.snapshot = snapshot,
 	.count = count_events,
 	.add_totals = add_totals,
-	.add_rule = add_rule,
+	.add_rule = user_rule_add,
 	.remove_rule = remove_rule,
 	.configure = user_rule_configure,
 	.silence = silence,

@@ -1,26 +1,18 @@
 /* Turns one ring into one CTF stream. It believes nothing that it finds in shared memory. */
 #pragma once
 
-#include "session/catalog.h"
+#include "session/output.h"
 #include "session/clock.h"
-#include "session/stream_pool.h"
+#include "session/user/stream_pool.h"
 
 /* What the readers of one recorder share. */
 struct reading {
-	struct catalog *catalog;
-	struct ctf_writer *writer; /* with none, events are dropped */
-	size_t declared;	   /* how many of the catalog's events it has */
-	struct load_log_mark noted;
-	size_t gaps_noted;
-	stream_pool pool; /* its streams for the rings of programs */
-	bool only_peeks;  /* the writers get no room back */
-	uint8_t *copy;	  /* ring_reader_copy_size() bytes */
+	struct trace_output *output;
+	stream_pool pool; /* the output's streams for the rings of programs that link libsonde */
+	bool only_peeks;  /* for a snapshot: nothing is consumed, so the writers get no room back */
+	uint8_t *copy;	  /* ring_reader_copy_size() bytes, in which events are checked */
 	struct trace_clock clock;
-	uint64_t start;	 /* no event is earlier, */
-	uint64_t latest; /* or later */
-	uint64_t recorded;
-	uint64_t unwritten; /* of those, the ones in a packet that the writer failed on */
-	uint64_t limit;	    /* on `recorded` */
+	uint64_t latest; /* an event with a later time is taken for damage */
 };
 
 struct ring_reader {
@@ -57,7 +49,5 @@ uint32_t ring_reader_backlog(const struct ring_reader *reader);
 uint32_t ring_reader_waiting(const struct ring_reader *reader);
 /* Passes over the oldest sub-buffers, until no more than `size` bytes wait, or only the newest one. */
 void ring_reader_keep_newest(struct ring_reader *reader, uint64_t size);
-/* Gives the writer the events that it has not been told of. */
-void reading_catch_up(struct reading *reading);
 /* Shared memory holds what no writer can have put there. */
 void reading_note_damage(struct reading *reading);

@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include "base/quantity.h"
-#include "session/state.h"
+#include "session/user/state.h"
 
 #define SHORTEST_NAP (100 * MICROSECOND)
 #define LONGEST_NAP (4 * MILLISECOND)
@@ -16,32 +15,29 @@
 /* With no sub-buffer filled for this long, it stops polling, and the writer that fills the next one wakes it.
  */
 #define QUIET_SPELL (100 * MILLISECOND)
-/* An event's time is read a little before it can be seen. */
-#define LATENESS_MS 10
 
-static void add_readers_of(struct recorder *recorder, const struct channel *channel)
+static void add_readers_of(struct user_recorder *user, const struct channel *channel)
 {
 	for (size_t i = 0; i < channel_ring_count(channel->geometry); i++) {
-		vec_push(&recorder->readers, (struct ring_reader){ 0 });
-		ring_reader_init(vec_last(&recorder->readers), channel, i, recorder->reading.start);
+		vec_push(&user->readers, (struct ring_reader){ 0 });
+		ring_reader_init(vec_last(&user->readers), channel, i, user->reading.output->start);
 	}
-	if (channel->geometry.ring_shift < recorder->smallest_ring_shift)
-		__atomic_store_n(&recorder->smallest_ring_shift, channel->geometry.ring_shift,
-				 __ATOMIC_RELAXED);
+	if (channel->geometry.ring_shift < user->smallest_ring_shift)
+		__atomic_store_n(&user->smallest_ring_shift, channel->geometry.ring_shift, __ATOMIC_RELAXED);
 }
 
-void drain_add_readers(struct recorder *recorder)
+void user_recorder_add_readers(struct recorder *recorder)
 {
+	struct user_recorder *user = recorder->user;
 	struct catalog *catalog = &recorder->catalog;
 	size_t rings = channel_ring_count(catalog->geometry);
 	const struct channel *channel;
-	for (; (channel = catalog_channel(catalog, recorder->channels_read)); recorder->channels_read++)
-		add_readers_of(recorder, channel);
-	while ((channel =
-			catalog_program(catalog, recorder->readers.count / rings - recorder->channels_read)))
-		add_readers_of(recorder, channel);
-	/* A slow output can keep one round of reading going for any time. */
-	recorder->reading.latest = clock_read(recorder->clock) + recorder->clock.frequency * 86400;
+	for (; (channel = catalog_channel(catalog, user->channels_read)); user->channels_read++)
+		add_readers_of(user, channel);
+	while ((channel = catalog_program(catalog, user->readers.count / rings - user->channels_read)))
+		add_readers_of(user, channel);
+	/* A day's margin, since a slow sink can keep one round of reading going for any time. */
+	user->reading.latest = clock_read(recorder->clock) + recorder->clock.frequency * 86400;
 }
 
 /* The program may have been killed in the middle of a write. */
@@ -56,7 +52,7 @@ static void free_if_abandoned(struct ring *ring)
 static uint64_t backlog(const struct recorder *recorder)
 {
 	uint64_t waiting = 0;
-	vec_for_each(reader, &recorder->readers)
+	vec_for_each(reader, &recorder->user->readers)
 		waiting += ring_reader_backlog(reader);
 	return waiting;
 }
@@ -64,39 +60,39 @@ static uint64_t backlog(const struct recorder *recorder)
 static bool is_near_limit(const struct recorder *recorder)
 {
 	uint64_t waiting = recorder->options.max_events ? backlog(recorder) : 0;
-	return waiting && recorder->reading.recorded + waiting >= recorder->reading.limit;
+	return waiting && recorder->output.recorded + waiting >= recorder->output.limit;
 }
 
 /* The events that are kept must be the earliest, whichever rings they are in. */
 static struct error *read_in_order(struct recorder *recorder)
 {
-	struct reading *reading = &recorder->reading;
-	vec_for_each(reader, &recorder->readers)
+	struct reading *reading = &recorder->user->reading;
+	vec_for_each(reader, &recorder->user->readers)
 		TRY(ring_reader_read(reader, reading, false, 0));
-	while (reading->recorded < reading->limit) {
-		struct ring_reader *first = recorder->readers.items;
-		uint64_t until = recorder->horizon;
+	while (reading->output->recorded < reading->output->limit) {
+		struct ring_reader *first = recorder->user->readers.items;
+		uint64_t until = recorder->user->horizon;
 		for (struct ring_reader *reader = first + 1;
-		     reader < recorder->readers.items + recorder->readers.count; reader++) {
+		     reader < recorder->user->readers.items + recorder->user->readers.count; reader++) {
 			until = MIN(until, MAX(reader->next_time, first->next_time));
 			first = reader->next_time < first->next_time ? reader : first;
 		}
-		if (first->next_time == UINT64_MAX || first->next_time > recorder->horizon)
+		if (first->next_time == UINT64_MAX || first->next_time > recorder->user->horizon)
 			break;
 		TRY(ring_reader_read(first, reading, false, until));
 	}
 	return NULL;
 }
 
-struct error *drain_rings(struct recorder *recorder, bool flushes)
+struct error *user_recorder_drain(struct recorder *recorder, bool flushes)
 {
-	struct reading *reading = &recorder->reading;
-	uint64_t now = MIN(clock_read(recorder->clock), recorder->horizon);
-	drain_add_readers(recorder);
+	struct reading *reading = &recorder->user->reading;
+	uint64_t now = MIN(clock_read(recorder->clock), recorder->user->horizon);
+	user_recorder_add_readers(recorder);
 	if (is_near_limit(recorder))
 		TRY(read_in_order(recorder));
-	TRY(bequests_read(recorder));
-	vec_for_each(reader, &recorder->readers) {
+	TRY(user_recorder_drain_exited(recorder));
+	vec_for_each(reader, &recorder->user->readers) {
 		/* Events that come meanwhile could use up a limit before earlier ones in other rings. */
 		TRY(ring_reader_read(reader, reading, !flushes,
 				     recorder->options.max_events ? now : UINT64_MAX));
@@ -105,60 +101,23 @@ struct error *drain_rings(struct recorder *recorder, bool flushes)
 	}
 	if (flushes && catalog_has_lost_counts(&recorder->catalog))
 		reading_note_damage(reading);
-	if (!flushes || !reading->writer)
-		return NULL;
-	reading_catch_up(reading);
-	TRY(ctf_writer_flush(reading->writer));
-	return recorder->sink->advance(recorder->sink, now - recorder->clock.frequency / 1000 * LATENESS_MS);
+	return flushes ? recorder_flush(recorder, now) : NULL;
 }
 
-void drain_note(struct recorder *recorder, struct error *error)
-{
-	struct reading *reading = &recorder->reading;
-	if (!error)
-		return;
-	recorder->failure = error;
-	recorder->recorded_at_failure = reading->recorded - reading->unwritten;
-	reading->unwritten = 0;
-	if (reading->writer)
-		ctf_writer_destroy(take(reading->writer));
-	eventfd_write(recorder->ended, 1);
-}
-
-void drain_read(struct recorder *recorder, bool flushes)
-{
-	struct error *error = recorder->kind->read(recorder, flushes);
-	drain_note(recorder, error);
-	/* The buffers are still emptied, so that no writer waits for room, and what they held is counted. */
-	if (error)
-		error_drop(recorder->kind->read(recorder, flushes));
-	if (recorder->reading.recorded == recorder->reading.limit) {
-		catalog_close(&recorder->catalog);
-		eventfd_write(recorder->ended, 1);
-	}
-}
-
-uint64_t drain_until(struct recorder *recorder, uint64_t time, uint64_t limit)
+uint64_t user_recorder_drain_until(struct recorder *recorder, uint64_t time, uint64_t limit)
 {
 	scoped_lock(&recorder->lock);
-	recorder->horizon = time;
-	recorder->reading.limit = limit;
-	drain_read(recorder, true);
-	return recorder->reading.recorded;
+	recorder->user->horizon = time;
+	recorder->output.limit = limit;
+	recorder_drain(recorder, true);
+	return recorder->output.recorded;
 }
 
-uint64_t drain_backlog(struct recorder *recorder)
+uint64_t user_recorder_backlog(struct recorder *recorder)
 {
 	scoped_lock(&recorder->lock);
-	drain_add_readers(recorder);
+	user_recorder_add_readers(recorder);
 	return backlog(recorder);
-}
-
-struct error *drain_start(struct recorder *recorder)
-{
-	errno = pthread_create(&recorder->thread, NULL, recorder->kind->run, recorder);
-	recorder->has_thread = !errno;
-	return errno ? error_system("cannot start a thread") : NULL;
 }
 
 static uint32_t *sleep_word(struct recorder *recorder)
@@ -166,7 +125,7 @@ static uint32_t *sleep_word(struct recorder *recorder)
 	return &catalog_channel(&recorder->catalog, 0)->header->consumer_sleeps;
 }
 
-void drain_wake(struct recorder *recorder)
+void user_recorder_wake(struct recorder *recorder)
 {
 	__atomic_store_n(sleep_word(recorder), 0, __ATOMIC_SEQ_CST);
 	syscall(SYS_futex, sleep_word(recorder), FUTEX_WAKE, 1, NULL, NULL, 0);
@@ -176,15 +135,15 @@ void drain_wake(struct recorder *recorder)
 static bool take_turn(struct recorder *recorder, bool flushes)
 {
 	scoped_lock(&recorder->lock);
-	uint64_t before = recorder->reading.recorded;
-	drain_read(recorder, false);
-	bool was_busy = recorder->reading.recorded > before;
+	uint64_t before = recorder->output.recorded;
+	recorder_drain(recorder, false);
+	bool was_busy = recorder->output.recorded > before;
 	if (flushes)
-		drain_read(recorder, true);
+		recorder_drain(recorder, true);
 	return was_busy;
 }
 
-void *drain_main(void *argument)
+void *user_recorder_run(void *argument)
 {
 	struct recorder *recorder = argument;
 	uint64_t period = recorder->options.flush_period;
@@ -192,7 +151,7 @@ void *drain_main(void *argument)
 	for (uint64_t busy = flushed;;) {
 		uint64_t now = monotonic_now();
 		uint64_t ring_size = (uint64_t)1
-				     << __atomic_load_n(&recorder->smallest_ring_shift, __ATOMIC_RELAXED);
+				     << __atomic_load_n(&recorder->user->smallest_ring_shift, __ATOMIC_RELAXED);
 		uint64_t idle_nap =
 			MIN(MAX(ring_size / FASTEST_WRITER * MICROSECOND, SHORTEST_NAP), LONGEST_NAP);
 		/* One futex cannot serve the memory of several users, and a limit on events must be noticed
@@ -201,7 +160,7 @@ void *drain_main(void *argument)
 			      !recorder->options.max_events;
 		/* Set before the rings are looked at: a sub-buffer that is finished later then clears it. */
 		__atomic_store_n(sleep_word(recorder), sleeps, __ATOMIC_SEQ_CST);
-		if (__atomic_load_n(&recorder->must_end, __ATOMIC_SEQ_CST))
+		if (recorder->must_end)
 			return NULL;
 		/* Nor can it serve a registry. A program that is added after this look clears the word. */
 		sleeps = sleeps && !catalog_program(&recorder->catalog, 0);

@@ -1,4 +1,4 @@
-#include "session/runs.h"
+#include "session/user/runs.h"
 
 #include "model/record.h"
 

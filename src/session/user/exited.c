@@ -1,5 +1,5 @@
 /* The rings of programs that have ended: they go once they have been read, or when too many are kept. */
-#include "session/state.h"
+#include "session/user/state.h"
 
 /* For snapshots: how many such programs, and how many times the channel's own size in events. */
 #define KEPT_PROGRAMS 256
@@ -14,34 +14,34 @@ static bool has_ended(const struct ring_reader *reader)
 static void let_go(struct recorder *recorder, size_t first)
 {
 	size_t rings = channel_ring_count(recorder->catalog.geometry);
-	struct ring_reader *readers = recorder->readers.items + first;
+	struct ring_reader *readers = recorder->user->readers.items + first;
 	const struct channel *channel = readers->channel;
 	for (const struct ring_reader *reader = readers; reader < readers + rings; reader++)
-		recorder->lost_by_ended += recorder->keeps_buffers
+		recorder->user->lost_by_ended += recorder->keeps_buffers
 						   ? __atomic_load_n(&reader->ring->lost, __ATOMIC_RELAXED) +
 							     ring_reader_backlog(reader)
 						   : reader->reported;
-	recorder->readers.count -= rings;
-	memmove(readers, readers + rings, (recorder->readers.count - first) * sizeof(*readers));
+	recorder->user->readers.count -= rings;
+	memmove(readers, readers + rings, (recorder->user->readers.count - first) * sizeof(*readers));
 	catalog_remove_program(&recorder->catalog, channel);
 }
 
-struct error *bequests_read(struct recorder *recorder)
+struct error *user_recorder_drain_exited(struct recorder *recorder)
 {
 	size_t rings = channel_ring_count(recorder->catalog.geometry);
-	for (size_t first = 0; first < recorder->readers.count;) {
-		if (!has_ended(&recorder->readers.items[first])) {
+	for (size_t first = 0; first < recorder->user->readers.count;) {
+		if (!has_ended(&recorder->user->readers.items[first])) {
 			first += rings;
 			continue;
 		}
 		/* With a limit, the earliest events must be chosen from all rings at once. */
 		bool is_read = true;
-		for (struct ring_reader *reader = recorder->readers.items + first;
-		     reader < recorder->readers.items + first + rings; reader++) {
+		for (struct ring_reader *reader = recorder->user->readers.items + first;
+		     reader < recorder->user->readers.items + first + rings; reader++) {
 			if (recorder->options.max_events && ring_reader_waiting(reader))
 				is_read = false;
 			else
-				TRY(ring_reader_read(reader, &recorder->reading, false, UINT64_MAX));
+				TRY(ring_reader_read(reader, &recorder->user->reading, false, UINT64_MAX));
 		}
 		if (is_read)
 			let_go(recorder, first);
@@ -51,18 +51,18 @@ struct error *bequests_read(struct recorder *recorder)
 	return NULL;
 }
 
-void recorder_tidy(struct recorder *recorder)
+void user_recorder_trim_exited(struct recorder *recorder)
 {
 	if (!recorder->keeps_buffers || pthread_mutex_trylock(&recorder->lock))
 		return;
-	drain_add_readers(recorder);
+	user_recorder_add_readers(recorder);
 	struct channel_geometry geometry = recorder->catalog.geometry;
 	size_t rings = channel_ring_count(geometry);
 	uint64_t room = (uint64_t)geometry.cpu_count * KEPT_SIZE_FACTOR << geometry.ring_shift;
 	uint64_t kept_size = 0;
 	size_t kept = 0;
-	for (size_t end = recorder->readers.count; end; end -= rings) {
-		const struct ring_reader *readers = recorder->readers.items + end - rings;
+	for (size_t end = recorder->user->readers.count; end; end -= rings) {
+		const struct ring_reader *readers = recorder->user->readers.items + end - rings;
 		uint64_t size = 0;
 		if (!has_ended(readers))
 			continue;

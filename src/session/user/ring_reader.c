@@ -1,10 +1,10 @@
-#include "session/ring_reader.h"
+#include "session/user/ring_reader.h"
 
 #include <signal.h>
 
 #include "model/record.h"
 #include "session/programs/share.h"
-#include "session/runs.h"
+#include "session/user/runs.h"
 
 #define load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 /* Room before the copied bytes, for a packet's header and for lengthening its first event's. */
@@ -32,22 +32,9 @@ void ring_reader_init(struct ring_reader *reader, const struct channel *channel,
 	};
 }
 
-void reading_catch_up(struct reading *reading)
-{
-	const catalog_entries *entries = &reading->catalog->entries;
-	catalog_catch_up(reading->catalog);
-	for (; reading->writer && reading->declared < entries->count; reading->declared++)
-		ctf_writer_declare(reading->writer, (uint32_t)reading->declared,
-				   entries->items[reading->declared].description);
-	if (!reading->writer)
-		return;
-	load_log_write(&reading->catalog->loads, &reading->noted, reading->writer);
-	gap_log_write(&reading->catalog->gaps, &reading->gaps_noted, reading->writer);
-}
-
 void reading_note_damage(struct reading *reading)
 {
-	gap_log_add(&reading->catalog->gaps, clock_read(reading->clock),
+	gap_log_add(&reading->output->catalog->gaps, clock_read(reading->clock),
 		    "a traced program wrote over the buffers, so more may be missing than is counted");
 }
 
@@ -88,15 +75,15 @@ static struct error *write_packet(struct ring_reader *reader, struct reading *re
 	const char *prefix = reader->channel->stream_prefix;
 	packet.lost = reader->refused + reader->missed - reader->reported;
 	reader->reported += packet.lost;
-	if (!reading->writer)
+	if (!reading->output->writer)
 		return NULL;
 	if (reader->channel->mapping)
-		return stream_pool_write(&reading->pool, reading->writer, prefix, reader->cpu, packet);
+		return stream_pool_write(&reading->pool, reading->output->writer, prefix, reader->cpu, packet);
 	if (!reader->stream) {
 		scoped_free char *name = reader->lane
 						 ? xformat("%s_lane%u_%u", prefix, reader->lane, reader->cpu)
 						 : xformat("%s_%u", prefix, reader->cpu);
-		reader->stream = ctf_writer_add_stream(reading->writer, name, reader->cpu);
+		reader->stream = ctf_writer_add_stream(reading->output->writer, name, reader->cpu);
 	}
 	packet.lost = reader->reported - reader->before_stream;
 	return ctf_stream_write(reader->stream, &packet);
@@ -164,7 +151,7 @@ static void walk_quickly(struct ring_reader *reader, struct reading *reading, st
 {
 	uint64_t epoch = reader->time >> 32;
 	uint64_t last = MIN(walk->until, walk->latest);
-	uint64_t room = reading->limit - reading->recorded;
+	uint64_t room = reading->output->limit - reading->output->recorded;
 	if (epoch > last >> 32)
 		return;
 	struct run run = { .at = walk->cursor.at,
@@ -173,12 +160,12 @@ static void walk_quickly(struct ring_reader *reader, struct reading *reading, st
 			   .time = (uint32_t)reader->time,
 			   .latest = epoch < last >> 32 ? UINT32_MAX : (uint32_t)last,
 			   .room = room };
-	run_walk(&run, &reading->catalog->entries);
+	run_walk(&run, &reading->output->catalog->entries);
 	walk->cursor.at = run.at;
 	walk->kept = run.kept;
 	reader->time = epoch << 32 | run.time;
 	reader->events += room - run.room;
-	reading->recorded += room - run.room;
+	reading->output->recorded += room - run.room;
 }
 
 static bool read_header(const struct ring_reader *reader, struct cursor *cursor, struct record_long *header)
@@ -211,7 +198,7 @@ static bool is_fair_pid(const struct ring_reader *reader, struct walk *walk, uin
 
 static enum walk_end walk_events(struct ring_reader *reader, struct reading *reading, struct walk *walk)
 {
-	const catalog_entries *entries = &reading->catalog->entries;
+	const catalog_entries *entries = &reading->output->catalog->entries;
 	for (;;) {
 		struct cursor cursor = walk->cursor;
 		struct cursor marker = cursor;
@@ -225,7 +212,7 @@ static enum walk_end walk_events(struct ring_reader *reader, struct reading *rea
 		    !is_fair_pid(reader, walk, header.pid))
 			return WALK_DAMAGED;
 		size_t header_size = (size_t)(cursor.at - walk->cursor.at);
-		if (header.time > walk->until || reading->recorded == reading->limit) {
+		if (header.time > walk->until || reading->output->recorded == reading->output->limit) {
 			reader->next_time = header.time;
 			return WALK_STOPPED;
 		}
@@ -245,7 +232,7 @@ static enum walk_end walk_events(struct ring_reader *reader, struct reading *rea
 		reader->pid = header.pid;
 		reader->tid = header.tid;
 		reader->events++;
-		reading->recorded++;
+		reading->output->recorded++;
 		entry->count++;
 		walk_quickly(reader, reading, walk);
 	}
@@ -299,7 +286,7 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 	}
 	uint8_t *events = bytes + (walk.cursor.at - bytes);
 	walk.kept = events;
-	uint64_t recorded_before = reading->recorded;
+	uint64_t recorded_before = reading->output->recorded;
 	enum walk_end end = walk_events(reader, reading, &walk);
 	map_deinit(&walk.fair_pids);
 	uint32_t walked = (uint32_t)(walk.cursor.at - bytes);
@@ -318,9 +305,9 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 				     .size = (size_t)(walk.kept - events),
 				     .begin = walk.first.time,
 				     .end = reader->time,
-				     .count = reading->recorded - recorded_before };
+				     .count = reading->output->recorded - recorded_before };
 	struct error *error = write_packet(reader, reading, packet);
-	reading->unwritten += error ? packet.count : 0;
+	reading->output->unwritten += error ? packet.count : 0;
 	return error;
 }
 
@@ -344,7 +331,7 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 	if (whole_sub_buffers && end == ALIGN_DOWN(reader->position, sub_size))
 		return NULL;
 	if (reader->position != end)
-		reading_catch_up(reading);
+		output_catch_up(reading->output);
 	while (reader->position != end && reader->next_time == UINT64_MAX) {
 		uint32_t now = (uint32_t)load(&reader->ring->head);
 		if (!was_overwritten(reader, geometry, now) &&
@@ -361,7 +348,7 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 			reading_note_damage(reading);
 		give_room_back(reader, reading);
 	}
-	if (whole_sub_buffers || reader->next_time != UINT64_MAX || reading->recorded == reading->limit)
+	if (whole_sub_buffers || reader->next_time != UINT64_MAX || reading->output->recorded == reading->output->limit)
 		return NULL;
 	reckon_with(reader, reading, head_event_count(head, reader->events));
 	reader->refused = MAX(reader->refused, refused);

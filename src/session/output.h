@@ -1,0 +1,19 @@
+/* The trace that a recorder is writing, and how much of the catalog has been written to its metadata. */
+#pragma once
+
+#include "session/catalog.h"
+
+struct trace_output {
+	struct catalog *catalog;
+	struct ctf_writer *writer; /* with none, events are counted and then dropped */
+	size_t declared;	   /* how many of the catalog's events the writer has */
+	struct load_log_mark noted;
+	size_t gaps_noted;
+	uint64_t start; /* the time at which the recorder began */
+	uint64_t recorded;
+	uint64_t unwritten; /* recorded events in a packet that the writer failed on */
+	uint64_t limit;	    /* the most events to record */
+};
+
+/* Gives the writer the event descriptions, loaded objects and gaps that it does not have yet. */
+void output_catch_up(struct trace_output *output);
