@@ -33,13 +33,13 @@ char *xformat(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_non
 char *xvformat(const char *format, va_list arguments) __attribute__((returns_nonnull, malloc));
 
 /* In a function whose parameters end with `format, ...`: xformat() of those. */
-#define xformat_arguments(format) \
-	({ \
-		va_list arguments; \
-		va_start(arguments, format); \
+#define xformat_arguments(format)                              \
+	({                                                     \
+		va_list arguments;                             \
+		va_start(arguments, format);                   \
 		char *formatted = xvformat(format, arguments); \
-		va_end(arguments); \
-		formatted; \
+		va_end(arguments);                             \
+		formatted;                                     \
 	})
 
 /* `scoped(buffer_deinit) struct buffer text = { 0 };` calls buffer_deinit(&text) when the scope ends. */

@@ -38,14 +38,14 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t needed, size
 	     (item)++)
 
 /* Removes each `item` that meets the condition, which may compare it with `item - 1`. Order is kept. */
-#define vec_remove_if(item, vec, condition) \
-	do { \
-		size_t kept_count = 0; \
-		vec_for_each(item, vec) { \
-			if (!(condition)) \
+#define vec_remove_if(item, vec, condition)                           \
+	do {                                                          \
+		size_t kept_count = 0;                                \
+		vec_for_each(item, vec) {                             \
+			if (!(condition))                             \
 				(vec)->items[kept_count++] = *(item); \
-		} \
-		(vec)->count = kept_count; \
+		}                                                     \
+		(vec)->count = kept_count;                            \
 	} while (0)
 
 #define vec_sort(vec, compare)                                                                         \

@@ -1,8 +1,8 @@
 /* sonde daemon */
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "daemon/daemon.h"
-#include "base/text.h"
 #include "kernel/access_group.h"
 
 enum {

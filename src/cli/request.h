@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analyze/live.h"
-#include "cli/command.h"
 #include "base/descriptors.h"
+#include "cli/command.h"
 #include "session/session.h"
 
 #define REQUEST_HELP_SOURCES                                                                        \

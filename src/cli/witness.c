@@ -24,9 +24,9 @@
 #include <sys/wait.h>
 
 #include "base/bundle.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/vec.h"
-#include "base/descriptors.h"
 
 #define NAME "signal-witness"
 #define ANSWER_TIMEOUT_MS 2000

@@ -3,10 +3,10 @@
  *
  * On a Unix stream socket, each message is a 32-bit little-endian length and that many bytes of JSON, an
  * object. A request has "version", "request" and the members listed below; a reply has "result", an object,
- * or "error", with "code" (as sonde_ctl_code_name() gives it) and "message". Either may have "warnings", an array
- * of texts for the user. The version changes only if an old peer would misread a message. An unknown member
- * of a reply is ignored; one of a request is refused by name. Paths are absolute, sizes in bytes and times in
- * microseconds.
+ * or "error", with "code" (as sonde_ctl_code_name() gives it) and "message". Either may have "warnings", an
+ * array of texts for the user. The version changes only if an old peer would misread a message. An unknown
+ * member of a reply is ignored; one of a request is refused by name. Paths are absolute, sizes in bytes and
+ * times in microseconds.
  */
 #pragma once
 

@@ -147,4 +147,3 @@ struct json_object *add_object(struct json_object *array)
 	json_object_array_add(array, object);
 	return object;
 }
-

@@ -249,7 +249,7 @@ static struct error *check_relay_clears(const struct daemon_session *session)
 			      session->name);
 	if (!relay_allows_clear(session->relay))
 		return refuse(
-			unsupported,
+			UNSUPPORTED,
 			"relay %s does not allow 'clear'; it needs version 2.12, and no --disallow-clear",
 			session->output);
 	return error_hint(relay_problem(session->relay), "nothing is cleared until it is back");

@@ -12,13 +12,13 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "daemon/home.h"
 #include "daemon/server.h"
 #include "daemon/sessions.h"
 #include "daemon/tracing_group.h"
 #include "kernel/access_group.h"
-#include "base/descriptors.h"
 
 #define HOME_CHECK_MS 1000
 /* What a detached daemon tells its starter, in place of an error's message. */
@@ -39,21 +39,16 @@ static int take_signals(void)
 	return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
-/* Returns why it ended. */
-static const char *accept_clients(struct server *server, const struct home *home, int listener, int signals,
-				  int must_end)
+/* Waits until the daemon has to end, and returns why. */
+static const char *await_end(const struct home *home, int signals, int must_end)
 {
 	while (home_is_intact(home)) {
-		struct pollfd watched[] = { { signals, POLLIN, 0 },
-					    { must_end, POLLIN, 0 },
-					    { listener, POLLIN, 0 } };
+		struct pollfd watched[] = { { signals, POLLIN, 0 }, { must_end, POLLIN, 0 } };
 		poll(watched, COUNT_OF(watched), HOME_CHECK_MS);
 		if (watched[0].revents)
 			return "a signal came";
 		if (watched[1].revents)
 			return "a client asked for it";
-		if (watched[2].revents)
-			server_accept(server, listener);
 	}
 	return "its run folder was deleted";
 }
@@ -88,21 +83,21 @@ static struct error *serve(struct home *home, const struct daemon_options *optio
 					 .identity = home->path };
 	TRY(engine_create(&engine, &daemon.engine));
 	int listener = -1;
-	struct error *error = home_listen(home, &listener);
+	struct server server = { 0 };
+	struct error *error =
+		home_listen(home, &listener) ?: server_start(&server, &control_service, &daemon, listener);
 	if (!error) {
 		say("daemon %d is ready in %s", getpid(), home->path);
 		if (*starter >= 0) {
 			file_write_all(*starter, READY, strlen(READY));
 			close(take_descriptor(starter));
 		}
-		struct server *server = server_create(&daemon);
-		const char *reason = accept_clients(server, home, listener, signals, daemon.must_end);
-		say("daemon %d ends: %s", getpid(), reason);
+		say("daemon %d ends: %s", getpid(), await_end(home, signals, daemon.must_end));
 		home_remove_socket(home);
-		close(listener);
+		server_stop(&server);
 		sessions_destroy_all(&daemon, NULL);
-		server_destroy(server);
 	}
+	server_deinit(&server);
 	engine_destroy(daemon.engine);
 	return error;
 }
@@ -118,7 +113,8 @@ static struct error *leave_surroundings(const struct home *home, const descripto
 }
 
 /* The second fork leaves a process that leads no session, and so can never gain a terminal. */
-static _Noreturn void serve_detached(struct home *home, const struct daemon_options *options, const descriptor_list *inherited, int starter)
+static _Noreturn void serve_detached(struct home *home, const struct daemon_options *options,
+				     const descriptor_list *inherited, int starter)
 {
 	setsid();
 	pid_t child = fork();
@@ -132,7 +128,8 @@ static _Noreturn void serve_detached(struct home *home, const struct daemon_opti
 	_exit(error_report(error) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static struct error *detach(struct home *home, const struct daemon_options *options, const descriptor_list *inherited)
+static struct error *detach(struct home *home, const struct daemon_options *options,
+			    const descriptor_list *inherited)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
@@ -167,7 +164,8 @@ struct error *daemon_start(const struct daemon_options *options, bool *was_runni
 	*was_running = connection >= 0;
 	if (*was_running)
 		return NULL;
-	return options->stays_in_foreground ? serve(&home, options, &(int){ -1 }) : detach(&home, options, &inherited);
+	return options->stays_in_foreground ? serve(&home, options, &(int){ -1 })
+					    : detach(&home, options, &inherited);
 }
 
 static struct error *ask_to_end(int connection)

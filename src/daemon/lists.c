@@ -63,4 +63,3 @@ bool id_list_equals(const struct id_list *list, const struct id_list *other)
 	return list->is_limited == other->is_limited && count == other->ids.count &&
 	       (!count || !memcmp(list->ids.items, other->ids.items, count * sizeof(int64_t)));
 }
-

@@ -2,6 +2,7 @@ sources += files(
   'call.c',
   'channels.c',
   'chunks.c',
+  'clients.c',
   'contexts.c',
   'daemon.c',
   'dispatch.c',

@@ -137,7 +137,7 @@ static struct error *check_rule(const struct call *call, struct daemon_rule *rul
 		return refuse(UNSUPPORTED, "the kernel's events have no log level");
 	if (probe_use_is_kernel(rule->use) && rule->all_processes)
 		return refuse(
-			invalid,
+			INVALID,
 			"--all-processes is for -u only; a rule for the kernel reaches them all anyway");
 	if (!*rule->name || strlen(rule->name) > RULE_NAME_LIMIT)
 		return refuse(INVALID, "an event's name must be from 1 to %d bytes long", RULE_NAME_LIMIT);

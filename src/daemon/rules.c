@@ -20,10 +20,10 @@ static bool have_same_exclusions(const struct daemon_rule *a, const struct daemo
 
 static bool is_same(const struct daemon_rule *a, const struct daemon_rule *b)
 {
-	return a->type == b->type && texts_are_equal(a->filter, b->filter) &&
-	       have_same_exclusions(a, b) && a->has_loglevel == b->has_loglevel &&
-	       a->loglevel == b->loglevel && a->loglevel_only == b->loglevel_only &&
-	       id_list_equals(&a->pids, &b->pids) && a->all_processes == b->all_processes &&
+	return a->type == b->type && texts_are_equal(a->filter, b->filter) && have_same_exclusions(a, b) &&
+	       a->has_loglevel == b->has_loglevel && a->loglevel == b->loglevel &&
+	       a->loglevel_only == b->loglevel_only && id_list_equals(&a->pids, &b->pids) &&
+	       a->all_processes == b->all_processes &&
 	       (!a->probe || (!strcmp(a->probe->text, b->probe->text) &&
 			      texts_are_equal(a->probe->object, b->probe->object) &&
 			      texts_are_equal(a->probe->place.offset_path, b->probe->place.offset_path)));

@@ -9,10 +9,10 @@
 
 #include <time.h>
 
-#include "daemon/lists.h"
-#include "session/engine.h"
 #include "base/lock.h"
 #include "base/text.h"
+#include "daemon/lists.h"
+#include "session/engine.h"
 
 #define DEFAULT_CHANNEL "channel0"
 #define NAME_LIMIT 255
@@ -141,8 +141,8 @@ extern const char *const domain_names[DOMAIN_COUNT];
 extern const char *const rule_type_names[RULE_TYPE_COUNT];
 
 /* Makes one change that `list` can see. */
-#define PUBLISH(session, ...)                           \
-	do {                                            \
-		scoped_lock(&(session)->view);   \
-		__VA_ARGS__;                            \
+#define PUBLISH(session, ...)                  \
+	do {                                   \
+		scoped_lock(&(session)->view); \
+		__VA_ARGS__;                   \
 	} while (0)

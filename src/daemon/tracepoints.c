@@ -48,7 +48,7 @@ struct error *handle_list_tracepoints(struct call *call)
 	if (call_flag(call, "syscalls"))
 		return refuse(INVALID, "system calls are in the kernel's domain");
 	size_t left_out = programs_list(engine_programs(call->daemon->engine), describe_program,
-					     put_array(call->result, "programs"));
+					put_array(call->result, "programs"));
 	if (left_out)
 		call_warn(call,
 			  "programs of other users that have too many events to list: %zu; 'sonde probe -p "

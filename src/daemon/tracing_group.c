@@ -1,19 +1,16 @@
 /*
- * Anyone may connect, so that a refusal can name the group. Nothing is read from a connection until the
- * credentials that the kernel noted for it have passed.
+ * Lets the members of the tracing group use tracefs through root's daemon. Anyone may connect, so that a
+ * refusal can name the group, but nothing is read from a connection until the credentials that the kernel
+ * noted for it have passed. What a member may then ask for is in kernel/access_member.c.
  */
 #include "daemon/tracing_group.h"
 
 #include <errno.h>
 #include <grp.h>
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/lock.h"
-#include "base/quantity.h"
-#include "base/vec.h"
+#include "daemon/server.h"
 #include "kernel/access_group.h"
 #include "kernel/access_wire.h"
 
@@ -21,23 +18,11 @@
 #define USER_CONNECTION_LIMIT 128
 #define GROUP_ENTRY_LIMIT (64 << 20)
 
-struct visitor {
-	struct tracing_group *group;
-	int socket;
-	uid_t user;
-};
-
 struct tracing_group {
 	char *name;
 	struct sockaddr_un address;
 	ino_t socket_inode; /* 0 until it is bound */
-	int listener;
-	int must_end;
-	bool has_thread;
-	pthread_t thread;
-	pthread_mutex_t lock;
-	pthread_cond_t visitor_left;
-	VEC(struct visitor *) visitors;
+	struct server server;
 };
 
 static struct error *find_group(const char *name, gid_t *id)
@@ -96,68 +81,39 @@ static struct error *check_member(const char *name, int socket, uid_t *user)
 		name, name);
 }
 
-static void *visitor_main(void *argument)
+static struct error *admit(struct connection *member)
 {
-	scoped_free struct visitor *visitor = argument;
-	struct tracing_group *group = visitor->group;
-	group_serve_member(visitor->socket, group->name, visitor->user, group->must_end);
-	scoped_lock(&group->lock);
-	size_t at = 0;
-	while (group->visitors.items[at] != visitor)
-		at++;
-	group->visitors.items[at] = group->visitors.items[--group->visitors.count];
-	close(visitor->socket);
-	pthread_cond_broadcast(&group->visitor_left);
-	return NULL;
-}
-
-static struct error *admit(struct tracing_group *group, int socket)
-{
-	scoped_free struct visitor *visitor = xalloc(1, sizeof(*visitor));
-	*visitor = (struct visitor){ .group = group, .socket = socket };
+	struct server *server = member->server;
+	const struct tracing_group *group = server->owner;
 	/* A member who takes no answer would keep a thread, and the answer's memory, for ever. */
-	TRY(access_set_timeout(socket, SO_SNDTIMEO, ACCESS_SEND_TIMEOUT));
-	TRY(error_prefix(check_member(group->name, socket, &visitor->user),
+	TRY(access_set_timeout(member->socket, SO_SNDTIMEO, ACCESS_SEND_TIMEOUT));
+	TRY(error_prefix(check_member(group->name, member->socket, &member->user),
 			 "no permission to trace the kernel"));
-	scoped_lock(&group->lock);
+	scoped_lock(&server->lock);
 	size_t own = 0;
-	vec_for_each(other, &group->visitors)
-		own += (*other)->user == visitor->user;
-	if (own == USER_CONNECTION_LIMIT || group->visitors.count == CONNECTION_LIMIT)
+	vec_for_each(other, &server->connections)
+		own += (*other)->user == member->user;
+	if (own == USER_CONNECTION_LIMIT || server->connections.count == CONNECTION_LIMIT)
 		return error_new(
 			ERROR_NOT_READY,
 			"root's daemon serves %d kernel recordings at most, and %d for one user; end some",
 			CONNECTION_LIMIT, USER_CONNECTION_LIMIT);
-	pthread_t thread;
-	errno = pthread_create(&thread, NULL, visitor_main, visitor);
-	if (errno)
-		return error_system("root's daemon cannot start a thread");
-	pthread_detach(thread);
-	vec_push(&group->visitors, take(visitor));
 	return NULL;
 }
 
-static void *listener_main(void *argument)
+static void send_refusal(int socket, struct error *error)
 {
-	struct tracing_group *group = argument;
-	for (;;) {
-		struct pollfd watched[] = { { group->must_end, POLLIN, 0 }, { group->listener, POLLIN, 0 } };
-		poll(watched, COUNT_OF(watched), -1);
-		if (watched[0].revents)
-			return NULL;
-		int socket = accept4(group->listener, NULL, NULL, SOCK_CLOEXEC);
-		if (socket < 0) {
-			/* The connection goes on waiting, and would keep this thread spinning. */
-			sleep_for(100 * MILLISECOND);
-			continue;
-		}
-		scoped_error struct error *refusal = admit(group, socket);
-		if (refusal) {
-			error_drop(access_answer(socket, refusal, NULL));
-			close(socket);
-		}
-	}
+	error_drop(access_answer(socket, error, NULL));
+	error_destroy(error);
 }
+
+static void serve(struct connection *member)
+{
+	const struct tracing_group *group = member->server->owner;
+	group_serve_member(member->socket, group->name, member->user, member->server->must_end);
+}
+
+static const struct service group_service = { "root's daemon", admit, send_refusal, serve, SHUT_RDWR };
 
 /* 0 unless a socket is there. */
 static ino_t inode_of_socket(const struct tracing_group *group)
@@ -175,55 +131,32 @@ static struct error *listen_for_members(struct tracing_group *group)
 		return error_new(ERROR_USAGE, "another daemon serves the tracing group at %s", path);
 	if (inode_of_socket(group))
 		unlink(path);
-	group->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	scoped_close int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	/* The mode comes with the file: by the time of a chmod(), the name might be another file's. */
 	mode_t mask = umask(0111);
-	bool is_bound = group->listener >= 0 && !bind(group->listener, address, sizeof(group->address));
+	bool is_bound = listener >= 0 && !bind(listener, address, sizeof(group->address));
 	umask(mask);
-	if (!is_bound || listen(group->listener, SOMAXCONN))
+	if (!is_bound || listen(listener, SOMAXCONN))
 		return error_system("cannot listen on %s", path);
 	group->socket_inode = inode_of_socket(group);
-	return NULL;
+	return server_start(&group->server, &group_service, group, take_descriptor(&listener));
 }
 
 struct error *tracing_group_open(const char *name, struct tracing_group **group)
 {
 	scoped(tracing_group_close_at) struct tracing_group *made = xalloc(1, sizeof(*made));
-	*made = (struct tracing_group){ .name = xstrdup(name),
-					.listener = -1,
-					.must_end = eventfd(0, EFD_CLOEXEC),
-					.lock = PTHREAD_MUTEX_INITIALIZER,
-					.visitor_left = PTHREAD_COND_INITIALIZER };
+	made->name = xstrdup(name);
 	TRY(group_socket_address(&made->address));
 	TRY(listen_for_members(made));
-	if (made->must_end < 0 || (errno = pthread_create(&made->thread, NULL, listener_main, made)))
-		return error_system("cannot start a thread");
-	made->has_thread = true;
 	*group = take(made);
 	return NULL;
-}
-
-static void dismiss_all(struct tracing_group *group)
-{
-	scoped_lock(&group->lock);
-	vec_for_each(visitor, &group->visitors)
-		shutdown((*visitor)->socket, SHUT_RDWR);
-	while (group->visitors.count)
-		pthread_cond_wait(&group->visitor_left, &group->lock);
 }
 
 void tracing_group_close(struct tracing_group *group)
 {
 	if (group->socket_inode && inode_of_socket(group) == group->socket_inode)
 		unlink(group->address.sun_path);
-	if (group->has_thread) {
-		eventfd_write(group->must_end, 1);
-		pthread_join(group->thread, NULL);
-	}
-	scoped_close_at(&group->listener);
-	dismiss_all(group);
-	scoped_close_at(&group->must_end);
-	vec_deinit(&group->visitors);
+	server_deinit(&group->server);
 	free(group->name);
 	free(group);
 }

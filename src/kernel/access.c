@@ -61,8 +61,6 @@ struct error *group_check(const char *name)
 
 void kernel_access_destroy(struct kernel_access *access)
 {
-	if (!access)
-		return;
 	direct_destroy_at(&access->direct);
 	remote_destroy_at(&access->remote);
 	free(access);
@@ -78,22 +76,22 @@ const char *kernel_access_group(const struct kernel_access *access)
 	return access->remote ? remote_group(access->remote) : NULL;
 }
 
-void step_result_deinit(struct step_result *result)
+void access_message_deinit(struct access_message *message)
 {
-	free(result->text);
-	scoped_close_at(&result->descriptor);
-	*result = STEP_RESULT_EMPTY;
+	free(message->path);
+	free(message->text);
+	scoped_close_at(&message->descriptor);
 }
 
 static struct error *take_step(struct kernel_access *access, const struct step *step,
-			       struct step_result *result)
+			       struct access_message *result)
 {
 	return access->direct ? direct_take(access->direct, step, result)
 			      : remote_take(access->remote, step, result);
 }
 
 static struct error *ask(struct kernel_access *access, enum step_kind kind, uint32_t number, const char *path,
-			 struct step_result *result)
+			 struct access_message *result)
 {
 	return take_step(access, &(struct step){ kind, number, path, "", -1 }, result);
 }
@@ -101,21 +99,27 @@ static struct error *ask(struct kernel_access *access, enum step_kind kind, uint
 static struct error *tell(struct kernel_access *access, enum step_kind kind, uint32_t number,
 			  const char *path, const char *text)
 {
-	scoped(step_result_deinit) struct step_result result = STEP_RESULT_EMPTY;
+	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
 	return take_step(access, &(struct step){ kind, number, path, text, -1 }, &result);
 }
 
-struct error *kernel_read(struct kernel_access *access, const char *path, char **text)
+static struct error *read_text(struct kernel_access *access, enum step_kind kind, uint32_t number,
+			       const char *path, char **text)
 {
-	scoped(step_result_deinit) struct step_result result = STEP_RESULT_EMPTY;
-	TRY(ask(access, STEP_READ, 0, path, &result));
+	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
+	TRY(ask(access, kind, number, path, &result));
 	*text = take(result.text);
 	return NULL;
 }
 
+struct error *kernel_read(struct kernel_access *access, const char *path, char **text)
+{
+	return read_text(access, STEP_READ, 0, path, text);
+}
+
 struct error *kernel_instance_create(struct kernel_access *access, struct kernel_instance **instance)
 {
-	scoped(step_result_deinit) struct step_result result = STEP_RESULT_EMPTY;
+	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
 	TRY(ask(access, STEP_CREATE_INSTANCE, 0, "", &result));
 	*instance = xalloc(1, sizeof(**instance));
 	**instance = (struct kernel_instance){ access, result.number };
@@ -131,10 +135,7 @@ void kernel_instance_destroy(struct kernel_instance *instance)
 
 struct error *kernel_instance_read(struct kernel_instance *instance, const char *path, char **text)
 {
-	scoped(step_result_deinit) struct step_result result = STEP_RESULT_EMPTY;
-	TRY(ask(instance->access, STEP_READ_INSTANCE, instance->number, path, &result));
-	*text = take(result.text);
-	return NULL;
+	return read_text(instance->access, STEP_READ_INSTANCE, instance->number, path, text);
 }
 
 struct error *kernel_instance_write(struct kernel_instance *instance, const char *path, const char *text)
@@ -156,7 +157,7 @@ struct error *kernel_instance_append(struct kernel_instance *instance, const cha
 
 struct error *kernel_instance_open(struct kernel_instance *instance, const char *path, int *descriptor)
 {
-	scoped(step_result_deinit) struct step_result result = STEP_RESULT_EMPTY;
+	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
 	TRY(ask(instance->access, STEP_OPEN, instance->number, path, &result));
 	*descriptor = take_descriptor(&result.descriptor);
 	return NULL;
@@ -173,7 +174,7 @@ struct error *kernel_probe_add(struct kernel_access *access, const struct kernel
 	scoped_close int file = -1;
 	if (is_uprobe_kind(line->kind) && (file = open(line->file, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
 		return error_system("cannot open %s", line->file);
-	scoped(step_result_deinit) struct step_result result = STEP_RESULT_EMPTY;
+	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
 	const struct step step = { STEP_ADD_PROBE, line->kind, line->place, line->fetches ?: "", file };
 	TRY(take_step(access, &step, &result));
 	snprintf(event, KERNEL_EVENT_PATH_SIZE, "%s", result.text);

@@ -127,7 +127,7 @@ static struct error *create_instance(struct direct *direct, uint32_t *instance)
 	return error;
 }
 
-static struct error *use_file(struct direct *direct, const struct step *step, struct step_result *result)
+static struct error *use_file(struct direct *direct, const struct step *step, struct access_message *result)
 {
 	TRY(step_check_path(step->kind, step->path));
 	if (step->kind == STEP_READ)
@@ -156,7 +156,7 @@ static struct error *remove_probe(const struct direct *direct, const char *event
 	return owner_remove_probe(direct->owner.root, event) ? NULL : error_system("cannot remove %s", event);
 }
 
-struct error *direct_take(struct direct *direct, const struct step *step, struct step_result *result)
+struct error *direct_take(struct direct *direct, const struct step *step, struct access_message *result)
 {
 	switch (step->kind) {
 	case STEP_READ:

@@ -76,7 +76,7 @@ static struct charge *charge_of(struct member *member, uint32_t instance)
 /* The events that were made while the system runs, by anyone but this member, as " GROUP/NAME ". */
 static struct error *list_events_of_others(const struct member *member, char **others)
 {
-	scoped(step_result_deinit) struct step_result listed = STEP_RESULT_EMPTY;
+	scoped(access_message_deinit) struct access_message listed = ACCESS_MESSAGE_EMPTY;
 	scoped(buffer_deinit) struct buffer events = { 0 };
 	scoped_error struct error *error = direct_take(
 		member->direct, &(struct step){ STEP_READ, 0, "dynamic_events", "", -1 }, &listed);
@@ -113,7 +113,7 @@ static struct error *check_event(const struct member *member, const char *name, 
 }
 
 static struct error *list_events(const struct member *member, const struct step *step,
-				 struct step_result *result)
+				 struct access_message *result)
 {
 	TRY(direct_take(member->direct, step, result));
 	scoped_free char *all = take(result->text);
@@ -129,7 +129,7 @@ static struct error *list_events(const struct member *member, const struct step 
 }
 
 static struct error *create_instance(struct member *member, const struct step *step,
-				     struct step_result *result)
+				     struct access_message *result)
 {
 	if (member->charges.count == INSTANCE_LIMIT)
 		return error_new(ERROR_DENIED,
@@ -147,7 +147,7 @@ static struct error *create_instance(struct member *member, const struct step *s
 }
 
 static struct error *destroy_instance(struct member *member, const struct step *step,
-				      struct step_result *result)
+				      struct access_message *result)
 {
 	TRY(direct_take(member->direct, step, result));
 	struct charge *charge = charge_of(member, step->number);
@@ -160,7 +160,7 @@ static struct error *destroy_instance(struct member *member, const struct step *
 
 /* Growth is paid for first, and shrinking is believed only when it has been done. */
 static struct error *resize(const struct member *member, struct charge *charge, const struct step *step,
-			    struct step_result *result)
+			    struct access_message *result)
 {
 	uint64_t kilobytes;
 	scoped_free char *digits = xstrndup(step->text, strcspn(step->text, "\n"));
@@ -172,7 +172,7 @@ static struct error *resize(const struct member *member, struct charge *charge, 
 	return error;
 }
 
-static struct error *write_file(struct member *member, const struct step *step, struct step_result *result)
+static struct error *write_file(struct member *member, const struct step *step, struct access_message *result)
 {
 	TRY(step_check_path(step->kind, step->path));
 	struct charge *charge = charge_of(member, step->number);
@@ -205,7 +205,7 @@ static struct error *check_probe(const struct member *member, const struct step 
 	return step->number == KERNEL_EVENT_PROBE ? check_event(member, step->path, ".") : NULL;
 }
 
-static struct error *take_step(struct member *member, const struct step *step, struct step_result *result)
+static struct error *take_step(struct member *member, const struct step *step, struct access_message *result)
 {
 	if (step->kind == STEP_CREATE_INSTANCE)
 		return create_instance(member, step, result);
@@ -229,7 +229,7 @@ static struct error *take_step(struct member *member, const struct step *step, s
 static bool serve_step(struct member *member, int socket)
 {
 	scoped(access_message_deinit) struct access_message request = ACCESS_MESSAGE_EMPTY;
-	scoped(step_result_deinit) struct step_result result = STEP_RESULT_EMPTY;
+	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
 	scoped_error struct error *error = access_receive(socket, ACCESS_REQUEST_LIMIT, &request);
 	bool goes_on = !error;
 	const struct step step = { (enum step_kind)MIN(request.kind, (uint32_t)STEP_KINDS), request.number,
@@ -246,7 +246,8 @@ void group_serve_member(int socket, const char *group, uid_t user, int must_end)
 	struct member member = { .user = user };
 	scoped_error struct error *error = direct_create(&member.direct);
 	error_prefix(error, "in root's daemon");
-	error_drop(access_answer(socket, error, &(struct step_result){ 0, (char *)group, -1 }));
+	error_drop(access_answer(socket, error,
+				 &(struct access_message){ .text = (char *)group, .descriptor = -1 }));
 	if (error)
 		return;
 	while (serve_step(&member, socket))

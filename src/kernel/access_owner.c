@@ -65,7 +65,8 @@ static bool sweep_instances(const struct owner *owner)
 	closedir(folder);
 	bool is_busy = false;
 	vec_for_each(name, &names)
-		is_busy |= !owner_remove_instance(owner->root, *name) && errno == EBUSY && starts_with(*name, owner->name);
+		is_busy |= !owner_remove_instance(owner->root, *name) && errno == EBUSY &&
+			   starts_with(*name, owner->name);
 	return is_busy;
 }
 

@@ -94,21 +94,16 @@ static struct error *hang_up(const struct remote *remote, struct error *error)
 	return has_ended();
 }
 
-static struct error *read_answer(const struct remote *remote, struct step_result *result)
+static struct error *read_answer(const struct remote *remote, struct access_message *answer)
 {
-	scoped(access_message_deinit) struct access_message answer = ACCESS_MESSAGE_EMPTY;
-	struct error *error = access_receive(remote->socket, ACCESS_ANSWER_LIMIT, &answer);
+	struct error *error = access_receive(remote->socket, ACCESS_ANSWER_LIMIT, answer);
 	if (error)
 		return hang_up(remote, error);
-	if (answer.kind) {
-		error = error_new((enum error_kind)MIN(answer.kind - 1, (uint32_t)ERROR_SYSTEM), "%s",
-				  answer.text);
-		error->number = (int)answer.number;
-		return error;
-	}
-	*result =
-		(struct step_result){ answer.number, take(answer.text), take_descriptor(&answer.descriptor) };
-	return NULL;
+	if (!answer->kind)
+		return NULL;
+	error = error_new((enum error_kind)MIN(answer->kind - 1, (uint32_t)ERROR_SYSTEM), "%s", answer->text);
+	error->number = (int)answer->number;
+	return error;
 }
 
 struct error *remote_create(const char *group, struct remote **remote)
@@ -116,7 +111,7 @@ struct error *remote_create(const char *group, struct remote **remote)
 	scoped(remote_destroy_at) struct remote *made = xalloc(1, sizeof(*made));
 	*made = (struct remote){ PTHREAD_MUTEX_INITIALIZER, -1, NULL };
 	TRY(connect_to_root(&made->socket));
-	scoped(step_result_deinit) struct step_result greeting = STEP_RESULT_EMPTY;
+	scoped(access_message_deinit) struct access_message greeting = ACCESS_MESSAGE_EMPTY;
 	TRY(read_answer(made, &greeting));
 	TRY(access_set_timeout(made->socket, SO_RCVTIMEO, ACCESS_STEP_TIMEOUT));
 	made->group = take(greeting.text);
@@ -145,7 +140,7 @@ const char *remote_group(const struct remote *remote)
 	return remote->group;
 }
 
-struct error *remote_take(struct remote *remote, const struct step *step, struct step_result *result)
+struct error *remote_take(struct remote *remote, const struct step *step, struct access_message *result)
 {
 	if (MAX(strlen(step->path), strlen(step->text)) > ACCESS_REQUEST_LIMIT)
 		return error_new(ERROR_USAGE, "root's daemon takes %d bytes at most for one file of tracefs",

@@ -26,14 +26,17 @@ struct step {
 	int descriptor;	  /* a uprobe's file, or -1 */
 };
 
-struct step_result {
-	uint32_t number; /* of a new instance */
-	char *text;	 /* what was read, or a new event */
+/* A request as it was received, or the result of one. It owns its texts and its descriptor. */
+struct access_message {
+	uint32_t kind;
+	uint32_t number; /* in a result, that of a new instance */
+	char *path;
+	char *text; /* in a result, what was read, or the name of a new event */
 	int descriptor;
 };
 
-#define STEP_RESULT_EMPTY ((struct step_result){ .descriptor = -1 })
-void step_result_deinit(struct step_result *result);
+#define ACCESS_MESSAGE_EMPTY ((struct access_message){ .descriptor = -1 })
+void access_message_deinit(struct access_message *message);
 
 static inline bool is_uprobe_kind(uint32_t kind)
 {
@@ -46,7 +49,7 @@ struct error *direct_create(struct direct **direct);
 void direct_destroy(struct direct *direct);
 DEFINE_SCOPED(struct direct, direct_destroy)
 /* It trusts nothing in the step. */
-struct error *direct_take(struct direct *direct, const struct step *step, struct step_result *result);
+struct error *direct_take(struct direct *direct, const struct step *step, struct access_message *result);
 
 /* Removes its instances and probes, and returns whether all are gone. One that is in use is switched off. */
 bool direct_clear(struct direct *direct);
@@ -58,7 +61,7 @@ struct remote;
 struct error *remote_create(const char *group_or_null, struct remote **remote);
 void remote_destroy(struct remote *remote);
 DEFINE_SCOPED(struct remote, remote_destroy)
-struct error *remote_take(struct remote *remote, const struct step *step, struct step_result *result);
+struct error *remote_take(struct remote *remote, const struct step *step, struct access_message *result);
 struct error *remote_check(const struct remote *remote);
 const char *remote_group(const struct remote *remote);
 

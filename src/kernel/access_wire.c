@@ -19,14 +19,6 @@ union rights {
 	char room[CMSG_SPACE(sizeof(int))];
 };
 
-void access_message_deinit(struct access_message *message)
-{
-	free(message->path);
-	free(message->text);
-	scoped_close_at(&message->descriptor);
-	*message = ACCESS_MESSAGE_EMPTY;
-}
-
 static struct error *gone(void)
 {
 	return error_new(ERROR_GONE, "the connection was closed");
@@ -74,7 +66,7 @@ struct error *access_send(int socket, const struct step *step)
 	return NULL;
 }
 
-struct error *access_answer(int socket, const struct error *refusal, const struct step_result *result)
+struct error *access_answer(int socket, const struct error *refusal, const struct access_message *result)
 {
 	if (refusal)
 		return access_send(socket,

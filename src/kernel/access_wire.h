@@ -22,23 +22,12 @@
 #define ACCESS_GREETING_TIMEOUT 10
 #define ACCESS_STEP_TIMEOUT 30
 
-struct access_message {
-	uint32_t kind;
-	uint32_t number;
-	char *path;
-	char *text;
-	int descriptor;
-};
-
-#define ACCESS_MESSAGE_EMPTY ((struct access_message){ .descriptor = -1 })
-void access_message_deinit(struct access_message *message);
-
 /* `option` is SO_SNDTIMEO, which holds for connect() too, or SO_RCVTIMEO. */
 struct error *access_set_timeout(int socket, int option, int seconds);
 
 /* After an error from one of these, the connection is of no more use. ERROR_GONE if the peer has left. */
 struct error *access_send(int socket, const struct step *step);
 struct error *access_answer(int socket, const struct error *refusal_or_null,
-			    const struct step_result *result);
+			    const struct access_message *result);
 /* `limit` is for each text. */
 struct error *access_receive(int socket, size_t limit, struct access_message *message);

@@ -1,9 +1,8 @@
 #include "kernel/events.h"
 
-
 #include "base/nearest.h"
-#include "kernel/dump.h"
 #include "base/text.h"
+#include "kernel/dump.h"
 
 /* In `group`, a name that begins with `from` has `to` in its place. The first that fits is taken. */
 static const struct {
@@ -74,7 +73,8 @@ struct error *kernel_events_list(struct kernel_access *access, bool system_calls
 	for (char *rest = arena_strdup(arena, text), *name; (name = strsep(&rest, "\n"));) {
 		const char *group = strsep(&name, ":");
 		/* The probes of a Sonde are its own. */
-		if (name && !starts_with(group, KERNEL_NAME_PREFIX) && !strcmp(group, "syscalls") == system_calls)
+		if (name && !starts_with(group, KERNEL_NAME_PREFIX) &&
+		    !strcmp(group, "syscalls") == system_calls)
 			vec_push(events, describe(group, name, arena));
 	}
 	if (system_calls && !events->count)

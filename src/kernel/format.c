@@ -18,10 +18,10 @@ static struct kernel_field copy_field(const struct tep_format_field *parsed, str
 				      .offset = (uint32_t)parsed->offset,
 				      .size = (uint32_t)parsed->size,
 				      .is_signed = parsed->flags & TEP_FIELD_IS_SIGNED };
-	field.storage = skip_prefix(&type, "__data_loc ")	 ? KERNEL_DYNAMIC
+	field.storage = skip_prefix(&type, "__data_loc ")  ? KERNEL_DYNAMIC
 			: skip_prefix(&type, "__rel_loc ") ? KERNEL_RELATIVE
-			: field.size			 ? KERNEL_FIXED
-							 : KERNEL_TRAILING;
+			: field.size			   ? KERNEL_FIXED
+							   : KERNEL_TRAILING;
 	size_t length = strcspn(type, "[");
 	field.is_array = type[length] || field.storage != KERNEL_FIXED;
 	if (type[length] && field.storage == KERNEL_FIXED) {

@@ -48,4 +48,3 @@ void gap_log_list(struct gap_log *log, string_list *reasons)
 	vec_for_each(gap, &log->gaps)
 		vec_push(reasons, xstrdup(gap->reason));
 }
-

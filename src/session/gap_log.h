@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/lock.h"
+#include "base/text.h"
 #include "ctf/loads.h"
 #include "ctf/writer.h"
-#include "base/text.h"
 
 /* Start with `{ .lock = PTHREAD_MUTEX_INITIALIZER }`. */
 struct gap_log {

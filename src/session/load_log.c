@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
+#include "base/text.h"
 #include "ctf/loads.h"
 #include "process/objects/modules.h"
 #include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
-#include "base/text.h"
 
 /* The functions of an object are put in the trace if there are not too many, in it and in all. */
 #define CARRIED_SYMBOLS 8192

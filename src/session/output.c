@@ -7,7 +7,8 @@ void output_catch_up(struct trace_output *output)
 	if (!output->writer)
 		return;
 	for (; output->declared < entries->count; output->declared++)
-		ctf_writer_declare(output->writer, (uint32_t)output->declared, entries->items[output->declared].description);
+		ctf_writer_declare(output->writer, (uint32_t)output->declared,
+				   entries->items[output->declared].description);
 	load_log_write(&output->catalog->loads, &output->noted, output->writer);
 	gap_log_write(&output->catalog->gaps, &output->gaps_noted, output->writer);
 }

@@ -1,5 +1,5 @@
-#include <sys/eventfd.h>
 #include <errno.h>
+#include <sys/eventfd.h>
 
 #include "base/quantity.h"
 #include "session/state.h"

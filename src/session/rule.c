@@ -98,8 +98,7 @@ struct engine_rule *engine_add_rule(struct recorder *recorder, const struct prob
 	struct engine_rule *rule = xalloc(1, sizeof(*rule));
 	rule->recorder = recorder;
 	rule->source = catalog_add_source(&recorder->catalog);
-	rule->rule = (struct probe_rule){ .probe = probe,
-					  .use = use, .declare = declare };
+	rule->rule = (struct probe_rule){ .probe = probe, .use = use, .declare = declare };
 	scoped_lock(&recorder->engine->lock);
 	if (!recorder->rules.count && recorder->kind->apply)
 		vec_push(&recorder->engine->recorders, recorder);

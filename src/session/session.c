@@ -107,7 +107,7 @@ static struct error *on_fork(struct launch *launch)
 	return start_kernel(launch->owner, &(pid_list){ &launch->pid, 1, 1 }, launch->pid);
 }
 
-struct probing *session_probing(struct session *session)
+struct probing *session_probing(const struct session *session)
 {
 	return engine_probing(session->engine);
 }
@@ -115,7 +115,8 @@ struct probing *session_probing(struct session *session)
 static struct error *reach_programs(struct session *session, const pid_list *pids)
 {
 	bool follows_children = session->options->probing.follows_children;
-	return session->has_events ? programs_start(engine_programs(session->engine), pids, follows_children) : NULL;
+	return session->has_events ? programs_start(engine_programs(session->engine), pids, follows_children)
+				   : NULL;
 }
 
 struct error *session_launch(struct session *session, struct launch *launch)
@@ -174,10 +175,10 @@ struct error *session_stop(struct session *session)
 		return NULL;
 	session->has_stopped = true;
 	/* One instant ends the recording in every process, however long it takes to leave them. */
-	for_each_recorder(recorder, session) engine_silence(*recorder);
-	probing_leave(session_probing(session));
 	for_each_recorder(recorder, session)
-	{
+		engine_silence(*recorder);
+	probing_leave(session_probing(session));
+	for_each_recorder(recorder, session) {
 		scoped_error struct error *error = recorder_switch(*recorder, false, NULL);
 		first = first ? first : take(error);
 	}
@@ -187,7 +188,8 @@ struct error *session_stop(struct session *session)
 void session_destroy(struct session *session)
 {
 	error_drop(session_stop(session));
-	for_each_recorder(recorder, session) recorder_destroy(*recorder);
+	for_each_recorder(recorder, session)
+		recorder_destroy(*recorder);
 	scoped_close_at(&session->ended);
 	if (session->engine)
 		engine_destroy(session->engine);
@@ -198,8 +200,7 @@ void session_destroy(struct session *session)
 struct recorder_totals session_totals(const struct session *session)
 {
 	struct recorder_totals sum = { 0 };
-	for_each_recorder(recorder, session)
-	{
+	for_each_recorder(recorder, session) {
 		struct recorder_totals totals = recorder_totals(*recorder);
 		sum.recorded += totals.recorded;
 		sum.buffered += totals.buffered;
@@ -210,11 +211,11 @@ struct recorder_totals session_totals(const struct session *session)
 
 void session_list_gaps(const struct session *session, string_list *reasons)
 {
-	for_each_recorder(recorder, session) recorder_list_gaps(*recorder, reasons);
+	for_each_recorder(recorder, session)
+		recorder_list_gaps(*recorder, reasons);
 }
 
 void session_source_status(const struct session *session, size_t source, struct rule_status *status)
 {
 	engine_rule_status(session->rules[source], status);
 }
-

@@ -33,7 +33,7 @@ struct error *session_create(const struct session_options *options, const struct
  * ptrace. */
 struct error *session_launch(struct session *session, struct launch *launch);
 struct error *session_attach(struct session *session, const pid_list *pids);
-struct probing *session_probing(struct session *session);
+struct probing *session_probing(const struct session *session);
 /* Readable once the recording has ended by itself: at its limit, or because the trace cannot be written. */
 int session_descriptor(const struct session *session);
 /* Leaves every process, and hands the last events to the sink. */

@@ -40,7 +40,7 @@ struct engine_rule {
 	struct probe_rule rule;
 	struct recorder *recorder;
 	struct kernel_rule *kernel; /* in a recorder of that kind */
-	size_t source; /* its number in the recorder's catalog */
+	size_t source;		    /* its number in the recorder's catalog */
 	struct arena arena; /* keeps old settings too, as they describe events that are still buffered */
 	const struct field *context_fields;
 	size_t context_count;
@@ -48,7 +48,7 @@ struct engine_rule {
 
 	uint64_t active_since; /* in the ticks of /proc/PID/stat */
 	bool was_placed;
-	char *problem; /* with placing its probe */
+	char *problem;	     /* with placing its probe */
 	char *event_problem; /* with some of the tracepoints that it matches */
 	bool is_shared;
 	VEC(struct known_process) processes;
@@ -58,8 +58,8 @@ struct recorder_kind {
 	enum ctf_domain domain;
 	struct error *(*set_up)(struct recorder *recorder); /* runs while the clock is being measured */
 	struct error *(*begin)(struct recorder *recorder);  /* runs after that, and may start a thread */
-	void (*wake)(struct recorder *recorder); /* makes that thread notice `must_end` */
-	void (*tear_down)(struct recorder *recorder); /* runs even if set_up() or begin() failed */
+	void (*wake)(struct recorder *recorder);	    /* makes that thread notice `must_end` */
+	void (*tear_down)(struct recorder *recorder);	    /* runs even if set_up() or begin() failed */
 
 	/* These are called with the recorder's lock. */
 	struct error *(*drain)(struct recorder *recorder, bool flushes);

@@ -4,9 +4,9 @@
 
 #include "fuzz.h"
 #include "language/probe.h"
+#include "session/output.h"
 #include "session/programs/field_filter.h"
 #include "session/programs/registry_file.h"
-#include "session/output.h"
 
 static void write_registry(struct cursor entries)
 {

@@ -1,7 +1,7 @@
 /* Reading /proc/kallsyms takes longer than all else that a probe needs, so it is kept while no module comes
  * or goes. */
-#include "base/file.h"
 #include "kernel/probes/view.h"
+#include "base/file.h"
 #include "base/lock.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -14,10 +14,10 @@
 #include "arch/ranges.h"
 #include "base/linux.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "resolve/code/unwind_tables.h"
 #include "resolve/dwarf/debug_info.h"
 #include "resolve/elf/sections.h"
-#include "base/text.h"
 
 #define RSEQ_DESCRIPTOR_SIZE 32
 #define RSEQ_SIGNATURE_SIZE 4

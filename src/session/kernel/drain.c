@@ -63,8 +63,8 @@ static bool has_room(const struct recorder *recorder)
 static void let_companion_catch_up(struct recorder *recorder, uint64_t time)
 {
 	uint64_t limit = recorder->options.max_events;
-	recorder->output.limit =
-		limit - user_recorder_drain_until(recorder->options.companion, time, limit - recorder->kernel->accepted);
+	recorder->output.limit = limit - user_recorder_drain_until(recorder->options.companion, time,
+								   limit - recorder->kernel->accepted);
 }
 
 static struct error *merge(struct recorder *recorder, uint64_t now)

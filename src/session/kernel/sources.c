@@ -1,13 +1,13 @@
 #include "session/kernel/sources.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "kernel/dump.h"
 #include "kernel/prefilter.h"
 #include "kernel/probes/machine.h"
 #include "kernel/trial.h"
 #include "session/kernel/contexts.h"
 #include "session/programs/field_filter.h"
-#include "base/text.h"
 
 void kernel_sources_deinit(struct kernel_sources *sources)
 {
@@ -71,7 +71,8 @@ static const struct kernel_field *subject_of(const struct kernel_source *source)
 {
 	if (!strcmp(source->path, "sched/sched_switch"))
 		return kernel_format_field(&source->format, "next_pid");
-	return starts_with(source->path, "sched/sched_wak") ? kernel_format_field(&source->format, "pid") : NULL;
+	return starts_with(source->path, "sched/sched_wak") ? kernel_format_field(&source->format, "pid")
+							    : NULL;
 }
 
 struct error *kernel_sources_get(struct kernel_sources *sources, const struct kernel_event *event,

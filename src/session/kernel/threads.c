@@ -2,8 +2,8 @@
 
 #include <sched.h>
 
-#include "session/clock.h"
 #include "base/text.h"
+#include "session/clock.h"
 
 /* What was read of a thread that is not followed holds for this fraction of a second. */
 #define READINGS_A_SECOND 4

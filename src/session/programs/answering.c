@@ -144,7 +144,7 @@ static bool serve_callers(struct programs *programs)
 			watch_guest(programs, caller);
 		if (has_time && monotonic_now() > caller->deadline)
 			caller_release(caller);
-		}
+	}
 	vec_remove_if(caller, &programs->callers, caller->socket < 0);
 	return has_time;
 }

@@ -111,7 +111,8 @@ static struct error *declare_anew(const struct demand *demand, const struct regi
 static struct error *charge(struct recorder *recorder, const struct registry_file *file,
 			    const struct registered_event *event)
 {
-	size_t total = map_get(&recorder->user->declared_sizes, file->owner) + event->size + DECLARATION_OVERHEAD;
+	size_t total =
+		map_get(&recorder->user->declared_sizes, file->owner) + event->size + DECLARATION_OVERHEAD;
 	if (file->share && total > SHARE_DECLARATIONS)
 		return error_new(ERROR_UNSUPPORTED,
 				 "user %u has brought too many kinds of event to this channel; narrow the "
@@ -224,7 +225,8 @@ static bool apply_wishes(const struct programs *programs, struct linked_program 
 	}
 	vec_for_each(attempt, &attempts) {
 		scoped_free char *problem = describe_problem(attempt, program);
-		struct rule_report report = { program->pid, &program->stat, attempt->sites, NULL, program->was_running };
+		struct rule_report report = { program->pid, &program->stat, attempt->sites, NULL,
+					      program->was_running };
 		rule_report_process(&attempt->wish->rule->rule, &report);
 		rule_report_events(attempt->wish->rule, attempt->sites, attempt->is_shared, problem);
 		free(attempt->problem);

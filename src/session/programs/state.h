@@ -17,7 +17,7 @@ struct linked_program {
 };
 
 /* `slot` points at each slot of the program that a recorder of this engine has open. */
-#define for_each_open_slot(slot, program) \
+#define for_each_open_slot(slot, program)                                                                \
 	for (struct slot *slot = (program)->slots; (slot) < (program)->slots + REGISTRY_SLOTS; (slot)++) \
 		if ((slot)->recorder)
 

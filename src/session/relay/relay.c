@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/eventfd.h>
 
-#include "session/relay/state.h"
 #include "base/text.h"
+#include "session/relay/state.h"
 
 #define QUEUE_LIMIT ((size_t)32 << 20)
 /* For how long the relay may take nothing before that is shown, before a sink that waits begins to drop, and

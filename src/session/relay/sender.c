@@ -225,7 +225,8 @@ static struct error *send_first(struct relay *relay, struct relay_item *item)
 static struct relay_item *next_item(struct relay *relay, bool *is_awaited)
 {
 	scoped_lock(&relay->lock);
-	*is_awaited = relay->items_confirmed < relay->flush_target && relay->items_sent >= relay->flush_target;
+	*is_awaited =
+		relay->items_confirmed < relay->flush_target && relay->items_sent >= relay->flush_target;
 	return relay->queue.first;
 }
 
@@ -282,7 +283,8 @@ static bool begin_retry(struct relay *relay, bool is_due)
 static bool await_retry(struct relay *relay, int milliseconds)
 {
 	uint64_t due = monotonic_now() + (uint64_t)milliseconds * MILLISECOND;
-	for (uint64_t now = monotonic_now(); !begin_retry(relay, now >= due) && !relay->is_closed; now = monotonic_now())
+	for (uint64_t now = monotonic_now(); !begin_retry(relay, now >= due) && !relay->is_closed;
+	     now = monotonic_now())
 		error_drop(link_idle(&relay->link, relay->wake, (int)((due - now) / MILLISECOND) + 1));
 	return !relay->is_closed;
 }

@@ -150,8 +150,8 @@ void *user_recorder_run(void *argument)
 	uint64_t flushed = monotonic_now();
 	for (uint64_t busy = flushed;;) {
 		uint64_t now = monotonic_now();
-		uint64_t ring_size = (uint64_t)1
-				     << __atomic_load_n(&recorder->user->smallest_ring_shift, __ATOMIC_RELAXED);
+		uint64_t ring_size = (uint64_t)1 << __atomic_load_n(&recorder->user->smallest_ring_shift,
+								    __ATOMIC_RELAXED);
 		uint64_t idle_nap =
 			MIN(MAX(ring_size / FASTEST_WRITER * MICROSECOND, SHORTEST_NAP), LONGEST_NAP);
 		/* One futex cannot serve the memory of several users, and a limit on events must be noticed

@@ -17,10 +17,10 @@ static void let_go(struct recorder *recorder, size_t first)
 	struct ring_reader *readers = recorder->user->readers.items + first;
 	const struct channel *channel = readers->channel;
 	for (const struct ring_reader *reader = readers; reader < readers + rings; reader++)
-		recorder->user->lost_by_ended += recorder->keeps_buffers
-						   ? __atomic_load_n(&reader->ring->lost, __ATOMIC_RELAXED) +
-							     ring_reader_backlog(reader)
-						   : reader->reported;
+		recorder->user->lost_by_ended +=
+			recorder->keeps_buffers ? __atomic_load_n(&reader->ring->lost, __ATOMIC_RELAXED) +
+							  ring_reader_backlog(reader)
+						: reader->reported;
 	recorder->user->readers.count -= rings;
 	memmove(readers, readers + rings, (recorder->user->readers.count - first) * sizeof(*readers));
 	catalog_remove_program(&recorder->catalog, channel);

@@ -44,7 +44,8 @@ static struct error *add_channel(struct recorder *recorder, struct buffer_owner 
 	return NULL;
 }
 
-struct error *user_rule_buffers(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped, const struct shared_file **file, ino_t *former)
+struct error *user_rule_buffers(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped,
+				const struct shared_file **file, ino_t *former)
 {
 	struct recorder *recorder = ((struct engine_rule *)rule)->recorder;
 	struct channel *channel;
@@ -128,7 +129,8 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 {
 	user_recorder_add_readers(recorder);
 	recorder->user->next_count = recorder->user->counted_heads = 0;
-	struct trace_output output = { &recorder->catalog, writer, .recorded = recorder->output.recorded, .limit = recorder->output.limit };
+	struct trace_output output = { &recorder->catalog, writer, .recorded = recorder->output.recorded,
+				       .limit = recorder->output.limit };
 	scoped(forget_streams) struct reading reading = recorder->user->reading;
 	reading.output = &output;
 	reading.pool = (stream_pool){ 0 };

@@ -78,7 +78,8 @@ static struct error *write_packet(struct ring_reader *reader, struct reading *re
 	if (!reading->output->writer)
 		return NULL;
 	if (reader->channel->mapping)
-		return stream_pool_write(&reading->pool, reading->output->writer, prefix, reader->cpu, packet);
+		return stream_pool_write(&reading->pool, reading->output->writer, prefix, reader->cpu,
+					 packet);
 	if (!reader->stream) {
 		scoped_free char *name = reader->lane
 						 ? xformat("%s_lane%u_%u", prefix, reader->lane, reader->cpu)
@@ -348,7 +349,8 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 			reading_note_damage(reading);
 		give_room_back(reader, reading);
 	}
-	if (whole_sub_buffers || reader->next_time != UINT64_MAX || reading->output->recorded == reading->output->limit)
+	if (whole_sub_buffers || reader->next_time != UINT64_MAX ||
+	    reading->output->recorded == reading->output->limit)
 		return NULL;
 	reckon_with(reader, reading, head_event_count(head, reader->events));
 	reader->refused = MAX(reader->refused, refused);

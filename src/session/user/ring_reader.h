@@ -1,8 +1,8 @@
 /* Turns one ring into one CTF stream. It believes nothing that it finds in shared memory. */
 #pragma once
 
-#include "session/output.h"
 #include "session/clock.h"
+#include "session/output.h"
 #include "session/user/stream_pool.h"
 
 /* What the readers of one recorder share. */

@@ -95,4 +95,3 @@ struct error *user_rule_configure(struct engine_rule *rule, const struct rule_se
 		programs_configure(engine->programs, rule);
 	return NULL;
 }
-

@@ -16,9 +16,9 @@ struct user_recorder {
 	/* Under the recorder's lock. */
 	struct reading reading;
 	VEC(struct ring_reader) readers; /* one for each ring; those of one channel are adjacent */
-	size_t channels_read;	/* how many of the catalog's `channels` have readers */
-	uint64_t lost_by_ended; /* in exited programs, whose readers have gone */
-	uint64_t horizon;	/* no later event is read from the rings */
+	size_t channels_read;		 /* how many of the catalog's `channels` have readers */
+	uint64_t lost_by_ended;		 /* in exited programs, whose readers have gone */
+	uint64_t horizon;		 /* no later event is read from the rings */
 	uint8_t smallest_ring_shift;
 	uint64_t counted_heads; /* the sum of the rings' heads when the events were last counted */
 	uint64_t next_count;	/* the earliest time at which they are counted again */
@@ -29,7 +29,8 @@ void user_rule_add(struct engine_rule *rule);
 struct error *user_rule_configure(struct engine_rule *rule, const struct rule_settings *settings);
 
 /* recorder.c: finds or makes the buffers for an owner's processes, as `struct probe_rule` asks. */
-struct error *user_rule_buffers(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped, const struct shared_file **file, ino_t *former);
+struct error *user_rule_buffers(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped,
+				const struct shared_file **file, ino_t *former);
 
 /* drain.c */
 void *user_recorder_run(void *argument);
