@@ -1,4 +1,4 @@
-/* Generates the code that a trampoline calls for one hook. */
+/* Generates a stub: the machine code that a trampoline calls for one hook. */
 #pragma once
 
 #include "arch/fragment.h"
@@ -12,8 +12,7 @@ struct placed_hook {
 
 struct stub_request {
 	struct placed_hook own;
-	/* For HOOK_RETURN and HOOK_JUMP: the hook whose calls are expected to end here, if there is just one.
-	 */
+	/* At a function's exit: the hook whose calls are expected to end here, if there is just one. */
 	struct placed_hook opener;
 	uint64_t runtime_data; /* the address of struct runtime_data */
 	uint64_t runtime_hit;  /* and of the runtime's entry */
@@ -21,8 +20,5 @@ struct stub_request {
 	bool interprets; /* leave everything to the runtime */
 };
 
-/*
- * The stub does the usual hit by itself. At anything else it has changed nothing that matters, and hands the
- * whole hit to the runtime.
- */
+/* The stub does the usual hit by itself, and hands any other, whole, to the runtime: see model/action.h. */
 void stub_generate(const struct stub_request *request, struct fragment *fragment);

@@ -23,7 +23,7 @@ static const struct {
 /* Makes a name for the line's event that tracefs accepts, and that no earlier line has. */
 static const char *name_line(const struct kernel_definition *line, struct map *used, struct arena *arena)
 {
-	const char *event = (line->event ?: line->plan->exit_event)->name;
+	const char *event = (line->event ?: line->plan->events[EVENT_AT_RETURN])->name;
 	char *stem = arena_format(arena, "%s%.*s%s", isdigit((unsigned char)*event) ? "_" : "",
 				  EVENT_NAME_LIMIT - 8, event, line->event ? "" : "_start");
 	for (char *at = stem; *at; at++)

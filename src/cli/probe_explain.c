@@ -53,7 +53,7 @@ void answer_put_values(json_object *answer, const struct plan_site *site)
 
 static void put_reads(const struct query *query, const struct plan *plan, json_object *answer)
 {
-	bool follows = plan_reads_wild_memory(plan);
+	bool follows = plan->reads_wild_memory;
 	scoped_free char *fallbacks =
 		follows && query->inspection ? process_inspection_fallbacks(query->inspection) : NULL;
 	answer_put_text(answer, "reads", !follows ? NULL : fallbacks ? "by system call" : "directly");
@@ -71,8 +71,10 @@ static struct error *add_plan(const struct query *query, const struct plan *plan
 	struct code *code;
 	TRY(object_code(plan->objects[0], &code));
 	json_object *answer = answer_append(answers);
-	answer_put_text(answer, "event", plan->event ? plan->event->name : NULL);
-	answer_put_text(answer, "exit_event", plan->exit_event ? plan->exit_event->name : NULL);
+	const struct event_description *at_site = plan->events[EVENT_AT_SITE];
+	const struct event_description *at_return = plan->events[EVENT_AT_RETURN];
+	answer_put_text(answer, "event", at_site ? at_site->name : NULL);
+	answer_put_text(answer, "exit_event", at_return ? at_return->name : NULL);
 	answer_put_text(answer, "object", object_path(plan->objects[0]));
 	put_reads(query, plan, answer);
 	json_object *sites = answer_put_array(answer, "sites");
@@ -84,7 +86,7 @@ static struct error *add_plan(const struct query *query, const struct plan *plan
 		if (site->after)
 			answer_put_address(described, "after", site->after);
 		answer_put_values(described, site);
-		if (plan->kind == PLAN_CALL)
+		if (plan_site_call(site))
 			put_exits(described, code, site->function);
 	}
 	return NULL;

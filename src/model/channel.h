@@ -59,6 +59,12 @@ struct sub_buffer {
 	uint64_t lost_before;
 };
 
+/* An event's switch: see `keys`. */
+struct event_binding {
+	uint32_t id;
+	uint32_t key;
+};
+
 struct channel_header {
 	/*
 	 * An event is on while its word holds its key, a hash of its layout and the geometry. So code left

@@ -35,6 +35,7 @@ enum call_end {
 	CALL_UNWOUND,
 	CALL_TAIL_CALLED,
 };
+#define CALL_END_COUNT (CALL_TAIL_CALLED + 1)
 
 enum context_kind {
 	CONTEXT_PID, /* ids are as the process itself sees them */

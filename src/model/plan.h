@@ -1,40 +1,60 @@
 /*
- * The plan: plain data that says where to stop, what to read, its type, and the filter. Front ends only make
- * plans, and back ends only carry them out. Addresses are those of the object's file, as `nm` prints them.
+ * The plan: plain data that says where to stop, and what to do there. Front ends only make plans, and back
+ * ends only carry them out. Addresses are those of the object's file, as `nm` prints them.
  */
 #pragma once
 
+#include "model/action.h"
 #include "model/program.h"
 #include "model/type.h"
 
 struct object;
 
-enum plan_kind {
-	PLAN_POINT, /* an event at each site */
-	PLAN_CALL,  /* a call is opened at each site, and closed when its frame is left */
+enum plan_event {
+	EVENT_AT_SITE,
+	EVENT_AT_RETURN,
+	/*
+	 * For a call that ends in another way. It has the same name and field names as EVENT_AT_RETURN, but
+	 * optional types for what is then unknown, so that the usual exit stays small.
+	 */
+	EVENT_AT_EARLY_EXIT,
+	PLAN_EVENT_COUNT,
 };
 
-/* One copy of the place. An empty filter accepts; any other leaves one word, and accepts if that is not 0. */
+struct plan_action {
+	enum action_kind kind;
+	/* Writes the values that it needs: an event's fields, or what OP_PUT_CARRIED repeats at an exit. */
+	struct program values;
+	enum plan_event event;	      /* for ACTION_RECORD */
+	const struct plan_call *call; /* for ACTION_OPEN_CALL */
+};
+
+/* The actions run if the filter is empty, or leaves a word that is not 0. */
+struct action_list {
+	struct program filter;
+	const struct plan_action *items;
+	size_t count;
+};
+
+struct plan_call {
+	struct program frame;		    /* leaves the address at which the return address is stored */
+	struct program kept[OP_KEPT_LIMIT]; /* each leaves one word, at entry, for OP_KEPT */
+	size_t kept_count;
+	/* Runs even if there is no room to remember the call, whose end then counts as a loss. */
+	struct action_list at_entry;
+	struct action_list at_end[CALL_END_COUNT]; /* for each enum call_end */
+};
+
+/* One copy of the place. */
 struct plan_site {
 	uint64_t address;
-	/* Unless 0, the instruction before `address`: only falling through from there is a hit, and no jump.
-	 */
+	/* Unless 0, the instruction before `address`. Falling through from there is a hit; a jump is not. */
 	uint64_t after;
 	/* It stands for entering the function, so a loop that jumps back to this address is no hit. */
 	bool is_entry;
 	uint64_t semaphore; /* unless 0, the program passes the site only while these 16 bits are not 0 */
-	struct program filter;
-	/* Writes the fields of `event`; where the plan has none, what OP_PUT_CARRIED repeats at the exit. */
-	struct program record;
-
-	/* The rest is for PLAN_CALL. A call that `filter` rejects is not opened. */
-	uint64_t function;    /* the first instruction of the out-of-line function that holds the site */
-	struct program frame; /* leaves the address at which the return address is stored */
-	struct program *kept; /* each leaves one word, at entry, for OP_KEPT */
-	size_t kept_count;
-	struct program exit_filter;
-	struct program exit_record;  /* writes the fields of `exit_event`, at the return instruction */
-	struct program early_record; /* writes the fields of `early_event` */
+	uint64_t function;  /* the first instruction of the out-of-line function that holds the site */
+	struct action_list actions;
 
 	/* For people: "shop.c:14 in checkout, inlined in main", and where each fetched value lives. */
 	const char *label;
@@ -48,30 +68,23 @@ struct plan_note {
 };
 
 struct plan {
-	enum plan_kind kind;
 	const char *name; /* of the place, for messages */
 	/* What OP_ADDRESS refers to. The first holds the sites. */
 	struct object **objects;
 	size_t object_count;
+	/* There is at least one. All have the same actions, and differ in their programs. */
 	struct plan_site *sites;
 	size_t site_count;
-	/* A glob made it: if it cannot be patched it is skipped and listed, where another plan is an error.
-	 */
+	const struct event_description *events[PLAN_EVENT_COUNT]; /* NULL for those that it does not write */
+	/* A glob made it. If it cannot be patched it is skipped and listed, and that is no error. */
 	bool is_optional;
-
-	const struct event_description *event; /* NULL in a PLAN_CALL that only writes exits */
-	/*
-	 * A call that returns writes `exit_event`. One that ends otherwise writes `early_event`, which has
-	 * the same name and field names, but optional types for what is then unknown; the usual exit stays
-	 * small.
-	 */
-	const struct event_description *exit_event;
-	const struct event_description *early_event;
-	bool reports_unwound; /* otherwise only a tail call writes `early_event` */
+	bool reads_wild_memory; /* it follows a pointer that may be invalid */
 };
 
-/* Whether it follows a pointer that may be wild. */
-bool plan_reads_wild_memory(const struct plan *plan);
+/* Checks every program of the plan, and sets `reads_wild_memory`. */
+struct error *plan_check(struct plan *plan);
+/* The call that the site opens, or NULL. A site opens at most one. */
+const struct plan_call *plan_site_call(const struct plan_site *site);
 
 /* The plans of one probe, with all that they point to, objects aside. */
 struct plan_set {

@@ -72,15 +72,6 @@ static bool reads_wild_memory(const struct op *op)
 	return reads && !(op->flags & OP_TRUSTED);
 }
 
-bool program_reads_wild_memory(struct program program)
-{
-	for (size_t at = 0; at < program.count; at += op_length(&program.ops[at])) {
-		if (reads_wild_memory(&program.ops[at]))
-			return true;
-	}
-	return false;
-}
-
 static bool can_fail(const struct op *op)
 {
 	return reads_wild_memory(op) || op->code == OP_FAIL || op->code == OP_KEPT || op->code == OP_DIVIDE ||

@@ -53,4 +53,3 @@ struct error *program_check(struct program program, size_t results, struct progr
 /* The status with which the program always fails, or VALUE_OK. */
 enum value_status program_certain_failure(struct program program);
 uint64_t program_hash(uint64_t seed, struct program program);
-bool program_reads_wild_memory(struct program program);

@@ -56,8 +56,9 @@ static bool begins_statement(struct unit *unit, uint64_t address)
 static uint64_t find_substitute(struct code *code, struct unit *unit, const struct plan_site *site)
 {
 	struct state_set reads = { 0 };
-	note_reads(&site->filter, &reads);
-	note_reads(&site->record, &reads);
+	note_reads(&site->actions.filter, &reads);
+	for (size_t i = 0; i < site->actions.count; i++)
+		note_reads(&site->actions.items[i].values, &reads);
 	struct cursor bytes = object_bytes_from(unit->debug->object, site->address);
 	const uint8_t *start = bytes.at;
 	struct semantics instruction;
@@ -83,7 +84,7 @@ void place_slide_sites(struct plan *plan, const struct resolve_options *options,
 {
 	struct debug_info *debug = debug_info_if_any(plan->objects[0], options);
 	struct code *code;
-	if (plan->kind != PLAN_POINT || !debug || error_drop(object_code(plan->objects[0], &code)))
+	if (plan_site_call(plan->sites) || !debug || error_drop(object_code(plan->objects[0], &code)))
 		return;
 	scoped_vec VEC(uint64_t) addresses = { 0 };
 	for (size_t i = 0; i < plan->site_count; i++) {

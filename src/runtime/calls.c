@@ -1,16 +1,18 @@
 /*
- * Pairs exits with entries, by frame: the address at which the return address is stored. Return addresses are
- * never changed, and no stack of calls is kept, so exceptions, longjmp() and coroutines need no care.
+ * An exit needs the time and the values of its entry. Tracers usually pair the two by rewriting the return
+ * address or by keeping a stack of calls, and exceptions, longjmp() and coroutines break both. Here open
+ * calls lie in a hash table whose key is the *frame*: the address at which the return address is stored. A
+ * call that was unwound stays until its frame is used again, or until its slot is needed and it is evicted.
  *
  * A frame holds several open calls after tail calls, or under several probes. One thread at a time runs in a
- * frame, so the only race is with an eviction, and both sides take the slot by its state first. Generated
- * code does the same for the usual case: one call, in its own slot.
+ * frame, so the only race is with an eviction, and both sides first claim the slot by changing its state.
+ * Generated code does the same for the usual case: one call, in its frame's own slot.
  */
 #include "runtime/runtime.h"
 
 /*
  * A call lies in one of this many slots, of which its frame's own is the first. They are far apart, since the
- * slots next to it belong to the frames next to it. The first ones are in the home's small table. The rest
+ * slots next to it belong to the frames next to it. The first ones are in the runtime's small table. The rest
  * are in a large one, which is mapped when a call finds all of those taken.
  */
 #define CHOICES 64
@@ -74,7 +76,7 @@ void calls_evict(uint32_t slot)
 	if (!claim(call, load(&call->state), CALL_OPEN))
 		return;
 	const struct hook *hook = at_address(const struct hook, call->hook);
-	if (hook && event_is_on(hook, &hook->exit_event))
+	if (hook && event_is_on(hook, hook->event))
 		ring_count_loss(hook);
 	free_slot(call);
 }
@@ -109,17 +111,15 @@ static struct call *claim_next(uint64_t frame, uint64_t *found, bool newest)
 	return call->frame == frame && claim(call, state, CALL_OPEN) ? call : NULL;
 }
 
-/* `now` is 0 where the call ended at some unknown earlier time. */
+/* Runs the call's list for that end, and frees its slot. `now` is 0 if it ended at an unknown earlier time.
+ */
 static void close_call(struct hit *hit, struct call *call, enum call_end end, uint64_t now)
 {
 	const struct hook *passed = hit->hook;
-	const struct hook *hook = at_address(const struct hook, call->hook);
+	const struct hook *opener = at_address(const struct hook, call->hook);
 	const struct carried *carried = at_address(const struct carried, call->carried);
-	if (hook && (carried || !hook_carries(hook)) && (end != CALL_UNWOUND || hook->reports_unwound)) {
-		const struct hook_event *event =
-			end == CALL_RETURNED ? &hook->exit_event : &hook->early_event;
+	if (opener && (carried || !hook_call_carries(hook_call(opener)))) {
 		uint64_t ticks = now > call->start ? now - call->start : 0;
-		uint64_t writer = hit->thread.writer;
 		struct eval_input *input = &hit->input;
 		input->end = end;
 		input->has_duration = now;
@@ -127,61 +127,66 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 		input->kept = carried ? &carried->kept : NULL;
 		input->carried = carried ? carried->bytes : NULL;
 		input->carried_size = carried ? carried->size : 0;
-		hit->hook = hook;
-		if (event_is_on(hook, event) && hit_passes(hit, hook->exit_filter))
-			hit_record(hit, event, now ? writer : call->writer);
+		hit->hook = opener;
+		hit->writer = now ? hit->thread.writer : call->writer;
+		hit_run(hit, hook_call(opener)->at_end[end]);
 		hit->hook = passed;
+		hit->writer = hit->thread.writer;
 		input->end = CALL_RETURNED;
 	}
 	free_slot(call);
 }
 
-/* Whether the jump leaves the function; if so, `followed` says to where, or is 0. */
-static bool jump_leaves(struct hit *hit, uint64_t *followed)
+/*
+ * Deals with the calls that are open in the thread's frame. One that is still running has the frame's return
+ * address, and `from` as its `jump_target`; any other ended unseen. At either end of a tail call that is
+ * followed, the running ones get the target `to`. Elsewhere both are 0, and they end as `end` says.
+ */
+static void pass_frame(struct hit *hit, uint64_t from, uint64_t to, enum call_end end)
 {
-	const struct hook *hook = hit->hook;
-	struct eval_output output = { 0 };
-	*followed = hook->followed;
-	if (!hook->destination.count)
-		return true;
-	if (hit_evaluate(hit, hook->destination, &output) != VALUE_OK)
-		output.result = 0;
-	const struct hook_range *parts = hook_array(hook, hook->own_parts);
-	for (uint32_t i = 0; i < hook->own_parts.count; i++) {
-		if (output.result >= parts[i].start && output.result < parts[i].end)
-			return false;
-	}
-	if (output.result != hook->followed && output.result != hook->unbound)
-		*followed = 0;
-	return true;
-}
-
-void calls_pass(struct hit *hit)
-{
-	const struct hook *hook = hit->hook;
-	uint64_t frame = hit->input.registers[MACHINE_STACK_POINTER];
+	uint64_t frame = hit->registers[MACHINE_STACK_POINTER];
 	uint64_t found = find_calls(frame);
-	uint64_t followed = 0;
-	bool arrives = hook->kind == HOOK_ARRIVE || hook->kind == HOOK_OPEN;
-	if (!found || (hook->kind == HOOK_JUMP && !jump_leaves(hit, &followed)))
-		return;
-	uint64_t now = arrives || followed ? 0 : clock_now();
+	bool stay_open = from || to;
+	uint64_t now = stay_open || !found ? 0 : clock_now();
 	while (found) {
 		struct call *call = claim_next(frame, &found, true);
 		if (!call)
 			continue;
-		bool same_caller = call->return_address == *at_address(uint64_t, frame);
-		bool goes_on = arrives ? call->jump_target == hook->site : !call->jump_target;
-		if (!same_caller || !goes_on) {
+		if (call->return_address != *at_address(uint64_t, frame) || call->jump_target != from) {
 			close_call(hit, call, call->jump_target ? CALL_TAIL_CALLED : CALL_UNWOUND, 0);
-		} else if (arrives || followed) {
-			call->jump_target = followed;
+		} else if (stay_open) {
+			call->jump_target = to;
 			release(call, CALL_OPEN);
 		} else {
-			close_call(hit, call, hook->kind == HOOK_RETURN ? CALL_RETURNED : CALL_TAIL_CALLED,
-				   now);
+			close_call(hit, call, end, now);
 		}
 	}
+}
+
+void calls_arrive(struct hit *hit)
+{
+	pass_frame(hit, hit->hook->site, 0, CALL_TAIL_CALLED);
+}
+
+void calls_return(struct hit *hit)
+{
+	pass_frame(hit, 0, 0, CALL_RETURNED);
+}
+
+void calls_jump(struct hit *hit, const struct hook_jump *jump)
+{
+	struct eval_output destination = { .result = jump->followed };
+	if (!find_calls(hit->registers[MACHINE_STACK_POINTER]))
+		return;
+	if (jump->destination.count && hit_evaluate(hit, jump->destination, &destination) != VALUE_OK)
+		destination.result = 0;
+	const struct hook_range *parts = hook_part(hit->hook, jump->own_parts.offset);
+	for (uint32_t i = 0; i < jump->own_parts.count; i++) {
+		if (destination.result >= parts[i].start && destination.result < parts[i].end)
+			return;
+	}
+	bool is_followed = destination.result == jump->followed || destination.result == jump->unbound;
+	pass_frame(hit, 0, is_followed ? jump->followed : 0, CALL_TAIL_CALLED);
 }
 
 static struct call *claim_free_slot(uint64_t frame)
@@ -209,13 +214,13 @@ static struct call *claim_free_slot(uint64_t frame)
 }
 
 /* False if this very call is open already. */
-static bool make_room_in_frame(struct hit *hit, uint64_t frame)
+static bool make_room_in_frame(struct hit *hit, uint64_t frame, bool is_inside)
 {
 	uint64_t found = find_calls(frame);
 	uint32_t count = 0;
 	for (uint64_t rest = found; rest; rest &= rest - 1, count++) {
 		const struct call *call = slot_at(frame, (uint32_t)__builtin_ctzll(rest));
-		if (hit->hook->is_inside && call->hook == (uintptr_t)hit->hook &&
+		if (is_inside && call->hook == (uintptr_t)hit->hook &&
 		    call->return_address == *at_address(uint64_t, frame))
 			return false;
 	}
@@ -225,15 +230,16 @@ static bool make_room_in_frame(struct hit *hit, uint64_t frame)
 	return true;
 }
 
-void calls_open(struct hit *hit)
+void calls_open(struct hit *hit, const struct hook_call *opening)
 {
 	const struct hook *hook = hit->hook;
-	struct eval_output output = { .result = hit->input.registers[MACHINE_STACK_POINTER] };
-	bool has_frame = !hook->is_inside || hit_evaluate(hit, hook->frame, &output) == VALUE_OK;
+	if (!event_is_on(hook, hook->event))
+		return;
+	struct eval_output output = { .result = hit->registers[MACHINE_STACK_POINTER] };
+	bool has_frame = !opening->is_inside || hit_evaluate(hit, opening->frame, &output) == VALUE_OK;
 	uint64_t frame = output.result;
-	bool is_new = !has_frame || make_room_in_frame(hit, frame);
-	if (hook->event.key)
-		hit_record(hit, &hook->event, hit->thread.writer);
+	bool is_new = !has_frame || make_room_in_frame(hit, frame, opening->is_inside);
+	hit_run(hit, opening->at_entry);
 	if (!is_new)
 		return;
 	struct call *call = has_frame ? claim_free_slot(frame) : NULL;
@@ -247,10 +253,11 @@ void calls_open(struct hit *hit)
 	call->return_address = *at_address(uint64_t, frame);
 	call->writer = hit->thread.writer;
 	call->jump_target = 0;
-	call->carried = hook_carries(hook) ? (uintptr_t)carried_fetch(hit, number_of(call)) : 0;
+	call->carried =
+		hook_call_carries(opening) ? (uintptr_t)carried_fetch(hit, opening, number_of(call)) : 0;
 	/* Last, so that neither a page fault of Sonde's nor a wait for room counts as the call's time. */
 	call->start = clock_now();
-	if (call->carried || !hook_carries(hook)) {
+	if (call->carried || !hook_call_carries(opening)) {
 		release(call, CALL_OPEN);
 	} else {
 		ring_count_loss(hook);

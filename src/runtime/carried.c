@@ -49,20 +49,19 @@ void carried_prepare(void)
 		lazy_table(LAZY_FEW_CARRIED + class, FEW_SIZE);
 }
 
-struct carried *carried_fetch(struct hit *hit, uint32_t slot)
+struct carried *carried_fetch(struct hit *hit, const struct hook_call *call, uint32_t slot)
 {
-	const struct hook *hook = hit->hook;
 	struct scratch scratch;
-	scratch_take(&scratch, hook->event.max_size);
+	scratch_take(&scratch, call->carried.max_size);
 	struct eval_output output = { .bytes = scratch.bytes };
 	struct carried *block = NULL;
-	if (scratch.bytes && (hook->event.key || hit_evaluate(hit, hook->event.record, &output) == VALUE_OK))
+	if (scratch.bytes && hit_evaluate(hit, call->carried.ops, &output) == VALUE_OK)
 		block = claim_block(slot, output.size);
 	if (block) {
 		block->size = (uint32_t)output.size;
 		__builtin_memcpy(block->bytes, scratch.bytes, output.size);
-		const struct hook_program *kept = hook_array(hook, hook->kept);
-		for (uint32_t i = 0; i < hook->kept.count; i++) {
+		const struct hook_array *kept = hook_part(hit->hook, call->kept.offset);
+		for (uint32_t i = 0; i < call->kept.count; i++) {
 			block->kept.statuses[i] = hit_evaluate(hit, kept[i], &output);
 			block->kept.values[i] = output.result;
 		}

@@ -1,29 +1,37 @@
-/* A hit by the interpreter: the rare shapes of plan, and the rare moments of every plan. */
+/*
+ * The interpreter of a hook's actions. A stub does only the usual hit of the usual plan, and hands any other
+ * to this code, which does it from the start. model/action.h has the rules that the two share.
+ */
 #include "runtime/runtime.h"
 
 /* RT_CONSISTENT in <link.h> */
 #define LOADER_IS_CONSISTENT 0
 
-enum value_status hit_evaluate(struct hit *hit, struct hook_program program, struct eval_output *output)
+enum value_status hit_evaluate(struct hit *hit, struct hook_array program, struct eval_output *output)
 {
-	return eval_run(hook_array(hit->hook, program), program.count, &hit->input, output);
+	return eval_run(hook_part(hit->hook, program.offset), program.count, &hit->input, output);
 }
 
-bool hit_passes(struct hit *hit, struct hook_program filter)
+static bool accepts(struct hit *hit, const struct hook_array *filter)
 {
-	return eval_filter(hook_array(hit->hook, filter), filter.count, &hit->input);
+	return event_is_on(hit->hook, hit->hook->event) &&
+	       eval_filter(hook_part(hit->hook, filter->offset), filter->count, &hit->input);
 }
 
-void hit_record(struct hit *hit, const struct hook_event *event, uint64_t writer)
+/* Not inlined, since hit_run() is nested in itself, and each of its frames would hold the scratch. */
+static __attribute__((noinline)) void record_event(struct hit *hit, const struct hook_record *record)
 {
 	struct scratch scratch;
-	scratch_take(&scratch, event->max_size);
+	if (!event_is_on(hit->hook, record->event))
+		return;
+	scratch_take(&scratch, record->fields.max_size);
 	struct eval_output output = { .bytes = scratch.bytes };
-	struct ring_entry entry = ring_entry_for(hit->hook, event);
-	entry.writer = writer;
+	struct ring_entry entry = ring_entry_for(hit->hook, record->event);
+	entry.max_size = record->fields.max_size;
+	entry.writer = hit->writer;
 	entry.payload = scratch.bytes;
-	if (scratch.bytes && writer && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
-	    hit_evaluate(hit, event->record, &output) == VALUE_OK) {
+	if (scratch.bytes && hit->writer && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
+	    hit_evaluate(hit, record->fields.ops, &output) == VALUE_OK) {
 		entry.size = output.size;
 		ring_write(&entry, hit->thread.rseq);
 	} else {
@@ -32,52 +40,67 @@ void hit_record(struct hit *hit, const struct hook_event *event, uint64_t writer
 	scratch_give_back(&scratch);
 }
 
-static void run_probe(struct hit *hit)
+void hit_run(struct hit *hit, struct hook_array actions)
 {
-	const struct hook *hook = hit->hook;
-	if (hook->kind == HOOK_POINT) {
-		if (event_is_on(hook, &hook->event) && hit_passes(hit, hook->filter))
-			hit_record(hit, &hook->event, hit->thread.writer);
-	} else if (hook->kind == HOOK_OPEN) {
-		if (hook->arrives)
-			calls_pass(hit);
-		if (event_is_on(hook, &hook->exit_event) && hit_passes(hit, hook->filter))
-			calls_open(hit);
-	} else {
-		calls_pass(hit);
+	const struct hook_action *list = hook_part(hit->hook, actions.offset);
+	for (uint32_t i = 0; i < actions.count; i++) {
+		const void *operands = hook_part(hit->hook, list[i].operands);
+		const uint64_t *number = operands;
+		switch (list[i].kind) {
+		case ACTION_ARRIVE:
+			calls_arrive(hit);
+			break;
+		case ACTION_FILTER:
+			if (!accepts(hit, operands))
+				return;
+			break;
+		case ACTION_OPEN_CALL:
+			calls_open(hit, operands);
+			break;
+		case ACTION_RECORD:
+			record_event(hit, operands);
+			break;
+		case ACTION_RETURN:
+			calls_return(hit);
+			break;
+		case ACTION_JUMP:
+			calls_jump(hit, operands);
+			break;
+		case ACTION_AFTER_SYSTEM_CALL:
+			system_call_ended((int64_t)*number, hit->registers);
+			break;
+		case ACTION_SYSTEM_CALL:
+			/* The thread's next hit learns the bounds of its stack anew. */
+			if (hit->slot &&
+			    (uint32_t)hit->registers[MACHINE_SYSTEM_CALL_NUMBER] == __NR_sigaltstack)
+				store(&hit->slot->checked, 0);
+			system_call_begins(hit->registers);
+			break;
+		case ACTION_LOADER:
+			if (!*number || *at_address(int, *number) == LOADER_IS_CONSISTENT)
+				request_send(REQUEST_LOADER, 0, 0);
+			break;
+		case ACTION_MEMORY_CALL:
+			memory_call_begins(*number, hit->registers);
+			break;
+		}
 	}
 }
 
 void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct thread_slot *slot)
 {
+	const struct hook_action *first = hook_part(hook, hook->actions.offset);
 	struct hit hit;
-	if (!slot)
-		slot = stacks_check_thread();
+	hit_init(&hit, hook, registers);
+	hit.slot = slot ?: stacks_check_thread();
 	/* Generated code may have given up while it read. */
-	if (slot)
-		store(&slot->address, 0);
+	if (hit.slot)
+		store(&hit.slot->address, 0);
 	registers[MACHINE_PROGRAM_COUNTER] = hook->site;
-	switch (hook->kind) {
-	/* These three go on when Sonde has died: they keep true what generated code relies on. */
-	case HOOK_MEMORY_CALL:
-		memory_call_begins(hook, registers);
-		break;
-	case HOOK_SYSTEM_CALL:
-		/* Its next hit learns the bounds of its stack anew. */
-		if (slot && (uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER] == __NR_sigaltstack)
-			store(&slot->checked, 0);
-		system_call_begins(registers);
-		break;
-	case HOOK_AFTER_SYSTEM_CALL:
-		system_call_ended(hook, registers);
-		break;
-	case HOOK_LOADER:
-		if (!hook->loader_state || *at_address(int, hook->loader_state) == LOADER_IS_CONSISTENT)
-			request_send(REQUEST_LOADER, 0, 0);
-		break;
-	default:
-		hit_init(&hit, hook, registers);
-		if (sonde_is_there() && thread_identify(&hit.thread))
-			run_probe(&hit);
+	if (first->kind < ACTION_FIRST_FOLLOWING) {
+		if (!sonde_is_there() || !thread_identify(&hit.thread))
+			return;
+		hit.writer = hit.thread.writer;
 	}
+	hit_run(&hit, hook->actions);
 }

@@ -1,34 +1,70 @@
-/* What to do at one site, as the runtime reads it. Read-only, and followed in memory by its programs. */
+/*
+ * A hook: what to do at one site, in the form that the runtime and the stub generator read. It is one
+ * read-only block, which begins with a struct hook, and whose parts refer to each other by their offsets.
+ *
+ * Equal hooks are found by the hash of their bytes, so these structs have no padding. They need no version:
+ * a hook is only ever read by the runtime of the Sonde that wrote it, and another build brings its own.
+ */
 #pragma once
 
 #include <stdbool.h>
 
+#include "model/action.h"
 #include "model/channel.h"
 #include "model/op.h"
 
-/* At one instruction they run in this order. */
-enum hook_kind {
-	HOOK_ARRIVE, /* a function begins: calls still open in its frame were unwound, or tail-called it */
-	HOOK_OPEN,
-	HOOK_POINT,
-	HOOK_RETURN,
-	HOOK_JUMP, /* a tail call, or what may be one */
-	HOOK_AFTER_SYSTEM_CALL,
-	HOOK_SYSTEM_CALL,
-	HOOK_LOADER,
-	HOOK_MEMORY_CALL, /* makes the system call in the program's stead, if that can take memory away */
-};
-
-struct hook_program {
-	uint32_t offset; /* from the hook */
+struct hook_array {
+	uint32_t offset;
 	uint32_t count;
 };
 
-struct hook_event {
-	uint32_t id;
-	uint32_t key; /* 0 where there is no such event */
+struct hook {
+	uint64_t site;
+	struct hook_array actions; /* of struct hook_action; never empty */
+	/* The rest is 0 unless the hook is a probe's. */
+	uint64_t channel;
+	struct channel_geometry geometry;
+	uint32_t loss_counter;	    /* the channel's, in the mailbox */
+	struct event_binding event; /* one of the probe's: its switch says whether the probe is on, and its
+				       count takes the probe's losses */
+};
+
+/*
+ * The operands of ACTION_FILTER are a struct hook_array of ops, and those of other actions are the structs
+ * below. The rest have one uint64_t: for ACTION_AFTER_SYSTEM_CALL the call's number, for ACTION_LOADER the
+ * address of r_debug.r_state or 0, and for ACTION_MEMORY_CALL whether the site is in the loader.
+ */
+struct hook_action {
+	uint32_t kind;
+	uint32_t operands; /* an offset */
+};
+
+/* A program, and the most bytes that it can write. */
+struct hook_values {
+	struct hook_array ops;
 	uint32_t max_size;
-	struct hook_program record;
+};
+
+struct hook_record {
+	struct event_binding event;
+	struct hook_values fields;
+};
+
+/* See struct plan_call. The lists are of struct hook_action. */
+struct hook_call {
+	uint32_t is_inside; /* not at the function's first instruction, so one call may pass it twice */
+	struct hook_array frame;
+	struct hook_values carried;
+	struct hook_array kept; /* of programs, each a struct hook_array */
+	struct hook_array at_entry;
+	struct hook_array at_end[CALL_END_COUNT];
+};
+
+struct hook_jump {
+	struct hook_array destination; /* a program; empty for a direct jump */
+	struct hook_array own_parts;   /* of struct hook_range: a jump there stays in the function */
+	uint64_t followed;	       /* the destination whose exits are hooked too, or 0 */
+	uint64_t unbound;	       /* what the destination is until the loader binds it */
 };
 
 struct hook_range {
@@ -36,48 +72,22 @@ struct hook_range {
 	uint64_t end;
 };
 
-struct hook {
-	uint32_t kind;
-	uint64_t site;
-	union {
-		/* HOOK_POINT and HOOK_OPEN: see struct plan_site. */
-		struct {
-			uint64_t channel;
-			struct channel_geometry geometry;
-			uint32_t loss_counter; /* the channel's, in the mailbox */
-			struct hook_program filter;
-			struct hook_event event; /* with no key, its program writes what the call carries */
-			struct hook_program frame;
-			struct hook_program exit_filter;
-			struct hook_event exit_event;
-			struct hook_event early_event;
-			struct hook_program kept; /* an array of struct hook_program */
-			bool reports_unwound;
-			bool arrives;	/* it does the work of a HOOK_ARRIVE first */
-			bool is_inside; /* not at the function's first instruction, so a call may pass it
-					   twice */
-		};
-		/* HOOK_JUMP */
-		struct {
-			struct hook_program destination; /* empty for a direct jump */
-			uint64_t followed; /* the destination whose exits are hooked too, or 0 */
-			uint64_t unbound;  /* what the destination is until the loader binds it */
-			struct hook_program
-				own_parts; /* an array of struct hook_range: a jump there is no exit */
-		};
-		int64_t system_call;   /* HOOK_AFTER_SYSTEM_CALL: its number */
-		bool is_in_loader;     /* HOOK_MEMORY_CALL */
-		uint64_t loader_state; /* HOOK_LOADER: the address of r_debug.r_state, or 0 */
-	};
-};
-
-static inline const void *hook_array(const struct hook *hook, struct hook_program array)
+static inline const void *hook_part(const struct hook *hook, uint32_t offset)
 {
-	return (const uint8_t *)hook + array.offset;
+	return (const uint8_t *)hook + offset;
 }
 
-/* Whether the calls that it opens keep anything from their entry. */
-static inline bool hook_carries(const struct hook *hook)
+/* Only for a hook that opens calls. */
+static inline const struct hook_call *hook_call(const struct hook *hook)
 {
-	return hook->kept.count || (!hook->event.key && hook->event.record.count);
+	const struct hook_action *action = hook_part(hook, hook->actions.offset);
+	while (action->kind != ACTION_OPEN_CALL)
+		action++;
+	return hook_part(hook, action->operands);
+}
+
+/* Whether the call keeps any values from its entry. */
+static inline bool hook_call_carries(const struct hook_call *call)
+{
+	return call->kept.count || call->carried.ops.count;
 }

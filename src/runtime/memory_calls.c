@@ -149,13 +149,13 @@ static bool takes_own_stack(const struct effect *effect, uint64_t stack_pointer)
 	return pages_overlap(stack, effect->taken) || pages_overlap(stack, effect->also_taken);
 }
 
-void memory_call_begins(const struct hook *hook, uint64_t *registers)
+void memory_call_begins(bool is_in_loader, uint64_t *registers)
 {
 	uint32_t number = (uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER];
 	uint64_t arguments[6];
 	for (unsigned i = 0; i < 6; i++)
 		arguments[i] = machine_system_call_argument(registers, i);
-	struct effect effect = effect_of(number, arguments, hook->is_in_loader);
+	struct effect effect = effect_of(number, arguments, is_in_loader);
 	if (takes_own_stack(&effect, registers[MACHINE_STACK_POINTER]))
 		effect.fallbacks = FALLBACK(OWN_STACK);
 	bool takes_any = effect.taken.end || effect.takes_more || effect.maps_code || effect.file_size ||

@@ -118,7 +118,7 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 	return VALUE_OK;
 }
 
-void hit_init(struct hit *hit, const struct hook *hook, const uint64_t *registers)
+void hit_init(struct hit *hit, const struct hook *hook, uint64_t *registers)
 {
 	/* Field by field, since the compiler would clear the whole with a slow string instruction. */
 	hit->input.registers = registers;
@@ -131,6 +131,7 @@ void hit_init(struct hit *hit, const struct hook *hook, const uint64_t *register
 	hit->input.carried = NULL;
 	hit->input.carried_size = 0;
 	hit->hook = hook;
+	hit->registers = registers;
 	hit->ahead_address = 0;
 	hit->ahead_size = 0;
 }

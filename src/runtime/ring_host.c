@@ -23,29 +23,27 @@ void clock_forbid(void)
 	store(&runtime.settings.clock_forbidden, true);
 }
 
-bool event_is_on(const struct hook *hook, const struct hook_event *event)
+bool event_is_on(const struct hook *hook, struct event_binding event)
 {
-	return load(&at_address(struct channel_header, hook->channel)->keys[event->id]) == event->key ||
+	return load(&at_address(struct channel_header, hook->channel)->keys[event.id]) == event.key ||
 	       users_lack_buffers();
 }
 
-struct ring_entry ring_entry_for(const struct hook *hook, const struct hook_event *event)
+struct ring_entry ring_entry_for(const struct hook *hook, struct event_binding event)
 {
 	struct channel_header *channel = at_address(struct channel_header, hook->channel);
 	return (struct ring_entry){
 		.channel = channel,
 		.geometry = hook->geometry,
-		.id = event->id,
-		.max_size = event->max_size,
-		.key = event->key,
-		.key_at = &channel->keys[event->id],
+		.id = event.id,
+		.key = event.key,
+		.key_at = &channel->keys[event.id],
 	};
 }
 
 void ring_count_loss(const struct hook *hook)
 {
-	struct ring_entry entry =
-		ring_entry_for(hook, hook->kind == HOOK_OPEN ? &hook->exit_event : &hook->event);
+	struct ring_entry entry = ring_entry_for(hook, hook->event);
 	if (users_lack_buffers())
 		sonde_count_loss(hook->loss_counter);
 	else

@@ -78,15 +78,19 @@ bool locking_lock_all(uint32_t flags);
 
 struct hit {
 	struct eval_input input;
-	const struct hook *hook; /* whose programs are running */
+	const struct hook *hook; /* whose actions are running: at the end of a call, the one that opened it */
+	uint64_t *registers;
+	struct thread_slot *slot; /* or NULL */
+	/* These two are not set for the actions that follow the process. */
 	struct thread thread;
+	uint64_t writer; /* the thread that events are written for: another one, if that left a call open */
 	uint64_t ahead_address;
 	size_t ahead_size;
 	uint8_t ahead[READ_AHEAD];
 	char name[16];
 };
 
-void hit_init(struct hit *hit, const struct hook *hook, const uint64_t *registers);
+void hit_init(struct hit *hit, const struct hook *hook, uint64_t *registers);
 /* Reads the process's own memory through the kernel, which survives any address. */
 enum value_status read_safely(uint32_t tid, uint64_t address, void *to, size_t size);
 
@@ -144,8 +148,8 @@ void files_add(struct pages pages, bool is_object);
 bool files_remove(struct pages pages);
 
 /* memory_calls.c */
-/* For HOOK_MEMORY_CALL. The registers then say whether the call was made, and its result. */
-void memory_call_begins(const struct hook *hook, uint64_t *registers);
+/* For ACTION_MEMORY_CALL. The registers then say whether the call was made, and its result. */
+void memory_call_begins(bool is_in_loader, uint64_t *registers);
 /* For the runtime's own mmap() of a file, and munmap(). */
 int64_t memory_call_own(uint32_t number, const uint64_t *arguments);
 #define memory_call(name, ...) \
@@ -154,10 +158,9 @@ int64_t memory_call_own(uint32_t number, const uint64_t *arguments);
 /* hit.c */
 /* `slot` is NULL unless the thread has been vetted, and is on its own stack. */
 void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct thread_slot *slot);
-bool hit_passes(struct hit *hit, struct hook_program filter);
-enum value_status hit_evaluate(struct hit *hit, struct hook_program program, struct eval_output *output);
-/* Records the event of hit->hook, or counts it as lost. */
-void hit_record(struct hit *hit, const struct hook_event *event, uint64_t writer);
+/* These take parts of hit->hook. */
+void hit_run(struct hit *hit, struct hook_array actions);
+enum value_status hit_evaluate(struct hit *hit, struct hook_array program, struct eval_output *output);
 
 /* scratch.c */
 #define SCRATCH_ON_STACK 64
@@ -178,15 +181,16 @@ void scratch_prepare(void);
 uint64_t clock_now(void);
 /* From now on no hit reads the clock, and each is counted as lost. */
 void clock_forbid(void);
-bool event_is_on(const struct hook *hook, const struct hook_event *event);
+bool event_is_on(const struct hook *hook, struct event_binding event);
 void ring_count_loss(const struct hook *hook);
-/* Lacks the writer and the payload. */
-struct ring_entry ring_entry_for(const struct hook *hook, const struct hook_event *event);
+/* Lacks the writer, the payload and its sizes. */
+struct ring_entry ring_entry_for(const struct hook *hook, struct event_binding event);
 
 /* calls.c */
-void calls_open(struct hit *hit);
-/* For HOOK_ARRIVE, HOOK_RETURN and HOOK_JUMP. */
-void calls_pass(struct hit *hit);
+void calls_arrive(struct hit *hit);
+void calls_open(struct hit *hit, const struct hook_call *opening);
+void calls_return(struct hit *hit);
+void calls_jump(struct hit *hit, const struct hook_jump *jump);
 /* Drops the call in that slot, if it is open, as a loss. */
 void calls_evict(uint32_t slot);
 
@@ -198,8 +202,8 @@ struct carried {
 	uint8_t bytes[];
 };
 
-/* Fetches what hit->hook carries from entry to exit. NULL if there is no room. */
-struct carried *carried_fetch(struct hit *hit, uint32_t slot);
+/* Fetches what the call carries from entry to exit. NULL if there is no room. */
+struct carried *carried_fetch(struct hit *hit, const struct hook_call *call, uint32_t slot);
 /* Maps what a hit may need, while seccomp still allows it. */
 void carried_prepare(void);
 
@@ -234,7 +238,7 @@ bool patched_text_advise(uint64_t start, uint64_t size, uint32_t advice);
 /* system_calls.c */
 /* May put another call in the place of the program's. */
 void system_call_begins(uint64_t *registers);
-void system_call_ended(const struct hook *hook, const uint64_t *registers);
+void system_call_ended(int64_t number, const uint64_t *registers);
 
 /* remote_call.c */
 int64_t remote_call_run(uint64_t function, uint64_t first, uint64_t second, uint64_t third);

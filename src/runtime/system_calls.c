@@ -182,17 +182,16 @@ static void after_rseq(const uint64_t *registers)
 		store(&runtime.settings.rseq_offset, offset);
 }
 
-void system_call_ended(const struct hook *hook, const uint64_t *registers)
+void system_call_ended(int64_t number, const uint64_t *registers)
 {
 	uint64_t result = registers[MACHINE_SYSTEM_CALL_RESULT];
-	if (hook->system_call == __NR_rseq) {
+	if (number == __NR_rseq) {
 		if (!result)
 			after_rseq(registers);
 	} else if (result) {
 		thread_after_clone();
-	} else if (hook->system_call !=
-		   __NR_clone3) { /* which makes threads, or children that exec at once */
-		if (hook->system_call == __NR_clone && !(ARGUMENT(0) & CLONE_VM)) {
+	} else if (number != __NR_clone3) { /* which makes threads, or children that exec at once */
+		if (number == __NR_clone && !(ARGUMENT(0) & CLONE_VM)) {
 			readable_after_fork();
 			users_after_fork();
 		}

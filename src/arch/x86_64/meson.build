@@ -12,8 +12,8 @@ sources += files(
   'stub.c',
   'stub_assembler.c',
   'stub_calls.c',
+  'stub_ops.c',
   'stub_reads.c',
-  'stub_steps.c',
   'thread.c',
   'trampoline.c',
 )

@@ -1,9 +1,12 @@
 /*
- * The usual hit, as straight-line code: filter, read the clock, store, publish.
+ * Entering the interpreter costs many times what a simple event does. So each hook gets a stub: its actions
+ * as straight-line code for the usual hit, such as filter, read the clock, store, publish. The stub runs
+ * between any two instructions of the program, and must leave every register and flag as it found them.
  *
- * An event is written inside one rseq section, whose last instruction adds to the ring's head. Before that
- * nothing is visible, so a preemption, a signal or any surprise simply hands the hit to the runtime. The same
- * protocol is spelt out in C in runtime/ring.c.
+ * This file has the stub's frame, the table of generators, and those for filtering and recording. An event is
+ * written inside one rseq section, whose last instruction adds to the ring's head. Before that nothing is
+ * visible, so a preemption, a signal or any surprise simply hands the hit to the runtime. runtime/ring.c has
+ * the same protocol in C.
  */
 #include <linux/futex.h>
 #include <linux/rseq.h>
@@ -18,7 +21,7 @@
 #define RETURN 0xc3
 /* put() may store this far past an event's end. */
 #define OVERHANG 8
-/* The ring is larger than the caches, and the consumer has had its lines. */
+/* The ring is larger than the caches, and its lines were last in the consumer's. */
 #define PREFETCH_DISTANCE 512
 
 #define RING_FIELD(field) AT(RING, offsetof(struct channel_header, rings) + offsetof(struct ring, field))
@@ -60,6 +63,7 @@ void stub_save(struct stub *stub, enum gpr reg)
 	describe_frame(stub, stub->height);
 }
 
+/* How many words save_basics() pushes. */
 #define BASICS 4
 
 static void save_basics(struct stub *stub)
@@ -85,15 +89,205 @@ void stub_load_original(struct stub *stub, enum gpr to, enum gpr source)
 		     at < stub->height ? AT(RSP, 8 * (stub->height - 1 - at)) : REG(source));
 }
 
-/* From the address of struct identity in SPARE. */
-static void load_rseq_offset(struct stub *stub)
+void stub_load_rseq_offset(struct stub *stub, enum gpr to)
 {
-	emit(&stub->as, WIDE | MOV, SPARE,
+	emit(&stub->as, WIDE | MOV, to,
 	     AT(SPARE, offsetof(struct runtime_data, settings.rseq_offset) -
 			       offsetof(struct runtime_data, identity)));
 }
 
-/* Once Sonde has died the rings fill up, and every hit ends here. The runtime would have nothing to do. */
+/* Leaves flags that say IF_NOT_GREATER while generated code may not record. */
+static void test_gate(struct stub *stub, enum gpr to)
+{
+	emit_constant(&stub->as, SPARE, RUNTIME_FIELD(stub, identity));
+	emit(&stub->as, WIDE | MOV, to, AT(SPARE, offsetof(struct identity, gate)));
+	emit(&stub->as, WIDE | TEST, to, REG(to));
+}
+
+void stub_pass_gate(struct stub *stub, enum gpr to)
+{
+	test_gate(stub, to);
+	give_up_if(stub, IF_NOT_GREATER);
+}
+
+void stub_identify(struct stub *stub)
+{
+	stub_pass_gate(stub, RDX);
+	emit(&stub->as, IN_FS | MOV, RAX, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
+	emit(&stub->as, WIDE | OR, RDX, REG(RAX));
+}
+
+void stub_check_switch(struct stub *stub, struct event_binding event)
+{
+	emit_constant(&stub->as, SPARE, stub->hook->channel);
+	emit_with_constant(&stub->as, 0, DO_CMP, AT(SPARE, event.id * sizeof(uint32_t)), (int32_t)event.key);
+	give_up_if(stub, IF_NOT_EQUAL);
+}
+
+/* With the address of struct identity in SPARE. Leaves the offset of the thread's struct rseq there. */
+static void open_section(struct stub *stub)
+{
+	struct assembler *as = &stub->as;
+	struct section section = { label_new(as), label_new(as), label_new(as),
+				   stub->slow.at_height[stub->height], stub->height };
+	vec_push(&stub->sections, section);
+	stub_load_rseq_offset(stub, SPARE);
+	emit_address_of_label(as, RAX, section.descriptor);
+	emit(as, IN_FS | WIDE | MOV_TO, RAX, AT(SPARE, offsetof(struct rseq, rseq_cs)));
+	label_here(as, section.start);
+}
+
+static void close_section(struct stub *stub, const struct stub_program *program)
+{
+	label_here(&stub->as, vec_last(&stub->sections)->end);
+	if (program->facts.reads_wild_memory)
+		reads_end(stub);
+}
+
+static void generate_filter(struct stub *stub, const void *operands)
+{
+	struct assembler *as = &stub->as;
+	struct stub_program filter = stub_program(stub, *(const struct hook_array *)operands, 1);
+	stub_save_for(stub, &filter);
+	if (filter.facts.reads_wild_memory) {
+		stub_pass_gate(stub, RDX);
+		open_section(stub);
+		emit_with_constant(as, IN_FS, DO_CMP, AT(SPARE, offsetof(struct rseq, cpu_id)), 0);
+		give_up_if(stub, IF_LESS);
+		reads_begin(stub);
+	}
+	stub_compile(stub, &filter, 0);
+	if (filter.facts.reads_wild_memory)
+		close_section(stub, &filter);
+	emit(as, WIDE | TEST, RAX, REG(RAX));
+	finish_if(stub, IF_EQUAL);
+}
+
+static size_t room_for(const struct hook_record *record)
+{
+	return sizeof(struct record_compact) + record->fields.max_size + OVERHANG;
+}
+
+static bool can_record(const struct stub *stub, const void *operands)
+{
+	const struct hook_record *record = operands;
+	return stub->request->clock_is_counter && record->event.id < RECORD_PADDING &&
+	       room_for(record) < (1U << stub->hook->geometry.sub_buffer_shift) / 2 &&
+	       stub_program(stub, record->fields.ops, 0).is_compilable;
+}
+
+/* After stub_identify(): opens the section, finds room and writes the header. Leaves the time in edx:eax. */
+static void begin_event(struct stub *stub, const struct hook_record *record)
+{
+	struct assembler *as = &stub->as;
+	struct channel_geometry geometry = stub->hook->geometry;
+	uint32_t sub_size = 1U << geometry.sub_buffer_shift;
+	open_section(stub);
+	emit(as, IN_FS | MOV, OUTPUT, AT(SPARE, offsetof(struct rseq, cpu_id)));
+	emit_with_constant(as, 0, DO_CMP, REG(OUTPUT), (int32_t)geometry.cpu_count);
+	give_up_if(stub, IF_NOT_BELOW);
+	stub_check_switch(stub, record->event);
+
+	emit(as, MOV, RING, REG(OUTPUT));
+	emit_shift(as, DO_SHL, RING, RING_CONTROL_SHIFT);
+	emit(as, WIDE | ADD, RING, REG(SPARE));
+	emit_shift(as, DO_SHL, OUTPUT, geometry.ring_shift);
+	emit(as, WIDE | ADD, OUTPUT, REG(SPARE));
+	emit(as, WIDE | CMP, RDX, RING_FIELD(writer));
+	give_up_if(stub, IF_NOT_EQUAL);
+
+	emit(as, MOV, RAX, RING_FIELD(head));
+	emit(as, MOV, SPARE, REG(RAX));
+	emit_with_constant(as, 0, DO_AND, REG(SPARE), (int32_t)(sub_size - 1));
+	emit_with_constant(as, 0, DO_CMP, REG(SPARE), (int32_t)(sub_size - room_for(record)));
+	give_up_if(stub, IF_NOT_BELOW);
+	emit_with_constant(as, 0, DO_AND, REG(RAX), (int32_t)((1U << geometry.ring_shift) - 1));
+	emit(as, WIDE | LEA, OUTPUT, AT_SUM(OUTPUT, RAX, 0, channel_data_offset(geometry, 0)));
+	emit(as, PREFETCH, FOR_WRITING, AT(OUTPUT, PREFETCH_DISTANCE));
+
+	emit_bytes(as, RDTSC);
+	emit(as, CMP, RDX, RING_FIELD(epoch));
+	give_up_if(stub, IF_NOT_EQUAL);
+	emit(as, MOV_CONSTANT, 0, AT(OUTPUT, offsetof(struct record_compact, id)));
+	emit_number(as, record->event.id, 4);
+	emit(as, MOV_TO, RAX, AT(OUTPUT, offsetof(struct record_compact, time_low)));
+}
+
+static void generate_record(struct stub *stub, const void *operands)
+{
+	struct assembler *as = &stub->as;
+	const struct hook_record *record = operands;
+	struct stub_program fields = stub_program(stub, record->fields.ops, 0);
+	stub_save(stub, RING);
+	stub_save(stub, OUTPUT);
+	stub_save_for(stub, &fields);
+	if (!fields.has_fixed_size)
+		stub_save(stub, EVENT_START);
+	if (!stub->use_time)
+		stub_identify(stub);
+	begin_event(stub, record);
+	if (stub->use_time)
+		stub->use_time(stub);
+	if (!fields.has_fixed_size)
+		emit(as, WIDE | MOV, EVENT_START, REG(OUTPUT));
+	if (fields.facts.reads_wild_memory)
+		reads_begin(stub);
+	int32_t written = stub_compile(stub, &fields, sizeof(struct record_compact));
+	emit_constant(as, RAX, HEAD_ONE_EVENT + (uint64_t)written);
+	if (!fields.has_fixed_size) {
+		emit(as, WIDE | SUB, OUTPUT, REG(EVENT_START));
+		emit(as, WIDE | ADD, RAX, REG(OUTPUT));
+	}
+	emit(as, WIDE | ADD_TO, RAX, RING_FIELD(head));
+	close_section(stub, &fields);
+}
+
+/* A generator may change rax, rdx, SPARE and the flags, and any other register once it has saved it. */
+static const struct generator {
+	void (*generate)(struct stub *stub, const void *operands); /* NULL if it is always interpreted */
+	bool (*is_possible)(const struct stub *stub, const void *operands); /* NULL if it always is */
+	bool commits;
+} generators[ACTION_KIND_COUNT] = {
+	[ACTION_ARRIVE] = { generate_arrive }, /* which commits only at the end of a list */
+	[ACTION_FILTER] = { generate_filter },
+	[ACTION_OPEN_CALL] = { generate_open_call, can_open_call, .commits = true },
+	[ACTION_RECORD] = { generate_record, can_record, .commits = true },
+	[ACTION_RETURN] = { generate_return, .commits = true },
+	[ACTION_JUMP] = { generate_jump, .commits = true },
+};
+
+/* How many of the actions can be generated, from the first on. */
+static uint32_t count_possible(const struct stub *stub, struct hook_array actions)
+{
+	const struct hook_action *list = hook_part(stub->hook, actions.offset);
+	for (uint32_t i = 0; i < actions.count; i++) {
+		const struct generator *generator = &generators[list[i].kind];
+		if (!generator->generate || (generator->commits && i + 1 < actions.count) ||
+		    (generator->is_possible &&
+		     !generator->is_possible(stub, hook_part(stub->hook, list[i].operands))))
+			return i;
+	}
+	return actions.count;
+}
+
+bool stub_can_generate(const struct stub *stub, struct hook_array actions)
+{
+	return count_possible(stub, actions) == actions.count;
+}
+
+void stub_generate_actions(struct stub *stub, struct hook_array actions)
+{
+	const struct hook_action *list = hook_part(stub->hook, actions.offset);
+	uint32_t possible = count_possible(stub, actions);
+	for (uint32_t i = 0; i < possible; i++) {
+		stub->next = i + 1 < actions.count ? &list[i + 1] : NULL;
+		generators[list[i].kind].generate(stub, hook_part(stub->hook, list[i].operands));
+	}
+	if (possible < actions.count)
+		give_up_if(stub, ALWAYS);
+}
+
+/* Once Sonde has died the rings fill up, and every hit gives up. The runtime would have nothing to do. */
 static void return_if_orphaned(struct stub *stub)
 {
 	struct assembler *as = &stub->as;
@@ -103,178 +297,38 @@ static void return_if_orphaned(struct stub *stub)
 	emit(as, UNARY, DO_TEST, AT(SPARE, offsetof(struct control, owner)));
 	emit_number(as, FUTEX_TID_MASK, 4);
 	emit_jump(as, IF_NOT_EQUAL, lives);
-	/* A read that was given up must not seem to go on. */
+	/* Leave the rseq section for good, or the runtime would wait for a read that was given up. */
 	if (height_of(stub, READING) < stub->height) {
-		stub_pass_gate(stub, RDX, stub->done[BASICS]);
-		load_rseq_offset(stub);
+		test_gate(stub, RDX);
+		emit_jump(as, IF_NOT_GREATER, stub->done.at_height[BASICS]);
+		stub_load_rseq_offset(stub, SPARE);
 		emit(as, IN_FS | WIDE | MOV_CONSTANT, 0, AT(SPARE, offsetof(struct rseq, rseq_cs)));
 		emit_number(as, 0, 4);
 	}
-	emit_jump(as, ALWAYS, stub->done[BASICS]);
+	emit_jump(as, ALWAYS, stub->done.at_height[BASICS]);
 	label_here(as, lives);
 }
 
-static void emit_ladder(struct stub *stub, const label *rungs, size_t lowest)
+/* Leaves `lowest` words on the stack. */
+static void emit_epilogue(struct stub *stub, const struct epilogue *epilogue, size_t lowest)
 {
 	for (size_t height = stub->height; height > lowest; height--) {
 		enum gpr reg = stub->pushed[height - 1];
-		label_here(&stub->as, rungs[height]);
-		if (rungs == stub->slow && height == BASICS)
+		label_here(&stub->as, epilogue->at_height[height]);
+		if (height == stub->claim_height) {
+			calls_release_slot(stub, epilogue->phase);
+			label_here(&stub->as, epilogue->after_release);
+		}
+		if (epilogue == &stub->slow && height == BASICS)
 			return_if_orphaned(stub);
 		emit_pop(&stub->as, reg == SAVED_FLAGS ? RAX : reg);
 		describe_frame(stub, height - 1);
 		if (reg == SAVED_FLAGS)
 			emit_bytes(&stub->as, 0x04, 0x7f, 0x9e); /* add $0x7f, %al; sahf */
 	}
-	label_here(&stub->as, rungs[lowest]);
 }
 
-void stub_pass_gate(struct stub *stub, enum gpr to, label closed)
-{
-	emit_constant(&stub->as, SPARE, RUNTIME_FIELD(stub, identity));
-	emit(&stub->as, WIDE | MOV, to, AT(SPARE, offsetof(struct identity, gate)));
-	emit(&stub->as, WIDE | TEST, to, REG(to));
-	emit_jump(&stub->as, IF_NOT_GREATER, closed);
-}
-
-void stub_identify(struct stub *stub, label give_up)
-{
-	stub_pass_gate(stub, RDX, give_up);
-	emit(&stub->as, IN_FS | MOV, RAX, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
-	emit(&stub->as, WIDE | OR, RDX, REG(RAX));
-}
-
-void stub_check_key(struct stub *stub, enum gpr channel, const struct hook *hook,
-		    const struct hook_event *event, label off)
-{
-	emit_constant(&stub->as, channel, hook->channel);
-	emit_with_constant(&stub->as, 0, DO_CMP, AT(channel, event->id * sizeof(uint32_t)),
-			   (int32_t)event->key);
-	emit_jump(&stub->as, IF_NOT_EQUAL, off);
-}
-
-/* With the address of struct identity in SPARE. Leaves the offset of the thread's struct rseq there. */
-static void open_section(struct stub *stub, struct section *section, label give_up)
-{
-	struct assembler *as = &stub->as;
-	*section =
-		(struct section){ true, label_new(as), label_new(as), label_new(as), give_up, stub->height };
-	load_rseq_offset(stub);
-	emit_address_of_label(as, RAX, section->descriptor);
-	emit(as, IN_FS | WIDE | MOV_TO, RAX, AT(SPARE, offsetof(struct rseq, rseq_cs)));
-	label_here(as, section->start);
-}
-
-static void close_section(struct stub *stub, const struct section *section, const struct steps *steps)
-{
-	label_here(&stub->as, section->end);
-	if (steps->facts.reads_wild_memory)
-		reads_end(stub);
-}
-
-void stub_run_filter(struct stub *stub, const struct steps *filter, label give_up, label rejected)
-{
-	struct assembler *as = &stub->as;
-	int32_t written = 0;
-	if (!filter->program.count)
-		return;
-	if (filter->facts.reads_wild_memory) {
-		stub_pass_gate(stub, RDX, give_up);
-		open_section(stub, &stub->filter_section, give_up);
-		emit_with_constant(as, IN_FS, DO_CMP, AT(SPARE, offsetof(struct rseq, cpu_id)), 0);
-		emit_jump(as, IF_LESS, give_up);
-		reads_begin(stub, &stub->filter_section);
-	}
-	steps_compile(stub, filter, give_up, &written);
-	if (filter->facts.reads_wild_memory)
-		close_section(stub, &stub->filter_section, filter);
-	emit(as, WIDE | TEST, RAX, REG(RAX));
-	emit_jump(as, IF_EQUAL, rejected);
-}
-
-void stub_filter_first(struct stub *stub, const struct hook *hook)
-{
-	struct steps filter = steps_of(hook, hook->filter, 1);
-	steps_save_registers(stub, &filter);
-	stub_run_filter(stub, &filter, slow(stub), done(stub));
-}
-
-static size_t room_for(const struct hook_event *event)
-{
-	return sizeof(struct record_compact) + event->max_size + OVERHANG;
-}
-
-bool stub_can_record(const struct stub *stub, const struct hook_event *event, const struct steps *record)
-{
-	return stub->request->clock_is_counter && record->is_compilable && event->id < RECORD_PADDING &&
-	       room_for(event) < (1U << record->hook->geometry.sub_buffer_shift) / 2;
-}
-
-void stub_save_for_event(struct stub *stub, const struct steps *record)
-{
-	stub_save(stub, RING);
-	stub_save(stub, OUTPUT);
-	steps_save_registers(stub, record);
-	if (!record->has_fixed_size)
-		stub_save(stub, EVENT_START);
-}
-
-void stub_begin_event(struct stub *stub, const struct hook *hook, const struct hook_event *event,
-		      struct section *section)
-{
-	struct assembler *as = &stub->as;
-	struct channel_geometry geometry = hook->geometry;
-	uint32_t sub_size = 1U << geometry.sub_buffer_shift;
-	label give_up = section->give_up;
-	open_section(stub, section, give_up);
-	emit(as, IN_FS | MOV, OUTPUT, AT(SPARE, offsetof(struct rseq, cpu_id)));
-	emit_with_constant(as, 0, DO_CMP, REG(OUTPUT), (int32_t)geometry.cpu_count);
-	emit_jump(as, IF_NOT_BELOW, give_up);
-	stub_check_key(stub, SPARE, hook, event, give_up);
-
-	emit(as, MOV, RING, REG(OUTPUT));
-	emit_shift(as, DO_SHL, RING, RING_CONTROL_SHIFT);
-	emit(as, WIDE | ADD, RING, REG(SPARE));
-	emit_shift(as, DO_SHL, OUTPUT, geometry.ring_shift);
-	emit(as, WIDE | ADD, OUTPUT, REG(SPARE));
-	emit(as, WIDE | CMP, RDX, RING_FIELD(writer));
-	emit_jump(as, IF_NOT_EQUAL, give_up);
-
-	emit(as, MOV, RAX, RING_FIELD(head));
-	emit(as, MOV, SPARE, REG(RAX));
-	emit_with_constant(as, 0, DO_AND, REG(SPARE), (int32_t)(sub_size - 1));
-	emit_with_constant(as, 0, DO_CMP, REG(SPARE), (int32_t)(sub_size - room_for(event)));
-	emit_jump(as, IF_NOT_BELOW, give_up);
-	emit_with_constant(as, 0, DO_AND, REG(RAX), (int32_t)((1U << geometry.ring_shift) - 1));
-	emit(as, WIDE | LEA, OUTPUT, AT_SUM(OUTPUT, RAX, 0, channel_data_offset(geometry, 0)));
-	emit(as, PREFETCH, FOR_WRITING, AT(OUTPUT, PREFETCH_DISTANCE));
-
-	emit_bytes(as, RDTSC);
-	emit(as, CMP, RDX, RING_FIELD(epoch));
-	emit_jump(as, IF_NOT_EQUAL, give_up);
-	emit(as, MOV_CONSTANT, 0, AT(OUTPUT, offsetof(struct record_compact, id)));
-	emit_number(as, event->id, 4);
-	emit(as, MOV_TO, RAX, AT(OUTPUT, offsetof(struct record_compact, time_low)));
-}
-
-void stub_end_event(struct stub *stub, const struct steps *record, const struct section *section)
-{
-	struct assembler *as = &stub->as;
-	int32_t written = sizeof(struct record_compact);
-	if (!record->has_fixed_size)
-		emit(as, WIDE | MOV, EVENT_START, REG(OUTPUT));
-	if (record->facts.reads_wild_memory)
-		reads_begin(stub, section);
-	steps_compile(stub, record, section->give_up, &written);
-	emit_constant(as, RAX, HEAD_ONE_EVENT + (uint64_t)written);
-	if (!record->has_fixed_size) {
-		emit(as, WIDE | SUB, OUTPUT, REG(EVENT_START));
-		emit(as, WIDE | ADD, RAX, REG(OUTPUT));
-	}
-	emit(as, WIDE | ADD_TO, RAX, RING_FIELD(head));
-	close_section(stub, section, record);
-}
-
+/* The section's abort handler, and its struct rseq_cs. */
 static void emit_descriptor(struct stub *stub, const struct section *section)
 {
 	struct assembler *as = &stub->as;
@@ -291,59 +345,31 @@ static void emit_descriptor(struct stub *stub, const struct section *section)
 	fragment_add_fixup(as->fragment, FIXUP_SELF, label_offset(as, aborted));
 }
 
-static void generate_point(struct stub *stub, const struct hook *hook, struct leftovers *left)
-{
-	struct steps record = steps_of(hook, hook->event.record, 0);
-	stub_filter_first(stub, hook);
-	if (!stub_can_record(stub, &hook->event, &record)) {
-		emit_jump(&stub->as, ALWAYS, slow(stub));
-		return;
-	}
-	stub_save_for_event(stub, &record);
-	left->section.give_up = slow(stub);
-	stub_identify(stub, slow(stub));
-	stub_begin_event(stub, hook, &hook->event, &left->section);
-	stub_end_event(stub, &record, &left->section);
-}
-
-static void generate_body(struct stub *stub, struct leftovers *left)
-{
-	const struct hook *hook = stub->request->own.hook;
-	save_basics(stub);
-	if (hook->kind == HOOK_POINT)
-		generate_point(stub, hook, left);
-	else
-		calls_generate(stub, hook, left);
-	emit_ladder(stub, stub->done, 0);
-	emit_bytes(&stub->as, RETURN);
-	describe_frame(stub, stub->height);
-	if (left->has_claim) {
-		label_here(&stub->as, left->section.give_up);
-		calls_release_slot(stub, left->phase_before_claim);
-	}
-	emit_ladder(stub, stub->slow, 1);
-}
-
 void stub_generate(const struct stub_request *request, struct fragment *fragment)
 {
-	struct stub stub = { .as.fragment = fragment, .request = request };
-	struct leftovers left = { 0 };
-	for (size_t i = 0; i < COUNT_OF(stub.done); i++) {
-		stub.done[i] = label_new(&stub.as);
-		stub.slow[i] = label_new(&stub.as);
+	struct stub stub = { .as.fragment = fragment, .request = request, .hook = request->own.hook };
+	const struct hook_action *first = hook_part(stub.hook, stub.hook->actions.offset);
+	for (size_t i = 0; i < COUNT_OF(stub.done.at_height); i++) {
+		stub.done.at_height[i] = label_new(&stub.as);
+		stub.slow.at_height[i] = label_new(&stub.as);
 	}
 	describe_frame(&stub, 0);
-	if (request->interprets || request->own.hook->kind > HOOK_JUMP)
+	if (request->interprets || !generators[first->kind].generate) {
 		stub_save(&stub, RAX);
-	else
-		generate_body(&stub, &left);
-
+	} else {
+		save_basics(&stub);
+		stub_generate_actions(&stub, stub.hook->actions);
+		emit_epilogue(&stub, &stub.done, 0);
+		emit_bytes(&stub.as, RETURN);
+		describe_frame(&stub, stub.height);
+		emit_epilogue(&stub, &stub.slow, 1);
+	}
+	/* The runtime takes the hook in rax, and the program's rax on the stack. */
 	emit_address(&stub.as, RAX, request->own.address);
 	emit_bytes(&stub.as, 0xff, 0x25, 0, 0, 0, 0); /* jmp *0(%rip) */
 	emit_number(&stub.as, request->runtime_hit, 8);
-	if (left.section.is_used)
-		emit_descriptor(&stub, &left.section);
-	if (stub.filter_section.is_used)
-		emit_descriptor(&stub, &stub.filter_section);
+	vec_for_each(section, &stub.sections)
+		emit_descriptor(&stub, section);
+	vec_deinit(&stub.sections);
 	assembler_finish(&stub.as);
 }

@@ -1,6 +1,12 @@
-/* Opens and closes the usual call, which is alone in its frame. runtime/calls.c has the protocol in C. */
+/*
+ * Generators that open and close the usual call: one that is alone in its frame, lies in that frame's own
+ * slot and carries no values. runtime/calls.c explains the table, and has the same protocol in C.
+ *
+ * Each claims the slot, which keeps an eviction away, and then generates the list for that moment of the
+ * call. The epilogues release the slot: in its new phase when the hit is done, and in its old one when the
+ * stub gives up. So the list's commit, if it has one, is the commit of the whole hit.
+ */
 #include "arch/x86_64/stub_state.h"
-#include "runtime/data.h"
 
 #define CALL_FIELD(field) AT(CALL_SLOT, offsetof(struct call, field))
 
@@ -19,7 +25,7 @@ static void find_slot(struct stub *stub)
 	emit_constant(as, CALL_SLOT, RUNTIME_FIELD(stub, calls));
 	emit(as, WIDE | LEA, CALL_SLOT, AT_SUM(CALL_SLOT, RAX, CALL_SLOT_SHIFT - CALL_FRAME_SHIFT, 0));
 	emit_with_constant(as, 0, DO_CMP, CALL_FIELD(displaced), 0);
-	emit_jump(as, IF_NOT_EQUAL, slow(stub));
+	give_up_if(stub, IF_NOT_EQUAL);
 	emit(as, MOV, RAX, CALL_FIELD(state));
 }
 
@@ -34,20 +40,27 @@ static void find_open_call(struct stub *stub)
 {
 	find_slot(stub);
 	test_phase(stub, CALL_OPEN);
-	emit_jump(&stub->as, IF_EQUAL, done(stub));
+	finish_if(stub, IF_EQUAL);
 	emit(&stub->as, WIDE | CMP, RDX, CALL_FIELD(frame));
-	emit_jump(&stub->as, IF_NOT_EQUAL, done(stub));
+	finish_if(stub, IF_NOT_EQUAL);
 }
 
-/* With the slot's state in eax. */
-static void claim_slot(struct stub *stub, enum call_phase phase, struct leftovers *left)
+static void release_in(struct stub *stub, struct epilogue *epilogue, enum call_phase phase)
 {
-	emit(&stub->as, LEA, SPARE, AT(RAX, CALL_BUSY - (int)phase));
+	epilogue->phase = phase;
+	epilogue->after_release = epilogue->at_height[stub->height];
+	epilogue->at_height[stub->height] = label_new(&stub->as);
+}
+
+/* With the slot's state in eax. A stub claims at most one. */
+static void claim_slot(struct stub *stub, enum call_phase before, enum call_phase after)
+{
+	emit(&stub->as, LEA, SPARE, AT(RAX, CALL_BUSY - (int)before));
 	emit(&stub->as, LOCKED | CMPXCHG, SPARE, CALL_FIELD(state));
-	emit_jump(&stub->as, IF_NOT_EQUAL, slow(stub));
-	left->has_claim = true;
-	left->phase_before_claim = phase;
-	left->section.give_up = label_new(&stub->as);
+	give_up_if(stub, IF_NOT_EQUAL);
+	stub->claim_height = stub->height;
+	release_in(stub, &stub->done, after);
+	release_in(stub, &stub->slow, before);
 }
 
 void calls_release_slot(struct stub *stub, enum call_phase phase)
@@ -71,37 +84,52 @@ static void join_time(struct stub *stub)
 	emit(&stub->as, WIDE | OR, RAX, REG(RDX));
 }
 
-/*
- * The counter may be read only by a thread that the runtime has vetted, as it has the last to use this slot.
- * An event needs no such check, since it follows only one of the same thread's.
- */
-static void check_writer(struct stub *stub, label give_up)
+static bool begins_with_record(const struct stub *stub, struct hook_array actions)
 {
-	emit(&stub->as, WIDE | CMP, RDX, CALL_FIELD(writer));
-	emit_jump(&stub->as, IF_NOT_EQUAL, give_up);
+	const struct hook_action *first = hook_part(stub->hook, actions.offset);
+	return actions.count && first->kind == ACTION_RECORD;
 }
 
-static void generate_open(struct stub *stub, const struct hook *hook, struct leftovers *left)
+/*
+ * After stub_identify(): generates the list, and calls `use_time` with the time in edx:eax.
+ *
+ * The counter may be read only by a thread that the runtime has checked, and the last thread to use this slot
+ * was one. An event needs no such test, because a stub writes one only after another of the same thread's.
+ */
+static void generate_timed(struct stub *stub, struct hook_array actions, void (*use_time)(struct stub *stub))
+{
+	if (begins_with_record(stub, actions)) {
+		stub->use_time = use_time;
+	} else {
+		emit(&stub->as, WIDE | CMP, RDX, CALL_FIELD(writer));
+		give_up_if(stub, IF_NOT_EQUAL);
+		emit_bytes(&stub->as, RDTSC);
+		use_time(stub);
+	}
+	stub_generate_actions(stub, actions);
+}
+
+static void store_start(struct stub *stub)
+{
+	join_time(stub);
+	emit(&stub->as, WIDE | MOV_TO, RAX, CALL_FIELD(start));
+}
+
+bool can_open_call(const struct stub *stub, const void *operands)
+{
+	const struct hook_call *call = operands;
+	return stub->request->clock_is_counter && !call->is_inside && !hook_call_carries(call) &&
+	       stub_can_generate(stub, call->at_entry);
+}
+
+void generate_open_call(struct stub *stub, const void *operands)
 {
 	struct assembler *as = &stub->as;
-	struct steps record = steps_of(hook, hook->event.record, 0);
-	bool has_event = hook->event.key;
-	if (hook->arrives && hook->filter.count) {
-		find_slot(stub);
-		test_phase(stub, CALL_OPEN);
-		emit_jump(as, IF_NOT_EQUAL, slow(stub));
-	}
-	stub_filter_first(stub, hook);
-	if (hook->is_inside || hook_carries(hook) || !stub_can_record(stub, &hook->event, &record)) {
-		emit_jump(as, ALWAYS, slow(stub));
-		return;
-	}
-	if (has_event)
-		stub_save_for_event(stub, &record);
+	const struct hook_call *call = operands;
 	find_slot(stub);
 	test_phase(stub, CALL_PHASE_MASK);
-	emit_jump(as, IF_NOT_EQUAL, slow(stub));
-	claim_slot(stub, CALL_FREE, left);
+	give_up_if(stub, IF_NOT_EQUAL);
+	claim_slot(stub, CALL_FREE, CALL_OPEN);
 
 	emit_address(as, RAX, stub->request->own.address);
 	emit(as, WIDE | MOV_TO, RAX, CALL_FIELD(hook));
@@ -110,29 +138,22 @@ static void generate_open(struct stub *stub, const struct hook *hook, struct lef
 	emit(as, WIDE | MOV_TO, RAX, CALL_FIELD(return_address));
 	store_zero(stub, CALL_FIELD(jump_target));
 	store_zero(stub, CALL_FIELD(carried));
-	stub_identify(stub, left->section.give_up);
-	if (has_event) {
+	stub_identify(stub);
+	/* An event tests its own switch. Without one, generate_timed() finds the writer in the slot already.
+	 */
+	if (begins_with_record(stub, call->at_entry))
 		emit(as, WIDE | MOV_TO, RDX, CALL_FIELD(writer));
-		stub_begin_event(stub, hook, &hook->event, &left->section);
-	} else {
-		check_writer(stub, left->section.give_up);
-		stub_check_key(stub, SPARE, hook, &hook->exit_event, left->section.give_up);
-		emit_bytes(as, RDTSC);
-	}
-	join_time(stub);
-	emit(as, WIDE | MOV_TO, RAX, CALL_FIELD(start));
-	if (has_event)
-		stub_end_event(stub, &record, &left->section);
-	calls_release_slot(stub, CALL_OPEN);
+	else
+		stub_check_switch(stub, stub->hook->event);
+	generate_timed(stub, call->at_entry, store_start);
 }
 
-/* From the time in edx and eax. */
-static void measure_duration(struct stub *stub, label give_up)
+static void measure_duration(struct stub *stub)
 {
 	struct assembler *as = &stub->as;
 	join_time(stub);
 	emit(as, WIDE | SUB, RAX, CALL_FIELD(start));
-	emit_jump(as, IF_BELOW, give_up);
+	give_up_if(stub, IF_BELOW);
 	emit_constant(as, SPARE, RUNTIME_FIELD(stub, settings.clock_scale));
 	emit(as, WIDE | UNARY, DO_MUL, AT(SPARE, 0));
 	emit(as, WIDE | SHRD_BY, RDX, REG(RAX));
@@ -140,114 +161,101 @@ static void measure_duration(struct stub *stub, label give_up)
 	emit(as, WIDE | MOV, DURATION, REG(RAX));
 }
 
-/* With the frame in rdx: goes on only if the call still has the return address that it came with. */
-static void check_caller(struct stub *stub)
+/* With the frame in rdx: goes on only if the call has the return address that it came with, and this target.
+ */
+static void check_call(struct stub *stub, uint64_t jump_target)
 {
 	emit(&stub->as, WIDE | MOV, SPARE, AT(RDX, 0));
 	emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(return_address));
-	emit_jump(&stub->as, IF_NOT_EQUAL, slow(stub));
-}
-
-static void check_jump_target(struct stub *stub, uint64_t expected)
-{
-	emit_constant(&stub->as, SPARE, expected);
+	give_up_if(stub, IF_NOT_EQUAL);
+	emit_constant(&stub->as, SPARE, jump_target);
 	emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(jump_target));
-	emit_jump(&stub->as, IF_NOT_EQUAL, slow(stub));
+	give_up_if(stub, IF_NOT_EQUAL);
 }
 
-static void generate_close(struct stub *stub, enum call_end end, struct leftovers *left)
+static void generate_close(struct stub *stub, enum call_end end)
 {
-	struct assembler *as = &stub->as;
-	const struct hook *opener = stub->request->opener.hook;
+	struct placed_hook opener = stub->request->opener;
+	const struct hook_call *call = opener.hook ? hook_call(opener.hook) : NULL;
 	find_open_call(stub);
-	if (!opener || hook_carries(opener)) {
-		emit_jump(as, ALWAYS, slow(stub));
-		return;
-	}
-	const struct hook_event *event = end == CALL_RETURNED ? &opener->exit_event : &opener->early_event;
-	struct steps record = steps_of(opener, event->record, 0);
+	stub->hook = opener.hook;
 	stub->end = end;
-	if (!stub_can_record(stub, event, &record)) {
-		emit_jump(as, ALWAYS, slow(stub));
+	if (!call || !stub->request->clock_is_counter || hook_call_carries(call) ||
+	    !stub_can_generate(stub, call->at_end[end])) {
+		give_up_if(stub, ALWAYS);
 		return;
 	}
-	struct steps filter = steps_of(opener, opener->exit_filter, 1);
-	emit_address(as, SPARE, stub->request->opener.address);
-	emit(as, WIDE | CMP, SPARE, CALL_FIELD(hook));
-	emit_jump(as, IF_NOT_EQUAL, slow(stub));
-	check_caller(stub);
-	check_jump_target(stub, 0);
+	emit_address(&stub->as, SPARE, opener.address);
+	emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(hook));
+	give_up_if(stub, IF_NOT_EQUAL);
+	check_call(stub, 0);
 	stub_save(stub, DURATION);
-	steps_save_registers(stub, &filter);
-	stub_save_for_event(stub, &record);
-	claim_slot(stub, CALL_OPEN, left);
-
-	label give_up = left->section.give_up;
-	label closed = label_new(as);
-	if (filter.program.count) {
-		stub_identify(stub, give_up);
-		check_writer(stub, give_up);
-		emit_bytes(as, RDTSC);
-		measure_duration(stub, give_up);
-		stub_run_filter(stub, &filter, give_up, closed);
-	}
-	stub_identify(stub, give_up);
-	stub_begin_event(stub, opener, event, &left->section);
-	if (!filter.program.count)
-		measure_duration(stub, give_up);
-	stub_end_event(stub, &record, &left->section);
-	label_here(as, closed);
-	calls_release_slot(stub, CALL_FREE);
+	claim_slot(stub, CALL_OPEN, CALL_FREE);
+	stub_identify(stub);
+	generate_timed(stub, call->at_end[end], measure_duration);
 }
 
-/* The two ends of a direct tail call: the open call's `jump_target` goes from one value to another. */
-static void generate_relay(struct stub *stub, uint64_t expected, uint64_t next, bool is_possible)
+void generate_return(struct stub *stub, const void *operands)
 {
-	struct leftovers unused;
-	find_open_call(stub);
-	if (!is_possible) {
-		emit_jump(&stub->as, ALWAYS, slow(stub));
-		return;
-	}
-	check_caller(stub);
-	check_jump_target(stub, expected);
-	claim_slot(stub, CALL_OPEN, &unused);
-	emit_constant(&stub->as, SPARE, next);
-	emit(&stub->as, WIDE | MOV_TO, SPARE, CALL_FIELD(jump_target));
-	calls_release_slot(stub, CALL_OPEN);
+	(void)operands;
+	generate_close(stub, CALL_RETURNED);
 }
 
-/* A jump whose destination has no hooks ends the call, unless it stays in the function. */
-static void generate_departure(struct stub *stub, const struct hook *hook, struct leftovers *left)
+/* Either end of a tail call that is followed: changes the open call's `jump_target`. */
+static void retarget_call(struct stub *stub, uint64_t from, uint64_t to)
+{
+	check_call(stub, from);
+	claim_slot(stub, CALL_OPEN, CALL_OPEN);
+	emit_constant(&stub->as, SPARE, to);
+	emit(&stub->as, WIDE | MOV_TO, SPARE, CALL_FIELD(jump_target));
+}
+
+/*
+ * Other actions may still give up, so before them it only makes sure that no call is open in the slot. An
+ * ACTION_OPEN_CALL does that by itself.
+ */
+void generate_arrive(struct stub *stub, const void *operands)
+{
+	(void)operands;
+	if (!stub->next) {
+		find_open_call(stub);
+		retarget_call(stub, stub->hook->site, 0);
+	} else if (stub->next->kind != ACTION_OPEN_CALL) {
+		find_slot(stub);
+		test_phase(stub, CALL_OPEN);
+		give_up_if(stub, IF_NOT_EQUAL);
+	}
+}
+
+/* An indirect jump may only be a `switch`. */
+static void finish_if_inside(struct stub *stub, const struct hook_jump *jump)
 {
 	struct assembler *as = &stub->as;
-	struct steps destination = steps_of(hook, hook->destination, 1);
-	const struct hook_range *parts = hook_array(hook, hook->own_parts);
-	int32_t written = 0;
-	if (hook->own_parts.count) {
-		steps_save_registers(stub, &destination);
-		steps_compile(stub, &destination, slow(stub), &written);
-	}
-	for (uint32_t i = 0; i < hook->own_parts.count; i++) {
+	struct stub_program destination = stub_program(stub, jump->destination, 1);
+	const struct hook_range *parts = hook_part(stub->hook, jump->own_parts.offset);
+	stub_save_for(stub, &destination);
+	stub_compile(stub, &destination, 0);
+	for (uint32_t i = 0; i < jump->own_parts.count; i++) {
 		emit_constant(as, SPARE, -parts[i].start);
 		emit(as, WIDE | ADD, SPARE, REG(RAX));
 		emit_constant(as, RDX, parts[i].end - parts[i].start);
 		emit(as, WIDE | CMP, SPARE, REG(RDX));
-		emit_jump(as, IF_BELOW, done(stub));
+		finish_if(stub, IF_BELOW);
 	}
-	generate_close(stub, CALL_TAIL_CALLED, left);
 }
 
-void calls_generate(struct stub *stub, const struct hook *hook, struct leftovers *left)
+void generate_jump(struct stub *stub, const void *operands)
 {
-	if (hook->kind == HOOK_OPEN)
-		generate_open(stub, hook, left);
-	else if (hook->kind == HOOK_RETURN)
-		generate_close(stub, CALL_RETURNED, left);
-	else if (hook->kind == HOOK_JUMP && !hook->followed)
-		generate_departure(stub, hook, left);
-	else if (hook->kind == HOOK_ARRIVE)
-		generate_relay(stub, hook->site, 0, true);
+	const struct hook_jump *jump = operands;
+	if (!jump->followed) {
+		if (jump->own_parts.count)
+			finish_if_inside(stub, jump);
+		generate_close(stub, CALL_TAIL_CALLED);
+		return;
+	}
+	find_open_call(stub);
+	if (jump->destination.count)
+		give_up_if(stub, ALWAYS);
 	else
-		generate_relay(stub, 0, hook->followed, !hook->destination.count);
+		retarget_call(stub, 0, jump->followed);
 }

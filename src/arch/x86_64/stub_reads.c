@@ -1,20 +1,23 @@
-/* Compiles what surrounds a read through a pointer that may be wild. runtime/readable.h has the protocol. */
+/*
+ * A stub must not fault, and yet it follows pointers that may be wild. So it reads only pages that the
+ * runtime has found readable, inside an rseq section that is aborted before any of them is taken away. This
+ * file generates those tests, and the loops that copy and match text. runtime/readable.h has the protocol.
+ */
 #include "arch/x86_64/stub_state.h"
-#include "runtime/data.h"
 #include "runtime/machine.h"
 
 #define PAGE_SIZE (1 << READABLE_PAGE_SHIFT)
 #define EACH_BYTE 0x0101010101010101
 #define SLOT_FIELD(field) AT(READING, offsetof(struct thread_slot, field))
 
-void reads_begin(struct stub *stub, const struct section *section)
+void reads_begin(struct stub *stub)
 {
 	struct assembler *as = &stub->as;
 	emit_constant(as, SPARE, RUNTIME_FIELD(stub, readable.state));
 	emit(as, MOV, SPARE, AT(SPARE, 0));
 	emit_with_constant(as, 0, DO_SUB, REG(SPARE), 1);
 	emit_with_constant(as, 0, DO_CMP, REG(SPARE), UINT16_MAX);
-	emit_jump(as, IF_NOT_BELOW, section->give_up);
+	give_up_if(stub, IF_NOT_BELOW);
 
 	emit(as, IN_FS | MOV, SPARE, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
 	emit_with_constant(as, 0, DO_AND, REG(SPARE), THREAD_SLOTS - 1);
@@ -23,8 +26,8 @@ void reads_begin(struct stub *stub, const struct section *section)
 	emit(as, WIDE | ADD, READING, REG(SPARE));
 	emit(as, IN_FS | WIDE | MOV, SPARE, AT(NO_GPR, 0));
 	emit(as, WIDE | CMP, SPARE, SLOT_FIELD(owner));
-	emit_jump(as, IF_NOT_EQUAL, section->give_up);
-	emit_address_of_label(as, SPARE, section->descriptor);
+	give_up_if(stub, IF_NOT_EQUAL);
+	emit_address_of_label(as, SPARE, vec_last(&stub->sections)->descriptor);
 	emit(as, WIDE | MOV_TO, SPARE, SLOT_FIELD(section));
 }
 
@@ -42,11 +45,11 @@ static void jump_if_past_page(struct assembler *as, enum gpr address, size_t siz
 	emit_jump(as, IF_ABOVE, target);
 }
 
-void reads_guard(struct stub *stub, enum gpr address, size_t size, label give_up)
+void reads_guard(struct stub *stub, enum gpr address, size_t size)
 {
 	struct assembler *as = &stub->as;
 	if (size > 1)
-		jump_if_past_page(as, address, size, give_up);
+		jump_if_past_page(as, address, size, stub->slow.at_height[stub->height]);
 	emit(as, WIDE | MOV, SPARE, REG(address));
 	emit_shift(as, DO_SHR, SPARE, READABLE_REGION_SHIFT);
 	emit_with_constant(as, 0, DO_AND, REG(SPARE), READABLE_ENTRIES - 1);
@@ -55,11 +58,11 @@ void reads_guard(struct stub *stub, enum gpr address, size_t size, label give_up
 	emit(as, WIDE | MOV, SECOND_SPARE, REG(address));
 	emit_shift(as, DO_SHR, SECOND_SPARE, READABLE_PAGE_SHIFT);
 	emit(as, BT, SECOND_SPARE, REG(SPARE));
-	emit_jump(as, IF_NOT_BELOW, give_up);
+	give_up_if(stub, IF_NOT_BELOW);
 	emit_shift(as, DO_SHR, SPARE, 32);
 	emit_shift(as, DO_SHR, SECOND_SPARE, READABLE_REGION_SHIFT - READABLE_PAGE_SHIFT);
 	emit(as, WIDE | CMP, SPARE, REG(SECOND_SPARE));
-	emit_jump(as, IF_NOT_EQUAL, give_up);
+	give_up_if(stub, IF_NOT_EQUAL);
 	emit(as, WIDE | MOV_TO, address, SLOT_FIELD(address));
 }
 
@@ -70,7 +73,8 @@ static void advance(struct assembler *as, struct text_read text, int32_t size)
 	emit_with_constant(as, WIDE, DO_SUB, REG(text.length), size);
 }
 
-/* Copies eight bytes. If one is a NUL, jumps with the lowest bit of SPARE that is set lying in the first. */
+/* Copies eight bytes. If any is a NUL it jumps, and the lowest set bit of SPARE then lies in the first NUL.
+ */
 static void copy_word(struct assembler *as, struct text_read text, label has_end)
 {
 	emit(as, WIDE | MOV, SPARE, AT(text.address, 0));
@@ -94,7 +98,7 @@ static void copy_byte(struct assembler *as, struct text_read text, label is_end)
 	advance(as, text, 1);
 }
 
-void reads_copy_text(struct stub *stub, struct text_read text, label give_up)
+void reads_copy_text(struct stub *stub, struct text_read text)
 {
 	struct assembler *as = &stub->as;
 	label new_page = label_new(as);
@@ -104,9 +108,11 @@ void reads_copy_text(struct stub *stub, struct text_read text, label give_up)
 	label word_has_end = label_new(as);
 	label ran_out = label_new(as);
 	label end = label_new(as);
+	label give_up = stub->slow.at_height[stub->height];
 	bool is_counted = text.op->flags & OP_COUNTED;
 
-	/* The top bit says that the limit ends the text, and not its own length. */
+	/* Where the limit is less than the text's length, it takes its place, with the top bit set to say so.
+	 */
 	emit_constant(as, SPARE, (uint64_t)text.op->value | (uint64_t)1 << 63);
 	emit_with_constant(as, WIDE, DO_CMP, REG(text.length), (int32_t)text.op->value);
 	emit(as, WIDE | CMOVCC | IF_ABOVE, text.length, REG(SPARE));
@@ -114,7 +120,7 @@ void reads_copy_text(struct stub *stub, struct text_read text, label give_up)
 	emit_jump(as, IF_EQUAL, ran_out);
 	label_here(as, new_page);
 	if (!(text.op->flags & OP_TRUSTED))
-		reads_guard(stub, text.address, 1, give_up);
+		reads_guard(stub, text.address, 1);
 	label_here(as, same_page);
 	emit_with_constant(as, 0, DO_CMP, REG(text.length), 8);
 	emit_jump(as, IF_BELOW, by_byte);
@@ -133,7 +139,7 @@ void reads_copy_text(struct stub *stub, struct text_read text, label give_up)
 
 	label_here(as, ran_out);
 	emit(as, WIDE | TEST, text.length, REG(text.length));
-	emit_jump(as, IF_NEGATIVE, give_up);
+	give_up_if(stub, IF_NEGATIVE);
 	emit_jump(as, ALWAYS, end);
 	label_here(as, word_has_end);
 	emit(as, WIDE | BSF, SPARE, REG(SPARE));
@@ -143,17 +149,17 @@ void reads_copy_text(struct stub *stub, struct text_read text, label give_up)
 }
 
 /* Leaves the next byte in SPARE, or jumps where the text has ended. The pattern has no NUL. */
-static void take_byte(struct stub *stub, struct text_read text, bool is_first, label ended, label give_up)
+static void take_byte(struct stub *stub, struct text_read text, bool is_first, label ended)
 {
 	struct assembler *as = &stub->as;
 	emit_with_constant(as, WIDE, DO_SUB, REG(text.length), 1);
 	emit_jump(as, IF_BELOW, ended);
 	if (!(text.op->flags & OP_TRUSTED) && is_first) {
-		reads_guard(stub, text.address, 1, give_up);
+		reads_guard(stub, text.address, 1);
 	} else if (!(text.op->flags & OP_TRUSTED)) {
 		emit(as, UNARY, DO_TEST, REG(text.address));
 		emit_number(as, PAGE_SIZE - 1, 4);
-		emit_jump(as, IF_EQUAL, give_up);
+		give_up_if(stub, IF_EQUAL);
 	}
 	emit(as, BYTES | MOVZX_BYTE, SPARE, AT(text.address, 0));
 	emit_with_constant(as, WIDE, DO_ADD, REG(text.address), 1);
@@ -169,7 +175,7 @@ bool reads_can_match(const struct op *match)
 	return match->value <= LONGEST_COMPILED_PATTERN;
 }
 
-void reads_match(struct stub *stub, struct text_read text, label give_up)
+void reads_match(struct stub *stub, struct text_read text)
 {
 	struct assembler *as = &stub->as;
 	const uint8_t *pattern = (const uint8_t *)(text.op + 1);
@@ -179,13 +185,12 @@ void reads_match(struct stub *stub, struct text_read text, label give_up)
 	label matches = label_new(as);
 	label end = label_new(as);
 	for (size_t i = 0; i < length; i++) {
-		take_byte(stub, text, !i, differs, give_up);
+		take_byte(stub, text, !i, differs);
 		emit_with_constant(as, 0, DO_CMP, REG(SPARE), pattern[i]);
 		emit_jump(as, IF_NOT_EQUAL, differs);
 	}
-	/* Even "*" reads a byte, so that it does not match behind a bad pointer. */
-	if (!is_prefix || !length)
-		take_byte(stub, text, !length, matches, give_up);
+	/* As in the interpreter, the byte after a prefix must be readable. */
+	take_byte(stub, text, !length, matches);
 	if (!is_prefix) {
 		emit(as, TEST, SPARE, REG(SPARE));
 		emit_jump(as, text.op->flags & OP_COUNTED ? ALWAYS : IF_NOT_EQUAL, differs);

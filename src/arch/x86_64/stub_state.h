@@ -1,9 +1,9 @@
 /*
  * A stub while it is being generated.
  *
- * A register is pushed when it is first needed, so a filter that rejects pays for few. The stub ends in two
- * ladders of pops, one back to the program and one on to the runtime; a jump out enters at the present
- * height.
+ * A register is pushed when it is first needed, so a filter that rejects pays for few. The stub has two
+ * epilogues, each a run of pops: `done` returns to the program, and `slow` hands the hit to the runtime. A
+ * jump out of the body enters its epilogue at the pop that suits the present height of the stack.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "model/program.h"
 #include "runtime/data.h"
 
-/* What the registers hold. A plan's stack is in rax, rdx and r8 to r11. */
+/* What the registers hold. A program's stack is in rax, rdx and r8 to r11. */
 #define SPARE RCX
 #define RING RSI
 #define OUTPUT RDI
@@ -24,14 +24,21 @@
 
 #define SAVED_FLAGS NO_GPR
 
-/* An rseq section. */
+/* An rseq section. Nothing is pushed inside one. */
 struct section {
-	bool is_used;
 	label descriptor;
 	label start;
 	label end;
 	label give_up;
-	size_t height; /* of the stub's stack, all through it */
+	size_t height;
+};
+
+struct epilogue {
+	label at_height[GPR_COUNT + 2];
+	/* At `claim_height` it releases the call's slot in this phase. Jumps from before the claim skip that.
+	 */
+	enum call_phase phase;
+	label after_release;
 };
 
 struct stub {
@@ -39,55 +46,67 @@ struct stub {
 	const struct stub_request *request;
 	enum gpr pushed[GPR_COUNT + 1];
 	size_t height;
-	label done[GPR_COUNT + 2];
-	label slow[GPR_COUNT + 2];
-	struct section filter_section;
-	enum call_end end; /* of the call whose exit programs are being compiled */
+	struct epilogue done;
+	struct epilogue slow;
+	size_t claim_height; /* at which a slot in the table of calls was claimed, or 0 */
+	VEC(struct section) sections;
+
+	const struct hook *hook;	/* whose actions are being generated: at an exit, the opener */
+	enum call_end end;		/* at an exit, how the call ends */
+	const struct hook_action *next; /* after the present action in its list, or NULL */
+	/*
+	 * Lets a call share one reading of the clock with its event. Unless this is NULL, the next action is
+	 * an ACTION_RECORD, stub_identify() has just run, and this is to be called with the time in edx:eax.
+	 */
+	void (*use_time)(struct stub *stub);
 };
 
 #define RUNTIME_FIELD(stub, field) ((stub)->request->runtime_data + offsetof(struct runtime_data, field))
 
 #define RDTSC 0x0f, 0x31
 
-/* What a stub's body leaves for the code after its ladders. */
-struct leftovers {
-	struct section section;
-	bool has_claim; /* `section.give_up` must hand the slot back first */
-	enum call_phase phase_before_claim;
-};
-
-static inline label done(const struct stub *stub)
+/* Ends the hit here, with nothing left for the runtime to do. */
+static inline void finish_if(struct stub *stub, enum condition condition)
 {
-	return stub->done[stub->height];
+	emit_jump(&stub->as, condition, stub->done.at_height[stub->height]);
 }
 
-static inline label slow(const struct stub *stub)
+static inline void give_up_if(struct stub *stub, enum condition condition)
 {
-	return stub->slow[stub->height];
+	emit_jump(&stub->as, condition, stub->slow.at_height[stub->height]);
 }
 
 /* stub.c */
 void stub_save(struct stub *stub, enum gpr reg);
 /* Loads what the program has in `source`. */
 void stub_load_original(struct stub *stub, enum gpr to, enum gpr source);
-/* Leaves WRITER(pid, 0) in `to`, and the address of struct identity in SPARE, or jumps to `closed`. */
-void stub_pass_gate(struct stub *stub, enum gpr to, label closed);
+/* Leaves WRITER(pid, 0) in `to`, and the address of struct identity in SPARE. */
+void stub_pass_gate(struct stub *stub, enum gpr to);
+/* The same, with this thread's WRITER() in rdx. */
+void stub_identify(struct stub *stub);
+/* After either: the offset of the thread's struct rseq from the thread pointer. */
+void stub_load_rseq_offset(struct stub *stub, enum gpr to);
+/* Gives up unless the event is on. Leaves the channel's address in SPARE. */
+void stub_check_switch(struct stub *stub, struct event_binding event);
+bool stub_can_generate(const struct stub *stub, struct hook_array actions);
+void stub_generate_actions(struct stub *stub, struct hook_array actions);
 
-/* stub_steps.c */
-struct steps {
-	const struct hook *hook;
+/* stub_ops.c */
+struct stub_program {
 	struct program program;
 	struct program_facts facts;
-	bool is_compilable;  /* with no step that always needs the interpreter */
+	bool is_compilable;  /* with no op that always needs the interpreter */
 	bool has_fixed_size; /* so OUTPUT never moves */
 	bool reads_text;
 };
 
-struct steps steps_of(const struct hook *hook, struct hook_program program, size_t results);
-void steps_save_registers(struct stub *stub, const struct steps *steps);
-/* A filter's verdict ends in rax. Output goes to OUTPUT + `*written`, which is advanced. Steps that read wild
- * memory need an rseq section, reads_begin() and reads_end(). */
-void steps_compile(struct stub *stub, const struct steps *steps, label give_up, int32_t *written);
+struct stub_program stub_program(const struct stub *stub, struct hook_array ops, size_t results);
+void stub_save_for(struct stub *stub, const struct stub_program *program);
+/*
+ * A result ends in rax. Output begins `written` bytes past OUTPUT, and the same is returned for its end. Ops
+ * that read wild memory need an rseq section, reads_begin() and reads_end().
+ */
+int32_t stub_compile(struct stub *stub, const struct stub_program *program, int32_t written);
 
 /* stub_reads.c. Each may change SPARE and SECOND_SPARE. */
 #define LONGEST_COMPILED_PATTERN 64
@@ -99,33 +118,21 @@ struct text_read {
 };
 
 /* In an rseq section, before its first guard; and after its end. */
-void reads_begin(struct stub *stub, const struct section *section);
+void reads_begin(struct stub *stub);
 void reads_end(struct stub *stub);
 /* Goes on only if the bytes can be read until the section ends. */
-void reads_guard(struct stub *stub, enum gpr address, size_t size, label give_up);
-/* OP_PUT_TEXT without its NUL, at OUTPUT, which is advanced. Text that is cut is the interpreter's. */
-void reads_copy_text(struct stub *stub, struct text_read text, label give_up);
+void reads_guard(struct stub *stub, enum gpr address, size_t size);
+/* OP_PUT_TEXT without its NUL, at OUTPUT, which is advanced. It gives up on text that must be cut. */
+void reads_copy_text(struct stub *stub, struct text_read text);
 /* Whether an OP_MATCH is for one text, or for those that begin with one. */
 bool reads_can_match(const struct op *match);
-/* Leaves its verdict in `text.address`. */
-void reads_match(struct stub *stub, struct text_read text, label give_up);
+/* Leaves 1 or 0 in `text.address`. */
+void reads_match(struct stub *stub, struct text_read text);
 
-/* stub.c, for the events of calls too. */
-/* Leaves this thread's WRITER() in rdx. */
-void stub_identify(struct stub *stub, label give_up);
-void stub_check_key(struct stub *stub, enum gpr channel, const struct hook *hook,
-		    const struct hook_event *event, label off);
-void stub_run_filter(struct stub *stub, const struct steps *filter, label give_up, label rejected);
-void stub_filter_first(struct stub *stub, const struct hook *hook);
-bool stub_can_record(const struct stub *stub, const struct hook_event *event, const struct steps *record);
-void stub_save_for_event(struct stub *stub, const struct steps *record);
-/* After stub_identify(): opens the section, finds room and writes the header. Leaves the time in edx and eax.
- */
-void stub_begin_event(struct stub *stub, const struct hook *hook, const struct hook_event *event,
-		      struct section *section);
-void stub_end_event(struct stub *stub, const struct steps *record, const struct section *section);
-
-/* stub_calls.c */
-/* The body for any hook that follows calls. */
-void calls_generate(struct stub *stub, const struct hook *hook, struct leftovers *left);
+/* stub_calls.c: generators, for the table in stub.c. */
+void generate_arrive(struct stub *stub, const void *operands);
+bool can_open_call(const struct stub *stub, const void *operands);
+void generate_open_call(struct stub *stub, const void *operands);
+void generate_return(struct stub *stub, const void *operands);
+void generate_jump(struct stub *stub, const void *operands);
 void calls_release_slot(struct stub *stub, enum call_phase phase);

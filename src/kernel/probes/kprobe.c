@@ -31,7 +31,7 @@ static struct error *add_line(struct definer *definer, const struct plan *plan, 
 	struct line_order order = {
 		plan, site, .line.kind = role == ROLE_RETURN ? KERNEL_RETURN_PROBE : KERNEL_PROBE,
 		.address = role == ROLE_RETURN ? site->function : site->address,
-		.recipe = { role, .is_paired = site_is_paired(plan, site), .function = site->function }
+		.recipe = { role, .is_paired = site_is_paired(site), .function = site->function }
 	};
 	TRY(error_prefix(kernel_name_code(definer->dialect.context, plan->objects[0], order.address,
 					  &definer->definitions->arena, &order.line.place),
@@ -42,9 +42,10 @@ static struct error *add_line(struct definer *definer, const struct plan *plan, 
 static struct error *add_plan(struct definer *definer, const struct plan *plan)
 {
 	for (const struct plan_site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
-		if (plan->kind == PLAN_POINT || site_is_paired(plan, site))
-			TRY(add_line(definer, plan, site, plan->kind == PLAN_POINT ? ROLE_POINT : ROLE_OPEN));
-		if (plan->kind == PLAN_CALL)
+		bool opens_call = plan_site_call(site);
+		if (!opens_call || site_is_paired(site))
+			TRY(add_line(definer, plan, site, opens_call ? ROLE_OPEN : ROLE_POINT));
+		if (opens_call)
 			TRY(add_line(definer, plan, site, ROLE_RETURN));
 	}
 	return NULL;

@@ -45,11 +45,19 @@ static bool has_step(struct program program, enum op_code code)
 	return false;
 }
 
-bool site_is_paired(const struct plan *plan, const struct plan_site *site)
+struct program site_values(const struct plan_site *site)
 {
-	return plan->kind == PLAN_CALL &&
-	       (plan->event || site->filter.count || site->record.count || site->kept_count ||
-		has_step(site->exit_record, OP_DURATION) || has_step(site->exit_filter, OP_DURATION));
+	const struct plan_call *call = plan_site_call(site);
+	return (call && call->at_entry.count ? call->at_entry : site->actions).items->values;
+}
+
+bool site_is_paired(const struct plan_site *site)
+{
+	const struct plan_call *call = plan_site_call(site);
+	return call &&
+	       (call->at_entry.count || site->actions.filter.count || site_values(site).count ||
+		call->kept_count || has_step(call->at_end[CALL_RETURNED].items->values, OP_DURATION) ||
+		has_step(call->at_end[CALL_RETURNED].filter, OP_DURATION));
 }
 
 /* Fills in the programs of the recipe's role, and gives its event. */
@@ -58,9 +66,10 @@ static const struct event_description *choose_programs(const struct line_order *
 {
 	const struct plan_site *site = order->site;
 	bool is_entry = recipe->role == ROLE_POINT || recipe->role == ROLE_OPEN;
+	const struct plan_call *call = plan_site_call(site);
 	scoped_vec op_list ops = { 0 };
-	if (is_entry)
-		ops_append(&ops, site->frame);
+	if (is_entry && call)
+		ops_append(&ops, call->frame);
 	else if (recipe->is_paired)
 		ops_add(&ops, OP_REGISTER, .index = abi_stack.pointer);
 	recipe->frame = ops_finish(&ops, arena);
@@ -69,16 +78,18 @@ static const struct event_description *choose_programs(const struct line_order *
 		recipe->caller = ops_finish(&ops, arena);
 	}
 	if (is_entry || (recipe->is_entered_here && recipe->function == site->function)) {
-		recipe->filter = site->filter;
-		recipe->record = site->record;
-		for (size_t i = 0; i < site->kept_count; i++)
-			recipe->kept[i] = site->kept[i];
+		recipe->filter = site->actions.filter;
+		recipe->record = site_values(site);
+		if (call)
+			memcpy(recipe->kept, call->kept, sizeof(recipe->kept));
 	}
 	if (recipe->role != ROLE_RETURN && recipe->role != ROLE_LEAVE)
-		return is_entry ? order->plan->event : NULL;
-	recipe->exit_filter = site->exit_filter;
-	recipe->exit_record = recipe->role == ROLE_RETURN ? site->exit_record : site->early_record;
-	return recipe->role == ROLE_RETURN ? order->plan->exit_event : order->plan->early_event;
+		return is_entry ? order->plan->events[EVENT_AT_SITE] : NULL;
+	const struct action_list *exit =
+		&call->at_end[recipe->role == ROLE_RETURN ? CALL_RETURNED : CALL_TAIL_CALLED];
+	recipe->exit_filter = exit->filter;
+	recipe->exit_record = exit->items->values;
+	return order->plan->events[exit->items->event];
 }
 
 static struct error *lower_recipe(struct fetches *fetches, struct kernel_recipe *recipe,

@@ -17,8 +17,13 @@ struct definer {
 void definer_vet_values(struct definer *definer);
 void definer_remark(struct definer *definer, const char *format, ...) PRINTF_LIKE(2);
 
+/*
+ * What the site itself reads: the fields of its event, or what its call carries to the exit. Probes in the
+ * kernel take plans whose lists have one action each, to record or to open a call.
+ */
+struct program site_values(const struct plan_site *site);
 /* Whether an exit needs its entry. */
-bool site_is_paired(const struct plan *plan, const struct plan_site *site);
+bool site_is_paired(const struct plan_site *site);
 
 struct line_order {
 	const struct plan *plan;

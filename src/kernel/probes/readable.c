@@ -164,18 +164,18 @@ static size_t read_record(struct reader *reader, struct program program, const s
 const char *readable_fetches(const struct dialect *dialect, const struct line_order *order,
 			     struct arena *arena)
 {
-	const struct plan *plan = order->plan;
-	const struct event_description *event = plan->event ?: plan->exit_event;
+	const struct event_description *at_return = order->plan->events[EVENT_AT_RETURN];
+	const struct event_description *event = order->plan->events[EVENT_AT_SITE] ?: at_return;
 	struct reader reader = { .dialect = dialect };
-	size_t carried = read_record(&reader, order->site->record, event->fields, event->field_count);
+	size_t carried = read_record(&reader, site_values(order->site), event->fields, event->field_count);
 	if (order->recipe.role != ROLE_POINT && order->recipe.role != ROLE_OPEN) {
 		reader.line.size = 0;
 		map_deinit(&reader.names);
 	}
-	carried = plan->event ? 0 : carried;
+	carried = event == at_return ? carried : 0;
 	if (order->recipe.role == ROLE_RETURN)
-		read_record(&reader, order->site->exit_record, plan->exit_event->fields + carried,
-			    plan->exit_event->field_count - carried);
+		read_record(&reader, plan_site_call(order->site)->at_end[CALL_RETURNED].items->values,
+			    at_return->fields + carried, at_return->field_count - carried);
 	const char *text = arena_strdup(arena, buffer_text(&reader.line));
 	buffer_deinit(&reader.line);
 	map_deinit(&reader.names);

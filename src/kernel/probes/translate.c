@@ -124,9 +124,10 @@ static enum kernel_verdict open_call(struct translation *translation)
 	if (way) {
 		key.is_rejected = verdict != KERNEL_WRITTEN;
 		key.target = recipe->role == ROLE_OPEN ? recipe->target : 0;
-		key.carried_size =
-			translation->line->plan->event || key.is_rejected ? 0 : translation->output.size;
-		for (size_t i = 0; i < recipe->site->kept_count; i++)
+		key.carried_size = translation->line->plan->events[EVENT_AT_SITE] || key.is_rejected
+					   ? 0
+					   : translation->output.size;
+		for (size_t i = 0; i < plan_site_call(recipe->site)->kept_count; i++)
 			key.kept.statuses[i] = compute(translation, recipe->kept[i], &key.kept.values[i]);
 		*way = xresize(*way, 1, sizeof(key) + key.carried_size);
 		**way = key;
@@ -204,7 +205,7 @@ static enum kernel_verdict tally(struct kernel_definitions *definitions,
 		return KERNEL_LOST;
 	/* An entry that writes no event of its own is counted by its exit. */
 	definitions->calls->has_forgotten = true;
-	return definition->plan->event ? KERNEL_LOST : KERNEL_SKIPPED;
+	return definition->plan->events[EVENT_AT_SITE] ? KERNEL_LOST : KERNEL_SKIPPED;
 }
 
 enum kernel_verdict kernel_translate(struct kernel_definitions *definitions, size_t line,

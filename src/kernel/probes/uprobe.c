@@ -165,7 +165,7 @@ static struct error *add_function(struct definer *definer, const struct line_ord
 			continue;
 		}
 		if (recipe.is_entered_here) {
-			needs_entry = entry.role == ROLE_OPEN && plan->event;
+			needs_entry = entry.role == ROLE_OPEN && plan->events[EVENT_AT_SITE];
 			entry = (struct kernel_recipe){ .role = ROLE_POINT, .is_paired = true };
 		}
 		TRY(add_line(definer, plan, call->site, exit->address, recipe));
@@ -179,8 +179,7 @@ static struct error *add_call(struct definer *definer, const struct plan *plan, 
 {
 	struct chain chain = { 0 };
 	TRY(find_chain(plan->objects[0], site->function, &chain));
-	struct line_order call = { plan, site,
-				   .recipe.is_paired = site_is_paired(plan, site) || chain.leaves };
+	struct line_order call = { plan, site, .recipe.is_paired = site_is_paired(site) || chain.leaves };
 	for (size_t i = 0; i < chain.count; i++)
 		TRY(add_function(definer, &call, &chain, chain.functions[i],
 				 i ? chain.functions[i]->entry : site->address));
@@ -208,9 +207,9 @@ static struct error *add_plan(struct definer *definer, const struct plan *plan)
 {
 	for (const struct plan_site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
 		remark_on_loop(definer, plan, site);
-		TRY(plan->kind == PLAN_CALL ? add_call(definer, plan, site)
-					    : add_line(definer, plan, site, site->address,
-						       (struct kernel_recipe){ .role = ROLE_POINT }));
+		TRY(plan_site_call(site) ? add_call(definer, plan, site)
+					 : add_line(definer, plan, site, site->address,
+						    (struct kernel_recipe){ .role = ROLE_POINT }));
 	}
 	return NULL;
 }

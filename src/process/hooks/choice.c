@@ -110,7 +110,7 @@ static void add_jump(struct hook_set *hooks, struct watched *function, const str
 	struct module_hooks *own = function->hooks;
 	struct hook_spec spec = { .address = exit->address,
 				  .moment = moment_of(exit),
-				  .kind = HOOK_JUMP,
+				  .kind = ACTION_JUMP,
 				  .must_move = code_exit_must_move(exit),
 				  .function = function,
 				  .exit = exit };
@@ -131,7 +131,7 @@ static void add_arrival(struct watched *function)
 {
 	hooks_add(function->hooks, (struct hook_spec){ .address = function->entry,
 						       .moment = STUB_ON_ENTRY,
-						       .kind = HOOK_ARRIVE });
+						       .kind = ACTION_ARRIVE });
 	add_loops(function);
 }
 
@@ -165,7 +165,7 @@ static void add_exits(struct hook_set *hooks, struct watched *function)
 		if (exit->kind == EXIT_RETURN)
 			hooks_add(own, (struct hook_spec){ .address = exit->address,
 							   .moment = moment_of(exit),
-							   .kind = HOOK_RETURN,
+							   .kind = ACTION_RETURN,
 							   .must_move = code_exit_must_move(exit),
 							   .function = function });
 		else if (exit->kind != EXIT_LOOP)
@@ -181,7 +181,7 @@ static const char *check_placement(struct hook_set *hooks, const struct placemen
 	for (const struct plan_site *site = plan->sites; !refusal && site < plan->sites + plan->site_count;
 	     site++) {
 		refusal = refusal_at(own, site->after ?: site->address);
-		if (!refusal && plan->kind == PLAN_CALL)
+		if (!refusal && plan_site_call(site))
 			refusal = function_at(hooks, own, site->function)->refusal;
 		else if (!refusal && site->is_entry)
 			refusal = refusal_of_loops(hooks, function_at(hooks, own, site->address));
@@ -194,12 +194,12 @@ static void add_site(struct hook_set *hooks, const struct placement *placement, 
 	struct module_hooks *own = hooks_of(hooks, placement->module);
 	struct hook_spec spec = { .address = site->after ?: site->address,
 				  .moment = site->after ? STUB_AFTER : STUB_BEFORE,
-				  .kind = HOOK_POINT,
+				  .kind = ACTION_RECORD,
 				  .must_move = site->after,
 				  .placement = placement,
 				  .site = site };
-	if (placement->bound->plan->kind == PLAN_CALL) {
-		spec.kind = HOOK_OPEN;
+	if (plan_site_call(site)) {
+		spec.kind = ACTION_OPEN_CALL;
 		spec.function = function_at(hooks, own, site->function);
 		spec.moment = site->address == site->function ? STUB_ON_ENTRY : STUB_BEFORE;
 		watch(hooks, spec.function);
@@ -234,7 +234,7 @@ static void tidy(struct module_hooks *own)
 		struct hook_spec *last = kept ? &own->list.items[kept - 1] : NULL;
 		bool same_place = last && last->address == spec->address && last->moment == spec->moment &&
 				  last->is_loop == spec->is_loop;
-		if (same_place && last->kind == HOOK_ARRIVE && spec->kind == HOOK_OPEN) {
+		if (same_place && last->kind == ACTION_ARRIVE && spec->kind == ACTION_OPEN_CALL) {
 			*last = *spec;
 			last->arrives = true;
 		} else if (!same_place || last->kind != spec->kind || spec->placement) {
@@ -252,7 +252,7 @@ static void tidy(struct module_hooks *own)
 		vec_last(&own->sites)->needs_write |= spec->moment == STUB_INSTEAD ||
 						      spec->moment == STUB_AROUND ||
 						      (spec->site && spec->site->semaphore);
-		if (spec->kind == HOOK_OPEN && !spec->is_loop) {
+		if (spec->kind == ACTION_OPEN_CALL && !spec->is_loop) {
 			spec->function->opener = spec;
 			spec->function->opener_count++;
 		}
@@ -345,7 +345,7 @@ static void expect_sites(struct module_hooks *own, const placement_list *placeme
 	scoped_vec VEC(uint64_t) addresses = { 0 };
 	vec_for_each(placement, placements) {
 		const struct plan *plan = placement->bound->plan;
-		if (placement->module != own->module || (plan->kind == PLAN_CALL) != on_calls)
+		if (placement->module != own->module || (plan_site_call(plan->sites) != NULL) != on_calls)
 			continue;
 		for (size_t i = 0; i < plan->site_count; i++)
 			vec_push(&addresses, plan->sites[i].address);

@@ -30,18 +30,19 @@ struct watched {
 struct hook_spec {
 	uint64_t address;
 	enum stub_moment moment;
-	enum hook_kind kind;
+	/* Its action. At a probe's site: ACTION_OPEN_CALL if the site opens one, and else ACTION_RECORD. */
+	enum action_kind kind;
 	bool is_loop; /* no hook: the branch is led past the hooks at `argument` */
 	bool must_move;
-	bool arrives;
+	bool arrives; /* it has taken over the ACTION_ARRIVE at its address, which saves a stub */
 	size_t order;
-	const struct placement *placement; /* HOOK_POINT and HOOK_OPEN */
+	const struct placement *placement; /* NULL unless it is a probe's site */
 	const struct plan_site *site;
 	struct watched *function;
 	const struct code_exit *exit;
-	uint64_t followed; /* run-time addresses, as in struct hook */
+	uint64_t followed; /* run-time addresses, as in struct hook_jump */
 	uint64_t unbound;
-	uint64_t argument; /* or a system call's number, the loader's state, or an enum lookup_function */
+	uint64_t argument; /* or the action's operand, or an enum lookup_function */
 };
 
 struct module_hooks {

@@ -35,6 +35,14 @@ static struct placed_hook placed(const struct installer *installer, const struct
 				     installer->hook_addresses[index] };
 }
 
+static struct error *declare_events(struct ledger *ledger, struct bound_plan *bound)
+{
+	TRY(bound_plan_declare(bound));
+	for (size_t i = 0; i < PLAN_EVENT_COUNT; i++)
+		ledger->highest_event_id = MAX(ledger->highest_event_id, bound->events[i].id);
+	return NULL;
+}
+
 static struct error *put_hooks(struct installer *installer)
 {
 	const struct module_hooks *own = installer->own;
@@ -42,13 +50,11 @@ static struct error *put_hooks(struct installer *installer)
 		const struct hook_spec *spec = &own->list.items[i];
 		if (spec->is_loop || spec->moment == STUB_AROUND)
 			continue;
-		if (spec->kind == HOOK_OPEN)
+		if (spec->kind == ACTION_OPEN_CALL)
 			map_put(&installer->set->openings, own->module->bias + spec->address, true);
 		if (spec->placement)
-			TRY(bound_plan_declare(spec->placement->bound));
+			TRY(declare_events(&installer->update->target.ledger, spec->placement->bound));
 		TRY(hook_serialize(installer->update, own->module, spec, &installer->hooks[i].code));
-		if (spec->placement)
-			ledger_note_events(&installer->update->target, placed(installer, spec).hook);
 		TRY(code_store_put(installer->store, &installer->update->target, installer->reach,
 				   &installer->hooks[i], &installer->hook_addresses[i]));
 	}
@@ -66,7 +72,7 @@ static struct error *put_stub(struct installer *installer, const struct hook_spe
 		.clock_is_counter = options->clock.is_counter,
 		.interprets = options->interprets,
 	};
-	if ((spec->kind == HOOK_RETURN || spec->kind == HOOK_JUMP) && spec->function->opener_count == 1)
+	if ((spec->kind == ACTION_RETURN || spec->kind == ACTION_JUMP) && spec->function->opener_count == 1)
 		request.opener = placed(installer, spec->function->opener);
 	scoped(fragment_deinit) struct fragment stub = { 0 };
 	stub_generate(&request, &stub);

@@ -96,10 +96,10 @@ static const struct event_description *event_with_address(const struct placement
 {
 	for (; first != end; first++) {
 		const struct plan *plan = first->bound->plan;
-		if (event_description_has_address(plan->event))
-			return plan->event;
-		if (event_description_has_address(plan->exit_event))
-			return plan->exit_event;
+		for (size_t i = 0; i < PLAN_EVENT_COUNT; i++) {
+			if (event_description_has_address(plan->events[i]))
+				return plan->events[i];
+		}
 	}
 	return NULL;
 }

@@ -247,11 +247,9 @@ struct error *bound_plan_declare(struct bound_plan *bound)
 	struct probe_rule *rule = bound->rule;
 	if (bound->is_declared && bound->generation == rule->generation)
 		return NULL;
-	if (plan->event)
-		TRY(rule->declare(rule, plan->event, &bound->event));
-	if (plan->kind == PLAN_CALL) {
-		TRY(rule->declare(rule, plan->exit_event, &bound->exit_event));
-		TRY(rule->declare(rule, plan->early_event, &bound->early_event));
+	for (size_t i = 0; i < PLAN_EVENT_COUNT; i++) {
+		if (plan->events[i])
+			TRY(rule->declare(rule, plan->events[i], &bound->events[i]));
 	}
 	bound->is_declared = true;
 	bound->generation = rule->generation;

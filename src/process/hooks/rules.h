@@ -11,9 +11,7 @@ struct bound_plan {
 	bool was_refused; /* the last time that it was placed */
 	bool is_declared;
 	uint32_t generation; /* of the rule, when it was */
-	struct event_binding event;
-	struct event_binding exit_event;
-	struct event_binding early_event;
+	struct event_binding events[PLAN_EVENT_COUNT];
 };
 
 struct resolution {

@@ -4,29 +4,41 @@
 
 #include "process/inject/injection.h"
 
+typedef VEC(struct hook_action) action_vec;
+
 struct builder {
 	const struct update *update;
 	const struct module *module;
-	const struct plan *plan; /* NULL where OP_ADDRESS can only mean the module */
+	const struct hook_spec *spec;
 	struct buffer *bytes;
+	uint32_t carried_size; /* the most that OP_PUT_CARRIED writes */
 };
 
-static struct hook_program add_array(struct builder *builder, const void *items, size_t count, size_t size)
+static struct hook_array add_array(struct builder *builder, const void *items, size_t count, size_t size)
 {
-	struct hook_program array = { (uint32_t)builder->bytes->size, (uint32_t)count };
+	buffer_align(builder->bytes, sizeof(uint64_t));
+	struct hook_array array = { (uint32_t)builder->bytes->size, (uint32_t)count };
 	buffer_append(builder->bytes, items, count * size);
 	return array;
 }
 
-static struct hook_program add_program(struct builder *builder, struct program program)
+static void add_action(struct builder *builder, action_vec *actions, enum action_kind kind,
+		       const void *operands, size_t size)
 {
-	struct hook_program added = add_array(builder, program.ops, program.count, sizeof(struct op));
+	vec_push(actions, (struct hook_action){ kind, add_array(builder, operands, 1, size).offset });
+}
+
+/* Makes each OP_ADDRESS a constant. Only a plan's can refer to another module. */
+static struct hook_array add_program(struct builder *builder, struct program program)
+{
+	struct hook_array added = add_array(builder, program.ops, program.count, sizeof(struct op));
 	struct op *ops = (struct op *)(builder->bytes->bytes + added.offset);
 	for (struct op *op = ops; op < ops + program.count; op += op_length(op)) {
 		if (op->code != OP_ADDRESS)
 			continue;
 		const struct module *module =
-			op->index ? modules_with(&builder->update->modules, builder->plan->objects[op->index])
+			op->index ? modules_with(&builder->update->modules,
+						 builder->spec->placement->bound->plan->objects[op->index])
 				  : builder->module;
 		*op = (struct op){ .code = OP_CONSTANT,
 				   .value = (int64_t)((uint64_t)op->value + module->bias) };
@@ -34,115 +46,144 @@ static struct hook_program add_program(struct builder *builder, struct program p
 	return added;
 }
 
-static struct hook_program add_filter(struct builder *builder, uint32_t only_pid, struct program filter)
+static void add_filter(struct builder *builder, action_vec *actions, struct program filter)
 {
-	if (!only_pid)
-		return add_program(builder, filter);
-	scoped_vec op_list ops = { 0 };
-	ops_add(&ops, OP_CONTEXT, .index = CONTEXT_PID);
-	ops_add(&ops, OP_CONSTANT, .value = only_pid);
-	ops_add(&ops, OP_COMPARE, .index = OUTCOME_EQUAL);
-	if (filter.count) {
-		ops_add(&ops, OP_PICK);
-		size_t rejected = ops_open(&ops, OP_SKIP_IF_ZERO);
-		ops_add(&ops, OP_DROP);
-		ops_append(&ops, filter);
-		ops_close(&ops, rejected);
-	}
-	return add_program(builder, (struct program){ ops.items, ops.count });
+	struct hook_array ops = add_program(builder, filter);
+	if (ops.count)
+		add_action(builder, actions, ACTION_FILTER, &ops, sizeof(ops));
 }
 
-/* The context's steps and the record's lie one after the other, and so are one program. */
-static struct error *add_event(struct builder *builder, struct event_binding binding, struct program context,
-			       struct program record, uint32_t carried_size, struct hook_event *event)
+/* The context's ops and the fields' lie one after the other, and so are one program. */
+static struct error *add_values(struct builder *builder, struct program context, struct program fields,
+				struct hook_values *values)
 {
 	struct program_facts facts;
-	*event = (struct hook_event){ binding.id, binding.key, 0,
-				      add_program(builder, binding.key ? context : (struct program){ 0 }) };
-	event->record.count += add_program(builder, record).count;
-	struct program whole = { (const struct op *)(builder->bytes->bytes + event->record.offset),
-				 event->record.count };
+	values->ops = add_program(builder, context);
+	values->ops.count += add_program(builder, fields).count;
+	struct program whole = { (const struct op *)(builder->bytes->bytes + values->ops.offset),
+				 values->ops.count };
 	TRY(program_check(whole, 0, &facts));
-	event->max_size = (uint32_t)facts.output_size;
+	values->max_size = (uint32_t)facts.output_size;
 	for (const struct op *op = whole.ops; op < whole.ops + whole.count; op += op_length(op))
-		event->max_size += op->code == OP_PUT_CARRIED ? carried_size : 0;
-	if (event->max_size > EVENT_SIZE_LIMIT)
+		values->max_size += op->code == OP_PUT_CARRIED ? builder->carried_size : 0;
+	if (values->max_size > EVENT_SIZE_LIMIT)
 		return error_new(
 			ERROR_USAGE,
 			"an event could take %u bytes, and the limit is %d; fetch fewer or smaller values",
-			event->max_size, EVENT_SIZE_LIMIT);
+			values->max_size, EVENT_SIZE_LIMIT);
 	return NULL;
 }
 
-static struct error *describe_probe(struct builder *builder, const struct hook_spec *spec, struct hook *hook)
+static struct error *add_record(struct builder *builder, action_vec *actions,
+				const struct plan_action *action)
 {
+	const struct bound_plan *bound = builder->spec->placement->bound;
+	struct hook_record record = { .event = bound->events[action->event] };
+	TRY(add_values(builder, bound->rule->context, action->values, &record.fields));
+	add_action(builder, actions, ACTION_RECORD, &record, sizeof(record));
+	return NULL;
+}
+
+static struct error *add_list(struct builder *builder, action_vec *actions, const struct action_list *list);
+
+static struct error *add_inner_list(struct builder *builder, const struct action_list *list,
+				    struct hook_array *added)
+{
+	scoped_vec action_vec actions = { 0 };
+	TRY(add_list(builder, &actions, list));
+	*added = add_array(builder, actions.items, actions.count, sizeof(*actions.items));
+	return NULL;
+}
+
+static struct error *add_call(struct builder *builder, action_vec *actions, const struct plan_action *action)
+{
+	const struct plan_call *planned = action->call;
+	const struct plan_site *site = builder->spec->site;
+	struct hook_call call = { site->address != site->function,
+				  .frame = add_program(builder, planned->frame) };
+	struct hook_array kept[OP_KEPT_LIMIT];
+	for (size_t i = 0; i < planned->kept_count; i++)
+		kept[i] = add_program(builder, planned->kept[i]);
+	call.kept = add_array(builder, kept, planned->kept_count, sizeof(*kept));
+	TRY(add_values(builder, (struct program){ 0 }, action->values, &call.carried));
+	builder->carried_size = call.carried.max_size;
+	TRY(add_inner_list(builder, &planned->at_entry, &call.at_entry));
+	for (size_t end = 0; end < CALL_END_COUNT; end++) {
+		/* Usually the early ends share one list. */
+		if (end &&
+		    !memcmp(&planned->at_end[end], &planned->at_end[end - 1], sizeof(struct action_list)))
+			call.at_end[end] = call.at_end[end - 1];
+		else
+			TRY(add_inner_list(builder, &planned->at_end[end], &call.at_end[end]));
+	}
+	add_action(builder, actions, ACTION_OPEN_CALL, &call, sizeof(call));
+	return NULL;
+}
+
+static struct error *add_list(struct builder *builder, action_vec *actions, const struct action_list *list)
+{
+	add_filter(builder, actions, list->filter);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct plan_action *action = &list->items[i];
+		TRY(action->kind == ACTION_OPEN_CALL ? add_call(builder, actions, action)
+						     : add_record(builder, actions, action));
+	}
+	return NULL;
+}
+
+static struct error *add_probe(struct builder *builder, action_vec *actions, struct hook *hook)
+{
+	const struct hook_spec *spec = builder->spec;
+	const struct applied_rule *applied = spec->placement->applied;
 	const struct bound_plan *bound = spec->placement->bound;
-	const struct probe_rule *rule = bound->rule;
-	const struct plan_site *site = spec->site;
-	builder->plan = bound->plan;
-	hook->site = builder->module->bias + site->address;
-	hook->channel = shared_range_address(&builder->update->target, spec->placement->applied->buffers);
-	hook->geometry = rule->geometry;
-	hook->loss_counter = rule->loss_counter;
-	hook->filter = add_filter(builder, spec->placement->applied->only_pid, site->filter);
-	TRY(add_event(builder, bound->event, rule->context, site->record, 0, &hook->event));
-	if (spec->kind == HOOK_POINT)
-		return NULL;
-
-	uint32_t carried_size = hook->event.key ? 0 : hook->event.max_size;
-	hook->arrives = spec->arrives;
-	hook->is_inside = site->address != site->function;
-	hook->reports_unwound = bound->plan->reports_unwound;
-	hook->frame = add_program(builder, site->frame);
-	hook->exit_filter = add_program(builder, site->exit_filter);
-	TRY(add_event(builder, bound->exit_event, rule->context, site->exit_record, carried_size,
-		      &hook->exit_event));
-	TRY(add_event(builder, bound->early_event, rule->context, site->early_record, carried_size,
-		      &hook->early_event));
-	struct hook_program kept[OP_KEPT_LIMIT];
-	for (size_t i = 0; i < site->kept_count; i++)
-		kept[i] = add_program(builder, site->kept[i]);
-	hook->kept = add_array(builder, kept, site->kept_count, sizeof(*kept));
-	return NULL;
+	const struct op is_only_pid[] = { { OP_CONTEXT, .index = CONTEXT_PID },
+					  { OP_CONSTANT, .value = applied->only_pid },
+					  { OP_COMPARE, .index = OUTCOME_EQUAL } };
+	hook->site = builder->module->bias + spec->site->address;
+	hook->channel = shared_range_address(&builder->update->target, applied->buffers);
+	hook->geometry = bound->rule->geometry;
+	hook->loss_counter = bound->rule->loss_counter;
+	hook->event = bound->events[bound->plan->events[EVENT_AT_RETURN] ? EVENT_AT_RETURN : EVENT_AT_SITE];
+	if (spec->arrives)
+		add_action(builder, actions, ACTION_ARRIVE, NULL, 0);
+	if (applied->only_pid)
+		add_filter(builder, actions, (struct program){ is_only_pid, COUNT_OF(is_only_pid) });
+	return add_list(builder, actions, &spec->site->actions);
 }
 
-static void describe_jump(struct builder *builder, const struct hook_spec *spec, struct hook *hook)
+static void add_jump(struct builder *builder, action_vec *actions)
 {
+	const struct hook_spec *spec = builder->spec;
 	const struct code_function *function = spec->function->code;
 	uint64_t bias = builder->module->bias;
-	hook->followed = spec->followed;
-	hook->unbound = spec->unbound;
+	struct hook_jump jump = { .followed = spec->followed, .unbound = spec->unbound };
 	if (spec->exit->kind != EXIT_JUMP)
-		hook->destination = add_program(builder, spec->exit->destination);
-	hook->own_parts.offset = (uint32_t)builder->bytes->size;
+		jump.destination = add_program(builder, spec->exit->destination);
+	jump.own_parts = add_array(builder, NULL, 0, 0);
 	for (size_t i = 0; spec->exit->kind == EXIT_INDIRECT && i < function->part_count; i++) {
 		/* A jump to the function's own first instruction is a new call. */
 		struct code_range part = function->parts[i];
 		struct hook_range range = { bias + part.start + (part.start == function->entry),
 					    bias + part.end };
-		hook->own_parts.count += add_array(builder, &range, 1, sizeof(range)).count;
+		jump.own_parts.count += add_array(builder, &range, 1, sizeof(range)).count;
 	}
+	add_action(builder, actions, ACTION_JUMP, &jump, sizeof(jump));
 }
 
 struct error *hook_serialize(const struct update *update, const struct module *module,
 			     const struct hook_spec *spec, struct buffer *bytes)
 {
-	struct builder builder = { update, module, NULL, bytes };
-	struct hook hook;
-	memset(&hook, 0, sizeof(hook)); /* its padding is hashed too */
+	struct builder builder = { update, module, spec, bytes, 0 };
+	struct hook hook = { .site = module->bias + spec->address };
+	scoped_vec action_vec actions = { 0 };
 	buffer_append(bytes, &hook, sizeof(hook));
-	hook.kind = spec->kind;
-	hook.site = module->bias + spec->address;
 	if (spec->placement)
-		TRY(describe_probe(&builder, spec, &hook));
-	else if (spec->kind == HOOK_JUMP)
-		describe_jump(&builder, spec, &hook);
-	else if (spec->kind == HOOK_LOADER)
-		hook.loader_state = spec->argument;
-	else if (spec->kind == HOOK_MEMORY_CALL)
-		hook.is_in_loader = module->is_loader;
+		TRY(add_probe(&builder, &actions, &hook));
+	else if (spec->kind == ACTION_JUMP)
+		add_jump(&builder, &actions);
 	else
-		hook.system_call = (int64_t)spec->argument;
+		add_action(&builder, &actions, spec->kind, &spec->argument, sizeof(spec->argument));
+	hook.actions = add_array(&builder, actions.items, actions.count, sizeof(*actions.items));
 	memcpy(bytes->bytes, &hook, sizeof(hook));
 	return NULL;
 }

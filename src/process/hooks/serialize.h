@@ -1,5 +1,4 @@
-/* Writes out a wanted hook as the runtime reads it: a struct hook and its programs, with run-time addresses.
- */
+/* Writes out a hook as the runtime reads it (runtime/hook.h), with run-time addresses. */
 #pragma once
 
 #include "process/hooks/hook_set.h"

@@ -45,10 +45,10 @@ static void add_system_call(struct hook_set *hooks, struct module_hooks *own, co
 	int64_t number = call->number;
 	struct hook_spec before = { .address = call->address,
 				    .moment = STUB_BEFORE,
-				    .kind = HOOK_SYSTEM_CALL };
+				    .kind = ACTION_SYSTEM_CALL };
 	struct hook_spec after = { .address = call->next,
 				   .moment = STUB_BEFORE,
-				   .kind = HOOK_AFTER_SYSTEM_CALL,
+				   .kind = ACTION_AFTER_SYSTEM_CALL,
 				   .argument = (uint64_t)number };
 	if (is_of_interest(own->module, number) && !hooks_add(own, before)) {
 		hooks->misses_clones |= is_clone(number);
@@ -76,7 +76,7 @@ static bool add_request_hook(struct module_hooks *own, uint64_t address, uint64_
 	       !error_drop(code_check_instruction(own->code, address)) &&
 	       hooks_add(own, (struct hook_spec){ .address = address,
 						  .moment = STUB_BEFORE,
-						  .kind = HOOK_LOADER,
+						  .kind = ACTION_LOADER,
 						  .argument = state });
 }
 
@@ -172,7 +172,8 @@ static bool add_memory_hooks(struct module_hooks *own)
 		const struct code_syscall *call = &found->calls[i];
 		struct hook_spec spec = { .address = call->address,
 					  .moment = STUB_INSTEAD,
-					  .kind = HOOK_MEMORY_CALL };
+					  .kind = ACTION_MEMORY_CALL,
+					  .argument = own->module->is_loader };
 		if (may_take_memory(own->module, call) && !hooks_add(own, spec))
 			return false;
 	}

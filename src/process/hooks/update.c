@@ -145,7 +145,7 @@ static struct error *apply(struct update *update, placement_list *placements)
 static bool any_reads_wild_memory(const placement_list *placements)
 {
 	vec_for_each(placement, placements) {
-		if (plan_reads_wild_memory(placement->bound->plan))
+		if (placement->bound->plan->reads_wild_memory)
 			return true;
 	}
 	return false;

@@ -26,13 +26,6 @@ struct error *ledger_move(struct target *target, uint64_t runtime_base)
 		   : NULL;
 }
 
-void ledger_note_events(struct target *target, const struct hook *hook)
-{
-	const uint32_t ids[] = { hook->event.id, hook->exit_event.id, hook->early_event.id };
-	for (size_t i = 0; i < COUNT_OF(ids); i++)
-		target->ledger.highest_event_id = MAX(target->ledger.highest_event_id, ids[i]);
-}
-
 struct ledger_owner ledger_self(void)
 {
 	static struct ledger_owner self;

@@ -2,13 +2,10 @@
 #pragma once
 
 #include "process/ptrace/target.h"
-#include "runtime/hook.h"
 
 struct error *ledger_save(struct target *target);
 /* Saves it beside a new home, and retires the one that it came from, if any. A thread must be held. */
 struct error *ledger_move(struct target *target, uint64_t runtime_base);
-/* Before a probe's hook is put into an arena. */
-void ledger_note_events(struct target *target, const struct hook *hook);
 struct ledger_owner ledger_self(void);
 bool ledger_is_ours(const struct target *target);
 /* Fails if a living Sonde other than this one holds the process. */

@@ -15,11 +15,6 @@ struct buffer_owner {
 	bool is_privileged; /* its program has rights of its own, which the user's other processes lack */
 };
 
-struct event_binding {
-	uint32_t id;
-	uint32_t key;
-};
-
 /* What a visit found of one rule in one process. */
 struct rule_report {
 	pid_t pid;

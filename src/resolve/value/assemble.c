@@ -7,13 +7,6 @@
 #include "resolve/elf/usdt.h"
 #include "resolve/value/draft.h"
 
-/* Which fields a program writes. */
-enum record_kind {
-	RECORD_AT_SITE,
-	RECORD_AT_EXIT,
-	RECORD_AT_EARLY_EXIT,
-};
-
 struct group {
 	VEC(struct draft *) drafts;
 	/* The first draft's fields, with the type and `can_fail` of all. */
@@ -61,9 +54,9 @@ static void add_to_group(struct group *group, struct draft *draft)
 	vec_push(&group->drafts, draft);
 }
 
-static bool is_written(const struct draft_field *field, enum record_kind kind)
+static bool is_written(const struct draft_field *field, enum plan_event kind)
 {
-	return (field->moment == MOMENT_EXIT) == (kind != RECORD_AT_SITE);
+	return (field->moment == MOMENT_EXIT) == (kind != EVENT_AT_SITE);
 }
 
 static bool starts_with(const struct draft_field *field, enum op_code code)
@@ -71,12 +64,12 @@ static bool starts_with(const struct draft_field *field, enum op_code code)
 	return field->program.count && field->program.ops[0].code == code;
 }
 
-static bool is_optional(const struct draft_field *field, enum record_kind kind)
+static bool is_optional(const struct draft_field *field, enum plan_event kind)
 {
-	return field->can_fail || (kind == RECORD_AT_EARLY_EXIT && !starts_with(field, OP_END));
+	return field->can_fail || (kind == EVENT_AT_EARLY_EXIT && !starts_with(field, OP_END));
 }
 
-static void describe_fields(const struct group *group, enum record_kind kind, struct field *fields,
+static void describe_fields(const struct group *group, enum plan_event kind, struct field *fields,
 			    size_t *count)
 {
 	vec_for_each(field, &group->fields) {
@@ -91,15 +84,15 @@ static void describe_fields(const struct group *group, enum record_kind kind, st
 
 /* What an exit carries from the entry comes first. */
 static const struct event_description *describe_event(const struct group *group, const char *name,
-						      enum record_kind kind)
+						      enum plan_event kind)
 {
 	struct event_description *event = arena_new(group->arena, struct event_description);
 	struct field *fields = arena_alloc(group->arena, group->fields.count, sizeof(*fields));
-	const char *suffix = group->shape != SHAPE_CALL ? "" : kind == RECORD_AT_SITE ? "_entry" : "_exit";
+	const char *suffix = group->shape != SHAPE_CALL ? "" : kind == EVENT_AT_SITE ? "_entry" : "_exit";
 	event->name = arena_format(group->arena, "%s%s", name, suffix);
 	event->fields = fields;
-	if (kind != RECORD_AT_SITE && group->only_exits)
-		describe_fields(group, RECORD_AT_SITE, fields, &event->field_count);
+	if (kind != EVENT_AT_SITE && group->only_exits)
+		describe_fields(group, EVENT_AT_SITE, fields, &event->field_count);
 	describe_fields(group, kind, fields, &event->field_count);
 	return event;
 }
@@ -107,17 +100,16 @@ static const struct event_description *describe_event(const struct group *group,
 static bool carries_fields(const struct group *group)
 {
 	vec_for_each(field, &group->fields) {
-		if (group->only_exits && is_written(field, RECORD_AT_SITE))
+		if (group->only_exits && is_written(field, EVENT_AT_SITE))
 			return true;
 	}
 	return false;
 }
 
-static struct program write_record(const struct group *group, const struct draft *draft,
-				   enum record_kind kind)
+static struct program write_record(const struct group *group, const struct draft *draft, enum plan_event kind)
 {
 	scoped_vec op_list ops = { 0 };
-	if (kind != RECORD_AT_SITE && carries_fields(group))
+	if (kind != EVENT_AT_SITE && carries_fields(group))
 		ops_add(&ops, OP_PUT_CARRIED);
 	for (size_t i = 0; i < draft->fields.count; i++) {
 		const struct draft_field *field = &draft->fields.items[i];
@@ -130,7 +122,7 @@ static struct program write_record(const struct group *group, const struct draft
 		size_t try = ops_open(&ops, OP_TRY);
 		if (!field->type)
 			ops_add(&ops, OP_FAIL, .index = field->status);
-		else if (kind == RECORD_AT_EARLY_EXIT && group->shape == SHAPE_RETURN &&
+		else if (kind == EVENT_AT_EARLY_EXIT && group->shape == SHAPE_RETURN &&
 			 !starts_with(field, OP_DURATION))
 			ops_add(&ops, OP_FAIL,
 				.index = VALUE_TAIL_CALL); /* memory is not yet as the call leaves it */
@@ -158,46 +150,55 @@ static void add_notes(const struct draft *draft, struct arena *arena, struct pla
 	}
 }
 
+static struct action_list list_of_one(struct arena *arena, struct program filter, struct plan_action action)
+{
+	return (struct action_list){ copied(arena, filter), arena_copy(arena, &action, 1, sizeof(action)),
+				     1 };
+}
+
+static struct action_list record_if(const struct group *group, const struct draft *draft,
+				    struct program filter, enum plan_event event)
+{
+	return list_of_one(
+		group->arena, filter,
+		(struct plan_action){ ACTION_RECORD, write_record(group, draft, event), .event = event });
+}
+
+static struct action_list open_call(const struct group *group, const struct draft *draft)
+{
+	struct plan_call *call = arena_new(group->arena, struct plan_call);
+	struct plan_action open = { ACTION_OPEN_CALL, .call = call };
+	call->frame = copied(group->arena, draft->frame);
+	call->kept_count = draft->evaluation.kept_count;
+	for (size_t i = 0; i < call->kept_count; i++)
+		call->kept[i] = copied(group->arena, draft->evaluation.kept[i]);
+	if (group->only_exits)
+		open.values = write_record(group, draft, EVENT_AT_SITE);
+	else
+		call->at_entry = record_if(group, draft, (struct program){ 0 }, EVENT_AT_SITE);
+	call->at_end[CALL_RETURNED] = record_if(group, draft, draft->filter.at_exit, EVENT_AT_RETURN);
+	call->at_end[CALL_TAIL_CALLED] = record_if(group, draft, draft->filter.at_exit, EVENT_AT_EARLY_EXIT);
+	if (group->shape == SHAPE_CALL)
+		call->at_end[CALL_UNWOUND] = call->at_end[CALL_TAIL_CALLED];
+	return list_of_one(group->arena, draft->filter.at_site, open);
+}
+
 static struct plan_site make_site(const struct group *group, const struct draft *draft)
 {
-	struct arena *arena = group->arena;
 	const struct place_site *place = &draft->site.place;
 	struct plan_site site = {
 		.address = place->address,
 		.after = place->after,
 		.is_entry = place->is_entry && site_is_first_instruction(&draft->site),
-		.filter = copied(arena, draft->filter.at_site),
-		.record = write_record(group, draft, RECORD_AT_SITE),
 		.semaphore = place->note ? place->note->semaphore : 0,
 		.function = place->function,
-		.label = arena_strdup(arena, place->label),
+		.actions = group->shape == SHAPE_POINT
+				   ? record_if(group, draft, draft->filter.at_site, EVENT_AT_SITE)
+				   : open_call(group, draft),
+		.label = arena_strdup(group->arena, place->label),
 	};
-	add_notes(draft, arena, &site);
-	if (group->shape == SHAPE_POINT)
-		return site;
-	site.frame = copied(arena, draft->frame);
-	site.kept_count = draft->evaluation.kept_count;
-	site.kept = arena_alloc(arena, site.kept_count, sizeof(*site.kept));
-	for (size_t i = 0; i < site.kept_count; i++)
-		site.kept[i] = copied(arena, draft->evaluation.kept[i]);
-	site.exit_filter = copied(arena, draft->filter.at_exit);
-	site.exit_record = write_record(group, draft, RECORD_AT_EXIT);
-	site.early_record = write_record(group, draft, RECORD_AT_EARLY_EXIT);
+	add_notes(draft, group->arena, &site);
 	return site;
-}
-
-static struct error *check_site(const struct plan_site *site)
-{
-	struct program_facts facts;
-	const struct program records[] = { site->record, site->exit_record, site->early_record };
-	const struct program words[] = { site->filter, site->exit_filter, site->frame };
-	for (size_t i = 0; i < COUNT_OF(records); i++)
-		TRY(program_check(records[i], 0, &facts));
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		TRY(program_check(words[i], words[i].count > 0, &facts));
-	for (size_t i = 0; i < site->kept_count; i++)
-		TRY(program_check(site->kept[i], 1, &facts));
-	return NULL;
 }
 
 static struct error *make_plan(const struct group *group, const char *name, struct plan *plan)
@@ -205,25 +206,18 @@ static struct error *make_plan(const struct group *group, const char *name, stru
 	struct arena *arena = group->arena;
 	const struct resolution *resolution = group->drafts.items[0]->site.resolution;
 	const struct probe *probe = group->drafts.items[0]->evaluation.probe;
-	plan->kind = group->shape == SHAPE_POINT ? PLAN_POINT : PLAN_CALL;
 	plan->name = probe->name && !plan->is_optional ? arena_format(arena, "%s (%s)", probe->name, name)
 						       : arena_strdup(arena, name);
 	plan->objects = arena_copy_vec(arena, &resolution->objects);
 	plan->object_count = resolution->objects.count;
 	plan->sites = arena_alloc(arena, group->drafts.count, sizeof(*plan->sites));
-	vec_for_each(draft, &group->drafts) {
-		plan->sites[plan->site_count] = make_site(group, *draft);
-		TRY(check_site(&plan->sites[plan->site_count++]));
+	vec_for_each(draft, &group->drafts)
+		plan->sites[plan->site_count++] = make_site(group, *draft);
+	for (enum plan_event event = 0; event < PLAN_EVENT_COUNT; event++) {
+		if (event == EVENT_AT_SITE ? !group->only_exits : group->shape != SHAPE_POINT)
+			plan->events[event] = describe_event(group, probe->name ?: name, event);
 	}
-	const char *event_name = probe->name ? probe->name : name;
-	if (!group->only_exits)
-		plan->event = describe_event(group, event_name, RECORD_AT_SITE);
-	if (plan->kind == PLAN_CALL) {
-		plan->exit_event = describe_event(group, event_name, RECORD_AT_EXIT);
-		plan->early_event = describe_event(group, event_name, RECORD_AT_EARLY_EXIT);
-		plan->reports_unwound = group->shape == SHAPE_CALL;
-	}
-	return NULL;
+	return plan_check(plan);
 }
 
 struct error *drafts_assemble(struct draft *drafts, size_t count, const char *name, struct plan_set *plans)

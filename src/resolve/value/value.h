@@ -5,7 +5,7 @@
 #include "resolve/value/location.h"
 #include "resolve/value/source_type.h"
 
-/* When a value is read. Only a PLAN_CALL has an exit. */
+/* When a value is read. Only a site that opens a call has an exit. */
 enum moment {
 	MOMENT_ANY, /* a constant */
 	MOMENT_SITE,

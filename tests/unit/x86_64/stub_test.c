@@ -188,31 +188,66 @@ static void *map(size_t size, int more)
 		    -1, 0);
 }
 
-static void generate(const struct rig *rig, const op_list *filter, const op_list *record)
+/* Where the filter and the record stand among a hook's actions. */
+enum shape {
+	AT_POINT,
+	AT_ENTRY,
+	AT_RETURN,
+	SHAPE_COUNT,
+};
+
+static struct hook_array add_part(struct buffer *hook, const void *items, size_t count, size_t size)
+{
+	buffer_align(hook, sizeof(uint64_t));
+	struct hook_array array = { (uint32_t)hook->size, (uint32_t)count };
+	buffer_append(hook, items, count * size);
+	return array;
+}
+
+#define ACTION(hook, kind, operands) \
+	((struct hook_action){ kind, add_part(hook, &(operands), 1, sizeof(operands)).offset })
+#define LIST(hook, first, end) add_part(hook, first, (size_t)((end) - (first)), sizeof(*(first)))
+
+static void generate(const struct rig *rig, enum shape shape, const op_list *filter, const op_list *fields)
 {
 	struct program_facts facts;
-	assert_ok(program_check((struct program){ record->items, record->count }, 0, &facts));
-	struct hook hook = { .kind = HOOK_POINT,
-			     .channel = (uintptr_t)rig->channel,
-			     .geometry = rig->geometry };
-	hook.filter = (struct hook_program){ sizeof(hook), (uint32_t)filter->count };
-	hook.event = (struct hook_event){ 5,
-					  KEY,
-					  (uint32_t)facts.output_size,
-					  { (uint32_t)(sizeof(hook) + filter->count * sizeof(struct op)),
-					    (uint32_t)record->count } };
+	assert_ok(program_check((struct program){ fields->items, fields->count }, 0, &facts));
+	struct hook hook = { .channel = (uintptr_t)rig->channel,
+			     .geometry = rig->geometry,
+			     .event = { 5, KEY } };
 	scoped(buffer_deinit) struct buffer bytes = { 0 };
 	buffer_append(&bytes, &hook, sizeof(hook));
-	buffer_append(&bytes, filter->items, filter->count * sizeof(struct op));
-	buffer_append(&bytes, record->items, record->count * sizeof(struct op));
+	struct hook_array test = add_part(&bytes, filter->items, filter->count, sizeof(struct op));
+	struct hook_record record = { hook.event,
+				      { add_part(&bytes, fields->items, fields->count, sizeof(struct op)),
+					(uint32_t)facts.output_size } };
+	struct hook_action actions[3] = { { ACTION_ARRIVE, 0 } };
+	struct hook_action *last = actions + 1;
+	if (filter->count)
+		*last++ = ACTION(&bytes, ACTION_FILTER, test);
+	*last = ACTION(&bytes, ACTION_RECORD, record);
+	hook.actions = LIST(&bytes, actions + 1, last + 1);
+	if (shape != AT_POINT) {
+		struct hook_call call = { .at_entry = LIST(&bytes, last, last + 1),
+					  .at_end[CALL_RETURNED] = hook.actions };
+		*last = ACTION(&bytes, ACTION_OPEN_CALL, call);
+		hook.actions = LIST(&bytes, actions, last + 1);
+	}
+	memcpy(bytes.bytes, &hook, sizeof(hook));
+	static const struct exit_hook {
+		struct hook hook;
+		struct hook_action action;
+	} exit = { .hook.actions = { offsetof(struct exit_hook, action), 1 }, .action.kind = ACTION_RETURN };
 
+	struct placed_hook probe = { (const struct hook *)bytes.bytes, (uintptr_t)rig->code };
 	scoped(fragment_deinit) struct fragment stub = { 0 };
-	stub_generate(
-		&(struct stub_request){ .own = { (const struct hook *)bytes.bytes, (uintptr_t)rig->code },
-					.runtime_data = (uintptr_t)rig->runtime_data,
-					.runtime_hit = (uintptr_t)stand_in_for_runtime,
-					.clock_is_counter = true },
-		&stub);
+	stub_generate(&(struct stub_request){ .own = { shape == AT_RETURN ? &exit.hook : probe.hook,
+						       probe.address },
+					      .opener = probe,
+					      .runtime_data = (uintptr_t)rig->runtime_data,
+					      .runtime_hit = (uintptr_t)stand_in_for_runtime,
+					      .clock_is_counter = true },
+		      &stub);
 	assert_true(stub.code.size <= CODE_SIZE && fragment_place(&stub, (uintptr_t)rig->code, rig->code));
 }
 
@@ -279,9 +314,11 @@ TEST(generated_code_records_what_the_interpreter_does)
 	char *boundary = (char *)map(2 * (size_t)EVAL_PAGE, 0) + EVAL_PAGE;
 	mark_readable(&rig, boundary - 1);
 	mark_readable(&rig, boundary);
-	size_t recorded = 0;
-	size_t rejected = 0;
-	for (int plan = 0; plan < PLANS; plan++) {
+	size_t recorded[SHAPE_COUNT] = { 0 };
+	size_t rejected[SHAPE_COUNT] = { 0 };
+	uint64_t frame = 0; /* the same at every hit, and learnt before the first call needs it */
+	for (int plan = 0; plan < SHAPE_COUNT * PLANS; plan++) {
+		enum shape shape = plan / PLANS;
 		scoped_vec op_list filter = { 0 };
 		scoped_vec op_list record = { 0 };
 		memory = memcpy(boundary - (pick(4) ? 0 : pick(sizeof(text))), text, sizeof(text));
@@ -289,16 +326,31 @@ TEST(generated_code_records_what_the_interpreter_does)
 			add_expression(&filter, 6);
 		for (uint64_t fields = pick(5); fields > 0; fields--)
 			add_field(&record);
-		generate(&rig, &filter, &record);
+		generate(&rig, shape, &filter, &record);
+		/* run_stub() has the stub's address where a function has its return address. */
+		const struct call open = { CALL_OPEN, .frame = frame, .return_address = (uintptr_t)rig.code,
+					   .hook = (uintptr_t)rig.code,
+					   .writer = WRITER(1, (uint32_t)gettid()) };
+		struct call *call = &rig.runtime_data->calls[call_slot_of(frame, CALL_SLOT_BITS)];
+		*call = shape == AT_RETURN ? open : (struct call){ 0 };
 
 		uint64_t registers[REGISTERS + 1];
 		uint8_t expected[512];
 		struct eval_input input = { .registers = registers, .read = read_plainly };
 		struct eval_output output = { .bytes = expected };
 		int cpu = hit(&rig, registers);
+		frame = registers[MACHINE_STACK_POINTER];
+		/* A stub that gives up has neither opened a call nor closed one. */
+		bool is_open = shape == AT_RETURN ? went_to_runtime : shape == AT_ENTRY && cpu >= 0;
+		assert_int_equal(call->state & CALL_PHASE_MASK, is_open ? CALL_OPEN : CALL_FREE);
+		if (is_open) {
+			assert_true(call->frame == frame && call->return_address == open.return_address);
+			assert_true(call->hook == open.hook && call->writer == open.writer);
+			assert_int_equal(call->start != 0, shape == AT_ENTRY);
+		}
 		if (went_to_runtime || !eval_filter(filter.items, filter.count, &input)) {
 			assert_int_equal(cpu, -1);
-			rejected += !went_to_runtime;
+			rejected[shape] += !went_to_runtime;
 			continue;
 		}
 		assert_int_equal(eval_run(record.items, record.count, &input, &output), VALUE_OK);
@@ -309,11 +361,13 @@ TEST(generated_code_records_what_the_interpreter_does)
 				 HEAD_ONE_EVENT + sizeof(struct record_compact) + output.size);
 		assert_memory_equal(event, "\5", 2);
 		assert_memory_equal(event + sizeof(struct record_compact), expected, output.size);
-		recorded++;
+		recorded[shape]++;
 	}
 	/* Handing every hit to the runtime would agree too. */
-	assert_true(recorded >= PLANS / 2 && recorded <= PLANS);
-	assert_true(rejected >= PLANS / 50 && rejected <= PLANS);
+	for (enum shape shape = 0; shape < SHAPE_COUNT; shape++) {
+		assert_true(recorded[shape] >= PLANS / 2 && recorded[shape] <= PLANS);
+		assert_true(rejected[shape] >= PLANS / 50 && rejected[shape] <= PLANS);
+	}
 }
 
 /* Whether generated code reads the bytes by itself, in each of the ways that there are. */
@@ -333,7 +387,7 @@ static bool is_read(const struct rig *rig, const char *address)
 		else
 			ops_add(ops, (const uint8_t[]){ OP_LOAD, 0, OP_PUT_MEMORY, OP_PUT_TEXT }[way],
 				.size = way ? 0 : 8, .value = way ? 16 : 0);
-		generate(rig, &filter, &record);
+		generate(rig, AT_POINT, &filter, &record);
 		/* A preemption gives a hit to the runtime too. */
 		went_to_runtime = true;
 		for (int tries = 0; went_to_runtime && tries < 10; tries++)

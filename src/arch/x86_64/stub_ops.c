@@ -1,9 +1,11 @@
-/* Compiles a plan's steps. Any failure, and any step that is not compiled, gives the hit to the interpreter.
+/*
+ * Compiles a program's ops to machine code. The depth of the stack is known at every op, so each of its words
+ * lives in a fixed register. No failure is handled here: at one, and at any op that is not compiled, the stub
+ * gives the hit to the interpreter.
  */
 #include <linux/rseq.h>
 
 #include "arch/x86_64/stub_state.h"
-#include "runtime/data.h"
 #include "runtime/machine.h"
 
 #define LARGEST_UNROLLED_COPY 256
@@ -11,6 +13,7 @@
 
 static const enum gpr stack_registers[] = { RAX, RDX, R8, R9, R10, R11 };
 
+/* Where skips land. */
 struct landing {
 	bool is_used;
 	label at;
@@ -20,12 +23,11 @@ struct landing {
 struct compiler {
 	struct stub *stub;
 	struct assembler *as;
-	const struct steps *steps;
-	label give_up;
+	const struct op *ops;
 	size_t depth;
 	int32_t written; /* past OUTPUT */
 	bool is_reached;
-	struct landing *landings; /* one for each step */
+	struct landing *landings; /* one for each op */
 };
 
 static enum gpr below_top(const struct compiler *compiler, size_t places)
@@ -68,29 +70,30 @@ static bool is_skip(const struct op *op)
 	return op->code >= OP_SKIP && op->code <= OP_SKIP_IF_NONZERO;
 }
 
-struct steps steps_of(const struct hook *hook, struct hook_program program, size_t results)
+struct stub_program stub_program(const struct stub *stub, struct hook_array ops, size_t results)
 {
-	struct steps steps = { hook, { hook_array(hook, program), program.count }, .has_fixed_size = true };
-	bool is_sound = !error_drop(program_check(steps.program, program.count ? results : 0, &steps.facts));
-	steps.is_compilable = is_sound && steps.facts.depth <= COUNT_OF(stack_registers);
-	if (!steps.is_compilable)
-		steps.facts.depth = SIZE_MAX;
-	for (size_t at = 0; at < program.count; at += op_length(&steps.program.ops[at])) {
-		const struct op *op = &steps.program.ops[at];
-		steps.is_compilable &= is_compiled(op);
-		steps.reads_text |= op->code == OP_PUT_TEXT;
-		steps.has_fixed_size &= !is_skip(op) && op->code != OP_PUT_TEXT && op->code != OP_FAIL;
+	struct stub_program found = { { hook_part(stub->hook, ops.offset), ops.count },
+				      .has_fixed_size = true };
+	bool is_sound = !error_drop(program_check(found.program, ops.count ? results : 0, &found.facts));
+	found.is_compilable = is_sound && found.facts.depth <= COUNT_OF(stack_registers);
+	if (!found.is_compilable)
+		found.facts.depth = SIZE_MAX;
+	for (size_t at = 0; at < ops.count; at += op_length(&found.program.ops[at])) {
+		const struct op *op = &found.program.ops[at];
+		found.is_compilable &= is_compiled(op);
+		found.reads_text |= op->code == OP_PUT_TEXT;
+		found.has_fixed_size &= !is_skip(op) && op->code != OP_PUT_TEXT && op->code != OP_FAIL;
 	}
-	return steps;
+	return found;
 }
 
-void steps_save_registers(struct stub *stub, const struct steps *steps)
+void stub_save_for(struct stub *stub, const struct stub_program *program)
 {
-	for (size_t i = 0; i < MIN(steps->facts.depth, COUNT_OF(stack_registers)); i++)
+	for (size_t i = 0; i < MIN(program->facts.depth, COUNT_OF(stack_registers)); i++)
 		stub_save(stub, stack_registers[i]);
-	if (steps->reads_text || steps->facts.reads_wild_memory)
+	if (program->reads_text || program->facts.reads_wild_memory)
 		stub_save(stub, SECOND_SPARE);
-	if (steps->facts.reads_wild_memory)
+	if (program->facts.reads_wild_memory)
 		stub_save(stub, READING);
 }
 
@@ -98,10 +101,10 @@ static void compile_context(struct compiler *compiler, enum context_kind kind, e
 {
 	struct assembler *as = compiler->as;
 	if (kind == CONTEXT_SITE) {
-		emit_constant(as, to, compiler->steps->hook->site);
+		emit_constant(as, to, compiler->stub->hook->site);
 		return;
 	}
-	stub_pass_gate(compiler->stub, to, compiler->give_up);
+	stub_pass_gate(compiler->stub, to);
 	if (kind == CONTEXT_PID) {
 		emit_shift(as, DO_SHR, to, WRITER_PID_SHIFT);
 	} else if (kind == CONTEXT_TID) {
@@ -109,12 +112,10 @@ static void compile_context(struct compiler *compiler, enum context_kind kind, e
 	} else if (kind == CONTEXT_THREAD_POINTER) {
 		emit(as, IN_FS | WIDE | MOV, to, AT(NO_GPR, 0));
 	} else {
-		emit(as, WIDE | MOV, to,
-		     AT(SPARE, offsetof(struct runtime_data, settings.rseq_offset) -
-				       offsetof(struct runtime_data, identity)));
+		stub_load_rseq_offset(compiler->stub, to);
 		emit(as, IN_FS | MOV, to, AT(to, offsetof(struct rseq, cpu_id)));
 		emit(as, TEST, to, REG(to));
-		emit_jump(as, IF_NEGATIVE, compiler->give_up);
+		give_up_if(compiler->stub, IF_NEGATIVE);
 	}
 }
 
@@ -149,7 +150,7 @@ static void load(struct assembler *as, enum gpr to, struct operand from, size_t 
 	     to, from);
 }
 
-/* An odd size stores more than it keeps, which the room that an event needs allows for. */
+/* A size that is no power of two stores a few bytes too many; OVERHANG in stub.c leaves room for them. */
 static void put(struct compiler *compiler, enum gpr value, size_t size)
 {
 	uint32_t opcode = size == 1   ? BYTES | MOV_BYTE_TO
@@ -166,6 +167,7 @@ static void put_byte(struct compiler *compiler, uint8_t byte)
 	emit_number(compiler->as, byte, 1);
 }
 
+/* Advances OUTPUT, for code that needs it to be exact or is reached in several ways. */
 static void settle_output(struct compiler *compiler)
 {
 	if (compiler->written)
@@ -179,7 +181,7 @@ static void compile_load(struct compiler *compiler, const struct op *op, enum gp
 	if (!(op->flags & OP_TRUSTED)) {
 		if (op->value)
 			emit(compiler->as, WIDE | LEA, address, from);
-		reads_guard(compiler->stub, address, op->size, compiler->give_up);
+		reads_guard(compiler->stub, address, op->size);
 		from = AT(address, 0);
 	}
 	load(compiler->as, address, from, op->size);
@@ -189,7 +191,7 @@ static void put_memory(struct compiler *compiler, const struct op *op, enum gpr 
 {
 	size_t total = (size_t)op->value;
 	if (total && !(op->flags & OP_TRUSTED))
-		reads_guard(compiler->stub, address, total, compiler->give_up);
+		reads_guard(compiler->stub, address, total);
 	for (size_t done = 0, size = 8; done < total; done += size) {
 		while (size > total - done)
 			size /= 2;
@@ -239,7 +241,7 @@ static void compile_binary(struct compiler *compiler, const struct op *op, enum 
 		compile_compare(as, op, a, b);
 	} else if (op->code == OP_SHIFT_LEFT || op->code == OP_SHIFT_RIGHT) {
 		emit_with_constant(as, WIDE, DO_CMP, REG(b), 64);
-		emit_jump(as, IF_NOT_BELOW, compiler->give_up);
+		give_up_if(compiler->stub, IF_NOT_BELOW);
 		emit(as, MOV, RCX, REG(b));
 		emit(as, WIDE | SHIFT_BY_CL,
 		     op->code == OP_SHIFT_LEFT ? DO_SHL
@@ -272,11 +274,11 @@ static bool reads_result_too_early(const struct compiler *compiler, const struct
 	return compiler->stub->end != CALL_RETURNED && (op->code == OP_REGISTER || op->code == OP_VECTOR);
 }
 
-/* Returns how many steps it has dealt with. */
-static size_t compile_step(struct compiler *compiler, size_t at)
+/* Returns how many ops it has dealt with. */
+static size_t compile_op(struct compiler *compiler, size_t at)
 {
 	struct assembler *as = compiler->as;
-	const struct op *op = &compiler->steps->program.ops[at];
+	const struct op *op = &compiler->ops[at];
 	enum gpr fresh =
 		compiler->depth < COUNT_OF(stack_registers) ? stack_registers[compiler->depth] : NO_GPR;
 	enum gpr top = compiler->depth > 0 ? below_top(compiler, 0) : NO_GPR;
@@ -322,11 +324,11 @@ static size_t compile_step(struct compiler *compiler, size_t at)
 		break;
 	case OP_PUT_TEXT:
 		settle_output(compiler);
-		reads_copy_text(compiler->stub, (struct text_read){ op, second, top }, compiler->give_up);
+		reads_copy_text(compiler->stub, (struct text_read){ op, second, top });
 		put_byte(compiler, 0);
 		break;
 	case OP_MATCH:
-		reads_match(compiler->stub, (struct text_read){ op, second, top }, compiler->give_up);
+		reads_match(compiler->stub, (struct text_read){ op, second, top });
 		break;
 	case OP_TRY:
 		if (op->value && (op[1].code == OP_FAIL || reads_result_too_early(compiler, &op[1]))) {
@@ -339,7 +341,7 @@ static size_t compile_step(struct compiler *compiler, size_t at)
 	case OP_PUT_CARRIED: /* calls that carry anything are the interpreter's */
 		break;
 	default:
-		emit_jump(as, ALWAYS, compiler->give_up);
+		give_up_if(compiler->stub, ALWAYS);
 		compiler->is_reached = false;
 	}
 	size_t popped;
@@ -349,14 +351,15 @@ static size_t compile_step(struct compiler *compiler, size_t at)
 	return op_length(op);
 }
 
-void steps_compile(struct stub *stub, const struct steps *steps, label give_up, int32_t *written)
+int32_t stub_compile(struct stub *stub, const struct stub_program *program, int32_t written)
 {
-	if (steps->facts.depth > COUNT_OF(stack_registers)) {
-		emit_jump(&stub->as, ALWAYS, give_up);
-		return;
+	const struct op *ops = program->program.ops;
+	if (program->facts.depth > COUNT_OF(stack_registers)) {
+		give_up_if(stub, ALWAYS);
+		return written;
 	}
-	scoped_free struct landing *landings = xalloc(steps->program.count + 1, sizeof(*landings));
-	struct compiler compiler = { stub, &stub->as, steps, give_up, 0, *written, true, landings };
+	scoped_free struct landing *landings = xalloc(program->program.count + 1, sizeof(*landings));
+	struct compiler compiler = { stub, &stub->as, ops, 0, written, true, landings };
 	for (size_t at = 0;;) {
 		if (landings[at].is_used) {
 			settle_output(&compiler);
@@ -364,9 +367,8 @@ void steps_compile(struct stub *stub, const struct steps *steps, label give_up, 
 			compiler.depth = landings[at].depth;
 			compiler.is_reached = true;
 		}
-		if (at == steps->program.count)
-			break;
-		at += compiler.is_reached ? compile_step(&compiler, at) : op_length(&steps->program.ops[at]);
+		if (at == program->program.count)
+			return compiler.written;
+		at += compiler.is_reached ? compile_op(&compiler, at) : op_length(&ops[at]);
 	}
-	*written = compiler.written;
 }
