@@ -12,6 +12,9 @@ if cc.get_id() == 'gcc' and cc.version().version_compare('< 11')
   add_project_arguments('-Wno-missing-field-initializers', language: 'c')
 endif
 
+machine = host_machine.cpu_family()
+assert(import('fs').is_dir('src/machine' / machine), 'Sonde has no port to @0@; see src/machine/machine.h'.format(machine))
+
 includes = include_directories('src', 'include')
 # Before glibc 2.34, these are libraries of their own.
 c_library = [dependency('threads'), dependency('dl'), cc.find_library('rt')]

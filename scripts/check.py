@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 import fuzz
 import layers
+import portability
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 CODE_FOLDERS = [".ci", "bench", "examples", "include", "packaging", "scripts", "src", "tests", "tools"]
@@ -76,10 +77,13 @@ def clang_tidy() -> bool:
         return all(list(pool.map(check, files(".c"))))
 
 
-def includes_point_up() -> bool:
-    found = layers.violations(pathlib.Path("src"))
+def is_clean(found: list[str]) -> bool:
     print(*found, sep="\n", end="\n" if found else "")
     return not found
+
+
+def includes_point_up() -> bool:
+    return is_clean(layers.violations(pathlib.Path("src")))
 
 
 def lint(tally: Tally) -> None:
@@ -87,6 +91,7 @@ def lint(tally: Tally) -> None:
     checks = {
         "clang-format": lambda: quietly("clang-format", "--dry-run", "--Werror", *c_files()),
         "includes": includes_point_up,
+        "portability": lambda: is_clean(portability.leaks(pathlib.Path("src"))),
         "flake8": lambda: quietly(sys.executable, "-m", "flake8", *files(".py")),
         "mypy": lambda: quietly(sys.executable, "-m", "mypy", "--strict", "--cache-dir=build/mypy", *typed),
         "shellcheck": lambda: quietly("shellcheck", *shell_scripts()),

@@ -5,7 +5,8 @@ import re
 
 # What each folder uses directly. Use is transitive.
 USES: dict[str, list[str]] = {
-    "base": [],
+    "machine": [],
+    "base": ["machine"],
     "model": ["base"],
     "eval": ["model"],
     "runtime": ["eval"],
@@ -36,6 +37,7 @@ COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|
 # clang-format starts a definition at the start of a line, and a function's body on a line of its own.
 FUNCTION = re.compile(r"^(\w[^\n(;=]*?)(\w+)\([^;{]*^\{", re.MULTILINE)
 VARIABLE = re.compile(r"^(\w[^\n(;=]*?)(\w+)(?:\[\w*\])* =", re.MULTILINE)
+DECLARATION = re.compile(r"^DEFINE_SCOPED.*|^\w[^;{]*;", re.MULTILINE)
 # A member or a tag may be spelt like a function.
 NAME = re.compile(r"(?<![.\w])(?<!->)(?<!struct )(?<!enum )[A-Za-z_]\w*")
 
@@ -54,7 +56,7 @@ def dependencies(source: pathlib.Path, folder: str) -> dict[str, dict[str, str]]
     graph: dict[str, dict[str, str]] = {unit: {} for unit in units.values()}
     for path, unit in units.items():
         # A header may declare the functions of other files. Only code that uses them depends on them.
-        used = code[path] if path.suffix == ".c" else re.sub(r"(?m)^\w[^;{]*;", "", code[path])
+        used = code[path] if path.suffix == ".c" else DECLARATION.sub("", code[path])
         names = set(NAME.findall(used)) - {name for _, name in defined[path]}
         found = {owners[name]: f"uses {name} of" for name in sorted(names & owners.keys())}
         found |= {other: "includes" for other in INCLUDED_FILE.findall(texts[path]) if other in graph}

@@ -290,7 +290,8 @@ static void print_targets(const struct code *code)
 /* Prints each way in which the excerpt would allow a patch near the address that the whole would not. */
 static void compare_marks(const struct code *whole, const struct code *excerpt, uint64_t address)
 {
-	for (uint64_t at = address - MIN(address, SHORT_JUMP_BACK); at < address + SHORT_JUMP_FORWARD; at++) {
+	for (uint64_t at = address - MIN(address, MACHINE_SHORT_JUMP_BACK);
+	     at < address + MACHINE_SHORT_JUMP_FORWARD; at++) {
 		if (!code_has(excerpt, MARK_START, at))
 			continue;
 		bool is_opaque = code_region_at(excerpt, at)->is_opaque;

@@ -1,4 +1,6 @@
-/* The machine's registers, calling convention and thread-local storage. Registers have their DWARF numbers.
+/*
+ * What an architecture's ABI says: the part of its description (machine/machine.h) that is needed to
+ * understand an object file. Registers have their DWARF numbers.
  */
 #pragma once
 
@@ -10,26 +12,6 @@ struct abi_register {
 	bool is_vector;
 	bool holds_address;
 };
-
-/* By the name that follows '%'. An unknown one is refused, with the names that there are. */
-struct error *abi_find_register(const char *name, struct abi_register *found);
-/* NULL for a register that no op can read. */
-const char *abi_register_name(uint32_t number);
-/* Whether OP_VECTOR reads it, and not OP_REGISTER. */
-bool abi_register_is_vector(uint32_t number);
-/* Whether it holds every float, whatever its type, in the extended format. */
-bool abi_register_is_extended(uint32_t number);
-/* Whether a function must give it back to its caller unchanged. */
-bool abi_register_is_preserved(uint32_t number);
-
-struct abi_stack {
-	uint32_t pointer;	/* the register */
-	int64_t red_zone;	/* bytes below it that a function may use */
-	int64_t cfa_at_entry;	/* the CFA, from the stack pointer at a function's first instruction */
-	int64_t return_address; /* where that is stored, from the CFA */
-};
-
-extern const struct abi_stack abi_stack;
 
 enum abi_scalar_kind {
 	ABI_INTEGER,
@@ -83,20 +65,45 @@ struct abi_call {
 	uint64_t stack;
 };
 
-/* Where it is at the return instruction, or at the first. False where that depends on compiler flags. */
-bool abi_place_result(struct abi_call *call, const struct abi_type *type, struct abi_place *place);
-bool abi_place_argument(struct abi_call *call, const struct abi_type *type, struct abi_place *place);
-
 enum abi_relocation {
 	ABI_RELOCATION_OTHER,
-	ABI_RELOCATION_COPY,
+	ABI_RELOCATION_POINTER,	    /* a symbol's address, plus the addend */
+	ABI_RELOCATION_RELATIVE,    /* the object's own address, plus the addend */
+	ABI_RELOCATION_SLOT,	    /* a symbol's address, in the global offset table */
+	ABI_RELOCATION_LOCAL_IFUNC, /* what the resolver at the addend returns */
+	ABI_RELOCATION_COPY, /* this and the following locate variables; the quickest to follow come first */
 	ABI_RELOCATION_THREAD_OFFSET,	  /* initial-exec: the slot holds an offset from the thread pointer */
 	ABI_RELOCATION_THREAD_MODULE,	  /* the slot holds the object's index in the thread's vector */
 	ABI_RELOCATION_THREAD_DESCRIPTOR, /* the word after the slot holds such an offset, if negative */
 };
 
-enum abi_relocation abi_relocation_kind(uint32_t type);
-/* Where the executable's thread-local block begins, from the thread pointer, given its PT_TLS header. */
-int64_t abi_executable_thread_block(uint64_t address, uint64_t size, uint64_t alignment);
-/* Where the address of the thread's vector of blocks is stored, from the thread pointer. */
-extern const int64_t abi_thread_vector_offset;
+struct abi {
+	const char *name; /* for people */
+	uint16_t elf_machine;
+	enum abi_relocation (*relocation_kind)(uint32_t type);
+	/* The bytes that a relocation writes when a kernel module is linked, or 0 for another kind. */
+	size_t (*relocation_size)(uint32_t type, bool *is_relative);
+
+	uint32_t stack_pointer;
+	uint32_t program_counter;
+	/* By the name that follows '%'. An unknown one is refused, with the names that there are. */
+	struct error *(*find_register)(const char *name, struct abi_register *found);
+	const char *(*register_name)(uint32_t number); /* NULL for one that no op can read */
+	bool (*is_vector)(uint32_t number);	       /* OP_VECTOR reads it, and not OP_REGISTER */
+	bool (*is_extended)(uint32_t number);  /* it holds floats of any type in the extended format */
+	bool (*is_preserved)(uint32_t number); /* a function gives it back to its caller unchanged */
+
+	int64_t red_zone;	/* bytes below the stack pointer that a function may use */
+	int64_t cfa_at_entry;	/* the CFA, from the stack pointer at a function's first instruction */
+	int64_t return_address; /* where that is stored, from the CFA */
+	/* Where a value is at the return, or at entry. False where that depends on compiler flags. */
+	bool (*place_result)(struct abi_call *call, const struct abi_type *type, struct abi_place *place);
+	bool (*place_argument)(struct abi_call *call, const struct abi_type *type, struct abi_place *place);
+
+	/* From the thread pointer: the executable's thread-local block, given its PT_TLS header. */
+	int64_t (*executable_thread_block)(uint64_t address, uint64_t size, uint64_t alignment);
+	int64_t thread_vector; /* and the word that points to the thread's vector of blocks (DTV) */
+};
+
+/* That of the machine that Sonde runs on. */
+extern const struct abi native_abi;

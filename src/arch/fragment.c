@@ -42,10 +42,10 @@ bool fragment_place(const struct fragment *fragment, uint64_t address, uint8_t *
 			memcpy(bytes + fixup->offset, &own, sizeof(own));
 			continue;
 		}
-		int64_t distance = (int64_t)(fixup->target - (address + fixup->offset + sizeof(int32_t)));
-		if (distance != (int32_t)distance)
+		int32_t word;
+		if (!machine_aim_jump(address + fixup->offset, fixup->target, &word))
 			return false;
-		memcpy(bytes + fixup->offset, &(int32_t){ (int32_t)distance }, sizeof(int32_t));
+		memcpy(bytes + fixup->offset, &word, sizeof(word));
 	}
 	return true;
 }

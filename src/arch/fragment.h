@@ -3,9 +3,10 @@
 
 #include "base/buffer.h"
 #include "base/vec.h"
+#include "machine/machine.h"
 
 enum fixup_kind {
-	FIXUP_RELATIVE, /* 4 bytes: the distance from their own end to the address `target` */
+	FIXUP_RELATIVE, /* 4 bytes that lead to the address `target`: see machine_aim_jump() */
 	FIXUP_SELF,	/* 8 bytes: the address that the fragment's byte at offset `target` gets */
 };
 
@@ -15,7 +16,7 @@ struct fixup {
 	uint64_t target;
 };
 
-#define FRAME_REGISTERS 16
+#define FRAME_REGISTERS MACHINE_PROGRAM_COUNTER /* the general ones, which come before it */
 
 /* How to unwind from the code at `offset` and on, until the next row. */
 struct frame_row {

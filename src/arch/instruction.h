@@ -1,8 +1,8 @@
 /* One instruction, as far as the machine-neutral parts of the patcher need to know it. */
 #pragma once
 
-#include "arch/x86_64/jump_sizes.h"
 #include "base/buffer.h"
+#include "machine/machine.h"
 
 enum flow {
 	FLOW_NEXT,
@@ -35,7 +35,7 @@ struct instruction {
 	int64_t displacement;
 	uint8_t flow;
 	uint8_t traits;
-	uint8_t displacement_offset;
+	uint8_t displacement_offset; /* in the instruction's bytes */
 };
 
 static inline bool instruction_goes_on(const struct instruction *instruction)

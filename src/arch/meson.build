@@ -19,4 +19,4 @@ sources += files(
   'patch/planner.c',
   'ranges.c',
 )
-subdir('x86_64')
+subdir(machine)

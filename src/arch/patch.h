@@ -92,14 +92,14 @@ enum stub_moment {
 	STUB_BEFORE,   /* before the instruction */
 	STUB_ON_TAKEN, /* when the branch is taken; the site needs `must_move` if it is conditional */
 	STUB_AFTER,    /* when control runs on into the next instruction; the site needs `must_move` */
-	STUB_INSTEAD,  /* of a system call, which is skipped if the stub says so: see runtime/machine.h */
+	STUB_INSTEAD,  /* of a system call, which is skipped if the stub has made it */
 };
 
 /*
  * A stub is called with the stack pointer lowered past the red zone, and so finds it TRAMPOLINE_STACK_SHIFT
  * below the program's. It returns with every register and flag as it found them.
  */
-#define TRAMPOLINE_STACK_SHIFT (128 + 8)
+#define TRAMPOLINE_STACK_SHIFT (MACHINE_RED_ZONE + MACHINE_CALL_PUSHES)
 
 struct stub_call {
 	uint64_t site;

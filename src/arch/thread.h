@@ -7,6 +7,8 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "machine/machine.h"
+
 struct thread_registers {
 	struct user_regs_struct raw;
 };
@@ -26,7 +28,7 @@ int64_t thread_system_call(const struct thread_registers *registers);
  * Whether thread_result() is that call's result. It is not once the kernel has set the thread up to start the
  * call again, or to run a handler. `code` is the bytes around the program counter, which is at their middle.
  */
-#define THREAD_CODE_AROUND 4
+#define THREAD_CODE_AROUND (2 * MACHINE_SYSTEM_CALL_SIZE)
 bool thread_has_result(const struct thread_registers *registers, const uint8_t code[THREAD_CODE_AROUND]);
 uint64_t thread_argument(const struct thread_registers *registers, unsigned index);
 int64_t thread_result(const struct thread_registers *registers);
@@ -53,7 +55,7 @@ void thread_park(const struct thread_registers *original, uint64_t pc, int64_t n
 
 /* The same for a thread that is to go on after its system call, with a result that is yet to be stored. */
 void thread_park_after_call(const struct thread_registers *original, struct parked_registers *parked);
-/* Sends it to the runtime's `resume`, at `pc`, with the addresses of that frame and of its first step. */
+/* Sends it to the runtime's `resume`, at `pc`, with the addresses of that frame and of its first call. */
 void thread_send_to_resume(struct thread_registers *registers, uint64_t pc, uint64_t parked, uint64_t calls);
 /* For a thread that is there: the address of its parked registers. */
 uint64_t thread_resume_frame(const struct thread_registers *registers);
@@ -66,7 +68,3 @@ void thread_unpark(struct thread_registers *registers, const struct parked_regis
  * by thread_park(). If so, `stack_pointer` is that moment's, or 0 where it is on this stack anyway.
  */
 bool thread_stack_has_pc(const uint64_t *words, size_t count, size_t index, uint64_t *stack_pointer);
-
-/* The line in /proc/PID/status, and the word in it, that say that moving a call would kill the thread. */
-#define THREAD_FEATURES_FIELD "x86_Thread_features"
-#define THREAD_SHADOW_STACK "shstk"

@@ -108,7 +108,7 @@ struct finding doctor_shared_memory(void)
 	signal(SIGXFSZ, SIG_IGN);
 	scoped(shared_file_deinit) struct shared_file file = { 0 };
 	scoped_error struct error *error =
-		shared_file_create("sonde-doctor", TRIAL_MEMORY, CHANNEL_PAGE, &file);
+		shared_file_create("sonde-doctor", TRIAL_MEMORY, MACHINE_MAX_PAGE, &file);
 	if (error)
 		return finding_of(HEALTH_BROKEN, error);
 	return found(HEALTH_OK, xstrdup("memfd_create() works; /dev/shm is not used"), NULL);

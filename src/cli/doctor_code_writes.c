@@ -43,7 +43,7 @@ static struct error *try_writing(void *context)
 
 static _Noreturn void run_trial(void)
 {
-	void *page = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *page = mmap(NULL, machine_page_size(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pid_t self = getpid();
 	struct trial trial = { fork(), (uintptr_t)page, CANNOT_ATTACH };
 	if (!trial.subject) {

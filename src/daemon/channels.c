@@ -152,8 +152,8 @@ static struct error *read_sizes(struct call *call, struct channel_settings *sett
 {
 	read_power_of_two(call, "subbuf_size", "--subbuf-size", &settings->sub_buffer_size);
 	read_power_of_two(call, "num_subbuf", "--num-subbuf", &settings->sub_buffer_count);
-	if (settings->sub_buffer_size < CHANNEL_PAGE)
-		return refuse(INVALID, "--subbuf-size must be %d or more", CHANNEL_PAGE);
+	if (settings->sub_buffer_size < MACHINE_MIN_PAGE)
+		return refuse(INVALID, "--subbuf-size must be %d or more", MACHINE_MIN_PAGE);
 	if (settings->sub_buffer_count == 1 && !settings->overwrites) {
 		call_warn(call, "--num-subbuf is raised to the least, 2");
 		settings->sub_buffer_count = 2;

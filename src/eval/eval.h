@@ -7,10 +7,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "machine/machine.h"
 #include "model/op.h"
-
-/* Memory is readable, or not, in aligned units of at least this size. */
-#define EVAL_PAGE 4096
 
 struct eval_kept {
 	uint64_t values[OP_KEPT_LIMIT];

@@ -10,7 +10,7 @@
 
 static size_t within_page(uint64_t address, size_t size)
 {
-	size_t left = EVAL_PAGE - address % EVAL_PAGE;
+	size_t left = MACHINE_MIN_PAGE - address % MACHINE_MIN_PAGE;
 	return size < left ? size : left;
 }
 

@@ -12,9 +12,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "machine/machine.h"
+
 #define CHANNEL_EVENT_LIMIT (1 << 18)
 #define CHANNEL_LANES 4
-#define CHANNEL_PAGE 4096
 
 enum channel_mode {
 	CHANNEL_DISCARD,   /* a full ring loses the new event */
@@ -91,7 +92,7 @@ static inline size_t channel_ring_index(struct channel_geometry geometry, uint32
 static inline size_t channel_data_offset(struct channel_geometry geometry, size_t ring_index)
 {
 	size_t header = sizeof(struct channel_header) + channel_ring_count(geometry) * sizeof(struct ring);
-	return (header + CHANNEL_PAGE - 1) / CHANNEL_PAGE * CHANNEL_PAGE +
+	return (header + MACHINE_MAX_PAGE - 1) / MACHINE_MAX_PAGE * MACHINE_MAX_PAGE +
 	       (ring_index << geometry.ring_shift);
 }
 

@@ -152,7 +152,8 @@ static void pass_frame(struct hit *hit, uint64_t from, uint64_t to, enum call_en
 		struct call *call = claim_next(frame, &found, true);
 		if (!call)
 			continue;
-		if (call->return_address != *at_address(uint64_t, frame) || call->jump_target != from) {
+		if (call->return_address != machine_return_address(hit->input.registers, frame) ||
+		    call->jump_target != from) {
 			close_call(hit, call, call->jump_target ? CALL_TAIL_CALLED : CALL_UNWOUND, 0);
 		} else if (stay_open) {
 			call->jump_target = to;
@@ -221,7 +222,7 @@ static bool make_room_in_frame(struct hit *hit, uint64_t frame, bool is_inside)
 	for (uint64_t rest = found; rest; rest &= rest - 1, count++) {
 		const struct call *call = slot_at(frame, (uint32_t)__builtin_ctzll(rest));
 		if (is_inside && call->hook == (uintptr_t)hit->hook &&
-		    call->return_address == *at_address(uint64_t, frame))
+		    call->return_address == machine_return_address(hit->input.registers, frame))
 			return false;
 	}
 	struct call *oldest = count >= CHAIN_LIMIT ? claim_next(frame, &found, false) : NULL;
@@ -250,7 +251,7 @@ void calls_open(struct hit *hit, const struct hook_call *opening)
 	/* The hook comes first: if Sonde wipes the table meanwhile, the slot is then not believed. */
 	store(&call->hook, (uintptr_t)hook);
 	store(&call->frame, frame);
-	call->return_address = *at_address(uint64_t, frame);
+	call->return_address = machine_return_address(hit->input.registers, frame);
 	call->writer = hit->thread.writer;
 	call->jump_target = 0;
 	call->carried =

@@ -9,7 +9,8 @@
 
 #include <stdint.h>
 
-#define CONTROL_PAGE 4096
+#include "machine/machine.h"
+
 #define HEARTBEAT_MS 50
 #define MAILBOX_SLOTS 63
 #define RECEIPT_COUNT 256
@@ -79,7 +80,7 @@ struct control {
 	uint32_t heartbeat;		  /* goes up while Sonde runs */
 	uint32_t request_timeout_ms;	  /* the longest that a thread waits for a meeting */
 	uint64_t receipts[RECEIPT_COUNT]; /* of the latest requests that were served */
-	_Alignas(CONTROL_PAGE) struct mailbox mailbox;
+	_Alignas(MACHINE_MAX_PAGE) struct mailbox mailbox;
 };
 
-_Static_assert(sizeof(struct control) == (uint64_t)2 * CONTROL_PAGE, "each part is one page");
+_Static_assert(sizeof(struct control) == (uint64_t)2 * MACHINE_MAX_PAGE, "each part is one page");

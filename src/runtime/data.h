@@ -18,7 +18,6 @@
 /* From the home's start. runtime.ld has the same numbers. */
 #define RUNTIME_CODE_OFFSET 0x2000
 #define RUNTIME_DATA_OFFSET 0x10000
-#define HOME_PAGE 4096
 
 /* Of the forks made since the C library's thread id was seen to be right. */
 enum fork_kind {
@@ -156,16 +155,16 @@ static inline bool lazy_is_lane_of(const struct lazy_mapping *lazy, uint64_t ino
 }
 
 struct runtime_data {
-	_Alignas(HOME_PAGE) struct settings settings;
-	_Alignas(HOME_PAGE) struct lazy_mapping lazy_mappings[LAZY_LIMIT];
-	_Alignas(HOME_PAGE) struct readable readable;
+	_Alignas(MACHINE_MAX_PAGE) struct settings settings;
+	_Alignas(MACHINE_MAX_PAGE) struct lazy_mapping lazy_mappings[LAZY_LIMIT];
+	_Alignas(MACHINE_MAX_PAGE) struct readable readable;
 	/* From here on, a fork wipes it. */
-	_Alignas(HOME_PAGE) uint8_t spare_stacks[FIRST_SPARE_STACKS][SPARE_STACK_SIZE];
+	_Alignas(MACHINE_MAX_PAGE) uint8_t spare_stacks[FIRST_SPARE_STACKS][SPARE_STACK_SIZE];
 	struct threads threads;
-	_Alignas(HOME_PAGE) struct identity identity;
-	_Alignas(HOME_PAGE) struct readable_pages pages;
+	_Alignas(MACHINE_MAX_PAGE) struct identity identity;
+	_Alignas(MACHINE_MAX_PAGE) struct readable_pages pages;
 	_Alignas(64) uint8_t scratch[SCRATCH_COUNT][SCRATCH_SMALL];
 	/* From here on, Sonde wipes it when a recording starts and ends. */
-	_Alignas(HOME_PAGE) struct call calls[CALL_SLOT_COUNT];
+	_Alignas(MACHINE_MAX_PAGE) struct call calls[CALL_SLOT_COUNT];
 	uint64_t readable_table[READABLE_ENTRIES];
 };

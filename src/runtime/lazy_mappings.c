@@ -83,15 +83,16 @@ uint8_t *lazy_lane(uint64_t channel, struct channel_geometry geometry, uint32_t 
 			uint8_t,
 			channel + channel_data_offset(geometry, channel_ring_index(geometry, number, 0)));
 	uint64_t inode = load(&range->inode);
-	uint64_t size = HOME_PAGE + ((uint64_t)geometry.cpu_count << geometry.ring_shift);
+	uint64_t size = MACHINE_MAX_PAGE + ((uint64_t)geometry.cpu_count << geometry.ring_shift);
 	uint64_t end = channel + range->size;
 	for (uint32_t lane = 1; lane <= number; lane++) {
 		struct lazy_mapping *lazy = inode ? claim_entry(lazy_lane_key(inode, lane)) : NULL;
 		if (!lazy ||
 		    (!load(&lazy->address) &&
-		     !publish(lazy, memory_call(mremap, end - HOME_PAGE, 0, size, MREMAP_MAYMOVE), size)))
+		     !publish(lazy, memory_call(mremap, end - MACHINE_MAX_PAGE, 0, size, MREMAP_MAYMOVE),
+			      size)))
 			return NULL;
 		end = lazy->address + size;
 	}
-	return at_address(uint8_t, end - size + HOME_PAGE);
+	return at_address(uint8_t, end - size + MACHINE_MAX_PAGE);
 }

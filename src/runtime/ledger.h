@@ -68,7 +68,7 @@ struct ledger {
 /* How much of the start of some buffers a hook may look at, even when its event is off. */
 static inline uint64_t ledger_switches_size(const struct ledger *ledger)
 {
-	return (ledger->highest_event_id * sizeof(uint32_t) / CHANNEL_PAGE + 1) * CHANNEL_PAGE;
+	return (ledger->highest_event_id * sizeof(uint32_t) / MACHINE_MAX_PAGE + 1) * MACHINE_MAX_PAGE;
 }
 
 /* If the program takes the room, the next recording needs another range, and the ledger must not run out. */

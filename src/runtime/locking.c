@@ -17,10 +17,10 @@
 	 SYSTEM_BIT(mmap))
 /* Below vm.mmap_min_addr, a question is refused whatever is mapped. */
 #define FIRST_PAGE 16
-#define END_PAGE (MACHINE_ADDRESS_SPACE_END >> READABLE_PAGE_SHIFT)
+#define END_PAGE (MACHINE_ADDRESS_SPACE_END >> MACHINE_MIN_PAGE_SHIFT)
 
 #define ADDRESS_AND_SIZE(pages) \
-	(pages).first << READABLE_PAGE_SHIFT, ((pages).end - (pages).first) << READABLE_PAGE_SHIFT
+	(pages).first << MACHINE_MIN_PAGE_SHIFT, ((pages).end - (pages).first) << MACHINE_MIN_PAGE_SHIFT
 
 enum {
 	OWN_RANGES = 1, /* after the home */
@@ -117,7 +117,7 @@ static bool program_fits_limit(void)
 	system_call(prlimit64, 0, RLIMIT_MEMLOCK, 0, (uintptr_t)&limit);
 	for (struct pages run = next_run(FIRST_PAGE); run.first < END_PAGE; run = next_run(run.end))
 		count += run.end - run.first;
-	return count && count <= limit.rlim_cur >> READABLE_PAGE_SHIFT;
+	return count && count <= limit.rlim_cur >> MACHINE_MIN_PAGE_SHIFT;
 }
 
 /* mlock2() locks the whole run, but stops faulting pages in at one that it cannot read, such as a guard. */

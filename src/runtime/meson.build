@@ -23,10 +23,10 @@ runtime_sources = files(
   'thread_slots.c',
   'unwinders.c',
   'users.c',
-  'x86_64/commit.S',
-  'x86_64/entry.S',
-  'x86_64/resume.S',
-  'x86_64/routines.S',
+  machine / 'commit.S',
+  machine / 'entry.S',
+  machine / 'resume.S',
+  machine / 'routines.S',
 )
 
 # The tests show that the storm kills a program under the second.

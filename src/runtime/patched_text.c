@@ -28,8 +28,8 @@ bool patched_text_advise(uint64_t start, uint64_t size, uint32_t advice)
 		at_address(struct patched_text, load(&runtime.settings.patched_text));
 	uint64_t end = start + size;
 	uint64_t done = start;
-	if (!text || (advice != MADV_DONTNEED && advice != MADV_DONTNEED_LOCKED) || start % HOME_PAGE ||
-	    end <= start)
+	if (!text || (advice != MADV_DONTNEED && advice != MADV_DONTNEED_LOCKED) ||
+	    start % machine_page_size() || end <= start)
 		return false;
 	for (const struct patched_run *run = text->runs; run < text->runs + text->count && run->start < end;
 	     run++) {

@@ -3,7 +3,7 @@
 
 #include "runtime/runtime.h"
 
-#define PAGES_IN_REGION (1U << (READABLE_REGION_SHIFT - READABLE_PAGE_SHIFT))
+#define PAGES_IN_REGION (1U << (READABLE_REGION_SHIFT - MACHINE_MIN_PAGE_SHIFT))
 #define PROTECTION_KEYS 16
 #define NAPS_WITHOUT_BARRIER 100
 #define MISSES_IN_A_LONG_CHANGE 100000
@@ -18,7 +18,7 @@ enum preparation {
 
 static uint32_t page_bit(uint64_t address)
 {
-	return 1U << (address >> READABLE_PAGE_SHIFT) % PAGES_IN_REGION;
+	return 1U << (address >> MACHINE_MIN_PAGE_SHIFT) % PAGES_IN_REGION;
 }
 
 /* Copies, and then stores the value, unless the state changes first. */
@@ -59,7 +59,7 @@ static bool read_directly(const struct thread *thread, uint64_t state, uint64_t 
 static bool may_have_keys(void)
 {
 	for (uint64_t key = 1; key < PROTECTION_KEYS; key++) {
-		int64_t result = system_call(pkey_mprotect, 0, EVAL_PAGE, 0, key);
+		int64_t result = system_call(pkey_mprotect, 0, MACHINE_MIN_PAGE, 0, key);
 		if (result != -EINVAL && result != -ENOSYS)
 			return true;
 	}

@@ -23,6 +23,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "machine/machine.h"
+
 /* Why a process's pointers are read through the kernel. */
 enum fallback_reason {
 	FALLBACK_SWITCHED_OFF,
@@ -46,7 +48,6 @@ enum fallback_reason {
 
 #define FALLBACK(name) (1U << FALLBACK_##name)
 
-#define READABLE_PAGE_SHIFT 12
 #define READABLE_REGION_SHIFT 17
 #define READABLE_ENTRIES (1U << 16)
 #define READABLE_ENTRIES_IN_PART 512

@@ -19,13 +19,13 @@ enum value_status read_safely(uint32_t tid, uint64_t address, void *to, size_t s
 static enum value_status read_ahead(struct eval_input *input, uint64_t address, void *to, size_t size)
 {
 	struct hit *hit = (struct hit *)input;
-	if (address < EVAL_PAGE)
+	if (address < MACHINE_MIN_PAGE)
 		return VALUE_BAD_ADDRESS;
 	if (size >= READ_AHEAD)
 		return readable_read(&hit->thread, address, to, size);
 	uint64_t offset = address - hit->ahead_address;
 	if (offset >= hit->ahead_size || size > hit->ahead_size - offset) {
-		size_t left = EVAL_PAGE - address % EVAL_PAGE;
+		size_t left = MACHINE_MIN_PAGE - address % MACHINE_MIN_PAGE;
 		size_t wanted = left < READ_AHEAD ? left : READ_AHEAD;
 		hit->ahead_size = 0;
 		enum value_status status = readable_read(&hit->thread, address, hit->ahead, wanted);

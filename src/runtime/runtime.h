@@ -100,12 +100,13 @@ struct pages {
 	uint64_t end;
 };
 
-#define ALL_PAGES ((struct pages){ 0, (uint64_t)1 << (64 - READABLE_PAGE_SHIFT) })
+#define ALL_PAGES ((struct pages){ 0, (uint64_t)1 << (64 - MACHINE_MIN_PAGE_SHIFT) })
 
 static inline struct pages pages_of(uint64_t address, uint64_t size)
 {
 	uint64_t last = address + size - 1 < address ? UINT64_MAX : address + size - 1;
-	return (struct pages){ address >> READABLE_PAGE_SHIFT, size ? (last >> READABLE_PAGE_SHIFT) + 1 : 0 };
+	return (struct pages){ address >> MACHINE_MIN_PAGE_SHIFT,
+			       size ? (last >> MACHINE_MIN_PAGE_SHIFT) + 1 : 0 };
 }
 
 static inline bool pages_overlap(struct pages a, struct pages b)

@@ -14,7 +14,8 @@
 	X(mmap) X(munmap) X(madvise) X(rt_sigprocmask) X(socketpair) X(recvmsg) X(openat) X(close) X(futex) \
 	X(mremap) X(munlock) X(mlock2) X(mlockall) X(munlockall) X(msync) X(prlimit64) X(sched_yield) \
 	X(sigaltstack) \
-	X(getpid) X(gettid) X(process_vm_readv) X(prctl) X(arch_prctl) X(getuid) X(geteuid) X(getgid) \
+	X(getpid) X(gettid) X(process_vm_readv) X(prctl) MACHINE_SYSTEM_CALLS(X) \
+	X(getuid) X(geteuid) X(getgid) \
 	X(getegid) X(getresuid) X(getresgid) X(readlinkat) X(restart_syscall) X(membarrier) X(brk) \
 	X(pkey_mprotect) X(ppoll) X(sendto) X(sendmsg) X(setuid) X(setreuid) X(setresuid)
 /* clang-format on */

@@ -114,7 +114,7 @@ static void before_shadow_stack(uint64_t *registers)
 void system_call_begins(uint64_t *registers)
 {
 	switch ((uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER]) {
-	case __NR_vfork:
+	case MACHINE_SYS_vfork:
 		thread_before_clone(CLONE_VM | CLONE_VFORK, 0, 0);
 		break;
 	case __NR_clone:
@@ -157,7 +157,7 @@ void system_call_begins(uint64_t *registers)
 	case __NR_mlockall:
 		before_mlockall(registers);
 		break;
-	case __NR_arch_prctl:
+	case MACHINE_SYS_arch_prctl:
 		if ((int)ARGUMENT(0) == MACHINE_ENABLE_SHADOW_STACK)
 			before_shadow_stack(registers);
 		if ((int)ARGUMENT(0) == MACHINE_SET_THREAD_POINTER && load(&runtime.settings.tid_offset))

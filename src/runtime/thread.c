@@ -15,7 +15,7 @@ static uint64_t read_thread_pointer(void)
 	uint64_t pointer = 0;
 	if (runtime.settings.can_read_thread_pointer)
 		return machine_thread_pointer();
-	system_call(arch_prctl, MACHINE_GET_THREAD_POINTER, (uintptr_t)&pointer);
+	MACHINE_ASK_THREAD_POINTER(system_call, (uintptr_t)&pointer);
 	return pointer;
 }
 

@@ -10,7 +10,6 @@
 #include "runtime/system.h"
 
 #define UNLOCKED_SYSTEM_CALLS (SYSTEM_BIT(munlock) | SYSTEM_BIT(mremap) | SYSTEM_BIT(munmap))
-#define UNLOCKED_SEED 4096
 
 /* Gives the kernel's result. */
 typedef int64_t system_caller(void *context, enum system_call call, const uint64_t arguments[6]);
@@ -22,18 +21,18 @@ static inline int64_t map_unlocked(system_caller *call, void *context, const uin
 	uint64_t flags = arguments[3];
 	bool replaces = flags & MAP_FIXED;
 	int64_t seed = call(context, SYSTEM_mmap,
-			    (const uint64_t[6]){ replaces ? 0 : address, UNLOCKED_SEED, arguments[2],
+			    (const uint64_t[6]){ replaces ? 0 : address, MACHINE_MIN_PAGE, arguments[2],
 						 flags & ~(uint64_t)MAP_FIXED, arguments[4], arguments[5] });
 	if (seed < 0)
 		return seed;
-	const uint64_t page[6] = { (uint64_t)seed, UNLOCKED_SEED };
+	const uint64_t page[6] = { (uint64_t)seed, MACHINE_MIN_PAGE };
 	call(context, SYSTEM_munlock, page);
 	uint64_t how = replaces			     ? MREMAP_MAYMOVE | MREMAP_FIXED
 		       : flags & MAP_FIXED_NOREPLACE ? 0
 						     : MREMAP_MAYMOVE;
 	int64_t grown =
 		call(context, SYSTEM_mremap,
-		     (const uint64_t[6]){ (uint64_t)seed, UNLOCKED_SEED, arguments[1], how, address });
+		     (const uint64_t[6]){ (uint64_t)seed, MACHINE_MIN_PAGE, arguments[1], how, address });
 	if (grown < 0)
 		call(context, SYSTEM_munmap, page);
 	return grown == -ENOMEM && !how ? -EEXIST : grown;

@@ -45,7 +45,7 @@ static void touch_step(struct channel *channel, uint32_t cpu)
 	size_t size = MIN(TOUCH_STEP, (size_t)1 << channel->geometry.ring_shift);
 	if (cpu >= channel->geometry.cpu_count || !madvise(at, size, MADV_POPULATE_READ))
 		return;
-	for (size_t offset = 0; offset < size; offset += CHANNEL_PAGE)
+	for (size_t offset = 0; offset < size; offset += MACHINE_MIN_PAGE)
 		(void)*(volatile uint8_t *)(at + offset);
 }
 
@@ -80,7 +80,7 @@ struct error *channel_geometry_for(const struct recorder_options *options, struc
 	int shift = MIN(MAX(logarithm(size / online), SMALLEST_RING_SHIFT), LARGEST_RING_SHIFT);
 	int sub_shift = MIN(shift - FEWEST_SUB_BUFFERS_SHIFT, USUAL_SUB_BUFFER_SHIFT);
 	if (!options->buffer_size && options->sub_buffer_size) {
-		sub_shift = MAX(logarithm(options->sub_buffer_size), logarithm(CHANNEL_PAGE));
+		sub_shift = MAX(logarithm(options->sub_buffer_size), logarithm(MACHINE_MAX_PAGE));
 		shift = sub_shift + MAX(logarithm(options->sub_buffer_count), 1);
 		if (shift > LARGEST_RING_SHIFT)
 			return error_new(

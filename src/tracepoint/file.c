@@ -127,7 +127,7 @@ static uint64_t choose_room(void)
 	uint64_t room = (uint64_t)(cpus > 0 ? cpus : 1) * CHANNEL_LANES * RING_ROOM;
 	uint64_t share = limit_on(RLIMIT_AS) / 8;
 	for (room = room < LARGEST_ROOM ? room : LARGEST_ROOM; room >= SMALLEST_ROOM; room /= 2) {
-		uint64_t with_header = room / CHANNEL_PAGE * CHANNEL_PAGE + SMALLEST_ROOM;
+		uint64_t with_header = room / MACHINE_MAX_PAGE * MACHINE_MAX_PAGE + SMALLEST_ROOM;
 		if (registry_size(with_header) <= share)
 			return with_header;
 	}

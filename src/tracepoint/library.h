@@ -163,7 +163,7 @@ struct visitors {
 
 /* The kernel fills this with zeroes in a child, however that was forked. So no lock is ever inherited. */
 struct process {
-	_Alignas(CHANNEL_PAGE) uint32_t pid;
+	_Alignas(MACHINE_MAX_PAGE) uint32_t pid;
 	uint32_t file_state;
 	/* write.c's. For each slot, a generation in the upper half, and its shortcut's offset in `shortcuts`.
 	 */

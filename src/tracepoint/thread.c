@@ -62,5 +62,6 @@ uint64_t thread_writer(void)
 
 unsigned thread_stripe(unsigned count)
 {
-	return (unsigned)(((uintptr_t)&known_writer >> 12) * 0x9e3779b97f4a7c15 >> 40) % count;
+	return (unsigned)(((uintptr_t)&known_writer >> MACHINE_MIN_PAGE_SHIFT) * 0x9e3779b97f4a7c15 >> 40) %
+	       count;
 }

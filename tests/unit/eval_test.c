@@ -82,13 +82,14 @@ TEST(patterns_match_as_fnmatch_does)
 	assert_true(matched >= 5000 && matched <= 45000);
 }
 
-/* One page of 'x' at EVAL_PAGE, with nothing around it. */
+/* One page of 'x' at MACHINE_MIN_PAGE, with nothing around it. */
 static enum value_status read_one_page(struct eval_input *input, uint64_t address, void *to, size_t size)
 {
 	(void)input;
 	memset(to, 'x', size);
-	return address / EVAL_PAGE == 1 && (address + size - 1) / EVAL_PAGE == 1 ? VALUE_OK
-										 : VALUE_BAD_ADDRESS;
+	return address / MACHINE_MIN_PAGE == 1 && (address + size - 1) / MACHINE_MIN_PAGE == 1
+		       ? VALUE_OK
+		       : VALUE_BAD_ADDRESS;
 }
 
 static void assert_text(uint64_t address, uint64_t length, const char *expected, size_t size)
@@ -110,9 +111,9 @@ static void assert_text(uint64_t address, uint64_t length, const char *expected,
 
 TEST(text_is_whole_cut_or_missing)
 {
-	assert_text(EVAL_PAGE, 4, "\0xxxx", 6);
-	assert_text(EVAL_PAGE, 5, "\1xxxx", 6);
-	assert_text(2 * EVAL_PAGE - 2, UINT64_MAX, "\1xx", 4);
+	assert_text(MACHINE_MIN_PAGE, 4, "\0xxxx", 6);
+	assert_text(MACHINE_MIN_PAGE, 5, "\1xxxx", 6);
+	assert_text(2 * MACHINE_MIN_PAGE - 2, UINT64_MAX, "\1xx", 4);
 	assert_text(0, UINT64_MAX, "\2", 1);
 	assert_text(0, 0, "\0", 2);
 }

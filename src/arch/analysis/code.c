@@ -113,7 +113,7 @@ struct error *code_check_instruction(struct code *code, uint64_t address)
 		return error_new(ERROR_NOT_FOUND,
 				 "0x%" PRIx64 " is in no known function: it may be padding or data", address);
 	struct instruction holder;
-	for (uint64_t start = address - 1; address - start < INSTRUCTION_SIZE_LIMIT; start--) {
+	for (uint64_t start = address - 1; address - start < MACHINE_INSTRUCTION_LIMIT; start--) {
 		if (code_has(code, MARK_START, start) && code_decode(code, start, &holder) &&
 		    holder.end > address)
 			return error_new(ERROR_USAGE,

@@ -58,7 +58,7 @@ bool code_decode(const struct code *code, uint64_t address, struct instruction *
 
 bool code_decode_before(const struct code *code, uint64_t address, struct instruction *instruction)
 {
-	for (uint64_t length = 1; length <= INSTRUCTION_SIZE_LIMIT; length++) {
+	for (uint64_t length = 1; length <= MACHINE_INSTRUCTION_LIMIT; length++) {
 		if (code_has(code, MARK_START, address - length))
 			return code_decode(code, address - length, instruction) &&
 			       instruction->end == address;
@@ -73,14 +73,16 @@ bool code_next(const struct code *code, uint64_t end, struct instruction *instru
 }
 
 /*
- * Where instructions differ in length, one of any INSTRUCTION_SIZE_LIMIT bytes in a row begins one. So this
- * decodes from each of them, and an address that all the surviving streams pass is a true boundary. Returns
- * that address, or 0 if it is past `limit`. `heads` has a bit for each byte ahead at which a stream goes on.
+ * Where instructions differ in length, one of any MACHINE_INSTRUCTION_LIMIT bytes in a row begins one. So
+ * this decodes from each of them, and an address that all the surviving streams pass is a true boundary.
+ * Returns that address, or 0 if it is past `limit`. `heads` has a bit for each byte ahead at which a stream
+ * goes on.
  */
 static uint64_t resynchronise(const struct code *code, uint64_t at, uint64_t limit)
 {
 	struct instruction instruction;
-	for (uint32_t heads = (1U << INSTRUCTION_SIZE_LIMIT) - 1; heads && at <= limit; heads >>= 1, at++) {
+	for (uint32_t heads = (1U << MACHINE_INSTRUCTION_LIMIT) - 1; heads && at <= limit;
+	     heads >>= 1, at++) {
 		if (heads == 1)
 			return at;
 		if ((heads & 1) && code_decode(code, at, &instruction))

@@ -91,9 +91,9 @@ static inline bool code_spans(const struct code *code, uint64_t address)
 
 static inline bool code_is_scanned(const struct code *code, uint64_t address)
 {
-	return code->is_whole ||
-	       (code_spans(code, address) && code->is_page_scanned[(address - code->low) / CODE_PAGE_SIZE] &&
-		ranges_at(&code->scanned, address));
+	return code->is_whole || (code_spans(code, address) &&
+				  code->is_page_scanned[(address - code->low) / MACHINE_MIN_PAGE] &&
+				  ranges_at(&code->scanned, address));
 }
 
 static inline bool code_has(const struct code *code, enum mark mark, uint64_t address)

@@ -39,10 +39,16 @@ static bool find_rule(const struct code *code, uint64_t address, struct frame_ru
 	       description->find_frame_rule(description->context, address, rule);
 }
 
+/* As at a function's first instruction. */
+static bool is_empty_frame(const struct frame_rule *rule)
+{
+	return rule->is_simple && rule->base == MACHINE_STACK_POINTER && rule->offset == MACHINE_CALL_PUSHES;
+}
+
 static bool has_live_frame(const struct code *code, uint64_t address)
 {
 	struct frame_rule rule;
-	return find_rule(code, address, &rule) && !idiom_frame_is_empty(&rule);
+	return find_rule(code, address, &rule) && !is_empty_frame(&rule);
 }
 
 static const char *entry_refusal(struct code *code, uint64_t entry)
@@ -61,7 +67,7 @@ static const char *entry_refusal(struct code *code, uint64_t entry)
 		return "it is the return path of signal handlers, which is never called";
 	if (region->start == entry ? region->is_uncalled : !code_has(code, MARK_ENTRY, entry))
 		return "it is not entered by a call";
-	if (find_rule(code, entry, &rule) && (rule.is_outermost || !idiom_frame_is_empty(&rule)))
+	if (find_rule(code, entry, &rule) && (rule.is_outermost || !is_empty_frame(&rule)))
 		return "it is not entered by a call";
 	return NULL;
 }

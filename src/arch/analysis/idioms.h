@@ -19,8 +19,6 @@ bool idiom_is_retpoline(const struct code *code, const struct instruction *instr
 bool idiom_destination(const struct code *code, const struct instruction *jump, op_list *ops);
 /* Whether the address that the instruction takes is soon added to an item of a table, as compilers do. */
 bool idiom_is_table_use(const struct code *code, const struct instruction *taking);
-/* Whether the rule is that of a function's first instruction. */
-bool idiom_frame_is_empty(const struct frame_rule *rule);
 
 /* The ways in which an indirect jump gets its destination. */
 struct jump_form {

@@ -23,9 +23,9 @@ static bool leads_to(const struct instruction *instruction, uint64_t address)
 
 static void add_short_branches(const struct code *code, uint64_t address, address_list *predecessors)
 {
-	uint64_t end = address + SHORT_JUMP_BACK;
+	uint64_t end = address + MACHINE_SHORT_JUMP_BACK;
 	struct instruction at;
-	for (uint64_t start = address - MIN(address, SHORT_JUMP_FORWARD + INSTRUCTION_SIZE_LIMIT);
+	for (uint64_t start = address - MIN(address, MACHINE_SHORT_JUMP_FORWARD + MACHINE_INSTRUCTION_LIMIT);
 	     (start = code_next_marked(code, MARK_START, start, end)) < end; start++) {
 		if (code_decode(code, start, &at) && leads_to(&at, address))
 			vec_push(predecessors, start);

@@ -169,7 +169,7 @@ static uint64_t skip_filler(const struct code *code, uint64_t at, uint64_t end)
 static void try_gap(struct scan *scan, uint64_t start)
 {
 	for (uint64_t at = start;;) {
-		at = skip_filler(scan->code, at, room_from(scan->code, at, at + CODE_PAGE_SIZE));
+		at = skip_filler(scan->code, at, room_from(scan->code, at, at + MACHINE_MIN_PAGE));
 		if (code_has(scan->code, MARK_COVERED, at))
 			return;
 		uint64_t end = discover(scan, at);
@@ -217,7 +217,7 @@ enum likeness regions_judge_gap(const struct code *code, uint64_t address)
 		return judge_stream(code, start, address) == LIKE_DATA ? LIKE_DATA : LIKE_EITHER;
 	/* If it is code, an instruction begins at one of these bytes. */
 	enum likeness best = LIKE_DATA;
-	for (uint64_t at = start; at < start + INSTRUCTION_SIZE_LIMIT && best != LIKE_CODE; at++) {
+	for (uint64_t at = start; at < start + MACHINE_INSTRUCTION_LIMIT && best != LIKE_CODE; at++) {
 		enum likeness likeness = judge_stream(code, at, address);
 		best = MAX(best, likeness);
 	}

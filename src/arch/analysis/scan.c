@@ -55,7 +55,7 @@ static void mark_stored_addresses(struct code *code)
 /* Pins the instruction that holds the byte at `address`. */
 static void pin_instruction_at(struct code *code, uint64_t address)
 {
-	for (uint64_t back = 0; back < INSTRUCTION_SIZE_LIMIT; back++) {
+	for (uint64_t back = 0; back < MACHINE_INSTRUCTION_LIMIT; back++) {
 		if (code_has(code, MARK_START, address - back)) {
 			code_mark_range(code, MARK_PINNED, address - back, address + 1);
 			return;
@@ -158,7 +158,7 @@ static void mark_branches(struct scan *scan, const struct far_branch *branches, 
 		uint64_t end = code->low + branches[i].end;
 		uint64_t target = code->low + branches[i].target;
 		if (!code_is_scanned(code, target) ||
-		    (code_is_scanned(code, end - 1) && code_is_scanned(code, end - JUMP_SIZE - 1) &&
+		    (code_is_scanned(code, end - 1) && code_is_scanned(code, end - MACHINE_JUMP_SIZE - 1) &&
 		     code_is_scanned(code, end)))
 			continue;
 		code_mark(code, MARK_FROM_OUTSIDE, target);
@@ -200,12 +200,12 @@ static void begin_afresh(struct code *code, const range_list *ranges)
 	code->knows_inner_edges = false;
 	map_deinit(&code->table_jumps);
 	free(code->is_page_scanned);
-	code->is_page_scanned = xalloc(code->span / CODE_PAGE_SIZE + 1, sizeof(bool));
+	code->is_page_scanned = xalloc(code->span / MACHINE_MIN_PAGE + 1, sizeof(bool));
 	code->scanned.count = 0;
 	vec_for_each(range, ranges) {
 		vec_push(&code->scanned, *range);
-		uint64_t first = (range->start - code->low) / CODE_PAGE_SIZE;
-		uint64_t last = (range->end - 1 - code->low) / CODE_PAGE_SIZE;
+		uint64_t first = (range->start - code->low) / MACHINE_MIN_PAGE;
+		uint64_t last = (range->end - 1 - code->low) / MACHINE_MIN_PAGE;
 		memset(code->is_page_scanned + first, true, last - first + 1);
 	}
 }

@@ -20,13 +20,13 @@ static bool has_no_syscall(struct decoder *decoder, const uint8_t *bytes, size_t
 	scoped_free bool *is_start = xalloc(size, sizeof(bool));
 	scoped_vec address_list targets = { 0 };
 	struct instruction instruction;
-	size_t limit = is_function ? size : size - MIN(size, INSTRUCTION_SIZE_LIMIT);
+	size_t limit = is_function ? size : size - MIN(size, MACHINE_INSTRUCTION_LIMIT);
 	for (size_t at = 0; at < limit; at = instruction.end) {
 		if (!decoder_decode(decoder, bytes + at, size - at, at, &instruction) ||
 		    instruction.flow == FLOW_SYSCALL ||
 		    (!is_function && (instruction.traits & TRAIT_IMPLAUSIBLE)) ||
-		    (instruction.end - at == SYSTEM_ENTRY_SIZE &&
-		     !idiom_find_syscall(bytes + at, 0, SYSTEM_ENTRY_SIZE)))
+		    (instruction.end - at == MACHINE_SYSTEM_CALL_SIZE &&
+		     !idiom_find_syscall(bytes + at, 0, MACHINE_SYSTEM_CALL_SIZE)))
 			return false;
 		is_start[at] = true;
 		if (instruction_is_direct(&instruction) && instruction.target < limit)
@@ -83,7 +83,7 @@ static uint64_t dismiss(const struct code *code, const struct code_range *text, 
 		range.start =
 			code_boundary_before(code, candidate - MIN(candidate - text->start, SURROUNDINGS));
 		range.end = MIN(candidate + SURROUNDINGS, text->end);
-		if (!range.start || range.end - candidate <= INSTRUCTION_SIZE_LIMIT)
+		if (!range.start || range.end - candidate <= MACHINE_INSTRUCTION_LIMIT)
 			return 0;
 	}
 	const uint8_t *bytes = code_bytes(code, range.start, range.end - range.start);
@@ -110,7 +110,7 @@ static void find_candidates(const struct code *code, range_list *candidates)
 static bool is_unlisted_syscall(const struct code *code, uint64_t address)
 {
 	if (code_has(code, MARK_START, address))
-		return idiom_is_foreign_syscall(code_bytes(code, address, SYSTEM_ENTRY_SIZE));
+		return idiom_is_foreign_syscall(code_bytes(code, address, MACHINE_SYSTEM_CALL_SIZE));
 	const struct region *region = code_region_at(code, address);
 	if (!region)
 		return regions_judge_gap(code, address) != LIKE_DATA;
@@ -133,7 +133,7 @@ static bool list_syscalls(struct code *code, bool must_be_cheap)
 	scoped(dataflow_deinit) struct dataflow dataflow = { .code = code };
 	/* The edge of an excerpt may be decoded wrongly. */
 	vec_for_each(syscall, &code->scanned_syscalls) {
-		if (ranges_at(&candidates, syscall->next - SYSTEM_ENTRY_SIZE))
+		if (ranges_at(&candidates, syscall->next - MACHINE_SYSTEM_CALL_SIZE))
 			vec_push(&code->syscalls, *syscall);
 	}
 	vec_sort(&code->syscalls, compare_addresses);

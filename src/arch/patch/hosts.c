@@ -40,9 +40,9 @@ static void note_patch(struct hosting *hosting, size_t index)
 	const struct patch *patch = &hosting->patches->items[index];
 	set_use(hosting, patch->start - patch->prologue_size, patch->end, USE_TAKEN);
 	if (patch->way == PATCH_SHORT_JUMP)
-		set_use(hosting, patch->island, patch->island + JUMP_SIZE, USE_TAKEN);
+		set_use(hosting, patch->island, patch->island + MACHINE_JUMP_SIZE, USE_TAKEN);
 	else
-		set_use(hosting, patch->start + JUMP_SIZE, patch->end, USE_SPARE + index);
+		set_use(hosting, patch->start + MACHINE_JUMP_SIZE, patch->end, USE_SPARE + index);
 }
 
 static void add_patch(struct hosting *hosting, struct patch patch)
@@ -82,13 +82,13 @@ static bool fit_short_jump(const struct hosting *hosting, uint64_t site, struct 
 	if (!can_begin_at(hosting, site, &last))
 		return false;
 	*patch = (struct patch){ .way = PATCH_SHORT_JUMP, .start = site };
-	while (site - patch->start < JUMP_SIZE && is_mid_block(hosting->code, patch->start, &at) &&
+	while (site - patch->start < MACHINE_JUMP_SIZE && is_mid_block(hosting->code, patch->start, &at) &&
 	       is_free(hosting, &at))
 		patch->start = at.address;
-	for (bool grows = true; grows && last.end - site < JUMP_SIZE;)
+	for (bool grows = true; grows && last.end - site < MACHINE_JUMP_SIZE;)
 		grows = extend(hosting, &last);
-	patch->end = MAX(last.end, patch->start + SHORT_JUMP_SIZE);
-	return !crosses_page(patch->start, SHORT_JUMP_SIZE) &&
+	patch->end = MAX(last.end, patch->start + MACHINE_SHORT_JUMP_SIZE);
+	return !crosses_page(patch->start, MACHINE_SHORT_JUMP_SIZE) &&
 	       patch->end <= padding_end(hosting->code, &last) &&
 	       has_use(hosting, last.end, patch->end, USE_NONE);
 }
@@ -98,8 +98,8 @@ static bool find_spare_bytes(const struct hosting *hosting, struct code_range re
 {
 	for (uint64_t at = reach.start; at < reach.end; at++) {
 		uint64_t use = map_get(&hosting->uses, at);
-		if (use < USE_SPARE || !has_use(hosting, at, at + JUMP_SIZE, use) ||
-		    crosses_page(at, JUMP_SIZE))
+		if (use < USE_SPARE || !has_use(hosting, at, at + MACHINE_JUMP_SIZE, use) ||
+		    crosses_page(at, MACHINE_JUMP_SIZE))
 			continue;
 		const struct patch *host = &hosting->patches->items[use - USE_SPARE];
 		guest->island = at;
@@ -113,10 +113,10 @@ static bool find_spare_bytes(const struct hosting *hosting, struct code_range re
 static uint64_t measure_host(const struct hosting *hosting, uint64_t start, struct patch *host)
 {
 	struct instruction last;
-	if (crosses_page(start, 2 * JUMP_SIZE) || !can_begin_at(hosting, start, &last))
+	if (crosses_page(start, 2 * MACHINE_JUMP_SIZE) || !can_begin_at(hosting, start, &last))
 		return COST_UNSERVED;
 	uint64_t cost = cost_of_moving(&last);
-	while (last.end - start < 2 * JUMP_SIZE) {
+	while (last.end - start < 2 * MACHINE_JUMP_SIZE) {
 		if (!extend(hosting, &last))
 			return COST_UNSERVED;
 		cost += cost_of_moving(&last);
@@ -124,8 +124,8 @@ static uint64_t measure_host(const struct hosting *hosting, uint64_t start, stru
 	*host = (struct patch){ .way = last.address == start ? PATCH_INSTRUCTION : PATCH_WINDOW,
 				.start = start,
 				.end = last.end };
-	for (uint64_t jump = start; jump < start + 2 * JUMP_SIZE; jump += JUMP_SIZE)
-		cost += hides_breakpoint_place(hosting->code, jump, JUMP_SIZE) ? COST_BREAKPOINT : 0;
+	for (uint64_t jump = start; jump < start + 2 * MACHINE_JUMP_SIZE; jump += MACHINE_JUMP_SIZE)
+		cost += hides_breakpoint_place(hosting->code, jump, MACHINE_JUMP_SIZE) ? COST_BREAKPOINT : 0;
 	return cost;
 }
 
@@ -133,9 +133,9 @@ static bool add_host(struct hosting *hosting, struct code_range reach, uint64_t 
 {
 	struct patch best = { 0 };
 	uint64_t lowest = cost_limit;
-	for (uint64_t room = MAX(reach.start, JUMP_SIZE); room < reach.end; room++) {
+	for (uint64_t room = MAX(reach.start, MACHINE_JUMP_SIZE); room < reach.end; room++) {
 		struct patch host;
-		uint64_t cost = measure_host(hosting, room - JUMP_SIZE, &host);
+		uint64_t cost = measure_host(hosting, room - MACHINE_JUMP_SIZE, &host);
 		if (cost < lowest) {
 			lowest = cost;
 			best = host;
@@ -148,8 +148,9 @@ static bool add_host(struct hosting *hosting, struct code_range reach, uint64_t 
 
 static struct code_range reach_of(const struct patch *guest)
 {
-	uint64_t from = guest->start + SHORT_JUMP_SIZE;
-	return (struct code_range){ from - MIN(from, SHORT_JUMP_BACK), from + SHORT_JUMP_FORWARD + 1 };
+	uint64_t from = guest->start + MACHINE_SHORT_JUMP_SIZE;
+	return (struct code_range){ from - MIN(from, MACHINE_SHORT_JUMP_BACK),
+				    from + MACHINE_SHORT_JUMP_FORWARD + 1 };
 }
 
 static void serve(struct hosting *hosting, uint64_t site)
@@ -169,13 +170,14 @@ static void shorten(struct hosting *hosting, size_t index)
 {
 	struct patch guest = hosting->patches->items[index];
 	if (guest.way != PATCH_WINDOW || !patch_hides_line(hosting->code, &guest) ||
-	    hides_breakpoint_place(hosting->code, guest.start, SHORT_JUMP_SIZE) ||
-	    guest.end - guest.start >= 2 * JUMP_SIZE || !add_host(hosting, reach_of(&guest), COST_BREAKPOINT))
+	    hides_breakpoint_place(hosting->code, guest.start, MACHINE_SHORT_JUMP_SIZE) ||
+	    guest.end - guest.start >= 2 * MACHINE_JUMP_SIZE ||
+	    !add_host(hosting, reach_of(&guest), COST_BREAKPOINT))
 		return;
 	const struct patch *host = vec_last(hosting->patches);
 	guest.way = PATCH_SHORT_JUMP;
 	guest.host = (struct code_range){ host->start, host->end };
-	guest.island = host->start + JUMP_SIZE;
+	guest.island = host->start + MACHINE_JUMP_SIZE;
 	hosting->patches->items[index] = guest;
 	note_patch(hosting, index);
 }

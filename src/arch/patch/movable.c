@@ -6,7 +6,7 @@
 
 bool crosses_page(uint64_t address, uint64_t size)
 {
-	return address / CODE_PAGE_SIZE != (address + size - 1) / CODE_PAGE_SIZE;
+	return address / MACHINE_MIN_PAGE != (address + size - 1) / MACHINE_MIN_PAGE;
 }
 
 bool is_pinned(const struct code *code, const struct instruction *instruction)
@@ -73,10 +73,11 @@ bool hides_breakpoint_place(const struct code *code, uint64_t jump, uint64_t siz
 
 bool patch_hides_line(const struct code *code, const struct patch *patch)
 {
-	if (patch->host.end && (hides_breakpoint_place(code, patch->host.start, JUMP_SIZE) ||
-				hides_breakpoint_place(code, patch->island, JUMP_SIZE)))
+	if (patch->host.end && (hides_breakpoint_place(code, patch->host.start, MACHINE_JUMP_SIZE) ||
+				hides_breakpoint_place(code, patch->island, MACHINE_JUMP_SIZE)))
 		return true;
 	return patch->way != PATCH_DETOUR &&
 	       hides_breakpoint_place(code, patch->start,
-				      patch->way == PATCH_SHORT_JUMP ? SHORT_JUMP_SIZE : JUMP_SIZE);
+				      patch->way == PATCH_SHORT_JUMP ? MACHINE_SHORT_JUMP_SIZE
+								     : MACHINE_JUMP_SIZE);
 }

@@ -18,7 +18,7 @@
 #include "arch/patch/movable.h"
 
 /* A window need not reach further from its site than this, even where a page boundary is in its way. */
-#define REACH (2 * JUMP_SIZE)
+#define REACH (2 * MACHINE_JUMP_SIZE)
 #define PROLOGUE_LIMIT 8 /* instructions */
 #define WINDOW_LIMIT 12	 /* instructions */
 
@@ -88,12 +88,13 @@ static size_t load_cluster(struct planner *planner, size_t first, size_t site_co
 	planner->nodes.count = 0;
 	size_t site = first;
 	for (struct instruction at = { .end = range.start }; code_next(code, range.end, &at);) {
-		struct node node = { .instruction = at,
-				     .is_movable = is_movable(code, &at),
-				     .is_mid_block = at.address != range.start,
-				     .hides_place = {
-					     hides_breakpoint_place(code, at.address, JUMP_SIZE),
-					     hides_breakpoint_place(code, at.address, SHORT_JUMP_SIZE) } };
+		struct node node = {
+			.instruction = at,
+			.is_movable = is_movable(code, &at),
+			.is_mid_block = at.address != range.start,
+			.hides_place = { hides_breakpoint_place(code, at.address, MACHINE_JUMP_SIZE),
+					 hides_breakpoint_place(code, at.address, MACHINE_SHORT_JUMP_SIZE) }
+		};
 		while (site < end && planner->sites[site].refusal)
 			site++;
 		if (site < end && planner->sites[site].address == at.address)
@@ -123,19 +124,19 @@ static void claim(struct planner *planner, uint64_t start, uint64_t end, enum cl
 static uint64_t find_island(const struct planner *planner, uint64_t start)
 {
 	const struct code *code = planner->code;
-	uint64_t from = start + SHORT_JUMP_SIZE;
-	uint64_t lowest = from - MIN(from, SHORT_JUMP_BACK);
-	uint64_t highest = from + SHORT_JUMP_FORWARD;
+	uint64_t from = start + MACHINE_SHORT_JUMP_SIZE;
+	uint64_t lowest = from - MIN(from, MACHINE_SHORT_JUMP_BACK);
+	uint64_t highest = from + MACHINE_SHORT_JUMP_FORWARD;
 	struct instruction before;
-	for (uint64_t at = lowest - MIN(lowest, SHORT_JUMP_BACK);
+	for (uint64_t at = lowest - MIN(lowest, MACHINE_SHORT_JUMP_BACK);
 	     (at = code_next_marked(code, MARK_START, at, highest)) < highest &&
 	     code_decode(code, at, &before);
 	     at = before.end) {
 		uint64_t end = padding_end(code, &before);
-		for (uint64_t room = MAX(before.end, lowest); room <= highest && room + JUMP_SIZE <= end;
-		     room++) {
-			if (!crosses_page(room, JUMP_SIZE) &&
-			    !is_claimed(planner, room, room + JUMP_SIZE, CLAIM_OVERHANG))
+		for (uint64_t room = MAX(before.end, lowest);
+		     room <= highest && room + MACHINE_JUMP_SIZE <= end; room++) {
+			if (!crosses_page(room, MACHINE_JUMP_SIZE) &&
+			    !is_claimed(planner, room, room + MACHINE_JUMP_SIZE, CLAIM_OVERHANG))
 				return room;
 		}
 	}
@@ -192,13 +193,14 @@ static void offer_patches(struct planner *planner, size_t from, uint8_t skipped,
 		/* Where all else is equal, a patch begins at its site. */
 		whole.cost += serves_next ? COST_MOVE : 0;
 		whole.cost += nodes[from].site ? 0 : 1;
-		bool has_room = fits(planner, start, instruction, JUMP_SIZE);
+		bool has_room = fits(planner, start, instruction, MACHINE_JUMP_SIZE);
 		if (has_room)
 			offer_jump(&next->paths[serves_next], whole, nodes[first].hides_place[false]);
 		whole.is_short = true;
 		whole.cost += COST_SHORT_JUMP;
 		if (allows_short && (!has_room || nodes[first].hides_place[false]) &&
-		    fits(planner, start, instruction, SHORT_JUMP_SIZE) && has_island(planner, &nodes[first]))
+		    fits(planner, start, instruction, MACHINE_SHORT_JUMP_SIZE) &&
+		    has_island(planner, &nodes[first]))
 			offer_jump(&next->paths[serves_next], whole, nodes[first].hides_place[true]);
 	}
 }
@@ -251,7 +253,7 @@ static struct patch patch_of(const struct planner *planner, const struct path *p
 	patch.prologue_size = (uint8_t)(patch.start - nodes[path->from].instruction.address);
 	patch.way = path->is_short ? PATCH_SHORT_JUMP : end - first > 1 ? PATCH_WINDOW : PATCH_INSTRUCTION;
 	patch.end = MAX(nodes[end - 1].instruction.end,
-			patch.start + (path->is_short ? SHORT_JUMP_SIZE : JUMP_SIZE));
+			patch.start + (path->is_short ? MACHINE_SHORT_JUMP_SIZE : MACHINE_JUMP_SIZE));
 	return patch;
 }
 
@@ -269,7 +271,7 @@ static struct node *follow_path(struct planner *planner)
 				patch.island = find_island(planner, patch.start);
 				if (!patch.island)
 					return &nodes[path->from + path->skipped];
-				claim(planner, patch.island, patch.island + JUMP_SIZE, CLAIM_ISLAND);
+				claim(planner, patch.island, patch.island + MACHINE_JUMP_SIZE, CLAIM_ISLAND);
 			}
 			vec_push(planner->patches, patch);
 		}
@@ -291,7 +293,8 @@ static void plan_with_short_jumps(struct planner *planner)
 		while (planner->patches->count > kept) {
 			const struct patch *patch = &planner->patches->items[--planner->patches->count];
 			if (patch->way == PATCH_SHORT_JUMP)
-				claim(planner, patch->island, patch->island + JUMP_SIZE, CLAIM_RELEASED);
+				claim(planner, patch->island, patch->island + MACHINE_JUMP_SIZE,
+				      CLAIM_RELEASED);
 		}
 	}
 }

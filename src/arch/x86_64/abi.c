@@ -4,6 +4,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "machine/machine.h"
+
 enum {
 	RAX,
 	RDX,
@@ -24,11 +26,6 @@ enum {
 
 #define VECTOR_ARGUMENTS 8
 
-const struct abi_stack abi_stack = {
-	.pointer = RSP, .red_zone = 128, .cfa_at_entry = 8, .return_address = -8
-};
-const int64_t abi_thread_vector_offset = 8;
-
 static const char *const names[] = { "rax",   "rdx",   "rcx",	"rbx",	 "rsi",	  "rdi",  "rbp",
 				     "rsp",   "r8",    "r9",	"r10",	 "r11",	  "r12",  "r13",
 				     "r14",   "r15",   "rip",	"xmm0",	 "xmm1",  "xmm2", "xmm3",
@@ -47,7 +44,7 @@ static uint32_t named_size(const char *name, uint32_t number)
 	return number <= R15 && !strncmp(name, full, length) && !strcmp(name + length, "d") ? 4 : 0;
 }
 
-struct error *abi_find_register(const char *name, struct abi_register *found)
+static struct error *find_register(const char *name, struct abi_register *found)
 {
 	for (uint32_t number = 0; number < ST0; number++) {
 		uint32_t size = named_size(name, number);
@@ -63,22 +60,22 @@ struct error *abi_find_register(const char *name, struct abi_register *found)
 		name);
 }
 
-const char *abi_register_name(uint32_t number)
+static const char *register_name(uint32_t number)
 {
 	return number < COUNT_OF(names) ? names[number] : NULL;
 }
 
-bool abi_register_is_vector(uint32_t number)
+static bool is_vector(uint32_t number)
 {
 	return number >= XMM0;
 }
 
-bool abi_register_is_extended(uint32_t number)
+static bool is_extended(uint32_t number)
 {
 	return number >= ST0;
 }
 
-bool abi_register_is_preserved(uint32_t number)
+static bool is_preserved(uint32_t number)
 {
 	return number == RBX || number == RBP || (number >= R12 && number <= R15);
 }
@@ -151,7 +148,7 @@ static void place_in_registers(const enum word_class classes[2], const uint32_t 
 	}
 }
 
-bool abi_place_result(struct abi_call *call, const struct abi_type *type, struct abi_place *place)
+static bool place_result(struct abi_call *call, const struct abi_type *type, struct abi_place *place)
 {
 	static const uint32_t integers[] = { RAX, RDX };
 	enum word_class classes[2];
@@ -170,7 +167,7 @@ bool abi_place_result(struct abi_call *call, const struct abi_type *type, struct
 	return !is_wide_vector(type);
 }
 
-bool abi_place_argument(struct abi_call *call, const struct abi_type *type, struct abi_place *place)
+static bool place_argument(struct abi_call *call, const struct abi_type *type, struct abi_place *place)
 {
 	static const uint32_t integers[] = { RDI, RSI, RDX, RCX, R8, R9 };
 	static const struct abi_scalar word = { ABI_INTEGER, 0, 8 };
@@ -178,7 +175,7 @@ bool abi_place_argument(struct abi_call *call, const struct abi_type *type, stru
 		.size = 8, .alignment = 8, .scalars = &word, .scalar_count = 1
 	};
 	if (type->is_nontrivial) {
-		abi_place_argument(call, &address, place);
+		place_argument(call, &address, place);
 		place->is_indirect = true;
 		return true;
 	}
@@ -201,9 +198,18 @@ bool abi_place_argument(struct abi_call *call, const struct abi_type *type, stru
 	return !is_wide_vector(type) && !is_disputed;
 }
 
-enum abi_relocation abi_relocation_kind(uint32_t type)
+static enum abi_relocation relocation_kind(uint32_t type)
 {
 	switch (type) {
+	case R_X86_64_64:
+		return ABI_RELOCATION_POINTER;
+	case R_X86_64_RELATIVE:
+		return ABI_RELOCATION_RELATIVE;
+	case R_X86_64_GLOB_DAT:
+	case R_X86_64_JUMP_SLOT:
+		return ABI_RELOCATION_SLOT;
+	case R_X86_64_IRELATIVE:
+		return ABI_RELOCATION_LOCAL_IFUNC;
 	case R_X86_64_COPY:
 		return ABI_RELOCATION_COPY;
 	case R_X86_64_TPOFF64:
@@ -217,8 +223,37 @@ enum abi_relocation abi_relocation_kind(uint32_t type)
 	}
 }
 
-int64_t abi_executable_thread_block(uint64_t address, uint64_t size, uint64_t alignment)
+static size_t relocation_size(uint32_t type, bool *is_relative)
+{
+	*is_relative = type == R_X86_64_PC32 || type == R_X86_64_PLT32 || type == R_X86_64_PC64;
+	if (type == R_X86_64_64 || type == R_X86_64_PC64)
+		return 8;
+	return *is_relative || type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
+}
+
+static int64_t executable_thread_block(uint64_t address, uint64_t size, uint64_t alignment)
 {
 	uint64_t padding = (0 - address - size) & (MAX(alignment, 1) - 1);
 	return (int64_t)(0 - size - padding);
 }
+
+const struct abi native_abi = {
+	.name = "x86-64",
+	.elf_machine = EM_X86_64,
+	.relocation_kind = relocation_kind,
+	.relocation_size = relocation_size,
+	.stack_pointer = RSP,
+	.program_counter = RIP,
+	.find_register = find_register,
+	.register_name = register_name,
+	.is_vector = is_vector,
+	.is_extended = is_extended,
+	.is_preserved = is_preserved,
+	.red_zone = MACHINE_RED_ZONE,
+	.cfa_at_entry = MACHINE_CALL_PUSHES,
+	.return_address = -MACHINE_CALL_PUSHES,
+	.place_result = place_result,
+	.place_argument = place_argument,
+	.executable_thread_block = executable_thread_block,
+	.thread_vector = 8,
+};

@@ -13,7 +13,7 @@
 #define HEAD_LIMIT 7 /* bytes; the eighth of a key is the head's size */
 #define SHAPE_BITS 14
 #define HINT_BITS 16
-#define READ_AHEAD (INSTRUCTION_SIZE_LIMIT + sizeof(uint64_t))
+#define READ_AHEAD (MACHINE_INSTRUCTION_LIMIT + sizeof(uint64_t))
 
 struct shape {
 	uint64_t key;
@@ -157,8 +157,8 @@ static bool learn_shape(struct decoder *decoder, const uint8_t *bytes, uint64_t 
 			struct shape *shape)
 {
 	ZydisDecodedInstruction decoded;
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->zydis, NULL, bytes, INSTRUCTION_SIZE_LIMIT,
-							&decoded)))
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->zydis, NULL, bytes,
+							MACHINE_INSTRUCTION_LIMIT, &decoded)))
 		return false;
 	enum flow flow = flow_of(&decoded);
 	*shape = (struct shape){
@@ -233,7 +233,8 @@ bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 	};
 	/* A moved call pushes before it reads its operand, and is written anew with a longer displacement. */
 	if (shape.flow == FLOW_INDIRECT_CALL && (shape.traits & TRAIT_STACK_OPERAND) &&
-	    (displacement < 0 || displacement > INT32_MAX - 8 || shape.length > INSTRUCTION_SIZE_LIMIT - 4))
+	    (displacement < 0 || displacement > INT32_MAX - 8 ||
+	     shape.length > MACHINE_INSTRUCTION_LIMIT - 4))
 		instruction->traits |= TRAIT_IMMOVABLE;
 	return true;
 }

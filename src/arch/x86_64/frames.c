@@ -3,8 +3,6 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "runtime/machine.h"
-
 #define WORD 8
 #define COMMON_ENTRY_SIZE 24
 

@@ -4,7 +4,6 @@
 
 #include "arch/x86_64/code_detail.h"
 
-#define DWARF_STACK_POINTER 7
 #define CANCELLATION_POINT_LIMIT 64 /* bytes */
 
 static bool bytes_are(const struct code *code, uint64_t address, const uint8_t *expected, size_t size)
@@ -128,9 +127,4 @@ bool idiom_destination(const struct code *code, const struct instruction *jump, 
 	add_operand_address(ops, jump, &operand->mem);
 	ops_add(ops, OP_LOAD, .flags = OP_TRUSTED, .size = sizeof(uint64_t));
 	return true;
-}
-
-bool idiom_frame_is_empty(const struct frame_rule *rule)
-{
-	return rule->is_simple && rule->base == DWARF_STACK_POINTER && rule->offset == sizeof(uint64_t);
 }

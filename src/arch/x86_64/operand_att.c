@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "arch/abi.h"
-
-#define PROGRAM_COUNTER 16
+#include "machine/machine.h"
 
 struct parser {
 	const char *at;
@@ -45,7 +44,7 @@ static bool parse_register(struct parser *parser, struct abi_register *found, un
 		 (name[0] == 'r' && isdigit((unsigned char)name[1]) ? strchr("bwl", name[length - 1]) != NULL
 								    : name[length - 1] == 'l'))
 		name[length - 1] = 0;
-	return !error_drop(abi_find_register(name, found));
+	return !error_drop(native_abi.find_register(name, found));
 }
 
 bool operand_is_register(const char *word)
@@ -91,9 +90,9 @@ static bool add_register(struct parser *parser, bool is_index, struct operand_pl
 	if (!parse_register(parser, &found, &shift) || found.is_vector)
 		return false;
 	/* sym(%rip) is the symbol's address. */
-	if (found.number == PROGRAM_COUNTER)
+	if (found.number == MACHINE_PROGRAM_COUNTER)
 		return parser->has_symbol;
-	place->is_on_stack = !is_index && !parser->has_symbol && found.number == abi_stack.pointer;
+	place->is_on_stack = !is_index && !parser->has_symbol && found.number == native_abi.stack_pointer;
 	ops_add(parser->ops, OP_REGISTER, .index = found.number);
 	if (found.size == 4)
 		ops_add(parser->ops, OP_EXTEND, .size = 32);

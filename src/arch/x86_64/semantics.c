@@ -1,8 +1,7 @@
 #include "arch/semantics.h"
 
 #include "arch/x86_64/decoder.h"
-
-#define PROGRAM_COUNTER 16
+#include "machine/machine.h"
 
 static bool writes_memory(const ZydisDecodedOperand *operand)
 {
@@ -58,7 +57,7 @@ bool semantics_decode(struct cursor *code, uint64_t address, struct semantics *f
 		return false;
 	cursor_take(code, instruction->length);
 	*found = (struct semantics){ .address = address, .kind = find_kind(instruction, detail.operands) };
-	found->writes.registers = UINT64_C(1) << PROGRAM_COUNTER;
+	found->writes.registers = UINT64_C(1) << MACHINE_PROGRAM_COUNTER;
 	/* Some instructions that write vector registers, such as vzeroall, list no operands. */
 	found->writes.vectors = !instruction->operand_count && found->kind != INSTRUCTION_PADDING;
 	for (size_t i = 0; i < instruction->operand_count; i++)

@@ -6,7 +6,6 @@
 #include "arch/x86_64/stub_state.h"
 #include "runtime/machine.h"
 
-#define PAGE_SIZE (1 << READABLE_PAGE_SHIFT)
 #define EACH_BYTE 0x0101010101010101
 #define SLOT_FIELD(field) AT(READING, offsetof(struct thread_slot, field))
 
@@ -40,8 +39,8 @@ void reads_end(struct stub *stub)
 static void jump_if_past_page(struct assembler *as, enum gpr address, size_t size, label target)
 {
 	emit(as, MOV, SPARE, REG(address));
-	emit_with_constant(as, 0, DO_AND, REG(SPARE), PAGE_SIZE - 1);
-	emit_with_constant(as, 0, DO_CMP, REG(SPARE), (int32_t)(PAGE_SIZE - size));
+	emit_with_constant(as, 0, DO_AND, REG(SPARE), MACHINE_MIN_PAGE - 1);
+	emit_with_constant(as, 0, DO_CMP, REG(SPARE), (int32_t)(MACHINE_MIN_PAGE - size));
 	emit_jump(as, IF_ABOVE, target);
 }
 
@@ -56,11 +55,11 @@ void reads_guard(struct stub *stub, enum gpr address, size_t size)
 	emit_constant(as, SECOND_SPARE, RUNTIME_FIELD(stub, readable_table));
 	emit(as, WIDE | MOV, SPARE, AT_SUM(SECOND_SPARE, SPARE, 3, 0));
 	emit(as, WIDE | MOV, SECOND_SPARE, REG(address));
-	emit_shift(as, DO_SHR, SECOND_SPARE, READABLE_PAGE_SHIFT);
+	emit_shift(as, DO_SHR, SECOND_SPARE, MACHINE_MIN_PAGE_SHIFT);
 	emit(as, BT, SECOND_SPARE, REG(SPARE));
 	give_up_if(stub, IF_NOT_BELOW);
 	emit_shift(as, DO_SHR, SPARE, 32);
-	emit_shift(as, DO_SHR, SECOND_SPARE, READABLE_REGION_SHIFT - READABLE_PAGE_SHIFT);
+	emit_shift(as, DO_SHR, SECOND_SPARE, READABLE_REGION_SHIFT - MACHINE_MIN_PAGE_SHIFT);
 	emit(as, WIDE | CMP, SPARE, REG(SECOND_SPARE));
 	give_up_if(stub, IF_NOT_EQUAL);
 	emit(as, WIDE | MOV_TO, address, SLOT_FIELD(address));
@@ -133,7 +132,7 @@ void reads_copy_text(struct stub *stub, struct text_read text)
 	emit(as, TEST, text.length, REG(text.length));
 	emit_jump(as, IF_EQUAL, ran_out);
 	emit(as, UNARY, DO_TEST, REG(text.address));
-	emit_number(as, PAGE_SIZE - 1, 4);
+	emit_number(as, MACHINE_MIN_PAGE - 1, 4);
 	emit_jump(as, IF_NOT_EQUAL, same_page);
 	emit_jump(as, ALWAYS, new_page);
 
@@ -158,7 +157,7 @@ static void take_byte(struct stub *stub, struct text_read text, bool is_first, l
 		reads_guard(stub, text.address, 1);
 	} else if (!(text.op->flags & OP_TRUSTED)) {
 		emit(as, UNARY, DO_TEST, REG(text.address));
-		emit_number(as, PAGE_SIZE - 1, 4);
+		emit_number(as, MACHINE_MIN_PAGE - 1, 4);
 		give_up_if(stub, IF_EQUAL);
 	}
 	emit(as, BYTES | MOVZX_BYTE, SPARE, AT(text.address, 0));

@@ -12,8 +12,6 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#define RED_ZONE 128
-#define SYSCALL_SIZE 2
 #define USER_CODE_SEGMENT 0x33
 #define DIRECTION_FLAG 0x400
 #define FLAGS_ALWAYS_SET 0x202
@@ -60,10 +58,10 @@ int64_t thread_system_call(const struct thread_registers *registers)
 
 bool thread_has_result(const struct thread_registers *registers, const uint8_t code[THREAD_CODE_AROUND])
 {
-	static const uint8_t instruction[SYSCALL_SIZE] = { 0x0f, 0x05 };
+	static const uint8_t instruction[MACHINE_SYSTEM_CALL_SIZE] = { 0x0f, 0x05 };
 	bool starts_again = registers->raw.rax == registers->raw.orig_rax &&
-			    !memcmp(code + SYSCALL_SIZE, instruction, SYSCALL_SIZE);
-	return !memcmp(code, instruction, SYSCALL_SIZE) && !starts_again;
+			    !memcmp(code + MACHINE_SYSTEM_CALL_SIZE, instruction, MACHINE_SYSTEM_CALL_SIZE);
+	return !memcmp(code, instruction, MACHINE_SYSTEM_CALL_SIZE) && !starts_again;
 }
 
 uint64_t thread_argument(const struct thread_registers *registers, unsigned index)
@@ -92,7 +90,7 @@ static void park(const struct user_regs_struct *was, struct parked_registers *pa
 {
 	const uint64_t words[] = { was->rax, was->rbx, was->rcx, was->rdx,    was->rsi,	   was->rdi, was->r8,
 				   was->r9,  was->r10, was->r11, PARKED_MARK, was->eflags, was->rip };
-	*parked = (struct parked_registers){ .address = was->rsp - RED_ZONE - sizeof(words),
+	*parked = (struct parked_registers){ .address = was->rsp - MACHINE_RED_ZONE - sizeof(words),
 					     .size = sizeof(words) };
 	memcpy(parked->words, words, sizeof(words));
 }
@@ -107,7 +105,7 @@ void thread_park(const struct thread_registers *original, uint64_t pc, int64_t n
 	if (thread_system_call(original) >= 0 && result <= RESTART_IF_ASKED &&
 	    result >= RESTART_WHERE_IT_WAS) {
 		was.rax = result == RESTART_WHERE_IT_WAS ? SYS_restart_syscall : was.orig_rax;
-		was.rip -= SYSCALL_SIZE;
+		was.rip -= MACHINE_SYSTEM_CALL_SIZE;
 	}
 	park(&was, parked);
 
@@ -157,7 +155,7 @@ void thread_unpark(struct thread_registers *registers, const struct parked_regis
 	size_t count = sizeof(places) / sizeof(*places);
 	for (size_t i = 0; i < count; i++)
 		*places[i] = parked->words[i];
-	raw->rsp = parked->address + count * sizeof(uint64_t) + RED_ZONE;
+	raw->rsp = parked->address + count * sizeof(uint64_t) + MACHINE_RED_ZONE;
 	raw->orig_rax = (uint64_t)number;
 	thread_set_result(registers, result);
 }

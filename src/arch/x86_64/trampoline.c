@@ -22,7 +22,6 @@ enum opcode {
 	OPCODE_INDIRECT = 0xff,
 };
 
-#define RED_ZONE 128
 #define MODRM_OPERATION 0x38
 #define MODRM_JUMP 0x20
 #define MODRM_STACK_WITH_LONG_DISPLACEMENT 0x84
@@ -47,8 +46,8 @@ struct builder {
 
 static bool make_jump(uint64_t from, uint64_t to, struct patch_write *write)
 {
-	int64_t distance = (int64_t)(to - (from + JUMP_SIZE));
-	*write = (struct patch_write){ from, JUMP_SIZE, { OPCODE_JUMP } };
+	int64_t distance = (int64_t)(to - (from + MACHINE_JUMP_SIZE));
+	*write = (struct patch_write){ from, MACHINE_JUMP_SIZE, { OPCODE_JUMP } };
 	memcpy(write->bytes + 1, &distance, sizeof(int32_t));
 	return distance == (int32_t)distance;
 }
@@ -60,9 +59,10 @@ size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampolin
 		return 0;
 	if (patch->way != PATCH_SHORT_JUMP)
 		return make_jump(patch->start + bias, trampoline, &writes[0]);
-	uint8_t distance = (uint8_t)(patch->island - (patch->start + SHORT_JUMP_SIZE));
-	writes[1] =
-		(struct patch_write){ patch->start + bias, SHORT_JUMP_SIZE, { OPCODE_SHORT_JUMP, distance } };
+	uint8_t distance = (uint8_t)(patch->island - (patch->start + MACHINE_SHORT_JUMP_SIZE));
+	writes[1] = (struct patch_write){ patch->start + bias,
+					  MACHINE_SHORT_JUMP_SIZE,
+					  { OPCODE_SHORT_JUMP, distance } };
 	return make_jump(patch->island + bias, trampoline, &writes[0]) ? 2 : 0;
 }
 
@@ -127,7 +127,7 @@ static void emit_calls_after_prologue(struct builder *builder)
 {
 	const struct patch *patch = builder->request->patch;
 	uint64_t site = patch->start - patch->prologue_size;
-	uint8_t depth = RED_ZONE;
+	uint8_t depth = MACHINE_RED_ZONE;
 	uint8_t frame = 0; /* from the lowered stack pointer to where the frame pointer points */
 	for (struct instruction at = { .end = site }; code_next(builder->code, patch->start, &at);) {
 		if (idiom_is_push(builder->code, &at))
@@ -139,7 +139,7 @@ static void emit_calls_after_prologue(struct builder *builder)
 	set_depth(builder, depth);
 	if (frame)
 		EMIT(builder, 0x48, 0x8b, 0x6c, 0x24, frame); /* mov FRAME(%rsp), %rbp */
-	stand_for(builder, site, RED_ZONE);
+	stand_for(builder, site, MACHINE_RED_ZONE);
 	emit_call_list(builder, site, STUB_ON_ENTRY);
 	emit_call_list(builder, site, STUB_BEFORE);
 	if (frame)
@@ -154,7 +154,7 @@ static void emit_calls(struct builder *builder, uint64_t site, enum stub_moment 
 	if (!has_calls(builder, site, moment))
 		return;
 	EMIT(builder, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
-	set_depth(builder, RED_ZONE);
+	set_depth(builder, MACHINE_RED_ZONE);
 	emit_call_list(builder, site, moment);
 	EMIT(builder, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
 	set_depth(builder, 0);
@@ -227,7 +227,8 @@ static void emit_branch(struct builder *builder, const struct instruction *branc
 		/* These have no long form. */
 		if (memchr(bytes, OPCODE_ADDRESS_SIZE, prefixes))
 			EMIT(builder, OPCODE_ADDRESS_SIZE);
-		EMIT(builder, opcode, SHORT_JUMP_SIZE, OPCODE_SHORT_JUMP, JUMP_SIZE, OPCODE_JUMP);
+		EMIT(builder, opcode, MACHINE_SHORT_JUMP_SIZE, OPCODE_SHORT_JUMP, MACHINE_JUMP_SIZE,
+		     OPCODE_JUMP);
 	} else {
 		uint8_t condition = (opcode == OPCODE_TWO_BYTES ? bytes[prefixes + 1] : opcode) & 0x0f;
 		EMIT(builder, OPCODE_TWO_BYTES, OPCODE_BRANCH | condition);
@@ -303,7 +304,7 @@ static void emit_system_call_choice(struct builder *builder, uint64_t call)
 	vec_push(&builder->trampoline->points,
 		 (struct trampoline_point){ call, (uint32_t)builder->out->size });
 	emit_calls(builder, call, STUB_INSTEAD);
-	EMIT(builder, OPCODE_JRCXZ, JUMP_SIZE, OPCODE_JUMP);
+	EMIT(builder, OPCODE_JRCXZ, MACHINE_JUMP_SIZE, OPCODE_JUMP);
 	emit_distance(builder, call);
 	EMIT(builder, OPCODE_JUMP);
 	emit_distance(builder, instruction.end);

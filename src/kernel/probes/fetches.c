@@ -194,7 +194,7 @@ static bool may_be_empty(const struct fetch_table *table, const struct slot *slo
 	struct kernel_value fetched = hit->values[table->slots[slot->pointer].position];
 	uint64_t pointer = 0;
 	memcpy(&pointer, fetched.bytes, MIN(fetched.size, sizeof(pointer)));
-	return pointer >= EVAL_PAGE && pointer < USER_SPACE_END;
+	return pointer >= MACHINE_MIN_PAGE && pointer < USER_SPACE_END;
 }
 
 /* Whether room was left for the NUL of every string that may be empty, so that none of them met a fault. */

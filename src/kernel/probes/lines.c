@@ -71,10 +71,11 @@ static const struct event_description *choose_programs(const struct line_order *
 	if (is_entry && call)
 		ops_append(&ops, call->frame);
 	else if (recipe->is_paired)
-		ops_add(&ops, OP_REGISTER, .index = abi_stack.pointer);
+		ops_add(&ops, OP_REGISTER, .index = native_abi.stack_pointer);
 	recipe->frame = ops_finish(&ops, arena);
 	if (recipe->is_paired && order->line.kind == KERNEL_UPROBE) {
-		ops_add(&ops, OP_LOAD, .flags = OP_TRUSTED, .size = sizeof(uint64_t));
+		ops_add(&ops, OP_LOAD, .flags = OP_TRUSTED, .size = sizeof(uint64_t),
+			.value = native_abi.cfa_at_entry + native_abi.return_address);
 		recipe->caller = ops_finish(&ops, arena);
 	}
 	if (is_entry || (recipe->is_entered_here && recipe->function == site->function)) {

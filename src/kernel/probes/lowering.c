@@ -73,7 +73,7 @@ static struct error *lower_text(struct lowering *lowering, const struct op *op, 
 		TRY(fetches_add_text(lowering->fetches, step->operands[i], &slot));
 		const struct term *length = step->operands[i + 1];
 		lowering->fetches->has_open_text |=
-			length->kind != TERM_CONSTANT || length->number >= EVAL_PAGE;
+			length->kind != TERM_CONSTANT || length->number >= MACHINE_MIN_PAGE;
 		ops_add(ops, OP_REGISTER, .flags = SLOT_ADDRESS, .index = slot);
 		ops_add(ops, OP_PICK, .index = words - 1);
 	}

@@ -4,9 +4,6 @@
 #include "base/cursor.h"
 #include "kernel/access.h"
 
-/* DWARF's numbers. */
-extern const uint32_t tracefs_program_counter;
-
 /*
  * "%di" for a register's DWARF number, or NULL. Adding `*addend` to what such a probe fetches gives the value
  * at the probed instruction; for a return probe, at the return instruction.

@@ -12,5 +12,5 @@ sources += files(
   'translate.c',
   'uprobe.c',
   'view.c',
-  'x86_64/machine.c',
+  machine / 'machine.c',
 )

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arch/abi.h"
 #include "kernel/probes/lines.h"
 #include "kernel/probes/machine.h"
 #include "resolve/code/object_code.h"
@@ -24,7 +25,7 @@ static struct error *spell_value(const struct dialect *dialect, const struct ter
 				 struct spelling *spelling)
 {
 	(void)arena;
-	TRY(spell_register(dialect, term->kind == TERM_REGISTER ? term->index : tracefs_program_counter,
+	TRY(spell_register(dialect, term->kind == TERM_REGISTER ? term->index : native_abi.program_counter,
 			   spelling));
 	if (term->kind == TERM_ADDRESS)
 		spelling->addend = (int64_t)((uint64_t)term->number - dialect->site);
@@ -110,7 +111,7 @@ static bool describe_leaving(struct definer *definer, const struct plan *plan,
 		return !exit->is_conditional && !exit->falls_through;
 	scoped_vec op_list ops = { 0 };
 	ops_append(&ops, exit->destination);
-	ops_add(&ops, OP_REGISTER, .index = tracefs_program_counter);
+	ops_add(&ops, OP_REGISTER, .index = native_abi.program_counter);
 	ops_add(&ops, OP_SUBTRACT);
 	recipe->destination = ops_finish(&ops, arena);
 	recipe->target = exit->address;

@@ -14,8 +14,8 @@ typedef VEC(struct patched_run) run_list;
 
 static struct patched_run run_of(const struct recorded_write *write)
 {
-	struct patched_run run = { ALIGN_DOWN(write->address, PAGE),
-				   ALIGN_UP(write->address + write->size, PAGE),
+	struct patched_run run = { ALIGN_DOWN(write->address, machine_page_size()),
+				   ALIGN_UP(write->address + write->size, machine_page_size()),
 				   write->address,
 				   write->size,
 				   0,

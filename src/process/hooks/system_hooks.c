@@ -11,7 +11,7 @@
 
 static bool is_clone(int64_t number)
 {
-	return number == SYS_vfork || number == SYS_clone || number == SYS_clone3;
+	return number == MACHINE_SYS_vfork || number == SYS_clone || number == SYS_clone3;
 }
 
 static bool is_exec(int64_t number)
@@ -23,7 +23,7 @@ static bool is_exec(int64_t number)
 static bool is_of_interest(const struct module *module, int64_t number)
 {
 	return is_clone(number) || is_exec(number) || call_changes_user(number) || number == SYS_prctl ||
-	       number == SYS_seccomp || number == SYS_arch_prctl || number == SYS_unshare ||
+	       number == SYS_seccomp || number == MACHINE_SYS_arch_prctl || number == SYS_unshare ||
 	       number == SYS_setns || number == SYS_madvise || number == SYS_mlockall ||
 	       number == SYS_sigaltstack ||
 	       (number == SYSCALL_UNKNOWN &&

@@ -31,7 +31,8 @@ static const struct module *module_of(const struct target *target, const struct 
 				      const struct mapping *mapping)
 {
 	vec_for_each(module, &modules->list) {
-		if (mapping->start < module->start || mapping->end > ALIGN_UP(module->end, PAGE))
+		if (mapping->start < module->start ||
+		    mapping->end > ALIGN_UP(module->end, machine_page_size()))
 			continue;
 		const struct mapping *first = maps_find(&target->maps, module->start);
 		bool is_its = mapping->inode && first && first->inode == mapping->inode &&
@@ -142,7 +143,7 @@ static bool list_files(const struct update *update, struct file_ranges *list)
 		else
 			start = mapping->start;
 		end = mapping->end;
-		uint64_t range = file_range(start / PAGE, (end - start) / PAGE);
+		uint64_t range = file_range(start / MACHINE_MIN_PAGE, (end - start) / MACHINE_MIN_PAGE);
 		if (!range || list->count == FILE_RANGE_LIMIT)
 			return false;
 		list->ranges[list->count++] = range;

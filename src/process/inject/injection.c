@@ -131,7 +131,7 @@ static struct error *abort_events_and_exchange(struct all_stop *stopped, void *c
 	struct rseq_cs section;
 	if (!target_read(target, TARGET_RUNTIME(target, rseq_section), &section, sizeof(section)))
 		return procfs_gone(target->pid);
-	for (uint64_t offset = 0; offset < MIN(section.post_commit_offset, PAGE); offset++)
+	for (uint64_t offset = 0; offset < MIN(section.post_commit_offset, MACHINE_MIN_PAGE); offset++)
 		map_put(&moves, section.start_ip + offset, section.abort_ip);
 	TRY(all_stop_move(stopped, &moves));
 	TRY(unlock_lanes(target, exchanging->sharing.range->address, exchanging->geometry));
@@ -189,8 +189,8 @@ struct error *injection_release_unused(struct update *update)
 static struct error *judge_sandbox(struct update *update, uint64_t *forbidden)
 {
 	struct target *target = &update->target;
-	scoped_free char *features = procfs_status(target->tid, THREAD_FEATURES_FIELD);
-	if (features && strstr(features, THREAD_SHADOW_STACK))
+	scoped_free char *features = procfs_status(target->tid, MACHINE_FEATURES_FIELD);
+	if (features && strstr(features, MACHINE_SHADOW_STACK_FEATURE))
 		return error_new(
 			ERROR_UNSUPPORTED,
 			"process %d uses a shadow stack, which forbids moving a call; start it without one",

@@ -111,7 +111,8 @@ static struct stack_range find_first_stack(const struct target *target)
 	uint64_t floor = 0;
 	vec_for_each(mapping, &target->maps.list) {
 		if (!strcmp(mapping->path, "[stack]")) {
-			uint64_t size = MIN(ALIGN_DOWN(stack_limit(target->tid), PAGE), FIRST_STACK_LIMIT);
+			uint64_t size = MIN(ALIGN_DOWN(stack_limit(target->tid), machine_page_size()),
+					    FIRST_STACK_LIMIT);
 			uint64_t low = MAX(mapping->end - MIN(size, mapping->end), floor);
 			return (struct stack_range){ MIN(low, mapping->start), mapping->end };
 		}
@@ -148,7 +149,7 @@ struct error *runtime_make_settings(struct update *update, uint64_t forbidden, s
 		.first_stack = find_first_stack(target),
 		.ptracer = update->is_launched && permission_yama_scope() == 1 ? (uint32_t)getpid() : 0,
 		.is_locked_out_by_user_change = !geteuid() && !permission_has_ptrace_capability(),
-		.can_read_thread_pointer = getauxval(AT_HWCAP2) & MACHINE_HWCAP2_THREAD_POINTER,
+		.can_read_thread_pointer = MACHINE_CAN_READ_THREAD_POINTER(),
 		.shares_pid_namespace = procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace,
 	};
 	/* Code from an earlier recording may be about to use these. */

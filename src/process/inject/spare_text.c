@@ -32,7 +32,7 @@ static bool choose_in(struct target *target, const struct module *module)
 	const struct object_segment *segments = object_segments(module->object, &count);
 	for (size_t i = 0; i < count; i++) {
 		uint64_t end = segments[i].address + segments[i].memory_size;
-		uint64_t start = ALIGN_UP(end, PAGE) - bootstrap_size();
+		uint64_t start = ALIGN_UP(end, machine_page_size()) - bootstrap_size();
 		const struct mapping *mapping = maps_find(&target->maps, module->bias + start);
 		if (!segments[i].is_executable || start < end || !mapping || !mapping->is_executable ||
 		    (i + 1 < count && segments[i + 1].address < start + bootstrap_size()))

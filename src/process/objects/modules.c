@@ -16,11 +16,12 @@ static bool place(const struct maps *maps, const struct mapping *mapping, struct
 	const struct object_segment *segments = object_segments(module->object, &count);
 	for (size_t i = 0; i < count; i++) {
 		const struct object_segment *segment = &segments[i];
-		if (!segment->is_executable || mapping->offset < ALIGN_DOWN(segment->file_offset, PAGE) ||
+		if (!segment->is_executable ||
+		    mapping->offset < ALIGN_DOWN(segment->file_offset, machine_page_size()) ||
 		    mapping->offset >= segment->file_offset + segment->file_size)
 			continue;
 		module->bias = mapping->start - (segment->address + mapping->offset - segment->file_offset);
-		module->start = module->bias + ALIGN_DOWN(segments[0].address, PAGE);
+		module->start = module->bias + ALIGN_DOWN(segments[0].address, machine_page_size());
 		module->end = module->bias + segments[count - 1].address + segments[count - 1].memory_size;
 		/* A file that is merely mapped, or that is half loaded, does not have its last segment in
 		 * place. */
@@ -194,9 +195,9 @@ bool module_is_relocated(const struct module *module, const struct target *targe
 	Elf *elf = object_elf(module->object);
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-		uint64_t first = ALIGN_DOWN(segment.p_vaddr, PAGE);
+		uint64_t first = ALIGN_DOWN(segment.p_vaddr, machine_page_size());
 		if (segment.p_type != PT_GNU_RELRO ||
-		    ALIGN_DOWN(segment.p_vaddr + segment.p_memsz, PAGE) == first)
+		    ALIGN_DOWN(segment.p_vaddr + segment.p_memsz, machine_page_size()) == first)
 			continue;
 		/* Making this part read-only is the last thing that relocation does. */
 		const struct mapping *mapping = maps_find(&target->maps, module->bias + first);

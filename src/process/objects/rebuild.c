@@ -48,7 +48,7 @@ static bool copy_segments(const struct target *target, uint64_t start, const Elf
 		if (segment->p_offset > SIZE_LIMIT || segment->p_filesz > SIZE_LIMIT)
 			return false;
 		if (!end)
-			bias = start - ALIGN_DOWN(segment->p_vaddr, PAGE);
+			bias = start - ALIGN_DOWN(segment->p_vaddr, machine_page_size());
 		end = bias + segment->p_vaddr + segment->p_memsz;
 		if (segment->p_offset + segment->p_filesz > image->size)
 			buffer_align(image, segment->p_offset + segment->p_filesz);

@@ -13,7 +13,7 @@
 #define FIRST_ARENA_SIZE ((uint64_t)128 << 10)
 #define ARENA_SIZE_LIMIT ((uint64_t)64 << 20)
 /* A module and all its arenas lie within this span, so that any of them reaches any other. */
-#define SPAN (((uint64_t)2 << 30) - PAGE)
+#define SPAN (MACHINE_JUMP_REACH - MACHINE_MAX_PAGE)
 
 struct chunk_header {
 	uint64_t hash;
@@ -94,11 +94,11 @@ static struct error *map_arena(struct target *target, struct code_reach reach, u
 		TRY(maps_read(target->tid, &target->maps));
 		/* A page is left free on each side, or the kernel might join the arena to the program's own
 		 * code. */
-		*address =
-			maps_find_room(&target->maps, size + 2 * PAGE, bounds.start, reach.start, bounds.end);
+		*address = maps_find_room(&target->maps, size + 2 * machine_page_size(), bounds.start,
+					  reach.start, bounds.end);
 		if (!*address)
 			break;
-		*address += PAGE;
+		*address += machine_page_size();
 		TRY(remote_try_map(target, *address, size, PROT_READ | PROT_EXEC,
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, &mapped));
 		if (mapped == (int64_t)*address)
@@ -132,7 +132,7 @@ static struct error *find_arena(struct code_store *store, struct target *target,
 		return error_new(ERROR_UNSUPPORTED, "process %d has no room left for more probes; restart it",
 				 target->pid);
 	uint64_t address;
-	wanted = MAX(wanted, ALIGN_UP(size, PAGE));
+	wanted = MAX(wanted, ALIGN_UP(size, machine_page_size()));
 	TRY(map_arena(target, reach, arena_tables_size(wanted) + wanted, &address));
 	struct ledger_arena arena = { address + arena_tables_size(wanted), (uint32_t)wanted, 0 };
 	TRY(arena_tables_create(target, &arena, &store->tables[*index]));

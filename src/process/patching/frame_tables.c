@@ -8,10 +8,10 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "arch/abi.h"
 #include "arch/code.h"
 #include "process/ptrace/remote_call.h"
 #include "process/ptrace/text_write.h"
-#include "runtime/machine.h"
 
 /* No entry of .eh_frame takes more than this for each row, nor for its own heading. */
 #define ROW_SIZE_LIMIT 64
@@ -35,11 +35,11 @@ struct layout {
 
 static struct layout layout_for(uint64_t arena_size)
 {
-	struct layout layout = { .index = PAGE };
+	struct layout layout = { .index = MACHINE_MAX_PAGE };
 	layout.islands = layout.index + arena_size / 32;
 	layout.frames[0] = layout.islands + arena_size / 16;
 	layout.frames[1] = layout.frames[0] + arena_size / 4;
-	layout.end = ALIGN_UP(layout.frames[1] + arena_size / 4, PAGE);
+	layout.end = ALIGN_UP(layout.frames[1] + arena_size / 4, MACHINE_MAX_PAGE);
 	return layout;
 }
 
@@ -68,7 +68,7 @@ static void describe_file(struct frame_tables *head, uint64_t address, const cha
 	head->file = (Elf64_Ehdr){
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
 		.e_type = ET_EXEC,
-		.e_machine = MACHINE_ELF,
+		.e_machine = native_abi.elf_machine,
 		.e_version = EV_CURRENT,
 		.e_shoff = offsetof(struct frame_tables, sections),
 		.e_ehsize = sizeof(Elf64_Ehdr),

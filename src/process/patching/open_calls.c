@@ -4,14 +4,14 @@
 
 #include "runtime/hook.h"
 
-#define CALLS_IN_A_PAGE (PAGE / sizeof(struct call))
+#define CALLS_IN_A_PAGE (machine_page_size() / sizeof(struct call))
 /* Of an entry in /proc/PID/pagemap. */
 #define PRESENT_OR_SWAPPED ((uint64_t)3 << 62)
 
 static struct error *forget_in_page(const struct target *target, uint64_t page, const struct map *kept_sites)
 {
-	struct call calls[CALLS_IN_A_PAGE];
-	if (!target_read(target, page, calls, sizeof(calls)))
+	scoped_free struct call *calls = xalloc(CALLS_IN_A_PAGE, sizeof(*calls));
+	if (!target_read(target, page, calls, machine_page_size()))
 		return NULL;
 	for (size_t i = 0; i < CALLS_IN_A_PAGE; i++) {
 		uint64_t site = 0;
@@ -33,12 +33,12 @@ static struct error *forget_in_table(const struct target *target, uint64_t table
 	scoped_close int pagemap = open(path, O_RDONLY | O_CLOEXEC);
 	scoped_free uint64_t *pages = xalloc(page_count, sizeof(*pages));
 	/* Few of the table's pages have ever been touched. */
-	bool is_mapped =
-		pread(pagemap, pages, page_count * sizeof(*pages), (off_t)(table / PAGE * sizeof(*pages))) ==
-		(ssize_t)(page_count * sizeof(*pages));
+	bool is_mapped = pread(pagemap, pages, page_count * sizeof(*pages),
+			       (off_t)(table / machine_page_size() * sizeof(*pages))) ==
+			 (ssize_t)(page_count * sizeof(*pages));
 	for (size_t i = 0; i < page_count; i++) {
 		if (!is_mapped || (pages[i] & PRESENT_OR_SWAPPED))
-			TRY(forget_in_page(target, table + i * PAGE, kept_sites));
+			TRY(forget_in_page(target, table + i * machine_page_size(), kept_sites));
 	}
 	return NULL;
 }

@@ -101,11 +101,9 @@ static struct error *lead_around_windows(struct editor *editor, const struct cod
 		uint64_t copy = map_get(&wanted->interior, record->resume);
 		if (!record->resume_fixup || (!copy && !map_get(&wanted->trampolines, record->trampoline)))
 			continue;
-		int64_t distance =
-			(int64_t)((copy ? copy : record->resume) - (record->resume_fixup + sizeof(int32_t)));
-		if (distance == (int32_t)distance)
-			editor_write(editor, record->resume_fixup, &(int32_t){ (int32_t)distance },
-				     sizeof(int32_t));
+		int32_t word;
+		if (machine_aim_jump(record->resume_fixup, copy ?: record->resume, &word))
+			editor_write(editor, record->resume_fixup, &word, sizeof(word));
 	}
 	return editor_flush(editor);
 }

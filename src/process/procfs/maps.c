@@ -83,9 +83,10 @@ uint64_t maps_find_room(const struct maps *maps, uint64_t size, uint64_t low, ui
 	bool follows_heap = false;
 	vec_for_each(next, &maps->list) {
 		bool is_stack = !strcmp(next->path, "[stack]");
-		uint64_t start = MAX(gap_start + (follows_heap ? ROOM_FOR_THE_HEAP : 0), ALIGN_UP(low, PAGE));
+		uint64_t start = MAX(gap_start + (follows_heap ? ROOM_FOR_THE_HEAP : 0),
+				     ALIGN_UP(low, machine_page_size()));
 		uint64_t end = MIN(next->start - (is_stack ? MIN(ROOM_FOR_THE_STACK, next->start) : 0),
-				   ALIGN_DOWN(high, PAGE));
+				   ALIGN_DOWN(high, machine_page_size()));
 		if (start < end && end - start >= size) {
 			if (end <= near)
 				below = end - size;

@@ -6,8 +6,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/vec.h"
-
-#define PAGE ((uint64_t)4096)
+#include "machine/machine.h"
 
 struct mapping {
 	uint64_t start;

@@ -345,7 +345,7 @@ static bool is_about_to_clone(const struct tracee *thread)
 {
 	int64_t call = thread_system_call(&thread->registers);
 	return thread_result(&thread->registers) == RESTART_ALWAYS &&
-	       (call == SYS_vfork || call == SYS_clone || call == SYS_clone3);
+	       (call == MACHINE_SYS_vfork || call == SYS_clone || call == SYS_clone3);
 }
 
 /* After a raw fork, the first thread's control block still has its parent's id. */

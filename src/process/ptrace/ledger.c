@@ -6,7 +6,8 @@
 #include "process/ptrace/text_write.h"
 #include "runtime/control.h"
 
-_Static_assert(sizeof(struct ledger) <= PAGE, "one write saves it whole, even if Sonde is killed");
+_Static_assert(sizeof(struct ledger) <= MACHINE_MIN_PAGE,
+	       "one write saves it whole, even if Sonde is killed");
 
 struct error *ledger_save(struct target *target)
 {

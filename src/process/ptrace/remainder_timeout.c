@@ -30,7 +30,7 @@ static const struct timed_wait {
 	unsigned timeout; /* which argument */
 	bool is_in_milliseconds;
 } timed_waits[] = {
-	{ SYS_epoll_wait, 3, true },
+	{ MACHINE_SYS_epoll_wait, 3, true },
 	{ SYS_epoll_pwait, 3, true },
 	{ SYS_epoll_pwait2, 3, false },
 	{ SYS_rt_sigtimedwait, 2, false },
@@ -39,7 +39,7 @@ static const struct timed_wait {
 	{ SYS_io_pgetevents, 4, false },
 	{ SYS_io_uring_enter, 4, false },
 	/* The kernel keeps the deadline of these by itself, unless Sonde has to avoid restart_syscall(). */
-	{ SYS_poll, 2, true },
+	{ MACHINE_SYS_poll, 2, true },
 	{ SYS_nanosleep, 0, false },
 	{ SYS_clock_nanosleep, 2, false },
 	{ SYS_futex, 3, false },

@@ -22,7 +22,7 @@
 #include "runtime/system.h"
 
 /* The most that one call moves: MAX_RW_COUNT. */
-#define LARGEST_TRANSFER (INT_MAX & ~(PAGE - 1))
+#define LARGEST_TRANSFER (INT_MAX & ~(machine_page_size() - 1))
 #define NO_ARGUMENT (-1)
 
 enum shape {

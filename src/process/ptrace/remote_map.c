@@ -16,13 +16,14 @@ struct error *remote_learn_locking(struct target *target)
 	/* An exec ends all locks. */
 	if (target->knows_locking || target->keeps_held || (target->forbidden & UNLOCKED_SYSTEM_CALLS))
 		return NULL;
-	TRY(REMOTE_SYSCALL(target, &page, mmap, 0, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX));
+	TRY(REMOTE_SYSCALL(target, &page, mmap, 0, machine_page_size(), PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX));
 	target->knows_locking = true;
 	if (page < 0)
 		return NULL;
-	TRY(REMOTE_SYSCALL(target, &result, madvise, (uint64_t)page, PAGE, MADV_DONTNEED));
+	TRY(REMOTE_SYSCALL(target, &result, madvise, (uint64_t)page, machine_page_size(), MADV_DONTNEED));
 	target->locks_future = result == -EINVAL;
-	return REMOTE_SYSCALL(target, &result, munmap, (uint64_t)page, PAGE);
+	return REMOTE_SYSCALL(target, &result, munmap, (uint64_t)page, machine_page_size());
 }
 
 struct remote_caller {
@@ -73,5 +74,6 @@ uint64_t remote_distant_address(const struct target *target, uint64_t size)
 		above = MIN(above, ledger->ranges[i].address);
 	if (!above)
 		above = procfs_auxiliary(target->tid, AT_SYSINFO_EHDR) - DISTANCE;
-	return above < INT64_MAX && above > size + PAGE ? ALIGN_DOWN(above - size - PAGE, PAGE) : 0;
+	uint64_t page = machine_page_size();
+	return above < INT64_MAX && above > size + page ? ALIGN_DOWN(above - size - page, page) : 0;
 }

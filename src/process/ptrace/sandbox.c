@@ -16,6 +16,8 @@
 #include "process/ptrace/resume.h"
 #include "runtime/machine.h"
 
+#define TRIAL(name, ...) [SYSTEM_##name] = { __VA_ARGS__ },
+
 /* Flags like the real ones, which a filter may look at, with addresses and sizes that make each call fail. */
 static const uint64_t trial_arguments[SYSTEM_CALL_COUNT][6] = {
 	[SYSTEM_mmap] = { 0, 0, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, UINT64_MAX },
@@ -30,10 +32,10 @@ static const uint64_t trial_arguments[SYSTEM_CALL_COUNT][6] = {
 	[SYSTEM_sendto] = { UINT64_MAX, 0, 0, MSG_NOSIGNAL },
 	[SYSTEM_sendmsg] = { UINT64_MAX, 0, MSG_NOSIGNAL },
 	[SYSTEM_prctl] = { PR_GET_NAME },
-	[SYSTEM_arch_prctl] = { MACHINE_GET_THREAD_POINTER },
 	[SYSTEM_setuid] = { UINT32_MAX },
 	[SYSTEM_setreuid] = { UINT32_MAX, UINT32_MAX },
 	[SYSTEM_setresuid] = { UINT32_MAX, UINT32_MAX, UINT32_MAX },
+	MACHINE_ASK_THREAD_POINTER(TRIAL, 0)
 };
 
 /* Makes the calls from `first` on in a child. Returns the one that killed it, or SYSTEM_CALL_COUNT. */
@@ -58,12 +60,13 @@ uint64_t sandbox_judge_own(void)
 	static uint64_t forbidden;
 	if (is_known || procfs_status_number(getpid(), "Seccomp", 0) <= 0)
 		return forbidden;
-	unsigned *progress = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	unsigned *progress =
+		mmap(NULL, machine_page_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (progress == MAP_FAILED)
 		return SYSTEM_ALL;
 	for (unsigned call = 0; (call = try_calls(call, progress)) < SYSTEM_CALL_COUNT; call++)
 		forbidden |= (uint64_t)1 << call;
-	munmap(progress, PAGE);
+	munmap(progress, machine_page_size());
 	is_known = true;
 	return forbidden;
 }

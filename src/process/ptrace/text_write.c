@@ -45,7 +45,7 @@ struct error *text_poke(const struct target *target, pid_t tid, uint64_t address
 			size_t size)
 {
 	/* The word stays inside the page, since the next one may not be mapped. */
-	uint64_t start = MIN(address, ALIGN_DOWN(address, PAGE) + PAGE - TEXT_WORD_SIZE);
+	uint64_t start = MIN(address, ALIGN_UP(address + 1, MACHINE_MIN_PAGE) - TEXT_WORD_SIZE);
 	errno = 0;
 	long word = size == TEXT_WORD_SIZE ? 0 : ptrace(PTRACE_PEEKTEXT, tid, start, 0);
 	memcpy((uint8_t *)&word + (address - start), from, size);

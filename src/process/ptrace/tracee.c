@@ -188,15 +188,15 @@ static int peek(pid_t tid, siginfo_t *info)
 /* A stop makes these fail with EINTR where others start again. Starting again is right for each of them. */
 static bool fails_on_a_stop(int64_t number)
 {
+	/* clang-format off */
 	static const int numbers[] = {
-		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-		SYS_semop,	SYS_semtimedop,	 SYS_io_getevents, SYS_io_uring_enter,
-		SYS_read,	SYS_readv,	 SYS_write,	   SYS_writev,
-		SYS_recvfrom,	SYS_recvmsg,	 SYS_recvmmsg,	   SYS_sendto,
-		SYS_sendmsg,	SYS_sendmmsg,	 SYS_accept,	   SYS_accept4,
-		SYS_connect,	SYS_sendfile,	 SYS_splice,	   SYS_preadv2,
-		SYS_pwritev2,	SYS_fallocate,
+		MACHINE_SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
+		SYS_semtimedop, SYS_io_getevents, SYS_io_uring_enter, SYS_read, SYS_readv, SYS_write,
+		SYS_writev, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_sendto, SYS_sendmsg, SYS_sendmmsg,
+		SYS_accept, SYS_accept4, SYS_connect, SYS_sendfile, SYS_splice, SYS_preadv2, SYS_pwritev2,
+		SYS_fallocate,
 	};
+	/* clang-format on */
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		if (numbers[i] == number)
 			return true;

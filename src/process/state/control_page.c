@@ -87,7 +87,7 @@ struct error *control_page_init(struct control_page *page, const char *identity)
 {
 	snprintf(page->name, sizeof(page->name), CONTROL_FILE_NAME "-%016" PRIx64,
 		 identity ? hash_text(0, identity) : 0);
-	TRY(shared_file_create(page->name, sizeof(struct control), CONTROL_PAGE, &page->file));
+	TRY(shared_file_create(page->name, sizeof(struct control), MACHINE_MAX_PAGE, &page->file));
 	page->control = page->file.memory;
 	for (size_t kind = 0; kind < REQUEST_KINDS; kind++)
 		page->control->mailbox.missed[kind] = COUNT_START;

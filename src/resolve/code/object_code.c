@@ -10,11 +10,11 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "arch/instruction.h"
 #include "arch/ranges.h"
 #include "base/linux.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "machine/machine.h"
 #include "resolve/code/unwind_tables.h"
 #include "resolve/dwarf/debug_info.h"
 #include "resolve/elf/sections.h"
@@ -201,7 +201,7 @@ static uint64_t mapped_size(const struct describer *describer, const struct obje
 {
 	size_t file_size = 0;
 	elf_rawfile(describer->elf, &file_size);
-	uint64_t end = ALIGN_UP(segment->address + segment->file_size, CODE_PAGE_SIZE);
+	uint64_t end = ALIGN_UP(segment->address + segment->file_size, MACHINE_MIN_PAGE);
 	if (!segment->is_executable || segment->is_writable || !segment->file_size ||
 	    segment->memory_size != segment->file_size || end < segment->address ||
 	    (next && next->address < end))

@@ -5,8 +5,8 @@
  */
 #include "resolve/dwarf/reader.h"
 
+#include "arch/abi.h"
 #include "base/file.h"
-#include "resolve/elf/machine.h"
 
 /* Far more than DWARF has names for. */
 #define SECTION_LIMIT 1000
@@ -38,7 +38,7 @@ static void write_headers(struct buffer *image, const section_list *sections, bo
 	Elf64_Ehdr header = {
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
 		.e_type = ET_EXEC,
-		.e_machine = MACHINE_NUMBER,
+		.e_machine = native_abi.elf_machine,
 		.e_version = EV_CURRENT,
 		.e_shoff = sizeof(header),
 		.e_ehsize = sizeof(header),

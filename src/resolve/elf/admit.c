@@ -1,6 +1,6 @@
 #include "resolve/elf/admit.h"
 
-#include "resolve/elf/machine.h"
+#include "arch/abi.h"
 #include "resolve/elf/sections.h"
 
 #define GO_BUILD_ID_NOTE 4
@@ -49,14 +49,13 @@ struct error *admit_header(int descriptor, const char *path)
 	const Elf64_Ehdr *header = &start.header;
 	if (header->e_ident[EI_CLASS] == ELFCLASS32)
 		return error_new(ERROR_UNSUPPORTED,
-				 "%s is a 32-bit program; Sonde probes only 64-bit " MACHINE_NAME " code",
-				 path);
+				 "%s is a 32-bit program; Sonde probes only 64-bit %s code", path,
+				 native_abi.name);
 	if ((size_t)size < sizeof(*header) || header->e_ident[EI_CLASS] != ELFCLASS64)
 		return error_new(ERROR_DAMAGED, "%s is damaged: its ELF header is not whole", path);
-	if (header->e_ident[EI_DATA] != ELFDATA2LSB || header->e_machine != MACHINE_NUMBER)
-		return error_new(ERROR_UNSUPPORTED,
-				 "%s is built for %s; Sonde probes only " MACHINE_NAME " code", path,
-				 machine_name(header->e_machine));
+	if (header->e_ident[EI_DATA] != ELFDATA2LSB || header->e_machine != native_abi.elf_machine)
+		return error_new(ERROR_UNSUPPORTED, "%s is built for %s; Sonde probes only %s code", path,
+				 machine_name(header->e_machine), native_abi.name);
 	if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
 		return error_new(ERROR_UNSUPPORTED, "%s is %s; name a program or a shared library", path,
 				 header->e_type == ET_REL ? "an object file that is not linked yet"

@@ -11,11 +11,7 @@
 #include <sys/mman.h>
 
 #include "base/guarded.h"
-
-static size_t page_size(void)
-{
-	return (size_t)sysconf(_SC_PAGESIZE);
-}
+#include "machine/machine.h"
 
 static size_t size_of(const struct elf_file *file)
 {
@@ -24,7 +20,7 @@ static size_t size_of(const struct elf_file *file)
 
 static size_t reserved_size(const struct elf_file *file)
 {
-	return ALIGN_UP(size_of(file), page_size()) + page_size();
+	return ALIGN_UP(size_of(file), machine_page_size()) + machine_page_size();
 }
 
 /* What a short read leaves out stays zero, and the file has then changed. */
@@ -57,7 +53,7 @@ static size_t count_sections(const struct elf_file *file, const Elf64_Ehdr *head
 
 static struct error *fill_image(struct elf_file *file)
 {
-	size_t page = page_size();
+	size_t page = machine_page_size();
 	size_t end = MAX(ALIGN_UP(size_of(file), page), page);
 	TRY(copy_part(file, 0, page));
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->image;

@@ -1,7 +1,7 @@
 #include "resolve/elf/pointers.h"
 
+#include "arch/abi.h"
 #include "resolve/elf/dynamic.h"
-#include "resolve/elf/machine.h"
 
 void pointers_init(struct pointers *pointers, const struct object *object)
 {
@@ -10,9 +10,9 @@ void pointers_init(struct pointers *pointers, const struct object *object)
 	*pointers = (struct pointers){ .object = object };
 	for (Elf64_Rela relocation; cursor_read(&relocations, &relocation, sizeof(relocation));) {
 		struct dynamic_symbol symbol = { 0 };
-		uint32_t type = ELF64_R_TYPE(relocation.r_info);
-		bool is_own = type == RELOCATION_RELATIVE ||
-			      (type == RELOCATION_POINTER &&
+		enum abi_relocation kind = native_abi.relocation_kind(ELF64_R_TYPE(relocation.r_info));
+		bool is_own = kind == ABI_RELOCATION_RELATIVE ||
+			      (kind == ABI_RELOCATION_POINTER &&
 			       dynamic_symbol_at(dynamic, ELF64_R_SYM(relocation.r_info), &symbol) &&
 			       symbol.entry.st_shndx != SHN_UNDEF);
 		uint64_t value = symbol.entry.st_value + (uint64_t)relocation.r_addend;

@@ -2,7 +2,7 @@
 
 #include <gelf.h>
 
-#include "resolve/elf/machine.h"
+#include "arch/abi.h"
 #include "resolve/elf/sections.h"
 
 static void add_slots(const struct dynamic *dynamic, struct cursor relocations, slot_list *slots)
@@ -11,10 +11,10 @@ static void add_slots(const struct dynamic *dynamic, struct cursor relocations, 
 	while (cursor_read(&relocations, &relocation, sizeof(relocation))) {
 		struct object_slot slot = { .address = relocation.r_offset };
 		struct dynamic_symbol symbol;
-		uint32_t type = ELF64_R_TYPE(relocation.r_info);
-		if (type == RELOCATION_LOCAL_IFUNC) {
+		enum abi_relocation kind = native_abi.relocation_kind(ELF64_R_TYPE(relocation.r_info));
+		if (kind == ABI_RELOCATION_LOCAL_IFUNC) {
 			slot.resolver = (uint64_t)relocation.r_addend;
-		} else if ((type == RELOCATION_DATA_SLOT || type == RELOCATION_JUMP_SLOT) &&
+		} else if (kind == ABI_RELOCATION_SLOT &&
 			   dynamic_symbol_at(dynamic, ELF64_R_SYM(relocation.r_info), &symbol)) {
 			slot.name = symbol.name;
 			slot.version = symbol.version;

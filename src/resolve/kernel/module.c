@@ -5,10 +5,10 @@
  */
 #include <sys/mman.h>
 
+#include "arch/abi.h"
 #include "base/file.h"
 #include "base/vec.h"
 #include "resolve/elf/compression.h"
-#include "resolve/elf/machine.h"
 #include "resolve/elf/sections.h"
 #include "resolve/kernel/files.h"
 
@@ -48,7 +48,7 @@ static bool read_sections(struct link *link)
 	const Elf64_Ehdr *header = &link->header;
 	if (!cursor_read(&file, &link->header, sizeof(*header)) ||
 	    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_type != ET_REL ||
-	    header->e_machine != MACHINE_NUMBER || !cursor_take(&table, header->e_shoff))
+	    header->e_machine != native_abi.elf_machine || !cursor_take(&table, header->e_shoff))
 		return false;
 	for (Elf64_Shdr section;
 	     link->sections.count < header->e_shnum && cursor_read(&table, &section, sizeof(section));)
@@ -130,7 +130,7 @@ static void relocate(struct link *link, size_t index)
 		struct cursor target = content_of(link, section->sh_info);
 		Elf64_Sym symbol;
 		bool is_relative;
-		size_t size = machine_relocation_size(ELF64_R_TYPE(relocation.r_info), &is_relative);
+		size_t size = native_abi.relocation_size(ELF64_R_TYPE(relocation.r_info), &is_relative);
 		cursor_take(&symbols, ELF64_R_SYM(relocation.r_info) * sizeof(symbol));
 		uint8_t *place = cursor_take(&target, relocation.r_offset)
 					 ? (uint8_t *)cursor_take(&target, size)
@@ -162,7 +162,7 @@ struct error *kernel_module_open(const char *path, struct object **object)
 	scoped(link_deinit) struct link link = { 0 };
 	TRY(read_module(path, &link.file));
 	if (!read_sections(&link))
-		return error_new(ERROR_DAMAGED, "%s is not a kernel module for " MACHINE_NAME, path);
+		return error_new(ERROR_DAMAGED, "%s is not a kernel module for %s", path, native_abi.name);
 	place_sections(&link);
 	for (size_t i = 0; i < link.sections.count; i++) {
 		if (!inflate_section(&link, i))

@@ -70,7 +70,7 @@ static struct error *skip_earlier(const struct probe *probe, int64_t first, cons
 					 "one type, or name the register",
 					 SPELLED(root), number);
 		struct abi_type type = plain_type(mentions.as_float && !mentions.otherwise);
-		abi_place_argument(call, &type, &(struct abi_place){ 0 });
+		native_abi.place_argument(call, &type, &(struct abi_place){ 0 });
 	}
 	return NULL;
 }
@@ -88,7 +88,7 @@ static struct error *untyped_argument(struct site *site, const struct probe *pro
 	struct abi_type type = plain_type(is_float(cast));
 	struct abi_place place;
 	TRY(skip_earlier(probe, first, root, is_float(cast), &call));
-	abi_place_argument(&call, &type, &place);
+	native_abi.place_argument(&call, &type, &place);
 	*value = untyped_at(site, &place, !site->place.is_clone);
 	return NULL;
 }
@@ -164,7 +164,7 @@ static struct error *locate_large_result(struct evaluation *evaluation, const st
 	struct abi_type address = plain_type(false);
 	struct abi_place passed;
 	scoped_vec op_list ops = { 0 };
-	abi_place_argument(&(struct abi_call){ 0 }, &address, &passed);
+	native_abi.place_argument(&(struct abi_call){ 0 }, &address, &passed);
 	site_push_register(site, passed.parts[0].number, &ops);
 	TRY(evaluate_keep(evaluation, &ops));
 	site_push_register(site, returned->parts[0].number, &ops); /* which fails unless the call returned */
@@ -186,7 +186,7 @@ struct error *return_value(struct evaluation *evaluation, const struct cast *cas
 	}
 	if (!calling_is_described(function)) {
 		struct abi_type type = plain_type(is_float(cast));
-		abi_place_result(&(struct abi_call){ 0 }, &type, &place);
+		native_abi.place_result(&(struct abi_call){ 0 }, &type, &place);
 		*value = untyped_at(site, &place, calling_keeps_result(site));
 		return NULL;
 	}
@@ -201,7 +201,7 @@ struct error *return_value(struct evaluation *evaluation, const struct cast *cas
 struct error *register_value(struct site *site, const struct expression *root, struct value *value)
 {
 	struct abi_register found;
-	TRY(abi_find_register(root->text, &found));
+	TRY(native_abi.find_register(root->text, &found));
 	struct source_type type = untyped_word;
 	type.size = found.size;
 	type.is_hex = found.holds_address;

@@ -146,7 +146,8 @@ bool calling_place(const struct source_type *type, bool is_result, struct abi_ca
 	flatten(&flat, type, 0, 0);
 	flat.type.scalars = flat.scalars.items;
 	flat.type.scalar_count = flat.scalars.count;
-	bool is_certain = (is_result ? abi_place_result : abi_place_argument)(call, &flat.type, where);
+	bool is_certain =
+		(is_result ? native_abi.place_result : native_abi.place_argument)(call, &flat.type, where);
 	vec_deinit(&flat.scalars);
 	return is_certain && (!flat.is_unknown || flat.type.is_nontrivial);
 }
@@ -257,7 +258,8 @@ enum value_status calling_result(struct site *site, struct abi_place *where)
 		return calling_place(type, true, &(struct abi_call){ 0 }, where) ? VALUE_OK
 										 : VALUE_UNSUPPORTED;
 	if (type->size > 16)
-		abi_place_result(&(struct abi_call){ 0 }, &(struct abi_type){ .size = type->size }, where);
+		native_abi.place_result(&(struct abi_call){ 0 }, &(struct abi_type){ .size = type->size },
+					where);
 	else if (!rust_returns_as_c(type) || !calling_place(type, true, &(struct abi_call){ 0 }, where))
 		return VALUE_UNSUPPORTED;
 	return VALUE_OK;

@@ -47,16 +47,16 @@ static void push_based(struct machine *machine, uint32_t number, int64_t offset)
 	struct slot slot = generic;
 	site_push_register(site, number, machine->ops);
 	machine->computation->uses_registers = true;
-	if (number == abi_stack.pointer || abi_register_is_preserved(number)) {
+	if (number == native_abi.stack_pointer || native_abi.is_preserved(number)) {
 		machine->computation->uses_frame = true;
 		if (site_frame(site)->base_register == (int)number)
 			slot.trust = site_frame(site)->trust;
 	}
 	machine_push(machine, slot);
 	machine_add_offset(machine, offset);
-	if (abi_register_name(number))
+	if (native_abi.register_name(number))
 		machine->computation->text =
-			arena_format(site->arena, "at %s%+" PRId64, abi_register_name(number), offset);
+			arena_format(site->arena, "at %s%+" PRId64, native_abi.register_name(number), offset);
 }
 
 static void push_in_frame(struct machine *machine, int64_t offset)
@@ -80,7 +80,8 @@ static void push_frame_based(struct machine *machine, int64_t offset)
 			   offset_sum((int64_t)base.ops->number, offset));
 	else if (!operation_register(base.ops, &number))
 		machine_fail(machine, VALUE_UNSUPPORTED);
-	else if (number != abi_stack.pointer && site_frame(site)->base_register == (int)abi_stack.pointer)
+	else if (number != native_abi.stack_pointer &&
+		 site_frame(site)->base_register == (int)native_abi.stack_pointer)
 		machine_fail(
 			machine,
 			VALUE_NOT_IN_SCOPE); /* the frame pointer is not yet, or no longer, this function's */

@@ -97,7 +97,7 @@ static struct piece describe_piece(struct describer *describer, const Dwarf_Op *
 		return missing(VALUE_OPTIMIZED_OUT);
 	if (count == 1 && operation_register(ops, &number)) {
 		describer->result->uses_registers = true;
-		describer->result->uses_frame |= abi_register_is_preserved(number);
+		describer->result->uses_frame |= native_abi.is_preserved(number);
 		return piece_in_register(describer->site->arena, number);
 	}
 	if (count == 1 && (ops->atom == DW_OP_implicit_pointer || ops->atom == DW_OP_GNU_implicit_pointer))

@@ -230,7 +230,7 @@ static struct error *fit_fields(struct draft *draft)
 static struct error *find_frame(struct draft *draft)
 {
 	struct site *site = &draft->site;
-	struct piece slot = site_frame_memory(site, abi_stack.return_address);
+	struct piece slot = site_frame_memory(site, native_abi.return_address);
 	if (!site->place.function || slot.kind != PIECE_MEMORY)
 		return error_new(ERROR_UNSUPPORTED,
 				 "cannot follow the call at %s to its exit: no call frame information says "

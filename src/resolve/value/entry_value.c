@@ -270,7 +270,7 @@ void push_entry_value(struct site *site, uint32_t number, Dwarf_Die *removed, op
 		callers++;
 	struct recovery recovery = { site, number, .removed = removed };
 	struct location return_address =
-		location_of_piece(site->arena, site_frame_memory(site, abi_stack.return_address));
+		location_of_piece(site->arena, site_frame_memory(site, native_abi.return_address));
 	location_push_bits(return_address, 0, 64, 0, &recovery.ops);
 	if (callers < CALLER_LIMIT && site_outer_function(site))
 		add_all_cases(&recovery, site_outer_function(site), OP_LIMIT >> 2 * callers);

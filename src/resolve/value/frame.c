@@ -11,7 +11,8 @@
 
 static void base_on_register(struct site *site, uint32_t number, int64_t offset)
 {
-	if (!abi_register_name(number) || abi_register_is_vector(number) || offset < 0 || offset > INT32_MAX)
+	if (!native_abi.register_name(number) || native_abi.is_vector(number) || offset < 0 ||
+	    offset > INT32_MAX)
 		return;
 	scoped_vec op_list ops = { 0 };
 	site_push_register(site, number, &ops);
@@ -19,9 +20,9 @@ static void base_on_register(struct site *site, uint32_t number, int64_t offset)
 	site->frame.base_register = (int)number;
 	site->frame.offset = offset;
 	/* Hand-written code keeps its CFA in other registers too, such as one that points at a jmp_buf. */
-	if (number == abi_stack.pointer)
-		site->frame.trust = (struct trust){ -abi_stack.red_zone, offset + TRUSTED_ARGUMENTS };
-	else if (abi_register_is_preserved(number))
+	if (number == native_abi.stack_pointer)
+		site->frame.trust = (struct trust){ -native_abi.red_zone, offset + TRUSTED_ARGUMENTS };
+	else if (native_abi.is_preserved(number))
 		site->frame.trust = (struct trust){ -TRUSTED_LOCALS, offset + TRUSTED_ARGUMENTS };
 }
 
@@ -29,7 +30,7 @@ static void base_on_register(struct site *site, uint32_t number, int64_t offset)
 static void base_on_slot(struct site *site, uint32_t number, int64_t offset)
 {
 	scoped_vec op_list ops = { 0 };
-	if (!abi_register_is_preserved(number) || offset < -TRUSTED_LOCALS || offset > 0)
+	if (!native_abi.is_preserved(number) || offset < -TRUSTED_LOCALS || offset > 0)
 		return;
 	site_push_register(site, number, &ops);
 	ops_add(&ops, OP_LOAD, .size = 8, .value = offset);
@@ -65,7 +66,7 @@ const struct frame *site_frame(struct site *site)
 	site->knows_frame = true;
 	site->frame.base_register = -1;
 	if (site_is_first_instruction(site) && !site->callee)
-		base_on_register(site, abi_stack.pointer, abi_stack.cfa_at_entry);
+		base_on_register(site, native_abi.stack_pointer, native_abi.cfa_at_entry);
 	else if (site->object)
 		read_rules(site);
 	return &site->frame;
@@ -81,7 +82,8 @@ struct piece site_frame_memory(struct site *site, int64_t offset)
 	piece.text = frame->base_register < 0
 			     ? "in the frame"
 			     : arena_format(site->arena, "at %s%+" PRId64,
-					    abi_register_name((uint32_t)frame->base_register), piece.offset);
+					    native_abi.register_name((uint32_t)frame->base_register),
+					    piece.offset);
 	return piece;
 }
 
@@ -92,10 +94,10 @@ static void push_callers_register(struct site *callee, uint32_t number, op_list 
 	Dwarf_Op space[3];
 	Dwarf_Op *rule = NULL;
 	size_t count = 0;
-	if (!frame->base.count || (number != abi_stack.pointer && !abi_register_is_preserved(number)) ||
+	if (!frame->base.count || (number != native_abi.stack_pointer && !native_abi.is_preserved(number)) ||
 	    (frame->rules && dwarf_frame_register(frame->rules, (int)number, space, &rule, &count))) {
 		ops_add(ops, OP_FAIL, .index = VALUE_OPTIMIZED_OUT);
-	} else if (number == abi_stack.pointer) {
+	} else if (number == native_abi.stack_pointer) {
 		ops_append(ops, frame->base);
 		ops_apply_constant(ops, OP_ADD, frame->offset);
 	} else if (!count) {
@@ -112,8 +114,8 @@ void site_push_register(struct site *site, uint32_t number, op_list *ops)
 {
 	if (site->callee)
 		push_callers_register(site->callee, number, ops);
-	else if (!abi_register_name(number) || abi_register_is_extended(number))
+	else if (!native_abi.register_name(number) || native_abi.is_extended(number))
 		ops_add(ops, OP_FAIL, .index = VALUE_UNSUPPORTED);
 	else
-		ops_add(ops, abi_register_is_vector(number) ? OP_VECTOR : OP_REGISTER, .index = number);
+		ops_add(ops, native_abi.is_vector(number) ? OP_VECTOR : OP_REGISTER, .index = number);
 }

@@ -19,11 +19,11 @@ struct location location_missing(struct arena *arena, enum value_status status)
 
 struct piece piece_in_register(struct arena *arena, uint32_t number)
 {
-	if (!abi_register_name(number))
+	if (!native_abi.register_name(number))
 		return (struct piece){ PIECE_MISSING, .status = VALUE_UNSUPPORTED };
 	struct piece piece = { PIECE_VECTOR, .number = number };
-	piece.text = arena_format(arena, "in %s", abi_register_name(number));
-	if (!abi_register_is_vector(number)) {
+	piece.text = arena_format(arena, "in %s", native_abi.register_name(number));
+	if (!native_abi.is_vector(number)) {
 		piece.kind = PIECE_WORD;
 		piece.program = program_of_op(arena, (struct op){ OP_REGISTER, .index = number });
 	}

@@ -32,7 +32,8 @@ static bool push_thread_offset(const struct object *object, const struct symbol 
 	for (int i = 0; gelf_getphdr(object_elf(object), i, &block); i++) {
 		if (block.p_type != PT_TLS)
 			continue;
-		int64_t start = abi_executable_thread_block(block.p_vaddr, block.p_memsz, block.p_align);
+		int64_t start =
+			native_abi.executable_thread_block(block.p_vaddr, block.p_memsz, block.p_align);
 		ops_add(ops, OP_CONSTANT, .value = offset_sum(start, (int64_t)symbol->address));
 		return true;
 	}

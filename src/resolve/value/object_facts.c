@@ -48,10 +48,10 @@ static void read_relocations(Elf *elf, Elf_Scn *section, struct object_facts *fa
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Rela entry;
 	for (int i = 0; gelf_getrela(data, i, &entry); i++) {
-		struct relocation relocation = { abi_relocation_kind(GELF_R_TYPE(entry.r_info)),
+		struct relocation relocation = { native_abi.relocation_kind(GELF_R_TYPE(entry.r_info)),
 						 entry.r_offset, .addend = entry.r_addend };
 		size_t symbol = GELF_R_SYM(entry.r_info);
-		if (relocation.kind == ABI_RELOCATION_OTHER)
+		if (relocation.kind < ABI_RELOCATION_COPY)
 			continue;
 		relocation.name = symbol ? symbol_name(elf, header.sh_link, symbol) : NULL;
 		if (relocation.name || !symbol)

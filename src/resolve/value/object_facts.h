@@ -18,7 +18,7 @@ struct object_facts {
 	bool knows_frames;
 	Dwarf_CFI *frames; /* of .eh_frame, or NULL */
 	bool knows_relocations;
-	VEC(struct relocation) relocations; /* those that are not ABI_RELOCATION_OTHER */
+	VEC(struct relocation) relocations; /* those that locate variables */
 	struct call_index *calls;	    /* see entry_value.c */
 	void (*destroy_calls)(struct call_index *calls);
 };

@@ -58,7 +58,7 @@ static void require_top(op_list *ops, uint32_t outcomes, int64_t constant, enum 
 static void push_vector(op_list *ops)
 {
 	ops_add(ops, OP_CONTEXT, .index = CONTEXT_THREAD_POINTER);
-	ops_add(ops, OP_LOAD, .size = 8, .value = abi_thread_vector_offset);
+	ops_add(ops, OP_LOAD, .size = 8, .value = native_abi.thread_vector);
 }
 
 static const struct symbol *find_anywhere(const struct site *site, const char *name, struct object **object)
@@ -214,8 +214,8 @@ struct piece thread_local_at(struct site *site, struct object *object, const cha
 	uint64_t reached = offset; /* the offset in the block whose address the ops leave */
 	if (is_executable(site, object)) {
 		ops_add(&ops, OP_CONTEXT, .index = CONTEXT_THREAD_POINTER);
-		reached = 0 -
-			  (uint64_t)abi_executable_thread_block(block.p_vaddr, block.p_memsz, block.p_align);
+		reached = 0 - (uint64_t)native_abi.executable_thread_block(block.p_vaddr, block.p_memsz,
+									   block.p_align);
 	} else {
 		const struct relocation *relocation = name ? find_relocation(object, name) : NULL;
 		if (!relocation) {

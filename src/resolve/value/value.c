@@ -39,7 +39,7 @@ bool value_is_extended(const struct value *value)
 	uint64_t within = value->bit_offset;
 	const struct piece *piece = location_piece_at(value->location, &within, 1);
 	return value->type->size > 8 ||
-	       (piece && piece->kind == PIECE_VECTOR && abi_register_is_extended(piece->number));
+	       (piece && piece->kind == PIECE_VECTOR && native_abi.is_extended(piece->number));
 }
 
 static void push_unsigned(const struct value *value, uint64_t offset, uint32_t bits, size_t above,

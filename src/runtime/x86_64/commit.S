@@ -1,7 +1,7 @@
 /* machine_commit(), for the runtime and for libsonde. */
 #include <cet.h>
 
-#include "runtime/x86_64/machine.h"
+#include "machine/machine.h"
 
 	.text
 	.balign 16

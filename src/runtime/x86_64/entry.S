@@ -1,12 +1,13 @@
 /* The ways into the runtime, and back to the program as it was. */
 #include <asm/unistd.h>
 
+#include "machine/machine.h"
 #include "runtime/stacks.h"
 
 /* The red zone and the return address: TRAMPOLINE_STACK_SHIFT. */
-#define STACK_SHIFT (128 + 8)
+#define STACK_SHIFT (MACHINE_RED_ZONE + MACHINE_CALL_PUSHES)
 /* From a struct parked_registers up to the program's stack pointer, as in resume.S. */
-#define PARKED_SIZE (13 * 8 + 128)
+#define PARKED_SIZE (13 * 8 + MACHINE_RED_ZONE)
 #define SIG_BLOCK 0
 #define SIG_SETMASK 2
 #define SIGTRAP 5
@@ -184,7 +185,7 @@ dispatch:
 	mov %rsp, %rbp
 	.cfi_def_cfa_register %rbp
 	sub $18*8, %rsp
-	and $-16, %rsp
+	and $-MACHINE_STACK_ALIGNMENT, %rsp
 	mov %rdx, 17*8(%rsp)
 	mov %rsi, 4*8(%rsp)
 	mov %rdi, 5*8(%rsp)
@@ -305,7 +306,7 @@ remote_call:
 	mov %rsp, %rdx
 	change_signal_mask SIG_SETMASK
 	call take_stack
-	and $-16, %rcx
+	and $-MACHINE_STACK_ALIGNMENT, %rcx
 	mov %rbx, -8(%rcx)
 	lea -8(%rcx), %rsp
 	push %rdx

@@ -6,13 +6,13 @@
 #include <asm/errno.h>
 #include <asm/unistd.h>
 
+#include "machine/machine.h"
 #include "runtime/resume.h"
 
 #define PARKED_WORDS 13
-#define RED_ZONE 128
 #define MSG_NOSIGNAL 0x4000
 /* From the parked registers up to the program's stack pointer. */
-#define PARKED_SIZE (PARKED_WORDS * 8 + RED_ZONE)
+#define PARKED_SIZE (PARKED_WORDS * 8 + MACHINE_RED_ZONE)
 
 	.macro label name
 	.globl \name
@@ -23,7 +23,7 @@
 	.text
 	.cfi_startproc
 	.cfi_def_cfa %rsp, PARKED_SIZE
-	.cfi_offset %rip, -RED_ZONE - 8
+	.cfi_offset %rip, -MACHINE_RED_ZONE - 8
 	.cfi_offset %rbx, -PARKED_SIZE + 8
 
 /* A borrowed thread makes one system call. Sonde normally takes it back there, before it restores itself. */
@@ -39,7 +39,7 @@ label restore
 	popfq
 	.cfi_adjust_cfa_offset -8
 	.cfi_restore %rbx
-	ret $RED_ZONE
+	ret $MACHINE_RED_ZONE
 
 /*
  * Finishes a call that a stop has cut short: see resume.h. %rbx points to the parked registers, and %rsp to the

@@ -1,5 +1,5 @@
 /* What machine.h declares, and the two functions that the compiler may call by itself. */
-#include "runtime/x86_64/machine.h"
+#include "machine/machine.h"
 
 	.macro function name
 	.balign 16
@@ -44,7 +44,7 @@ function machine_vector
 	/* Only fxsave reads the x87 stack and changes nothing. */
 	enter_frame
 	sub $512, %rsp
-	and $-16, %rsp
+	and $-MACHINE_STACK_ALIGNMENT, %rsp
 	fxsave (%rsp)
 	movzbl 3(%rsp), %ecx		/* the top of the stack, in the status word */
 	shr $3, %ecx
@@ -67,7 +67,7 @@ function machine_vector
 function machine_call
 	enter_frame
 	sub $512, %rsp
-	and $-16, %rsp
+	and $-MACHINE_STACK_ALIGNMENT, %rsp
 	fxsave64 (%rsp)
 	call *%rdi
 	fxrstor64 (%rsp)

@@ -62,7 +62,7 @@ struct error *registry_file_open(int folder, const char *name, uid_t owner, stru
 				 "%s has version %u of the registry, and this Sonde reads version %d; use "
 				 "the Sonde that its libsonde came with",
 				 name, first->version, REGISTRY_VERSION);
-	if (first->channel_room % CHANNEL_PAGE || first->channel_room > CHANNEL_ROOM_LIMIT)
+	if (first->channel_room % MACHINE_MAX_PAGE || first->channel_room > CHANNEL_ROOM_LIMIT)
 		return error_new(ERROR_DAMAGED, "the registry %s is damaged", name);
 	return guarded_map(file->descriptor, 0, REGISTRY_SLOTS_START, &file->front);
 }

@@ -329,7 +329,7 @@ struct error *slot_enable(struct slot *slot, const struct registered_event *even
 	uint32_t steps = 0;
 	if (id >= slot->channel->counted_ids) {
 		const size_t losses = offsetof(struct channel_header, losses);
-		uint32_t count = ALIGN_UP(id + 1, CHANNEL_PAGE / sizeof(uint64_t));
+		uint32_t count = ALIGN_UP(id + 1, MACHINE_MAX_PAGE / sizeof(uint64_t));
 		TRY(allocate(slot, losses, losses + count * sizeof(uint64_t)));
 		__atomic_store_n(&slot->channel->counted_ids, count, __ATOMIC_RELEASE);
 	}

@@ -298,7 +298,7 @@ static void mark_readable(const struct rig *rig, const char *page)
 {
 	uint64_t address = (uintptr_t)page;
 	rig->runtime_data->readable_table[readable_index(address)] |=
-		address >> READABLE_REGION_SHIFT << 32 | 1U << address / EVAL_PAGE % 32;
+		address >> READABLE_REGION_SHIFT << 32 | 1U << address / MACHINE_MIN_PAGE % 32;
 }
 
 static enum value_status read_plainly(struct eval_input *input, uint64_t address, void *to, size_t size)
@@ -311,7 +311,7 @@ static enum value_status read_plainly(struct eval_input *input, uint64_t address
 TEST(generated_code_records_what_the_interpreter_does)
 {
 	struct rig rig = make_rig();
-	char *boundary = (char *)map(2 * (size_t)EVAL_PAGE, 0) + EVAL_PAGE;
+	char *boundary = (char *)map(2 * (size_t)MACHINE_MIN_PAGE, 0) + MACHINE_MIN_PAGE;
 	mark_readable(&rig, boundary - 1);
 	mark_readable(&rig, boundary);
 	size_t recorded[SHAPE_COUNT] = { 0 };
@@ -401,9 +401,9 @@ static bool is_read(const struct rig *rig, const char *address)
 TEST(generated_code_reads_only_known_pages_and_only_while_it_may)
 {
 	struct rig rig = make_rig();
-	char *page = memcpy(map(2 * (size_t)EVAL_PAGE, 0), text, sizeof(text));
-	char *at_end = memcpy(page + EVAL_PAGE - 4, text, 4);
-	assert_int_equal(munmap(page + EVAL_PAGE, EVAL_PAGE), 0);
+	char *page = memcpy(map(2 * (size_t)MACHINE_MIN_PAGE, 0), text, sizeof(text));
+	char *at_end = memcpy(page + MACHINE_MIN_PAGE - 4, text, 4);
+	assert_int_equal(munmap(page + MACHINE_MIN_PAGE, MACHINE_MIN_PAGE), 0);
 	assert_false(is_read(&rig, page));
 	mark_readable(&rig, page);
 	assert_true(is_read(&rig, page));
@@ -413,7 +413,7 @@ TEST(generated_code_reads_only_known_pages_and_only_while_it_may)
 	assert_false(is_read(&rig, page));
 	slot->owner--;
 	assert_false(is_read(&rig, at_end));
-	for (unsigned bit = READABLE_PAGE_SHIFT; bit < 64; bit++)
+	for (unsigned bit = MACHINE_MIN_PAGE_SHIFT; bit < 64; bit++)
 		assert_false(is_read(&rig, (const char *)((uintptr_t)page ^ (uint64_t)1 << bit)));
 	rig.runtime_data->readable.state.changes = 1;
 	assert_false(is_read(&rig, page));

@@ -4,17 +4,16 @@
 
 #include "arch/abi.h"
 
-const uint32_t tracefs_program_counter = 16;
-
 const char *tracefs_register(uint32_t number, enum kernel_probe_kind kind, int64_t *addend)
 {
 	static const char *const names[] = { "%ax",  "%dx",  "%cx",  "%bx",  "%si",  "%di",
 					     "%bp",  "%sp",  "%r8",  "%r9",  "%r10", "%r11",
 					     "%r12", "%r13", "%r14", "%r15", "%ip" };
 	*addend = 0;
-	if (number == tracefs_program_counter && kind == KERNEL_PROBE)
+	if (number == native_abi.program_counter && kind == KERNEL_PROBE)
 		*addend = -1; /* it is past the breakpoint */
-	if (number == abi_stack.pointer && (kind == KERNEL_RETURN_PROBE || kind == KERNEL_RETURN_UPROBE))
+	if (number == native_abi.stack_pointer &&
+	    (kind == KERNEL_RETURN_PROBE || kind == KERNEL_RETURN_UPROBE))
 		*addend = -8; /* the return address has been popped */
 	if (!number && kind == KERNEL_RETURN_PROBE)
 		return "$retval";
