@@ -76,7 +76,7 @@ static struct error *answer_definition(const struct query *query, json_object *a
 		say("%s", *remark);
 	scoped(map_deinit) struct map names = { 0 };
 	vec_for_each(line, &definitions.lines) {
-		if (!line->is_tally)
+		if (!line->is_loss_counter)
 			add_answer(line, name_line(line, &names, &definitions.arena), answers);
 	}
 	return NULL;

@@ -1,7 +1,7 @@
 /* sonde probe --funcs */
 #include "base/file.h"
 #include "cli/probe_query.h"
-#include "kernel/probes/view.h"
+#include "kernel/probes/lookup.h"
 #include "resolve/dwarf/debug_file.h"
 #include "resolve/elf/names.h"
 
@@ -85,16 +85,17 @@ static struct error *list_kernel(const struct query *query, const char *module, 
 				 json_object *answers)
 {
 	scoped(arena_deinit) struct arena types = { 0 };
-	scoped(kernel_view_deinit) struct kernel_view view;
-	TRY(kernel_view_init(&view, query->scope.options, NULL, &types));
+	scoped(kernel_lookup_deinit) struct kernel_lookup lookup;
+	TRY(kernel_lookup_init(&lookup, query->scope.options, NULL, &types));
 	struct resolve_scope scope = query->scope;
 	struct probe in_dwarf;
 	if (module)
-		TRY(kernel_image_choose(&view.image, &(struct probe){ .object = module }, &in_dwarf, &scope));
-	if (scope.options->vmlinux && view.image.module_file)
-		list_object(view.image.module_file, query, glob, answers);
+		TRY(kernel_image_choose(&lookup.image, &(struct probe){ .object = module }, &in_dwarf,
+					&scope));
+	if (scope.options->vmlinux && lookup.image.module_file)
+		list_object(lookup.image.module_file, query, glob, answers);
 	else
-		list_symbols(&view.image, module, glob, answers);
+		list_symbols(&lookup.image, module, glob, answers);
 	return json_object_array_length(answers)
 		       ? NULL
 		       : error_new(ERROR_NOT_FOUND, "no function matches '%s'", glob);

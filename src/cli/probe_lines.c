@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "cli/probe_query.h"
-#include "kernel/probes/view.h"
+#include "kernel/probes/lookup.h"
 
 /* How many lines are shown on each side of a single one that is asked for. */
 #define CONTEXT_LINES 5
@@ -86,15 +86,15 @@ static void add_lines(const struct place_lines *listing, struct line_range range
 }
 
 static struct error *list_kernel_lines(const struct query *query, const struct probe *probe,
-				       struct kernel_view *view, struct place_matches *memory,
+				       struct kernel_lookup *lookup, struct place_matches *memory,
 				       place_lines_list *listings)
 {
 	struct resolve_scope scope = query->scope;
 	struct probe in_dwarf;
-	TRY(kernel_view_init(view, scope.options, NULL, &memory->arena));
-	TRY(kernel_image_choose(&view->image, probe, &in_dwarf, &scope));
+	TRY(kernel_lookup_init(lookup, scope.options, NULL, &memory->arena));
+	TRY(kernel_image_choose(&lookup->image, probe, &in_dwarf, &scope));
 	return scope.object_count ? place_list_lines(&in_dwarf, &scope, memory, listings)
-				  : kernel_refuse_lines(&view->image);
+				  : kernel_refuse_lines(&lookup->image);
 }
 
 static struct error *answer_lines(const struct query *query, json_object *answers)
@@ -112,8 +112,8 @@ static struct error *answer_lines(const struct query *query, json_object *answer
 				 query->argument);
 	scoped(place_matches_deinit) struct place_matches memory = { 0 };
 	scoped_vec place_lines_list listings = { 0 };
-	scoped(kernel_view_deinit) struct kernel_view view = { 0 };
-	TRY(query->is_kernel ? list_kernel_lines(query, probe, &view, &memory, &listings)
+	scoped(kernel_lookup_deinit) struct kernel_lookup lookup = { 0 };
+	TRY(query->is_kernel ? list_kernel_lines(query, probe, &lookup, &memory, &listings)
 			     : place_list_lines(probe, &query->scope, &memory, &listings));
 	vec_for_each(listing, &listings) {
 		uint64_t origin = probe->place.symbol ? listing->first : 0;

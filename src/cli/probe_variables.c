@@ -1,6 +1,6 @@
 /* sonde probe --vars */
 #include "cli/probe_query.h"
-#include "kernel/probes/view.h"
+#include "kernel/probes/lookup.h"
 #include "resolve/value/variables.h"
 
 #define WIDEST_COLUMN 32
@@ -52,12 +52,12 @@ static struct error *find_event(struct kernel_image *image, const char *event, s
 	return NULL;
 }
 
-static struct error *find_in_kernel(const struct probe *probe, struct kernel_view *view,
+static struct error *find_in_kernel(const struct probe *probe, struct kernel_lookup *lookup,
 				    struct resolve_scope *scope, struct place_matches *found)
 {
-	TRY(kernel_view_init(view, scope->options, NULL, &found->arena));
-	return probe->place.kind == PLACE_EVENT ? find_event(&view->image, probe->place.symbol, found)
-						: kernel_image_find(&view->image, probe, scope, found);
+	TRY(kernel_lookup_init(lookup, scope->options, NULL, &found->arena));
+	return probe->place.kind == PLACE_EVENT ? find_event(&lookup->image, probe->place.symbol, found)
+						: kernel_image_find(&lookup->image, probe, scope, found);
 }
 
 static struct error *answer_variables(const struct query *query, json_object *answers)
@@ -67,9 +67,9 @@ static struct error *answer_variables(const struct query *query, json_object *an
 	if (probe->fetch_count || probe->filter)
 		return error_new(ERROR_USAGE, "--vars takes only a place; --explain takes a whole probe");
 	scoped(place_matches_deinit) struct place_matches found = { 0 };
-	scoped(kernel_view_deinit) struct kernel_view view = { 0 };
+	scoped(kernel_lookup_deinit) struct kernel_lookup lookup = { 0 };
 	struct resolve_scope scope = query->scope;
-	TRY(query->is_kernel ? find_in_kernel(probe, &view, &scope, &found)
+	TRY(query->is_kernel ? find_in_kernel(probe, &lookup, &scope, &found)
 			     : place_find(probe, &scope, &found));
 	vec_for_each(remark, &found.remarks)
 		say("%s", *remark);

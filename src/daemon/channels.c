@@ -7,8 +7,8 @@
 #include "base/nearest.h"
 #include "base/quantity.h"
 #include "daemon/chunks.h"
-#include "daemon/registry.h"
 #include "daemon/rules.h"
+#include "daemon/session_table.h"
 #include "daemon/settings.h"
 
 #define CHANNEL_LIMIT 256
@@ -96,7 +96,7 @@ static struct error *create(struct call *call, const char *name, struct channel_
 			    const struct id_list *pids, struct daemon_channel **created)
 {
 	struct daemon_session *session = call->session;
-	TRY(registry_check_name("channel", name));
+	TRY(check_name("channel", name));
 	if (*name == '.')
 		return refuse(INVALID, "a channel's name may not begin with '.', as '%s' does", name);
 	if (session->channels.count == CHANNEL_LIMIT)
@@ -128,7 +128,7 @@ struct error *channels_choose(struct call *call, bool creates, struct daemon_cha
 		return NULL;
 	if (creates)
 		return create(call, name, default_settings(call), &(struct id_list){ 0 }, channel);
-	TRY(registry_check_name("channel", name));
+	TRY(check_name("channel", name));
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = name };
 	vec_for_each(other, &session->channels) {
 		if ((*other)->domain == call->domain)

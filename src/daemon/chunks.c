@@ -279,7 +279,7 @@ struct error *handle_clear(struct call *call)
 		chunk_pause(session, call);
 	vec_for_each(channel, &session->channels) {
 		(*channel)->lost_when_cleared = recorder_totals((*channel)->recorder).lost;
-		(*channel)->unsent_when_cleared = streaming_tally(session, *channel).lost;
+		(*channel)->unsent_when_cleared = streaming_counts(session, *channel).lost;
 	}
 	if (session->relay && !error)
 		return error_hint(relay_flush(session->relay), "its files are deleted when it is back");

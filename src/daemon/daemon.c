@@ -14,13 +14,13 @@
 
 #include "base/descriptors.h"
 #include "base/file.h"
-#include "daemon/home.h"
+#include "daemon/files.h"
 #include "daemon/server.h"
 #include "daemon/sessions.h"
 #include "daemon/tracing_group.h"
 #include "kernel/access_group.h"
 
-#define HOME_CHECK_MS 1000
+#define FILES_CHECK_MS 1000
 /* What a detached daemon tells its starter, in place of an error's message. */
 #define READY "\n"
 
@@ -40,11 +40,11 @@ static int take_signals(void)
 }
 
 /* Waits until the daemon has to end, and returns why. */
-static const char *await_end(const struct home *home, int signals, int must_end)
+static const char *await_end(const struct daemon_files *files, int signals, int must_end)
 {
-	while (home_is_intact(home)) {
+	while (daemon_files_is_intact(files)) {
 		struct pollfd watched[] = { { signals, POLLIN, 0 }, { must_end, POLLIN, 0 } };
-		poll(watched, COUNT_OF(watched), HOME_CHECK_MS);
+		poll(watched, COUNT_OF(watched), FILES_CHECK_MS);
 		if (watched[0].revents)
 			return "a signal came";
 		if (watched[1].revents)
@@ -67,7 +67,7 @@ static struct error *open_to_group(const char *name, struct tracing_group **grou
 }
 
 /* Says READY on `*starter`, and closes it, unless that is -1. */
-static struct error *serve(struct home *home, const struct daemon_options *options, int *starter)
+static struct error *serve(struct daemon_files *files, const struct daemon_options *options, int *starter)
 {
 	/* A schedule's thread may still be letting go of its session as the process exits. */
 	static struct daemon daemon = { .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -80,20 +80,20 @@ static struct error *serve(struct home *home, const struct daemon_options *optio
 	if (signals < 0 || daemon.must_end < 0 || chdir("/"))
 		return error_system("cannot set up the daemon");
 	struct engine_options engine = { .probing = { .resolve = options->resolve, .follows_children = true },
-					 .identity = home->path };
+					 .identity = files->path };
 	TRY(engine_create(&engine, &daemon.engine));
 	int listener = -1;
 	struct server server = { 0 };
-	struct error *error =
-		home_listen(home, &listener) ?: server_start(&server, &control_service, &daemon, listener);
+	struct error *error = daemon_files_listen(files, &listener)
+				      ?: server_start(&server, &control_service, &daemon, listener);
 	if (!error) {
-		say("daemon %d is ready in %s", getpid(), home->path);
+		say("daemon %d is ready in %s", getpid(), files->path);
 		if (*starter >= 0) {
 			file_write_all(*starter, READY, strlen(READY));
 			close(take_descriptor(starter));
 		}
-		say("daemon %d ends: %s", getpid(), await_end(home, signals, daemon.must_end));
-		home_remove_socket(home);
+		say("daemon %d ends: %s", getpid(), await_end(files, signals, daemon.must_end));
+		daemon_files_remove_socket(files);
 		server_stop(&server);
 		sessions_destroy_all(&daemon, NULL);
 	}
@@ -102,10 +102,10 @@ static struct error *serve(struct home *home, const struct daemon_options *optio
 	return error;
 }
 
-static struct error *leave_surroundings(const struct home *home, const descriptor_list *inherited)
+static struct error *leave_surroundings(const struct daemon_files *files, const descriptor_list *inherited)
 {
 	scoped_close int log = -1;
-	TRY(home_open_log(home, &log));
+	TRY(daemon_files_open_log(files, &log));
 	descriptors_let_go(inherited);
 	if (dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
 		return error_system("cannot redirect the daemon's output");
@@ -113,22 +113,22 @@ static struct error *leave_surroundings(const struct home *home, const descripto
 }
 
 /* The second fork leaves a process that leads no session, and so can never gain a terminal. */
-static _Noreturn void serve_detached(struct home *home, const struct daemon_options *options,
+static _Noreturn void serve_detached(struct daemon_files *files, const struct daemon_options *options,
 				     const descriptor_list *inherited, int starter)
 {
 	setsid();
 	pid_t child = fork();
 	if (child > 0)
 		_exit(EXIT_SUCCESS);
-	struct error *error = child ? error_system("cannot fork") : leave_surroundings(home, inherited);
+	struct error *error = child ? error_system("cannot fork") : leave_surroundings(files, inherited);
 	if (!error)
-		error = serve(home, options, &starter);
+		error = serve(files, options, &starter);
 	if (error)
 		file_write_all(starter, error->message, strlen(error->message));
 	_exit(error_report(error) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static struct error *detach(struct home *home, const struct daemon_options *options,
+static struct error *detach(struct daemon_files *files, const struct daemon_options *options,
 			    const descriptor_list *inherited)
 {
 	int ends[2];
@@ -141,31 +141,31 @@ static struct error *detach(struct home *home, const struct daemon_options *opti
 		return error_system("cannot fork");
 	if (!child) {
 		close(reader);
-		serve_detached(home, options, inherited, writer);
+		serve_detached(files, options, inherited, writer);
 	}
 	close(take_descriptor(&writer));
 	waitpid(child, NULL, 0);
 	char said[4096] = "";
 	if (TEMP_FAILURE_RETRY(read(reader, said, sizeof(said) - 1)) <= 0)
 		return error_new(ERROR_SYSTEM, "the daemon died as it started; see its log in %s",
-				 home->path);
+				 files->path);
 	return strcmp(said, READY) ? error_new(ERROR_SYSTEM, "cannot start the daemon: %s", said) : NULL;
 }
 
 struct error *daemon_start(const struct daemon_options *options, bool *was_running)
 {
-	scoped(home_deinit) struct home home = HOME_CLOSED;
+	scoped(daemon_files_deinit) struct daemon_files files = DAEMON_FILES_CLOSED;
 	scoped_close int connection = -1;
 	scoped_vec descriptor_list inherited = { 0 };
 	if (!descriptors_note(&inherited) && !options->stays_in_foreground)
 		return error_system("cannot list the daemon's descriptors in /proc");
-	TRY(home_open(&home, true));
-	TRY(home_claim(&home, &connection));
+	TRY(daemon_files_open(&files, true));
+	TRY(daemon_files_claim(&files, &connection));
 	*was_running = connection >= 0;
 	if (*was_running)
 		return NULL;
-	return options->stays_in_foreground ? serve(&home, options, &(int){ -1 })
-					    : detach(&home, options, &inherited);
+	return options->stays_in_foreground ? serve(&files, options, &(int){ -1 })
+					    : detach(&files, options, &inherited);
 }
 
 static struct error *ask_to_end(int connection)
@@ -191,12 +191,12 @@ static struct error *ask_to_end(int connection)
 
 struct error *daemon_stop(void)
 {
-	scoped(home_deinit) struct home home = HOME_CLOSED;
+	scoped(daemon_files_deinit) struct daemon_files files = DAEMON_FILES_CLOSED;
 	scoped_close int connection = -1;
-	scoped_error struct error *error = home_open(&home, false);
+	scoped_error struct error *error = daemon_files_open(&files, false);
 	if (error)
 		return error->kind == ERROR_NOT_FOUND ? NULL : take(error);
-	TRY(home_claim(&home, &connection));
+	TRY(daemon_files_claim(&files, &connection));
 	if (connection < 0)
 		return NULL;
 	struct ucred daemon = { 0 };
@@ -207,6 +207,6 @@ struct error *daemon_stop(void)
 	if (process >= 0)
 		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ process, POLLIN, 0 }, 1, -1));
 	else
-		TEMP_FAILURE_RETRY(flock(home.lock, LOCK_EX));
+		TEMP_FAILURE_RETRY(flock(files.lock, LOCK_EX));
 	return NULL;
 }

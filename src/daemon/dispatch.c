@@ -3,14 +3,14 @@
 #include <sys/eventfd.h>
 
 #include "daemon/call.h"
-#include "daemon/registry.h"
+#include "daemon/session_table.h"
 #include "daemon/sessions.h"
 #include "kernel/access_group.h"
 
 enum needs {
 	NEEDS_NOTHING,
 	NEEDS_SESSION, /* the handler takes its turn by itself */
-	NEEDS_TURN,
+	NEEDS_CHANGE_LOCK,
 };
 
 struct handler {
@@ -24,25 +24,25 @@ static const struct handler handlers[REQUEST_COUNT] = {
 	HANDLER(hello, NEEDS_NOTHING),
 	HANDLER(shutdown, NEEDS_NOTHING),
 	HANDLER(create, NEEDS_NOTHING),
-	HANDLER(destroy, NEEDS_TURN),
-	HANDLER(start, NEEDS_TURN),
-	HANDLER(stop, NEEDS_TURN),
-	HANDLER(clear, NEEDS_TURN),
+	HANDLER(destroy, NEEDS_CHANGE_LOCK),
+	HANDLER(start, NEEDS_CHANGE_LOCK),
+	HANDLER(stop, NEEDS_CHANGE_LOCK),
+	HANDLER(clear, NEEDS_CHANGE_LOCK),
 	HANDLER(list, NEEDS_NOTHING),
 	HANDLER(list_tracepoints, NEEDS_NOTHING),
-	HANDLER(enable_channel, NEEDS_TURN),
-	HANDLER(disable_channel, NEEDS_TURN),
+	HANDLER(enable_channel, NEEDS_CHANGE_LOCK),
+	HANDLER(disable_channel, NEEDS_CHANGE_LOCK),
 	HANDLER(enable_event, NEEDS_SESSION),
-	HANDLER(disable_event, NEEDS_TURN),
-	HANDLER(add_context, NEEDS_TURN),
-	HANDLER(track, NEEDS_TURN),
-	HANDLER(untrack, NEEDS_TURN),
-	HANDLER(snapshot_add_output, NEEDS_TURN),
-	HANDLER(snapshot_del_output, NEEDS_TURN),
-	HANDLER(snapshot_record, NEEDS_TURN),
-	HANDLER(rotate, NEEDS_TURN),
-	HANDLER(enable_rotation, NEEDS_TURN),
-	HANDLER(disable_rotation, NEEDS_TURN),
+	HANDLER(disable_event, NEEDS_CHANGE_LOCK),
+	HANDLER(add_context, NEEDS_CHANGE_LOCK),
+	HANDLER(track, NEEDS_CHANGE_LOCK),
+	HANDLER(untrack, NEEDS_CHANGE_LOCK),
+	HANDLER(snapshot_add_output, NEEDS_CHANGE_LOCK),
+	HANDLER(snapshot_del_output, NEEDS_CHANGE_LOCK),
+	HANDLER(snapshot_record, NEEDS_CHANGE_LOCK),
+	HANDLER(rotate, NEEDS_CHANGE_LOCK),
+	HANDLER(enable_rotation, NEEDS_CHANGE_LOCK),
+	HANDLER(disable_rotation, NEEDS_CHANGE_LOCK),
 	HANDLER(run, NEEDS_NOTHING),
 };
 
@@ -71,12 +71,12 @@ struct error *call_dispatch(struct call *call)
 	if (handler->needs == NEEDS_NOTHING)
 		return handler->handle(call);
 	scoped_session struct daemon_session *session = NULL;
-	TRY(registry_find(call->daemon, call_text(call, "session"), &session));
+	TRY(session_table_find(call->daemon, call_text(call, "session"), &session));
 	call->session = session;
 	if (handler->needs == NEEDS_SESSION)
 		return handler->handle(call);
-	scoped_lock(&session->turn);
-	TRY(registry_check_present(session));
+	scoped_lock(&session->change_lock);
+	TRY(daemon_session_check_present(session));
 	return handler->handle(call);
 }
 
@@ -101,10 +101,10 @@ static void release_peer(void *call)
 
 static bool has_active_session(struct daemon *daemon)
 {
-	scoped(registry_release_all) session_list sessions = { 0 };
-	registry_list(daemon, &sessions);
+	scoped(session_list_release) session_list sessions = { 0 };
+	session_table_list(daemon, &sessions);
 	vec_for_each(session, &sessions) {
-		scoped_lock(&(*session)->view);
+		scoped_lock(&(*session)->list_lock);
 		if ((*session)->is_active)
 			return true;
 	}

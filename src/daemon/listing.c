@@ -1,6 +1,6 @@
 #include "daemon/listing.h"
 
-#include "daemon/registry.h"
+#include "daemon/session_table.h"
 #include "daemon/streaming.h"
 
 /* Beyond this many in one session, the processes of further rules are only counted. */
@@ -81,7 +81,7 @@ static void describe_channel(const struct daemon_session *session, const struct 
 {
 	const struct channel_settings *settings = &channel->settings;
 	/* Read first, so that it counts no event that the totals lack. */
-	struct relay_tally tally = streaming_tally(session, channel);
+	struct relay_counts counts = streaming_counts(session, channel);
 	scoped_error struct error *of_relay = streaming_problem(session);
 	struct recorder_totals totals = recorder_totals(channel->recorder);
 	scoped_free char *problem = recorder_problem(channel->recorder);
@@ -99,12 +99,12 @@ static void describe_channel(const struct daemon_session *session, const struct 
 	put_number(object, "tracefile_count", settings->file_count);
 	put_ids(object, "pids", &channel->pids, NULL);
 	put_texts(object, "contexts", &channel->contexts);
-	uint64_t recorded = totals.recorded + totals.buffered - tally.lost;
+	uint64_t recorded = totals.recorded + totals.buffered - counts.lost;
 	put_number(object, "recorded", recorded);
-	put_number(object, "lost", totals.lost + tally.lost);
-	uint64_t waiting = streaming_tally(session, channel).waiting + totals.buffered;
+	put_number(object, "lost", totals.lost + counts.lost);
+	uint64_t waiting = streaming_counts(session, channel).waiting + totals.buffered;
 	put_number(object, "waiting", session->relay ? MIN(waiting, recorded) : 0);
-	put_number(object, "doubtful", tally.doubtful);
+	put_number(object, "doubtful", counts.doubtful);
 	put_text(object, "problem", of_relay && !problem ? of_relay->message : problem);
 	struct json_object *rules = put_array(object, "rules");
 	vec_for_each(rule, &channel->rules) {
@@ -142,8 +142,8 @@ void listing_describe(const struct daemon_session *session, struct json_object *
 
 static struct error *list_one(struct daemon_session *session, struct json_object *array)
 {
-	scoped_lock(&session->view);
-	TRY(registry_check_present(session));
+	scoped_lock(&session->list_lock);
+	TRY(daemon_session_check_present(session));
 	listing_describe(session, add_object(array));
 	return NULL;
 }
@@ -153,11 +153,11 @@ struct error *handle_list(struct call *call)
 	struct json_object *array = put_array(call->result, "sessions");
 	if (call_has(call, "session")) {
 		scoped_session struct daemon_session *session = NULL;
-		TRY(registry_find(call->daemon, call_text(call, "session"), &session));
+		TRY(session_table_find(call->daemon, call_text(call, "session"), &session));
 		return list_one(session, array);
 	}
-	scoped(registry_release_all) session_list sessions = { 0 };
-	registry_list(call->daemon, &sessions);
+	scoped(session_list_release) session_list sessions = { 0 };
+	session_table_list(call->daemon, &sessions);
 	vec_for_each(session, &sessions)
 		error_drop(list_one(*session, array));
 	return NULL;

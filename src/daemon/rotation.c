@@ -5,7 +5,7 @@
 
 #include "base/quantity.h"
 #include "daemon/chunks.h"
-#include "daemon/registry.h"
+#include "daemon/session_table.h"
 
 #define SIZE_CHECK_PERIOD (50 * MILLISECOND)
 #define SHORTEST_PERIOD (10 * MILLISECOND)
@@ -76,11 +76,11 @@ static void *schedule_main(void *argument)
 {
 	scoped_session struct daemon_session *session = argument;
 	struct rotation *rotation = &session->rotation;
-	scoped_lock(&session->turn);
+	scoped_lock(&session->change_lock);
 	while (!session->is_gone && (rotation->timer || rotation->size)) {
 		uint64_t next = rotate_if_due(session);
 		struct timespec deadline = timespec_from_ns(next);
-		pthread_cond_clockwait(&rotation->changed, &session->turn, CLOCK_MONOTONIC, &deadline);
+		pthread_cond_clockwait(&rotation->changed, &session->change_lock, CLOCK_MONOTONIC, &deadline);
 	}
 	rotation->has_thread = false;
 	return NULL;
@@ -95,7 +95,7 @@ static struct error *start_thread(struct daemon_session *session)
 	if (errno)
 		return error_system("cannot start a thread");
 	/* The thread cannot let go of the session before the caller's turn is over. */
-	session->holders++;
+	session->references++;
 	pthread_detach(thread);
 	session->rotation.has_thread = true;
 	return NULL;

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "daemon/channels.h"
-#include "daemon/outcome.h"
-#include "daemon/registry.h"
+#include "daemon/session_table.h"
 #include "daemon/settings.h"
+#include "daemon/warnings.h"
 
 #define RULE_LIMIT 65536
 
@@ -91,8 +91,8 @@ struct error *handle_enable_event(struct call *call)
 	scoped(rules_destroy_at) struct daemon_rule *asked = NULL;
 	TRY(rules_read(call, &asked));
 	scoped_error struct error *mismatch = rules_match_kernel(call, asked);
-	scoped_lock(&session->turn);
-	TRY(registry_check_present(session));
+	scoped_lock(&session->change_lock);
+	TRY(daemon_session_check_present(session));
 	struct daemon_channel *channel;
 	/* The name may be that of a probe, which is to be enabled again. */
 	if (mismatch && (error_drop(channels_choose(call, false, &channel)) || !find_again(channel, asked)))
@@ -111,7 +111,7 @@ struct error *handle_enable_event(struct call *call)
 	TRY(settings_send(session, channel, rule));
 	if (rule->is_active) {
 		engine_apply(call->daemon->engine);
-		outcome_warn_of_problem(rule, call);
+		warn_of_problem(rule, call);
 	}
 	put_text(call->result, "channel", channel->name);
 	return NULL;

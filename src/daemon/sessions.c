@@ -6,19 +6,19 @@
 #include "daemon/channels.h"
 #include "daemon/chunks.h"
 #include "daemon/listing.h"
-#include "daemon/outcome.h"
-#include "daemon/registry.h"
 #include "daemon/rotation.h"
+#include "daemon/session_table.h"
 #include "daemon/settings.h"
 #include "daemon/snapshots.h"
 #include "daemon/streaming.h"
+#include "daemon/warnings.h"
 
 #define AUTOMATIC_NAME "auto"
 
 static struct error *check_creation(const struct call *call, const char *name)
 {
 	if (name)
-		TRY(registry_check_name("session", name));
+		TRY(check_name("session", name));
 	if (name && !strcmp(name, AUTOMATIC_NAME))
 		return refuse(INVALID,
 			      "the name '" AUTOMATIC_NAME "' is kept for sessions that are given none");
@@ -58,7 +58,7 @@ struct error *handle_create(struct call *call)
 	scoped_free char *stamped = name_with_time(name ? name : AUTOMATIC_NAME, now);
 	scoped_free char *path = output ? xstrdup(output) : xformat("%s/%s", traces, stamped);
 	scoped_session struct daemon_session *session =
-		registry_new_session(call->daemon, name ? name : stamped);
+		daemon_session_create(call->daemon, name ? name : stamped);
 	session->created = now;
 	session->is_snapshot = call_flag(call, "snapshot");
 	session->name_has_time = !name;
@@ -71,8 +71,8 @@ struct error *handle_create(struct call *call)
 		else
 			session->output = take(path);
 	}
-	scoped_lock(&session->turn);
-	TRY(registry_add(session));
+	scoped_lock(&session->change_lock);
+	TRY(session_table_add(session));
 	listing_describe(session, call->result);
 	return NULL;
 }
@@ -101,7 +101,7 @@ struct error *handle_start(struct call *call)
 	engine_apply(call->daemon->engine);
 	if (error)
 		chunk_pause(session, call);
-	outcome_warn_of_problems(session, call);
+	warn_of_problems(session, call);
 	return error;
 }
 
@@ -110,7 +110,7 @@ static void stop(struct daemon_session *session, struct call *call)
 	vec_for_each(channel, &session->channels)
 		engine_silence((*channel)->recorder);
 	error_report(set_active(session, false));
-	outcome_warn_of_reach(session, call);
+	warn_of_reach(session, call);
 	engine_apply(session->daemon->engine);
 	chunk_pause(session, call);
 }
@@ -122,7 +122,7 @@ struct error *handle_stop(struct call *call)
 	stop(call->session, call);
 	if (call->session->relay)
 		streaming_flush(call->session, call);
-	outcome_warn_of_losses(call->session, call);
+	warn_of_losses(call->session, call);
 	listing_describe(call->session, call->result);
 	return NULL;
 }
@@ -144,14 +144,14 @@ static void destroy(struct daemon_session *session, struct call *call, struct js
 	if (session->relay)
 		streaming_finish(session, call);
 	if (was_active || session->relay)
-		outcome_warn_of_losses(session, call);
+		warn_of_losses(session, call);
 	if (result)
 		listing_describe(session, result);
 	PUBLISH(session, session->is_gone = true);
 	pthread_cond_broadcast(&session->rotation.changed);
 	vec_for_each(channel, &session->channels)
 		channels_destroy(*channel);
-	registry_remove(session);
+	session_table_remove(session);
 }
 
 struct error *handle_destroy(struct call *call)
@@ -163,10 +163,10 @@ struct error *handle_destroy(struct call *call)
 void sessions_destroy_all(struct daemon *daemon, struct call *call)
 {
 	daemon->is_closing = true;
-	scoped(registry_release_all) session_list sessions = { 0 };
-	registry_list(daemon, &sessions);
+	scoped(session_list_release) session_list sessions = { 0 };
+	session_table_list(daemon, &sessions);
 	vec_for_each(session, &sessions) {
-		scoped_lock(&(*session)->turn);
+		scoped_lock(&(*session)->change_lock);
 		if (!(*session)->is_gone)
 			destroy(*session, call, NULL);
 	}

@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "daemon/chunks.h"
-#include "daemon/outcome.h"
-#include "daemon/registry.h"
+#include "daemon/session_table.h"
 #include "daemon/streaming.h"
+#include "daemon/warnings.h"
 
 /* What LTTng calls an output that is given with the request. */
 #define PASSING_OUTPUT_NAME "snapshot-0"
@@ -32,7 +32,7 @@ static struct error *check_request(const struct call *call, char **place)
 			      "'sonde rotate'",
 			      call->session->name);
 	if (call_has(call, "name"))
-		TRY(registry_check_name("snapshot", call_text(call, "name")));
+		TRY(check_name("snapshot", call_text(call, "name")));
 	const char *path;
 	TRY(call_path(call, "path", &path));
 	if (path && call_has(call, "url"))
@@ -134,7 +134,7 @@ struct error *handle_snapshot_record(struct call *call)
 	scoped_free char *folder = NULL;
 	const char *place = parent ? parent : output->path;
 	TRY((*place == '/' ? save_here : streaming_snapshot)(session, place, name, share, &folder));
-	outcome_warn_of_kernel(session, call);
+	warn_of_kernel(session, call);
 	put_text(call->result, "path", folder);
 	return NULL;
 }

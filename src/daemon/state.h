@@ -11,7 +11,7 @@
 
 #include "base/lock.h"
 #include "base/text.h"
-#include "daemon/lists.h"
+#include "daemon/id_list.h"
 #include "session/engine.h"
 
 #define DEFAULT_CHANNEL "channel0"
@@ -100,9 +100,9 @@ struct rotation {
 
 struct daemon_session {
 	struct daemon *daemon;
-	_Atomic size_t holders;
-	pthread_mutex_t turn;
-	pthread_mutex_t view;
+	_Atomic size_t references;
+	pthread_mutex_t change_lock;
+	pthread_mutex_t list_lock;
 
 	char *name;
 	char *output;	     /* NULL in snapshot mode, and with no output */
@@ -141,8 +141,8 @@ extern const char *const domain_names[DOMAIN_COUNT];
 extern const char *const rule_type_names[RULE_TYPE_COUNT];
 
 /* Makes one change that `list` can see. */
-#define PUBLISH(session, ...)                  \
-	do {                                   \
-		scoped_lock(&(session)->view); \
-		__VA_ARGS__;                   \
+#define PUBLISH(session, ...)                       \
+	do {                                        \
+		scoped_lock(&(session)->list_lock); \
+		__VA_ARGS__;                        \
 	} while (0)

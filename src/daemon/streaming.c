@@ -47,10 +47,11 @@ struct ctf_sink *streaming_add_trace(struct relay *relay, const struct daemon_ch
 	return relay_add_trace(relay, &options);
 }
 
-struct relay_tally streaming_tally(const struct daemon_session *session, const struct daemon_channel *channel)
+struct relay_counts streaming_counts(const struct daemon_session *session,
+				     const struct daemon_channel *channel)
 {
 	scoped_free char *folder = folder_of(channel, NULL);
-	return session->relay ? relay_tally(session->relay, folder) : (struct relay_tally){ 0 };
+	return session->relay ? relay_counts(session->relay, folder) : (struct relay_counts){ 0 };
 }
 
 struct error *streaming_problem(const struct daemon_session *session)
@@ -67,7 +68,7 @@ void streaming_flush(const struct daemon_session *session, struct call *call)
 	scoped_error struct error *error = relay_flush(session->relay);
 	uint64_t waiting = 0;
 	vec_for_each(channel, &session->channels)
-		waiting += streaming_tally(session, *channel).waiting;
+		waiting += streaming_counts(session, *channel).waiting;
 	if (error)
 		call_warn(call,
 			  "the trace is not complete: %s; %" PRIu64
@@ -85,16 +86,16 @@ void streaming_finish(const struct daemon_session *session, struct call *call)
 void streaming_warn_of_losses(const struct daemon_session *session, const struct daemon_channel *channel,
 			      struct call *call)
 {
-	struct relay_tally tally = streaming_tally(session, channel);
-	uint64_t lost = tally.lost - channel->unsent_when_cleared;
+	struct relay_counts counts = streaming_counts(session, channel);
+	uint64_t lost = counts.lost - channel->unsent_when_cleared;
 	if (!lost)
 		return;
 	scoped_free char *last_break = relay_last_break(session->relay);
 	scoped_free char *doubt = xformat("; %" PRIu64 " of them were on their way, and may have arrived",
-					  MIN(tally.doubtful, lost));
+					  MIN(counts.doubtful, lost));
 	call_warn(call, "%" PRIu64 " events of channel '%s' were lost because the relay %s%s%s", lost,
 		  channel->name, last_break ? "was slow or failed: " : "was too slow",
-		  last_break ? last_break : "", tally.doubtful ? doubt : "");
+		  last_break ? last_break : "", counts.doubtful ? doubt : "");
 }
 
 char *streaming_location(struct relay *relay, const char *url, const char *below)
@@ -122,7 +123,7 @@ struct error *streaming_snapshot(struct daemon_session *session, const char *url
 	uint64_t lost = 0;
 	vec_for_each(channel, &session->channels) {
 		scoped_free char *path = folder_of(*channel, folder);
-		lost += relay_tally(relay, path).lost;
+		lost += relay_counts(relay, path).lost;
 	}
 	if (lost)
 		return error_new(ERROR_NOT_READY,

@@ -15,8 +15,8 @@ struct ctf_sink *streaming_add_trace(struct relay *relay, const struct daemon_ch
 void streaming_flush(const struct daemon_session *session, struct call *call);
 void streaming_finish(const struct daemon_session *session, struct call *call);
 /* Zeroes for a session with no relay. */
-struct relay_tally streaming_tally(const struct daemon_session *session,
-				   const struct daemon_channel *channel);
+struct relay_counts streaming_counts(const struct daemon_session *session,
+				     const struct daemon_channel *channel);
 /* NULL for a session with no relay, too. */
 struct error *streaming_problem(const struct daemon_session *session);
 void streaming_warn_of_losses(const struct daemon_session *session, const struct daemon_channel *channel,

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "daemon/call.h"
-#include "daemon/outcome.h"
 #include "daemon/settings.h"
+#include "daemon/warnings.h"
 
 _Static_assert((int)ATTRIBUTE_VGID == SONDE_CTL_VGID, "the public attributes are numbered like the engine's");
 
@@ -12,7 +12,7 @@ static struct error *change_set(const struct call *call, struct id_list *set, bo
 {
 	const char *attribute = call_text(call, "attribute");
 	int64_t id = (int64_t)call_number(call, "id");
-	scoped_lock(&call->session->view);
+	scoped_lock(&call->session->list_lock);
 	if (!call_has(call, "id")) {
 		id_list_deinit(set);
 		set->is_limited = !adds;
@@ -48,7 +48,7 @@ static struct error *change(struct call *call, bool adds)
 struct error *handle_track(struct call *call)
 {
 	TRY(change(call, true));
-	outcome_warn_of_problems(call->session, call);
+	warn_of_problems(call->session, call);
 	return NULL;
 }
 

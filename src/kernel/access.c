@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "kernel/access_group.h"
-#include "kernel/access_step.h"
+#include "kernel/access_request.h"
 
 /* It has one of the two. */
 struct kernel_access {
@@ -83,27 +83,27 @@ void access_message_deinit(struct access_message *message)
 	scoped_close_at(&message->descriptor);
 }
 
-static struct error *take_step(struct kernel_access *access, const struct step *step,
-			       struct access_message *result)
+static struct error *perform(struct kernel_access *access, const struct tracefs_request *request,
+			     struct access_message *result)
 {
-	return access->direct ? direct_take(access->direct, step, result)
-			      : remote_take(access->remote, step, result);
+	return access->direct ? direct_perform(access->direct, request, result)
+			      : remote_perform(access->remote, request, result);
 }
 
-static struct error *ask(struct kernel_access *access, enum step_kind kind, uint32_t number, const char *path,
-			 struct access_message *result)
+static struct error *ask(struct kernel_access *access, enum tracefs_request_kind kind, uint32_t number,
+			 const char *path, struct access_message *result)
 {
-	return take_step(access, &(struct step){ kind, number, path, "", -1 }, result);
+	return perform(access, &(struct tracefs_request){ kind, number, path, "", -1 }, result);
 }
 
-static struct error *tell(struct kernel_access *access, enum step_kind kind, uint32_t number,
+static struct error *tell(struct kernel_access *access, enum tracefs_request_kind kind, uint32_t number,
 			  const char *path, const char *text)
 {
 	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
-	return take_step(access, &(struct step){ kind, number, path, text, -1 }, &result);
+	return perform(access, &(struct tracefs_request){ kind, number, path, text, -1 }, &result);
 }
 
-static struct error *read_text(struct kernel_access *access, enum step_kind kind, uint32_t number,
+static struct error *read_text(struct kernel_access *access, enum tracefs_request_kind kind, uint32_t number,
 			       const char *path, char **text)
 {
 	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
@@ -114,13 +114,13 @@ static struct error *read_text(struct kernel_access *access, enum step_kind kind
 
 struct error *kernel_read(struct kernel_access *access, const char *path, char **text)
 {
-	return read_text(access, STEP_READ, 0, path, text);
+	return read_text(access, TRACEFS_READ, 0, path, text);
 }
 
 struct error *kernel_instance_create(struct kernel_access *access, struct kernel_instance **instance)
 {
 	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
-	TRY(ask(access, STEP_CREATE_INSTANCE, 0, "", &result));
+	TRY(ask(access, TRACEFS_CREATE_INSTANCE, 0, "", &result));
 	*instance = xalloc(1, sizeof(**instance));
 	**instance = (struct kernel_instance){ access, result.number };
 	return NULL;
@@ -129,18 +129,18 @@ struct error *kernel_instance_create(struct kernel_access *access, struct kernel
 void kernel_instance_destroy(struct kernel_instance *instance)
 {
 	if (instance)
-		error_drop(tell(instance->access, STEP_DESTROY_INSTANCE, instance->number, "", ""));
+		error_drop(tell(instance->access, TRACEFS_DESTROY_INSTANCE, instance->number, "", ""));
 	free(instance);
 }
 
 struct error *kernel_instance_read(struct kernel_instance *instance, const char *path, char **text)
 {
-	return read_text(instance->access, STEP_READ_INSTANCE, instance->number, path, text);
+	return read_text(instance->access, TRACEFS_READ_INSTANCE, instance->number, path, text);
 }
 
 struct error *kernel_instance_write(struct kernel_instance *instance, const char *path, const char *text)
 {
-	return tell(instance->access, STEP_WRITE, instance->number, path, text);
+	return tell(instance->access, TRACEFS_WRITE, instance->number, path, text);
 }
 
 struct error *kernel_instance_set(struct kernel_instance *instance, const char *event, const char *file,
@@ -152,20 +152,20 @@ struct error *kernel_instance_set(struct kernel_instance *instance, const char *
 
 struct error *kernel_instance_append(struct kernel_instance *instance, const char *path, const char *text)
 {
-	return tell(instance->access, STEP_APPEND, instance->number, path, text);
+	return tell(instance->access, TRACEFS_APPEND, instance->number, path, text);
 }
 
 struct error *kernel_instance_open(struct kernel_instance *instance, const char *path, int *descriptor)
 {
 	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
-	TRY(ask(instance->access, STEP_OPEN, instance->number, path, &result));
+	TRY(ask(instance->access, TRACEFS_OPEN, instance->number, path, &result));
 	*descriptor = take_descriptor(&result.descriptor);
 	return NULL;
 }
 
 struct error *kernel_offers(struct kernel_access *access, enum kernel_probe_kind kind)
 {
-	return tell(access, STEP_OFFERS, kind, "", "");
+	return tell(access, TRACEFS_OFFERS, kind, "", "");
 }
 
 struct error *kernel_probe_add(struct kernel_access *access, const struct kernel_line *line,
@@ -175,13 +175,14 @@ struct error *kernel_probe_add(struct kernel_access *access, const struct kernel
 	if (is_uprobe_kind(line->kind) && (file = open(line->file, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
 		return error_system("cannot open %s", line->file);
 	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
-	const struct step step = { STEP_ADD_PROBE, line->kind, line->place, line->fetches ?: "", file };
-	TRY(take_step(access, &step, &result));
+	const struct tracefs_request request = { TRACEFS_ADD_PROBE, line->kind, line->place,
+						 line->fetches ?: "", file };
+	TRY(perform(access, &request, &result));
 	snprintf(event, KERNEL_EVENT_PATH_SIZE, "%s", result.text);
 	return NULL;
 }
 
 void kernel_probe_remove(struct kernel_access *access, const char *event)
 {
-	error_drop(tell(access, STEP_REMOVE_PROBE, 0, event, ""));
+	error_drop(tell(access, TRACEFS_REMOVE_PROBE, 0, event, ""));
 }

@@ -13,7 +13,7 @@
 #define BUSY_PAUSE (10 * MILLISECOND)
 
 /* When its free_buffer is closed, an instance stops and gives back its memory: also if Sonde is killed. */
-struct tether {
+struct free_buffer {
 	uint32_t instance;
 	int descriptor;
 };
@@ -24,7 +24,7 @@ struct direct {
 	_Atomic uint32_t
 		last_probe; /* kprobe_profile shows no groups, so each owner counts from its own start */
 	pthread_mutex_t lock;
-	VEC(struct tether) tethers;
+	VEC(struct free_buffer) handles;
 };
 
 struct error *direct_create(struct direct **direct)
@@ -39,9 +39,9 @@ struct error *direct_create(struct direct **direct)
 
 bool direct_clear(struct direct *direct)
 {
-	vec_for_each(tether, &direct->tethers)
-		close(tether->descriptor);
-	vec_deinit(&direct->tethers);
+	vec_for_each(handle, &direct->handles)
+		close(handle->descriptor);
+	vec_deinit(&direct->handles);
 	return owner_sweep(&direct->owner);
 }
 
@@ -65,37 +65,37 @@ static char *path_in(const struct direct *direct, uint32_t instance, const char 
 	return xformat("instances/%s_%u/%s", direct->owner.name, instance, path);
 }
 
-static struct error *write_file(const struct direct *direct, const struct step *step)
+static struct error *write_file(const struct direct *direct, const struct tracefs_request *request)
 {
-	scoped_free char *path = path_in(direct, step->number, step->path);
-	if (tracefs_write(direct->owner.root, path, step->kind == STEP_APPEND ? O_APPEND : O_TRUNC,
-			  step->text))
+	scoped_free char *path = path_in(direct, request->number, request->path);
+	if (tracefs_write(direct->owner.root, path, request->kind == TRACEFS_APPEND ? O_APPEND : O_TRUNC,
+			  request->text))
 		return NULL;
 	if (errno == EPERM)
 		return tracefs_locked_down();
 	scoped_error struct error *error =
-		error_system("the kernel refuses '%.200s' in tracefs's %s", step->text, step->path);
-	scoped_free char *log = path_in(direct, step->number, "error_log");
-	scoped_free char *command = xstrndup(step->text, strcspn(step->text, "\n"));
+		error_system("the kernel refuses '%.200s' in tracefs's %s", request->text, request->path);
+	scoped_free char *log = path_in(direct, request->number, "error_log");
+	scoped_free char *command = xstrndup(request->text, strcspn(request->text, "\n"));
 	scoped_free char *reason =
 		error->number == EINVAL && *command ? tracefs_reason(direct->owner.root, log, command) : NULL;
 	return reason ? error_new(ERROR_UNSUPPORTED, "the kernel refuses '%s': %s", command, reason)
 		      : take(error);
 }
 
-static void close_tether(struct direct *direct, uint32_t instance)
+static void close_free_buffer(struct direct *direct, uint32_t instance)
 {
 	scoped_lock(&direct->lock);
-	vec_for_each(tether, &direct->tethers) {
-		if (tether->instance == instance)
-			close(tether->descriptor);
+	vec_for_each(handle, &direct->handles) {
+		if (handle->instance == instance)
+			close(handle->descriptor);
 	}
-	vec_remove_if(tether, &direct->tethers, tether->instance == instance);
+	vec_remove_if(handle, &direct->handles, handle->instance == instance);
 }
 
 static struct error *destroy_instance(struct direct *direct, uint32_t instance)
 {
-	close_tether(direct, instance);
+	close_free_buffer(direct, instance);
 	scoped_free char *name = xformat("%s_%u", direct->owner.name, instance);
 	return owner_remove_instance(direct->owner.root, name)
 		       ? NULL
@@ -104,14 +104,15 @@ static struct error *destroy_instance(struct direct *direct, uint32_t instance)
 
 static struct error *prepare_instance(struct direct *direct, uint32_t instance)
 {
-	TRY(write_file(direct, &(struct step){ STEP_WRITE, instance, "tracing_on", "0", -1 }));
-	TRY(write_file(direct, &(struct step){ STEP_WRITE, instance, "options/disable_on_free", "1", -1 }));
+	TRY(write_file(direct, &(struct tracefs_request){ TRACEFS_WRITE, instance, "tracing_on", "0", -1 }));
+	TRY(write_file(direct, &(struct tracefs_request){ TRACEFS_WRITE, instance, "options/disable_on_free",
+							  "1", -1 }));
 	scoped_free char *path = path_in(direct, instance, "free_buffer");
 	int descriptor = openat(direct->owner.root, path, O_WRONLY | O_CLOEXEC);
 	if (descriptor < 0)
 		return error_system("cannot open tracefs's %s", path);
 	scoped_lock(&direct->lock);
-	vec_push(&direct->tethers, (struct tether){ instance, descriptor });
+	vec_push(&direct->handles, (struct free_buffer){ instance, descriptor });
 	return NULL;
 }
 
@@ -127,24 +128,25 @@ static struct error *create_instance(struct direct *direct, uint32_t *instance)
 	return error;
 }
 
-static struct error *use_file(struct direct *direct, const struct step *step, struct access_message *result)
+static struct error *use_file(struct direct *direct, const struct tracefs_request *request,
+			      struct access_message *result)
 {
-	TRY(step_check_path(step->kind, step->path));
-	if (step->kind == STEP_READ)
-		return tracefs_read(direct->owner.root, step->path, &result->text);
-	if (step->kind == STEP_WRITE || step->kind == STEP_APPEND)
-		return write_file(direct, step);
-	scoped_free char *path = path_in(direct, step->number, step->path);
-	if (step->kind == STEP_READ_INSTANCE)
+	TRY(tracefs_check_path(request->kind, request->path));
+	if (request->kind == TRACEFS_READ)
+		return tracefs_read(direct->owner.root, request->path, &result->text);
+	if (request->kind == TRACEFS_WRITE || request->kind == TRACEFS_APPEND)
+		return write_file(direct, request);
+	scoped_free char *path = path_in(direct, request->number, request->path);
+	if (request->kind == TRACEFS_READ_INSTANCE)
 		return tracefs_read(direct->owner.root, path, &result->text);
 	result->descriptor = openat(direct->owner.root, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	return result->descriptor < 0 ? error_system("cannot open tracefs's %s", step->path) : NULL;
+	return result->descriptor < 0 ? error_system("cannot open tracefs's %s", request->path) : NULL;
 }
 
-static struct error *add_probe(struct direct *direct, const struct step *step, char **event)
+static struct error *add_probe(struct direct *direct, const struct tracefs_request *request, char **event)
 {
 	scoped_free char *name = xformat("%s/p%u", direct->owner.name, ++direct->last_probe);
-	TRY(probe_line_add(&direct->owner, step, name));
+	TRY(probe_line_add(&direct->owner, request, name));
 	*event = take(name);
 	return NULL;
 }
@@ -156,27 +158,28 @@ static struct error *remove_probe(const struct direct *direct, const char *event
 	return owner_remove_probe(direct->owner.root, event) ? NULL : error_system("cannot remove %s", event);
 }
 
-struct error *direct_take(struct direct *direct, const struct step *step, struct access_message *result)
+struct error *direct_perform(struct direct *direct, const struct tracefs_request *request,
+			     struct access_message *result)
 {
-	switch (step->kind) {
-	case STEP_READ:
-	case STEP_READ_INSTANCE:
-	case STEP_WRITE:
-	case STEP_APPEND:
-	case STEP_OPEN:
-		return use_file(direct, step, result);
-	case STEP_CREATE_INSTANCE:
+	switch (request->kind) {
+	case TRACEFS_READ:
+	case TRACEFS_READ_INSTANCE:
+	case TRACEFS_WRITE:
+	case TRACEFS_APPEND:
+	case TRACEFS_OPEN:
+		return use_file(direct, request, result);
+	case TRACEFS_CREATE_INSTANCE:
 		return create_instance(direct, &result->number);
-	case STEP_DESTROY_INSTANCE:
-		return destroy_instance(direct, step->number);
-	case STEP_OFFERS:
-		return probe_kind_check(&direct->owner, step->number);
-	case STEP_ADD_PROBE:
-		return add_probe(direct, step, &result->text);
-	case STEP_REMOVE_PROBE:
-		return remove_probe(direct, step->path);
+	case TRACEFS_DESTROY_INSTANCE:
+		return destroy_instance(direct, request->number);
+	case TRACEFS_OFFERS:
+		return probe_kind_check(&direct->owner, request->number);
+	case TRACEFS_ADD_PROBE:
+		return add_probe(direct, request, &result->text);
+	case TRACEFS_REMOVE_PROBE:
+		return remove_probe(direct, request->path);
 	default:
-		return error_new(ERROR_UNSUPPORTED, "this Sonde does not know the tracefs step %u",
-				 step->kind);
+		return error_new(ERROR_UNSUPPORTED, "this Sonde does not know the tracefs request %u",
+				 request->kind);
 	}
 }

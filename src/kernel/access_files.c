@@ -5,17 +5,17 @@
 #include <string.h>
 
 #include "base/glob.h"
-#include "kernel/access_step.h"
+#include "kernel/access_request.h"
 
-#define TOP (1u << STEP_READ)
-#define READ (1u << STEP_READ_INSTANCE)
-#define WRITE (1u << STEP_WRITE | 1u << STEP_APPEND)
-#define OPEN (1u << STEP_OPEN)
+#define TOP (1u << TRACEFS_READ)
+#define READ (1u << TRACEFS_READ_INSTANCE)
+#define WRITE (1u << TRACEFS_WRITE | 1u << TRACEFS_APPEND)
+#define OPEN (1u << TRACEFS_OPEN)
 #define PATH_LIMIT 256
 
 static const struct {
 	const char *pattern;
-	unsigned steps;
+	unsigned kinds;
 } files[] = {
 	{ "/proc/kallsyms", TOP },
 	{ "/proc/modules", TOP },
@@ -47,13 +47,13 @@ static size_t count_slashes(const char *path)
 	return count;
 }
 
-struct error *step_check_path(enum step_kind kind, const char *path)
+struct error *tracefs_check_path(enum tracefs_request_kind kind, const char *path)
 {
 	/* No name may be ".." or empty. With as many slashes as the pattern has, a '*' stays within one name.
 	 */
 	bool is_plain = strlen(path) < PATH_LIMIT && !strstr(path, "//") && !strstr(path, "/.");
 	for (size_t i = 0; is_plain && i < COUNT_OF(files); i++) {
-		if (files[i].steps & 1u << kind && count_slashes(path) == count_slashes(files[i].pattern) &&
+		if (files[i].kinds & 1u << kind && count_slashes(path) == count_slashes(files[i].pattern) &&
 		    glob_matches(files[i].pattern, path))
 			return NULL;
 	}

@@ -1,5 +1,5 @@
 /*
- * What root's daemon does for one member. direct_take() already keeps a caller to listed files, and to
+ * What root's daemon does for one member. direct_perform() already keeps a caller to listed files, and to
  * instances and probes of its own; this adds what only an ordinary user must be kept from.
  */
 #include <errno.h>
@@ -78,8 +78,9 @@ static struct error *list_events_of_others(const struct member *member, char **o
 {
 	scoped(access_message_deinit) struct access_message listed = ACCESS_MESSAGE_EMPTY;
 	scoped(buffer_deinit) struct buffer events = { 0 };
-	scoped_error struct error *error = direct_take(
-		member->direct, &(struct step){ STEP_READ, 0, "dynamic_events", "", -1 }, &listed);
+	scoped_error struct error *error = direct_perform(
+		member->direct, &(struct tracefs_request){ TRACEFS_READ, 0, "dynamic_events", "", -1 },
+		&listed);
 	/* A kernel that can make no such events lacks the file. */
 	if (error && error->number != ENOENT)
 		return error_prefix(take(error), "root's daemon cannot tell whose the kernel's probes are");
@@ -112,10 +113,10 @@ static struct error *check_event(const struct member *member, const char *name, 
 	return NULL;
 }
 
-static struct error *list_events(const struct member *member, const struct step *step,
+static struct error *list_events(const struct member *member, const struct tracefs_request *request,
 				 struct access_message *result)
 {
-	TRY(direct_take(member->direct, step, result));
+	TRY(direct_perform(member->direct, request, result));
 	scoped_free char *all = take(result->text);
 	scoped_free char *others = NULL;
 	TRY(list_events_of_others(member, &others));
@@ -128,7 +129,7 @@ static struct error *list_events(const struct member *member, const struct step 
 	return NULL;
 }
 
-static struct error *create_instance(struct member *member, const struct step *step,
+static struct error *create_instance(struct member *member, const struct tracefs_request *request,
 				     struct access_message *result)
 {
 	if (member->charges.count == INSTANCE_LIMIT)
@@ -137,7 +138,7 @@ static struct error *create_instance(struct member *member, const struct step *s
 				 INSTANCE_LIMIT);
 	struct charge charge = { 0 };
 	TRY(set_charge(&charge, size_of_instance(FIRST_BUFFER_KB)));
-	struct error *error = direct_take(member->direct, step, result);
+	struct error *error = direct_perform(member->direct, request, result);
 	charge.instance = result->number;
 	if (error)
 		error_drop(set_charge(&charge, 0));
@@ -146,11 +147,11 @@ static struct error *create_instance(struct member *member, const struct step *s
 	return error;
 }
 
-static struct error *destroy_instance(struct member *member, const struct step *step,
+static struct error *destroy_instance(struct member *member, const struct tracefs_request *request,
 				      struct access_message *result)
 {
-	TRY(direct_take(member->direct, step, result));
-	struct charge *charge = charge_of(member, step->number);
+	TRY(direct_perform(member->direct, request, result));
+	struct charge *charge = charge_of(member, request->number);
 	if (charge) {
 		error_drop(set_charge(charge, 0));
 		*charge = member->charges.items[--member->charges.count];
@@ -159,83 +160,88 @@ static struct error *destroy_instance(struct member *member, const struct step *
 }
 
 /* Growth is paid for first, and shrinking is believed only when it has been done. */
-static struct error *resize(const struct member *member, struct charge *charge, const struct step *step,
-			    struct access_message *result)
+static struct error *resize(const struct member *member, struct charge *charge,
+			    const struct tracefs_request *request, struct access_message *result)
 {
 	uint64_t kilobytes;
-	scoped_free char *digits = xstrndup(step->text, strcspn(step->text, "\n"));
+	scoped_free char *digits = xstrndup(request->text, strcspn(request->text, "\n"));
 	TRY(parse_count(digits, &kilobytes));
 	uint64_t before = charge->bytes;
 	TRY(set_charge(charge, MAX(before, size_of_instance(kilobytes))));
-	struct error *error = direct_take(member->direct, step, result);
+	struct error *error = direct_perform(member->direct, request, result);
 	error_drop(set_charge(charge, error ? before : size_of_instance(kilobytes)));
 	return error;
 }
 
-static struct error *write_file(struct member *member, const struct step *step, struct access_message *result)
+static struct error *write_file(struct member *member, const struct tracefs_request *request,
+				struct access_message *result)
 {
-	TRY(step_check_path(step->kind, step->path));
-	struct charge *charge = charge_of(member, step->number);
+	TRY(tracefs_check_path(request->kind, request->path));
+	struct charge *charge = charge_of(member, request->number);
 	if (!charge)
-		return error_new(ERROR_NOT_FOUND, "this connection has no instance %u", step->number);
-	if (!strcmp(step->path, "buffer_size_kb"))
-		return resize(member, charge, step, result);
-	if (!strncmp(step->path, "events/", strlen("events/")))
-		TRY(check_event(member, step->path + strlen("events/"), "/"));
-	return direct_take(member->direct, step, result);
+		return error_new(ERROR_NOT_FOUND, "this connection has no instance %u", request->number);
+	if (!strcmp(request->path, "buffer_size_kb"))
+		return resize(member, charge, request, result);
+	if (!strncmp(request->path, "events/", strlen("events/")))
+		TRY(check_event(member, request->path + strlen("events/"), "/"));
+	return direct_perform(member->direct, request, result);
 }
 
 /*
  * The kernel cannot tell whether a uprobe is at the start of an instruction, and puts it in every process
  * that maps the file. One who owns the file could rewrite it anyway.
  */
-static struct error *check_probe(const struct member *member, const struct step *step)
+static struct error *check_probe(const struct member *member, const struct tracefs_request *request)
 {
 	if (probes_of_all >= PROBE_LIMIT)
 		return error_new(ERROR_DENIED,
 				 "the tracing group can have %d kernel probes in all; end some, or use sudo",
 				 PROBE_LIMIT);
 	struct stat file;
-	if (is_uprobe_kind(step->number) && (fstat(step->descriptor, &file) || file.st_uid != member->user))
+	if (is_uprobe_kind(request->number) &&
+	    (fstat(request->descriptor, &file) || file.st_uid != member->user))
 		return error_new(
 			ERROR_DENIED,
 			"a member of the tracing group may put a uprobe only on a file of their own, "
 			"since it changes every process that runs the file; probe a copy, use --probe, "
 			"or use sudo");
-	return step->number == KERNEL_EVENT_PROBE ? check_event(member, step->path, ".") : NULL;
+	return request->number == KERNEL_EVENT_PROBE ? check_event(member, request->path, ".") : NULL;
 }
 
-static struct error *take_step(struct member *member, const struct step *step, struct access_message *result)
+static struct error *perform(struct member *member, const struct tracefs_request *request,
+			     struct access_message *result)
 {
-	if (step->kind == STEP_CREATE_INSTANCE)
-		return create_instance(member, step, result);
-	if (step->kind == STEP_DESTROY_INSTANCE)
-		return destroy_instance(member, step, result);
-	if (!strcmp(step->path, "available_events") &&
-	    (step->kind == STEP_READ || step->kind == STEP_READ_INSTANCE))
-		return list_events(member, step, result);
-	if (step->kind == STEP_WRITE || step->kind == STEP_APPEND)
-		return write_file(member, step, result);
-	if (step->kind == STEP_ADD_PROBE)
-		TRY(check_probe(member, step));
-	TRY(direct_take(member->direct, step, result));
-	int added = (step->kind == STEP_ADD_PROBE) - (step->kind == STEP_REMOVE_PROBE);
+	if (request->kind == TRACEFS_CREATE_INSTANCE)
+		return create_instance(member, request, result);
+	if (request->kind == TRACEFS_DESTROY_INSTANCE)
+		return destroy_instance(member, request, result);
+	if (!strcmp(request->path, "available_events") &&
+	    (request->kind == TRACEFS_READ || request->kind == TRACEFS_READ_INSTANCE))
+		return list_events(member, request, result);
+	if (request->kind == TRACEFS_WRITE || request->kind == TRACEFS_APPEND)
+		return write_file(member, request, result);
+	if (request->kind == TRACEFS_ADD_PROBE)
+		TRY(check_probe(member, request));
+	TRY(direct_perform(member->direct, request, result));
+	int added = (request->kind == TRACEFS_ADD_PROBE) - (request->kind == TRACEFS_REMOVE_PROBE);
 	member->probe_count += (size_t)added;
 	probes_of_all += (size_t)added;
 	return NULL;
 }
 
 /* Returns whether the connection can go on. */
-static bool serve_step(struct member *member, int socket)
+static bool serve_request(struct member *member, int socket)
 {
-	scoped(access_message_deinit) struct access_message request = ACCESS_MESSAGE_EMPTY;
+	scoped(access_message_deinit) struct access_message message = ACCESS_MESSAGE_EMPTY;
 	scoped(access_message_deinit) struct access_message result = ACCESS_MESSAGE_EMPTY;
-	scoped_error struct error *error = access_receive(socket, ACCESS_REQUEST_LIMIT, &request);
+	scoped_error struct error *error = access_receive(socket, ACCESS_REQUEST_LIMIT, &message);
 	bool goes_on = !error;
-	const struct step step = { (enum step_kind)MIN(request.kind, (uint32_t)STEP_KINDS), request.number,
-				   request.path, request.text, request.descriptor };
+	const struct tracefs_request request = {
+		(enum tracefs_request_kind)MIN(message.kind, (uint32_t)TRACEFS_REQUEST_KINDS), message.number,
+		message.path, message.text, message.descriptor
+	};
 	if (goes_on)
-		error = take_step(member, &step, &result);
+		error = perform(member, &request, &result);
 	if (!goes_on && error->kind == ERROR_GONE)
 		return false;
 	return !error_drop(access_answer(socket, error, &result)) && goes_on;
@@ -250,7 +256,7 @@ void group_serve_member(int socket, const char *group, uid_t user, int must_end)
 				 &(struct access_message){ .text = (char *)group, .descriptor = -1 }));
 	if (error)
 		return;
-	while (serve_step(&member, socket))
+	while (serve_request(&member, socket))
 		continue;
 	/* An instance whose descriptors the member keeps cannot go. It records nothing, and keeps its charge.
 	 */

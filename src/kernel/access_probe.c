@@ -63,26 +63,27 @@ struct error *probe_kind_check(const struct owner *owner, uint32_t kind)
 }
 
 /* A newline would begin another command, a '#' a comment, and a space or a '/' would move the probe. */
-static struct error *check_text(const struct step *step)
+static struct error *check_text(const struct tracefs_request *request)
 {
-	bool is_plain = step->path[0];
-	for (const char *at = step->path; *at; at++)
+	bool is_plain = request->path[0];
+	for (const char *at = request->path; *at; at++)
 		is_plain &= isalnum((unsigned char)*at) ||
-			    strchr(is_uprobe_kind(step->number) ? "()" : "_.:+-$", *at);
+			    strchr(is_uprobe_kind(request->number) ? "()" : "_.:+-$", *at);
 	if (!is_plain)
-		return error_new(ERROR_USAGE, "'%.200s' is not a place that tracefs can name", step->path);
-	for (const char *at = step->text; *at; at++) {
+		return error_new(ERROR_USAGE, "'%.200s' is not a place that tracefs can name", request->path);
+	for (const char *at = request->text; *at; at++) {
 		if (*at < ' ' || *at > '~' || *at == '#')
 			return error_new(ERROR_USAGE, "a line of tracefs cannot hold the character \\x%02x",
 					 (unsigned char)*at);
 	}
 	struct stat file;
-	if (is_uprobe_kind(step->number) && (fstat(step->descriptor, &file) || !S_ISREG(file.st_mode)))
+	if (is_uprobe_kind(request->number) && (fstat(request->descriptor, &file) || !S_ISREG(file.st_mode)))
 		return error_new(ERROR_USAGE, "a uprobe goes on a regular file; name a program or a library");
 	return NULL;
 }
 
-static struct error *refusal(const struct owner *owner, const struct step *step, const char *event)
+static struct error *refusal(const struct owner *owner, const struct tracefs_request *request,
+			     const char *event)
 {
 	int number = errno;
 	if (number == EPERM)
@@ -90,37 +91,39 @@ static struct error *refusal(const struct owner *owner, const struct step *step,
 	scoped_free char *named = xformat(":%s ", event);
 	scoped_free char *logged = tracefs_reason(owner->root, "error_log", named);
 	if (!logged)
-		TRY(probe_kind_check(owner, step->number));
+		TRY(probe_kind_check(owner, request->number));
 	const char *reason = logged ?: strerror(number);
-	bool is_kprobe = step->number == KERNEL_PROBE || step->number == KERNEL_RETURN_PROBE;
+	bool is_kprobe = request->number == KERNEL_PROBE || request->number == KERNEL_RETURN_PROBE;
 	/* That is all the kernel says of a function on its blacklist, or one that is marked notrace. */
 	if (is_kprobe && number == EINVAL && strstr(reason, "Failed to register probe"))
 		return error_new(
 			ERROR_UNSUPPORTED,
 			"the function at %s cannot be probed: the kernel keeps kprobes out of the code that "
 			"tracing itself runs on, and off some instructions; probe one of its callers",
-			step->path);
+			request->path);
 	return error_new(number == ENOENT ? ERROR_NOT_FOUND : ERROR_UNSUPPORTED,
-			 "the kernel refuses '%s%s%s': %s", step->path, *step->text ? " " : "", step->text,
-			 reason);
+			 "the kernel refuses '%s%s%s': %s", request->path, *request->text ? " " : "",
+			 request->text, reason);
 }
 
-struct error *probe_line_add(const struct owner *owner, const struct step *step, const char *event)
+struct error *probe_line_add(const struct owner *owner, const struct tracefs_request *request,
+			     const char *event)
 {
-	if (step->number >= COUNT_OF(kinds))
-		return probe_kind_check(owner, step->number);
-	TRY(check_text(step));
+	if (request->number >= COUNT_OF(kinds))
+		return probe_kind_check(owner, request->number);
+	TRY(check_text(request));
 	/* By its descriptor, a file may have any name, and is the very one that was checked. */
-	scoped_free char *file =
-		is_uprobe_kind(step->number) ? xformat("/proc/self/fd/%d:", step->descriptor) : xstrdup("");
-	const struct probe_kind *kind = &kinds[step->number];
+	scoped_free char *file = is_uprobe_kind(request->number)
+					 ? xformat("/proc/self/fd/%d:", request->descriptor)
+					 : xstrdup("");
+	const struct probe_kind *kind = &kinds[request->number];
 	scoped_free char *line =
-		xformat("%s:%s %s%s %s\n", kind->letter, event, file, step->path, step->text);
+		xformat("%s:%s %s%s %s\n", kind->letter, event, file, request->path, request->text);
 	if (strlen(line) > LINE_LIMIT)
 		return error_new(ERROR_USAGE,
 				 "the probe at %.200s needs a line of %zu characters, and tracefs takes %d; "
 				 "fetch fewer values",
-				 step->path, strlen(line), LINE_LIMIT);
+				 request->path, strlen(line), LINE_LIMIT);
 	/* Never O_TRUNC, which removes everyone's probes. */
-	return tracefs_write(owner->root, kind->file, O_APPEND, line) ? NULL : refusal(owner, step, event);
+	return tracefs_write(owner->root, kind->file, O_APPEND, line) ? NULL : refusal(owner, request, event);
 }

@@ -113,7 +113,7 @@ struct error *remote_create(const char *group, struct remote **remote)
 	TRY(connect_to_root(&made->socket));
 	scoped(access_message_deinit) struct access_message greeting = ACCESS_MESSAGE_EMPTY;
 	TRY(read_answer(made, &greeting));
-	TRY(access_set_timeout(made->socket, SO_RCVTIMEO, ACCESS_STEP_TIMEOUT));
+	TRY(access_set_timeout(made->socket, SO_RCVTIMEO, ACCESS_REQUEST_TIMEOUT));
 	made->group = take(greeting.text);
 	if (group && strcmp(group, made->group) != 0)
 		return error_new(ERROR_DENIED,
@@ -140,12 +140,13 @@ const char *remote_group(const struct remote *remote)
 	return remote->group;
 }
 
-struct error *remote_take(struct remote *remote, const struct step *step, struct access_message *result)
+struct error *remote_perform(struct remote *remote, const struct tracefs_request *request,
+			     struct access_message *result)
 {
-	if (MAX(strlen(step->path), strlen(step->text)) > ACCESS_REQUEST_LIMIT)
+	if (MAX(strlen(request->path), strlen(request->text)) > ACCESS_REQUEST_LIMIT)
 		return error_new(ERROR_USAGE, "root's daemon takes %d bytes at most for one file of tracefs",
 				 ACCESS_REQUEST_LIMIT);
 	scoped_lock(&remote->lock);
-	struct error *error = access_send(remote->socket, step);
+	struct error *error = access_send(remote->socket, request);
 	return error ? hang_up(remote, error) : read_answer(remote, result);
 }

@@ -1,7 +1,7 @@
 /* The parts of direct access. `root` is a descriptor of tracefs's top folder. */
 #pragma once
 
-#include "kernel/access_step.h"
+#include "kernel/access_request.h"
 
 /* Finds tracefs or mounts it, and checks that it can be used. ERROR_DENIED where root could do better. */
 struct error *tracefs_open_root(int *root);
@@ -30,4 +30,5 @@ bool owner_remove_instance(int root, const char *name);
 bool owner_remove_probe(int root, const char *event);
 
 struct error *probe_kind_check(const struct owner *owner, uint32_t kind);
-struct error *probe_line_add(const struct owner *owner, const struct step *step, const char *event);
+struct error *probe_line_add(const struct owner *owner, const struct tracefs_request *request,
+			     const char *event);

@@ -39,25 +39,25 @@ struct error *access_set_timeout(int socket, int option, int seconds)
 		       : NULL;
 }
 
-struct error *access_send(int socket, const struct step *step)
+struct error *access_send(int socket, const struct tracefs_request *request)
 {
-	struct header header = { ACCESS_VERSION, step->kind, step->number, (uint32_t)strlen(step->path),
-				 (uint32_t)strlen(step->text) };
+	struct header header = { ACCESS_VERSION, request->kind, request->number,
+				 (uint32_t)strlen(request->path), (uint32_t)strlen(request->text) };
 	scoped(buffer_deinit) struct buffer frame = { 0 };
 	buffer_append(&frame, &header, sizeof(header));
-	buffer_append_text(&frame, step->path);
-	buffer_append_text(&frame, step->text);
+	buffer_append_text(&frame, request->path);
+	buffer_append_text(&frame, request->text);
 	union rights rights = { .room = { 0 } };
 	rights.header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(int)),
 					  .cmsg_level = SOL_SOCKET,
 					  .cmsg_type = SCM_RIGHTS };
-	memcpy(CMSG_DATA(&rights.header), &step->descriptor, sizeof(int));
+	memcpy(CMSG_DATA(&rights.header), &request->descriptor, sizeof(int));
 	for (size_t done = 0; done < frame.size;) {
 		struct msghdr message = { .msg_iov = &(struct iovec){ frame.bytes + done, frame.size - done },
 					  .msg_iovlen = 1,
 					  .msg_control = &rights,
 					  .msg_controllen =
-						  !done && step->descriptor >= 0 ? sizeof(rights) : 0 };
+						  !done && request->descriptor >= 0 ? sizeof(rights) : 0 };
 		ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
 		if (sent < 0)
 			return failure("send");
@@ -69,11 +69,11 @@ struct error *access_send(int socket, const struct step *step)
 struct error *access_answer(int socket, const struct error *refusal, const struct access_message *result)
 {
 	if (refusal)
-		return access_send(socket,
-				   &(struct step){ (enum step_kind)(refusal->kind + 1),
+		return access_send(socket, &(struct tracefs_request){
+						   (enum tracefs_request_kind)(refusal->kind + 1),
 						   (uint32_t)refusal->number, "", refusal->message, -1 });
-	return access_send(socket,
-			   &(struct step){ 0, result->number, "", result->text ?: "", result->descriptor });
+	return access_send(socket, &(struct tracefs_request){ 0, result->number, "", result->text ?: "",
+							      result->descriptor });
 }
 
 /* A descriptor is taken only while `*descriptor` is -1. The kernel closes those that it has no room for. */

@@ -30,8 +30,8 @@ struct kernel_definition {
 	const struct kernel_recipe *recipe;
 	/* A copy among many: if the kernel refuses it, it is skipped and listed, unless all are refused. */
 	bool is_optional;
-	bool is_tally; /* it only counts the hits of another line, whose events can be too large for the
-			  kernel */
+	bool is_loss_counter; /* it only counts the hits of another line, whose events can be too large for
+			  the kernel */
 
 	/* For people. */
 	const char *label;

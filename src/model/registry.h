@@ -34,8 +34,9 @@
  * forks do not wait for it again until its socket's modification time changes: touch it at each connection.
  *
  * A program that may be killed for making a socket KNOCKS instead: it makes an empty file, named like its own
- * with REGISTRY_KNOCK_SUFFIX, and changes its mode. Each recorder sees that through inotify, and appends a
- * byte when it is ready. The program waits REGISTRY_WAIT_MS for a byte from each, and removes the file.
+ * with REGISTRY_ANNOUNCEMENT_SUFFIX, and changes its mode. Each recorder sees that through inotify, and
+ * appends a byte when it is ready. The program waits REGISTRY_WAIT_MS for a byte from each, and removes the
+ * file.
  *
  * TO RECORD, a recorder
  *  1. locks the lowest slot that it can. If a dead owner left it open, it retires it first.
@@ -70,14 +71,14 @@
 #define REGISTRY_FOLDER_SIZE 64
 #define REGISTRY_PROGRAM_PREFIX "program-"
 #define REGISTRY_RECORDER_PREFIX "recorder-"
-#define REGISTRY_KNOCK_SUFFIX ".knock"
+#define REGISTRY_ANNOUNCEMENT_SUFFIX ".knock"
 /* Appended to root's folder's path: a socket open to all, for programs whose folder root has not seen yet. */
 #define REGISTRY_ROOT_SOCKET ".recorder"
 
 #define REGISTRY_SLOTS 8
 #define REGISTRY_ENTRIES 8192
 #define REGISTRY_SLOTS_START ((uint64_t)16 << 20)
-#define REGISTRY_STEPS_SIZE ((uint32_t)1 << 20)
+#define REGISTRY_OPS_SIZE ((uint32_t)1 << 20)
 
 #define REGISTRY_LOCK_PROGRAM 0
 #define REGISTRY_LOCK_SLOT(slot) (1 + (slot))
@@ -123,7 +124,8 @@ struct registry_slot {
 	uint32_t has_all_lanes; /* they are allocated; otherwise a thread that needs one tries to do that */
 	/* CHANNEL_BLOCKING: writers stop waiting when neither this nor `tail` has changed for a second. */
 	uint32_t beat;
-	uint32_t demands; /* none is defined; a program counts every hit as lost if it finds one unknown */
+	uint32_t required_features; /* none is defined; a program counts every hit as lost if it finds one
+				       unknown */
 	uint32_t unused[5];
 	uint64_t mapped; /* the program's: how many bytes of the channel it can reach with no system call */
 	/* The program's: how many hits are using the slot. A recorder never resets them. */
@@ -154,20 +156,20 @@ struct registry_header {
 
 _Static_assert(sizeof(struct registry_header) <= REGISTRY_ENTRIES, "the entries follow the header");
 
-/* A slot is REGISTRY_STEPS_SIZE bytes for steps, and then a channel. */
-static inline uint64_t registry_steps_offset(uint64_t channel_room, unsigned slot)
+/* A slot is REGISTRY_OPS_SIZE bytes for steps, and then a channel. */
+static inline uint64_t registry_ops_offset(uint64_t channel_room, unsigned slot)
 {
-	return REGISTRY_SLOTS_START + slot * (REGISTRY_STEPS_SIZE + channel_room);
+	return REGISTRY_SLOTS_START + slot * (REGISTRY_OPS_SIZE + channel_room);
 }
 
 static inline uint64_t registry_channel_offset(uint64_t channel_room, unsigned slot)
 {
-	return registry_steps_offset(channel_room, slot) + REGISTRY_STEPS_SIZE;
+	return registry_ops_offset(channel_room, slot) + REGISTRY_OPS_SIZE;
 }
 
 static inline uint64_t registry_size(uint64_t channel_room)
 {
-	return registry_steps_offset(channel_room, REGISTRY_SLOTS);
+	return registry_ops_offset(channel_room, REGISTRY_SLOTS);
 }
 
 /* True if every hit that began before the call has ended, but for the `leaked` ones, which never will. */
@@ -215,9 +217,9 @@ struct registry_enumerator {
 	uint32_t unused;
 };
 
-/* `id` is below CHANNEL_EVENT_LIMIT. `steps` is a struct registry_steps' offset in the slot; 0 is for none.
+/* `id` is below CHANNEL_EVENT_LIMIT. `steps` is a struct registry_ops' offset in the slot; 0 is for none.
  */
-#define REGISTRY_BINDING(id, steps) ((uint64_t)(steps) << 32 | (id))
+#define REGISTRY_BINDING(id, block) ((uint64_t)(block) << 32 | (id))
 
 /*
  * One kind of event. Entries are never moved or removed, and their descriptions never change.
@@ -262,7 +264,7 @@ struct registry_entry {
  * ever. Each step is checked as it runs. One that is bad, or that this program does not know, loses the
  * event. Where a good step fails, as in a division by zero, a filter rejects, and a context loses the event.
  */
-struct registry_steps {
+struct registry_ops {
 	uint32_t filter_count;
 	uint32_t context_count;
 	struct op ops[]; /* the filter's, and then the context's */

@@ -238,7 +238,7 @@ void catalog_catch_up(struct catalog *catalog)
 	catalog->added.count = 0;
 }
 
-bool catalog_step_over(const struct catalog_entry *entry, struct cursor *cursor, bool *is_whole)
+bool catalog_skip_event(const struct catalog_entry *entry, struct cursor *cursor, bool *is_whole)
 {
 	*is_whole = true;
 	for (const struct stride *stride = entry->strides; stride < entry->strides + entry->stride_count;

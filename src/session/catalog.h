@@ -90,6 +90,6 @@ bool catalog_has_lost_counts(struct catalog *catalog);
 /* Brings `entries` up to date. */
 void catalog_catch_up(struct catalog *catalog);
 /* False if the bytes are not such an event. `is_whole` if no value is missing or cut. */
-bool catalog_step_over(const struct catalog_entry *entry, struct cursor *cursor, bool *is_whole);
+bool catalog_skip_event(const struct catalog_entry *entry, struct cursor *cursor, bool *is_whole);
 /* Moves a whole event's bytes down to `to`, as those of its plain twin. Returns their end. */
 uint8_t *catalog_make_plain(const struct catalog_entry *entry, const uint8_t *from, uint8_t *to);

@@ -15,7 +15,7 @@
 #define LARGEST_RING_SHIFT 30
 /* Large enough for any event, and small enough to be still in the cache when it is written out. */
 #define USUAL_SUB_BUFFER_SHIFT 18
-#define TOUCH_STEP ((size_t)512 << 10)
+#define PREFAULT_CHUNK ((size_t)512 << 10)
 #define FEWEST_SUB_BUFFERS_SHIFT 2
 /* A head that a program has zeroed must not look like that of a ring with no events yet. */
 #define FIRST_COUNT ((uint32_t)1 << 30)
@@ -38,11 +38,11 @@ static uint32_t each_cpu(const char *which, struct channel *channel,
 	return (uint32_t)last + 1;
 }
 
-static void touch_step(struct channel *channel, uint32_t cpu)
+static void prefault_chunk(struct channel *channel, uint32_t cpu)
 {
-	uint8_t *at =
-		(uint8_t *)channel->header + channel_data_offset(channel->geometry, cpu) + channel->touched;
-	size_t size = MIN(TOUCH_STEP, (size_t)1 << channel->geometry.ring_shift);
+	uint8_t *at = (uint8_t *)channel->header + channel_data_offset(channel->geometry, cpu) +
+		      channel->prefaulted;
+	size_t size = MIN(PREFAULT_CHUNK, (size_t)1 << channel->geometry.ring_shift);
 	if (cpu >= channel->geometry.cpu_count || !madvise(at, size, MADV_POPULATE_READ))
 		return;
 	for (size_t offset = 0; offset < size; offset += MACHINE_MIN_PAGE)
@@ -53,13 +53,14 @@ static void touch_step(struct channel *channel, uint32_t cpu)
  * A page that Sonde has touched costs the program far less, and counts against Sonde's memory limit, not the
  * program's. It takes a millisecond for each megabyte, so it is done while the probes are being resolved.
  */
-static void *touch_rings(void *argument)
+static void *prefault_rings(void *argument)
 {
 	struct channel *channel = argument;
-	for (; !(channel->touched >> channel->geometry.ring_shift); channel->touched += TOUCH_STEP) {
+	for (; !(channel->prefaulted >> channel->geometry.ring_shift);
+	     channel->prefaulted += PREFAULT_CHUNK) {
 		if (__atomic_load_n(&channel->is_ending, __ATOMIC_RELAXED))
 			break;
-		each_cpu("online", channel, touch_step);
+		each_cpu("online", channel, prefault_chunk);
 	}
 	return NULL;
 }
@@ -115,9 +116,9 @@ struct error *channel_create(struct channel_geometry geometry, struct channel **
 	return NULL;
 }
 
-void channel_touch(struct channel *channel)
+void channel_prefault(struct channel *channel)
 {
-	channel->has_toucher = !pthread_create(&channel->toucher, NULL, touch_rings, channel);
+	channel->has_prefaulter = !pthread_create(&channel->prefaulter, NULL, prefault_rings, channel);
 }
 
 uint64_t channel_memory_in_use(const struct channel *channel)
@@ -142,8 +143,8 @@ void channel_destroy(struct channel *channel)
 	if (channel->mapping)
 		guarded_unmap(channel->mapping);
 	__atomic_store_n(&channel->is_ending, true, __ATOMIC_RELAXED);
-	if (channel->has_toucher)
-		pthread_join(channel->toucher, NULL);
+	if (channel->has_prefaulter)
+		pthread_join(channel->prefaulter, NULL);
 	shared_file_deinit(&channel->file);
 	free(channel->stream_prefix);
 	free(channel);

@@ -10,7 +10,7 @@
 #define NO_USER_YET ((uid_t)-1)
 
 /* Another user's program, whose events' pids and times are checked. */
-struct stranger {
+struct foreign_program {
 	pid_t pid;	   /* 0 if it is none */
 	bool has_own_pids; /* it is in another PID namespace */
 	uint64_t since;	   /* when it got the channel */
@@ -27,20 +27,20 @@ struct channel {
 
 	/* Where it is a slot in one program's registry, and has no `file`: */
 	struct guarded *mapping;
-	struct stranger stranger;
+	struct foreign_program foreign;
 	uint32_t counted_ids; /* how many of the header's `losses` may be touched */
 	bool has_ended;	      /* the program has, and only the recorder still knows of the channel */
 
-	pthread_t toucher;
-	bool has_toucher;
+	pthread_t prefaulter;
+	bool has_prefaulter;
 	bool is_ending;
-	size_t touched; /* of each ring */
+	size_t prefaulted; /* of each ring */
 };
 
 struct error *channel_geometry_for(const struct recorder_options *options, struct channel_geometry *geometry);
 struct error *channel_create(struct channel_geometry geometry, struct channel **created);
 /* Starts to fill the rings with memory, which they otherwise get as they are written. */
-void channel_touch(struct channel *channel);
+void channel_prefault(struct channel *channel);
 uint64_t channel_memory_in_use(const struct channel *channel);
 /* Takes the mapping. */
 struct channel *channel_of_program(struct channel_geometry geometry, struct guarded *mapping,

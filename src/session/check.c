@@ -3,7 +3,7 @@
 
 #include "process/discovery/inspection.h"
 #include "session/engine.h"
-#include "session/kernel/looking.h"
+#include "session/kernel/queries.h"
 
 struct error *engine_check_probe(const struct probe *probe, enum probe_use use,
 				 const struct resolve_options *options, pid_t pid, bool *is_library)

@@ -10,14 +10,14 @@
 #define SURVEY_PERIOD_MS 750
 
 /* One at a time, so that the other work of the thread is not starved. */
-static void welcome_guest(struct engine *engine)
+static void patch_held_program(struct engine *engine)
 {
 	const bool *gave_up;
-	pid_t guest = programs_next_guest(engine->programs, &gave_up);
-	if (!guest)
+	pid_t held = programs_next_held(engine->programs, &gave_up);
+	if (!held)
 		return;
-	probing_attach_starting(engine->probing, guest, gave_up);
-	programs_release_guest(engine->programs, guest);
+	probing_attach_starting(engine->probing, held, gave_up);
+	programs_release_held(engine->programs, held);
 }
 
 static void *serve(void *argument)
@@ -34,7 +34,7 @@ static void *serve(void *argument)
 			return NULL;
 		scoped_lock(&engine->lock);
 		probing_serve(engine->probing);
-		welcome_guest(engine);
+		patch_held_program(engine);
 		if (monotonic_now() >= next_survey) {
 			next_survey = monotonic_now() + SURVEY_PERIOD_MS * MILLISECOND;
 			probing_discover(engine->probing, false);
@@ -111,14 +111,14 @@ void engine_count_probe(const struct engine_rule *rule)
 	struct engine *engine = rule->recorder->engine;
 	/* Processes may be left; those that are not will be visited and noted again. */
 	if (!rule->rule.is_active)
-		load_log_lapse(&rule->recorder->catalog.loads, clock_read(rule->recorder->clock));
+		load_log_stop_watching(&rule->recorder->catalog.loads, clock_read(rule->recorder->clock));
 	if (rule->rule.use == PROBE_ON_EVENTS)
 		return;
 	engine->active_probes += rule->rule.is_active ? 1 : -1;
-	programs_hold_guests(engine->programs, engine->active_probes);
+	programs_hold_at_start(engine->programs, engine->active_probes);
 }
 
-void engine_enrol(struct recorder *recorder)
+void engine_add_recorder(struct recorder *recorder)
 {
 	struct engine *engine = recorder->engine;
 	scoped_lock(&engine->status_lock);
@@ -138,7 +138,7 @@ static void apply(struct engine *engine)
 	engine->rules_changed = false;
 }
 
-void engine_dismiss(struct recorder *recorder)
+void engine_remove_recorder(struct recorder *recorder)
 {
 	struct engine *engine = recorder->engine;
 	catalog_close(&recorder->catalog);

@@ -200,7 +200,7 @@ void load_log_add_objects(struct load_log *log, uint64_t time, const struct load
 		add(log, take(entry), time, loaded->pid, loaded->stat);
 }
 
-static void look_at(pid_t pid, struct object_cache *cache, struct modules *modules)
+static void read_modules(pid_t pid, struct object_cache *cache, struct modules *modules)
 {
 	scoped_free char *path = xformat("/proc/%d/mem", pid);
 	scoped(target_deinit) struct target target = { pid, pid, .memory = open(path, O_RDONLY | O_CLOEXEC) };
@@ -209,12 +209,12 @@ static void look_at(pid_t pid, struct object_cache *cache, struct modules *modul
 }
 
 void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const struct procfs_stat *stat,
-			  bool may_look)
+			  bool may_read_maps)
 {
 	scoped(object_cache_deinit) struct object_cache cache = { 0 };
 	scoped(modules_deinit) struct modules modules = { 0 };
-	if (may_look && __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED))
-		look_at(pid, &cache, &modules);
+	if (may_read_maps && __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED))
+		read_modules(pid, &cache, &modules);
 	scoped_lock(&log->lock);
 	scoped_free struct load_entry *entry = entry_of(log, &modules, count_permanent(&modules));
 	const struct load_entry *known = latest_of(log, pid, stat);
@@ -222,7 +222,7 @@ void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const 
 		add(log, take(entry), time, pid, stat);
 }
 
-void load_log_lapse(struct load_log *log, uint64_t time)
+void load_log_stop_watching(struct load_log *log, uint64_t time)
 {
 	scoped_lock(&log->lock);
 	for (size_t i = 0, count = log->entries.count; i < count; i++) {

@@ -28,10 +28,11 @@ void load_log_expect(struct load_log *log, const struct event_description *event
 
 /* Times are by the trace's clock. */
 void load_log_add_objects(struct load_log *log, uint64_t time, const struct loaded_objects *loaded);
-/* A process whose loader is not watched: only what it can never unload is noted, and only if `may_look`. */
+/* A process whose loader is not watched: only what it can never unload is noted, and only if `may_read_maps`.
+ */
 void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const struct procfs_stat *stat,
-			  bool may_look);
+			  bool may_read_maps);
 /* No loader is watched from `time` on; 0 if that began at an unknown time. */
-void load_log_lapse(struct load_log *log, uint64_t time);
+void load_log_stop_watching(struct load_log *log, uint64_t time);
 
 void load_log_write(struct load_log *log, struct load_log_mark *mark, struct ctf_writer *writer);

@@ -25,7 +25,7 @@ static struct error *set_up(struct recorder *recorder, struct ctf_sink *sink)
 	TRY(channel_geometry_for(&recorder->options, &geometry));
 	catalog_init(&recorder->catalog, geometry);
 	TRY(recorder->kind->set_up(recorder));
-	engine_enrol(recorder);
+	engine_add_recorder(recorder);
 	recorder->output = (struct trace_output){
 		.catalog = &recorder->catalog,
 		.start = clock_read(recorder->clock),
@@ -66,7 +66,7 @@ void recorder_destroy(struct recorder *recorder)
 		pthread_join(recorder->thread, NULL);
 	}
 	if (recorder->clock.frequency)
-		engine_dismiss(recorder);
+		engine_remove_recorder(recorder);
 	if (recorder->output.writer)
 		ctf_writer_destroy(recorder->output.writer);
 	recorder->kind->tear_down(recorder);

@@ -6,7 +6,7 @@
 
 #define EXITED_KEPT 16
 /* Processes that have exited are looked for when the list has grown by this many. */
-#define PRUNING_STEP 256
+#define PRUNING_INTERVAL 256
 
 static struct error *declare(struct probe_rule *given, const struct event_description *event,
 			     struct event_binding *binding)
@@ -67,7 +67,7 @@ void rule_report_process(struct probe_rule *given, const struct rule_report *rep
 				? process
 				: known;
 	if (!known && report->sites) {
-		if (rule->processes.count % PRUNING_STEP == PRUNING_STEP - 1)
+		if (rule->processes.count % PRUNING_INTERVAL == PRUNING_INTERVAL - 1)
 			prune(rule);
 		bool was_late = report->was_running && report->stat->start_time > rule->active_since;
 		vec_push(&rule->processes,

@@ -110,8 +110,8 @@ struct recorder {
 };
 
 /* engine.c. Adding a recorder gives it the engine's clock, and removing it removes its rules. */
-void engine_enrol(struct recorder *recorder);
-void engine_dismiss(struct recorder *recorder);
+void engine_add_recorder(struct recorder *recorder);
+void engine_remove_recorder(struct recorder *recorder);
 /* Call this after the rule's `is_active` has changed. */
 void engine_count_probe(const struct engine_rule *rule);
 

@@ -18,7 +18,7 @@ static bool watches_forks;
 static bool is_changing;
 static per_thread volatile bool has_lock;
 
-static void meet_recorders(enum registry_occasion occasion)
+static void announce(enum registry_occasion occasion)
 {
 	folder_announce(occasion);
 	slots_prepare();
@@ -31,13 +31,13 @@ static void after_fork_in_child(void)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
 	process_after_fork();
 	probes_after_fork();
-	spares_after_fork();
+	scratch_after_fork();
 	/* A signal handler that forks returns to what it interrupted, which needs the old file. */
 	if (!hits_under_way && events_lock()) {
 		bool has_file = file_replace();
 		events_unlock();
 		if (has_file)
-			meet_recorders(REGISTRY_FORKED);
+			announce(REGISTRY_FORKED);
 	}
 	pthread_setcancelstate(cancellation, NULL);
 	errno = saved_errno;
@@ -182,7 +182,7 @@ static void register_all(struct sonde_event *const *events, size_t count)
 	if (is_first)
 		stay_loaded();
 	if (has_news && peek(&process.file_state) == FILE_OWN && (is_first || !is_sandboxed_at_load()))
-		meet_recorders(is_first ? REGISTRY_STARTED : REGISTRY_GREW);
+		announce(is_first ? REGISTRY_STARTED : REGISTRY_GREW);
 }
 
 void sonde_register_events(struct sonde_event *const *events, size_t count)

@@ -137,19 +137,19 @@ static uint64_t choose_room(void)
 static bool map(const struct fresh *fresh)
 {
 	uint32_t left_out = file.header ? file.header->left_out : 0;
-	struct window windows[REGISTRY_SLOTS];
-	if (!windows_map(fresh->descriptor, windows))
+	struct slot_mapping mappings[REGISTRY_SLOTS];
+	if (!mappings_map(fresh->descriptor, mappings))
 		return false;
 	void *memory = mmap(file.header, REGISTRY_SLOTS_START, PROT_READ | PROT_WRITE,
 			    MAP_SHARED | (file.header ? MAP_FIXED : 0), fresh->descriptor, 0);
 	if (memory == MAP_FAILED) {
-		windows_unmap(windows);
+		mappings_unmap(mappings);
 		return false;
 	}
 	/* Dumping core would allocate every hole. */
 	madvise(memory, REGISTRY_SLOTS_START, MADV_DONTDUMP);
 	file.header = memory;
-	windows_adopt(windows);
+	mappings_adopt(mappings);
 	identity = fresh->status;
 	memcpy(file.name, fresh->name, sizeof(file.name));
 	slots_forget();

@@ -201,7 +201,7 @@ static void count_unless_hung(int folder, const char *name, void *data)
 static void announce_without_sockets(int folder, struct handshake *handshake)
 {
 	visit_names(folder, REGISTRY_RECORDER_PREFIX, count_unless_hung, handshake);
-	if (!handshake->count || knock_and_wait(folder, handshake->count))
+	if (!handshake->count || announce_through_file(folder, handshake->count))
 		return;
 	for (size_t i = 0; i < handshake->count; i++)
 		note_hung(handshake->stamps[i]);

@@ -97,19 +97,19 @@ int file_open(void);
 bool file_allocate(uint64_t offset, uint64_t size);
 
 /* window.c: the mappings of the slots. */
-struct window {
-	char *start;	/* the slot's steps, which its channel follows */
-	uint64_t reach; /* into the channel */
+struct slot_mapping {
+	char *start;	 /* the slot's steps, which its channel follows */
+	uint64_t length; /* into the channel */
 };
 
 /* Maps the start of each slot of a new file. */
-bool windows_map(int descriptor, struct window fresh[REGISTRY_SLOTS]);
-void windows_unmap(struct window fresh[REGISTRY_SLOTS]);
+bool mappings_map(int descriptor, struct slot_mapping fresh[REGISTRY_SLOTS]);
+void mappings_unmap(struct slot_mapping fresh[REGISTRY_SLOTS]);
 /* Puts those in the place of all earlier ones, which no thread may be using. */
-void windows_adopt(const struct window fresh[REGISTRY_SLOTS]);
-const struct window *window_of(unsigned slot);
+void mappings_adopt(const struct slot_mapping fresh[REGISTRY_SLOTS]);
+const struct slot_mapping *mapping_of(unsigned slot);
 /* The slot's window, made to reach that far if it can be. Safe in a signal handler. */
-const struct window *window_widen(unsigned slot, uint64_t reach);
+const struct slot_mapping *mapping_widen(unsigned slot, uint64_t length);
 
 /* sandbox.c: whether a seccomp filter that the program added since it started may punish our system calls. */
 /* Gives the number of filters at the start, or UINT32_MAX. */
@@ -134,7 +134,7 @@ void folder_sweep(int folder);
 void folder_announce(enum registry_occasion occasion);
 
 /* knock.c: the handshake through a file. False unless `count` recorders have answered in time. */
-bool knock_and_wait(int folder, size_t count);
+bool announce_through_file(int folder, size_t count);
 
 /* events.c */
 /* False, with nothing done, if this thread has the lock: a signal handler has interrupted it. */
@@ -156,9 +156,9 @@ void probes_call_marker(const struct sonde_event *event, const char *format, va_
 #define PROBE_STRIPES 16
 
 /* The threads that are calling probes. Each has a seat, or is counted if there was none left. */
-struct visitors {
-	_Alignas(64) const void *seats[7];
-	unsigned standing;
+struct readers {
+	_Alignas(64) const void *sections[7];
+	unsigned overflow;
 };
 
 /* The kernel fills this with zeroes in a child, however that was forked. So no lock is ever inherited. */
@@ -174,7 +174,7 @@ struct process {
 	/* probes.c's */
 	pthread_mutex_t detaching;
 	bool forker_is_inside; /* the thread that forked has not left the probe that it did so in */
-	struct visitors inside[PROBE_STRIPES][2];
+	struct readers inside[PROBE_STRIPES][2];
 };
 
 extern struct process process;
@@ -227,19 +227,19 @@ void slots_prepare(void);
 void serialize_bytes(const struct sonde_event *event, const void *bytes, size_t size, const void *site);
 
 /* spares.c */
-struct loan {
+struct scratch {
 	void *cleanup[4];
-	unsigned spare; /* the last that it tried to get */
+	unsigned index; /* the last that it tried to get */
 	bool is_nested;
 	void *mapped;
 	size_t size;
 };
 
 /* NULL if there is no memory. The loan is on the caller's stack, and must be returned either way. */
-uint8_t *spare_borrow(struct loan *loan, size_t size);
-void spare_return(struct loan *loan);
+uint8_t *scratch_get(struct scratch *scratch, size_t size);
+void scratch_put(struct scratch *scratch);
 /* Frees what the other threads held. */
-void spares_after_fork(void);
+void scratch_after_fork(void);
 
 /* steps.c */
 enum verdict {
@@ -250,7 +250,7 @@ enum verdict {
 
 /* Runs the steps at that offset in the slot's window, and puts the context's bytes just before the hit's
  * fields. */
-enum verdict steps_run(const struct hit *hit, const struct window *window, uint32_t offset,
-		       size_t *context_size);
+enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
+			size_t *context_size);
 
 #pragma GCC visibility pop

@@ -14,7 +14,7 @@
 #include "tracepoint/library.h"
 
 #define NAP_NS 50000
-#define SEAT_COUNT (sizeof(((struct visitors *)0)->seats) / sizeof(void *))
+#define SECTION_COUNT (sizeof(((struct readers *)0)->sections) / sizeof(void *))
 
 /* The probes for one name and signature. Never freed, as events point to it. */
 struct point {
@@ -30,81 +30,81 @@ struct attachment {
 };
 
 /* What a struct sonde_ticket holds. */
-struct __attribute__((may_alias)) visit {
+struct __attribute__((may_alias)) read_section {
 	void *cleanup[4];
-	struct visit *outer;
-	struct visitors *among; /* NULL once it has left */
-	uint32_t standing_in;	/* the pid in which it is counted as standing, or 0 */
+	struct read_section *outer;
+	struct readers *among; /* NULL once it has left */
+	uint32_t overflow_pid; /* the pid in which it is counted as standing, or 0 */
 	int saved_errno;
 };
 
-_Static_assert(sizeof(struct visit) <= sizeof(struct sonde_ticket), "the ticket's size is in the ABI");
+_Static_assert(sizeof(struct read_section) <= sizeof(struct sonde_ticket), "the ticket's size is in the ABI");
 
 static struct point *points;
 static unsigned current_set;
-static per_thread struct visit *innermost;
+static per_thread struct read_section *innermost;
 static per_thread bool forked_inside;
 
 /* Giving up a seat is right at whatever step a signal handler leaves by longjmp(). Counting cannot be. */
-static void count_in(struct visit *visit)
+static void count_in(struct read_section *section)
 {
 	unsigned first = thread_stripe(PROBE_STRIPES);
 	unsigned set = peek(&current_set);
 	for (unsigned stripe = first; stripe < first + PROBE_STRIPES; stripe++) {
-		struct visitors *visitors = &process.inside[stripe % PROBE_STRIPES][set];
-		store(&visit->among, visitors);
-		for (size_t i = 0; i < SEAT_COUNT; i++) {
-			if (!peek(&visitors->seats[i]) && swap_if(&visitors->seats[i], NULL, visit))
+		struct readers *readers = &process.inside[stripe % PROBE_STRIPES][set];
+		store(&section->among, readers);
+		for (size_t i = 0; i < SECTION_COUNT; i++) {
+			if (!peek(&readers->sections[i]) && swap_if(&readers->sections[i], NULL, section))
 				return;
 		}
 	}
 	uint32_t pid = WRITER_PID(thread_writer());
-	add(&visit->among->standing, 1);
-	store(&visit->standing_in, pid);
+	add(&section->among->overflow, 1);
+	store(&section->overflow_pid, pid);
 }
 
 static void count_out(void *data)
 {
-	struct visit *visit = data;
-	struct visitors *visitors = visit->among;
-	uint32_t standing_in = visit->standing_in;
-	store(&innermost, visit->outer);
-	store(&visit->standing_in, 0);
-	if (standing_in && standing_in == peek(&process.pid))
-		add(&visitors->standing, -1);
-	for (size_t i = 0; visitors && i < SEAT_COUNT; i++) {
-		if (peek(&visitors->seats[i]) == visit)
-			store(&visitors->seats[i], NULL);
+	struct read_section *section = data;
+	struct readers *readers = section->among;
+	uint32_t overflow_pid = section->overflow_pid;
+	store(&innermost, section->outer);
+	store(&section->overflow_pid, 0);
+	if (overflow_pid && overflow_pid == peek(&process.pid))
+		add(&readers->overflow, -1);
+	for (size_t i = 0; readers && i < SECTION_COUNT; i++) {
+		if (peek(&readers->sections[i]) == section)
+			store(&readers->sections[i], NULL);
 	}
-	if (forked_inside && !visit->outer) {
+	if (forked_inside && !section->outer) {
 		store(&process.forker_is_inside, false);
 		store(&forked_inside, false);
 	}
-	store(&visit->among, NULL);
+	store(&section->among, NULL);
 }
 
 struct sonde_probe *sonde_probes_enter(const struct sonde_event *event, struct sonde_ticket *ticket)
 {
-	struct visit *visit = (struct visit *)ticket;
-	visit->outer = innermost;
-	visit->among = NULL;
-	visit->standing_in = 0;
-	visit->saved_errno = errno;
-	_pthread_cleanup_push((void *)visit->cleanup, count_out, visit);
-	count_in(visit);
-	store(&innermost, visit);
+	struct read_section *section = (struct read_section *)ticket;
+	section->outer = innermost;
+	section->among = NULL;
+	section->overflow_pid = 0;
+	section->saved_errno = errno;
+	_pthread_cleanup_push((void *)section->cleanup, count_out, section);
+	count_in(section);
+	store(&innermost, section);
 	struct sonde_probe *const *list = load(&event->probes);
 	return list ? __atomic_load_n(list, __ATOMIC_SEQ_CST) : NULL;
 }
 
 void sonde_probes_leave(struct sonde_ticket *ticket)
 {
-	struct visit *visit = (struct visit *)ticket;
-	if (!visit->among)
+	struct read_section *section = (struct read_section *)ticket;
+	if (!section->among)
 		return;
-	count_out(visit);
-	_pthread_cleanup_pop((void *)visit->cleanup, 0);
-	errno = visit->saved_errno;
+	count_out(section);
+	_pthread_cleanup_pop((void *)section->cleanup, 0);
+	errno = section->saved_errno;
 }
 
 /*
@@ -138,15 +138,15 @@ void probes_call_marker(const struct sonde_event *event, const char *format, va_
 	}
 }
 
-static bool has_anyone(const struct visitors *visitors)
+static bool has_anyone(const struct readers *readers)
 {
-	bool found = __atomic_load_n(&visitors->standing, __ATOMIC_SEQ_CST);
-	for (size_t i = 0; i < SEAT_COUNT; i++)
-		found |= __atomic_load_n(&visitors->seats[i], __ATOMIC_SEQ_CST) != NULL;
+	bool found = __atomic_load_n(&readers->overflow, __ATOMIC_SEQ_CST);
+	for (size_t i = 0; i < SECTION_COUNT; i++)
+		found |= __atomic_load_n(&readers->sections[i], __ATOMIC_SEQ_CST) != NULL;
 	return found;
 }
 
-static void await_those_inside(void)
+static void wait_for_readers(void)
 {
 	pthread_mutex_lock(&process.detaching);
 	while (load(&process.forker_is_inside))
@@ -292,7 +292,7 @@ int sonde_detach(struct sonde_probe *probe)
 	store(link_to(point, probe), probe->next);
 	refresh_events(point->name);
 	events_unlock();
-	await_those_inside();
+	wait_for_readers();
 	free(probe);
 	pthread_setcancelstate(cancellation, NULL);
 	errno = saved_errno;

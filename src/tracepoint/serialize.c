@@ -201,8 +201,8 @@ static void serialize_large(const struct sink *measured, serializer *fill, const
 	bool is_wanted =
 		measured->size <= JUDGED_SIZE ||
 		(measured->size < IMPOSSIBLE && measured->size - measured->hidden <= slots_size_limit(slots));
-	struct loan loan;
-	uint8_t *memory = is_wanted ? spare_borrow(&loan, size) : NULL;
+	struct scratch scratch;
+	uint8_t *memory = is_wanted ? scratch_get(&scratch, size) : NULL;
 	struct sink sink = *measured;
 	if (memory) {
 		sink = (struct sink){ .bytes = memory + HIT_HEADROOM, .room = size - HIT_HEADROOM };
@@ -210,7 +210,7 @@ static void serialize_large(const struct sink *measured, serializer *fill, const
 	}
 	deliver(&sink, event, site, slots);
 	if (is_wanted)
-		spare_return(&loan);
+		scratch_put(&scratch);
 	errno = saved_errno;
 }
 

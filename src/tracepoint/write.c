@@ -29,7 +29,7 @@ struct delivery {
 static struct {
 	uint32_t has_lanes;
 	uint32_t lacks_lanes;
-	uint32_t lacks_window;
+	uint32_t lacks_mapping;
 	uint64_t stalled; /* and the beat at which it stopped */
 } notes[REGISTRY_SLOTS];
 
@@ -38,9 +38,9 @@ void slots_forget(void)
 	__builtin_memset(notes, 0, sizeof(notes));
 }
 
-static struct channel_header *channel_in(const struct window *window)
+static struct channel_header *channel_in(const struct slot_mapping *mapping)
 {
-	return (void *)(window->start + REGISTRY_STEPS_SIZE);
+	return (void *)(mapping->start + REGISTRY_OPS_SIZE);
 }
 
 static inline bool read_geometry(const struct registry_slot *slot, struct channel_geometry *geometry)
@@ -106,21 +106,21 @@ static void leave_shortcut(const struct ring_entry *entry, unsigned number)
 }
 
 /* With rseq, the other lanes are mapped only when a thread needs them. */
-static uint64_t usual_reach(struct channel_geometry geometry)
+static uint64_t usual_length(struct channel_geometry geometry)
 {
 	return has_rseq ? channel_data_offset(geometry, geometry.cpu_count) : channel_size(geometry);
 }
 
 /* A failure is not repeated at every hit. */
-static const struct window *window_for(unsigned number, uint32_t generation, uint64_t reach)
+static const struct slot_mapping *mapping_for(unsigned number, uint32_t generation, uint64_t length)
 {
-	const struct window *window = window_of(number);
-	if (window->reach >= reach || load(&notes[number].lacks_window) == generation)
-		return window;
-	window = window_widen(number, reach);
-	if (window->reach < reach)
-		store(&notes[number].lacks_window, generation);
-	return window;
+	const struct slot_mapping *mapping = mapping_of(number);
+	if (mapping->length >= length || load(&notes[number].lacks_mapping) == generation)
+		return mapping;
+	mapping = mapping_widen(number, length);
+	if (mapping->length < length)
+		store(&notes[number].lacks_mapping, generation);
+	return mapping;
 }
 
 void slots_prepare(void)
@@ -131,7 +131,7 @@ void slots_prepare(void)
 		struct channel_geometry geometry;
 		uint32_t generation = load(&slot->generation);
 		if (generation % 2 && read_geometry(slot, &geometry))
-			window_for(number, generation, usual_reach(geometry));
+			mapping_for(number, generation, usual_length(geometry));
 	}
 	hits_under_way--;
 }
@@ -151,10 +151,10 @@ static void write_counted(const struct hit *hit, unsigned number)
 	if (entry->id >= CHANNEL_EVENT_LIMIT)
 		return;
 
-	uint64_t reach = usual_reach(entry->geometry);
-	const struct window *window = window_for(number, entry->key, reach);
-	entry->channel = channel_in(window);
-	bool can_write = window->reach >= reach && !peek(&slot->demands);
+	uint64_t length = usual_length(entry->geometry);
+	const struct slot_mapping *mapping = mapping_for(number, entry->key, length);
+	entry->channel = channel_in(mapping);
+	bool can_write = mapping->length >= length && !peek(&slot->required_features);
 	if (can_write)
 		leave_shortcut(entry, number);
 	else
@@ -163,7 +163,7 @@ static void write_counted(const struct hit *hit, unsigned number)
 	size_t context_size = 0;
 	enum verdict verdict = !hit->fields ? VERDICT_LOSE
 			       : binding >> 32
-				       ? steps_run(hit, window, (uint32_t)(binding >> 32), &context_size)
+				       ? filter_run(hit, mapping, (uint32_t)(binding >> 32), &context_size)
 				       : VERDICT_RECORD;
 	if (verdict == VERDICT_REJECT)
 		return;
@@ -273,7 +273,7 @@ static bool allocate_lanes(const struct ring_entry *entry)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
 	bool done =
 		!may_be_sandboxed() &&
-		window_widen(slot, channel_size(entry->geometry))->reach >= channel_size(entry->geometry) &&
+		mapping_widen(slot, channel_size(entry->geometry))->length >= channel_size(entry->geometry) &&
 		file_allocate(registry_channel_offset(file.channel_room, slot) + start,
 			      channel_size(entry->geometry) - start);
 	pthread_setcancelstate(cancellation, NULL);
@@ -286,9 +286,9 @@ uint64_t ring_host_holder(const struct ring_entry *entry)
 	unsigned slot = slot_of(entry);
 	if (!peek(&file.header->slots[slot].has_all_lanes) && !allocate_lanes(entry))
 		return 0;
-	const struct window *window = window_for(slot, entry->key, channel_size(entry->geometry));
-	((struct ring_entry *)entry)->channel = channel_in(window);
-	return window->reach >= channel_size(entry->geometry) ? entry->writer : 0;
+	const struct slot_mapping *mapping = mapping_for(slot, entry->key, channel_size(entry->geometry));
+	((struct ring_entry *)entry)->channel = channel_in(mapping);
+	return mapping->length >= channel_size(entry->geometry) ? entry->writer : 0;
 }
 
 uint8_t *ring_host_lane(const struct ring_entry *entry, uint32_t number)

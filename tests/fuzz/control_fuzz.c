@@ -58,8 +58,8 @@ static bool serve_group(int socket)
 	scoped(access_message_deinit) struct access_message message = ACCESS_MESSAGE_EMPTY;
 	if (error_report(access_receive(socket, ACCESS_REQUEST_LIMIT, &message)))
 		return false;
-	for (enum step_kind kind = STEP_READ_INSTANCE; kind <= STEP_OPEN; kind++)
-		REQUIRE(error_drop(step_check_path(kind, message.path)) ||
+	for (enum tracefs_request_kind kind = TRACEFS_READ_INSTANCE; kind <= TRACEFS_OPEN; kind++)
+		REQUIRE(error_drop(tracefs_check_path(kind, message.path)) ||
 			(*message.path != '/' && !strstr(message.path, "/../")));
 	return true;
 }

@@ -63,7 +63,7 @@ static void convert(const struct conversion *conversion, struct kernel_record re
 	REQUIRE_OK(catalog_add(&catalog, catalog_add_source(&catalog), &event, &binding));
 	catalog_catch_up(&catalog);
 	struct cursor cursor = cursor_over(bytes, output.size);
-	REQUIRE(catalog_step_over(&catalog.entries.items[binding.id], &cursor, &(bool){ false }));
+	REQUIRE(catalog_skip_event(&catalog.entries.items[binding.id], &cursor, &(bool){ false }));
 	REQUIRE(!cursor_left(&cursor));
 }
 

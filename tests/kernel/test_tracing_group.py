@@ -86,8 +86,8 @@ def test_a_member_beside_a_stranger(guest, build):
     assert "status 125" in said["ended"] and "root's daemon has ended" in said["ended"]
 
 
-# A step, and what the answer holds.
-STEPS = [
+# A request, and what the answer holds.
+REQUESTS = [
     ((CREATE,), "done"),
     ((WRITE, 1, "events/sched/sched_switch/filter", "prev_pid == 1"), "done"),
     ((READ_INSTANCE, 1, "events/sched/sched_switch/filter"), "done prev_pid == 1"),
@@ -125,30 +125,30 @@ STEPS = [
 ]
 
 
-def test_the_daemon_takes_only_the_steps_of_its_list(guest, build):
-    steps = f"{guest.share(build('kernel/steps.c'))} $SONDE_KERNEL_SOCKET"
-    lines = "\n".join("|".join(map(str, step)) for step, _ in STEPS)
+def test_the_daemon_takes_only_the_requests_of_its_list(guest, build):
+    requests = f"{guest.share(build('kernel/requests.c'))} $SONDE_KERNEL_SOCKET"
+    lines = "\n".join("|".join(map(str, request)) for request, _ in REQUESTS)
     said = run_sections(guest, f"""
         export SONDE_HOME=$PWD SONDE_KERNEL_SOCKET=$PWD/socket
         section unknown; fails sonde daemon --group absent
         look 'echo p:other/one bio_split >>kprobe_events'
         trap "sonde daemon --stop; look 'echo -:other/one >>kprobe_events'" EXIT
         sonde daemon --group nogroup
-        section steps; {STRANGER} {steps} <<'STEPS'\n{lines}\nSTEPS
-        section listed; echo '{READ}|0|available_events' | {STRANGER} {steps} |
+        section requests; {STRANGER} {requests} <<'REQUESTS'\n{lines}\nSTEPS
+        section listed; echo '{READ}|0|available_events' | {STRANGER} {requests} |
             grep -o 'sched:sched_switch\\|other:'
-        section version; printf '1\\n1\\n' | VERSION=2 {STRANGER} {steps}
-        section size; printf '1\\n1\\n' | SIZE=0xffffffff {STRANGER} {steps}
-        section stranger; echo 1 | setpriv --reuid=1 --regid=1 --groups=4242 {steps}
+        section version; printf '1\\n1\\n' | VERSION=2 {STRANGER} {requests}
+        section size; printf '1\\n1\\n' | SIZE=0xffffffff {STRANGER} {requests}
+        section stranger; echo 1 | setpriv --reuid=1 --regid=1 --groups=4242 {requests}
         section left; look 'ls instances; cat dynamic_events'
         sonde daemon --stop; unset SONDE_KERNEL_SOCKET; sonde daemon
         section home; {MEMBER} sonde list -k --syscall | grep -w sync
     """)
     assert "there is no group 'absent'" in said["unknown"]
-    greeting, *answers = said["steps"].splitlines()
+    greeting, *answers = said["requests"].splitlines()
     assert greeting == "done nogroup"
-    for (step, words), answer in zip(STEPS, answers, strict=True):
-        assert words in answer and answer.startswith("done") == words.startswith("done"), (step, answer)
+    for (request, words), answer in zip(REQUESTS, answers, strict=True):
+        assert words in answer and answer.startswith("done") == words.startswith("done"), (request, answer)
     assert said["listed"] == "sched:sched_switch\n"
     assert re.fullmatch("done nogroup\nrefused versions 2 and 1 .*\nclosed\n", said["version"])
     assert re.fullmatch("done nogroup\nrefused .* past the limit .*\nclosed\n", said["size"])
@@ -220,6 +220,6 @@ def test_no_event_is_offered_when_its_owner_cannot_be_read(sonde, build):
         mount -t tracefs none /sys/kernel/tracing
         mount --bind /proc/$$/mem /sys/kernel/tracing/dynamic_events
         {SONDE} daemon
-        echo '{READ}|0|available_events' | {build("kernel/steps.c")} $SONDE_KERNEL_SOCKET
+        echo '{READ}|0|available_events' | {build("kernel/requests.c")} $SONDE_KERNEL_SOCKET
     """, env={**sonde.env, "SONDE_KERNEL_SOCKET": str(sonde.home / "socket")}).stdout
     assert re.fullmatch("done tracing\nrefused root's daemon cannot tell whose .*\n", said)

@@ -219,9 +219,9 @@ def test_jumps_out_of_long_events_leak_no_room(sonde, subject):
     assert result.returncode == 0  # the subject dies if the library asks for more memory
 
 
-@pytest.mark.parametrize("way", ["obey", "knocking"])
+@pytest.mark.parametrize("way", ["obey", "announce_by_file"])
 def test_a_child_that_ends_while_the_recorder_is_stopped_is_reported(sonde, subject, way):
-    if way == "knocking" and os.geteuid():
+    if way == "announce_by_file" and os.geteuid():
         pytest.skip("a filter without no_new_privs needs root")
     with Running(subject, way, env=sonde.env) as program:
         assert program.ask(0) == "0"
@@ -398,12 +398,12 @@ def test_a_blocking_channel_gives_up_on_a_stalled_recorder(sonde, subject, folde
         assert dropped > 0 and written + dropped == hits
 
 
-@pytest.mark.parametrize("code, demands", [(255, 0), (None, 1)])
-def test_what_a_newer_recorder_asks_for_is_counted_as_lost(sonde, subject, folder, code, demands):
+@pytest.mark.parametrize("code, required_features", [(255, 0), (None, 1)])
+def test_what_a_newer_recorder_asks_for_is_counted_as_lost(sonde, subject, folder, code, required_features):
     with Running(subject, "obey", env=sonde.env) as program:
         assert program.ask(0) == "0"
         slot = Slot(next(folder.iterdir()), mode=0)
-        struct.pack_into("I", slot.memory, 64 + 32, demands)
+        struct.pack_into("I", slot.memory, 64 + 32, required_features)
         if code:
             struct.pack_into("IIB", slot.memory, slot.STEPS + 8, 1, 0, code)
             slot.bind(8)

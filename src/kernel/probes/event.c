@@ -3,7 +3,7 @@
  * kernel passed to the tracepoint. Either's values are registers to the plan, numbered from FIRST_SOURCE.
  */
 #include "kernel/format.h"
-#include "kernel/probes/view.h"
+#include "kernel/probes/lookup.h"
 #include "kernel/trial.h"
 
 #define FIRST_SOURCE 1024
@@ -19,8 +19,8 @@ struct event_search {
 
 static struct piece *source_piece(struct arena *arena, enum piece_kind kind, size_t index, const char *text)
 {
-	struct op step = { OP_REGISTER, .index = FIRST_SOURCE + (uint32_t)index };
-	struct piece piece = { kind, .program = program_of_op(arena, step), .text = text };
+	struct op op = { OP_REGISTER, .index = FIRST_SOURCE + (uint32_t)index };
+	struct piece piece = { kind, .program = program_of_op(arena, op), .text = text };
 	return arena_copy(arena, &piece, 1, sizeof(piece));
 }
 
@@ -216,13 +216,14 @@ struct error *define_event_probe(struct definer *definer)
 		return error_new(ERROR_USAGE,
 				 "%s is an event, which has %s; write --kernel-probe '%s FETCH...'", event,
 				 probe->object ? "no OBJECT" : "no entry and exit", event);
-	scoped(kernel_view_deinit) struct kernel_view view;
-	TRY(kernel_view_init(&view, definer->scope.options, definer->access, &definer->definitions->arena));
+	scoped(kernel_lookup_deinit) struct kernel_lookup lookup;
+	TRY(kernel_lookup_init(&lookup, definer->scope.options, definer->access,
+			       &definer->definitions->arena));
 	struct event_outlines outlines = { 0 };
 	enum kernel_probe_kind kind;
-	TRY(kernel_event_outline(&view.image, definer->access, event, &outlines));
+	TRY(kernel_event_outline(&lookup.image, definer->access, event, &outlines));
 	TRY(choose_kind(definer, &outlines, &kind));
-	definer->dialect = kernel_dialect(&view.image, kind);
+	definer->dialect = kernel_dialect(&lookup.image, kind);
 	definer->dialect.spell_value = spell_source;
 	definer->dialect.outline = kind == KERNEL_EVENT_PROBE ? outlines.fields : outlines.arguments;
 	struct place_site site = { .view = -1, .label = event, .outline = definer->dialect.outline };

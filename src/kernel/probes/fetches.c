@@ -159,10 +159,10 @@ struct error *fetches_finish(struct fetches *fetches, struct fetch_table *table,
 {
 	vec_for_each(guard, &fetches->guards) {
 		for (size_t i = 0; i < 2; i++)
-			(*guard)->witnesses[i] = add_slot(fetches,
-							  (struct slot){ SLOT_WITNESS, (*guard)->texts[i],
-									 .pointer = (*guard)->pointer },
-							  0);
+			(*guard)->slots[i] = add_slot(
+				fetches,
+				(struct slot){ SLOT_GUARD, (*guard)->texts[i], .pointer = (*guard)->pointer },
+				0);
 	}
 	scoped(buffer_deinit) struct buffer line = { 0 };
 	*table = (struct fetch_table){ .slot_count = fetches->slots.count,
@@ -221,9 +221,9 @@ static struct kernel_value read_string(const struct fetch_table *table, uint32_t
 static bool holds(const struct fetch_table *table, const struct guard *guard, const struct kernel_hit *hit)
 {
 	for (; guard; guard = guard->outer) {
-		size_t first = read_string(table, guard->witnesses[0], hit).size;
+		size_t first = read_string(table, guard->slots[0], hit).size;
 		bool reaches_last = (int64_t)first > guard->last - guard->first;
-		if (!first || (!reaches_last && !read_string(table, guard->witnesses[1], hit).size))
+		if (!first || (!reaches_last && !read_string(table, guard->slots[1], hit).size))
 			return false;
 	}
 	return true;

@@ -19,13 +19,13 @@ struct guard {
 	int64_t last;
 	const char *texts[2];
 	uint32_t pointer;
-	uint32_t witnesses[2]; /* the slots of its texts, once the fetches are finished */
+	uint32_t slots[2]; /* the slots of its texts, once the fetches are finished */
 };
 
 /* In the order of the line. */
 enum slot_kind {
 	SLOT_NUMBERS,
-	SLOT_WITNESS,
+	SLOT_GUARD,
 	SLOT_TEXT,
 };
 

@@ -1,4 +1,4 @@
-#include "kernel/probes/view.h"
+#include "kernel/probes/lookup.h"
 
 static struct error *spell_value(const struct dialect *dialect, const struct term *term, struct arena *arena,
 				 struct spelling *spelling)
@@ -53,11 +53,12 @@ static struct error *add_plan(struct definer *definer, const struct plan *plan)
 
 struct error *define_kprobes(struct definer *definer)
 {
-	scoped(kernel_view_deinit) struct kernel_view view;
-	TRY(kernel_view_init(&view, definer->scope.options, definer->access, &definer->definitions->arena));
-	definer->dialect = kernel_dialect(&view.image, KERNEL_PROBE);
+	scoped(kernel_lookup_deinit) struct kernel_lookup lookup;
+	TRY(kernel_lookup_init(&lookup, definer->scope.options, definer->access,
+			       &definer->definitions->arena));
+	definer->dialect = kernel_dialect(&lookup.image, KERNEL_PROBE);
 	scoped(place_matches_deinit) struct place_matches found = { 0 };
-	TRY(kernel_image_find(&view.image, definer->probe, &definer->scope, &found));
+	TRY(kernel_image_find(&lookup.image, definer->probe, &definer->scope, &found));
 	TRY(resolve_places(definer->probe, definer->use, &definer->scope, &found,
 			   &definer->definitions->plans));
 	return definer_add_plans(definer, add_plan);

@@ -36,7 +36,7 @@ void definer_remark(struct definer *definer, const char *format, ...)
 	vec_push(&definitions->plans.remarks, arena_strdup(&definitions->arena, remark));
 }
 
-static bool has_step(struct program program, enum op_code code)
+static bool has_op(struct program program, enum op_code code)
 {
 	for (size_t i = 0; i < program.count; i += op_length(&program.ops[i])) {
 		if (program.ops[i].code == code)
@@ -54,10 +54,9 @@ struct program site_values(const struct plan_site *site)
 bool site_is_paired(const struct plan_site *site)
 {
 	const struct plan_call *call = plan_site_call(site);
-	return call &&
-	       (call->at_entry.count || site->actions.filter.count || site_values(site).count ||
-		call->kept_count || has_step(call->at_end[CALL_RETURNED].items->values, OP_DURATION) ||
-		has_step(call->at_end[CALL_RETURNED].filter, OP_DURATION));
+	return call && (call->at_entry.count || site->actions.filter.count || site_values(site).count ||
+			call->kept_count || has_op(call->at_end[CALL_RETURNED].items->values, OP_DURATION) ||
+			has_op(call->at_end[CALL_RETURNED].filter, OP_DURATION));
 }
 
 /* Fills in the programs of the recipe's role, and gives its event. */
@@ -115,25 +114,26 @@ static struct error *lower_recipe(struct fetches *fetches, struct kernel_recipe 
  * The kernel drops an event that is larger than a page, and does not count it. A second line, with the same
  * filter and no strings, must run just after the first: a hit of it alone is then a loss.
  */
-static struct error *add_with_tally(struct kernel_definitions *definitions, const struct dialect *dialect,
-				    struct kernel_definition definition, struct program filter)
+static struct error *add_with_loss_counter(struct kernel_definitions *definitions,
+					   const struct dialect *dialect, struct kernel_definition definition,
+					   struct program filter)
 {
 	struct arena *arena = &definitions->arena;
 	struct kernel_recipe *recipe = arena_new(arena, struct kernel_recipe);
 	*recipe =
 		(struct kernel_recipe){ definition.recipe->role, .uncounted = definition.recipe->uncounted };
-	struct kernel_definition tally = definition;
-	tally.event = NULL;
-	tally.recipe = recipe;
-	tally.is_tally = true;
+	struct kernel_definition counter = definition;
+	counter.event = NULL;
+	counter.recipe = recipe;
+	counter.is_loss_counter = true;
 	scoped(fetches_deinit) struct fetches fetches = { dialect, .arena = arena };
 	const struct pushdown *pushdown = pushdown_create(&fetches, filter, false);
-	TRY(fetches_finish(&fetches, &recipe->table, &tally.line.fetches));
-	tally.filter = pushdown ? pushdown_text(pushdown, &recipe->table, arena) : NULL;
+	TRY(fetches_finish(&fetches, &recipe->table, &counter.line.fetches));
+	counter.filter = pushdown ? pushdown_text(pushdown, &recipe->table, arena) : NULL;
 	/* Of the kprobes at one address the newest runs first; other probes run from the oldest on. */
 	bool is_newest_first = dialect->kind == KERNEL_PROBE;
-	vec_push(&definitions->lines, is_newest_first ? tally : definition);
-	vec_push(&definitions->lines, is_newest_first ? definition : tally);
+	vec_push(&definitions->lines, is_newest_first ? counter : definition);
+	vec_push(&definitions->lines, is_newest_first ? definition : counter);
 	return NULL;
 }
 
@@ -161,11 +161,11 @@ struct error *definer_add_line(struct definer *definer, const struct line_order 
 	const char *omission = NULL;
 	TRY(error_prefix(lower_recipe(&fetches, recipe, &omission), "at %s", definition.label));
 	/* A uprobe cuts a long string, and a tracepoint may take only one probe. */
-	bool needs_tally = fetches.has_open_text && dialect.kind != KERNEL_UPROBE &&
-			   dialect.kind != KERNEL_TRACEPOINT_PROBE;
+	bool needs_counter = fetches.has_open_text && dialect.kind != KERNEL_UPROBE &&
+			     dialect.kind != KERNEL_TRACEPOINT_PROBE;
 	/* Every entry and exit must be seen, or one might be paired with another call's. */
 	const struct pushdown *pushdown =
-		recipe->is_paired ? NULL : pushdown_create(&fetches, filter, !needs_tally);
+		recipe->is_paired ? NULL : pushdown_create(&fetches, filter, !needs_counter);
 	TRY(error_prefix(fetches_finish(&fetches, &recipe->table, &definition.line.fetches), "at %s",
 			 definition.label));
 	if (omission && recipe->role != ROLE_LEAVE)
@@ -176,10 +176,10 @@ struct error *definer_add_line(struct definer *definer, const struct line_order 
 	definition.readable_fetches = readable_fetches(&dialect, order, arena);
 	if (recipe->is_paired)
 		kernel_calls_create(definitions);
-	if (needs_tally) {
+	if (needs_counter) {
 		recipe->uncounted = arena_new(arena, uint64_t);
-		return add_with_tally(definitions, &dialect, definition,
-				      pushdown ? filter : (struct program){ 0 });
+		return add_with_loss_counter(definitions, &dialect, definition,
+					     pushdown ? filter : (struct program){ 0 });
 	}
 	vec_push(&definitions->lines, definition);
 	return NULL;

@@ -60,18 +60,18 @@ static bool is_own_memory(const struct term *address)
 }
 
 /* Pushes another copy of each text, with its new address; takes the step; and drops the first copies. */
-static struct error *lower_text(struct lowering *lowering, const struct op *op, const struct step_terms *step)
+static struct error *lower_text(struct lowering *lowering, const struct op *op, const struct op_terms *state)
 {
 	op_list *ops = &lowering->ops;
 	uint32_t words = op->code == OP_TEXT_COMPARE ? 4 : 2;
-	if (step->depth + words > OP_STACK_DEPTH)
+	if (state->depth + words > OP_STACK_DEPTH)
 		return error_new(ERROR_UNSUPPORTED, "it is nested too deeply");
 	for (uint32_t i = 0; i < words; i += 2) {
 		uint32_t slot;
-		if (is_own_memory(step->operands[i]))
+		if (is_own_memory(state->operands[i]))
 			return error_new(ERROR_UNSUPPORTED, "a context can only be compared with a literal");
-		TRY(fetches_add_text(lowering->fetches, step->operands[i], &slot));
-		const struct term *length = step->operands[i + 1];
+		TRY(fetches_add_text(lowering->fetches, state->operands[i], &slot));
+		const struct term *length = state->operands[i + 1];
 		lowering->fetches->has_open_text |=
 			length->kind != TERM_CONSTANT || length->number >= MACHINE_MIN_PAGE;
 		ops_add(ops, OP_REGISTER, .flags = SLOT_ADDRESS, .index = slot);
@@ -88,7 +88,7 @@ static struct error *lower_text(struct lowering *lowering, const struct op *op, 
 	return NULL;
 }
 
-static struct error *lower_step(struct lowering *lowering, const struct op *op, const struct step_terms *step)
+static struct error *lower_op(struct lowering *lowering, const struct op *op, const struct op_terms *state)
 {
 	bool reads = op->code == OP_LOAD || op->code == OP_PUT_MEMORY || op->code == OP_PUT_TEXT ||
 		     op->code == OP_MATCH;
@@ -96,17 +96,17 @@ static struct error *lower_step(struct lowering *lowering, const struct op *op, 
 		return error_new(ERROR_UNSUPPORTED,
 				 "it is in a floating-point register, which tracefs cannot read");
 	if (op->code == OP_TEXT_COMPARE)
-		return lower_text(lowering, op, step);
+		return lower_text(lowering, op, state);
 	if (op->code == OP_REGISTER || op->code == OP_ADDRESS)
-		return lower_leaf(lowering, step->result);
-	if (!reads || is_own_memory(step->operands[0])) {
+		return lower_leaf(lowering, state->result);
+	if (!reads || is_own_memory(state->operands[0])) {
 		ops_append(&lowering->ops, (struct program){ op, op_length(op) });
 		return NULL;
 	}
 	if (op->code == OP_LOAD)
-		return lower_leaf(lowering, step->result);
-	return op->code == OP_PUT_MEMORY ? lower_copy(lowering, op, step->operands[0])
-					 : lower_text(lowering, op, step);
+		return lower_leaf(lowering, state->result);
+	return op->code == OP_PUT_MEMORY ? lower_copy(lowering, op, state->operands[0])
+					 : lower_text(lowering, op, state);
 }
 
 /* `starts` has the new position of each old step, and of the end. */
@@ -115,7 +115,7 @@ static void mend_skips(struct program program, const struct terms *terms, const 
 	for (size_t i = 0; i < program.count; i += op_length(&program.ops[i])) {
 		const struct op *op = &program.ops[i];
 		bool skips = op->code == OP_TRY || (op->code >= OP_SKIP && op->code <= OP_SKIP_IF_NONZERO);
-		if (skips && terms->steps[i].is_reached)
+		if (skips && terms->ops[i].is_reached)
 			ops->items[starts[i]].value =
 				(int64_t)(starts[i + 1 + (size_t)op->value] - starts[i] - 1);
 	}
@@ -131,9 +131,9 @@ struct error *lower_program(struct fetches *fetches, struct program program, str
 	struct error *error = NULL;
 	for (size_t i = 0; i < program.count && !error; i += op_length(&program.ops[i])) {
 		starts[i] = lowering.ops.count;
-		if (terms.steps[i].is_reached)
-			error = lower_step(&lowering, &program.ops[i], &terms.steps[i]);
-		if (error && terms.steps[i].is_in_try) {
+		if (terms.ops[i].is_reached)
+			error = lower_op(&lowering, &program.ops[i], &terms.ops[i]);
+		if (error && terms.ops[i].is_in_try) {
 			*omission = arena_strdup(fetches->arena, error->message);
 			error_destroy(take(error));
 			ops_add(&lowering.ops, OP_FAIL, .index = VALUE_UNSUPPORTED);

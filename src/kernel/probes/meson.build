@@ -11,6 +11,6 @@ sources += files(
   'terms.c',
   'translate.c',
   'uprobe.c',
-  'view.c',
+  'lookup.c',
   machine / 'machine.c',
 )

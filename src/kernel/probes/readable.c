@@ -27,7 +27,7 @@ static const struct op *peek(struct reader *reader)
 	for (; reader->next < reader->end; reader->next += op_length(&reader->program.ops[reader->next])) {
 		const struct op *op = &reader->program.ops[reader->next];
 		if (op->code >= OP_PUT && op->code != OP_PUT_CARRIED &&
-		    reader->terms.steps[reader->next].is_reached)
+		    reader->terms.ops[reader->next].is_reached)
 			return op;
 	}
 	return NULL;
@@ -91,7 +91,7 @@ static void read_bytes(struct reader *reader, const char *name, size_t size, con
 	const struct op *op = peek(reader);
 	if (!op || (op->code != OP_PUT && op->code != OP_PUT_MEMORY))
 		return;
-	const struct term *operand = reader->terms.steps[reader->next].operands[0];
+	const struct term *operand = reader->terms.ops[reader->next].operands[0];
 	if (op->code == OP_PUT)
 		add_word(reader, name, operand, type);
 	else
@@ -111,7 +111,7 @@ static void read_array(struct reader *reader, const char *name, const struct typ
 	size_t size = type_fixed_size(type);
 	if (op && type->element->kind <= TYPE_FLOAT && type->count <= FETCH_ARRAY_LIMIT && size &&
 	    size <= op_output_size(op) - reader->used &&
-	    (op->code == OP_PUT_MEMORY || reader->terms.steps[reader->next].operands[0]->kind == TERM_LOAD)) {
+	    (op->code == OP_PUT_MEMORY || reader->terms.ops[reader->next].operands[0]->kind == TERM_LOAD)) {
 		read_bytes(reader, name, size,
 			   arena_format(&reader->scratch, "%s[%zu]", number_type(reader, type->element),
 					type->count));
@@ -134,7 +134,7 @@ static void read_value(struct reader *reader, const char *name, const struct typ
 		reader->end = outer_end;
 		reader->used = 0;
 	} else if (type->kind == TYPE_STRING && op->code == OP_PUT_TEXT) {
-		add_memory(reader, name, reader->terms.steps[reader->next++].operands[0], 0, "string");
+		add_memory(reader, name, reader->terms.ops[reader->next++].operands[0], 0, "string");
 	} else if (type->kind == TYPE_STRUCT) {
 		for (size_t i = 0; i < type->count; i++)
 			read_value(reader,

@@ -167,7 +167,7 @@ static struct term *result_of(struct walk *walk, const struct op *op, struct ter
 	}
 }
 
-static void take_step(struct walk *walk, const struct op *op, size_t next, struct step_terms *step)
+static void run_op(struct walk *walk, const struct op *op, size_t next, struct op_terms *state)
 {
 	struct stack *stack = &walk->stack;
 	size_t popped;
@@ -176,22 +176,22 @@ static void take_step(struct walk *walk, const struct op *op, size_t next, struc
 	stack->depth -= popped;
 	struct term **top = &stack->items[stack->depth];
 	for (size_t i = 0; i < popped; i++)
-		step->operands[i] = top[i];
+		state->operands[i] = top[i];
 	stack->depth += pushed;
 	if (op->code == OP_PICK) {
 		*top = *(top - 1 - op->index);
 	} else if (op->code == OP_SWAP || op->code == OP_ROTATE) {
 		for (size_t i = 0; i < popped; i++)
-			top[(i + 1) % popped] = step->operands[i];
+			top[(i + 1) % popped] = state->operands[i];
 	} else {
-		step->result = result_of(walk, op, step->operands);
+		state->result = result_of(walk, op, state->operands);
 		if (pushed)
-			*top = step->result;
+			*top = state->result;
 	}
 	if (op->code == OP_TRY)
 		walk->try_end = MAX(walk->try_end, next + (size_t)op->value);
 	if (op->code == OP_TRY || (op->code >= OP_SKIP && op->code <= OP_SKIP_IF_NONZERO))
-		skip_to(walk, next + (size_t)op->value, op->code, step->operands[0]);
+		skip_to(walk, next + (size_t)op->value, op->code, state->operands[0]);
 	stack->is_reached = op->code != OP_FAIL && op->code != OP_SKIP;
 }
 
@@ -199,16 +199,16 @@ struct terms terms_of(struct program program, struct arena *arena)
 {
 	struct walk walk = { arena, .stack.is_reached = true,
 			     .arrivals = arena_alloc(arena, program.count + 1, sizeof(struct stack *)) };
-	struct terms terms = { .steps = arena_alloc(arena, program.count, sizeof(*terms.steps)) };
+	struct terms terms = { .ops = arena_alloc(arena, program.count, sizeof(*terms.ops)) };
 	for (size_t i = 0;; i += op_length(&program.ops[i])) {
 		if (walk.arrivals[i])
 			merge(&walk, &walk.stack, walk.arrivals[i]);
 		if (i == program.count)
 			break;
-		terms.steps[i] = (struct step_terms){ walk.stack.is_reached, i < walk.try_end,
-						      .depth = walk.stack.depth };
+		terms.ops[i] = (struct op_terms){ walk.stack.is_reached, i < walk.try_end,
+						  .depth = walk.stack.depth };
 		if (walk.stack.is_reached)
-			take_step(&walk, &program.ops[i], i + op_length(&program.ops[i]), &terms.steps[i]);
+			run_op(&walk, &program.ops[i], i + op_length(&program.ops[i]), &terms.ops[i]);
 	}
 	if (walk.stack.is_reached && walk.stack.depth) {
 		terms.result = walk.stack.items[walk.stack.depth - 1];

@@ -34,7 +34,7 @@ struct term {
 };
 
 /* What one step of the program works on. */
-struct step_terms {
+struct op_terms {
 	bool is_reached;
 	bool is_in_try;
 	size_t depth; /* of the stack before it */
@@ -43,8 +43,8 @@ struct step_terms {
 };
 
 struct terms {
-	struct step_terms *steps; /* one for each of the program's */
-	struct term *result;	  /* the top of the stack at the end, or NULL */
+	struct op_terms *ops; /* one for each of the program's */
+	struct term *result;  /* the top of the stack at the end, or NULL */
 };
 
 /* The program must have passed program_check(). */

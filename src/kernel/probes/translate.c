@@ -11,7 +11,7 @@
 struct call {
 	const struct plan_site *site;
 	uint32_t tid;
-	uint64_t era;
+	uint64_t generation;
 	uint64_t frame;
 	uint64_t caller;
 	uint64_t start;
@@ -25,8 +25,8 @@ struct call {
 
 struct kernel_calls {
 	struct call *ways[CALL_SETS][CALL_WAYS];
-	uint64_t era;	    /* calls of an earlier one are forgotten */
-	bool has_forgotten; /* so that an exit without an entry is a loss */
+	uint64_t generation; /* calls of an earlier one are forgotten */
+	bool has_forgotten;  /* so that an exit without an entry is a loss */
 };
 
 struct translation {
@@ -55,7 +55,7 @@ void kernel_calls_destroy(struct kernel_calls *calls)
 void kernel_restart_calls(struct kernel_definitions *definitions)
 {
 	if (definitions->calls) {
-		definitions->calls->era++;
+		definitions->calls->generation++;
 		definitions->calls->has_forgotten = false;
 	}
 }
@@ -95,7 +95,7 @@ static bool is_same_call(const struct call *call, const struct call *key)
 static struct call **find_way(struct translation *translation, struct call *key)
 {
 	const struct kernel_recipe *recipe = translation->recipe;
-	*key = (struct call){ recipe->site, translation->lowered.hit->tid, translation->calls->era,
+	*key = (struct call){ recipe->site, translation->lowered.hit->tid, translation->calls->generation,
 			      .function = recipe->function, .start = translation->lowered.hit->time_ns };
 	if (compute(translation, recipe->frame, &key->frame) ||
 	    compute(translation, recipe->caller, &key->caller))
@@ -104,7 +104,7 @@ static struct call **find_way(struct translation *translation, struct call *key)
 	struct call **ways = translation->calls->ways[hash % CALL_SETS];
 	struct call **spare = ways;
 	for (struct call **way = ways; way < ways + CALL_WAYS; way++) {
-		if (*way && (*way)->era != key->era)
+		if (*way && (*way)->generation != key->generation)
 			free(take(*way));
 		if (is_same_call(*way, key))
 			return way;
@@ -193,8 +193,8 @@ static enum kernel_verdict pass_call(struct translation *translation)
 	return verdict;
 }
 
-static enum kernel_verdict tally(struct kernel_definitions *definitions,
-				 const struct kernel_definition *definition)
+static enum kernel_verdict count_loss(struct kernel_definitions *definitions,
+				      const struct kernel_definition *definition)
 {
 	const struct kernel_recipe *recipe = definition->recipe;
 	if (*recipe->uncounted) {
@@ -216,8 +216,8 @@ enum kernel_verdict kernel_translate(struct kernel_definitions *definitions, siz
 	const struct kernel_recipe *recipe = definition->recipe;
 	if (hit->value_count != recipe->table.count)
 		return KERNEL_LOST;
-	if (definition->is_tally)
-		return tally(definitions, definition);
+	if (definition->is_loss_counter)
+		return count_loss(definitions, definition);
 	if (recipe->uncounted)
 		++*recipe->uncounted;
 	struct translation translation = { definitions->calls, definition, recipe, .output.bytes = fields };

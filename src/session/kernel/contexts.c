@@ -32,10 +32,10 @@ struct field kernel_context_field(const struct kernel_context *context, struct a
 	return (struct field){ context->name, is_always_known(context) ? type : type_optional(arena, type) };
 }
 
-static enum value_status value_of(const struct kernel_moment *moment, enum context_kind kind, bool is_inner,
-				  uint64_t *value)
+static enum value_status value_of(const struct kernel_filter_input *current, enum context_kind kind,
+				  bool is_inner, uint64_t *value)
 {
-	const struct kernel_thread *thread = moment->thread;
+	const struct kernel_thread *thread = current->thread;
 	switch (kind) {
 	case CONTEXT_PID:
 		*value = is_inner ? thread->vpid : thread->pid;
@@ -44,10 +44,10 @@ static enum value_status value_of(const struct kernel_moment *moment, enum conte
 		*value = is_inner ? thread->vtid : thread->tid;
 		break;
 	case CONTEXT_CPU:
-		*value = moment->cpu;
+		*value = current->cpu;
 		break;
 	case CONTEXT_NAME:
-		*value = moment->time >= thread->named_since ? (uintptr_t)thread->name : UNKNOWN_ID;
+		*value = current->time >= thread->named_since ? (uintptr_t)thread->name : UNKNOWN_ID;
 		break;
 	default:
 		*value = UNKNOWN_ID;
@@ -55,30 +55,30 @@ static enum value_status value_of(const struct kernel_moment *moment, enum conte
 	return *value == UNKNOWN_ID ? VALUE_UNSUPPORTED : VALUE_OK;
 }
 
-uint8_t *kernel_context_write(const struct kernel_context *context, const struct kernel_moment *moment,
+uint8_t *kernel_context_write(const struct kernel_context *context, const struct kernel_filter_input *current,
 			      uint8_t *to)
 {
 	uint64_t value;
-	enum value_status status = value_of(moment, context->kind, context->is_inner, &value);
+	enum value_status status = value_of(current, context->kind, context->is_inner, &value);
 	if (!is_always_known(context))
 		*to++ = status;
 	if (status != VALUE_OK)
 		return to;
 	if (context->kind == CONTEXT_NAME)
-		return (uint8_t *)stpcpy((char *)to, moment->thread->name) + 1;
+		return (uint8_t *)stpcpy((char *)to, current->thread->name) + 1;
 	return mempcpy(to, &value, sizeof(uint32_t));
 }
 
 /* In a tracepoint's filter, a register is the address of the field with that number. */
 static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *value)
 {
-	const struct kernel_moment *moment = (struct kernel_moment *)input;
+	const struct kernel_filter_input *current = (struct kernel_filter_input *)input;
 	if (op->code == OP_CONTEXT)
-		return value_of(moment, op->index, moment->has_inner_ids, value);
-	if (op->code != OP_REGISTER || !moment->fields)
+		return value_of(current, op->index, current->has_inner_ids, value);
+	if (op->code != OP_REGISTER || !current->fields)
 		return VALUE_UNSUPPORTED;
-	const uint8_t *start = moment->starts[op->index];
-	bool has_status = moment->fields[op->index].type->kind == TYPE_OPTIONAL;
+	const uint8_t *start = current->starts[op->index];
+	bool has_status = current->fields[op->index].type->kind == TYPE_OPTIONAL;
 	*value = (uintptr_t)(start + has_status);
 	return has_status && *start > VALUE_TRUNCATED ? *start : VALUE_OK;
 }
@@ -90,9 +90,9 @@ static enum value_status read_own(struct eval_input *input, uint64_t address, vo
 	return VALUE_OK;
 }
 
-void kernel_moment_init(struct kernel_moment *moment)
+void kernel_filter_input_init(struct kernel_filter_input *current)
 {
-	*moment = (struct kernel_moment){ .input = { .read = read_own, .ask = ask } };
+	*current = (struct kernel_filter_input){ .input = { .read = read_own, .ask = ask } };
 }
 
 static struct error *find_ids(const struct expression *expression, bool *has_inner, bool *has_outer)

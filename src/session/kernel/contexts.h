@@ -13,7 +13,7 @@ struct kernel_context {
 };
 
 /* One event, as filters see it. */
-struct kernel_moment {
+struct kernel_filter_input {
 	struct eval_input input;
 	const struct kernel_thread *thread;
 	uint32_t cpu;
@@ -24,12 +24,12 @@ struct kernel_moment {
 	const uint8_t **starts;
 };
 
-void kernel_moment_init(struct kernel_moment *moment);
+void kernel_filter_input_init(struct kernel_filter_input *current);
 /* Any other is refused by name. */
 struct error *kernel_context_find(const char *name, const struct kernel_context **context);
 struct field kernel_context_field(const struct kernel_context *context, struct arena *arena);
 /* Returns the end of what it wrote. */
-uint8_t *kernel_context_write(const struct kernel_context *context, const struct kernel_moment *moment,
+uint8_t *kernel_context_write(const struct kernel_context *context, const struct kernel_filter_input *current,
 			      uint8_t *to);
 /* Checks the contexts that a filter, or NULL, names. */
 struct error *kernel_contexts_check(const struct expression *filter, bool *has_inner_ids);

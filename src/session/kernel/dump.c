@@ -49,9 +49,10 @@ static void emit_thread(struct recorder *recorder, pid_t pid, pid_t tid)
 void kernel_dump(struct recorder *recorder)
 {
 	const struct kernel_recorder *kernel = recorder->kernel;
-	struct kernel_dump_record bound = { .tid = kernel->has_choice ? (uint32_t)kernel->chosen.items[0]
-								      : kernel->own_pid };
+	struct kernel_dump_record bound = { .tid = kernel->has_pid_filter
+							   ? (uint32_t)kernel->traced_pids.items[0]
+							   : kernel->own_pid };
 	emit(recorder, KERNEL_DUMP_START, &bound);
-	kernel_each_chosen(recorder, emit_thread);
+	kernel_each_traced_thread(recorder, emit_thread);
 	emit(recorder, KERNEL_DUMP_END, &bound);
 }

@@ -32,7 +32,7 @@ static void learn(struct kernel_recorder *kernel, const struct kernel_source *so
 					    name_in(source, record, "comm", name));
 	case ROLE_RENAME:
 		return kernel_thread_rename(
-			kernel_threads_find(&kernel->threads, tid, kernel->moment.time, true),
+			kernel_threads_find(&kernel->threads, tid, kernel->current.time, true),
 			name_in(source, record, "newcomm", name));
 	case ROLE_EXEC:
 		if (thread->tid == kernel->awaited_exec)
@@ -46,7 +46,7 @@ static void learn(struct kernel_recorder *kernel, const struct kernel_source *so
 
 static struct kernel_thread *named_thread(struct kernel_recorder *kernel, uint32_t tid)
 {
-	return kernel_threads_find(&kernel->threads, tid, kernel->moment.time, kernel->follows_all);
+	return kernel_threads_find(&kernel->threads, tid, kernel->current.time, kernel->follows_all);
 }
 
 static bool find_process(void *context, uint32_t tid, uint32_t *pid)
@@ -62,35 +62,38 @@ static bool selects(const struct recorder *recorder, const struct kernel_setting
 	return recorder->options.follows_children || map_get(&settings->processes, pid);
 }
 
-static bool takes_thread(struct recorder *recorder, const struct kernel_tap *tap, struct kernel_record record)
+static bool takes_thread(struct recorder *recorder, const struct kernel_subscription *subscription,
+			 struct kernel_record record)
 {
-	const struct kernel_settings *settings = &tap->rule->kernel->settings;
-	const struct kernel_field *subject = tap->source->subject;
-	if (selects(recorder, settings, recorder->kernel->moment.thread->pid))
+	const struct kernel_settings *settings = &subscription->rule->kernel->settings;
+	const struct kernel_field *subject = subscription->source->subject;
+	if (selects(recorder, settings, recorder->kernel->current.thread->pid))
 		return true;
 	/*
 	 * Sonde's own doings are left out, as recording them would make more; but not what interrupts it, nor
 	 * the switches, without which nobody could tell what a CPU runs.
 	 */
 	if (!settings->is_limited)
-		return subject || kernel_record_interrupts(&tap->source->format, record);
+		return subject || kernel_record_interrupts(&subscription->source->format, record);
 	return subject &&
 	       selects(recorder, settings,
 		       named_thread(recorder->kernel, (uint32_t)kernel_field_number(subject, record))->pid);
 }
 
-static enum kernel_verdict convert(struct kernel_recorder *kernel, const struct kernel_tap *tap,
+static enum kernel_verdict convert(struct kernel_recorder *kernel,
+				   const struct kernel_subscription *subscription,
 				   struct kernel_record record, uint8_t *fields, size_t *size)
 {
-	const struct conversion *conversion = &tap->source->conversion;
+	const struct conversion *conversion = &subscription->source->conversion;
 	vec_reserve(&kernel->starts, conversion->count);
 	struct conversion_output output = { fields, 0, kernel->starts.items, find_process, kernel };
 	if (!conversion_run(conversion, record, &output))
 		return KERNEL_LOST;
 	*size = output.size;
-	kernel->moment.fields = conversion->fields;
-	kernel->moment.starts = output.starts;
-	return !tap->filter.count || eval_filter(tap->filter.ops, tap->filter.count, &kernel->moment.input)
+	kernel->current.fields = conversion->fields;
+	kernel->current.starts = output.starts;
+	return !subscription->filter.count || eval_filter(subscription->filter.ops,
+							  subscription->filter.count, &kernel->current.input)
 		       ? KERNEL_WRITTEN
 		       : KERNEL_SKIPPED;
 }
@@ -106,36 +109,39 @@ static enum kernel_verdict translate(struct recorder *recorder, const struct ker
 		if (*field->name != '_')
 			vec_push(&kernel->values, kernel_field_value(field, record));
 	}
-	uint64_t elapsed = kernel->moment.time - MIN(kernel->moment.time, recorder->output.start);
+	uint64_t elapsed = kernel->current.time - MIN(kernel->current.time, recorder->output.start);
 	struct kernel_hit hit = {
-		kernel->values.items, kernel->values.count, kernel->moment.thread->tid,
+		kernel->values.items, kernel->values.count, kernel->current.thread->tid,
 		(uint64_t)((unsigned __int128)elapsed * trace_clock_scale(recorder->clock) >> 32)
 	};
-	kernel->moment.fields = NULL;
-	return kernel_translate(source->definitions, source->line, &hit, &kernel->moment.input, fields, size);
+	kernel->current.fields = NULL;
+	return kernel_translate(source->definitions, source->line, &hit, &kernel->current.input, fields,
+				size);
 }
 
 static enum kernel_verdict offer(struct recorder *recorder, struct kernel_stream *stream,
-				 const struct kernel_tap *tap, struct kernel_record record)
+				 const struct kernel_subscription *subscription, struct kernel_record record)
 {
 	struct kernel_recorder *kernel = recorder->kernel;
-	const struct kernel_rule *rule = tap->rule->kernel;
+	const struct kernel_rule *rule = subscription->rule->kernel;
 	if (!rule->is_on)
 		return KERNEL_SKIPPED;
 	/* A thread whose start was lost may be one of those selected. */
-	if (tap->source->event.kind != KERNEL_DUMP && !takes_thread(recorder, tap, record))
-		return kernel->moment.thread->pid == UNKNOWN_ID && !tap->source->subject ? KERNEL_LOST
-											 : KERNEL_SKIPPED;
+	if (subscription->source->event.kind != KERNEL_DUMP && !takes_thread(recorder, subscription, record))
+		return kernel->current.thread->pid == UNKNOWN_ID && !subscription->source->subject
+			       ? KERNEL_LOST
+			       : KERNEL_SKIPPED;
 	uint8_t *fields = kernel->event;
 	size_t size = 0;
 	for (size_t i = 0; i < rule->settings.context_count; i++)
-		fields = kernel_context_write(rule->settings.contexts[i], &kernel->moment, fields);
-	kernel->moment.has_inner_ids = rule->taps.has_inner_ids;
-	enum kernel_verdict verdict = tap->source->definitions
-					      ? translate(recorder, tap->source, record, fields, &size)
-					      : convert(kernel, tap, record, fields, &size);
-	if (verdict == KERNEL_WRITTEN && tap->event)
-		kernel_stream_add(recorder, stream, tap->id, kernel->event,
+		fields = kernel_context_write(rule->settings.contexts[i], &kernel->current, fields);
+	kernel->current.has_inner_ids = rule->subscriptions.has_inner_ids;
+	enum kernel_verdict verdict =
+		subscription->source->definitions
+			? translate(recorder, subscription->source, record, fields, &size)
+			: convert(kernel, subscription, record, fields, &size);
+	if (verdict == KERNEL_WRITTEN && subscription->event)
+		kernel_stream_add(recorder, stream, subscription->id, kernel->event,
 				  (size_t)(fields - kernel->event) + size);
 	return verdict;
 }
@@ -156,15 +162,15 @@ void kernel_hit(struct recorder *recorder, struct kernel_stream *stream, const s
 		thread = &named;
 		kernel_thread_rename(thread, name);
 	}
-	kernel->moment.thread = thread;
-	kernel->moment.cpu = stream->cpu;
-	kernel->moment.time = time;
+	kernel->current.thread = thread;
+	kernel->current.cpu = stream->cpu;
+	kernel->current.time = time;
 	if (source->role)
 		learn(kernel, source, record, thread);
 	if (kernel->awaited_exec && source->event.kind != KERNEL_DUMP)
 		return;
 	enum kernel_verdict verdict = KERNEL_SKIPPED;
-	for (size_t i = 0; i < source->taps.count && verdict == KERNEL_SKIPPED; i++)
-		verdict = offer(recorder, stream, source->taps.items[i], record);
+	for (size_t i = 0; i < source->subscriptions.count && verdict == KERNEL_SKIPPED; i++)
+		verdict = offer(recorder, stream, source->subscriptions.items[i], record);
 	stream->lost += verdict == KERNEL_LOST;
 }

@@ -74,7 +74,7 @@ static struct error *set_up(struct recorder *recorder)
 	recorder->kernel = kernel;
 	kernel->own_pid = (uint32_t)getpid();
 	kernel->event = xalloc(2, EVENT_SIZE_LIMIT);
-	kernel_moment_init(&kernel->moment);
+	kernel_filter_input_init(&kernel->current);
 	kernel->must_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (kernel->must_wake < 0)
 		return error_system("cannot create an event descriptor");
@@ -96,7 +96,7 @@ static void tear_down(struct recorder *recorder)
 	kernel_sources_deinit(&kernel->sources);
 	kernel_threads_deinit(&kernel->threads);
 	vec_deinit(&kernel->streams);
-	vec_deinit(&kernel->chosen);
+	vec_deinit(&kernel->traced_pids);
 	vec_deinit(&kernel->by_id);
 	vec_deinit(&kernel->starts);
 	vec_deinit(&kernel->values);
@@ -204,7 +204,7 @@ static void add_rule(struct engine_rule *rule)
 
 static void remove_rule(struct engine_rule *rule)
 {
-	kernel_taps_deinit(&rule->kernel->taps);
+	kernel_subscriptions_deinit(&rule->kernel->subscriptions);
 	map_deinit(&rule->kernel->settings.processes);
 	free(rule->kernel);
 }

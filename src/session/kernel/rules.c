@@ -4,17 +4,18 @@
 static struct error *prepare(struct engine_rule *rule)
 {
 	struct recorder *recorder = rule->recorder;
-	struct kernel_taps *taps = &rule->kernel->taps;
-	struct error *error = kernel_taps_make(&recorder->kernel->sources, rule->rule.probe, rule->rule.use,
-					       &recorder->engine->resolve, taps);
+	struct kernel_subscriptions *subscriptions = &rule->kernel->subscriptions;
+	struct error *error =
+		kernel_subscriptions_make(&recorder->kernel->sources, rule->rule.probe, rule->rule.use,
+					  &recorder->engine->resolve, subscriptions);
 	if (error) {
-		kernel_taps_deinit(taps);
+		kernel_subscriptions_deinit(subscriptions);
 		return error;
 	}
-	vec_for_each(tap, &taps->taps)
-		tap->rule = rule;
+	vec_for_each(subscription, &subscriptions->list)
+		subscription->rule = rule;
 	rule->kernel->is_prepared = true;
-	rule_report_events(rule, false, false, taps->remark);
+	rule_report_events(rule, false, false, subscriptions->remark);
 	return NULL;
 }
 

@@ -15,7 +15,7 @@ void kernel_sources_deinit(struct kernel_sources *sources)
 		if ((*each)->is_probe)
 			kernel_probe_remove(sources->access, (*each)->path);
 		free((*each)->prefilter);
-		vec_deinit(&(*each)->taps);
+		vec_deinit(&(*each)->subscriptions);
 	}
 	vec_deinit(&sources->all);
 	map_deinit(&sources->by_event);
@@ -43,7 +43,7 @@ static struct error *probe_system_call(struct kernel_sources *sources, struct ke
 {
 	bool by_event = event_probes_keep_pointers(sources->access);
 	enum kernel_probe_kind kind = by_event ? KERNEL_EVENT_PROBE : KERNEL_PROBE;
-	if (sources->only_looks)
+	if (sources->is_dry_run)
 		return kernel_offers(sources->access, kind);
 	scoped_free char *place = xformat("%s%s", by_event ? "syscalls.sys_enter_" : system_call_prefix,
 					  source->event.own_name);
@@ -63,7 +63,7 @@ static void choose_conversion(struct kernel_sources *sources, struct kernel_sour
 					      "the paths in system calls are recorded as pointers: %s",
 					      error->message);
 	else if (fetches)
-		probed = sources->only_looks ? &own : &source->format;
+		probed = sources->is_dry_run ? &own : &source->format;
 	source->conversion = conversion_make(&source->event, &own, probed, &sources->arena);
 }
 
@@ -104,7 +104,7 @@ uint64_t kernel_sources_take_misses(struct kernel_sources *sources)
 	vec_for_each(each, &sources->all) {
 		struct kernel_source *source = *each;
 		if (!source->definitions || !source->is_enabled ||
-		    source->definitions->lines.items[source->line].is_tally)
+		    source->definitions->lines.items[source->line].is_loss_counter)
 			continue;
 		if (!profile && error_drop(kernel_read(sources->access, "kprobe_profile", &profile)))
 			break;
@@ -132,28 +132,30 @@ struct offered_event kernel_source_offer(const struct kernel_source *source, str
 	return (struct offered_event){ source->event.name, NULL, USUAL_LOG_LEVEL, fields, conversion->count };
 }
 
-static struct error *tap_event(struct arena *arena, const struct expression *filter,
-			       struct kernel_source *source, struct kernel_taps *taps)
+static struct error *subscribe_to_event(struct arena *arena, const struct expression *filter,
+					struct kernel_source *source,
+					struct kernel_subscriptions *subscriptions)
 {
 	struct event_description event = { .name = source->event.name,
 					   .fields = source->conversion.fields,
 					   .field_count = source->conversion.count };
-	struct kernel_tap tap = { .source = source, .event = arena_copy(arena, &event, 1, sizeof(event)) };
+	struct kernel_subscription subscription = { .source = source,
+						    .event = arena_copy(arena, &event, 1, sizeof(event)) };
 	if (filter) {
 		scoped_vec op_list ops = { 0 };
 		struct offered_event offered = kernel_source_offer(source, arena);
 		TRY(error_prefix(field_filter_add(filter, &offered, &ops), "cannot filter %s", event.name));
-		tap.filter = ops_finish(&ops, arena);
-		tap.prefilter = kernel_prefilter(filter, &source->conversion, arena);
+		subscription.filter = ops_finish(&ops, arena);
+		subscription.prefilter = kernel_prefilter(filter, &source->conversion, arena);
 	}
-	vec_push(&taps->taps, tap);
-	taps->remark = taps->remark ? taps->remark : source->remark;
+	vec_push(&subscriptions->list, subscription);
+	subscriptions->remark = subscriptions->remark ? subscriptions->remark : source->remark;
 	return NULL;
 }
 
 /* As in LTTng, an event that lacks a field of the filter is not recorded. It is an error if all do. */
-static struct error *tap_events(struct kernel_sources *sources, const struct probe *probe, bool system_calls,
-				struct kernel_taps *taps)
+static struct error *subscribe_to_events(struct kernel_sources *sources, const struct probe *probe,
+					 bool system_calls, struct kernel_subscriptions *subscriptions)
 {
 	scoped_vec kernel_event_list events = { 0 };
 	scoped_error struct error *first = NULL;
@@ -162,45 +164,49 @@ static struct error *tap_events(struct kernel_sources *sources, const struct pro
 	vec_for_each(event, &events) {
 		struct kernel_source *source;
 		TRY(kernel_sources_get(sources, event, &source));
-		scoped_error struct error *error = tap_event(&sources->arena, probe->filter, source, taps);
+		scoped_error struct error *error =
+			subscribe_to_event(&sources->arena, probe->filter, source, subscriptions);
 		unfit += !!error;
 		if (!first)
 			first = take(error);
 	}
-	if (first && !taps->taps.count)
+	if (first && !subscriptions->list.count)
 		return take(first);
-	if (first && !taps->remark)
-		taps->remark = arena_format(&sources->arena,
-					    "the filter does not suit %zu of the %zu events of "
-					    "'%s', which are left out: %s",
-					    unfit, events.count, probe->text, first->message);
+	if (first && !subscriptions->remark)
+		subscriptions->remark = arena_format(&sources->arena,
+						     "the filter does not suit %zu of the %zu events of "
+						     "'%s', which are left out: %s",
+						     unfit, events.count, probe->text, first->message);
 	return NULL;
 }
 
-static struct error *tap_line(struct kernel_sources *sources, struct kernel_taps *taps, size_t index)
+static struct error *subscribe_to_line(struct kernel_sources *sources,
+				       struct kernel_subscriptions *subscriptions, size_t index)
 {
-	const struct kernel_definition *line = &taps->definitions.lines.items[index];
-	if (sources->only_looks)
+	const struct kernel_definition *line = &subscriptions->definitions.lines.items[index];
+	if (sources->is_dry_run)
 		return kernel_offers(sources->access, line->line.kind);
 	struct kernel_source *source = arena_new(&sources->arena, struct kernel_source);
 	TRY(add_probe(sources, &line->line, source));
-	source->definitions = &taps->definitions;
+	source->definitions = &subscriptions->definitions;
 	source->line = index;
 	vec_push(&sources->all, source);
-	vec_push(&taps->taps,
-		 (struct kernel_tap){ .source = source, .prefilter = line->filter, .event = line->event });
+	vec_push(&subscriptions->list, (struct kernel_subscription){ .source = source,
+								     .prefilter = line->filter,
+								     .event = line->event });
 	return NULL;
 }
 
-static struct error *tap_lines(struct kernel_sources *sources, struct kernel_taps *taps)
+static struct error *subscribe_to_lines(struct kernel_sources *sources,
+					struct kernel_subscriptions *subscriptions)
 {
 	scoped(buffer_deinit) struct buffer remarks = { 0 };
 	scoped_error struct error *first = NULL;
-	vec_for_each(remark, &taps->definitions.remarks)
+	vec_for_each(remark, &subscriptions->definitions.remarks)
 		buffer_format(&remarks, "%s%s", remarks.size ? "; " : "", *remark);
-	for (size_t i = 0; i < taps->definitions.lines.count; i++) {
-		const struct kernel_definition *line = &taps->definitions.lines.items[i];
-		scoped_error struct error *error = tap_line(sources, taps, i);
+	for (size_t i = 0; i < subscriptions->definitions.lines.count; i++) {
+		const struct kernel_definition *line = &subscriptions->definitions.lines.items[i];
+		scoped_error struct error *error = subscribe_to_line(sources, subscriptions, i);
 		if (error && !line->is_optional)
 			return take(error);
 		if (error)
@@ -208,23 +214,24 @@ static struct error *tap_lines(struct kernel_sources *sources, struct kernel_tap
 				      error->message);
 		first = first ? first : take(error);
 	}
-	taps->remark = remarks.size ? arena_strdup(&sources->arena, buffer_text(&remarks)) : NULL;
-	return taps->taps.count ? NULL : take(first);
+	subscriptions->remark = remarks.size ? arena_strdup(&sources->arena, buffer_text(&remarks)) : NULL;
+	return subscriptions->list.count ? NULL : take(first);
 }
 
-struct error *kernel_taps_make(struct kernel_sources *sources, const struct probe *probe, enum probe_use use,
-			       const struct resolve_options *options, struct kernel_taps *taps)
+struct error *kernel_subscriptions_make(struct kernel_sources *sources, const struct probe *probe,
+					enum probe_use use, const struct resolve_options *options,
+					struct kernel_subscriptions *subscriptions)
 {
-	TRY(kernel_contexts_check(probe->filter, &taps->has_inner_ids));
+	TRY(kernel_contexts_check(probe->filter, &subscriptions->has_inner_ids));
 	if (use == PROBE_ON_KERNEL_EVENTS || use == PROBE_ON_SYSTEM_CALLS)
-		return tap_events(sources, probe, use == PROBE_ON_SYSTEM_CALLS, taps);
-	TRY(kernel_define(probe, use, options, sources->access, &taps->definitions));
-	return tap_lines(sources, taps);
+		return subscribe_to_events(sources, probe, use == PROBE_ON_SYSTEM_CALLS, subscriptions);
+	TRY(kernel_define(probe, use, options, sources->access, &subscriptions->definitions));
+	return subscribe_to_lines(sources, subscriptions);
 }
 
-void kernel_taps_deinit(struct kernel_taps *taps)
+void kernel_subscriptions_deinit(struct kernel_subscriptions *subscriptions)
 {
-	vec_deinit(&taps->taps);
-	kernel_definitions_deinit(&taps->definitions);
-	*taps = (struct kernel_taps){ 0 };
+	vec_deinit(&subscriptions->list);
+	kernel_definitions_deinit(&subscriptions->definitions);
+	*subscriptions = (struct kernel_subscriptions){ 0 };
 }

@@ -15,7 +15,7 @@ enum source_role {
 };
 
 /* One rule's interest in one source. */
-struct kernel_tap {
+struct kernel_subscription {
 	struct kernel_source *source;
 	struct program filter;
 	const char *prefilter;		       /* or NULL */
@@ -41,23 +41,23 @@ struct kernel_source {
 	enum source_role role;
 
 	bool is_enabled;
-	uint64_t missed;	       /* as last read */
-	char *prefilter;	       /* that the kernel has, or NULL */
-	VEC(struct kernel_tap *) taps; /* that are on; under the recorder's lock */
+	uint64_t missed;				 /* as last read */
+	char *prefilter;				 /* that the kernel has, or NULL */
+	VEC(struct kernel_subscription *) subscriptions; /* that are on; under the recorder's lock */
 };
 
 /* Those of one instance. Start with the access. */
 struct kernel_sources {
 	struct kernel_access *access;
-	bool only_looks; /* no probe is added */
+	bool is_dry_run; /* no probe is added */
 	struct arena arena;
 	VEC(struct kernel_source *) all;
 	struct map by_event;
 };
 
 /* All that one probe needs. */
-struct kernel_taps {
-	VEC(struct kernel_tap) taps;
+struct kernel_subscriptions {
+	VEC(struct kernel_subscription) list;
 	struct kernel_definitions definitions;
 	bool has_inner_ids; /* in its filter */
 	const char *remark; /* or NULL */
@@ -74,6 +74,7 @@ uint64_t kernel_sources_take_misses(struct kernel_sources *sources);
 struct offered_event kernel_source_offer(const struct kernel_source *source, struct arena *arena);
 
 /* `taps` must stay where it is, and needs the sources. */
-struct error *kernel_taps_make(struct kernel_sources *sources, const struct probe *probe, enum probe_use use,
-			       const struct resolve_options *options, struct kernel_taps *taps);
-void kernel_taps_deinit(struct kernel_taps *taps);
+struct error *kernel_subscriptions_make(struct kernel_sources *sources, const struct probe *probe,
+					enum probe_use use, const struct resolve_options *options,
+					struct kernel_subscriptions *subscriptions);
+void kernel_subscriptions_deinit(struct kernel_subscriptions *subscriptions);

@@ -19,7 +19,7 @@ struct kernel_settings {
 
 struct kernel_rule {
 	/* Under the engine's lock. */
-	struct kernel_taps taps;
+	struct kernel_subscriptions subscriptions;
 	bool is_prepared;
 	bool is_wanted;
 	const struct kernel_context **contexts;
@@ -66,14 +66,14 @@ struct kernel_recorder {
 	struct kernel_instance *instance;
 	bool is_changed;
 	bool is_tracing;
-	pid_list chosen; /* the processes that the kernel lets through, */
-	bool has_choice; /* unless it lets all */
+	pid_list traced_pids; /* the processes that the kernel lets through, */
+	bool has_pid_filter;  /* unless it lets all */
 
 	/* Under the recorder's lock. */
 	VEC(struct kernel_source *) by_id;
 	VEC(struct kernel_stream) streams;
 	struct kernel_threads threads;
-	struct kernel_moment moment;
+	struct kernel_filter_input current;
 	bool is_recording;
 	bool follows_all;      /* threads */
 	uint32_t awaited_exec; /* nothing is recorded until this process has made one; or 0 */
@@ -100,9 +100,10 @@ void kernel_disable_probes(struct kernel_recorder *kernel);
 /* choosing.c */
 void kernel_select(const struct engine_rule *rule, struct kernel_settings *settings);
 /* Tells the kernel whose events to let through: those of the processes, or with NULL, all. */
-struct error *kernel_choose(struct recorder *recorder, pid_list *processes);
+struct error *kernel_set_pid_filter(struct recorder *recorder, pid_list *processes);
 /* Calls `visit` for each thread of those. */
-void kernel_each_chosen(struct recorder *recorder, void (*visit)(struct recorder *, pid_t pid, pid_t tid));
+void kernel_each_traced_thread(struct recorder *recorder,
+			       void (*visit)(struct recorder *, pid_t pid, pid_t tid));
 
 /* The rest need the recorder's lock. */
 

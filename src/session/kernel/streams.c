@@ -41,7 +41,7 @@ static uint8_t *put_header(struct kernel_stream *stream, uint32_t id, const stru
 void kernel_stream_add(struct recorder *recorder, struct kernel_stream *stream, uint32_t id, uint8_t *bytes,
 		       size_t size)
 {
-	const struct kernel_moment *moment = &recorder->kernel->moment;
+	const struct kernel_filter_input *current = &recorder->kernel->current;
 	const struct catalog_entry *entry = &recorder->catalog.entries.items[id];
 	struct ctf_packet *packet = &stream->packet;
 	struct cursor cursor = cursor_over(bytes, size);
@@ -51,8 +51,8 @@ void kernel_stream_add(struct recorder *recorder, struct kernel_stream *stream, 
 							   sizeof(struct record_long) + 2 * EVENT_SIZE_LIMIT,
 						   1) +
 				 CTF_PACKET_HEADROOM;
-	is_whole = entry->has_plain_twin && catalog_step_over(entry, &cursor, &is_whole) && is_whole;
-	uint8_t *to = put_header(stream, id + is_whole, moment->thread, MAX(moment->time, packet->end));
+	is_whole = entry->has_plain_twin && catalog_skip_event(entry, &cursor, &is_whole) && is_whole;
+	uint8_t *to = put_header(stream, id + is_whole, current->thread, MAX(current->time, packet->end));
 	to = is_whole ? catalog_make_plain(entry, bytes, to) : mempcpy(to, bytes, size);
 	packet->size = (size_t)(to - packet->events);
 	recorder->catalog.entries.items[id + is_whole].count++;
@@ -76,7 +76,7 @@ static void uncount(struct catalog *catalog, const struct ctf_packet *packet)
 				    sizeof(header) - sizeof(struct record_compact));
 		struct catalog_entry *entry =
 			&catalog->entries.items[header.marker == RECORD_LONG ? header.id : header.marker];
-		catalog_step_over(entry, &cursor, &is_whole);
+		catalog_skip_event(entry, &cursor, &is_whole);
 		entry->count--;
 	}
 }

@@ -64,17 +64,17 @@ static void gather_rule(struct change *change, struct engine_rule *rule, struct 
 		if (!is_listed)
 			vec_push(&change->processes, (pid_t)entry->key);
 	}
-	change->has_inner_ids |= rule->kernel->taps.has_inner_ids;
+	change->has_inner_ids |= rule->kernel->subscriptions.has_inner_ids;
 	for (size_t i = 0; i < settings->context_count; i++)
 		change->has_inner_ids |= settings->contexts[i]->is_inner;
-	vec_for_each(tap, &rule->kernel->taps.taps) {
-		struct need *need = need_of(change, tap->source);
+	vec_for_each(subscription, &rule->kernel->subscriptions.list) {
+		struct need *need = need_of(change, subscription->source);
 		need->is_wanted = true;
-		need->takes_all |= !tap->prefilter;
-		if (tap->prefilter)
+		need->takes_all |= !subscription->prefilter;
+		if (subscription->prefilter)
 			buffer_format(&need->prefilter, "%s(%s)", need->prefilter.size ? " || " : "",
-				      tap->prefilter);
-		change->needs_copies |= tap->source->conversion.needs_copies;
+				      subscription->prefilter);
+		change->needs_copies |= subscription->source->conversion.needs_copies;
 	}
 }
 
@@ -190,13 +190,13 @@ static struct error *start_kernel(struct change *change)
 	struct recorder *recorder = change->recorder;
 	struct kernel_recorder *kernel = recorder->kernel;
 	TRY(gather_own_needs(change));
-	TRY(kernel_choose(recorder, change->takes_all ? NULL : &change->processes));
+	TRY(kernel_set_pid_filter(recorder, change->takes_all ? NULL : &change->processes));
 	TRY(set_copies(kernel, change->needs_copies));
 	index_sources(change);
 	switch_sources(change);
 	TRY(set_tracing(kernel, true));
 	eventfd_write(kernel->must_wake, 1);
-	kernel_each_chosen(recorder, follow);
+	kernel_each_traced_thread(recorder, follow);
 	return NULL;
 }
 
@@ -207,17 +207,17 @@ static struct error *stop_kernel(struct change *change)
 	return NULL;
 }
 
-static void connect_tap(struct change *change, struct kernel_tap *tap)
+static void connect_subscription(struct change *change, struct kernel_subscription *subscription)
 {
-	struct engine_rule *rule = tap->rule;
+	struct engine_rule *rule = subscription->rule;
 	struct event_binding binding = { 0 };
 	scoped_error struct error *error =
-		tap->event ? rule->rule.declare(&rule->rule, tap->event, &binding) : NULL;
-	const char *problem = error ? error->message : need_of(change, tap->source)->problem;
-	rule_report_events(rule, !problem, tap->source->taps.count, problem);
-	tap->id = binding.id;
+		subscription->event ? rule->rule.declare(&rule->rule, subscription->event, &binding) : NULL;
+	const char *problem = error ? error->message : need_of(change, subscription->source)->problem;
+	rule_report_events(rule, !problem, subscription->source->subscriptions.count, problem);
+	subscription->id = binding.id;
 	if (!problem)
-		vec_push(&tap->source->taps, tap);
+		vec_push(&subscription->source->subscriptions, subscription);
 }
 
 static void switch_rules(struct change *change)
@@ -228,9 +228,9 @@ static void switch_rules(struct change *change)
 	scoped_lock(&recorder->lock);
 	recorder_drain(recorder, false);
 	kernel->is_recording = kernel->is_tracing;
-	kernel->follows_all = !kernel->has_choice;
+	kernel->follows_all = !kernel->has_pid_filter;
 	vec_for_each(source, &kernel->sources.all)
-		(*source)->taps.count = 0;
+		(*source)->subscriptions.count = 0;
 	for (size_t i = 0; i < recorder->rules.count; i++) {
 		struct kernel_rule *rule = recorder->rules.items[i]->kernel;
 		if (!rule->is_wanted)
@@ -239,10 +239,10 @@ static void switch_rules(struct change *change)
 		rule->settings = change->settings[i];
 		change->settings[i].processes = (struct map){ 0 };
 		if (!rule->is_on)
-			kernel_restart_calls(&rule->taps.definitions);
-		vec_for_each(tap, &rule->taps.taps) {
-			connect_tap(change, tap);
-			dumps |= !rule->is_on && tap->source->event.kind == KERNEL_DUMP;
+			kernel_restart_calls(&rule->subscriptions.definitions);
+		vec_for_each(subscription, &rule->subscriptions.list) {
+			connect_subscription(change, subscription);
+			dumps |= !rule->is_on && subscription->source->event.kind == KERNEL_DUMP;
 		}
 		rule->is_on = true;
 	}

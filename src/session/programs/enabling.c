@@ -12,7 +12,7 @@
 
 /* A wish that selects the program, and what has come of it there. */
 struct attempt {
-	const struct wish *wish;
+	const struct rule_config *config;
 	size_t sites;
 	bool takes_event; /* the one at hand */
 	bool is_shared;
@@ -43,10 +43,10 @@ static void note_failure(struct attempt *attempt, const struct linked_program *p
 					   program->stat.name, program->pid, error->message);
 }
 
-static void add_contexts(struct demand *demand, const struct wish *wish)
+static void add_contexts(struct demand *demand, const struct rule_config *config)
 {
-	for (const struct field *context = wish->contexts; context < wish->contexts + wish->context_count;
-	     context++) {
+	for (const struct field *context = config->contexts;
+	     context < config->contexts + config->context_count; context++) {
 		if (!texts_include(demand->contexts.items, demand->contexts.count, context->name))
 			vec_push(&demand->contexts, context->name);
 	}
@@ -57,7 +57,7 @@ static void gather(attempt_list *attempts, const struct linked_program *program,
 {
 	bool takes_all = false;
 	vec_for_each(attempt, attempts) {
-		const struct probe *probe = attempt->wish->rule->rule.probe;
+		const struct probe *probe = attempt->config->rule->rule.probe;
 		attempt->takes_event =
 			probe_takes_event(probe, event->offered.name, event->offered.log_level);
 		scoped_error struct error *error =
@@ -71,9 +71,9 @@ static void gather(attempt_list *attempts, const struct linked_program *program,
 		if (!attempt->takes_event)
 			continue;
 		if (!demand->counted || (!takes_all && !probe->filter))
-			demand->counted = attempt->wish->rule;
+			demand->counted = attempt->config->rule;
 		takes_all |= !probe->filter;
-		add_contexts(demand, attempt->wish);
+		add_contexts(demand, attempt->config);
 	}
 	if (takes_all)
 		demand->filter.count = 0;
@@ -113,7 +113,7 @@ static struct error *charge(struct recorder *recorder, const struct registry_fil
 {
 	size_t total =
 		map_get(&recorder->user->declared_sizes, file->owner) + event->size + DECLARATION_OVERHEAD;
-	if (file->share && total > SHARE_DECLARATIONS)
+	if (file->quota && total > QUOTA_DECLARATIONS)
 		return error_new(ERROR_UNSUPPORTED,
 				 "user %u has brought too many kinds of event to this channel; narrow the "
 				 "globs, or use another channel",
@@ -179,7 +179,7 @@ static bool try_event(struct linked_program *program, struct registered_event ev
 		if (attempt->takes_event && error)
 			note_failure(attempt, program, &event, error);
 		attempt->sites += attempt->takes_event && !error;
-		attempt->is_shared |= attempt->takes_event && attempt->wish->rule != demand.counted;
+		attempt->is_shared |= attempt->takes_event && attempt->config->rule != demand.counted;
 	}
 	return !error;
 }
@@ -191,11 +191,11 @@ static char *describe_problem(const struct attempt *attempt, const struct linked
 		return xformat("%s (and %zu more events are not)", attempt->problem, attempt->failures - 1);
 	if (attempt->failures)
 		return xstrdup(attempt->problem);
-	if (program->file.exceeds_share)
+	if (program->file.exceeds_quota)
 		return xformat("events of %s (%d) are left out: the programs of user %u describe over %zu MB "
 			       "of events",
 			       program->stat.name, program->pid, program->file.owner,
-			       SHARE_DESCRIPTIONS >> 20);
+			       QUOTA_DESCRIPTIONS >> 20);
 	if (missing && (attempt->sites || !program->file.events.count))
 		return xformat("%zu events of %s (%d) cannot be recorded: their descriptions are unsound, "
 			       "found no room, or need a newer libsonde",
@@ -204,8 +204,8 @@ static char *describe_problem(const struct attempt *attempt, const struct linked
 }
 
 /* The wishes are those of one recorder. */
-static bool apply_wishes(const struct programs *programs, struct linked_program *program,
-			 const struct wish *first, const struct wish *end)
+static bool apply_rules(const struct programs *programs, struct linked_program *program,
+			const struct rule_config *first, const struct rule_config *end)
 {
 	scoped_vec attempt_list attempts = { 0 };
 	scoped_error struct error *no_slot = NULL;
@@ -213,9 +213,9 @@ static bool apply_wishes(const struct programs *programs, struct linked_program 
 	uint64_t began = clock_read(recorder->clock);
 	size_t sites = 0;
 	bool went_off = false;
-	for (const struct wish *wish = first; wish < end; wish++) {
-		if (wish->is_active && selection_takes(&wish->selection, &program->attributes))
-			vec_push(&attempts, (struct attempt){ .wish = wish });
+	for (const struct rule_config *config = first; config < end; config++) {
+		if (config->is_active && selection_takes(&config->selection, &program->attributes))
+			vec_push(&attempts, (struct attempt){ .config = config });
 	}
 	/* Opening a slot can add to the events, and move them. */
 	for (size_t i = 0; i < program->file.events.count; i++) {
@@ -227,8 +227,8 @@ static bool apply_wishes(const struct programs *programs, struct linked_program 
 		scoped_free char *problem = describe_problem(attempt, program);
 		struct rule_report report = { program->pid, &program->stat, attempt->sites, NULL,
 					      program->was_running };
-		rule_report_process(&attempt->wish->rule->rule, &report);
-		rule_report_events(attempt->wish->rule, attempt->sites, attempt->is_shared, problem);
+		rule_report_process(&attempt->config->rule->rule, &report);
+		rule_report_events(attempt->config->rule, attempt->sites, attempt->is_shared, problem);
 		free(attempt->problem);
 		sites += attempt->sites;
 	}
@@ -242,20 +242,20 @@ static bool apply_wishes(const struct programs *programs, struct linked_program 
 bool program_apply(const struct programs *programs, struct linked_program *program)
 {
 	bool went_off = false;
-	program->applied_news = registry_file_news(&program->file);
+	program->applied_revision = registry_file_revision(&program->file);
 	program->attributes.are_known = false;
-	for (size_t first = 0, end = 0; first < programs->wishes.count; first = end) {
-		const struct wish *wishes = programs->wishes.items;
-		while (end < programs->wishes.count &&
-		       wishes[end].rule->recorder == wishes[first].rule->recorder)
+	for (size_t first = 0, end = 0; first < programs->configs.count; first = end) {
+		const struct rule_config *configs = programs->configs.items;
+		while (end < programs->configs.count &&
+		       configs[end].rule->recorder == configs[first].rule->recorder)
 			end++;
-		went_off |= apply_wishes(programs, program, wishes + first, wishes + end);
+		went_off |= apply_rules(programs, program, configs + first, configs + end);
 	}
 	return went_off;
 }
 
-void program_apply_to_news(const struct programs *programs, struct linked_program *program)
+void program_apply_if_changed(const struct programs *programs, struct linked_program *program)
 {
-	if (registry_file_news(&program->file) != program->applied_news)
+	if (registry_file_revision(&program->file) != program->applied_revision)
 		program_apply(programs, program);
 }

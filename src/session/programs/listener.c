@@ -41,7 +41,7 @@ static void listener_deinit(struct listener *listener)
 		unlinkat(listener->folder, listener->name, 0);
 	scoped_close_at(&listener->socket);
 	scoped_close_at(&listener->folder);
-	scoped_close_at(&listener->knocks);
+	scoped_close_at(&listener->inotify);
 	free(listener->name);
 }
 
@@ -72,12 +72,12 @@ static bool put_in_place(const struct listener *listener, const char *draft)
 }
 
 /* Without this, a program that knocks is found by a later scan. */
-static void watch_for_knocks(struct listener *listener)
+static void watch_folder(struct listener *listener)
 {
 	scoped_free char *path = xformat("/proc/self/fd/%d", listener->folder);
-	listener->knocks = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-	if (listener->knocks >= 0)
-		inotify_add_watch(listener->knocks, path, IN_ATTRIB);
+	listener->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	if (listener->inotify >= 0)
+		inotify_add_watch(listener->inotify, path, IN_ATTRIB);
 }
 
 static struct error *listen_at(struct listener *listener)
@@ -99,7 +99,7 @@ static struct error *listen_at(struct listener *listener)
 				 "it, or set SONDE_RUNDIR",
 				 path, (int)listener->user);
 	if (!is_for_all)
-		watch_for_knocks(listener);
+		watch_folder(listener);
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", listener->folder, draft);
 	listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -125,7 +125,7 @@ struct error *listeners_ensure(listener_list *listeners, uid_t user)
 	struct listener *old = find(listeners, user);
 	if (old && is_in_place(old))
 		return NULL;
-	struct listener made = { .user = user, .socket = -1, .folder = -1, .knocks = -1 };
+	struct listener made = { .user = user, .socket = -1, .folder = -1, .inotify = -1 };
 	struct error *error = listen_at(&made);
 	if (error) {
 		listener_deinit(&made);

@@ -13,7 +13,7 @@ struct listener {
 	uid_t user;
 	int socket;
 	int folder;
-	int knocks; /* an inotify descriptor that watches the folder, or -1 */
+	int inotify; /* an inotify descriptor that watches the folder, or -1 */
 	char *name;
 	ino_t inode;
 };

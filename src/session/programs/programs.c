@@ -12,7 +12,7 @@
 struct programs *programs_create(void)
 {
 	struct programs *programs = xalloc(1, sizeof(*programs));
-	*programs = (struct programs){ .lock = PTHREAD_MUTEX_INITIALIZER, .has_guest = -1, .must_look = -1 };
+	*programs = (struct programs){ .lock = PTHREAD_MUTEX_INITIALIZER, .has_held = -1, .must_wake = -1 };
 	return programs;
 }
 
@@ -38,9 +38,9 @@ struct error *programs_start(struct programs *programs, const pid_list *targets,
 	programs->follows_children = follows_children;
 	for (size_t i = 0; targets && i < targets->count; i++)
 		vec_push(&programs->targets, targets->items[i]);
-	programs->has_guest = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	programs->must_look = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (programs->has_guest < 0 || programs->must_look < 0)
+	programs->has_held = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	programs->must_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (programs->has_held < 0 || programs->must_wake < 0)
 		return error_system("cannot create an event descriptor");
 	listen_for_programs(programs);
 	programs_scan(programs, 0);
@@ -53,96 +53,96 @@ void programs_destroy(struct programs *programs)
 {
 	if (programs->has_thread) {
 		programs->must_end = true;
-		eventfd_write(programs->must_look, 1);
+		eventfd_write(programs->must_wake, 1);
 		pthread_join(programs->thread, NULL);
 	}
-	vec_for_each(caller, &programs->callers)
-		caller_release(caller);
+	vec_for_each(handshake, &programs->handshakes)
+		handshake_finish(handshake);
 	vec_for_each(program, &programs->known)
 		program_destroy(*program);
-	shares_deinit(&programs->shares);
+	quotas_deinit(&programs->quotas);
 	listeners_deinit(&programs->listeners);
-	scoped_close_at(&programs->has_guest);
-	scoped_close_at(&programs->must_look);
-	vec_deinit(&programs->callers);
+	scoped_close_at(&programs->has_held);
+	scoped_close_at(&programs->must_wake);
+	vec_deinit(&programs->handshakes);
 	vec_deinit(&programs->known);
-	vec_deinit(&programs->wishes);
+	vec_deinit(&programs->configs);
 	vec_deinit(&programs->targets);
 	free(programs);
 }
 
 /* The rule's wish, which is made after the others of its recorder if it has none. */
-static struct wish *wish_of(struct programs *programs, const struct engine_rule *rule)
+static struct rule_config *config_of(struct programs *programs, const struct engine_rule *rule)
 {
-	size_t place = programs->wishes.count;
-	vec_for_each(wish, &programs->wishes) {
-		if (wish->rule == rule)
-			return wish;
-		if (wish->rule->recorder == rule->recorder)
-			place = (size_t)(wish - programs->wishes.items) + 1;
+	size_t place = programs->configs.count;
+	vec_for_each(config, &programs->configs) {
+		if (config->rule == rule)
+			return config;
+		if (config->rule->recorder == rule->recorder)
+			place = (size_t)(config - programs->configs.items) + 1;
 	}
-	vec_reserve(&programs->wishes, 1);
-	struct wish *made = programs->wishes.items + place;
-	memmove(made + 1, made, (programs->wishes.count++ - place) * sizeof(*made));
+	vec_reserve(&programs->configs, 1);
+	struct rule_config *made = programs->configs.items + place;
+	memmove(made + 1, made, (programs->configs.count++ - place) * sizeof(*made));
 	return made;
 }
 
 void programs_configure(struct programs *programs, struct engine_rule *rule)
 {
 	scoped_lock(&programs->lock);
-	*wish_of(programs, rule) = (struct wish){ rule, rule->rule.is_active, rule->rule.selection,
-						  rule->context_fields, rule->context_count };
-	programs->wishes_changed = true;
+	*config_of(programs, rule) = (struct rule_config){ rule, rule->rule.is_active, rule->rule.selection,
+							   rule->context_fields, rule->context_count };
+	programs->configs_changed = true;
 }
 
 static void apply(struct programs *programs)
 {
-	scoped_vec VEC(struct linked_program *) quietened = { 0 };
-	programs->wishes_changed = false;
+	scoped_vec VEC(struct linked_program *) disabled_in = { 0 };
+	programs->configs_changed = false;
 	programs_sweep(programs);
 	vec_for_each(program, &programs->known) {
 		if (program_apply(programs, *program))
-			vec_push(&quietened, *program);
+			vec_push(&disabled_in, *program);
 	}
-	uint64_t deadline = monotonic_now() + SLOT_PATIENCE;
-	vec_for_each(program, &quietened) {
+	uint64_t deadline = monotonic_now() + SLOT_TIMEOUT;
+	vec_for_each(program, &disabled_in) {
 		for_each_open_slot(slot, *program)
 			slot_await_quiet(slot, deadline);
 	}
-	if (quietened.count)
+	if (disabled_in.count)
 		slot_await_uncounted();
 }
 
 /* A program whose announcement could not get through is found here. */
-static void look_again(struct programs *programs)
+static void rescan(struct programs *programs)
 {
 	if (programs->has_thread && programs->reaches_all) {
 		programs_scan(programs, 0);
-		eventfd_write(programs->must_look, 1);
+		eventfd_write(programs->must_wake, 1);
 	}
 }
 
 void programs_apply(struct programs *programs)
 {
 	scoped_lock(&programs->lock);
-	if (!programs->wishes_changed)
+	if (!programs->configs_changed)
 		return;
 	apply(programs);
-	look_again(programs);
+	rescan(programs);
 }
 
 void programs_silence(struct programs *programs, const struct recorder *recorder)
 {
 	scoped_lock(&programs->lock);
-	vec_for_each(wish, &programs->wishes)
-		wish->is_active &= wish->rule->recorder != recorder;
+	vec_for_each(config, &programs->configs)
+		config->is_active &= config->rule->recorder != recorder;
 	apply(programs);
 }
 
 void programs_forget(struct programs *programs, const struct recorder *recorder)
 {
 	scoped_lock(&programs->lock);
-	vec_remove_if(wish, &programs->wishes, wish->rule->recorder == recorder);
+	vec_remove_if(config, &programs->configs, config->rule->recorder == recorder);
 	programs_sweep(programs);
 	scoped_vec VEC(struct slot *) closed = { 0 };
 	vec_for_each(program, &programs->known) {
@@ -153,7 +153,7 @@ void programs_forget(struct programs *programs, const struct recorder *recorder)
 			}
 		}
 	}
-	uint64_t deadline = monotonic_now() + SLOT_PATIENCE;
+	uint64_t deadline = monotonic_now() + SLOT_TIMEOUT;
 	vec_for_each(slot, &closed)
 		slot_await_quiet(*slot, deadline);
 	if (closed.count)
@@ -180,7 +180,7 @@ static bool offer(struct linked_program *program, struct map *listed, offering_v
 		vec_push(&events, event->offered);
 		rows += 1 + event->offered.field_count;
 	}
-	if (program->file.exceeds_share || (program->file.share && rows > SHARE_LISTED))
+	if (program->file.exceeds_quota || (program->file.quota && rows > QUOTA_LISTED))
 		return false;
 	if (!events.count)
 		return true;
@@ -194,44 +194,44 @@ size_t programs_list(struct programs *programs, offering_visitor *visit, void *c
 	scoped_lock(&programs->lock);
 	scoped(map_deinit) struct map listed = { 0 };
 	size_t left_out = 0;
-	look_again(programs);
+	rescan(programs);
 	vec_for_each(program, &programs->known)
 		left_out += !offer(*program, &listed, visit, context);
 	return left_out;
 }
 
-void programs_hold_guests(struct programs *programs, bool holds)
+void programs_hold_at_start(struct programs *programs, bool holds)
 {
 	scoped_lock(&programs->lock);
-	programs->holds_guests = holds && programs->reaches_all;
+	programs->holds_at_start = holds && programs->reaches_all;
 }
 
 int programs_descriptor(const struct programs *programs)
 {
-	return programs->has_guest;
+	return programs->has_held;
 }
 
-pid_t programs_next_guest(struct programs *programs, const bool **gave_up)
+pid_t programs_next_held(struct programs *programs, const bool **gave_up)
 {
 	scoped_lock(&programs->lock);
-	vec_for_each(caller, &programs->callers) {
-		if (!caller->is_guest || caller->socket < 0)
+	vec_for_each(handshake, &programs->handshakes) {
+		if (!handshake->is_held || handshake->socket < 0)
 			continue;
-		programs->visited_guest = caller->pid;
-		programs->visited_guest_gave_up = caller->gave_up;
-		*gave_up = &programs->visited_guest_gave_up;
-		return caller->pid;
+		programs->patched_pid = handshake->pid;
+		programs->patched_gave_up = handshake->gave_up;
+		*gave_up = &programs->patched_gave_up;
+		return handshake->pid;
 	}
 	eventfd_t count;
-	eventfd_read(programs->has_guest, &count);
+	eventfd_read(programs->has_held, &count);
 	return 0;
 }
 
-void programs_release_guest(struct programs *programs, pid_t pid)
+void programs_release_held(struct programs *programs, pid_t pid)
 {
 	scoped_lock(&programs->lock);
-	vec_for_each(caller, &programs->callers) {
-		if (caller->is_guest && caller->pid == pid)
-			caller_release(caller);
+	vec_for_each(handshake, &programs->handshakes) {
+		if (handshake->is_held && handshake->pid == pid)
+			handshake_finish(handshake);
 	}
 }

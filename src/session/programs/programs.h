@@ -36,9 +36,9 @@ bool programs_include(struct programs *programs, pid_t pid);
 size_t programs_list(struct programs *programs, offering_visitor *visit, void *context);
 
 /* While this is set, a starting program is kept waiting, as a guest, until it is released. */
-void programs_hold_guests(struct programs *programs, bool holds);
+void programs_hold_at_start(struct programs *programs, bool holds);
 /* Readable when there may be a new guest. */
 int programs_descriptor(const struct programs *programs);
 /* The guest that has waited longest, or 0. Another thread sets `**gave_up` when it stops waiting. */
-pid_t programs_next_guest(struct programs *programs, const bool **gave_up);
-void programs_release_guest(struct programs *programs, pid_t pid);
+pid_t programs_next_held(struct programs *programs, const bool **gave_up);
+void programs_release_held(struct programs *programs, pid_t pid);

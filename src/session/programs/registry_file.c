@@ -10,7 +10,7 @@
 #define CHANNEL_ROOM_LIMIT ((uint64_t)1 << 44)
 
 /* The exchange leaves no moment in which the name is free. */
-static void oust_squatter(const char *path)
+static void move_foreign_folder_aside(const char *path)
 {
 	char aside[] = REGISTRY_PARENT "/sonde-ousted-XXXXXX";
 	struct stat status;
@@ -26,7 +26,7 @@ int registry_folder_open(uid_t user, bool creates)
 	struct stat status;
 	registry_folder(path, user);
 	if (creates && mkdir(path, S_IRWXU) && !geteuid())
-		oust_squatter(path);
+		move_foreign_folder_aside(path);
 	scoped_close int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (folder < 0 || fstat(folder, &status) || status.st_uid != user ||
 	    (status.st_mode & (S_IRWXG | S_IRWXO)))
@@ -34,16 +34,16 @@ int registry_folder_open(uid_t user, bool creates)
 	return take_descriptor(&folder);
 }
 
-struct error *registry_file_open(int folder, const char *name, uid_t owner, struct share *share_or_null,
+struct error *registry_file_open(int folder, const char *name, uid_t owner, struct quota *quota_or_null,
 				 struct registry_file *file)
 {
 	*file = (struct registry_file){ .descriptor = -1,
 					.name = xstrdup(name),
 					.owner = owner,
-					.share = share_or_null,
+					.quota = quota_or_null,
 					.entries_end = REGISTRY_ENTRIES };
-	if (file->share)
-		file->share->programs++;
+	if (file->quota)
+		file->quota->programs++;
 	struct registry_header *first = &file->first;
 	struct stat status;
 	file->descriptor = openat(folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -101,9 +101,9 @@ void registry_file_deinit(struct registry_file *file)
 		guarded_unmap(file->front);
 		remove_if_unused(file);
 	}
-	if (file->share) {
-		file->share->programs--;
-		file->share->descriptions -= file->charged;
+	if (file->quota) {
+		file->quota->programs--;
+		file->quota->descriptions -= file->charged;
 	}
 	scoped_close_at(&file->descriptor);
 	vec_deinit(&file->events);
@@ -126,12 +126,12 @@ static void add_event(struct registry_file *file, const uint8_t *bytes, size_t s
 
 static bool afford(struct registry_file *file, size_t size)
 {
-	file->exceeds_share = file->share && file->share->descriptions + size > SHARE_DESCRIPTIONS;
-	if (file->share && !file->exceeds_share) {
-		file->share->descriptions += size;
+	file->exceeds_quota = file->quota && file->quota->descriptions + size > QUOTA_DESCRIPTIONS;
+	if (file->quota && !file->exceeds_quota) {
+		file->quota->descriptions += size;
 		file->charged += size;
 	}
-	return !file->exceeds_share;
+	return !file->exceeds_quota;
 }
 
 void registry_file_catch_up(struct registry_file *file)
@@ -156,9 +156,9 @@ void registry_file_catch_up(struct registry_file *file)
 	}
 }
 
-size_t registry_file_news(struct registry_file *file)
+size_t registry_file_revision(struct registry_file *file)
 {
 	registry_file_catch_up(file);
 	size_t left_out = __atomic_load_n(&registry_file_header(file)->left_out, __ATOMIC_RELAXED);
-	return 2 * (file->events.count + file->unreadable + left_out) + file->exceeds_share;
+	return 2 * (file->events.count + file->unreadable + left_out) + file->exceeds_quota;
 }

@@ -5,7 +5,7 @@
 #include "base/vec.h"
 #include "model/registry.h"
 #include "session/programs/offering.h"
-#include "session/programs/share.h"
+#include "session/programs/quota.h"
 
 struct registered_event {
 	struct offered_event offered;
@@ -19,7 +19,7 @@ struct registry_file {
 	int descriptor;
 	char *name;
 	uid_t owner;
-	struct share *share; /* the owner's, or NULL */
+	struct quota *quota; /* the owner's, or NULL */
 	pid_t pid;	     /* as Sonde sees it, once that is known */
 	ino_t inode;
 	struct registry_header first; /* as it was when the file was opened */
@@ -29,7 +29,7 @@ struct registry_file {
 	VEC(struct registered_event) events;
 	size_t unreadable;  /* how many entries made no sense */
 	size_t charged;	    /* to the share's descriptions */
-	bool exceeds_share; /* some entries have not been read for that reason */
+	bool exceeds_quota; /* some entries have not been read for that reason */
 };
 
 /*
@@ -38,14 +38,14 @@ struct registry_file {
  */
 int registry_folder_open(uid_t user, bool creates);
 /* ERROR_NOT_READY if the program has yet to fill it in. It must be deinitialised even after an error. */
-struct error *registry_file_open(int folder, const char *name, uid_t owner, struct share *share_or_null,
+struct error *registry_file_open(int folder, const char *name, uid_t owner, struct quota *quota_or_null,
 				 struct registry_file *file);
 /* Removes the file too, if nobody else holds it. */
 void registry_file_deinit(struct registry_file *file);
 /* Reads the entries that have been added. */
 void registry_file_catch_up(struct registry_file *file);
 /* Catches up, and gives a number that changes whenever the program has registered more. */
-size_t registry_file_news(struct registry_file *file);
+size_t registry_file_revision(struct registry_file *file);
 bool registry_file_is_alive(const struct registry_file *file);
 /* Takes or gives up the lock on some bytes; a `length` of 0 is for all. */
 bool registry_file_lock(const struct registry_file *file, short type, off_t start, off_t length);

@@ -21,9 +21,9 @@ static struct registry_slot *shared_part(const struct slot *slot)
 	return &registry_file_header(slot->file)->slots[slot->number];
 }
 
-static uint64_t steps_offset(const struct slot *slot)
+static uint64_t ops_offset(const struct slot *slot)
 {
-	return registry_steps_offset(slot->file->first.channel_room, slot->number);
+	return registry_ops_offset(slot->file->first.channel_room, slot->number);
 }
 
 static uint64_t channel_offset(const struct slot *slot)
@@ -49,7 +49,7 @@ static bool punch(const struct slot *slot, uint64_t offset, uint64_t size)
 
 static bool punch_all(const struct slot *slot)
 {
-	return punch(slot, steps_offset(slot), REGISTRY_STEPS_SIZE + slot->file->first.channel_room);
+	return punch(slot, ops_offset(slot), REGISTRY_OPS_SIZE + slot->file->first.channel_room);
 }
 
 /* From `start` to `end` in the channel. */
@@ -106,7 +106,7 @@ void slot_free(struct slot *slot, bool is_quiet)
 	if (is_quiet)
 		punch_all(slot);
 	lock(slot, F_UNLCK);
-	map_deinit(&slot->steps);
+	map_deinit(&slot->blocks);
 	*slot = (struct slot){ 0 };
 }
 
@@ -128,23 +128,23 @@ static bool has_stopped_thread(pid_t pid)
  */
 static void write_off_leaks(struct slot *slot)
 {
-	if (slot_await_quiet(slot, monotonic_now() + SLOT_PATIENCE) || has_stopped_thread(slot->file->pid))
+	if (slot_await_quiet(slot, monotonic_now() + SLOT_TIMEOUT) || has_stopped_thread(slot->file->pid))
 		return;
 	for (unsigned i = 0; i < REGISTRY_WRITER_COUNTS; i++)
 		slot->leaked[i] = __atomic_load_n(&shared_part(slot)->writers[i].count, __ATOMIC_ACQUIRE);
 }
 
 /* Empties a slot that has just been locked. */
-static bool make_ready(struct slot *slot, bool forgives)
+static bool make_ready(struct slot *slot, bool writes_off)
 {
 	bool was_open = is_open(slot);
 	/* The buffers of a program that has ended may still be read by the slot's last owner. */
 	if (!registry_file_is_alive(slot->file))
 		return false;
 	slot_close(slot);
-	if (forgives)
+	if (writes_off)
 		write_off_leaks(slot);
-	if (!slot_await_quiet(slot, was_open ? monotonic_now() + SLOT_PATIENCE / REGISTRY_SLOTS : 0))
+	if (!slot_await_quiet(slot, was_open ? monotonic_now() + SLOT_TIMEOUT / REGISTRY_SLOTS : 0))
 		return false;
 	if (was_open)
 		slot_await_uncounted();
@@ -187,25 +187,25 @@ static bool has_new_filter(pid_t pid, uint32_t first_count)
 }
 
 /* How much of the channel the program can use. A filter that it has added may kill it for mapping more. */
-static uint64_t reach_of(const struct slot *slot)
+static uint64_t usable_length(const struct slot *slot)
 {
 	return has_new_filter(slot->file->pid, slot->file->first.seccomp_filters) ? shared_part(slot)->mapped
 										  : UINT64_MAX;
 }
 
 static struct channel_geometry choose_geometry(const struct registry_file *file,
-					       const struct recorder *recorder, uint64_t reach)
+					       const struct recorder *recorder, uint64_t length)
 {
 	struct channel_geometry geometry = recorder->catalog.geometry;
 	bool was_chosen = recorder->options.buffer_size || recorder->options.sub_buffer_size;
 	struct statvfs space;
-	uint64_t share = fstatvfs(file->descriptor, &space) || !space.f_blocks
+	uint64_t quota = fstatvfs(file->descriptor, &space) || !space.f_blocks
 				 ? UINT64_MAX
 				 : space.f_bavail * space.f_frsize / FREE_SPACE_SHARE;
 	while (geometry.ring_shift > SMALLEST_RING_SHIFT &&
 	       ((!was_chosen && geometry.ring_shift > USUAL_RING_SHIFT) ||
-		channel_size(geometry) > file->first.channel_room || allocated_end(file, geometry) > reach ||
-		allocated_end(file, geometry) - offsetof(struct channel_header, consumer_sleeps) > share)) {
+		channel_size(geometry) > file->first.channel_room || allocated_end(file, geometry) > length ||
+		allocated_end(file, geometry) - offsetof(struct channel_header, consumer_sleeps) > quota)) {
 		geometry.ring_shift--;
 		geometry.sub_buffer_shift = MIN(geometry.sub_buffer_shift, geometry.ring_shift - 2);
 	}
@@ -215,21 +215,22 @@ static struct channel_geometry choose_geometry(const struct registry_file *file,
 static struct channel *make_channel(const struct registry_file *file, const struct recorder *recorder,
 				    struct channel_geometry geometry, struct guarded *mapping)
 {
-	if (!file->share)
+	if (!file->quota)
 		return channel_of_program(geometry, mapping, recorder->name);
 	scoped_free char *name = xformat("%s_user%u", recorder->name, file->owner);
 	struct channel *channel = channel_of_program(geometry, mapping, name);
 	uint64_t namespace = procfs_namespace(file->pid, "pid");
 	channel->user = file->owner;
-	channel->stranger =
-		(struct stranger){ file->pid, namespace && namespace != procfs_namespace(getpid(), "pid"),
-				   clock_read(recorder->clock) };
+	channel->foreign =
+		(struct foreign_program){ file->pid,
+					  namespace && namespace != procfs_namespace(getpid(), "pid"),
+					  clock_read(recorder->clock) };
 	return channel;
 }
 
 static struct error *fill_in(struct slot *slot, struct recorder *recorder)
 {
-	struct channel_geometry geometry = choose_geometry(slot->file, recorder, reach_of(slot));
+	struct channel_geometry geometry = choose_geometry(slot->file, recorder, usable_length(slot));
 	struct guarded *mapping;
 	if (channel_size(geometry) > slot->file->first.channel_room)
 		return error_new(ERROR_UNSUPPORTED,
@@ -239,7 +240,7 @@ static struct error *fill_in(struct slot *slot, struct recorder *recorder)
 	TRY(guarded_map(slot->file->descriptor, channel_offset(slot), channel_size(geometry), &mapping));
 	struct registry_slot *shared = shared_part(slot);
 	shared->geometry = geometry;
-	shared->demands = 0;
+	shared->required_features = 0;
 	shared->clock_is_counter = recorder->clock.is_counter;
 	/* Near a limit on events, the reader copies only so much at a time. */
 	shared->event_size_limit =
@@ -248,7 +249,7 @@ static struct error *fill_in(struct slot *slot, struct recorder *recorder)
 	slot->channel = make_channel(slot->file, recorder, geometry, mapping);
 	__atomic_fetch_or(&shared->generation, 1, __ATOMIC_SEQ_CST);
 	slot->recorder = recorder;
-	slot->steps_end = sizeof(struct op);
+	slot->ops_end = sizeof(struct op);
 	catalog_add_program(&recorder->catalog, slot->channel);
 	user_recorder_wake(recorder);
 	return NULL;
@@ -260,11 +261,11 @@ static struct error *claim(struct registry_file *file, const struct slot slots[R
 {
 	unsigned busy = REGISTRY_SLOTS;
 	for (unsigned turn = 0; turn <= REGISTRY_SLOTS; turn++) {
-		bool forgives = turn == REGISTRY_SLOTS;
-		*slot = (struct slot){ .file = file, .number = forgives ? busy : turn };
+		bool writes_off = turn == REGISTRY_SLOTS;
+		*slot = (struct slot){ .file = file, .number = writes_off ? busy : turn };
 		if (slot->number == REGISTRY_SLOTS || slots[slot->number].recorder || !lock(slot, F_WRLCK))
 			continue;
-		if (make_ready(slot, forgives))
+		if (make_ready(slot, writes_off))
 			return NULL;
 		busy = MIN(busy, slot->number);
 		slot_free(slot, false);
@@ -295,30 +296,30 @@ struct error *slot_open(struct registry_file *file, struct slot slots[REGISTRY_S
 }
 
 /* Steps stay where they are written, since a hit may be running them; equal ones are written once. */
-static struct error *place_steps(struct slot *slot, struct program filter, struct program context,
-				 uint32_t *offset)
+static struct error *place_ops(struct slot *slot, struct program filter, struct program context,
+			       uint32_t *offset)
 {
-	struct registry_steps head = { (uint32_t)filter.count, (uint32_t)context.count };
-	scoped(buffer_deinit) struct buffer steps = { 0 };
-	buffer_append(&steps, &head, sizeof(head));
+	struct registry_ops head = { (uint32_t)filter.count, (uint32_t)context.count };
+	scoped(buffer_deinit) struct buffer block = { 0 };
+	buffer_append(&block, &head, sizeof(head));
 	if (filter.count)
-		buffer_append(&steps, filter.ops, filter.count * sizeof(struct op));
+		buffer_append(&block, filter.ops, filter.count * sizeof(struct op));
 	if (context.count)
-		buffer_append(&steps, context.ops, context.count * sizeof(struct op));
-	uint64_t hash = hash_bytes(0, steps.bytes, steps.size);
-	*offset = (uint32_t)map_get(&slot->steps, hash);
+		buffer_append(&block, context.ops, context.count * sizeof(struct op));
+	uint64_t hash = hash_bytes(0, block.bytes, block.size);
+	*offset = (uint32_t)map_get(&slot->blocks, hash);
 	if (*offset)
 		return NULL;
-	if (steps.size > REGISTRY_STEPS_SIZE - slot->steps_end)
+	if (block.size > REGISTRY_OPS_SIZE - slot->ops_end)
 		return error_new(ERROR_UNSUPPORTED,
 				 "it has no room for more filters of this channel; use another channel");
 	errno = ENOSPC;
-	if (pwrite(slot->file->descriptor, steps.bytes, steps.size,
-		   (off_t)(steps_offset(slot) + slot->steps_end)) != (ssize_t)steps.size)
+	if (pwrite(slot->file->descriptor, block.bytes, block.size,
+		   (off_t)(ops_offset(slot) + slot->ops_end)) != (ssize_t)block.size)
 		return error_system("cannot write its filter to " REGISTRY_PARENT);
-	*offset = slot->steps_end;
-	slot->steps_end += (uint32_t)steps.size;
-	map_put(&slot->steps, hash, *offset);
+	*offset = slot->ops_end;
+	slot->ops_end += (uint32_t)block.size;
+	map_put(&slot->blocks, hash, *offset);
 	return NULL;
 }
 
@@ -326,7 +327,7 @@ struct error *slot_enable(struct slot *slot, const struct registered_event *even
 			  struct program filter, struct program context)
 {
 	struct registry_entry *entry = registry_file_entry(slot->file, event);
-	uint32_t steps = 0;
+	uint32_t block = 0;
 	if (id >= slot->channel->counted_ids) {
 		const size_t losses = offsetof(struct channel_header, losses);
 		uint32_t count = ALIGN_UP(id + 1, MACHINE_MAX_PAGE / sizeof(uint64_t));
@@ -334,8 +335,8 @@ struct error *slot_enable(struct slot *slot, const struct registered_event *even
 		__atomic_store_n(&slot->channel->counted_ids, count, __ATOMIC_RELEASE);
 	}
 	if (filter.count || context.count)
-		TRY(place_steps(slot, filter, context, &steps));
-	__atomic_store_n(&entry->bindings[slot->number], REGISTRY_BINDING(id, steps), __ATOMIC_SEQ_CST);
+		TRY(place_ops(slot, filter, context, &block));
+	__atomic_store_n(&entry->bindings[slot->number], REGISTRY_BINDING(id, block), __ATOMIC_SEQ_CST);
 	__atomic_fetch_or(&entry->switches, 1U << slot->number, __ATOMIC_SEQ_CST);
 	return NULL;
 }

@@ -12,8 +12,8 @@ struct slot {
 	struct recorder *recorder;		 /* NULL while the slot is not this engine's */
 	struct channel *channel;		 /* which the recorder owns */
 	uint32_t leaked[REGISTRY_WRITER_COUNTS]; /* hits that were counted, and will never end */
-	uint32_t steps_end;
-	struct map steps; /* from their hash to their offset */
+	uint32_t ops_end;
+	struct map blocks; /* from their hash to their offset */
 };
 
 /* Takes one of the file's slots, where `slots` are all of them, and gives its channel to the recorder. */
@@ -37,4 +37,4 @@ void slot_free(struct slot *slot, bool is_quiet);
 /* Switches off what recorders that were killed left on. None of the file's slots may be this engine's. */
 void slots_clear_up(struct registry_file *file);
 
-#define SLOT_PATIENCE (50 * MILLISECOND)
+#define SLOT_TIMEOUT (50 * MILLISECOND)

@@ -19,7 +19,7 @@ static struct error *hung_up(void)
 
 static struct error *await(const struct relay_link *link, int descriptor, short events)
 {
-	uint64_t deadline = monotonic_now() + link->patience;
+	uint64_t deadline = monotonic_now() + link->timeout;
 	for (uint64_t now; (now = monotonic_now()) < deadline;) {
 		int count = poll(&(struct pollfd){ descriptor, events, 0 }, 1,
 				 (int)((deadline - now) / MILLISECOND) + 1);
@@ -28,7 +28,7 @@ static struct error *await(const struct relay_link *link, int descriptor, short 
 		if (count < 0 && errno != EINTR)
 			return error_system("cannot wait for it");
 	}
-	return error_new(ERROR_NOT_READY, "it has not answered for %" PRIu64 " s", link->patience / SECOND);
+	return error_new(ERROR_NOT_READY, "it has not answered for %" PRIu64 " s", link->timeout / SECOND);
 }
 
 static void set_option(int descriptor, int level, int name, int value)
@@ -89,7 +89,7 @@ void link_close(struct relay_link *link)
 	buffer_deinit(&link->body);
 	buffer_deinit(&link->unsent);
 	link->body = link->unsent = (struct buffer){ 0 };
-	vec_deinit(&link->questions);
+	vec_deinit(&link->pending);
 	free(take(link->path));
 }
 
@@ -127,7 +127,7 @@ void link_ask(struct relay_link *link, enum relay_command command, uint64_t *ans
 	relay_put_command(&link->unsent, command, &link->body);
 	link->body.size = 0;
 	if (command != RELAY_METADATA)
-		vec_push(&link->questions, (struct relay_question){ command, answer });
+		vec_push(&link->pending, (struct pending_reply){ command, answer });
 }
 
 static struct error *receive_more(const struct relay_link *link, struct buffer *received)
@@ -148,25 +148,25 @@ struct error *link_exchange(struct relay_link *link)
 	link->unsent.size = 0;
 	scoped(buffer_deinit) struct buffer received = { 0 };
 	size_t used = 0;
-	for (size_t i = 0; i < link->questions.count;) {
+	for (size_t i = 0; i < link->pending.count;) {
 		struct cursor cursor = cursor_over(received.bytes, received.size);
 		struct relay_reply reply;
 		cursor_take(&cursor, used);
-		TRY(relay_reply_read(link->questions.items[i].command, &cursor, &reply));
+		TRY(relay_reply_read(link->pending.items[i].command, &cursor, &reply));
 		if (cursor.failed) {
 			TRY(receive_more(link, &received));
 			continue;
 		}
 		used = received.size - cursor_left(&cursor);
-		if (link->questions.items[i].answer)
-			*link->questions.items[i].answer = reply.value;
+		if (link->pending.items[i].answer)
+			*link->pending.items[i].answer = reply.value;
 		if (reply.path) {
 			free(link->path);
 			link->path = xstrdup(reply.path);
 		}
 		i++;
 	}
-	link->questions.count = 0;
+	link->pending.count = 0;
 	return NULL;
 }
 

@@ -5,7 +5,7 @@
 #include "session/relay/url.h"
 #include "session/relay/wire.h"
 
-struct relay_question {
+struct pending_reply {
 	enum relay_command command;
 	uint64_t *answer; /* takes the reply's value, unless NULL */
 };
@@ -13,11 +13,11 @@ struct relay_question {
 struct relay_link {
 	int control; /* -1, like `data`, while it is closed */
 	int data;
-	uint64_t patience; /* the longest that one wait may be */
-	uint64_t moved;	   /* when data last went out, by monotonic_now(); atomic, for any thread */
+	uint64_t timeout; /* the longest that one wait may be */
+	uint64_t moved;	  /* when data last went out, by monotonic_now(); atomic, for any thread */
 	struct buffer body;
 	struct buffer unsent;
-	VEC(struct relay_question) questions;
+	VEC(struct pending_reply) pending;
 	char *path; /* of the last reply that had one */
 };
 

@@ -10,8 +10,8 @@
 /* For how long the relay may take nothing before that is shown, before a sink that waits begins to drop, and
  * before a flush gives up. */
 #define WORRYING_SILENCE SECOND
-#define ROOM_PATIENCE (3 * SECOND)
-#define FLUSH_PATIENCE (5 * SECOND)
+#define ROOM_TIMEOUT (3 * SECOND)
+#define FLUSH_TIMEOUT (5 * SECOND)
 /* For one that takes a trickle. */
 #define LONGEST_WAIT_FOR_ROOM (10 * SECOND)
 #define LONGEST_FLUSH (120 * SECOND)
@@ -81,7 +81,7 @@ bool relay_has_room(struct relay_trace *trace, size_t size, bool waits)
 		if (!queue->first || queue->size + size <= QUEUE_LIMIT)
 			return true;
 		if (!waits || relay->failure ||
-		    !wait_until(relay, MIN(last_progress(relay) + ROOM_PATIENCE, latest)))
+		    !wait_until(relay, MIN(last_progress(relay) + ROOM_TIMEOUT, latest)))
 			return false;
 	}
 }
@@ -99,16 +99,16 @@ static void destroy(struct relay *relay)
 	error_destroy(relay->failure);
 	vec_deinit(&relay->accounts);
 	vec_deinit(&relay->traces);
-	vec_deinit(&relay->anchors);
+	vec_deinit(&relay->open_metadata);
 	arena_deinit(&relay->arena);
 	free(relay->last_break);
 	free(relay->path);
 	free(relay);
 }
 
-void relay_let_go(struct relay *relay)
+void relay_release(struct relay *relay)
 {
-	if (!__atomic_sub_fetch(&relay->holders, 1, __ATOMIC_ACQ_REL))
+	if (!__atomic_sub_fetch(&relay->references, 1, __ATOMIC_ACQ_REL))
 		destroy(relay);
 }
 
@@ -143,7 +143,7 @@ struct error *relay_open(const struct relay_options *options, struct relay **rel
 				.wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 				.lock = PTHREAD_MUTEX_INITIALIZER,
 				.changed = PTHREAD_COND_INITIALIZER,
-				.holders = 1,
+				.references = 1,
 				.link = { .control = -1, .data = -1 } };
 	if (made->wake < 0)
 		return error_system("cannot create an event descriptor");
@@ -151,10 +151,10 @@ struct error *relay_open(const struct relay_options *options, struct relay **rel
 	TRY(relay_url_parse(options->url, NULL, &made->url));
 	TRY(blame(made, with_cure(made, sender_connect(made))));
 	pthread_t thread;
-	made->holders++;
+	made->references++;
 	errno = pthread_create(&thread, NULL, sender_main, made);
 	if (errno) {
-		made->holders--;
+		made->references--;
 		return error_system("cannot start a thread");
 	}
 	pthread_detach(thread);
@@ -166,7 +166,7 @@ void relay_close(struct relay *relay)
 {
 	relay->is_closed = true;
 	eventfd_write(relay->wake, 1);
-	relay_let_go(relay);
+	relay_release(relay);
 }
 
 static struct error *problem_of(const struct relay *relay)
@@ -196,8 +196,7 @@ struct error *relay_flush(struct relay *relay)
 	eventfd_write(relay->wake, 1);
 	while (relay->items_confirmed < target) {
 		bool is_away = relay->failure && !relay->must_retry && !relay->is_connecting;
-		uint64_t limit =
-			MIN(MAX(began, last_progress(relay)) + FLUSH_PATIENCE, began + LONGEST_FLUSH);
+		uint64_t limit = MIN(MAX(began, last_progress(relay)) + FLUSH_TIMEOUT, began + LONGEST_FLUSH);
 		if (is_away || !wait_until(relay, limit)) {
 			TRY(problem_of(relay));
 			return blame(relay, error_new(ERROR_NOT_READY, "it is very slow"));
@@ -237,20 +236,20 @@ bool relay_allows_clear(struct relay *relay)
 	return relay->allows_clear;
 }
 
-struct relay_tally relay_tally(struct relay *relay, const char *folder)
+struct relay_counts relay_counts(struct relay *relay, const char *folder)
 {
 	scoped_lock(&relay->lock);
-	struct relay_tally tally = { 0 };
+	struct relay_counts counts = { 0 };
 	vec_for_each(account, &relay->accounts) {
 		if (!strcmp((*account)->folder, folder))
-			tally = (*account)->tally;
+			counts = (*account)->counts;
 	}
 	if (relay->is_finished) {
-		tally.lost += tally.waiting;
-		tally.doubtful += relay->failure ? 0 : tally.waiting;
-		tally.waiting = 0;
+		counts.lost += counts.waiting;
+		counts.doubtful += relay->failure ? 0 : counts.waiting;
+		counts.waiting = 0;
 	}
-	return tally;
+	return counts;
 }
 
 char *relay_last_break(struct relay *relay)

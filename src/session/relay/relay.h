@@ -28,7 +28,7 @@ struct relay_trace_options {
 };
 
 /* Events in all the traces of one folder. */
-struct relay_tally {
+struct relay_counts {
 	uint64_t waiting; /* the relay has not yet said that it has them */
 	uint64_t lost;
 	uint64_t doubtful; /* of the lost, those that were on their way, and may have arrived */
@@ -61,7 +61,7 @@ void relay_next_chunk(struct relay *relay);
 void relay_end_chunk(struct relay *relay, enum relay_chunk_end end);
 bool relay_allows_clear(struct relay *relay);
 
-struct relay_tally relay_tally(struct relay *relay, const char *folder);
+struct relay_counts relay_counts(struct relay *relay, const char *folder);
 /* Why nothing reaches the relay at the moment, or NULL. */
 struct error *relay_problem(struct relay *relay);
 /* Why the last connection broke, or NULL. The caller frees it. */

@@ -8,10 +8,10 @@
 
 #include "session/relay/state.h"
 
-#define GREETING_PATIENCE (5 * SECOND)
-#define PATIENCE (300 * SECOND)
+#define GREETING_TIMEOUT (5 * SECOND)
+#define TIMEOUT (300 * SECOND)
 #define BYTES_BETWEEN_EXCHANGES ((size_t)4 << 20)
-#define MOST_QUESTIONS 256
+#define MOST_PENDING_REPLIES 256
 #define SHORTEST_NAP_MS 1
 #define LONGEST_NAP_MS 50
 #define RETRY_MS 500
@@ -70,7 +70,7 @@ struct error *sender_connect(struct relay *relay)
 	struct relay_link *link = &relay->link;
 	uint64_t minor = 0;
 	uint64_t configuration = 0;
-	link->patience = GREETING_PATIENCE;
+	link->timeout = GREETING_TIMEOUT;
 	TRY(link_open(link, &relay->url));
 	relay_put(&link->body, RELAY_MAJOR, 4);
 	relay_put(&link->body, RELAY_MINOR, 4);
@@ -82,10 +82,10 @@ struct error *sender_connect(struct relay *relay)
 	}
 	TRY(create_session(relay));
 	publish_path(relay);
-	link->patience = PATIENCE;
+	link->timeout = TIMEOUT;
 	link_note_progress(link);
 	relay->has_chunk = relay->has_delivered = false;
-	relay->anchors.count = 0;
+	relay->open_metadata.count = 0;
 	scoped_lock(&relay->lock);
 	relay->allows_clear = configuration & RELAY_ALLOWS_CLEAR;
 	return NULL;
@@ -117,10 +117,10 @@ static struct error *end_chunk(struct relay *relay, enum relay_chunk_end end)
 	TRY(sender_need_chunk(relay));
 	ask_to_close_chunk(relay, end);
 	/* The relay gives the path of a session's first archive only when it is asked again. */
-	if (end == RELAY_CHUNK_ARCHIVE && relay->anchors.count)
+	if (end == RELAY_CHUNK_ARCHIVE && relay->open_metadata.count)
 		ask_to_close_chunk(relay, end);
-	while (relay->anchors.count)
-		trace_ask_to_close(&relay->link, relay->anchors.items[--relay->anchors.count], 0);
+	while (relay->open_metadata.count)
+		trace_ask_to_close(&relay->link, relay->open_metadata.items[--relay->open_metadata.count], 0);
 	TRY(link_exchange(&relay->link));
 	publish_path(relay);
 	relay->chunk++;
@@ -150,7 +150,7 @@ static struct error *nap(struct relay *relay, int wake)
 {
 	uint64_t moved = __atomic_load_n(&relay->link.moved, __ATOMIC_RELAXED);
 	uint64_t silence = monotonic_now() - moved;
-	if (silence > PATIENCE)
+	if (silence > TIMEOUT)
 		return error_new(ERROR_NOT_READY, "it answers, but gets no packets; check its data port");
 	return link_idle(&relay->link, wake,
 			 (int)MIN(SHORTEST_NAP_MS + silence / MILLISECOND / 4, LONGEST_NAP_MS));
@@ -174,7 +174,7 @@ static struct error *begin_trace(struct relay *relay, struct relay_item *item)
 	vec_push(&relay->traces, trace);
 	vec_push(&trace->known, &trace->pacer);
 	/* Viewers may have got as far as any other trace's mark, and this one's events are later. */
-	trace->mark = relay->mark = MAX(relay->mark, trace->empty.begin);
+	trace->watermark = relay->watermark = MAX(relay->watermark, trace->empty.begin);
 	return trace_open(trace);
 }
 
@@ -196,8 +196,8 @@ static struct error *send_item(struct relay *relay, struct relay_item *item)
 		return begin_trace(relay, item);
 	case ITEM_PACKET:
 		return trace_send_packet(item);
-	case ITEM_MARK:
-		return trace_send_mark(item->trace, item->value);
+	case ITEM_WATERMARK:
+		return trace_send_watermark(item->trace, item->value);
 	case ITEM_CLOSE_NOTE:
 		return trace_send_close_note(item->trace, item->value);
 	case ITEM_END:
@@ -215,8 +215,8 @@ static struct error *send_first(struct relay *relay, struct relay_item *item)
 	relay->items_sent++;
 	relay->bytes_unchecked += item->size;
 	scoped_lock(&relay->lock);
-	if (item->kind == ITEM_MARK)
-		item->trace->marks_queued--;
+	if (item->kind == ITEM_WATERMARK)
+		item->trace->watermarks_queued--;
 	relay_dequeue(relay);
 	return error;
 }
@@ -247,7 +247,7 @@ static struct error *serve(struct relay *relay)
 			TRY(link_idle(&relay->link, -1, 0));
 			TRY(send_first(relay, item));
 			if (relay->bytes_unchecked >= BYTES_BETWEEN_EXCHANGES ||
-			    relay->link.questions.count >= MOST_QUESTIONS)
+			    relay->link.pending.count >= MOST_PENDING_REPLIES)
 				TRY(check_progress(relay, &has_all));
 			continue;
 		}
@@ -315,6 +315,6 @@ void *sender_main(void *argument)
 			break;
 	}
 	link_close(&relay->link);
-	relay_let_go(relay);
+	relay_release(relay);
 	return NULL;
 }

@@ -2,7 +2,7 @@
 #include "session/relay/state.h"
 
 /* More marks would only tell a relay that is behind what it will learn anyway. */
-#define MOST_MARKS_QUEUED 4
+#define MOST_WATERMARKS_QUEUED 4
 
 static void begin(struct ctf_sink *sink, const struct ctf_packet_start *empty)
 {
@@ -33,7 +33,7 @@ static void queue_packet(struct relay_stream *stream, struct relay_item *item, s
 	start.lost = stream->lost_queued = stream->lost;
 	memcpy(item->packet, &start, sizeof(start));
 	item->stream = stream;
-	stream->trace->account->tally.waiting += item->value;
+	stream->trace->account->counts.waiting += item->value;
 	relay_enqueue(stream->trace->relay, item);
 }
 
@@ -61,7 +61,7 @@ static struct error *append_packet(struct ctf_sink *sink, size_t number, const c
 	struct relay_stream *stream = trace->streams.items[number];
 	if (!item) {
 		stream->dropped += event_count;
-		trace->account->tally.lost += event_count;
+		trace->account->counts.lost += event_count;
 	}
 	stream->lost = start.lost + stream->dropped;
 	stream->end = start.end;
@@ -87,12 +87,12 @@ static struct error *advance(struct ctf_sink *sink, uint64_t time)
 {
 	struct relay_trace *trace = (struct relay_trace *)sink;
 	scoped_lock(&trace->relay->lock);
-	if (trace->marks_queued >= MOST_MARKS_QUEUED)
+	if (trace->watermarks_queued >= MOST_WATERMARKS_QUEUED)
 		return NULL;
 	queue_losses(trace);
-	struct relay_item *item = relay_item_create(ITEM_MARK, trace, 0);
+	struct relay_item *item = relay_item_create(ITEM_WATERMARK, trace, 0);
 	item->value = time;
-	trace->marks_queued++;
+	trace->watermarks_queued++;
 	relay_enqueue(trace->relay, item);
 	return NULL;
 }

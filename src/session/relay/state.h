@@ -12,7 +12,7 @@
 enum item_kind {
 	ITEM_BEGIN,
 	ITEM_PACKET,
-	ITEM_MARK,	 /* no event of the trace will be older than `value` */
+	ITEM_WATERMARK,	 /* no event of the trace will be older than `value` */
 	ITEM_CLOSE_NOTE, /* `value` says whether the trace is closed from here on */
 	ITEM_END,
 	ITEM_END_CHUNK, /* `value` is an enum relay_chunk_end */
@@ -76,7 +76,7 @@ typedef VEC(struct relay_stream *) stream_list;
 
 struct relay_account {
 	const char *folder;
-	struct relay_tally tally;
+	struct relay_counts counts;
 };
 
 struct relay_trace {
@@ -91,13 +91,13 @@ struct relay_trace {
 	struct buffer metadata;
 	stream_list streams;
 	uint64_t size;
-	size_t marks_queued;
+	size_t watermarks_queued;
 
 	/* The sender's. */
 	stream_list known;	   /* the streams that it has met, and the pacer */
 	struct relay_stream pacer; /* of a live session: see traces.c */
 	uint64_t paced;		   /* the session's `files_opened` at the pacer's last packet */
-	uint64_t mark;
+	uint64_t watermark;
 	uint64_t opened_count;
 	uint8_t uuid[CTF_UUID_SIZE];
 	char *path;
@@ -113,7 +113,7 @@ struct relay {
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	size_t holders; /* the owner, and the sender */
+	size_t references; /* the owner, and the sender */
 	struct arena arena;
 	VEC(struct relay_account *) accounts;
 	struct relay_queue queue;
@@ -139,12 +139,12 @@ struct relay {
 	uint64_t chunk;
 	bool has_chunk;
 	VEC(uint64_t)
-	anchors; /* the metadata of its ended traces, whose files are open and so keep it there */
+	open_metadata; /* the metadata of its ended traces, whose files are open and so keep it there */
 	time_t chunk_begin;
 	size_t bytes_unchecked;
 	bool has_delivered; /* events, on this connection */
 	uint64_t files_opened;
-	uint64_t mark; /* the latest of any trace */
+	uint64_t watermark; /* the latest of any trace */
 };
 
 /* relay.c. Hold the lock for relay_enqueue() and relay_dequeue(). */
@@ -152,7 +152,7 @@ struct relay_item *relay_item_create(enum item_kind kind, struct relay_trace *tr
 bool relay_has_room(struct relay_trace *trace, size_t size, bool waits);
 void relay_enqueue(struct relay *relay, struct relay_item *item);
 void relay_dequeue(struct relay *relay);
-void relay_let_go(struct relay *relay);
+void relay_release(struct relay *relay);
 
 /* sink.c */
 void relay_trace_add_metadata(struct relay_trace *trace, const char *text, size_t size);
@@ -168,7 +168,7 @@ struct error *sender_settle(struct relay *relay);
 /* traces.c: the sender's work on one trace. */
 struct error *trace_open(struct relay_trace *trace);
 struct error *trace_send_packet(struct relay_item *item);
-struct error *trace_send_mark(struct relay_trace *trace, uint64_t time);
+struct error *trace_send_watermark(struct relay_trace *trace, uint64_t time);
 struct error *trace_send_close_note(struct relay_trace *trace, bool is_closed);
 struct error *trace_end(struct relay_trace *trace);
 void trace_ask_to_close(struct relay_link *link, uint64_t handle, uint64_t packets);

@@ -167,7 +167,7 @@ static struct error *transmit_empty(struct relay_stream *stream, uint64_t time, 
 /* The earliest time that neither the stream's file nor a viewer has passed. */
 static uint64_t present_of(const struct relay_stream *stream)
 {
-	uint64_t seen = is_live(stream->trace) ? MAX(stream->trace->mark, stream->beacon) : 0;
+	uint64_t seen = is_live(stream->trace) ? MAX(stream->trace->watermark, stream->beacon) : 0;
 	return MAX(stream->has_file ? stream->file_end : 0, seen);
 }
 
@@ -183,7 +183,7 @@ static struct error *prepare(struct relay_stream *stream, uint64_t time, uint64_
 	if (!stream->has_file)
 		TRY(open_file(stream));
 	/* A loss lies between two packets, and viewers date it from the end of the first. */
-	uint64_t since = MIN(MAX(stream->trace->mark, stream->beacon), time);
+	uint64_t since = MIN(MAX(stream->trace->watermark, stream->beacon), time);
 	if (lost != stream->sent.lost &&
 	    (!stream->sent.packets || (is_live(stream->trace) && since > stream->file_end)))
 		return transmit_empty(stream, since, stream->sent.lost);
@@ -217,18 +217,18 @@ static struct error *pace(struct relay_trace *trace)
 	if (!pacer->has_file)
 		TRY(open_file(pacer));
 	if (trace->paced == trace->relay->files_opened) {
-		ask_to_index(pacer, &(struct ctf_packet_start){ .end = trace->mark });
+		ask_to_index(pacer, &(struct ctf_packet_start){ .end = trace->watermark });
 		return NULL;
 	}
 	trace->paced = trace->relay->files_opened;
-	return transmit_empty(pacer, trace->mark, 0);
+	return transmit_empty(pacer, trace->watermark, 0);
 }
 
-struct error *trace_send_mark(struct relay_trace *trace, uint64_t time)
+struct error *trace_send_watermark(struct relay_trace *trace, uint64_t time)
 {
 	TRY(send_metadata(trace));
-	trace->mark = MAX(trace->mark, time);
-	trace->relay->mark = MAX(trace->relay->mark, time);
+	trace->watermark = MAX(trace->watermark, time);
+	trace->relay->watermark = MAX(trace->relay->watermark, time);
 	if (!is_live(trace))
 		return NULL;
 	/* The relay ignores a beacon while it expects a packet. */
@@ -237,7 +237,8 @@ struct error *trace_send_mark(struct relay_trace *trace, uint64_t time)
 		struct relay_stream *stream = *each;
 		if (!stream->has_file || stream == &trace->pacer)
 			continue;
-		stream->beacon = MAX(stream->file_end, trace->mark + (stream->number + 1) * BEACON_SPACING);
+		stream->beacon =
+			MAX(stream->file_end, trace->watermark + (stream->number + 1) * BEACON_SPACING);
 		ask_to_index(stream, &(struct ctf_packet_start){ .end = stream->beacon });
 	}
 	return pace(trace);
@@ -307,7 +308,7 @@ static void ask_to_leave_chunk(const struct relay_trace *trace)
 struct error *trace_end(struct relay_trace *trace)
 {
 	struct relay_link *link = &trace->relay->link;
-	TRY(trace_send_mark(trace, trace->mark));
+	TRY(trace_send_watermark(trace, trace->watermark));
 	TRY(sender_settle(trace->relay));
 	if (is_live(trace))
 		ask_to_leave_chunk(trace);
@@ -315,7 +316,7 @@ struct error *trace_end(struct relay_trace *trace)
 		if ((*stream)->has_file)
 			trace_ask_to_close(link, (*stream)->handle, (*stream)->sent.packets);
 	}
-	vec_push(&trace->relay->anchors, trace->metadata_handle);
+	vec_push(&trace->relay->open_metadata, trace->metadata_handle);
 	return link_exchange(link);
 }
 
@@ -347,7 +348,7 @@ bool trace_take_progress(struct relay_trace *trace)
 	vec_for_each(each, &trace->known) {
 		struct relay_stream *stream = *each;
 		if (!is_settled(stream) && !stream->is_pending) {
-			trace->account->tally.waiting -= stream->asked.events - stream->confirmed.events;
+			trace->account->counts.waiting -= stream->asked.events - stream->confirmed.events;
 			relay->has_delivered |= stream->asked.events > stream->confirmed.events;
 			stream->confirmed = stream->asked;
 			link_note_progress(&relay->link);
@@ -360,13 +361,13 @@ bool trace_take_progress(struct relay_trace *trace)
 void trace_write_off(struct relay_trace *trace)
 {
 	scoped_lock(&trace->relay->lock);
-	struct relay_tally *tally = &trace->account->tally;
+	struct relay_counts *counts = &trace->account->counts;
 	vec_for_each(each, &trace->known) {
 		struct relay_stream *stream = *each;
 		uint64_t doubtful = stream->sent.events - stream->confirmed.events;
-		tally->waiting -= doubtful;
-		tally->lost += doubtful;
-		tally->doubtful += doubtful;
+		counts->waiting -= doubtful;
+		counts->lost += doubtful;
+		counts->doubtful += doubtful;
 		stream->forfeited += doubtful;
 		stream->lost_taken += doubtful;
 		stream->sent = stream->asked = stream->confirmed;

@@ -5,7 +5,7 @@
 
 #define CODE_SUCCESS 10
 
-static const char *const deeds[] = {
+static const char *const purposes[] = {
 	[RELAY_ADD_STREAM] = "create a stream's file",
 	[RELAY_CREATE_SESSION] = "create the session's folder",
 	[RELAY_CLOSE_STREAM] = "close a stream",
@@ -88,10 +88,10 @@ struct error *relay_reply_read(enum relay_command command, struct cursor *cursor
 	if (cursor->failed)
 		return NULL;
 	if (command == RELAY_DATA_PENDING ? code > 1 : code != CODE_SUCCESS)
-		return error_new(ERROR_SYSTEM,
-				 "it refused to %s, with code %" PRId32 " (%s); its log says why",
-				 command < COUNT_OF(deeds) && deeds[command] ? deeds[command] : "obey",
-				 (int32_t)code, name_of_code(code));
+		return error_new(
+			ERROR_SYSTEM, "it refused to %s, with code %" PRId32 " (%s); its log says why",
+			command < COUNT_OF(purposes) && purposes[command] ? purposes[command] : "obey",
+			(int32_t)code, name_of_code(code));
 	if (command == RELAY_DATA_PENDING)
 		reply->value = code;
 	if (command == RELAY_GET_CONFIGURATION)

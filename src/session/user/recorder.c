@@ -7,7 +7,7 @@
 /* Counting a busy channel's events again and again must not keep it from being drained. */
 #define COUNTING_SHARE 5
 /* A server may become another user for each request, and buffers stay until the end. */
-#define OWNERS_TOUCHED 4
+#define OWNERS_PREFAULTED 4
 #define OWNER_LIMIT 1024
 #define SHARE_OF_MEMORY 4
 
@@ -29,12 +29,12 @@ static struct error *check_room_for_owner(struct recorder *recorder)
 static struct error *add_channel(struct recorder *recorder, struct buffer_owner owner,
 				 struct channel **channel)
 {
-	bool is_early = !catalog_channel(&recorder->catalog, OWNERS_TOUCHED - 1);
+	bool is_early = !catalog_channel(&recorder->catalog, OWNERS_PREFAULTED - 1);
 	if (!is_early)
 		TRY(check_room_for_owner(recorder));
 	TRY(channel_create(recorder->catalog.geometry, channel));
 	if (is_early)
-		channel_touch(*channel);
+		channel_prefault(*channel);
 	(*channel)->user = owner.user;
 	(*channel)->stream_prefix = owner.user == NO_USER_YET
 					    ? xstrdup(recorder->name)

@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "model/record.h"
-#include "session/programs/share.h"
+#include "session/programs/quota.h"
 #include "session/user/runs.h"
 
 #define load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
@@ -28,7 +28,7 @@ void ring_reader_init(struct ring_reader *reader, const struct channel *channel,
 		.cpu = (uint32_t)(index % channel->geometry.cpu_count),
 		.lane = (uint32_t)(index / channel->geometry.cpu_count),
 		.events = channel->first_count,
-		.time = MAX(start + CLOCK_SLACK, channel->stranger.since) - CLOCK_SLACK,
+		.time = MAX(start + CLOCK_SLACK, channel->foreign.since) - CLOCK_SLACK,
 	};
 }
 
@@ -97,7 +97,7 @@ static void give_room_back(const struct ring_reader *reader, const struct readin
 }
 
 /* Events that were written and never read are lost too. Only overwriting can lose more than a ring holds. */
-static void reckon_with(struct ring_reader *reader, struct reading *reading, uint64_t events_written)
+static void count_missed(struct ring_reader *reader, struct reading *reading, uint64_t events_written)
 {
 	struct channel_geometry geometry = reader->channel->geometry;
 	uint64_t most = (uint64_t)1 << geometry.ring_shift;
@@ -124,7 +124,7 @@ struct walk {
 	uint8_t *kept;	      /* and this after its bytes in the packet, which can be fewer */
 	uint64_t until;
 	uint64_t latest; /* that an event can be */
-	struct map fair_pids;
+	struct map credible_pids;
 	struct record_long first; /* the header that the first event needs */
 	size_t first_header_size;
 };
@@ -185,15 +185,15 @@ static bool read_header(const struct ring_reader *reader, struct cursor *cursor,
 }
 
 /* A child may write to its parent's rings, under its own pid. But nobody writes as another user's process. */
-static bool is_fair_pid(const struct ring_reader *reader, struct walk *walk, uint32_t pid)
+static bool is_credible_pid(const struct ring_reader *reader, struct walk *walk, uint32_t pid)
 {
 	const struct channel *channel = reader->channel;
-	if (!channel->stranger.pid || channel->stranger.has_own_pids ||
-	    pid == (uint32_t)channel->stranger.pid || pid == reader->pid || map_get(&walk->fair_pids, pid))
+	if (!channel->foreign.pid || channel->foreign.has_own_pids || pid == (uint32_t)channel->foreign.pid ||
+	    pid == reader->pid || map_get(&walk->credible_pids, pid))
 		return true;
 	if (pid > INT32_MAX || (!user_owns_process(channel->user, (pid_t)pid) && !kill((pid_t)pid, 0)))
 		return false;
-	map_put(&walk->fair_pids, pid, true);
+	map_put(&walk->credible_pids, pid, true);
 	return true;
 }
 
@@ -210,7 +210,7 @@ static enum walk_end walk_events(struct ring_reader *reader, struct reading *rea
 			return WALK_AT_PADDING;
 		if (!read_header(reader, &cursor, &header) || header.id >= entries->count ||
 		    header.time < reader->time || header.time > walk->latest ||
-		    !is_fair_pid(reader, walk, header.pid))
+		    !is_credible_pid(reader, walk, header.pid))
 			return WALK_DAMAGED;
 		size_t header_size = (size_t)(cursor.at - walk->cursor.at);
 		if (header.time > walk->until || reading->output->recorded == reading->output->limit) {
@@ -219,7 +219,7 @@ static enum walk_end walk_events(struct ring_reader *reader, struct reading *rea
 		}
 		struct catalog_entry *entry = &entries->items[header.id];
 		bool is_whole;
-		if (!catalog_step_over(entry, &cursor, &is_whole))
+		if (!catalog_skip_event(entry, &cursor, &is_whole))
 			return WALK_DAMAGED;
 		if (entry->has_plain_twin && is_whole && header.id + 1 != RECORD_PADDING)
 			keep_as_plain(walk, entry, &header, header_size, cursor.at);
@@ -278,10 +278,10 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 	struct walk walk = { .cursor = cursor_over(bytes, copied), .until = until };
 	/* Packets that overlap need a stream each, so a stranger must not make up times. */
 	walk.latest =
-		reader->channel->stranger.pid ? clock_read(reading->clock) + CLOCK_SLACK : reading->latest;
+		reader->channel->foreign.pid ? clock_read(reading->clock) + CLOCK_SLACK : reading->latest;
 	struct sub_buffer sub_buffer;
 	if (!used && cursor_read(&walk.cursor, &sub_buffer, sizeof(sub_buffer))) {
-		reckon_with(reader, reading, sub_buffer.events_before);
+		count_missed(reader, reading, sub_buffer.events_before);
 		reader->refused =
 			MAX(reader->refused, MIN(sub_buffer.lost_before, load(&reader->ring->lost)));
 	}
@@ -289,7 +289,7 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 	walk.kept = events;
 	uint64_t recorded_before = reading->output->recorded;
 	enum walk_end end = walk_events(reader, reading, &walk);
-	map_deinit(&walk.fair_pids);
+	map_deinit(&walk.credible_pids);
 	uint32_t walked = (uint32_t)(walk.cursor.at - bytes);
 	bool ran_out_of_copy = copied < size && end != WALK_STOPPED && walk.first_header_size;
 	reader->position += end == WALK_STOPPED || ran_out_of_copy ? walked : size;
@@ -352,7 +352,7 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 	if (whole_sub_buffers || reader->next_time != UINT64_MAX ||
 	    reading->output->recorded == reading->output->limit)
 		return NULL;
-	reckon_with(reader, reading, head_event_count(head, reader->events));
+	count_missed(reader, reading, head_event_count(head, reader->events));
 	reader->refused = MAX(reader->refused, refused);
 	if (reader->reported == reader->refused + reader->missed)
 		return NULL;

@@ -14,7 +14,7 @@ static void report_objects(struct probe_rule *given, const struct loaded_objects
 	const struct engine_rule *rule = (struct engine_rule *)given;
 	struct load_log *log = &rule->recorder->catalog.loads;
 	if (!loaded)
-		return load_log_lapse(log, 0);
+		return load_log_stop_watching(log, 0);
 	/* Its events are declared only when they are patched in. */
 	load_log_expect(log, loaded->with_address);
 	load_log_expect(log, &(struct event_description){ .context = rule->context_fields,

@@ -269,9 +269,10 @@ static void interrupted(void)
 		sonde_unregister_events(&list, 1);
 }
 
-/* The same with no right to add a filter, so that each child makes a file of its own, and knocks. Needs root.
+/* The same with no right to add a filter, so that each child makes a file of its own, and announces it by
+ * file. Needs root.
  */
-static void knocking(void)
+static void announce_by_file(void)
 {
 	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 	check(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow }));
@@ -577,7 +578,7 @@ int main(int count, char **arguments)
 		     { "jumpy", jumpy },
 		     { "jumpy-text", jumpy_text },
 		     { "own-stack", jump_from_own_stack },
-		     { "knocking", knocking },
+		     { "announce_by_file", announce_by_file },
 		     { "floats", quiet_floats },
 		     { "crowd", crowd },
 		     { "thread-obeys", thread_obeys },

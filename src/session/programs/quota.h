@@ -8,23 +8,23 @@
 
 #include "base/map.h"
 
-#define SHARE_PROGRAMS 1024
-#define SHARE_DESCRIPTIONS ((size_t)32 << 20) /* bytes of entries, in all running programs */
-#define SHARE_DECLARATIONS ((size_t)16 << 20) /* and those that one channel keeps for good */
-#define SHARE_CALLERS 64
-#define SHARE_LISTED 65536 /* events and fields */
-#define SHARE_SCANNED 8192 /* names in a folder */
+#define QUOTA_PROGRAMS 1024
+#define QUOTA_DESCRIPTIONS ((size_t)32 << 20) /* bytes of entries, in all running programs */
+#define QUOTA_DECLARATIONS ((size_t)16 << 20) /* and those that one channel keeps for good */
+#define QUOTA_HANDSHAKES 64
+#define QUOTA_LISTED 65536 /* events and fields */
+#define QUOTA_SCANNED 8192 /* names in a folder */
 
-struct share {
+struct quota {
 	size_t programs;
 	size_t descriptions;
 	bool has_complained;
 };
 
 /* It lasts as long as the map. NULL for Sonde's own user. */
-struct share *share_of(struct map *shares, uid_t user);
-void shares_deinit(struct map *shares);
+struct quota *quota_of(struct map *quotas, uid_t user);
+void quotas_deinit(struct map *quotas);
 /* Says it, but only the first time for a stranger, who must not fill the log. */
-void share_complain(struct share *share_or_null, const char *message);
+void quota_complain(struct quota *quota_or_null, const char *message);
 /* Whether the process acts as that user, or can. One that the user merely started, such as sudo, does not. */
 bool user_owns_process(uid_t user, pid_t pid);

@@ -1,6 +1,6 @@
 /*
  * Speaks to root's daemon as src/kernel/access_wire.h describes, with none of Sonde's code. Each line of the
- * input is a step, KIND|NUMBER|PATH|TEXT|FILE, in which '~' stands for a newline; FILE is opened and sent
+ * input is a request, KIND|NUMBER|PATH|TEXT|FILE, in which '~' stands for a newline; FILE is opened and sent
  * along. Each answer is printed as a line.
  */
 #include <fcntl.h>
@@ -33,11 +33,11 @@ static void print_answer(int line)
 	free(text);
 }
 
-static void send_step(int line, char *step)
+static void send_request(int line, char *request)
 {
 	char *parts[5];
 	for (int i = 0; i < 5; i++)
-		parts[i] = strsep(&step, "|") ?: "";
+		parts[i] = strsep(&request, "|") ?: "";
 	uint32_t header[] = { getenv("VERSION") ? atoi(getenv("VERSION")) : 1, atoi(parts[0]), atoi(parts[1]),
 			      strlen(parts[2]),
 			      getenv("SIZE") ? strtoul(getenv("SIZE"), NULL, 0) : strlen(parts[3]) };
@@ -62,10 +62,10 @@ int main(int argc, char **argv)
 	if (connect(line, (struct sockaddr *)&address, sizeof(address)))
 		return 1;
 	print_answer(line);
-	for (char step[4096]; fgets(step, sizeof(step), stdin);) {
-		step[strcspn(step, "\n")] = '\0';
-		replace(step, '~', '\n');
-		send_step(line, step);
+	for (char request[4096]; fgets(request, sizeof(request), stdin);) {
+		request[strcspn(request, "\n")] = '\0';
+		replace(request, '~', '\n');
+		send_request(line, request);
 		print_answer(line);
 		fflush(stdout);
 	}

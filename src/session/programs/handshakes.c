@@ -11,103 +11,103 @@
 
 #define TICK_MS 100
 #define IDLE_TICK_MS 1000
-#define LONGEST_STINT (50 * MILLISECOND)
-#define OWN_CALLER_LIMIT 512
+#define LONGEST_BATCH (50 * MILLISECOND)
+#define OWN_HANDSHAKE_LIMIT 512
 /* The patching must have had this much CPU time since guests were last asked to wait for it. */
 #define LEAST_PROGRESS (2 * MILLISECOND)
 
-static void answer(const struct caller *caller, char word)
+static void answer(const struct handshake *handshake, char word)
 {
-	send(caller->socket, &word, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+	send(handshake->socket, &word, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void caller_release(struct caller *caller)
+void handshake_finish(struct handshake *handshake)
 {
-	if (caller->socket < 0)
+	if (handshake->socket < 0)
 		return;
-	answer(caller, REGISTRY_GO);
-	close(take_descriptor(&caller->socket));
+	answer(handshake, REGISTRY_GO);
+	close(take_descriptor(&handshake->socket));
 }
 
-static bool is_any_wish_active(const struct programs *programs)
+static bool is_any_rule_active(const struct programs *programs)
 {
-	vec_for_each(wish, &programs->wishes) {
-		if (wish->is_active)
+	vec_for_each(config, &programs->configs) {
+		if (config->is_active)
 			return true;
 	}
 	return false;
 }
 
 /* After its announcement a caller has no more to say, so anything that can be read is the end. */
-static bool has_hung_up(const struct caller *caller)
+static bool has_hung_up(const struct handshake *handshake)
 {
-	return poll(&(struct pollfd){ caller->socket, POLLIN, 0 }, 1, 0) > 0;
+	return poll(&(struct pollfd){ handshake->socket, POLLIN, 0 }, 1, 0) > 0;
 }
 
 void programs_report_if_missed(struct programs *programs, uid_t user, pid_t pid)
 {
 	struct procfs_stat stat;
-	if (pid == programs->last_missed || !is_any_wish_active(programs) ||
+	if (pid == programs->last_missed || !is_any_rule_active(programs) ||
 	    (procfs_stat(pid, &stat) && !procfs_is_dead(&stat)))
 		return;
 	programs->last_missed = pid;
 	scoped_free char *message = xformat("process %d started and ended while Sonde did not answer, so its "
 					    "tracepoints were not recorded",
 					    pid);
-	share_complain(share_of(&programs->shares, user), message);
+	quota_complain(quota_of(&programs->quotas, user), message);
 }
 
-static void hear(struct programs *programs, struct caller *caller)
+static void read_announcement(struct programs *programs, struct handshake *handshake)
 {
 	struct registry_announcement announcement = { 0 };
-	ssize_t size = recv(caller->socket, &announcement, sizeof(announcement), MSG_DONTWAIT);
+	ssize_t size = recv(handshake->socket, &announcement, sizeof(announcement), MSG_DONTWAIT);
 	/* One that left with answers unread gives an error first, and then its announcement. */
 	if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
 		return;
 	announcement.file[sizeof(announcement.file) - 1] = 0;
 	struct linked_program *program =
 		size == sizeof(announcement)
-			? programs_meet(programs, caller->user, announcement.file, caller->pid)
+			? programs_open(programs, handshake->user, announcement.file, handshake->pid)
 			: NULL;
 	/* One that has hung up did not wait long enough. */
 	if (program && announcement.occasion != REGISTRY_GREW)
-		program->was_running = has_hung_up(caller);
+		program->was_running = has_hung_up(handshake);
 	if (program)
-		program_apply_to_news(programs, program);
+		program_apply_if_changed(programs, program);
 	else if (size == sizeof(announcement) && announcement.occasion != REGISTRY_GREW &&
-		 has_hung_up(caller))
-		programs_report_if_missed(programs, caller->user, caller->pid);
-	caller->is_guest = program && program->pid == caller->pid &&
-			   announcement.occasion == REGISTRY_STARTED && programs->holds_guests;
-	if (!caller->is_guest) {
-		caller_release(caller);
+		 has_hung_up(handshake))
+		programs_report_if_missed(programs, handshake->user, handshake->pid);
+	handshake->is_held = program && program->pid == handshake->pid &&
+			     announcement.occasion == REGISTRY_STARTED && programs->holds_at_start;
+	if (!handshake->is_held) {
+		handshake_finish(handshake);
 		return;
 	}
-	caller->deadline = monotonic_now() + REGISTRY_LONGEST_WAIT_MS * MILLISECOND;
-	eventfd_write(programs->has_guest, 1);
+	handshake->deadline = monotonic_now() + REGISTRY_LONGEST_WAIT_MS * MILLISECOND;
+	eventfd_write(programs->has_held, 1);
 }
 
 /* Past a user's limit, the first that has yet to be heard goes, or else the newest guest. */
-static void keep_within_limit(struct programs *programs, struct caller *newest)
+static void keep_within_limit(struct programs *programs, struct handshake *newest)
 {
-	struct caller *leaving = newest;
+	struct handshake *leaving = newest;
 	size_t count = 0;
-	vec_for_each(caller, &programs->callers) {
-		if (caller->socket < 0 || caller->user != newest->user)
+	vec_for_each(handshake, &programs->handshakes) {
+		if (handshake->socket < 0 || handshake->user != newest->user)
 			continue;
 		count++;
-		leaving = leaving == newest && !caller->is_guest ? caller : leaving;
+		leaving = leaving == newest && !handshake->is_held ? handshake : leaving;
 	}
-	if (count <= (newest->user == geteuid() ? OWN_CALLER_LIMIT : SHARE_CALLERS))
+	if (count <= (newest->user == geteuid() ? OWN_HANDSHAKE_LIMIT : QUOTA_HANDSHAKES))
 		return;
-	hear(programs, leaving);
-	caller_release(leaving);
+	read_announcement(programs, leaving);
+	handshake_finish(leaving);
 }
 
 /* False if there were no descriptors for it. */
-static bool accept_callers(struct programs *programs, const struct listener *listener)
+static bool accept_handshakes(struct programs *programs, const struct listener *listener)
 {
-	for (uint64_t end = monotonic_now() + LONGEST_STINT; monotonic_now() < end;) {
+	for (uint64_t end = monotonic_now() + LONGEST_BATCH; monotonic_now() < end;) {
 		struct ucred peer;
 		socklen_t size = sizeof(peer);
 		scoped_close int line = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -116,45 +116,45 @@ static bool accept_callers(struct programs *programs, const struct listener *lis
 		listener_touch(listener);
 		if (getsockopt(line, SOL_SOCKET, SO_PEERCRED, &peer, &size))
 			continue;
-		vec_push(&programs->callers,
-			 (struct caller){ take_descriptor(&line), peer.pid, peer.uid,
-					  .deadline = monotonic_now() + REGISTRY_WAIT_MS * MILLISECOND });
-		keep_within_limit(programs, vec_last(&programs->callers));
+		vec_push(&programs->handshakes,
+			 (struct handshake){ take_descriptor(&line), peer.pid, peer.uid,
+					     .deadline = monotonic_now() + REGISTRY_WAIT_MS * MILLISECOND });
+		keep_within_limit(programs, vec_last(&programs->handshakes));
 	}
 	return true;
 }
 
-static void watch_guest(struct programs *programs, struct caller *guest)
+static void watch_held(struct programs *programs, struct handshake *held)
 {
-	guest->gave_up = guest->gave_up || has_hung_up(guest);
-	if (guest->gave_up && guest->pid == programs->visited_guest)
-		__atomic_store_n(&programs->visited_guest_gave_up, true, __ATOMIC_RELAXED);
+	held->gave_up = held->gave_up || has_hung_up(held);
+	if (held->gave_up && held->pid == programs->patched_pid)
+		__atomic_store_n(&programs->patched_gave_up, true, __ATOMIC_RELAXED);
 }
 
 /* False if there was not time for all. */
-static bool serve_callers(struct programs *programs)
+static bool serve_handshakes(struct programs *programs)
 {
-	uint64_t end = monotonic_now() + LONGEST_STINT;
+	uint64_t end = monotonic_now() + LONGEST_BATCH;
 	bool has_time = true;
-	vec_for_each(caller, &programs->callers) {
+	vec_for_each(handshake, &programs->handshakes) {
 		has_time = has_time && monotonic_now() < end;
-		if (has_time && caller->socket >= 0 && !caller->is_guest)
-			hear(programs, caller);
-		if (caller->socket >= 0 && caller->is_guest)
-			watch_guest(programs, caller);
-		if (has_time && monotonic_now() > caller->deadline)
-			caller_release(caller);
+		if (has_time && handshake->socket >= 0 && !handshake->is_held)
+			read_announcement(programs, handshake);
+		if (handshake->socket >= 0 && handshake->is_held)
+			watch_held(programs, handshake);
+		if (has_time && monotonic_now() > handshake->deadline)
+			handshake_finish(handshake);
 	}
-	vec_remove_if(caller, &programs->callers, caller->socket < 0);
+	vec_remove_if(handshake, &programs->handshakes, handshake->socket < 0);
 	return has_time;
 }
 
 /* Only ever after progress, so that a recorder that hangs costs one short wait. */
 static void ask_to_hold_on(struct programs *programs)
 {
-	vec_for_each(caller, &programs->callers) {
-		if (!caller->gave_up)
-			answer(caller, REGISTRY_HOLD_ON);
+	vec_for_each(handshake, &programs->handshakes) {
+		if (!handshake->gave_up)
+			answer(handshake, REGISTRY_HOLD_ON);
 	}
 }
 
@@ -172,8 +172,8 @@ static bool has_patching_progressed(struct programs *programs)
 static void look_for_unannounced(struct programs *programs)
 {
 	vec_for_each(program, &programs->known)
-		program_apply_to_news(programs, *program);
-	if (!is_any_wish_active(programs) || monotonic_now() < programs->next_scan)
+		program_apply_if_changed(programs, *program);
+	if (!is_any_rule_active(programs) || monotonic_now() < programs->next_scan)
 		return;
 	/* Younger ones may be about to announce themselves, and must not be taken for late. */
 	programs_scan(programs, REGISTRY_WAIT_MS * MILLISECOND);
@@ -203,32 +203,32 @@ static int take_turn(struct programs *programs, watch_list *watched)
 {
 	scoped_lock(&programs->lock);
 	eventfd_t count;
-	eventfd_read(programs->must_look, &count);
+	eventfd_read(programs->must_wake, &count);
 	programs_sweep(programs);
 	bool is_behind = false;
 	vec_for_each(listener, &programs->listeners) {
-		is_behind |= !accept_callers(programs, listener);
-		programs_answer_knocks(programs, listener);
+		is_behind |= !accept_handshakes(programs, listener);
+		programs_answer_files(programs, listener);
 	}
-	if (!serve_callers(programs))
+	if (!serve_handshakes(programs))
 		ask_to_hold_on(programs);
 	if (monotonic_now() >= programs->next_tick) {
 		programs->next_tick = monotonic_now() + TICK_MS * MILLISECOND;
 		tick(programs);
 	}
 	watched->count = 0;
-	vec_push(watched, (struct pollfd){ programs->must_look, POLLIN, 0 });
+	vec_push(watched, (struct pollfd){ programs->must_wake, POLLIN, 0 });
 	vec_for_each(listener, &programs->listeners) {
 		vec_push(watched, (struct pollfd){ is_behind ? -1 : listener->socket, POLLIN, 0 });
-		vec_push(watched, (struct pollfd){ listener->knocks, POLLIN, 0 });
+		vec_push(watched, (struct pollfd){ listener->inotify, POLLIN, 0 });
 	}
-	vec_for_each(caller, &programs->callers) {
-		if (!caller->gave_up)
-			vec_push(watched, (struct pollfd){ caller->socket, POLLIN, 0 });
+	vec_for_each(handshake, &programs->handshakes) {
+		if (!handshake->gave_up)
+			vec_push(watched, (struct pollfd){ handshake->socket, POLLIN, 0 });
 	}
 	if (programs->must_end)
 		return -1;
-	return is_behind ? 1 : programs->known.count || programs->callers.count ? TICK_MS : IDLE_TICK_MS;
+	return is_behind ? 1 : programs->known.count || programs->handshakes.count ? TICK_MS : IDLE_TICK_MS;
 }
 
 void *programs_serve(void *argument)

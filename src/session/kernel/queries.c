@@ -1,5 +1,5 @@
 /* Questions about the kernel's events, which change nothing. */
-#include "session/kernel/looking.h"
+#include "session/kernel/queries.h"
 
 #include "session/engine.h"
 #include "session/kernel/contexts.h"
@@ -8,16 +8,16 @@
 struct error *kernel_check_probe(const struct probe *probe, enum probe_use use,
 				 const struct resolve_options *options)
 {
-	scoped(kernel_sources_deinit) struct kernel_sources sources = { .only_looks = true };
-	scoped(kernel_taps_deinit) struct kernel_taps taps = { 0 };
+	scoped(kernel_sources_deinit) struct kernel_sources sources = { .is_dry_run = true };
+	scoped(kernel_subscriptions_deinit) struct kernel_subscriptions subscriptions = { 0 };
 	TRY(kernel_access_create(&sources.access));
-	return kernel_taps_make(&sources, probe, use, options, &taps);
+	return kernel_subscriptions_make(&sources, probe, use, options, &subscriptions);
 }
 
 struct error *engine_list_kernel_events(bool system_calls, bool has_fields, offering_visitor *visit,
 					void *context)
 {
-	scoped(kernel_sources_deinit) struct kernel_sources sources = { .only_looks = true };
+	scoped(kernel_sources_deinit) struct kernel_sources sources = { .is_dry_run = true };
 	scoped_vec kernel_event_list events = { 0 };
 	scoped_vec VEC(struct offered_event) offered = { 0 };
 	TRY(kernel_access_create(&sources.access));

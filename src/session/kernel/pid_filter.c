@@ -26,13 +26,14 @@ void kernel_select(const struct engine_rule *rule, struct kernel_settings *setti
 	}
 }
 
-void kernel_each_chosen(struct recorder *recorder, void (*visit)(struct recorder *, pid_t pid, pid_t tid))
+void kernel_each_traced_thread(struct recorder *recorder,
+			       void (*visit)(struct recorder *, pid_t pid, pid_t tid))
 {
 	scoped_vec pid_list all = { 0 };
 	scoped_vec pid_list tids = { 0 };
-	if (!recorder->kernel->has_choice)
+	if (!recorder->kernel->has_pid_filter)
 		procfs_processes(&all);
-	vec_for_each(pid, recorder->kernel->has_choice ? &recorder->kernel->chosen : &all) {
+	vec_for_each(pid, recorder->kernel->has_pid_filter ? &recorder->kernel->traced_pids : &all) {
 		procfs_threads(*pid, &tids);
 		vec_for_each(tid, &tids)
 			visit(recorder, *pid, *tid);
@@ -54,7 +55,7 @@ static void list_new_threads(const pid_list *processes, struct map *listed, stru
 	}
 }
 
-static struct error *choose_some(struct kernel_instance *instance, const pid_list *processes, bool replaces)
+static struct error *write_pids(struct kernel_instance *instance, const pid_list *processes, bool replaces)
 {
 	scoped(map_deinit) struct map listed = { 0 };
 	TRY(kernel_instance_write(instance, "options/event-fork", "1"));
@@ -69,17 +70,17 @@ static struct error *choose_some(struct kernel_instance *instance, const pid_lis
 	return NULL;
 }
 
-struct error *kernel_choose(struct recorder *recorder, pid_list *processes)
+struct error *kernel_set_pid_filter(struct recorder *recorder, pid_list *processes)
 {
 	struct kernel_recorder *kernel = recorder->kernel;
-	if (!processes && !kernel->has_choice)
+	if (!processes && !kernel->has_pid_filter)
 		return NULL;
 	/* While events flow the list only grows, since replacing it lets all through for a moment. */
-	TRY(processes ? choose_some(kernel->instance, processes, !kernel->is_tracing)
+	TRY(processes ? write_pids(kernel->instance, processes, !kernel->is_tracing)
 		      : kernel_instance_write(kernel->instance, "set_event_pid", ""));
-	kernel->has_choice = processes;
-	kernel->chosen.count = 0;
+	kernel->has_pid_filter = processes;
+	kernel->traced_pids.count = 0;
 	for (size_t i = 0; processes && i < processes->count; i++)
-		vec_push(&kernel->chosen, processes->items[i]);
+		vec_push(&kernel->traced_pids, processes->items[i]);
 	return NULL;
 }

@@ -1,4 +1,4 @@
-#include "daemon/registry.h"
+#include "daemon/session_table.h"
 
 #include <string.h>
 
@@ -8,21 +8,21 @@
 
 #define SESSION_LIMIT 1024
 
-struct daemon_session *registry_new_session(struct daemon *daemon, const char *name)
+struct daemon_session *daemon_session_create(struct daemon *daemon, const char *name)
 {
 	struct daemon_session *session = xalloc(1, sizeof(*session));
 	*session = (struct daemon_session){
 		.daemon = daemon,
-		.holders = 1,
-		.turn = PTHREAD_MUTEX_INITIALIZER,
-		.view = PTHREAD_MUTEX_INITIALIZER,
+		.references = 1,
+		.change_lock = PTHREAD_MUTEX_INITIALIZER,
+		.list_lock = PTHREAD_MUTEX_INITIALIZER,
 		.name = xstrdup(name),
 		.rotation.changed = PTHREAD_COND_INITIALIZER,
 	};
 	return session;
 }
 
-struct error *registry_add(struct daemon_session *session)
+struct error *session_table_add(struct daemon_session *session)
 {
 	struct daemon *daemon = session->daemon;
 	scoped_lock(&daemon->lock);
@@ -35,26 +35,26 @@ struct error *registry_add(struct daemon_session *session)
 	if (daemon->sessions.count == SESSION_LIMIT)
 		return refuse(INVALID, "there are %d sessions, which is the limit; destroy one",
 			      SESSION_LIMIT);
-	session->holders++;
+	session->references++;
 	vec_push(&daemon->sessions, session);
 	return NULL;
 }
 
-void registry_remove(struct daemon_session *session)
+void session_table_remove(struct daemon_session *session)
 {
 	scoped_lock(&session->daemon->lock);
 	vec_remove_if(other, &session->daemon->sessions, *other == session);
-	session->holders--;
+	session->references--;
 }
 
-struct error *registry_find(struct daemon *daemon, const char *name, struct daemon_session **found)
+struct error *session_table_find(struct daemon *daemon, const char *name, struct daemon_session **found)
 {
 	TRY(strlen(name) > NAME_LIMIT ? refuse(NO_SESSION, "no session has so long a name") : NULL);
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = name };
 	scoped_lock(&daemon->lock);
 	vec_for_each(session, &daemon->sessions) {
 		if (!strcmp((*session)->name, name)) {
-			(*session)->holders++;
+			(*session)->references++;
 			*found = *session;
 			return NULL;
 		}
@@ -64,18 +64,18 @@ struct error *registry_find(struct daemon *daemon, const char *name, struct daem
 	return nearest_hint(&nearest, refuse(NO_SESSION, "no session named '%s'", name));
 }
 
-void registry_list(struct daemon *daemon, session_list *sessions)
+void session_table_list(struct daemon *daemon, session_list *sessions)
 {
 	scoped_lock(&daemon->lock);
 	vec_for_each(session, &daemon->sessions) {
-		(*session)->holders++;
+		(*session)->references++;
 		vec_push(sessions, *session);
 	}
 }
 
-void registry_release(struct daemon_session *session)
+void daemon_session_release(struct daemon_session *session)
 {
-	if (--session->holders)
+	if (--session->references)
 		return;
 	for (size_t domain = 0; domain < DOMAIN_COUNT; domain++) {
 		for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
@@ -90,19 +90,19 @@ void registry_release(struct daemon_session *session)
 	free(session);
 }
 
-void registry_release_all(session_list *sessions)
+void session_list_release(session_list *sessions)
 {
 	vec_for_each(session, sessions)
-		registry_release(*session);
+		daemon_session_release(*session);
 	vec_deinit(sessions);
 }
 
-struct error *registry_check_present(const struct daemon_session *session)
+struct error *daemon_session_check_present(const struct daemon_session *session)
 {
 	return session->is_gone ? refuse(NO_SESSION, "session '%s' has been destroyed", session->name) : NULL;
 }
 
-struct error *registry_check_name(const char *what, const char *name)
+struct error *check_name(const char *what, const char *name)
 {
 	if (!*name || strlen(name) > NAME_LIMIT)
 		return refuse(INVALID, "a %s's name must be from 1 to %d bytes long", what, NAME_LIMIT);

@@ -1,4 +1,4 @@
-#include "daemon/lists.h"
+#include "daemon/id_list.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Reading /proc/kallsyms takes longer than all else that a probe needs, so it is kept while no module comes
  * or goes. */
-#include "kernel/probes/view.h"
+#include "kernel/probes/lookup.h"
 #include "base/file.h"
 #include "base/lock.h"
 
@@ -38,20 +38,20 @@ static struct error *refresh_symbols(struct kernel_access *access)
 	return NULL;
 }
 
-struct error *kernel_view_init(struct kernel_view *view, const struct resolve_options *options,
-			       struct kernel_access *access, struct arena *output)
+struct error *kernel_lookup_init(struct kernel_lookup *lookup, const struct resolve_options *options,
+				 struct kernel_access *access, struct arena *output)
 {
-	*view = (struct kernel_view){ .holds_symbols = !options->vmlinux };
-	if (view->holds_symbols) {
+	*lookup = (struct kernel_lookup){ .holds_symbols = !options->vmlinux };
+	if (lookup->holds_symbols) {
 		pthread_mutex_lock(&lock);
 		TRY(refresh_symbols(access));
 	}
-	return kernel_image_init(&view->image, options, &kept_symbols, output);
+	return kernel_image_init(&lookup->image, options, &kept_symbols, output);
 }
 
-void kernel_view_deinit(struct kernel_view *view)
+void kernel_lookup_deinit(struct kernel_lookup *lookup)
 {
-	kernel_image_deinit(&view->image);
-	if (view->holds_symbols)
+	kernel_image_deinit(&lookup->image);
+	if (lookup->holds_symbols)
 		pthread_mutex_unlock(&lock);
 }

@@ -1,4 +1,4 @@
-#include "daemon/outcome.h"
+#include "daemon/warnings.h"
 
 #include <inttypes.h>
 
@@ -16,14 +16,14 @@ static char *problem_of(const struct daemon_rule *rule)
 	return xstrdup_or_null(status.problem);
 }
 
-void outcome_warn_of_problem(const struct daemon_rule *rule, struct call *call)
+void warn_of_problem(const struct daemon_rule *rule, struct call *call)
 {
 	scoped_free char *problem = problem_of(rule);
 	if (problem)
 		call_warn(call, "event '%s': %s", rule->name, problem);
 }
 
-void outcome_warn_of_kernel(const struct daemon_session *session, struct call *call)
+void warn_of_kernel(const struct daemon_session *session, struct call *call)
 {
 	vec_for_each(channel, &session->channels) {
 		scoped_free char *problem = recorder_problem((*channel)->recorder);
@@ -32,10 +32,10 @@ void outcome_warn_of_kernel(const struct daemon_session *session, struct call *c
 	}
 }
 
-void outcome_warn_of_problems(const struct daemon_session *session, struct call *call)
+void warn_of_problems(const struct daemon_session *session, struct call *call)
 {
 	size_t count = 0;
-	outcome_warn_of_kernel(session, call);
+	warn_of_kernel(session, call);
 	vec_for_each(channel, &session->channels) {
 		vec_for_each(rule, &(*channel)->rules) {
 			scoped_free char *problem = problem_of(*rule);
@@ -92,7 +92,7 @@ static void review(const struct daemon_rule *rule, struct reach *reach, struct c
 	}
 }
 
-void outcome_warn_of_reach(const struct daemon_session *session, struct call *call)
+void warn_of_reach(const struct daemon_session *session, struct call *call)
 {
 	struct reach reach = { 0 };
 	vec_for_each(channel, &session->channels) {
@@ -125,7 +125,7 @@ static const char *cure_for_losses(const struct daemon_session *session, const s
 	return "; try a filter, a larger --subbuf-size, or --blocking-timeout";
 }
 
-void outcome_warn_of_losses(const struct daemon_session *session, struct call *call)
+void warn_of_losses(const struct daemon_session *session, struct call *call)
 {
 	vec_for_each(each, &session->channels) {
 		const struct daemon_channel *channel = *each;

@@ -65,14 +65,14 @@ static bool is_in_reach(const struct programs *programs, pid_t pid)
 	return false;
 }
 
-static bool has_room(struct share *share, uid_t user)
+static bool has_room(struct quota *quota, uid_t user)
 {
-	if (!share || share->programs < SHARE_PROGRAMS)
+	if (!quota || quota->programs < QUOTA_PROGRAMS)
 		return true;
 	scoped_free char *message = xformat(
 		"user %u runs over %d programs with tracepoints; the others are not recorded until some end",
-		user, SHARE_PROGRAMS);
-	share_complain(share, message);
+		user, QUOTA_PROGRAMS);
+	quota_complain(quota, message);
 	return false;
 }
 
@@ -81,29 +81,29 @@ static struct linked_program *open_program(struct programs *programs, uid_t user
 	scoped_close int folder = registry_folder_open(user, false);
 	if (folder < 0)
 		return NULL;
-	struct share *share = share_of(&programs->shares, user);
-	if (!has_room(share, user))
+	struct quota *quota = quota_of(&programs->quotas, user);
+	if (!has_room(quota, user))
 		return NULL;
 	scoped(program_destroy_at) struct linked_program *program = xalloc(1, sizeof(*program));
-	scoped_error struct error *error = registry_file_open(folder, name, user, share, &program->file);
+	scoped_error struct error *error = registry_file_open(folder, name, user, quota, &program->file);
 	if (error && error->kind == ERROR_UNSUPPORTED && pid && is_in_reach(programs, pid))
-		share_complain(share, error->message);
+		quota_complain(quota, error->message);
 	if (error || !registry_file_is_alive(&program->file))
 		return NULL;
 	program->was_running = !pid;
 	program->pid = pid ? pid : claimed_pid(&program->file.first);
-	if (!program->pid || (share && !user_owns_process(user, program->pid)) ||
+	if (!program->pid || (quota && !user_owns_process(user, program->pid)) ||
 	    !is_in_reach(programs, program->pid) || !procfs_stat(program->pid, &program->stat))
 		return NULL;
 	program->attributes = (struct attributes){ .pid = program->pid, .tid = program->pid };
 	program->file.pid = program->pid;
-	program->applied_news = SIZE_MAX;
+	program->applied_revision = SIZE_MAX;
 	slots_clear_up(&program->file);
 	vec_push(&programs->known, program);
 	return take(program);
 }
 
-struct linked_program *programs_meet(struct programs *programs, uid_t user, const char *name, pid_t pid_or_0)
+struct linked_program *programs_open(struct programs *programs, uid_t user, const char *name, pid_t pid_or_0)
 {
 	if (!starts_with(name, REGISTRY_PROGRAM_PREFIX) || strchr(name, '/'))
 		return NULL;
@@ -139,13 +139,13 @@ static void scan_folder(struct programs *programs, uid_t user, uint64_t age)
 	if (!folder)
 		return;
 	take_descriptor(&descriptor);
-	size_t left = user == geteuid() ? SIZE_MAX : SHARE_SCANNED;
+	size_t left = user == geteuid() ? SIZE_MAX : QUOTA_SCANNED;
 	for (const struct dirent *entry; left-- && (entry = readdir(folder));) {
 		struct linked_program *program = is_younger(dirfd(folder), entry->d_name, age)
 							 ? NULL
-							 : programs_meet(programs, user, entry->d_name, 0);
+							 : programs_open(programs, user, entry->d_name, 0);
 		if (program)
-			program_apply_to_news(programs, program);
+			program_apply_if_changed(programs, program);
 	}
 }
 

@@ -4,22 +4,22 @@
 #include "kernel/access.h"
 
 /* These numbers cross the daemon's socket: add at the end. */
-enum step_kind {
-	STEP_READ,
-	STEP_CREATE_INSTANCE,
-	STEP_DESTROY_INSTANCE,
-	STEP_READ_INSTANCE,
-	STEP_WRITE,
-	STEP_APPEND,
-	STEP_OPEN,
-	STEP_OFFERS,
-	STEP_ADD_PROBE,
-	STEP_REMOVE_PROBE,
-	STEP_KINDS,
+enum tracefs_request_kind {
+	TRACEFS_READ,
+	TRACEFS_CREATE_INSTANCE,
+	TRACEFS_DESTROY_INSTANCE,
+	TRACEFS_READ_INSTANCE,
+	TRACEFS_WRITE,
+	TRACEFS_APPEND,
+	TRACEFS_OPEN,
+	TRACEFS_OFFERS,
+	TRACEFS_ADD_PROBE,
+	TRACEFS_REMOVE_PROBE,
+	TRACEFS_REQUEST_KINDS,
 };
 
-struct step {
-	enum step_kind kind;
+struct tracefs_request {
+	enum tracefs_request_kind kind;
 	uint32_t number;  /* of the instance; or an enum kernel_probe_kind */
 	const char *path; /* or a probe's place, or the event to remove */
 	const char *text; /* or a probe's fetches */
@@ -49,7 +49,8 @@ struct error *direct_create(struct direct **direct);
 void direct_destroy(struct direct *direct);
 DEFINE_SCOPED(struct direct, direct_destroy)
 /* It trusts nothing in the step. */
-struct error *direct_take(struct direct *direct, const struct step *step, struct access_message *result);
+struct error *direct_perform(struct direct *direct, const struct tracefs_request *request,
+			     struct access_message *result);
 
 /* Removes its instances and probes, and returns whether all are gone. One that is in use is switched off. */
 bool direct_clear(struct direct *direct);
@@ -61,9 +62,10 @@ struct remote;
 struct error *remote_create(const char *group_or_null, struct remote **remote);
 void remote_destroy(struct remote *remote);
 DEFINE_SCOPED(struct remote, remote_destroy)
-struct error *remote_take(struct remote *remote, const struct step *step, struct access_message *result);
+struct error *remote_perform(struct remote *remote, const struct tracefs_request *request,
+			     struct access_message *result);
 struct error *remote_check(const struct remote *remote);
 const char *remote_group(const struct remote *remote);
 
 /* Whether a step of that kind may name the file. */
-struct error *step_check_path(enum step_kind kind, const char *path);
+struct error *tracefs_check_path(enum tracefs_request_kind kind, const char *path);

@@ -6,15 +6,15 @@
 
 /* The kernel that the options mean, with the running one's symbols read through `access`, or directly for
  * NULL. */
-struct kernel_view {
+struct kernel_lookup {
 	struct kernel_image image;
 	bool holds_symbols;
 };
 
 /* Only one thread has a view at a time. */
-struct error *kernel_view_init(struct kernel_view *view, const struct resolve_options *options,
-			       struct kernel_access *access, struct arena *output);
-void kernel_view_deinit(struct kernel_view *view);
+struct error *kernel_lookup_init(struct kernel_lookup *lookup, const struct resolve_options *options,
+				 struct kernel_access *access, struct arena *output);
+void kernel_lookup_deinit(struct kernel_lookup *lookup);
 
 /* The kernel's own registers and variables. */
 struct dialect kernel_dialect(const struct kernel_image *image, enum kernel_probe_kind kind);

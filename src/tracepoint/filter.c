@@ -15,7 +15,7 @@ struct view {
 	struct eval_input input;
 	const struct hit *hit;
 	char name[16];
-	bool is_puzzled; /* by a step that asked for what it cannot be told */
+	bool lacks_value; /* by a step that asked for what it cannot be told */
 };
 
 static bool read_from(const void *bytes, size_t limit, uint64_t offset, void *to, size_t size)
@@ -125,31 +125,30 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 	enum value_status status = op->code == OP_REGISTER  ? find_field(view->hit, op->index, value)
 				   : op->code == OP_CONTEXT ? context(view, op->index, value)
 							    : VALUE_UNSUPPORTED;
-	view->is_puzzled |= status != VALUE_OK;
+	view->lacks_value |= status != VALUE_OK;
 	return status;
 }
 
-enum verdict steps_run(const struct hit *hit, const struct window *window, uint32_t offset,
-		       size_t *context_size)
+enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
+			size_t *context_size)
 {
-	if (offset % 8 || offset >= REGISTRY_STEPS_SIZE)
+	if (offset % 8 || offset >= REGISTRY_OPS_SIZE)
 		return VERDICT_LOSE;
-	const struct registry_steps *steps = (void *)(window->start + offset);
-	uint64_t filter_count = peek(&steps->filter_count);
-	uint64_t context_count = peek(&steps->context_count);
-	if (offset + sizeof(*steps) + (filter_count + context_count) * sizeof(struct op) >
-	    REGISTRY_STEPS_SIZE)
+	const struct registry_ops *block = (void *)(mapping->start + offset);
+	uint64_t filter_count = peek(&block->filter_count);
+	uint64_t context_count = peek(&block->context_count);
+	if (offset + sizeof(*block) + (filter_count + context_count) * sizeof(struct op) > REGISTRY_OPS_SIZE)
 		return VERDICT_LOSE;
 
 	struct view view = { .input = { .read = read_view, .ask = ask }, .hit = hit };
 	struct eval_output output = { .bytes = hit->fields - REGISTRY_CONTEXT_LIMIT };
 	if (filter_count) {
-		enum value_status status = eval_run_warily(steps->ops, filter_count, &view.input, &output, 0);
+		enum value_status status = eval_run_warily(block->ops, filter_count, &view.input, &output, 0);
 		/* The filter might have accepted it. */
 		if (status != VALUE_OK || !output.result)
-			return status == EVAL_BAD_OP || view.is_puzzled ? VERDICT_LOSE : VERDICT_REJECT;
+			return status == EVAL_BAD_OP || view.lacks_value ? VERDICT_LOSE : VERDICT_REJECT;
 	}
-	if (eval_run_warily(steps->ops + filter_count, context_count, &view.input, &output,
+	if (eval_run_warily(block->ops + filter_count, context_count, &view.input, &output,
 			    REGISTRY_CONTEXT_LIMIT) != VALUE_OK)
 		return VERDICT_LOSE;
 	memmove(hit->fields - output.size, output.bytes, output.size);
