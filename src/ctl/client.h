@@ -19,7 +19,7 @@ char *client_tracing_group(void);
 
 /* Copies a caller's options, which may be NULL or of an older or newer size, to a zeroed struct of ours. */
 struct error *client_copy_options(void *ours, size_t size, const void *theirs);
-/* Ends a request that was not sent, and drops the error. */
+/* Fails a request that was never sent: keeps the error's message in the handle, and returns its code. */
 enum sonde_ctl_code client_refuse(struct sonde_ctl *ctl, struct error *error);
 /* Adds the version and the name to `request`, sends it on a connection of its own, and keeps the reply. */
 enum sonde_ctl_code client_ask(struct sonde_ctl *ctl, enum protocol_request which,

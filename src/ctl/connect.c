@@ -96,8 +96,7 @@ struct error *start_daemon(const char *rundir, const char *program)
 	program = program ? program : usual_program();
 	scoped_free char *setting = xformat(RUNDIR_SETTING "%s", rundir);
 	scoped_vec VEC(char *) environment = { 0 };
-	/* Programs find the daemon by the text of these variables, so it is left as it is where it will do.
-	 */
+	/* Traced programs hash these variables' text to find the daemon, so keep it if it will do. */
 	scoped_free char *usual = rundir_path();
 	bool is_usual = !strcmp(usual, rundir) && !getauxval(AT_SECURE);
 	for (char **entry = environ; entry && *entry; entry++) {

@@ -1,5 +1,4 @@
-/* The library's requests. A required member that is NULL is left out, and client_ask() refuses that by name.
- */
+/* The library's requests. A NULL member is left out, and client_ask() refuses that if it is required. */
 #include "base/file.h"
 #include "ctl/client.h"
 
@@ -83,7 +82,7 @@ static void put_kernel(struct json_object *request)
 	put_text(request, "group", group);
 }
 
-/* User space goes unsaid, which a daemon from before there were domains understands too. */
+/* User space is the protocol's default, so only the kernel's domain is named. */
 static struct json_object *request_in_domain(const struct sonde_ctl *ctl, const char *session)
 {
 	struct json_object *request = request_for(session);

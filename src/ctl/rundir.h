@@ -1,4 +1,4 @@
-/* Where a user's daemon and its clients meet. */
+/* The run folder, where a user's daemon has its socket. */
 #pragma once
 
 #include <sys/un.h>

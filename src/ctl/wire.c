@@ -135,7 +135,7 @@ static struct error *check_member(const char *name, struct json_object *value, c
 				       : "true or false");
 }
 
-/* Steps through "NAME:TYPE NAME:TYPE? ...". Returns the name, which the caller frees, or NULL at the end. */
+/* Takes the next of "NAME:TYPE NAME:TYPE? ...". Returns its name, which the caller frees, or NULL. */
 static char *next_member(const char **members, char *type, bool *is_optional)
 {
 	const char *name = *members + strspn(*members, " ");

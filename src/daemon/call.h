@@ -11,14 +11,14 @@ struct call {
 	int socket;
 	pid_t peer;
 	struct json_object *request;	/* has passed wire_check_request() */
-	struct daemon_session *session; /* the one that it names, if its row in the table asks for that */
+	struct daemon_session *session; /* the one that it names, if dispatch.c's table says so */
 	enum domain domain;
 	struct json_object *result;
 	struct json_object *warnings;
 	bool is_answered;
 };
 
-/* An error that is answered with this code. Any other gets a code by its kind. */
+/* Makes an error that is answered with this code. Any other error gets a code by its kind. */
 struct error *refusal_new(enum sonde_ctl_code code, const char *format, ...) PRINTF_LIKE(2) MAKES_ERROR;
 #define refuse(code, ...) refusal_new(SONDE_CTL_##code, __VA_ARGS__)
 
@@ -34,7 +34,7 @@ struct error *call_path(const struct call *call, const char *member, const char 
 
 /* With no call, as when a schedule acts, the text goes to the log. */
 void call_warn(struct call *call_or_null, const char *format, ...) PRINTF_LIKE(2);
-/* Sends the result, or else the error, which it drops. Returns whether the client has it. */
+/* Sends the result, or else the error, which it destroys. Returns whether that could be sent. */
 bool call_answer(struct call *call, struct error *error);
 /* Checks the request, and runs its handler. */
 struct error *call_dispatch(struct call *call);

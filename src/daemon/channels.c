@@ -16,10 +16,10 @@
 #define KERNEL_SUB_BUFFER_SIZE (1 << 20)
 #define DEFAULT_SUB_BUFFER_COUNT 4
 #define LARGEST_RING (1 << 30)
-/* What waits in the buffers dies with the daemon. */
+/* Buffered events are lost if the daemon is killed, so none waits longer than this. */
 #define LONGEST_FLUSH_PERIOD SECOND
 #define STREAM_NAME_LIMIT 64
-#define RELAY_FILE_LIMIT 65536 /* it keeps a table of them for each stream */
+#define RELAY_FILE_LIMIT 65536 /* the relay keeps a table of files for each stream */
 
 static struct daemon_channel *find(const struct call *call, const char *name)
 {

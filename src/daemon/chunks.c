@@ -1,7 +1,7 @@
 /*
- * A sink keeps writing when its folder is renamed. So a rotation moves the open traces aside, makes new ones
- * in their place, and only then switches each recorder: until that moment it can be undone. The archive gets
- * its name last, and whoever watches for it finds it complete.
+ * A rotation must lose no event, and may fail halfway. A sink keeps writing when its folder is renamed, so
+ * the open traces are moved aside, new ones are made in their place, and only then is each recorder switched.
+ * Until then it can be undone. The archive gets its name last, so whoever watches for it finds it complete.
  */
 #include "daemon/chunks.h"
 
@@ -78,7 +78,7 @@ static void discard_trace(struct new_trace trace)
 	free(trace.folder);
 }
 
-/* One for each channel, or none at all. */
+/* Creates a trace for each channel, or after an error none at all. */
 static struct error *create_traces(const struct daemon_session *session, struct call *call,
 				   struct new_trace *traces)
 {
@@ -154,7 +154,7 @@ void chunk_pause(const struct daemon_session *session, struct call *call)
 
 void chunk_resume(const struct daemon_session *session)
 {
-	/* A sink that has failed is among the session's problems. */
+	/* The error is dropped, since `list` shows a failed sink as the channel's problem. */
 	vec_for_each(channel, &session->channels)
 		error_drop(recorder_mark_closed((*channel)->recorder, false));
 }

@@ -1,7 +1,7 @@
 /*
- * A session's traces on disk. The current chunk is OUTPUT/ust and OUTPUT/kernel, with a trace for each
- * channel; it begins when the session starts. Hold the session's turn. The call, which takes warnings, may be
- * NULL.
+ * A session's traces on disk. A chunk is what one rotation archives. The current one begins when the session
+ * starts, and is OUTPUT/ust and OUTPUT/kernel, with a trace for each channel. Hold the session's
+ * `change_lock`. The call takes the warnings, and may be NULL.
  */
 #pragma once
 
@@ -18,11 +18,10 @@ struct error *chunk_open(struct daemon_session *session, struct call *call);
 /* Gives a new channel its place in the chunk, if there is one. */
 struct error *chunk_join(const struct daemon_session *session, struct daemon_channel *channel,
 			 struct call *call);
-/* The traces of a stopped session have every event, and are marked as closed until it starts again. */
+/* These flush the traces and mark them as closed when the session stops, and undo that at a start. */
 void chunk_pause(const struct daemon_session *session, struct call *call);
 void chunk_resume(const struct daemon_session *session);
 void chunk_close(struct daemon_session *session, struct call *call);
 uint64_t chunk_size(const struct daemon_session *session);
-/* Completes the chunk and moves it to OUTPUT/archives. An active session goes on, with no gap, in a new one.
- */
+/* Completes the chunk and moves it to OUTPUT/archives. An active session goes on in a new one. */
 struct error *chunk_archive(struct daemon_session *session, struct call *call, char **archive);

@@ -77,8 +77,7 @@ static bool serve_request(struct connection *client)
 	return true;
 }
 
-/* Closing with bytes unread would reset the connection before the client has sent them all and looked for the
- * answer. */
+/* Closing with bytes unread would reset the connection, before the client has read its refusal. */
 static void discard_input(int socket)
 {
 	char bytes[4096];

@@ -1,3 +1,4 @@
+/* Starts and ends the daemon's process. Its starter waits on a pipe, to hear that it is ready or why not. */
 #include "daemon/daemon.h"
 
 #include <errno.h>
@@ -53,7 +54,7 @@ static const char *await_end(const struct daemon_files *files, int signals, int 
 	return "its run folder was deleted";
 }
 
-/* Unless a group was named, root's own sessions go on without one. */
+/* Only root serves the group. Failing to is an error only if the user named a group. */
 static struct error *open_to_group(const char *name, struct tracing_group **group)
 {
 	if (geteuid())
@@ -203,7 +204,7 @@ struct error *daemon_stop(void)
 	getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){ sizeof(daemon) });
 	scoped_close int process = (int)syscall(SYS_pidfd_open, daemon.pid, 0);
 	TRY(ask_to_end(connection));
-	/* The lock tells less well: the next daemon may be quicker to take it. */
+	/* Without a pidfd, wait for the lock, though the next daemon may be quicker to take it. */
 	if (process >= 0)
 		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ process, POLLIN, 0 }, 1, -1));
 	else

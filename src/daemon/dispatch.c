@@ -9,7 +9,7 @@
 
 enum needs {
 	NEEDS_NOTHING,
-	NEEDS_SESSION, /* the handler takes its turn by itself */
+	NEEDS_SESSION, /* the handler takes `change_lock` itself */
 	NEEDS_CHANGE_LOCK,
 };
 
@@ -48,7 +48,7 @@ static const struct handler handlers[REQUEST_COUNT] = {
 
 const char *const domain_names[DOMAIN_COUNT] = { "user", "kernel" };
 
-/* One who may not trace the kernel learns it from the first such request, whichever that is. */
+/* Checks access to the kernel too, so that a user who lacks it hears so at the first such request. */
 static struct error *read_domain(struct call *call)
 {
 	const char *name = call_text(call, "domain");

@@ -11,7 +11,7 @@
 #define LOCK_FILE "daemon.lock"
 #define LOG_FILE "daemon.log"
 #define LONGEST_OLD_LOG (1 << 20)
-/* For a daemon that is starting or ending, and has processes to restore. */
+/* How long to wait for a daemon that is starting or ending, and may have processes to restore. */
 #define TIMEOUT_SECONDS 120
 
 struct error *daemon_files_open(struct daemon_files *files, bool creates)
@@ -64,7 +64,7 @@ struct error *daemon_files_open_log(const struct daemon_files *files, int *log)
 	return *log < 0 ? error_system("cannot open %s/" LOG_FILE, files->path) : NULL;
 }
 
-/* 0 if it is not there, and `otherwise` where that cannot be told. */
+/* Returns the file's inode, 0 if it is not there, and `otherwise` if that cannot be told. */
 static ino_t inode_of(const struct daemon_files *files, const char *name, ino_t otherwise)
 {
 	struct stat status;

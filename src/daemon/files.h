@@ -20,7 +20,7 @@ struct daemon_files {
 /* Fails as rundir_open() does. */
 struct error *daemon_files_open(struct daemon_files *files, bool creates);
 void daemon_files_deinit(struct daemon_files *files);
-/* Either takes the lock, and gives -1, or gives a connection to the daemon that has it. */
+/* Takes the lock and sets `*connection` to -1, or else connects to the daemon that has the lock. */
 struct error *daemon_files_claim(struct daemon_files *files, int *connection);
 
 /* The rest is for the holder of the lock. */

@@ -5,7 +5,7 @@
 
 #define ID_LIMIT 65536
 
-/* In order, and each once. A zeroed list is not limited: it stands for every id. */
+/* The ids are sorted and unique. A zeroed list is not limited: it stands for every id. */
 struct id_list {
 	VEC(int64_t) ids;
 	bool is_limited;

@@ -94,7 +94,7 @@ static struct error *start_thread(struct daemon_session *session)
 	errno = pthread_create(&thread, NULL, schedule_main, session);
 	if (errno)
 		return error_system("cannot start a thread");
-	/* The thread cannot let go of the session before the caller's turn is over. */
+	/* The thread needs `change_lock` before it can release this reference, and the caller has that. */
 	session->references++;
 	pthread_detach(thread);
 	session->rotation.has_thread = true;

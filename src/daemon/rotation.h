@@ -3,5 +3,5 @@
 
 #include "daemon/state.h"
 
-/* For when the session has started or stopped. Hold its turn. */
+/* Call this when the session has started or stopped, with its `change_lock`. */
 void rotation_restart_timer(struct daemon_session *session);

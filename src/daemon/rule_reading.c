@@ -56,7 +56,7 @@ struct error *rules_match_kernel(const struct call *call, const struct daemon_ru
 	return error && error->kind != ERROR_DENIED ? refuse(BAD_PROBE, "%s", error->message) : take(error);
 }
 
-/* A name without a '/' stands for any object that is so named; a uprobe's, first for a file in the folder. */
+/* Makes a relative path absolute. A bare name stays, unless it is a uprobe's and a file in the folder. */
 static struct error *make_absolute(const struct call *call, struct daemon_rule *rule, const char **path)
 {
 	const char *name = *path;
@@ -91,7 +91,7 @@ static struct error *parse_rule_probe(const struct call *call, struct daemon_rul
 	return make_absolute(call, rule, &probe->object);
 }
 
-/* Without a path, only the processes that the rule names can tell. It is enough that one has the place. */
+/* With no path to its object, a probe is tried in the rule's processes, of which one must have it. */
 static struct error *try_probe(const struct call *call, struct daemon_rule *rule)
 {
 	const struct probe *probe = rule->probe;

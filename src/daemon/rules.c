@@ -29,7 +29,7 @@ static bool is_same(const struct daemon_rule *a, const struct daemon_rule *b)
 			      texts_are_equal(a->probe->place.offset_path, b->probe->place.offset_path)));
 }
 
-/* The rule that the request asks for again. A bare name is enough for a probe, unless it is "all". */
+/* Finds the rule that the request enables again. For a probe, its name alone will do, unless that is "*". */
 static struct daemon_rule *find_again(const struct daemon_channel *channel, const struct daemon_rule *asked)
 {
 	bool is_bare = is_same(asked, &(struct daemon_rule){ 0 }) && strcmp(asked->name, "*") != 0;

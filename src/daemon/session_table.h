@@ -1,13 +1,13 @@
-/* The daemon's sessions by name. One stays in memory, though it may be gone, while anybody holds it. */
+/* The daemon's sessions by name. They are counted references, so a destroyed one can still be in use. */
 #pragma once
 
 #include "daemon/state.h"
 
-/* Not yet in the registry. The caller holds it. */
+/* The caller gets the first reference. The session is not yet in the table. */
 struct daemon_session *daemon_session_create(struct daemon *daemon, const char *name);
 struct error *session_table_add(struct daemon_session *session);
 void session_table_remove(struct daemon_session *session);
-/* The caller holds what these two give. */
+/* These two give the caller a reference to each session. */
 struct error *session_table_find(struct daemon *daemon, const char *name, struct daemon_session **found);
 void session_table_list(struct daemon *daemon, session_list *sessions);
 

@@ -36,7 +36,7 @@ struct error *settings_send(const struct daemon_session *session, const struct d
 	return NULL;
 }
 
-/* One rule's failure does not keep the others as they were. */
+/* Goes on after a rule has failed, and returns the first error. */
 struct error *settings_send_all(const struct daemon_session *session)
 {
 	struct error *first = NULL;

@@ -1,4 +1,4 @@
-/* Tells the engine what a rule, its channel and its session ask for together. Hold the session's turn. */
+/* Tells the engine what a rule, its channel and its session ask for together. Hold `change_lock`. */
 #pragma once
 
 #include "daemon/state.h"

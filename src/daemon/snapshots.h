@@ -3,6 +3,6 @@
 
 #include "daemon/state.h"
 
-/* The session must have none. Without a name, it is snapshot-ID. */
+/* The session must have no output yet. With a NULL name, the output is called snapshot-ID. */
 void snapshot_set_output(struct daemon_session *session, const char *path, const char *name,
 			 uint64_t max_size);

@@ -1,9 +1,10 @@
 /*
  * What the daemon knows: sessions, their channels, and their rules.
  *
- * A session has two locks. Whoever changes it holds `turn` from start to end, however long the engine or the
- * disk takes, and may then read anything. `view` is held only for the moment of a change, and by `list`,
- * which therefore waits for nothing slow. The order is turn, then the daemon's lock or view.
+ * Changing a session can take long, and `list` must not wait for that, so a session has two locks. Whoever
+ * changes it holds `change_lock` from start to end, and may then read anything. `list_lock` is held only for
+ * the moment of each store, and by `list`. Take `change_lock` first, and then the daemon's lock or
+ * `list_lock`.
  */
 #pragma once
 
@@ -47,8 +48,8 @@ struct daemon_rule {
 	string_list contexts;
 	bool is_enabled;
 
-	struct probe *events; /* of a tracepoint or syscall rule, */
-	struct probe *probe;  /* and of any other */
+	struct probe *events; /* set for a tracepoint or syscall rule */
+	struct probe *probe;  /* set for any other rule */
 	bool is_in_library;
 	struct engine_rule *running;
 	bool is_active; /* as the engine was last told */
@@ -95,7 +96,7 @@ struct rotation {
 	uint64_t due; /* by monotonic_now() */
 	uint64_t next_id;
 	bool has_thread;
-	pthread_cond_t changed; /* goes with `turn` */
+	pthread_cond_t changed; /* waited on with `change_lock` */
 };
 
 struct daemon_session {
@@ -140,7 +141,7 @@ struct daemon {
 extern const char *const domain_names[DOMAIN_COUNT];
 extern const char *const rule_type_names[RULE_TYPE_COUNT];
 
-/* Makes one change that `list` can see. */
+/* Runs one statement that changes what `list` reads. */
 #define PUBLISH(session, ...)                       \
 	do {                                        \
 		scoped_lock(&(session)->list_lock); \

@@ -14,15 +14,15 @@ struct ctf_sink *streaming_add_trace(struct relay *relay, const struct daemon_ch
 /* Waits for the relay to have all that the sinks were given, and warns if it has not. */
 void streaming_flush(const struct daemon_session *session, struct call *call);
 void streaming_finish(const struct daemon_session *session, struct call *call);
-/* Zeroes for a session with no relay. */
+/* Returns zeroes for a session with no relay. */
 struct relay_counts streaming_counts(const struct daemon_session *session,
 				     const struct daemon_channel *channel);
-/* NULL for a session with no relay, too. */
+/* Returns why nothing reaches the relay, or NULL, as also for a session with none. */
 struct error *streaming_problem(const struct daemon_session *session);
 void streaming_warn_of_losses(const struct daemon_session *session, const struct daemon_channel *channel,
 			      struct call *call);
 /* The URL of relay_path(), or of a folder below that. The caller frees it. */
 char *streaming_location(struct relay *relay, const char *url, const char *below);
-/* Gives the snapshot's place. */
+/* Sends a snapshot to the relay at `url`, and gives the URL of its folder there. */
 struct error *streaming_snapshot(struct daemon_session *session, const char *url, const char *name,
 				 uint64_t max_size, char **location);

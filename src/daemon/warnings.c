@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "daemon/streaming.h"
 
-/* Of rules, or of processes: the rest are only counted. */
+/* The most rules or processes that warnings name. The rest are only counted. */
 #define MOST_NAMED 10
 
 static char *problem_of(const struct daemon_rule *rule)

@@ -1,4 +1,4 @@
-/* What the user should hear about a recording. Hold the session's turn. The call may be NULL. */
+/* What the user should hear about a recording. Hold the session's `change_lock`. The call may be NULL. */
 #pragma once
 
 #include "daemon/call.h"
@@ -9,5 +9,5 @@ void warn_of_problems(const struct daemon_session *session, struct call *call);
 /* Rules that matched nothing, and processes that were reached late. */
 void warn_of_reach(const struct daemon_session *session, struct call *call);
 void warn_of_losses(const struct daemon_session *session, struct call *call);
-/* Of kernel channels that have failed, as a member's do when root's daemon ends. */
+/* Kernel channels that have failed, as a member's do when root's daemon ends. */
 void warn_of_kernel(const struct daemon_session *session, struct call *call);

@@ -5,7 +5,7 @@
 #include "kernel/access_group.h"
 #include "kernel/access_request.h"
 
-/* It has one of the two. */
+/* Exactly one of the two is set. */
 struct kernel_access {
 	struct direct *direct;
 	struct remote *remote;

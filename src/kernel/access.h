@@ -1,8 +1,8 @@
 /*
- * The only way to tracefs. Root uses it directly; for a member of the tracing group, root's daemon does each
- * step, and hands back descriptors. So traces are written, and ELF files read, with the caller's own rights.
- * Thread-safe. Whatever a `kernel_access` made is removed with it, or by the next Sonde if this one is
- * killed. Only the files that access_files.c lists can be named.
+ * The only way to tracefs. Each call here is one request, which root performs itself and a member of the
+ * tracing group sends to root's daemon. Only descriptors and text come back, so traces are written, and ELF
+ * files read, with the caller's own rights. Only the files that access_files.c lists can be named. What an
+ * access made is removed with it, or by the next Sonde if this one is killed. Thread-safe.
  */
 #pragma once
 
@@ -18,13 +18,13 @@ DEFINE_SCOPED(struct kernel_access, kernel_access_destroy)
 
 /* Fails, without waiting, once root's daemon has ended: the instances have then stopped, and are empty. */
 struct error *kernel_access_check(const struct kernel_access *access);
-/* The tracing group, if root's daemon takes the steps; else NULL. */
+/* Returns the tracing group if requests go through root's daemon, and else NULL. */
 const char *kernel_access_group(const struct kernel_access *access);
 
-/* A whole file, and a NUL: a path in tracefs, like "available_events", or "/proc/kallsyms". */
+/* Reads a whole file as a string: a path in tracefs, like "available_events", or "/proc/kallsyms". */
 struct error *kernel_read(struct kernel_access *access, const char *path, char **text);
 
-/* It begins with tracing off, and with no event enabled. */
+/* A new instance has tracing off, and no event enabled. */
 struct error *kernel_instance_create(struct kernel_access *access, struct kernel_instance **instance);
 /* Its descriptors must have been closed. */
 void kernel_instance_destroy(struct kernel_instance *instance);
@@ -34,9 +34,9 @@ struct error *kernel_instance_write(struct kernel_instance *instance, const char
 /* The same for a file, such as "enable", of the event "GROUP/NAME". */
 struct error *kernel_instance_set(struct kernel_instance *instance, const char *event, const char *file,
 				  const char *text);
-/* Keeps what is there: replacing "set_event_pid" lets every process through for a moment. */
+/* Adds to the file. Replacing "set_event_pid" would let every process through for a moment. */
 struct error *kernel_instance_append(struct kernel_instance *instance, const char *path, const char *text);
-/* A descriptor for reading that never blocks, of "per_cpu/cpu0/trace_pipe_raw" for one. */
+/* Opens a file such as "per_cpu/cpu0/trace_pipe_raw" for reading, without blocking. */
 struct error *kernel_instance_open(struct kernel_instance *instance, const char *path, int *descriptor);
 
 enum kernel_probe_kind {
@@ -48,7 +48,7 @@ enum kernel_probe_kind {
 	KERNEL_RETURN_UPROBE,
 };
 
-/* NULL if this kernel has probes of that kind. kernel_probe_add() fails in the same way. */
+/* Fails, as kernel_probe_add() would, unless this kernel has probes of that kind. */
 struct error *kernel_offers(struct kernel_access *access, enum kernel_probe_kind kind);
 
 /* A line of dynamic_events, but for its name. */
@@ -66,5 +66,5 @@ struct kernel_line {
 /* Gives the new event's "GROUP/NAME", in a group of Sonde's own. A refusal has the kernel's reason. */
 struct error *kernel_probe_add(struct kernel_access *access, const struct kernel_line *line,
 			       char event[KERNEL_EVENT_PATH_SIZE]);
-/* It must be disabled in every instance. */
+/* The event must be disabled in every instance. */
 void kernel_probe_remove(struct kernel_access *access, const char *event);

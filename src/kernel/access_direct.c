@@ -1,4 +1,4 @@
-/* Takes the steps of access.h with this process's own rights. */
+/* Performs requests to tracefs with this process's own rights. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -12,7 +12,7 @@
 #define BUSY_TRIES 50
 #define BUSY_PAUSE (10 * MILLISECOND)
 
-/* When its free_buffer is closed, an instance stops and gives back its memory: also if Sonde is killed. */
+/* An instance stops and frees its memory when its free_buffer is closed, even if Sonde is killed. */
 struct free_buffer {
 	uint32_t instance;
 	int descriptor;
@@ -22,7 +22,7 @@ struct direct {
 	struct owner owner;
 	_Atomic uint32_t last_number;
 	_Atomic uint32_t
-		last_probe; /* kprobe_profile shows no groups, so each owner counts from its own start */
+		last_probe; /* kprobe_profile omits groups, so each owner's numbers start elsewhere */
 	pthread_mutex_t lock;
 	VEC(struct free_buffer) handles;
 };

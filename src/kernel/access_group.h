@@ -19,13 +19,13 @@ static inline const char *group_socket_name(const struct sockaddr_un *address)
 
 /* From now on, this process uses root's daemon only if that serves this group. Call it before any thread. */
 void group_choose(const char *name);
-/* Or NULL: then any group that admits this process will do. */
+/* Returns that group, or NULL, in which case any group that admits this process will do. */
 const char *group_chosen(void);
 /* Why kernel_access_create() would fail, had that group been chosen. */
 struct error *group_check(const char *name_or_null);
 
 /*
- * In root's daemon: takes the steps of one admitted member until the connection ends, and then removes what
- * it made. Once `must_end` is readable, it no longer waits for the member to close its descriptors.
+ * In root's daemon: performs one admitted member's requests until the connection ends, and then removes what
+ * they made. Once `must_end` is readable, it no longer waits for the member to close its descriptors.
  */
 void group_serve_member(int socket, const char *group, uid_t user, int must_end);

@@ -1,6 +1,7 @@
 /*
- * What root's daemon does for one member. direct_perform() already keeps a caller to listed files, and to
- * instances and probes of its own; this adds what only an ordinary user must be kept from.
+ * Root's daemon acts on tracefs for users whom it does not fully trust. direct_perform() already keeps a
+ * caller to listed files, and to its own instances and probes. This adds what only a member is kept from: too
+ * much memory or too many probes, the events of others' probes, and uprobes on others' files.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -102,7 +103,7 @@ static bool is_among(const char *events, const char *name, const char *separator
 	return strstr(events, wanted);
 }
 
-/* An event that is in use cannot be removed by its owner. */
+/* A member may not use another's event, since its owner could then not remove it. */
 static struct error *check_event(const struct member *member, const char *name, const char *separator)
 {
 	scoped_free char *others = NULL;
@@ -159,7 +160,7 @@ static struct error *destroy_instance(struct member *member, const struct tracef
 	return NULL;
 }
 
-/* Growth is paid for first, and shrinking is believed only when it has been done. */
+/* Growth is charged before the write, and a smaller size only once the kernel has accepted it. */
 static struct error *resize(const struct member *member, struct charge *charge,
 			    const struct tracefs_request *request, struct access_message *result)
 {
@@ -258,8 +259,7 @@ void group_serve_member(int socket, const char *group, uid_t user, int must_end)
 		return;
 	while (serve_request(&member, socket))
 		continue;
-	/* An instance whose descriptors the member keeps cannot go. It records nothing, and keeps its charge.
-	 */
+	/* An instance stays, idle and still charged, while the member keeps its descriptors. */
 	while (!direct_clear(member.direct)) {
 		shutdown(socket, SHUT_RDWR);
 		if (poll(&(struct pollfd){ must_end, POLLIN, 0 }, 1, LINGER_MS))

@@ -1,7 +1,7 @@
 /*
- * Whose an instance or a probe is. A name is sonde_PID_TOKEN, where the pid is only for people: the owner
- * locks byte TOKEN of the folder "instances". Every mount of tracefs has the same inodes, so the lock shows
- * in all namespaces, and the kernel drops it when the owner dies.
+ * Instances and probes outlive a Sonde that is killed, so the next one must tell which are abandoned. A name
+ * is sonde_PID_TOKEN, where the pid is only for people: the owner locks byte TOKEN of the folder "instances".
+ * All mounts of tracefs share inodes, so that lock shows in every namespace, and it ends when the owner dies.
  */
 #include <dirent.h>
 #include <errno.h>

@@ -9,8 +9,7 @@
 
 /* The kernel reads a command into one page. */
 #define LINE_LIMIT 4094
-/* How many calls of a function can await their return probe. The kernel's default, 10, is few for one that
- * sleeps. */
+/* How many calls can await a return probe. The kernel's default of 10 is few for a function that sleeps. */
 #define RETURNS_LIMIT "1024"
 
 /* kprobes and uprobes have their own files, since dynamic_events guesses the kind from the place. */

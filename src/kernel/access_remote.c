@@ -1,4 +1,4 @@
-/* Has root's daemon take the steps of access.h. */
+/* Sends requests to tracefs to root's daemon, for a member of the tracing group. */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -35,7 +35,7 @@ struct error *group_socket_address(struct sockaddr_un *address)
 				 GROUP_SOCKET_VARIABLE
 				 " is '%s'; make it an absolute path of under %zu bytes",
 				 path, room);
-	/* Only root may enter the run folder, so this one is in no folder. */
+	/* Members cannot enter root's run folder, so the socket has an abstract name. */
 	if (place && !path)
 		snprintf(address->sun_path + 1, room - 1, "sonde-kernel-%" PRIx64, hash_text(0, place));
 	else

@@ -1,4 +1,4 @@
-/* Each call of access.h is one step, which is taken here or sent to root's daemon. */
+/* A request to tracefs, and the two ways to perform it: directly, or through root's daemon. */
 #pragma once
 
 #include "kernel/access.h"
@@ -48,7 +48,7 @@ struct direct;
 struct error *direct_create(struct direct **direct);
 void direct_destroy(struct direct *direct);
 DEFINE_SCOPED(struct direct, direct_destroy)
-/* It trusts nothing in the step. */
+/* The request may come from a member of the tracing group, so nothing in it is trusted. */
 struct error *direct_perform(struct direct *direct, const struct tracefs_request *request,
 			     struct access_message *result);
 
@@ -57,7 +57,7 @@ bool direct_clear(struct direct *direct);
 /* Whether the event, as GROUP/NAME, is one of its probes. */
 bool direct_owns(const struct direct *direct, const char *event);
 
-/* tracefs, through root's daemon. Where there is none, the error is ERROR_NOT_FOUND, and is only a hint. */
+/* tracefs, through root's daemon. With no daemon, the error is ERROR_NOT_FOUND, worded as a hint. */
 struct remote;
 struct error *remote_create(const char *group_or_null, struct remote **remote);
 void remote_destroy(struct remote *remote);
@@ -67,5 +67,5 @@ struct error *remote_perform(struct remote *remote, const struct tracefs_request
 struct error *remote_check(const struct remote *remote);
 const char *remote_group(const struct remote *remote);
 
-/* Whether a step of that kind may name the file. */
+/* Fails unless a request of that kind may name the file. */
 struct error *tracefs_check_path(enum tracefs_request_kind kind, const char *path);

@@ -80,7 +80,7 @@ static bool kernel_lacks_tracefs(void)
 	       !strstr(buffer_text(&known), "\ttracefs\n");
 }
 
-/* It goes by the table: a mere look below debugfs would mount tracefs there, for everyone. */
+/* This goes by the mount table, as a mere look below debugfs would mount tracefs there for everyone. */
 static int open_mounted(bool *is_mounted)
 {
 	FILE *table = setmntent("/proc/self/mounts", "re");
@@ -104,8 +104,7 @@ static int open_mounted(bool *is_mounted)
 	return root;
 }
 
-/* A mount that is attached nowhere, and ends with its descriptors. It sets no option: all mounts share them.
- */
+/* Makes a mount that is attached nowhere and ends with its descriptors. Options would affect all mounts. */
 static int mount_privately(void)
 {
 	scoped_close int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);

@@ -3,11 +3,11 @@
  *
  * A message is five 32-bit numbers in the machine's order (version, kind, number, and the sizes of two texts)
  * and then the texts. One descriptor may come with its first byte. A request is a `struct tracefs_request`.
- * In an answer, `kind` is 0, and `number` and `text` are the result; or it is 1 more than an enum error_kind,
- * with an errno and a message.
+ * In an answer, `kind` is 0, and `number` and `text` are the result; or `kind` is 1 more than an enum
+ * error_kind, with an errno and a message.
  *
  * The daemon speaks first, with a refusal or with the name of its group. Every version begins so, and keeps
- * the version in its place. A new kind of step needs no new version: an older daemon refuses it.
+ * the version in its place. A new kind of request needs no new version: an older daemon refuses it.
  */
 #pragma once
 
@@ -16,8 +16,7 @@
 #define ACCESS_VERSION 1
 #define ACCESS_REQUEST_LIMIT (1 << 20)
 #define ACCESS_ANSWER_LIMIT (256 << 20)
-/* In seconds: for the peer to take any of a message, for the greeting, and for a step, which may size
- * buffers. */
+/* In seconds: to send part of a message, to get the greeting, and to get an answer, which may be slow. */
 #define ACCESS_SEND_TIMEOUT 10
 #define ACCESS_GREETING_TIMEOUT 10
 #define ACCESS_REQUEST_TIMEOUT 30

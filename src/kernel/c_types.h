@@ -3,7 +3,7 @@
 
 #include "kernel/format.h"
 
-/* Of a tracepoint's field. What is not understood is given as bytes. */
+/* Returns the type of a tracepoint's field. One that is not understood is given as bytes. */
 const struct type *kernel_field_type(const struct kernel_field *field, struct arena *arena);
-/* Of a system call's argument, which is stored as the whole register, with anything in the unused part. */
+/* Returns the type of a system call's argument. The record has the whole register, with any upper bits. */
 const struct type *kernel_argument_type(const char *spelling);

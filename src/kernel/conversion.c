@@ -38,7 +38,7 @@ static void add_plain(struct builder *builder, const char *name, const struct ke
 	    raw);
 }
 
-/* The scheduler's events say "pid" of a thread. */
+/* The scheduler's events call a thread's id "pid", where LTTng says "tid". */
 static void add_of_scheduler(struct builder *builder, const struct kernel_field *raw)
 {
 	const struct type *id = type_integer(sizeof(int32_t), true);

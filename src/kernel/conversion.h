@@ -1,4 +1,9 @@
-/* Turns the raw records of a tracepoint or a system call into fields, as LTTng names and counts them. */
+/*
+ * Turns the raw records of a tracepoint or a system call into an event's fields. Tools written for LTTng
+ * expect its names and values, which differ from the kernel's, and a path should be text where the kernel
+ * gives a pointer. What to do for each field is worked out once from the event's format, and then run on each
+ * record.
+ */
 #pragma once
 
 #include "kernel/events.h"
@@ -37,10 +42,7 @@ struct conversion {
  */
 char *conversion_fetches(const struct kernel_event *event, const struct kernel_format *format,
 			 enum kernel_probe_kind kind);
-/*
- * With `probed`, the format of that probe, the records are the probe's. `format` itself may stand in for it,
- * to learn the fields.
- */
+/* If the records come from such a probe, `probed` is its format; pass `format` to only learn the fields. */
 struct conversion conversion_make(const struct kernel_event *event, const struct kernel_format *format,
 				  const struct kernel_format *probed, struct arena *arena);
 
@@ -53,6 +55,6 @@ struct conversion_output {
 	void *context;
 };
 
-/* False if the fields might not fit. */
+/* Returns false if the fields might not fit in one event. */
 bool conversion_run(const struct conversion *conversion, struct kernel_record record,
 		    struct conversion_output *output);

@@ -1,6 +1,6 @@
 /*
- * A plan as tracefs can carry it out. The kernel fetches raw values, named v0, v1 and so on, and Sonde makes
- * the event's fields of them as it drains.
+ * A plan as lines of tracefs, each of which defines one kprobe, event probe or uprobe. The kernel only
+ * fetches raw values, named v0, v1 and so on, and Sonde makes the event's fields from them as it drains.
  */
 #pragma once
 
@@ -28,16 +28,14 @@ struct kernel_definition {
 	const char *filter; /* in the kernel's language, or NULL; it may accept more than the probe's does */
 	const struct event_description *event; /* with no contexts; NULL if the line only opens calls */
 	const struct kernel_recipe *recipe;
-	/* A copy among many: if the kernel refuses it, it is skipped and listed, unless all are refused. */
+	/* It is one site of many: if the kernel refuses it, it is skipped and listed, unless all are. */
 	bool is_optional;
-	bool is_loss_counter; /* it only counts the hits of another line, whose events can be too large for
-			  the kernel */
+	bool is_loss_counter; /* it counts another line's hits, since the kernel drops large ones silently */
 
-	/* For people. */
+	/* These are only for showing the line to the user. */
 	const char *label;
-	const char *
-		readable_fetches; /* named and typed like the event's fields, with no guards against faults */
-	const struct plan *plan;  /* without its objects */
+	const char *readable_fetches; /* named and typed like the event's fields, with no guards */
+	const struct plan *plan;      /* without its objects */
 	const struct plan_site *site;
 };
 
@@ -73,5 +71,5 @@ enum kernel_verdict kernel_translate(struct kernel_definitions *definitions, siz
 				     const struct kernel_hit *hit, struct eval_input *contexts,
 				     uint8_t *fields, size_t *size);
 void kernel_forget_calls(struct kernel_definitions *definitions);
-/* The same where recording begins anew, so that an exit without an entry is no loss. */
+/* Forgets the open calls where recording begins anew, so that an exit without an entry is no loss. */
 void kernel_restart_calls(struct kernel_definitions *definitions);

@@ -23,5 +23,5 @@ struct kernel_dump_record {
 };
 
 const char *kernel_dump_name(enum kernel_dump_event event);
-/* `name` is one of those. */
+/* Returns the format of the records of the event that kernel_dump_name() calls `name`. */
 struct kernel_format kernel_dump_format(const char *name);

@@ -72,7 +72,7 @@ struct error *kernel_events_list(struct kernel_access *access, bool system_calls
 	TRY(kernel_read(access, "available_events", &text));
 	for (char *rest = arena_strdup(arena, text), *name; (name = strsep(&rest, "\n"));) {
 		const char *group = strsep(&name, ":");
-		/* The probes of a Sonde are its own. */
+		/* The probes that any Sonde has added are not offered. */
 		if (name && !starts_with(group, KERNEL_NAME_PREFIX) &&
 		    !strcmp(group, "syscalls") == system_calls)
 			vec_push(events, describe(group, name, arena));
@@ -94,7 +94,7 @@ static bool is_system_call(const struct kernel_event *event)
 	return event->kind == KERNEL_SYSTEM_CALL_ENTRY || event->kind == KERNEL_SYSTEM_CALL_EXIT;
 }
 
-/* Of an event's names, a glob is tried against the next only if it matches no event by the one before. */
+/* An event has three names. A glob is tried against one only if it matches no event by the one before. */
 enum naming {
 	BY_USUAL_NAME,
 	BY_OTHER_NAME,

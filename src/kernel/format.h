@@ -8,7 +8,7 @@
 
 enum kernel_storage {
 	KERNEL_FIXED,	 /* `size` bytes at `offset` */
-	KERNEL_DYNAMIC,	 /* there, 16 bits of offset in the record, and 16 of size */
+	KERNEL_DYNAMIC,	 /* `offset` has 16 bits of the data's offset, and 16 of its size */
 	KERNEL_RELATIVE, /* the same, with the offset from the end of those */
 	KERNEL_TRAILING, /* from `offset` to the end of the record */
 };

@@ -1,6 +1,6 @@
 /*
- * The layout is that of events/header_page and events/header_event. libtraceevent's kbuffer reads it too, but
- * believes every length in it.
+ * Parses the pages of the kernel's ring buffer, whose layout is in events/header_page and header_event.
+ * libtraceevent's kbuffer parses them too, but believes every length that it finds.
  */
 #include "kernel/pages.h"
 
@@ -58,7 +58,7 @@ static bool load_page(struct kernel_pages *pages)
 	return true;
 }
 
-/* Steps over one entry, and gives it if it is a record. A length that cannot be right ends the page. */
+/* Reads one entry, and returns it if it is a record. A length that cannot be right ends the page. */
 static struct kernel_record read_entry(struct cursor *rest, uint64_t *time)
 {
 	uint64_t header = cursor_unsigned(rest, WORD);

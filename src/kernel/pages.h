@@ -12,16 +12,16 @@ struct kernel_pages {
 
 	struct kernel_record record; /* the next; it has no bytes where none has been found */
 	uint64_t time;
-	bool begins_page; /* only there can records be missing before it, */
-	bool follows_gap; /* as they are where older ones were overwritten */
+	bool begins_page; /* it is the first of its page, so records may be missing before it */
+	bool follows_gap; /* records are missing before it, since older ones were overwritten */
 };
 
 /* Leaves the descriptors to the caller. */
 void kernel_pages_init(struct kernel_pages *pages);
-/* Whatever the outcome, it has to be closed. */
+/* The pages must be closed even after an error. */
 struct error *kernel_pages_open(struct kernel_instance *instance, uint32_t cpu, struct kernel_pages *pages);
 void kernel_pages_close(struct kernel_pages *pages);
-/* Moves on from the record, or looks again if there was none. */
+/* Advances to the next record, or looks again if there was none. */
 void kernel_pages_next(struct kernel_pages *pages);
 /* How many records the kernel has dropped or overwritten so far. */
 uint64_t kernel_pages_lost(const struct kernel_pages *pages);

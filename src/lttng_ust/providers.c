@@ -12,7 +12,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sonde_lttng_provider *providers;
 static struct sonde_lttng_site *waiting_sites;
 
-/* Its holder is not in the child, which needs it to exit. Each change to the lists is one store. */
+/* The lock's holder is not in a forked child, which needs the lock to exit. Each change is one store. */
 static void free_lock(void)
 {
 	pthread_mutex_init(&lock, NULL);
@@ -51,7 +51,7 @@ static void register_events(struct sonde_lttng_provider *provider)
 	sonde_register_events(provider->events, provider->count);
 }
 
-/* Whether any site was waiting for it. */
+/* Adds the provider to the list, and returns whether any site was waiting for it. */
 static bool list_provider(struct sonde_lttng_provider *provider)
 {
 	bool has_sites = false;
@@ -104,7 +104,7 @@ void sonde_lttng_remove_provider(struct sonde_lttng_provider *provider)
 		*link = provider->next;
 }
 
-/* The provider that it was linked to, or NULL if it has to wait. */
+/* Returns the provider that the site was linked to, or NULL if it has to wait for one. */
 static struct sonde_lttng_provider *link_site(struct sonde_lttng_site *site)
 {
 	scoped_lock(&lock);

@@ -16,8 +16,8 @@
  * seccomp filters have changed, and keeps the pages that it allocates within `mapped` instead.
  *
  * GROWTH. Within one version, members are only added: in place of `unused`, which is 0, or at the end of a
- * structure whose size is stored. A reader steps by the stored size, and passes over what it does not know.
- * What a program may not pass over gets a bit in a slot's `demands`; what a recorder may not, a new shape.
+ * structure whose size is stored. A reader advances by the stored size, and skips what it does not know.
+ * What a program must not skip gets a bit in `required_features`; what a recorder must not, a new shape.
  *
  * LOCKS (F_OFD_SETLK) say who lives. Such a lock lasts while its descriptor, or a mapping made from it, does.
  * The program holds a read lock on the byte REGISTRY_LOCK_PROGRAM until it ends or calls exec; a slot's owner
@@ -33,19 +33,18 @@
  * bind under another name, listen, and rename. Once a recorder has let the time run out, the program and its
  * forks do not wait for it again until its socket's modification time changes: touch it at each connection.
  *
- * A program that may be killed for making a socket KNOCKS instead: it makes an empty file, named like its own
- * with REGISTRY_ANNOUNCEMENT_SUFFIX, and changes its mode. Each recorder sees that through inotify, and
- * appends a byte when it is ready. The program waits REGISTRY_WAIT_MS for a byte from each, and removes the
- * file.
+ * A program that may be killed for making a socket ANNOUNCES BY FILE: it makes an empty file, named like its
+ * own with REGISTRY_ANNOUNCEMENT_SUFFIX, and changes its mode. Each recorder sees that through inotify, and
+ * appends a byte when ready. The program waits REGISTRY_WAIT_MS for a byte from each, and removes the file.
  *
  * TO RECORD, a recorder
  *  1. locks the lowest slot that it can. If a dead owner left it open, it retires it first.
  *  2. allocates, from registry_channel_offset() on, the pages from `consumer_sleeps` to the end of lane 0's
  *     rings, and with REGISTRY_NO_RSEQ those of all lanes. The pages must hold zeroes. `keys` is not used.
  *  3. fills in the struct registry_slot, and last makes its `generation` odd, and larger.
- *  4. for each event: allocates the page of the channel's `losses[id]`, writes any steps, stores the entry's
+ *  4. for each event: allocates the page of the channel's `losses[id]`, writes any ops, stores the entry's
  *     `bindings[slot]`, and sets the slot's bit in `switches` with an atomic OR.
- * To change an id, a filter or the contexts, it writes new steps elsewhere and stores the binding again: a
+ * To change an id, a filter or the contexts, it writes new ops elsewhere and stores the binding again: a
  * hit uses the old word or the new. To disable an event, it clears the bit with an atomic AND.
  *
  * TO RETIRE a slot, it clears all its bits, makes `generation` even, and waits until registry_slot_is_quiet()
@@ -53,7 +52,7 @@
  * drains the rings, punches out the slot's pages and unlocks it. A stopped program may never become quiet:
  * drain and unlock, but leave the pages, and do not open a slot until it is quiet, or until what it
  * counts is known to be hits that were abandoned, as by longjmp(). Likewise, the room of
- * steps that no binding names any more may be used again once the slot has been quiet.
+ * ops that no binding names any more may be used again once the slot has been quiet.
  */
 #pragma once
 
@@ -124,8 +123,7 @@ struct registry_slot {
 	uint32_t has_all_lanes; /* they are allocated; otherwise a thread that needs one tries to do that */
 	/* CHANNEL_BLOCKING: writers stop waiting when neither this nor `tail` has changed for a second. */
 	uint32_t beat;
-	uint32_t required_features; /* none is defined; a program counts every hit as lost if it finds one
-				       unknown */
+	uint32_t required_features; /* none yet; with an unknown one, a program loses every hit */
 	uint32_t unused[5];
 	uint64_t mapped; /* the program's: how many bytes of the channel it can reach with no system call */
 	/* The program's: how many hits are using the slot. A recorder never resets them. */
@@ -150,13 +148,12 @@ struct registry_header {
 	char name[20];		/* of the process when it registered, and a NUL */
 	struct registry_slot slots[REGISTRY_SLOTS];
 	uint32_t size; /* of this structure, up to the end of the last member that the program knows */
-	uint32_t seccomp_filters; /* how many the process had when it started, or UINT32_MAX if that is
-				     unknown */
+	uint32_t seccomp_filters; /* how many it had at its start; UINT32_MAX if unknown */
 };
 
 _Static_assert(sizeof(struct registry_header) <= REGISTRY_ENTRIES, "the entries follow the header");
 
-/* A slot is REGISTRY_OPS_SIZE bytes for steps, and then a channel. */
+/* A slot is REGISTRY_OPS_SIZE bytes for ops, and then a channel. */
 static inline uint64_t registry_ops_offset(uint64_t channel_room, unsigned slot)
 {
 	return REGISTRY_SLOTS_START + slot * (REGISTRY_OPS_SIZE + channel_room);
@@ -217,9 +214,8 @@ struct registry_enumerator {
 	uint32_t unused;
 };
 
-/* `id` is below CHANNEL_EVENT_LIMIT. `steps` is a struct registry_ops' offset in the slot; 0 is for none.
- */
-#define REGISTRY_BINDING(id, block) ((uint64_t)(block) << 32 | (id))
+/* `id` is below CHANNEL_EVENT_LIMIT. `ops` is the offset of a struct registry_ops in the slot, or 0. */
+#define REGISTRY_BINDING(id, ops) ((uint64_t)(ops) << 32 | (id))
 
 /*
  * One kind of event. Entries are never moved or removed, and their descriptions never change.
@@ -251,18 +247,18 @@ struct registry_entry {
 	uint16_t unused;
 };
 
-#define REGISTRY_CONTEXT_LIMIT 256 /* bytes that the context steps may write */
+#define REGISTRY_CONTEXT_LIMIT 256 /* bytes that the context ops may write */
 
 /*
- * A filter, and the steps that write the context fields, as context_append() makes them. It lies at a
+ * A filter, and the ops that write the context fields, as context_append() makes them. It lies at a
  * multiple of 8. An empty filter accepts.
  *
  * In both, OP_REGISTER gives the address of the field number `index`, filter-only ones counted, in its stored
  * form: for a sequence, that of its count. Read it with OP_LOAD, OP_MATCH and OP_TEXT_COMPARE. Addresses are
  * not the program's: they reach only the fields and CONTEXT_NAME, with or without OP_TRUSTED, and any other
- * fails. An index is not checked against a sequence's count, unless the steps do it. OP_CONTEXT works as
- * ever. Each step is checked as it runs. One that is bad, or that this program does not know, loses the
- * event. Where a good step fails, as in a division by zero, a filter rejects, and a context loses the event.
+ * fails. An index is not checked against a sequence's count, unless the ops do it. OP_CONTEXT works as
+ * ever. Each op is checked as it runs. One that is bad, or that this program does not know, loses the
+ * event. Where a good op fails, as in a division by zero, a filter rejects, and a context loses the event.
  */
 struct registry_ops {
 	uint32_t filter_count;

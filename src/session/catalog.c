@@ -29,7 +29,7 @@ void catalog_deinit(struct catalog *catalog)
 	arena_deinit(&catalog->arena);
 }
 
-/* The last stride is always open: it has no `then` yet. */
+/* The last stride has no `then` yet, so that fixed bytes can still be added to it. */
 static void add_strides(stride_list *strides, const struct type *type)
 {
 	size_t size = type_fixed_size(type);
@@ -208,7 +208,7 @@ uint64_t catalog_losses(struct catalog *catalog, size_t source)
 	return losses;
 }
 
-/* A writer raises its ring's count first, so that one is read last. */
+/* A writer raises its ring's count before the event's, so the rings' counts are read last. */
 static bool has_lost_counts(const struct channel *channel, size_t id_count)
 {
 	uint64_t by_event = 0;

@@ -1,4 +1,8 @@
-/* A channel's events: their ids, and how to step over each one in a buffer. */
+/*
+ * The kinds of event in one channel. Records in a ring have no length, so a reader can find the next one only
+ * by knowing the layout of this one. The catalog gives each kind an id and such a layout. It also owns the
+ * channel's shared memory, where it sets the word for each id that tells probes whether that event is on.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -11,7 +15,7 @@
 #include "session/gap_log.h"
 #include "session/load_log.h"
 
-/* One step over an event's bytes: `size` of them, and then perhaps something whose size varies. */
+/* One part of an event's layout: `size` fixed bytes, and then perhaps something whose size varies. */
 struct stride {
 	uint32_t size;
 	enum {
@@ -20,7 +24,7 @@ struct stride {
 		THEN_STATUS,
 		THEN_SEQUENCE
 	} then;
-	uint32_t skipped;      /* the strides that a missing value lacks */
+	uint32_t skipped;      /* how many strides to skip if the value is missing */
 	uint32_t element_size; /* of a sequence */
 };
 
@@ -29,8 +33,7 @@ struct stride {
 struct catalog_entry {
 	uint64_t count;
 	uint32_t size; /* or SIZE_VARIES */
-	/* The next id is the same event with no optional values, as which the trace shows a hit that lacks
-	 * nothing. */
+	/* If set, the next id is this event without status bytes: traces use it when no value is missing. */
 	bool has_plain_twin;
 	uint32_t stride_count;
 	const struct stride *strides;
@@ -43,53 +46,53 @@ typedef VEC(struct catalog_entry) catalog_entries;
 struct catalog_key {
 	uint32_t key;
 	size_t source;
-	uint64_t lost_by_ended; /* in programs whose channels have gone */
+	uint64_t lost_by_ended; /* in programs that have exited */
 };
 
 typedef VEC(struct channel *) channel_list;
 
 struct catalog {
 	struct channel_geometry geometry;
-	catalog_entries entries; /* by id; for whoever is reading the rings */
+	catalog_entries entries; /* by id; only the thread that drains uses this */
 	struct load_log loads;
 	struct gap_log gaps;
 
-	pthread_mutex_t lock; /* for the rest; never held for long */
+	pthread_mutex_t lock; /* guards the rest, and is never held for long */
 	struct arena arena;
 	struct map ids;
 	catalog_entries added;
 	VEC(struct catalog_key) keys; /* by id */
 	VEC(bool) is_on;	      /* by source */
 	channel_list channels;
-	channel_list programs; /* their channels, oldest first; the switches are not in those */
+	channel_list programs; /* those of programs that link libsonde, oldest first */
 };
 
 void catalog_init(struct catalog *catalog, struct channel_geometry geometry);
 /* Destroys the channels too. */
 void catalog_deinit(struct catalog *catalog);
-/* Takes the channel, and gives it the switches that the others have. */
+/* Takes over the channel, and switches on in it the events that are on in the others. */
 void catalog_add_channel(struct catalog *catalog, struct channel *channel);
-/* The channel at that place, or NULL. */
+/* Returns the channel with that index, or NULL past the last. */
 struct channel *catalog_channel(struct catalog *catalog, size_t index);
-/* Takes a program's channel, and destroys it. */
+/* The first of these takes over a program's channel, and the second destroys it. */
 void catalog_add_program(struct catalog *catalog, struct channel *channel);
 void catalog_remove_program(struct catalog *catalog, const struct channel *channel);
 struct channel *catalog_program(struct catalog *catalog, size_t index);
-/* A source's events are on or off together. It begins off. */
+/* Returns the number of a new source: a rule's events, which go on and off together. It begins off. */
 size_t catalog_add_source(struct catalog *catalog);
 void catalog_switch(struct catalog *catalog, size_t source, bool is_on);
 /* Switches every source off. */
 void catalog_close(struct catalog *catalog);
-/* An equal event of the same source keeps its id. What it points to must last. */
+/* Gives the event an id, or the id that it has from that source. Its types must outlast the catalog. */
 struct error *catalog_add(struct catalog *catalog, size_t source, const struct event_description *event,
 			  struct event_binding *binding);
-/* The writers' count of the source's events that found no room. */
+/* Returns how many of the source's events the writers could not find room for. */
 uint64_t catalog_losses(struct catalog *catalog, size_t source);
-/* Whether a channel's counts of losses by ring are less than those by event, which shows damage. */
+/* Whether a channel counts fewer losses by ring than by event, which only damage can cause. */
 bool catalog_has_lost_counts(struct catalog *catalog);
-/* Brings `entries` up to date. */
+/* Moves the events that were added meanwhile into `entries`. */
 void catalog_catch_up(struct catalog *catalog);
-/* False if the bytes are not such an event. `is_whole` if no value is missing or cut. */
+/* Returns false if the bytes are no such event. Sets `*is_whole` if no value is missing or cut. */
 bool catalog_skip_event(const struct catalog_entry *entry, struct cursor *cursor, bool *is_whole);
-/* Moves a whole event's bytes down to `to`, as those of its plain twin. Returns their end. */
+/* Copies a whole event's fields down to `to`, without status bytes. Returns the end of the copy. */
 uint8_t *catalog_make_plain(const struct catalog_entry *entry, const uint8_t *from, uint8_t *to);

@@ -9,7 +9,7 @@
 
 #define DEFAULT_FOR_EACH_CPU ((uint64_t)16 << 20)
 #define DEFAULT_AT_MOST ((uint64_t)256 << 20)
-/* What the buffers take, a process with a limit on its address space cannot allocate. */
+/* A process whose address space is limited loses what the buffers take, so they get a small part. */
 #define DEFAULT_SHARE_OF_LIMIT 64
 #define SMALLEST_RING_SHIFT 14
 #define LARGEST_RING_SHIFT 30
@@ -17,7 +17,7 @@
 #define USUAL_SUB_BUFFER_SHIFT 18
 #define PREFAULT_CHUNK ((size_t)512 << 10)
 #define FEWEST_SUB_BUFFERS_SHIFT 2
-/* A head that a program has zeroed must not look like that of a ring with no events yet. */
+/* Counts start here, so that a head that a program has zeroed does not look like an unused ring's. */
 #define FIRST_COUNT ((uint32_t)1 << 30)
 
 /* Calls `visit` for each CPU in a list like "0-3,8", and returns one more than the highest. */

@@ -1,4 +1,4 @@
-/* Makes a channel's shared memory, which is never shared between users: see model/channel.h. */
+/* Creates a channel's shared memory (model/channel.h). Each user gets a separate one. */
 #pragma once
 
 #include <pthread.h>
@@ -9,9 +9,9 @@
 
 #define NO_USER_YET ((uid_t)-1)
 
-/* Another user's program, whose events' pids and times are checked. */
+/* Set for another user's program, whose events must not claim others' pids or impossible times. */
 struct foreign_program {
-	pid_t pid;	   /* 0 if it is none */
+	pid_t pid;	   /* 0 if the channel is not such a program's */
 	bool has_own_pids; /* it is in another PID namespace */
 	uint64_t since;	   /* when it got the channel */
 };
@@ -20,29 +20,29 @@ struct channel {
 	struct shared_file file;
 	struct channel_geometry geometry;
 	struct channel_header *header;
-	uint32_t first_count; /* at which each ring's count of events began */
+	uint32_t first_count; /* the value at which each ring's count of events began */
 	uid_t user;
 	bool is_privileged; /* see struct buffer_owner */
 	char *stream_prefix;
 
-	/* Where it is a slot in one program's registry, and has no `file`: */
+	/* These are for a slot in one program's registry, which has no `file`. */
 	struct guarded *mapping;
 	struct foreign_program foreign;
-	uint32_t counted_ids; /* how many of the header's `losses` may be touched */
-	bool has_ended;	      /* the program has, and only the recorder still knows of the channel */
+	uint32_t counted_ids; /* how many of the header's `losses` have been allocated */
+	bool has_ended;	      /* the program has exited, and only the recorder still has the channel */
 
 	pthread_t prefaulter;
 	bool has_prefaulter;
 	bool is_ending;
-	size_t prefaulted; /* of each ring */
+	size_t prefaulted; /* bytes of each ring */
 };
 
 struct error *channel_geometry_for(const struct recorder_options *options, struct channel_geometry *geometry);
 struct error *channel_create(struct channel_geometry geometry, struct channel **created);
-/* Starts to fill the rings with memory, which they otherwise get as they are written. */
+/* Starts a thread that faults the rings' pages in, which otherwise happens as they are written. */
 void channel_prefault(struct channel *channel);
 uint64_t channel_memory_in_use(const struct channel *channel);
-/* Takes the mapping. */
+/* Takes over the mapping. */
 struct channel *channel_of_program(struct channel_geometry geometry, struct guarded *mapping,
 				   const char *name);
 void channel_destroy(struct channel *channel);

@@ -1,4 +1,4 @@
-/* Tries a probe before it becomes a rule, with objects of its own. */
+/* Tries a probe before it becomes a rule. It opens its own objects, and so needs no lock. */
 #include <string.h>
 
 #include "process/discovery/inspection.h"
@@ -31,7 +31,7 @@ struct error *engine_check_probe(const struct probe *probe, enum probe_use use,
 	*is_library = named ? object_soname(named) ||
 				      (!object_interpreter(named) && strstr(object_path(named), ".so"))
 			    : probe->object && strstr(probe->object, ".so");
-	/* A bare name may be that of any file that some process loads later. */
+	/* A name that was not found may be that of a file that some process loads later. */
 	if (probe->object ? !named : !pid)
 		return NULL;
 	scope.objects = objects.items;

@@ -28,7 +28,7 @@ static uint64_t read_counter(void)
 	return machine_counter();
 }
 
-/* Reads `own` at the same instant as the system's clock: of several tries, the one that took least. */
+/* Reads `own` and a clock of the system at one instant, by keeping the quickest of several tries. */
 static void read_together(uint64_t (*own)(void), clockid_t system, uint64_t *own_value, uint64_t *nanoseconds)
 {
 	uint64_t shortest = UINT64_MAX;

@@ -9,13 +9,12 @@ struct clock_sample {
 	uint64_t monotonic;
 };
 
-/* The counter's rate is measured from one call to the other, so slow work is best done in between. */
+/* The counter's rate is measured between these two calls, so slow work is best done in between. */
 struct clock_sample clock_begin(void);
-/* `clock` says which one to describe, and gets its frequency. */
+/* Sets the frequency of the clock that `clock->is_counter` chooses, and describes it for the trace. */
 void clock_finish(struct clock_sample begun, struct trace_clock *clock, struct ctf_clock *described);
 uint64_t clock_read(struct trace_clock clock);
-/* The kernel's clock source. The caller frees it. */
+/* Returns the name of the kernel's clock source. The caller frees it. */
 char *clock_source(void);
-/* Only where the kernel itself relies on it: it alone knows whether the counter is steady and the same on
- * every CPU. */
+/* True only if the kernel uses the CPU's counter too: it alone knows that all CPUs' counters agree. */
 bool clock_uses_counter(void);

@@ -9,7 +9,7 @@
 /* A new process is to be found within a second. */
 #define SURVEY_PERIOD_MS 750
 
-/* One at a time, so that the other work of the thread is not starved. */
+/* Patches one program that waits at its start: only one, so that the thread's other work goes on. */
 static void patch_held_program(struct engine *engine)
 {
 	const bool *gave_up;
@@ -109,7 +109,7 @@ struct programs *engine_programs(struct engine *engine)
 void engine_count_probe(const struct engine_rule *rule)
 {
 	struct engine *engine = rule->recorder->engine;
-	/* Processes may be left; those that are not will be visited and noted again. */
+	/* Some processes may now be left unwatched. Those that are not will report their objects again. */
 	if (!rule->rule.is_active)
 		load_log_stop_watching(&rule->recorder->catalog.loads, clock_read(rule->recorder->clock));
 	if (rule->rule.use == PROBE_ON_EVENTS)
@@ -122,7 +122,7 @@ void engine_add_recorder(struct recorder *recorder)
 {
 	struct engine *engine = recorder->engine;
 	scoped_lock(&engine->status_lock);
-	/* Recorders that run together must agree on the time. Between them, the clock is set anew. */
+	/* Recorders that run together must agree on the time, so the clock is measured only for the first. */
 	if (!engine->recorder_count++)
 		clock_finish(engine->first_sample, &engine->clock, &engine->anchor);
 	if (engine->must_end < 0)

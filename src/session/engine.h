@@ -1,8 +1,9 @@
 /*
- * The one engine behind `record`, `trace` and the daemon: a clock, recorders, and rules that feed them.
+ * The engine behind `record`, `trace` and the daemon. It has a clock, a recorder for each channel, and rules
+ * that say what each recorder gets, and it brings processes and the kernel in line with those rules.
  *
- * Any thread may call it. The calls that change rules or processes take turns, and can take long; those that
- * only report, and those of recorder.h but for recorder_destroy(), never wait for them.
+ * Any thread may call it. Calls that change rules or processes run one at a time, and can take long. Calls
+ * that only report never wait for them, nor do those of recorder.h, except recorder_destroy().
  */
 #pragma once
 
@@ -25,22 +26,21 @@ struct engine_options {
 struct error *engine_create(const struct engine_options *options, struct engine **engine);
 /* Restores every process. Its recorders must have been destroyed. */
 void engine_destroy(struct engine *engine);
-/* Without an identity: for attaching, launching, serving and leaving, from the one thread that uses the
- * engine. */
+/* An engine with no identity has no thread: its one user attaches, launches and serves through this. */
 struct probing *engine_probing(struct engine *engine);
 
 /* The back end for programs that link libsonde, for questions about them. */
 struct programs *engine_programs(struct engine *engine);
 
 /*
- * Visits the kernel as one program. Its events are its tracepoints, or else its system calls, by their bare
- * names and with the fields of their entries. Reading the fields takes a while.
+ * Calls `visit` once, for the kernel as one program. Its events are the tracepoints, or else the system
+ * calls, by their bare names and with the fields of their entries. Reading the fields takes a while.
  */
 struct error *engine_list_kernel_events(bool system_calls, bool has_fields, offering_visitor *visit,
 					void *context);
-/* NULL if the ids in the kernel's events are this process's too. */
+/* Fails unless the pids in the kernel's events mean the same in this process's PID namespace. */
 struct error *engine_check_kernel_namespace(void);
-/* NULL if the kernel's events can have that context. */
+/* Fails unless the kernel's events can have that context. */
 struct error *engine_check_kernel_context(const char *name);
 
 struct engine_rule;
@@ -50,11 +50,10 @@ struct rule_settings {
 	const char *const *contexts; /* names that context_find() knows; one given twice counts once */
 	size_t context_count;
 	struct selection selection;
-	pid_t awaited_exec; /* for the kernel: unless 0, recording begins when this process has made an exec
-			     */
+	pid_t awaited_exec; /* for the kernel: unless 0, recording begins at this process's exec */
 };
 
-/* The probe must outlast the recorder, which owns the rule. It begins inactive. */
+/* Adds an inactive rule, which the recorder owns. The probe must outlast the recorder. */
 struct engine_rule *engine_add_rule(struct recorder *recorder, const struct probe *probe, enum probe_use use);
 /*
  * Copies the settings. Deactivating a probe takes effect at once; all else is in force after engine_apply().
@@ -92,11 +91,10 @@ struct rule_process {
 
 struct rule_status {
 	uint64_t recorded; /* handed to a sink, or now in a snapshot's buffers */
-	uint64_t lost;	   /* for want of room; what was overwritten counts for the channel only */
-	bool was_placed;   /* ever; if not, its object is pending, or `problem` says why */
-	bool is_shared; /* an event that it matches is recorded, and counted, for another rule of the recorder
-			 */
-	char *problem;	/* the last, or NULL */
+	uint64_t lost;	   /* for lack of room; overwritten events count for the channel only */
+	bool was_placed;   /* at any time; if not, its object is not loaded yet, or `problem` says why */
+	bool is_shared;	   /* another rule of the recorder records, and counts, an event that this matches */
+	char *problem;	   /* the latest, or NULL */
 	VEC(struct rule_process) processes; /* those that have it, and the last few that have exited */
 };
 

@@ -15,9 +15,9 @@ struct gap_log {
 void gap_log_deinit(struct gap_log *log);
 /* Keeps each reason once, and only the first few. */
 void gap_log_add(struct gap_log *log, uint64_t time, const char *reason);
-/* Gives the writer those after the first `*written`, and advances that. */
+/* Writes the gaps from number `*written` on, and advances that past them. */
 void gap_log_write(struct gap_log *log, size_t *written, struct ctf_writer *writer);
-/* Drops the first few, which belong to a trace that has ended. */
+/* Drops the first `count` gaps, which belong to a trace that has ended. */
 void gap_log_forget(struct gap_log *log, size_t count);
-/* Appends copies. */
+/* Appends a copy of each reason. */
 void gap_log_list(struct gap_log *log, string_list *reasons);

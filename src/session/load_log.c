@@ -8,7 +8,7 @@
 #include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
 
-/* The functions of an object are put in the trace if there are not too many, in it and in all. */
+/* An object's function symbols go into the trace, up to these limits for one object and for all. */
 #define CARRIED_SYMBOLS 8192
 #define CARRIED_BYTES (2 << 20)
 #define LEAST_PRUNED 4096
@@ -38,7 +38,7 @@ void load_log_expect(struct load_log *log, const struct event_description *event
 		__atomic_store_n(&log->has_addresses, true, __ATOMIC_RELAXED);
 }
 
-/* The system's files tend to stay; one's own are rebuilt, or absent where the trace is read. */
+/* The system's files tend to stay as they are. Others get rebuilt, or are absent where traces are read. */
 static bool may_change(const struct ctf_object *noted)
 {
 	return (!starts_with(noted->path, "/usr/") && !starts_with(noted->path, "/lib")) || !*noted->build_id;
@@ -177,7 +177,7 @@ static const struct load_entry *latest_of(const struct load_log *log, pid_t pid,
 	return entry && entry->stat.start_time == stat->start_time ? entry : NULL;
 }
 
-/* Whether `known` has the name, and begins with all that `entry` has. */
+/* Whether `known` has that process name, and its objects begin with all those of `entry`. */
 static bool covers(const struct load_entry *known, const struct load_entry *entry, const char *name)
 {
 	size_t count = entry->process.count;
@@ -190,7 +190,7 @@ void load_log_add_objects(struct load_log *log, uint64_t time, const struct load
 	const struct modules *modules = loaded->modules;
 	scoped_lock(&log->lock);
 	const struct load_entry *known = latest_of(log, loaded->pid, loaded->stat);
-	/* With no sites it may still have tracepoints, and what was noted must not go out of date. */
+	/* A process with no probes may have tracepoints, and what was noted of it must stay up to date. */
 	if (!loaded->has_sites && !(known && known->process.count > known->permanent))
 		return;
 	size_t count = loaded->is_watched ? modules->list.count : count_permanent(modules);

@@ -1,4 +1,8 @@
-/* Gathers, for a channel's traces, the notes of ctf/loads.h. Thread-safe. */
+/*
+ * To turn an address in an event into a name, a reader must know which objects the process had loaded at that
+ * time, and where. This log keeps that history for one channel, and writes it to each of the channel's traces
+ * as the notes of ctf/loads.h. Thread-safe.
+ */
 #pragma once
 
 #include "base/lock.h"
@@ -8,16 +12,16 @@
 /* Start with `{ .lock = PTHREAD_MUTEX_INITIALIZER }`. */
 struct load_log {
 	pthread_mutex_t lock;
-	bool has_addresses; /* in some event; until then, processes are noted without their objects */
+	bool has_addresses; /* some event has one; until then, no objects are noted */
 	struct buffer objects;
-	struct map object_numbers; /* each plus one */
+	struct map object_numbers; /* from an object's hash to its number plus one */
 	VEC(struct load_entry *) entries;
-	struct map latest; /* a pid's entry */
-	size_t kept;	   /* by the last pruning */
+	struct map latest; /* from a pid to its newest entry */
+	size_t kept;	   /* how many entries the last pruning left */
 	uint64_t serial;   /* of the newest entry */
 };
 
-/* How much of it a trace has. Zeroed for a new one. */
+/* How much of the log a trace has been given. It is zeroed for a new trace. */
 struct load_log_mark {
 	size_t object_bytes;
 	uint64_t serial;
@@ -28,11 +32,10 @@ void load_log_expect(struct load_log *log, const struct event_description *event
 
 /* Times are by the trace's clock. */
 void load_log_add_objects(struct load_log *log, uint64_t time, const struct loaded_objects *loaded);
-/* A process whose loader is not watched: only what it can never unload is noted, and only if `may_read_maps`.
- */
+/* For a process whose loader is not watched: notes only the objects that it can never unload. */
 void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const struct procfs_stat *stat,
 			  bool may_read_maps);
-/* No loader is watched from `time` on; 0 if that began at an unknown time. */
+/* Notes that dlclose() goes unseen from `time` on. That is 0 if it began at an unknown time. */
 void load_log_stop_watching(struct load_log *log, uint64_t time);
 
 void load_log_write(struct load_log *log, struct load_log_mark *mark, struct ctf_writer *writer);

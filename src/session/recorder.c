@@ -169,7 +169,7 @@ struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_
 	recorder->kind->restart(recorder);
 	output->declared = 0;
 	output->noted = (struct load_log_mark){ 0 };
-	/* Those of the last trace stay, to be summed up. */
+	/* With no new trace, the gaps of the last one stay, for the summary. */
 	if (sink_or_null)
 		gap_log_forget(&recorder->catalog.gaps, output->gaps_noted);
 	output->gaps_noted = sink_or_null ? 0 : output->gaps_noted;

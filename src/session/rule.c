@@ -1,4 +1,4 @@
-/* An engine's rule: its settings on the way to the processes, and their reports on the way back. */
+/* What rules of both kinds share: their creation, and the status that they report. */
 #include <string.h>
 
 #include "base/quantity.h"
@@ -18,7 +18,7 @@ static struct error *declare(struct probe_rule *given, const struct event_descri
 	return catalog_add(&rule->recorder->catalog, rule->source, &whole, binding);
 }
 
-/* A listing asks about the same processes for each of its rules. */
+/* The answer is cached briefly, since a listing asks about the same processes for each of its rules. */
 static bool still_lives(const struct known_process *process)
 {
 	static __thread struct {

@@ -15,7 +15,7 @@ struct session {
 	bool has_stopped;
 };
 
-/* The kernel's comes first, as it may drain the other. */
+/* The kernel's recorder comes first, as it may drain the other. */
 #define for_each_recorder(recorder, session)                                             \
 	for (struct recorder *const *recorder = (session)->recorders + CTF_DOMAIN_COUNT; \
 	     (recorder) > (session)->recorders;)                                         \

@@ -1,5 +1,4 @@
-/* The session of `record` and `trace`: an engine of its own, with a recorder for each domain
- * that its sources need, and rules that never change. */
+/* The session of `record` and `trace`: its own engine, a recorder for each domain, and fixed rules. */
 #pragma once
 
 #include "session/engine.h"
@@ -24,13 +23,11 @@ static inline enum ctf_domain session_source_domain(const struct session_source 
 
 struct session;
 
-/* There is a sink for each domain that the sources have. Both must outlast the session. Nothing is recorded
- * until a process is attached or launched. */
+/* Takes a sink for each domain that the sources have. The sinks and the sources must outlast the session. */
 struct error *session_create(const struct session_options *options, const struct session_source *sources,
 			     size_t source_count, struct ctf_sink *const sinks[CTF_DOMAIN_COUNT],
 			     struct session **session);
-/* One of these begins it: see probing_launch() and probing_attach(). Tracepoints and the kernel need no
- * ptrace. */
+/* Recording begins with one of these two. Tracepoints and the kernel need no ptrace. */
 struct error *session_launch(struct session *session, struct launch *launch);
 struct error *session_attach(struct session *session, const pid_list *pids);
 struct probing *session_probing(const struct session *session);

@@ -125,7 +125,7 @@ static void unlink_event(struct sonde_event *event)
 		next->library[EVENT_LINK] = link;
 }
 
-/* One of a later ABI is listed too, so that it is counted once. */
+/* An event of a later ABI passes too, so that it is listed, and counted only once as left out. */
 static bool is_usable(const struct sonde_event *event)
 {
 	return event && event->abi && event->provider && event->name;
@@ -166,7 +166,7 @@ static void stay_loaded(void)
 		dlerror();
 }
 
-/* With the lock, which it gives up. */
+/* Call this with the events locked. It unlocks them. */
 static void register_all(struct sonde_event *const *events, size_t count)
 {
 	bool is_first = !has_started;

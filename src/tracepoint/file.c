@@ -1,4 +1,6 @@
-/* Makes the registry, and adds to it. No descriptor is kept: the mapping holds the file's lock. */
+/*
+ * Creates the registry (model/registry.h), and adds to it. No descriptor is kept: the mapping holds the lock.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -71,7 +73,7 @@ struct fresh {
 	char name[sizeof(file.name)];
 };
 
-/* Another program may sweep the file away before it is locked. */
+/* This can fail, since another program may remove the file as unused before it is locked. */
 static bool try_to_make(struct fresh *fresh)
 {
 	struct timespec now;

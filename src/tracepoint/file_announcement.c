@@ -1,3 +1,4 @@
+/* The handshake of a program that may not make a socket: see model/registry.h. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-/* Runs a recorder's filter and context steps on a hit. They see nothing but its fields and contexts. */
+/* Runs a recorder's filter and contexts on a hit. Their ops can read nothing but its fields and contexts. */
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include "eval/eval.h"
 #include "tracepoint/library.h"
 
-/* The addresses that steps use. */
+/* The ops use made-up addresses, which read_view() checks and translates. */
 #define NAME_ADDRESS ((uint64_t)1 << 16)
 #define FIELDS_ADDRESS ((uint64_t)1 << 32)
 
@@ -15,7 +15,7 @@ struct view {
 	struct eval_input input;
 	const struct hit *hit;
 	char name[16];
-	bool lacks_value; /* by a step that asked for what it cannot be told */
+	bool lacks_value; /* an op asked for a field or context that cannot be had */
 };
 
 static bool read_from(const void *bytes, size_t limit, uint64_t offset, void *to, size_t size)
@@ -144,7 +144,7 @@ enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mappin
 	struct eval_output output = { .bytes = hit->fields - REGISTRY_CONTEXT_LIMIT };
 	if (filter_count) {
 		enum value_status status = eval_run_warily(block->ops, filter_count, &view.input, &output, 0);
-		/* The filter might have accepted it. */
+		/* A filter that could not be run might have accepted the event, so that is a loss. */
 		if (status != VALUE_OK || !output.result)
 			return status == EVAL_BAD_OP || view.lacks_value ? VERDICT_LOSE : VERDICT_REJECT;
 	}

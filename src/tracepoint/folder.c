@@ -21,7 +21,7 @@
 struct family {
 	int32_t forks_until_sweep;
 	uint32_t hung_count;
-	uint64_t hung[RECORDER_LIMIT]; /* the stamps of sockets at which the time ran out */
+	uint64_t hung[RECORDER_LIMIT]; /* the stamps of the recorders' sockets that did not answer in time */
 };
 
 static struct family unshared;
@@ -81,7 +81,7 @@ void folder_sweep(int folder)
 	add(&family->forks_until_sweep, kept);
 }
 
-/* It changes when the recorder next takes a call. */
+/* Identifies a socket until its recorder next accepts a connection, and so touches it. */
 static uint64_t stamp_of(const struct stat *socket)
 {
 	return (socket->st_ino << 40) + socket->st_mtim.tv_sec * 1000000000ULL + socket->st_mtim.tv_nsec;
@@ -108,7 +108,7 @@ struct handshake {
 	size_t count;
 };
 
-/* False if nobody listens there. `user` must be the listener, unless root is. */
+/* Announces the program at one socket, which must be `user`'s or root's. Returns false if it is dead. */
 static bool greet(struct handshake *handshake, const char *start, const char *between, const char *end,
 		  uid_t user)
 {
@@ -197,7 +197,7 @@ static void count_unless_hung(int folder, const char *name, void *data)
 		handshake->stamps[handshake->count++] = stamp_of(&status);
 }
 
-/* Those that do answer touch their sockets, and so get new stamps. */
+/* The recorders that do answer touch their sockets, and so do not stay on the list of hung ones. */
 static void announce_without_sockets(int folder, struct handshake *handshake)
 {
 	visit_names(folder, REGISTRY_RECORDER_PREFIX, count_unless_hung, handshake);

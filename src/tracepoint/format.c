@@ -18,7 +18,7 @@ static struct argument integer(const char *modifier, size_t length, uint16_t fla
 	return (struct argument){ size == 8 ? ARGUMENT_LONG : ARGUMENT_INT, size, flags, 0 };
 }
 
-/* One with no size is not understood. */
+/* Returns an argument of size 0 for a conversion that is not understood. */
 static struct argument conversion(const char *modifier, size_t length, int32_t precision)
 {
 	char letter = modifier[length];

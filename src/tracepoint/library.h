@@ -49,9 +49,9 @@ struct kind {
 	struct kind *next; /* in its bucket */
 	struct registry_entry
 		*own; /* a private copy, which nobody else can spoil; `users` is kept here too */
-	struct registry_entry *shared; /* NULL if the registry had no room */
+	struct registry_entry *shared; /* the entry in the registry; NULL if that had no room */
 	struct argument *arguments;    /* a marker's */
-	bool is_left_out;	       /* and has been counted as that */
+	bool is_left_out;	       /* it had no room, and has been counted in `left_out` */
 };
 
 /* Finds the event's kind, or makes it. NULL for a description that makes no sense, or with no memory. */
@@ -96,10 +96,10 @@ void file_add(struct kind *kind);
 int file_open(void);
 bool file_allocate(uint64_t offset, uint64_t size);
 
-/* window.c: the mappings of the slots. */
+/* mappings.c: the mappings of the slots. */
 struct slot_mapping {
-	char *start;	 /* the slot's steps, which its channel follows */
-	uint64_t length; /* into the channel */
+	char *start;	 /* the slot's ops, which its channel follows */
+	uint64_t length; /* how much of the channel is mapped */
 };
 
 /* Maps the start of each slot of a new file. */
@@ -108,7 +108,7 @@ void mappings_unmap(struct slot_mapping fresh[REGISTRY_SLOTS]);
 /* Puts those in the place of all earlier ones, which no thread may be using. */
 void mappings_adopt(const struct slot_mapping fresh[REGISTRY_SLOTS]);
 const struct slot_mapping *mapping_of(unsigned slot);
-/* The slot's window, made to reach that far if it can be. Safe in a signal handler. */
+/* Returns the slot's mapping, widened to that length if it can be. Safe in a signal handler. */
 const struct slot_mapping *mapping_widen(unsigned slot, uint64_t length);
 
 /* sandbox.c: whether a seccomp filter that the program added since it started may punish our system calls. */
@@ -116,7 +116,7 @@ const struct slot_mapping *mapping_widen(unsigned slot, uint64_t length);
 uint32_t sandbox_init(void);
 /* Opens no file, and so cannot always tell. In doubt, it is true. */
 bool may_be_sandboxed(void);
-/* For when the loader has just opened a file, which shows that we may too. */
+/* Call this only when the loader has just opened a file, which shows that we may open one too. */
 bool is_sandboxed_at_load(void);
 /* From what those two have found, with no system call. */
 bool is_known_to_be_sandboxed(void);
@@ -126,14 +126,14 @@ bool may_be_denied_sockets(void);
 /* folder.c */
 /* Gives a descriptor, or -1 unless the folder is the user's alone. */
 int folder_open(const char *path);
-/* Before the first of the next two. */
+/* Call this before either of the next two. */
 void folder_init(void);
 /* Removes the files that nobody uses: at the start, and after that at one fork in many. */
 void folder_sweep(int folder);
 /* Tells the recorders of the file, and waits for them. */
 void folder_announce(enum registry_occasion occasion);
 
-/* knock.c: the handshake through a file. False unless `count` recorders have answered in time. */
+/* file_announcement.c: returns false unless `count` recorders have answered in time. */
 bool announce_through_file(int folder, size_t count);
 
 /* events.c */
@@ -155,7 +155,7 @@ void probes_call_marker(const struct sonde_event *event, const char *format, va_
 #define SHORTCUT_LIMIT 32
 #define PROBE_STRIPES 16
 
-/* The threads that are calling probes. Each has a seat, or is counted if there was none left. */
+/* The threads that are calling probes. Each takes a place in `sections`, or else counts in `overflow`. */
 struct readers {
 	_Alignas(64) const void *sections[7];
 	unsigned overflow;
@@ -165,13 +165,12 @@ struct readers {
 struct process {
 	_Alignas(MACHINE_MAX_PAGE) uint32_t pid;
 	uint32_t file_state;
-	/* write.c's. For each slot, a generation in the upper half, and its shortcut's offset in `shortcuts`.
-	 */
+	/* For write.c. Each slot's route has a generation in its upper half, and its shortcut's offset. */
 	uint64_t routes[REGISTRY_SLOTS];
 	struct shortcut shortcuts[SHORTCUT_LIMIT]; /* the first stays empty */
 	uint32_t is_routing;
 	pthread_mutex_t events_lock;
-	/* probes.c's */
+	/* For probes.c. */
 	pthread_mutex_t detaching;
 	bool forker_is_inside; /* the thread that forked has not left the probe that it did so in */
 	struct readers inside[PROBE_STRIPES][2];
@@ -217,7 +216,7 @@ struct hit {
 void hit_deliver(const struct hit *hit, uint32_t slots);
 /* The most bytes that any of these slots accepts. */
 size_t slots_size_limit(uint32_t slots);
-/* For a new file, whose generations start again. */
+/* Forgets what was known of the slots, for a new file, whose generations start again. */
 void slots_forget(void);
 /* Maps the open slots now, so that no hit has to. */
 void slots_prepare(void);
@@ -226,30 +225,29 @@ void slots_prepare(void);
 /* Delivers fields that are packed already. */
 void serialize_bytes(const struct sonde_event *event, const void *bytes, size_t size, const void *site);
 
-/* spares.c */
+/* scratch.c */
 struct scratch {
 	void *cleanup[4];
-	unsigned index; /* the last that it tried to get */
+	unsigned index; /* of the last static buffer that it tried to get */
 	bool is_nested;
 	void *mapped;
 	size_t size;
 };
 
-/* NULL if there is no memory. The loan is on the caller's stack, and must be returned either way. */
+/* Returns a buffer, or NULL. `scratch` is on the caller's stack, and needs scratch_put() either way. */
 uint8_t *scratch_get(struct scratch *scratch, size_t size);
 void scratch_put(struct scratch *scratch);
 /* Frees what the other threads held. */
 void scratch_after_fork(void);
 
-/* steps.c */
+/* filter.c */
 enum verdict {
 	VERDICT_RECORD,
 	VERDICT_REJECT,
 	VERDICT_LOSE,
 };
 
-/* Runs the steps at that offset in the slot's window, and puts the context's bytes just before the hit's
- * fields. */
+/* Runs the filter and contexts at that offset in the slot, and puts the contexts just before the fields. */
 enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 			size_t *context_size);
 

@@ -1,7 +1,7 @@
 /*
  * A program pays in address space only for the buffers that a recorder has given it.
  *
- * Each slot starts with a small window: its steps, its counts of losses, and rings enough for a recorder that
+ * Each slot starts with a small mapping: its ops, its counts of losses, and enough rings for a recorder that
  * comes when the program may make no more system calls. A wider one is a second mapping of the same pages,
  * which mremap() makes with no descriptor, and so also after chroot(). The narrower one stays, as a thread
  * may be using it.
@@ -17,7 +17,7 @@
 #define INITIAL_RINGS_LIMIT ((uint64_t)64 << 20)
 #define MAPPING_LIMIT 64
 
-/* A place is taken by setting its `start`. */
+/* A thread claims an element by setting its `start`. */
 static struct slot_mapping mappings[MAPPING_LIMIT];
 static struct slot_mapping *widest[REGISTRY_SLOTS];
 

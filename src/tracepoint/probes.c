@@ -1,9 +1,8 @@
 /*
- * The program's own callbacks.
- *
- * A thread counts itself in before it reads a list of probes, in one of two sets of visitors. Whoever has
- * unlinked a probe sends newcomers to the other set and waits for the first to empty, and then does the same
- * the other way round. Every thread that could have seen the probe has then left, however busy the event is.
+ * The program's own callbacks. sonde_detach() must not return while a thread is in the callback, and a hit
+ * may take no lock, so this works like sleepable RCU. A thread joins one of two sets of readers before it
+ * reads a list of probes. The detacher sends newcomers to the other set and waits for the first to empty, and
+ * then does the same the other way round. Every thread that could have seen the probe has then left.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -34,7 +33,7 @@ struct __attribute__((may_alias)) read_section {
 	void *cleanup[4];
 	struct read_section *outer;
 	struct readers *among; /* NULL once it has left */
-	uint32_t overflow_pid; /* the pid in which it is counted as standing, or 0 */
+	uint32_t overflow_pid; /* the pid in which it counts in `overflow`, or 0 */
 	int saved_errno;
 };
 
@@ -45,7 +44,7 @@ static unsigned current_set;
 static per_thread struct read_section *innermost;
 static per_thread bool forked_inside;
 
-/* Giving up a seat is right at whatever step a signal handler leaves by longjmp(). Counting cannot be. */
+/* A place can be freed rightly wherever a signal handler leaves by longjmp(). A count cannot. */
 static void count_in(struct read_section *section)
 {
 	unsigned first = thread_stripe(PROBE_STRIPES);
@@ -161,8 +160,7 @@ static void wait_for_readers(void)
 	pthread_mutex_unlock(&process.detaching);
 }
 
-/* The visits are not looked at: a jump that the C library did not notice may have left them on a dead stack.
- */
+/* The sections are not read: a jump that the C library missed may have left them on a dead stack. */
 void probes_after_fork(void)
 {
 	process.forker_is_inside = forked_inside = innermost;

@@ -3,7 +3,7 @@
 
 #include "runtime/ring.h"
 
-/* Lane 0 of a channel, as a hit needs it. With no CPUs, it leads nowhere. It has no padding. */
+/* What the usual hit needs of lane 0 of a channel. With no CPUs, every hit fails. It has no padding. */
 struct shortcut {
 	const uint32_t *generation;
 	struct ring *rings;

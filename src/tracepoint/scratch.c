@@ -1,4 +1,4 @@
-/* Room for the events that do not fit on the stack: with no system call, as a rule, and with no lock. */
+/* Buffers for events that do not fit on the stack. They are static, so as a rule they need no system call. */
 #include <sys/mman.h>
 
 #include "tracepoint/library.h"
@@ -11,14 +11,13 @@
 
 static struct {
 	_Alignas(64) const struct scratch *scratch;
-	size_t used; /* the most bytes that any loan has had */
+	size_t used; /* the most bytes that any event has had here */
 } owners[BUFFER_COUNT];
 static _Alignas(64) uint8_t small[SMALL_COUNT][SMALL_SIZE];
 static _Alignas(64) uint8_t large[LARGE_COUNT][LARGE_SIZE];
 static per_thread bool has_scratch;
 
-/* A signal handler may leave by longjmp() at any step, so this is right whenever it comes, and however often.
- */
+/* A signal handler may leave by longjmp() anywhere, so this is safe at any point, and more than once. */
 static void give_back(void *data)
 {
 	struct scratch *scratch = data;
@@ -71,8 +70,7 @@ void scratch_after_fork(void)
 	for (size_t i = 0; !has_scratch && i < BUFFER_COUNT; i++) {
 		if (peek(&owners[i].scratch))
 			store(&owners[i].scratch, NULL);
-		/* The parent may have erased a secret that an event had, and the child may drop its rights.
-		 */
+		/* An event may have held a secret that the parent erased, and the child may drop rights. */
 		if (owners[i].used) {
 			__builtin_memset(i < SMALL_COUNT ? small[i] : large[i - SMALL_COUNT], 0,
 					 owners[i].used);

@@ -1,4 +1,4 @@
-/* Who is firing. A thread learns that with no system call, which a seccomp filter might punish. */
+/* The ids of the thread that fires. It learns them with no system call, which seccomp might punish. */
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>

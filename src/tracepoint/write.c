@@ -25,12 +25,12 @@ struct delivery {
 	unsigned slot;
 };
 
-/* What is remembered of each slot, each with the generation that it is about. */
+/* What has been tried for each slot. Each member holds the generation in which that was. */
 static struct {
 	uint32_t has_lanes;
 	uint32_t lacks_lanes;
 	uint32_t lacks_mapping;
-	uint64_t stalled; /* and the beat at which it stopped */
+	uint64_t stalled; /* with the beat at which the recorder stopped */
 } notes[REGISTRY_SLOTS];
 
 void slots_forget(void)
@@ -57,8 +57,7 @@ write_quickly(const struct registry_entry *shared, unsigned number, const void *
 {
 	if (!HAS_STATIC_TLS) /* so `rseq_offset` holds for one thread alone */
 		return false;
-	/* The route comes first: all that is read after it belongs to its generation, if that is still open
-	 * later. */
+	/* The route is read first: the rest then belongs to its generation, if that is still open later. */
 	uint64_t route = load(&process.routes[number]);
 	uint64_t binding = load(&shared->bindings[number]);
 	uint64_t writer = known_writer;
@@ -181,8 +180,7 @@ static void write_counted(const struct hit *hit, unsigned number)
 		quick_leave(rseq);
 }
 
-/* False while a new child is changing files. A hit that comes before it has begun to makes it keep its
- * parent's. */
+/* Returns false while a new child changes files. An earlier hit makes the child keep its parent's. */
 static bool file_stays(void)
 {
 	if (peek(&process.file_state) == FILE_UNDECIDED)

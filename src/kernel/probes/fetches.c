@@ -49,7 +49,7 @@ static struct error *guard_pointer(struct fetches *fetches, const struct term *a
 		       : NULL;
 }
 
-/* The slot that tells whether the address is in user space, where that matters. Its guard is not needed. */
+/* Adds a slot for the pointer, to tell whether it is in user space. Returns NO_SLOT if that is moot. */
 static uint32_t add_pointer(struct fetches *fetches, const struct term *address)
 {
 	int64_t offset = 0;
@@ -206,7 +206,7 @@ static bool all_are_empty(const struct fetch_table *table, const struct kernel_h
 	return count == hit->values[table->count - 1].size;
 }
 
-/* Its size is 0 after a fault. */
+/* Returns the string in a slot, with a size of 0 after a fault. */
 static struct kernel_value read_string(const struct fetch_table *table, uint32_t slot,
 				       const struct kernel_hit *hit)
 {

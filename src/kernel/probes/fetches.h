@@ -13,7 +13,7 @@
 #define NO_SLOT UINT32_MAX
 
 struct guard {
-	const struct guard *outer; /* of the pointer, or NULL */
+	const struct guard *outer; /* the guard of the pointer that leads here, or NULL */
 	const char *key;	   /* the memory at offset 0 */
 	int64_t first;
 	int64_t last;
@@ -44,7 +44,7 @@ struct fetches {
 	VEC(struct slot) slots;
 	VEC(struct guard *) guards;
 	size_t size;	    /* of the numbers, in bytes */
-	bool has_open_text; /* which only its NUL ends */
+	bool has_open_text; /* some text has no bound but its NUL */
 };
 
 /* A last fetch, which makes up for a flaw of the kernel's. */
@@ -60,7 +60,7 @@ enum sentinel {
 	SENTINEL_SLACK,
 };
 
-/* What is left of them for draining. */
+/* What draining needs to know of a line's fetches. */
 struct fetch_table {
 	const struct slot *slots;
 	size_t slot_count;

@@ -1,4 +1,4 @@
-/* What the kinds of probe share: from a site of a plan to a line. */
+/* What kprobes, event probes and uprobes share: turning one site of a plan into a line of tracefs. */
 #pragma once
 
 #include "kernel/probes/recipe.h"
@@ -37,14 +37,14 @@ struct line_order {
 struct error *definer_add_line(struct definer *definer, const struct line_order *order);
 
 typedef struct error *plan_adder(struct definer *definer, const struct plan *plan);
-/* Adds the lines of every plan. One of a glob that fails is skipped, unless all do. */
+/* Adds the lines of every plan. A glob's plan that fails is skipped, unless all of them fail. */
 struct error *definer_add_plans(struct definer *definer, plan_adder *add);
 
 /* readable.c: the fetches as one would write them by hand, named and typed like the event's fields. */
 const char *readable_fetches(const struct dialect *dialect, const struct line_order *order,
 			     struct arena *arena);
 
-/* One for each kind of place. */
+/* There is one of these for each kind of place. */
 struct error *define_kprobes(struct definer *definer);
 struct error *define_event_probe(struct definer *definer);
 struct error *define_uprobes(struct definer *definer);

@@ -1,5 +1,4 @@
-/* Reading /proc/kallsyms takes longer than all else that a probe needs, so it is kept while no module comes
- * or goes. */
+/* Reading /proc/kallsyms takes longer than all else, so it is cached until a module comes or goes. */
 #include "kernel/probes/lookup.h"
 #include "base/file.h"
 #include "base/lock.h"
@@ -23,11 +22,10 @@ static struct error *refresh_symbols(struct kernel_access *access)
 	scoped_free char *modules = NULL;
 	error_drop(read_text(access, "/proc/modules", &modules));
 	uint64_t state = !access;
-	/* A line begins with the name and ends with the address. The counts between them change all the time.
-	 */
+	/* Only a line's name and address are hashed, as the counts between them change all the time. */
 	for (char *rest = modules, *line; (line = strsep(&rest, "\n"));)
 		state = hash_text(hash_bytes(state, line, strcspn(line, " ")), strstr(line, " 0x") ?: "");
-	/* Where addresses are hidden they are not there to show that a module was loaded anew. */
+	/* With addresses hidden, nothing shows that a module was loaded anew. */
 	if (kept_symbols.text && kept_for == state && !kept_symbols.hides_addresses)
 		return NULL;
 	char *text;

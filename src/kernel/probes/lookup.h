@@ -4,14 +4,13 @@
 #include "kernel/probes/lines.h"
 #include "resolve/kernel/image.h"
 
-/* The kernel that the options mean, with the running one's symbols read through `access`, or directly for
- * NULL. */
+/* The kernel that the options name. The running one's symbols are read through `access`, if not NULL. */
 struct kernel_lookup {
 	struct kernel_image image;
 	bool holds_symbols;
 };
 
-/* Only one thread has a view at a time. */
+/* For the running kernel, this holds a lock on its symbols until kernel_lookup_deinit(). */
 struct error *kernel_lookup_init(struct kernel_lookup *lookup, const struct resolve_options *options,
 				 struct kernel_access *access, struct arena *output);
 void kernel_lookup_deinit(struct kernel_lookup *lookup);

@@ -7,8 +7,7 @@
 #include <string.h>
 
 #define SLOT_ADDRESS 1
-/* A slot's bytes end at a page's end, here within its own 4 GB, so that a text that was cut runs into a
- * fault. */
+/* Each slot has 4 GB of addresses. Its bytes end at this page boundary, so that a cut text then faults. */
 #define SLOT_END (1U << 16)
 
 struct lowering {
@@ -59,7 +58,7 @@ static bool is_own_memory(const struct term *address)
 	return base->kind == TERM_CONTEXT && base->index == CONTEXT_NAME;
 }
 
-/* Pushes another copy of each text, with its new address; takes the step; and drops the first copies. */
+/* Pushes each text again with its slot's address, runs the op on those, and drops the originals. */
 static struct error *lower_text(struct lowering *lowering, const struct op *op, const struct op_terms *state)
 {
 	op_list *ops = &lowering->ops;
@@ -109,7 +108,7 @@ static struct error *lower_op(struct lowering *lowering, const struct op *op, co
 					 : lower_text(lowering, op, state);
 }
 
-/* `starts` has the new position of each old step, and of the end. */
+/* Corrects the skips. `starts` has the new position of each old op, and of the end. */
 static void mend_skips(struct program program, const struct terms *terms, const size_t *starts, op_list *ops)
 {
 	for (size_t i = 0; i < program.count; i += op_length(&program.ops[i])) {

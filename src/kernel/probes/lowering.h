@@ -7,8 +7,7 @@
 #include "eval/eval.h"
 #include "kernel/probes/fetches.h"
 
-/* Fails with a clause that says why, unless an OP_TRY can make that part missing; `*omission` then says it.
- */
+/* Fails with the reason, unless an OP_TRY can make that part missing; `*omission` then has the reason. */
 struct error *lower_program(struct fetches *fetches, struct program program, struct program *lowered,
 			    const char **omission);
 

@@ -1,4 +1,7 @@
-/* Walks a record's types beside the steps that write them, and spells each number and string as one fetch. */
+/*
+ * Writes a line's fetches as a person would, for `sonde probe -D`. The installed line has only v0, v1 and
+ * guards, so this walks the event's types beside the ops that write them, and makes a fetch of each value.
+ */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -14,14 +17,14 @@ struct reader {
 	struct arena scratch;
 	struct program program;
 	struct terms terms;
-	size_t next; /* the step */
+	size_t next; /* the index of the next op */
 	size_t end;  /* of the innermost OP_TRY */
-	size_t used; /* bytes of that step's output */
+	size_t used; /* bytes of that op's output */
 	struct map names;
 	struct buffer line;
 };
 
-/* The next step that writes, or NULL. */
+/* Returns the next op that writes, or NULL. */
 static const struct op *peek(struct reader *reader)
 {
 	for (; reader->next < reader->end; reader->next += op_length(&reader->program.ops[reader->next])) {

@@ -14,13 +14,13 @@ enum line_role {
 	ROLE_LEAVE,  /* a tail call that is not followed */
 };
 
-/* Its programs are lowered. */
+/* Its programs have been through lower_program(). */
 struct kernel_recipe {
 	enum line_role role;
 	struct fetch_table table;
 	struct program filter;
 	struct program record;
-	uint64_t *uncounted; /* hits that the line's tally has yet to see; NULL without one */
+	uint64_t *uncounted; /* hits that the line's loss counter has yet to see; NULL with none */
 
 	/* The rest is for calls. */
 	const struct plan_site *site; /* that opens them */

@@ -16,7 +16,7 @@ struct stack {
 struct walk {
 	struct arena *arena;
 	struct stack stack;
-	struct stack **arrivals; /* for each step, and the end: the paths that skip to it, merged */
+	struct stack **arrivals; /* for each op, and the end: the paths that skip to it, merged */
 	size_t try_end;
 };
 
@@ -44,7 +44,7 @@ static void follow(struct term *term)
 	((struct term *)term_base(term, &offset))->is_followed = true;
 }
 
-/* `skipping` comes by a skip to where `stack` is. */
+/* Joins a path that arrives by a skip with the one in `stack`. */
 static void merge(struct walk *walk, struct stack *stack, const struct stack *skipping)
 {
 	if (!stack->is_reached) {
@@ -118,7 +118,7 @@ static struct term *source(struct walk *walk, const struct op *op)
 	return make(walk, (struct term){ kinds[op->code], .number = op->value, .index = op->index });
 }
 
-/* NULL for a step that leaves nothing. */
+/* Returns the term that the op pushes, or NULL if it pushes nothing. */
 static struct term *result_of(struct walk *walk, const struct op *op, struct term *const *operands)
 {
 	struct term *a = operands[0];

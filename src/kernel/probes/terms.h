@@ -1,4 +1,7 @@
-/* Runs a program on symbols in place of numbers, to learn what it reads and what it does with that. */
+/*
+ * Symbolic execution of a program. Tracefs takes a tree such as +8(+0(%di)), and a plan has ops for a stack
+ * machine. Running those on terms in place of numbers shows what is read, and how each value is used.
+ */
 #pragma once
 
 #include "model/program.h"
@@ -27,13 +30,13 @@ struct term {
 	int64_t number;
 	uint32_t index;
 	uint32_t size;
-	uint8_t flags; /* of its step */
+	uint8_t flags; /* of its op */
 	const struct op *op;
 	bool is_needed;	  /* as a number; otherwise only the kernel has to know it */
 	bool is_followed; /* as an address */
 };
 
-/* What one step of the program works on. */
+/* What one op of the program works on. */
 struct op_terms {
 	bool is_reached;
 	bool is_in_try;

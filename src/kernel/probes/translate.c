@@ -1,10 +1,14 @@
-/* Makes events of the kernel's hits, and pairs exits with entries by thread and frame. */
+/*
+ * Makes events from the hits of the kernel's probes. The kernel reports entries and exits separately, so this
+ * keeps a bounded table of open calls, by thread and frame. If an entry may have been lost or displaced, an
+ * exit that finds none is counted as lost; otherwise its call began before the recording, and it is skipped.
+ */
 #include <string.h>
 
 #include "base/map.h"
 #include "kernel/probes/recipe.h"
 
-/* The table of open calls: a call lies in one of the ways of its set, and displaces the oldest there. */
+/* The table is set-associative: a new call displaces the oldest of its set. */
 #define CALL_SETS 8192
 #define CALL_WAYS 8
 
@@ -91,7 +95,7 @@ static bool is_same_call(const struct call *call, const struct call *key)
 	return call && call->site == key->site && call->tid == key->tid && call->frame == key->frame;
 }
 
-/* Where the hit's call lies or, failing that, where it may be put. NULL where the frame is unknown. */
+/* Returns where the hit's call is, or else where it can be put. Returns NULL if the frame is unknown. */
 static struct call **find_way(struct translation *translation, struct call *key)
 {
 	const struct kernel_recipe *recipe = translation->recipe;

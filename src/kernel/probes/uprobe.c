@@ -171,7 +171,7 @@ static struct error *add_function(struct definer *definer, const struct line_ord
 		}
 		TRY(add_line(definer, plan, call->site, exit->address, recipe));
 	}
-	/* It comes last, as the kernel has so far run the newest of an address's uprobes first. */
+	/* The entry is added last, as kernels so far run the newest of an address's uprobes first. */
 	entry.is_paired &= entry.role != ROLE_POINT;
 	return needs_entry ? add_line(definer, plan, call->site, start, entry) : NULL;
 }

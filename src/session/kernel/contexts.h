@@ -1,4 +1,4 @@
-/* The contexts that can be right for an event of the kernel. */
+/* The contexts of the kernel's events: only those that Sonde can get right from a thread's id. */
 #pragma once
 
 #include "eval/eval.h"
@@ -19,13 +19,13 @@ struct kernel_filter_input {
 	uint32_t cpu;
 	uint64_t time;
 	bool has_inner_ids; /* CONTEXT_PID and CONTEXT_TID stand for those */
-	/* Of a tracepoint: its fields, and where each begins. */
+	/* For a tracepoint, these are its fields and where each begins. */
 	const struct field *fields;
 	const uint8_t **starts;
 };
 
 void kernel_filter_input_init(struct kernel_filter_input *current);
-/* Any other is refused by name. */
+/* Fails for a context that the kernel's events cannot have. */
 struct error *kernel_context_find(const char *name, const struct kernel_context **context);
 struct field kernel_context_field(const struct kernel_context *context, struct arena *arena);
 /* Returns the end of what it wrote. */

@@ -1,6 +1,7 @@
 /*
- * A round takes the records of all CPUs in time order, up to the moment at which it began. The record that
- * tells of a new thread was finished before that thread ran, so it is always met first.
+ * Merges the CPUs' records in time order, in rounds that each end at the time at which they began. The order
+ * matters because Sonde learns of threads from the records: the one that announces a thread was finished
+ * before that thread ran, so it always comes first. After a loss, what was learnt may be out of date.
  */
 #include "session/kernel/state.h"
 #include "session/user/state.h"
@@ -59,7 +60,7 @@ static bool has_room(const struct recorder *recorder)
 	return recorder->kernel->accepted < recorder->output.limit;
 }
 
-/* The companion's events up to that time count first. */
+/* Drains the companion up to that time, since its earlier events come first under the shared limit. */
 static void let_companion_catch_up(struct recorder *recorder, uint64_t time)
 {
 	uint64_t limit = recorder->options.max_events;
@@ -130,7 +131,7 @@ static struct error *read_and_hand_on(struct recorder *recorder, bool flushes)
 	return recorder_flush(recorder, now);
 }
 
-/* Once the instance has been taken away, nobody can count what it would have held. */
+/* When root's daemon ends, the instance goes with it, and what it would have held cannot be counted. */
 struct error *kernel_drain(struct recorder *recorder, bool flushes)
 {
 	scoped_error struct error *end =

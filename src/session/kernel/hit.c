@@ -1,4 +1,4 @@
-/* One raw record: what Sonde learns from it, which rule takes it, and its bytes in the trace. */
+/* Handles one raw record: updates the table of threads, finds a rule that takes it, and encodes it. */
 #include <sched.h>
 
 #include "session/kernel/state.h"

@@ -1,12 +1,12 @@
 /*
- * Whose events the kernel lets through. It knows threads, adds those that a chosen one starts, and drops
- * those that end. What a rule does not select of them is left out while draining.
+ * Sets the instance's pid filter, which saves room in its buffers. The filter lists threads: the kernel adds
+ * those that a listed one starts, and drops those that end. Each rule's own selection is applied in draining.
  */
 #include "base/buffer.h"
 #include "process/procfs/attributes.h"
 #include "session/kernel/state.h"
 
-/* A thread can start between a listing and the choice. */
+/* A thread can start between listing the threads and writing the filter, so that is repeated. */
 #define LISTINGS 8
 
 void kernel_select(const struct engine_rule *rule, struct kernel_settings *settings)

@@ -141,7 +141,7 @@ static void *run(void *argument)
 		bool is_busy = take_turn(recorder, period && flushed == now, &is_full);
 		uint64_t end = now + (is_busy ? nap : LONGEST_SLEEP);
 		end = period ? MIN(end, flushed + period) : end;
-		/* Others get their turn at the lock. */
+		/* This pause lets other threads get the recorder's lock. */
 		sleep_for(SHORTEST_NAP);
 		struct timespec left = { 0, (long)(end - MIN(end, monotonic_now())) };
 		if (ppoll(watched.items, is_busy || is_full ? 1 : watched.count, &left, NULL) > 0)

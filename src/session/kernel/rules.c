@@ -47,7 +47,7 @@ static struct error *check_selection(const struct selection *selection)
 	return NULL;
 }
 
-/* What the kernel has recorded until now still counts. */
+/* Drains first, so that what the kernel has recorded until now still counts. */
 static void switch_off(struct recorder *recorder, struct engine_rule *const *rules, size_t count)
 {
 	uint64_t missed = kernel_sources_take_misses(&recorder->kernel->sources);

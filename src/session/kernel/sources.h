@@ -1,4 +1,7 @@
-/* From a rule's probe to the events of tracefs that carry it out. Nothing is switched on here. */
+/*
+ * Works out which events of tracefs a rule needs. Each such event is a source, which several rules may share,
+ * and a rule has a subscription to each of its sources. All that can fail happens here; nothing is enabled.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -28,25 +31,25 @@ struct kernel_subscription {
 struct kernel_source {
 	struct kernel_event event;
 	const char *path; /* of the event whose records are read, which may be a probe on `event` */
-	bool is_probe;	  /* that this has added */
+	bool is_probe;	  /* Sonde added the event to tracefs, and must remove it */
 	struct kernel_format format;
-	/* One of these. */
+	/* A source has either a conversion, or a line among a probe's definitions. */
 	struct conversion conversion;
 	struct kernel_definitions *definitions;
 	size_t line;
 
 	const char *remark; /* or NULL */
-	/* The thread that a scheduler's event is about, by which the kernel chooses it too; or NULL. */
+	/* The other thread in a switch or a wake-up, which the kernel's pid filter tests too; or NULL. */
 	const struct kernel_field *subject;
 	enum source_role role;
 
 	bool is_enabled;
 	uint64_t missed;				 /* as last read */
-	char *prefilter;				 /* that the kernel has, or NULL */
-	VEC(struct kernel_subscription *) subscriptions; /* that are on; under the recorder's lock */
+	char *prefilter;				 /* the one that the kernel has now, or NULL */
+	VEC(struct kernel_subscription *) subscriptions; /* those that are on; under the recorder's lock */
 };
 
-/* Those of one instance. Start with the access. */
+/* The sources of one instance. Zero it, and set `access`. */
 struct kernel_sources {
 	struct kernel_access *access;
 	bool is_dry_run; /* no probe is added */
@@ -55,11 +58,11 @@ struct kernel_sources {
 	struct map by_event;
 };
 
-/* All that one probe needs. */
+/* The subscriptions of one rule. */
 struct kernel_subscriptions {
 	VEC(struct kernel_subscription) list;
 	struct kernel_definitions definitions;
-	bool has_inner_ids; /* in its filter */
+	bool has_inner_ids; /* its filter names vpid or vtid */
 	const char *remark; /* or NULL */
 };
 
@@ -68,12 +71,12 @@ void kernel_sources_deinit(struct kernel_sources *sources);
 /* Makes the source, if it is new. */
 struct error *kernel_sources_get(struct kernel_sources *sources, const struct kernel_event *event,
 				 struct kernel_source **source);
-/* The hits that the kernel's probes have missed since the last call: for want of room for a call, for one. */
+/* Returns how many hits kprobes have missed since the last call, as with too many returns pending. */
 uint64_t kernel_sources_take_misses(struct kernel_sources *sources);
 /* The event as filters and listings see it. */
 struct offered_event kernel_source_offer(const struct kernel_source *source, struct arena *arena);
 
-/* `taps` must stay where it is, and needs the sources. */
+/* Subscribes to all that the probe needs. The result must not move, nor outlast the sources. */
 struct error *kernel_subscriptions_make(struct kernel_sources *sources, const struct probe *probe,
 					enum probe_use use, const struct resolve_options *options,
 					struct kernel_subscriptions *subscriptions);

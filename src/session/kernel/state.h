@@ -1,6 +1,7 @@
 /*
- * A recorder of the kernel. Its thread always drains the instance, since it must see every thread start;
- * where events are to wait for a snapshot or a flush, they wait as finished packets.
+ * The recorder of the kernel, which drains one tracefs instance. Its thread drains all the time, since it
+ * must see every thread start to know an event's process. Events for a later snapshot wait as finished
+ * packets.
  */
 #pragma once
 
@@ -35,17 +36,17 @@ struct kept_packet {
 	uint8_t bytes[];
 };
 
-/* One CPU's way from raw pages to a CTF stream. */
+/* One CPU's raw pages, and the CTF stream that they become. */
 struct kernel_stream {
 	uint32_t cpu;
 	struct kernel_thread idle;
 	struct kernel_pages pages;
-	uint64_t kernel_lost; /* as last read */
-	bool has_gaps;	      /* somewhere among the records of this round */
+	uint64_t kernel_lost; /* the kernel's count of losses, as last read */
+	bool has_gaps;	      /* records were lost somewhere among those of this round */
 
-	struct ctf_packet packet; /* that is being filled; its `lost` is not kept up */
+	struct ctf_packet packet; /* the one being filled; its `lost` is not kept up to date */
 	uint64_t count;		  /* of its events */
-	uint32_t pid;		  /* of the last */
+	uint32_t pid;		  /* of the last event */
 	uint32_t tid;
 	uint64_t lost;
 
@@ -53,7 +54,7 @@ struct kernel_stream {
 	struct kept_packet *newest;
 	uint64_t kept_size;
 	uint64_t kept_count;
-	uint64_t overwritten; /* among those that were kept */
+	uint64_t overwritten; /* events in kept packets that newer ones have pushed out */
 
 	struct ctf_stream_writer *writer; /* NULL until it has something */
 	uint64_t reported;
@@ -66,8 +67,8 @@ struct kernel_recorder {
 	struct kernel_instance *instance;
 	bool is_changed;
 	bool is_tracing;
-	pid_list traced_pids; /* the processes that the kernel lets through, */
-	bool has_pid_filter;  /* unless it lets all */
+	pid_list traced_pids; /* the processes that the kernel lets through */
+	bool has_pid_filter;  /* otherwise it lets all through */
 
 	/* Under the recorder's lock. */
 	VEC(struct kernel_source *) by_id;
@@ -75,12 +76,12 @@ struct kernel_recorder {
 	struct kernel_threads threads;
 	struct kernel_filter_input current;
 	bool is_recording;
-	bool follows_all;      /* threads */
-	uint32_t awaited_exec; /* nothing is recorded until this process has made one; or 0 */
+	bool follows_all;      /* Sonde sees every thread start */
+	uint32_t awaited_exec; /* unless 0, nothing is recorded until this process's exec */
 	uint64_t drained_until;
 	uint64_t accepted;  /* events put into packets */
 	bool found_records; /* in the last round */
-	uint8_t *event;	    /* room for one */
+	uint8_t *event;	    /* room to build one event */
 	VEC(const uint8_t *) starts;
 	VEC(struct kernel_value) values;
 
@@ -97,11 +98,11 @@ void kernel_rules_apply(struct recorder *recorder);
 /* An event probe is a trigger on another event, which removing the instance would not take off in order. */
 void kernel_disable_probes(struct kernel_recorder *kernel);
 
-/* choosing.c */
+/* pid_filter.c */
 void kernel_select(const struct engine_rule *rule, struct kernel_settings *settings);
-/* Tells the kernel whose events to let through: those of the processes, or with NULL, all. */
+/* Tells the kernel to let through only these processes' events, or with NULL, all. */
 struct error *kernel_set_pid_filter(struct recorder *recorder, pid_list *processes);
-/* Calls `visit` for each thread of those. */
+/* Calls `visit` for each thread that the kernel lets through. */
 void kernel_each_traced_thread(struct recorder *recorder,
 			       void (*visit)(struct recorder *, pid_t pid, pid_t tid));
 
@@ -112,7 +113,7 @@ struct error *kernel_drain(struct recorder *recorder, bool flushes);
 /* hit.c */
 void kernel_hit(struct recorder *recorder, struct kernel_stream *stream, const struct kernel_source *source,
 		struct kernel_record record, uint64_t time);
-/* dump.c: for the rules that have just been switched on. */
+/* dump.c: writes the state dump, for rules that have just been switched on. */
 void kernel_dump(struct recorder *recorder);
 
 /* streams.c */
@@ -121,10 +122,10 @@ void kernel_stream_deinit(struct kernel_stream *stream);
 void kernel_stream_add(struct recorder *recorder, struct kernel_stream *stream, uint32_t id, uint8_t *bytes,
 		       size_t size);
 bool kernel_stream_is_due(const struct recorder *recorder, const struct kernel_stream *stream);
-/* Ends the packet, and hands it on or keeps it. */
+/* Ends the packet, and writes it to the trace or keeps it for later. */
 struct error *kernel_stream_finish(struct recorder *recorder, struct kernel_stream *stream);
-/* Hands on the packets that were kept, and the last losses. */
+/* Writes the packets that were kept, and the last losses, to the trace. */
 struct error *kernel_stream_flush(struct recorder *recorder, struct kernel_stream *stream);
-/* Copies the newest of those, `max_size` bytes at most, or the last one. */
+/* Copies the newest kept packets to the writer: `max_size` bytes at most, but at least one packet. */
 struct error *kernel_stream_copy(const struct recorder *recorder, const struct kernel_stream *stream,
 				 struct ctf_writer *writer, uint64_t max_size);

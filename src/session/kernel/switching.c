@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "session/kernel/state.h"
 
-/* Longer ones are left to the draining. */
+/* A longer filter is not given to the kernel, and is applied only in draining. */
 #define PREFILTER_LIMIT 2000
 
 /* What is wanted of one source. */
@@ -78,6 +78,7 @@ static void gather_rule(struct change *change, struct engine_rule *rule, struct 
 	}
 }
 
+/* Adds the events that Sonde itself needs, to keep its table of threads. */
 static struct error *gather_own_needs(struct change *change)
 {
 	static const struct {
@@ -109,7 +110,7 @@ static struct error *gather_own_needs(struct change *change)
 	return NULL;
 }
 
-/* Every record is filtered again while draining, so a filter that the kernel refuses is done without. */
+/* Every record is filtered again in draining, so a filter that the kernel refuses can be left out. */
 static struct error *set_prefilter(struct kernel_instance *instance, struct kernel_source *source,
 				   const char *text)
 {
@@ -150,7 +151,7 @@ static void index_sources(struct change *change)
 {
 	struct kernel_recorder *kernel = change->recorder->kernel;
 	scoped_lock(&change->recorder->lock);
-	/* Threads have come and gone unseen. */
+	/* While tracing was off, threads came and went unseen. */
 	kernel->threads.losses += !kernel->is_tracing;
 	vec_for_each(source, &kernel->sources.all) {
 		if ((*source)->event.kind == KERNEL_DUMP || !need_of(change, *source)->is_wanted)
@@ -169,7 +170,7 @@ static struct error *set_tracing(struct kernel_recorder *kernel, bool is_on)
 	return NULL;
 }
 
-/* Unless told otherwise, a kernel that can copies a part of what every write() is given. */
+/* Recent kernels copy system calls' buffers by default, as for every write(), unless this is set to 0. */
 static struct error *set_copies(struct kernel_recorder *kernel, bool copies)
 {
 	scoped_free char *size = xformat("%d", copies ? KERNEL_COPY_LIMIT : 0);

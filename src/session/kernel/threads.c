@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "session/clock.h"
 
-/* What was read of a thread that is not followed holds for this fraction of a second. */
+/* A thread that is not followed is read from /proc again at most this often. */
 #define READINGS_A_SECOND 4
 
 void kernel_threads_deinit(struct kernel_threads *threads)

@@ -1,6 +1,7 @@
 /*
- * Raw records give only a thread's id. This knows the rest: from /proc for the threads that were there, and
- * from the kernel's events, in time order, for those that start or are renamed later.
+ * A raw record has only a thread's id, and by the time that it is drained the thread may have gone. This
+ * table knows the rest: from /proc for threads that were there, and from the kernel's events for later
+ * changes.
  */
 #pragma once
 
@@ -23,7 +24,7 @@ struct kernel_thread {
 	uint64_t named_since; /* for earlier events the name is not known */
 	bool is_followed;     /* Sonde sees its events; else the id may pass to another thread unnoticed */
 	uint64_t read_at;
-	uint32_t losses; /* the table's, when this was last known to be right */
+	uint32_t losses; /* the table's `losses` when this was last known to be right */
 };
 
 struct kernel_threads {
@@ -34,13 +35,13 @@ struct kernel_threads {
 };
 
 void kernel_threads_deinit(struct kernel_threads *threads);
-/* Takes the thread as /proc has it now. Its events must be on already. */
+/* Reads the thread from /proc. Its events must be on already, so that no later change is missed. */
 void kernel_threads_follow(struct kernel_threads *threads, uint32_t tid);
-/* Never NULL. `is_followed` where the event that names it passed the kernel's choice of threads by it. */
+/* Never returns NULL. Pass `is_followed` if the pid filter lets this thread's own events through. */
 struct kernel_thread *kernel_threads_find(struct kernel_threads *threads, uint32_t tid, uint64_t time,
 					  bool is_followed);
 void kernel_threads_start(struct kernel_threads *threads, const struct kernel_thread *parent, uint32_t tid,
 			  uint64_t clone_flags, const char *name);
-/* The name as the kernel's events have it, if it is cut to their length. It changes `stat`. */
+/* Returns the name as the kernel's events have it, but for its length. This changes `stat`. */
 const char *kernel_thread_name_in(struct procfs_stat *stat);
 void kernel_thread_rename(struct kernel_thread *thread, const char *name);

@@ -18,7 +18,7 @@ void program_destroy(struct linked_program *program)
 }
 DEFINE_SCOPED(struct linked_program, program_destroy)
 
-/* The pid, as Sonde sees it, that the file claims to be of; or 0. */
+/* Returns the pid of the process that the file claims to belong to, as Sonde sees it; or 0. */
 static pid_t claimed_pid(const struct registry_header *header)
 {
 	if (!header->pid_namespace || header->pid_namespace == procfs_namespace(getpid(), "pid"))
@@ -161,7 +161,7 @@ void programs_scan(struct programs *programs, uint64_t age)
 		registry_folder(path, user);
 		if (!user || user == EVERY_USER || strcmp(path_base_name(path), entry->d_name) != 0)
 			continue;
-		/* Root's socket for everybody may be the daemon's. */
+		/* Root's daemon may own the socket for all users, so this listens in each user's folder. */
 		if (!programs->reaches_all)
 			error_drop(listeners_ensure(&programs->listeners, user));
 		scan_folder(programs, user, age);

@@ -10,11 +10,11 @@
 
 #define DECLARATION_OVERHEAD 1024
 
-/* A wish that selects the program, and what has come of it there. */
+/* A rule that selects the program, and what has come of it there. */
 struct attempt {
 	const struct rule_config *config;
 	size_t sites;
-	bool takes_event; /* the one at hand */
+	bool takes_event; /* the event at hand */
 	bool is_shared;
 	char *problem; /* the first */
 	size_t failures;
@@ -22,9 +22,9 @@ struct attempt {
 
 typedef VEC(struct attempt) attempt_list;
 
+/* What the rules of one recorder want of one event, together. */
 struct demand {
-	struct engine_rule
-		*counted; /* the rule that the hits are counted for; NULL if none takes the event */
+	struct engine_rule *counted; /* gets the count of hits; NULL if no rule takes the event */
 	op_list filter;
 	VEC(const char *) contexts;
 };
@@ -79,7 +79,7 @@ static void gather(attempt_list *attempts, const struct linked_program *program,
 		demand->filter.count = 0;
 }
 
-/* An event's id in a recorder, and the steps for its contexts. */
+/* An event's id in a recorder, and the ops that write its contexts. */
 struct declaration {
 	uint32_t id;
 	struct program context;
@@ -106,8 +106,7 @@ static struct error *declare_anew(const struct demand *demand, const struct regi
 	return NULL;
 }
 
-/* What is declared stays, so programs that come and go could otherwise use up a channel's ids, and any
- * memory. */
+/* Declarations stay, so without a quota a user's programs could use up a channel's ids, and all memory. */
 static struct error *charge(struct recorder *recorder, const struct registry_file *file,
 			    const struct registered_event *event)
 {
@@ -203,7 +202,7 @@ static char *describe_problem(const struct attempt *attempt, const struct linked
 	return NULL;
 }
 
-/* The wishes are those of one recorder. */
+/* Applies the rules of one recorder. Returns whether any event went off. */
 static bool apply_rules(const struct programs *programs, struct linked_program *program,
 			const struct rule_config *first, const struct rule_config *end)
 {

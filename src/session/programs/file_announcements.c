@@ -1,4 +1,4 @@
-/* Answers the programs that announce themselves through a file: see model/registry.h. */
+/* Answers the programs that announce themselves by file, as they may make no socket: see model/registry.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -16,7 +16,7 @@ static void answer_file(struct programs *programs, const struct listener *listen
 	struct stat status;
 	scoped_close int announcement = openat(
 		listener->folder, name, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	/* One that gave up has removed its knock, and its family stays away until the socket is touched. */
+	/* A program that gave up has removed the file. Its forks wait again once the socket is touched. */
 	bool gave_up = announcement < 0 && errno == ENOENT;
 	if (!gave_up &&
 	    (fstat(announcement, &status) || !S_ISREG(status.st_mode) || status.st_uid != listener->user))

@@ -1,4 +1,7 @@
-/* The thread that answers programs as they announce themselves. A caller that says nothing holds up nobody.
+/*
+ * The thread that answers programs as they announce themselves (see model/registry.h). Each waits for its
+ * answer, so nothing here may block: sockets never do, work is done in short batches, and each user can have
+ * only so many connections. Programs are asked to wait longer only while Sonde is making progress.
  */
 #include <errno.h>
 #include <poll.h>
@@ -13,7 +16,7 @@
 #define IDLE_TICK_MS 1000
 #define LONGEST_BATCH (50 * MILLISECOND)
 #define OWN_HANDSHAKE_LIMIT 512
-/* The patching must have had this much CPU time since guests were last asked to wait for it. */
+/* Patching counts as progress once it has used this much CPU time since programs were last asked to wait. */
 #define LEAST_PROGRESS (2 * MILLISECOND)
 
 static void answer(const struct handshake *handshake, char word)
@@ -38,7 +41,7 @@ static bool is_any_rule_active(const struct programs *programs)
 	return false;
 }
 
-/* After its announcement a caller has no more to say, so anything that can be read is the end. */
+/* A program sends nothing after its announcement, so a readable socket means that it has hung up. */
 static bool has_hung_up(const struct handshake *handshake)
 {
 	return poll(&(struct pollfd){ handshake->socket, POLLIN, 0 }, 1, 0) > 0;
@@ -61,7 +64,7 @@ static void read_announcement(struct programs *programs, struct handshake *hands
 {
 	struct registry_announcement announcement = { 0 };
 	ssize_t size = recv(handshake->socket, &announcement, sizeof(announcement), MSG_DONTWAIT);
-	/* One that left with answers unread gives an error first, and then its announcement. */
+	/* If the program left with answers unread, an error comes first, and then its announcement. */
 	if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
 		return;
 	announcement.file[sizeof(announcement.file) - 1] = 0;
@@ -69,7 +72,7 @@ static void read_announcement(struct programs *programs, struct handshake *hands
 		size == sizeof(announcement)
 			? programs_open(programs, handshake->user, announcement.file, handshake->pid)
 			: NULL;
-	/* One that has hung up did not wait long enough. */
+	/* A program that has hung up is running already, and has missed its first events. */
 	if (program && announcement.occasion != REGISTRY_GREW)
 		program->was_running = has_hung_up(handshake);
 	if (program)
@@ -87,7 +90,7 @@ static void read_announcement(struct programs *programs, struct handshake *hands
 	eventfd_write(programs->has_held, 1);
 }
 
-/* Past a user's limit, the first that has yet to be heard goes, or else the newest guest. */
+/* Past a user's limit, ends the oldest connection that is not held, or else the newest. */
 static void keep_within_limit(struct programs *programs, struct handshake *newest)
 {
 	struct handshake *leaving = newest;
@@ -104,7 +107,7 @@ static void keep_within_limit(struct programs *programs, struct handshake *newes
 	handshake_finish(leaving);
 }
 
-/* False if there were no descriptors for it. */
+/* Returns false if it has run out of descriptors. */
 static bool accept_handshakes(struct programs *programs, const struct listener *listener)
 {
 	for (uint64_t end = monotonic_now() + LONGEST_BATCH; monotonic_now() < end;) {
@@ -131,7 +134,7 @@ static void watch_held(struct programs *programs, struct handshake *held)
 		__atomic_store_n(&programs->patched_gave_up, true, __ATOMIC_RELAXED);
 }
 
-/* False if there was not time for all. */
+/* Returns false if the batch's time ran out before all were served. */
 static bool serve_handshakes(struct programs *programs)
 {
 	uint64_t end = monotonic_now() + LONGEST_BATCH;
@@ -149,7 +152,7 @@ static bool serve_handshakes(struct programs *programs)
 	return has_time;
 }
 
-/* Only ever after progress, so that a recorder that hangs costs one short wait. */
+/* This is sent only after progress, so that a recorder that hangs costs a program one short wait. */
 static void ask_to_hold_on(struct programs *programs)
 {
 	vec_for_each(handshake, &programs->handshakes) {
@@ -167,15 +170,14 @@ static bool has_patching_progressed(struct programs *programs)
 	return true;
 }
 
-/* A program that has dropped its rights, or is in a sandbox, cannot announce anything. Others may not get
- * through. */
+/* A program that has dropped its rights or is sandboxed cannot announce itself, and others may fail to. */
 static void look_for_unannounced(struct programs *programs)
 {
 	vec_for_each(program, &programs->known)
 		program_apply_if_changed(programs, *program);
 	if (!is_any_rule_active(programs) || monotonic_now() < programs->next_scan)
 		return;
-	/* Younger ones may be about to announce themselves, and must not be taken for late. */
+	/* Younger programs may be about to announce themselves, and must not be taken for late. */
 	programs_scan(programs, REGISTRY_WAIT_MS * MILLISECOND);
 	programs->next_scan = monotonic_now() + SECOND;
 }

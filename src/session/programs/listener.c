@@ -1,3 +1,7 @@
+/*
+ * A socket is bound under a temporary name and then renamed, since programs remove one that refuses
+ * connections. Root makes sockets in folders that other users can write to, and so trusts no name there.
+ */
 #include "session/programs/listener.h"
 
 #include <errno.h>
@@ -71,7 +75,7 @@ static bool put_in_place(const struct listener *listener, const char *draft)
 	return true;
 }
 
-/* Without this, a program that knocks is found by a later scan. */
+/* If this fails, a program that announces itself by file is found by a later scan. */
 static void watch_folder(struct listener *listener)
 {
 	scoped_free char *path = xformat("/proc/self/fd/%d", listener->folder);

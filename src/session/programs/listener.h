@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-/* In place of a user: root's socket for everybody. */
+/* In place of a user id, this means root's socket for all users. */
 #define EVERY_USER ((uid_t)-1)
 
 struct listener {

@@ -1,3 +1,4 @@
+/* Parses a registry's entries. They come from the traced program, so every offset and size is checked. */
 #include "session/programs/offering.h"
 
 #include "base/cursor.h"

@@ -24,7 +24,7 @@ static void listen_for_programs(struct programs *programs)
 		say(REGISTRY_PARENT
 		    " is full, so programs that start cannot offer their tracepoints; make room there");
 	struct error *error = listeners_ensure(&programs->listeners, geteuid());
-	/* Probes need none of this. */
+	/* It is only a warning, since probes work without a listener. */
 	error_report(error_prefix(error, "the tracepoints of programs that start will be missed"));
 	if (!geteuid() && (programs->reaches_all || !listener_of_root_answers()))
 		error_report(error_prefix(listeners_ensure(&programs->listeners, EVERY_USER),
@@ -71,7 +71,7 @@ void programs_destroy(struct programs *programs)
 	free(programs);
 }
 
-/* The rule's wish, which is made after the others of its recorder if it has none. */
+/* Returns the rule's config. A new one is inserted after the others of its recorder. */
 static struct rule_config *config_of(struct programs *programs, const struct engine_rule *rule)
 {
 	size_t place = programs->configs.count;
@@ -168,7 +168,7 @@ bool programs_include(struct programs *programs, pid_t pid)
 	return programs_is_known(programs, pid);
 }
 
-/* `listed` counts each user's events and fields. False if the program does not fit. */
+/* `listed` counts each user's events and fields. Returns false if the program exceeds the quota. */
 static bool offer(struct linked_program *program, struct map *listed, offering_visitor *visit, void *context)
 {
 	scoped_vec VEC(struct offered_event) events = { 0 };

@@ -1,7 +1,7 @@
 /*
- * The back end for programs that link libsonde: finds their registries, and switches on the events that rules
- * ask for. It needs no ptrace. Its own thread answers programs as they start, so it never waits for the
- * engine's lock or a recorder's. Thread-safe.
+ * Records programs that link libsonde, with no ptrace: it finds their registries (model/registry.h), and
+ * switches on the events that rules ask for. A starting program waits for its answer, so this has a thread of
+ * its own, which never waits for the engine's lock or a recorder's. Thread-safe.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct programs *programs_create(void);
  * commands that it launches. With NULL, every program is. An engine with an identity calls this itself.
  */
 struct error *programs_start(struct programs *programs, const pid_list *targets, bool follows_children);
-/* Its recorders must have been forgotten. */
+/* Call programs_forget() for each recorder first. */
 void programs_destroy(struct programs *programs);
 
 /* Takes note of the settings of a PROBE_ON_EVENTS rule, with the engine's lock held. */
@@ -32,13 +32,13 @@ void programs_silence(struct programs *programs, const struct recorder *recorder
 void programs_forget(struct programs *programs, const struct recorder *recorder);
 
 bool programs_include(struct programs *programs, pid_t pid);
-/* Returns how many programs were left out, as their user's share of a listing was used up. */
+/* Calls `visit`, which must not call the engine, for each program. Returns how many exceeded a quota. */
 size_t programs_list(struct programs *programs, offering_visitor *visit, void *context);
 
-/* While this is set, a starting program is kept waiting, as a guest, until it is released. */
+/* While this is set, a starting program is held before main(), so that it can be patched first. */
 void programs_hold_at_start(struct programs *programs, bool holds);
-/* Readable when there may be a new guest. */
+/* Readable when a program may have been held. */
 int programs_descriptor(const struct programs *programs);
-/* The guest that has waited longest, or 0. Another thread sets `**gave_up` when it stops waiting. */
+/* Returns the program that was held first, or 0. Another thread sets `**gave_up` if it stops waiting. */
 pid_t programs_next_held(struct programs *programs, const bool **gave_up);
 void programs_release_held(struct programs *programs, pid_t pid);

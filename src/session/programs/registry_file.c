@@ -9,7 +9,7 @@
 
 #define CHANNEL_ROOM_LIMIT ((uint64_t)1 << 44)
 
-/* The exchange leaves no moment in which the name is free. */
+/* Replaces what another user has put at root's path. An exchange leaves no moment for a second try. */
 static void move_foreign_folder_aside(const char *path)
 {
 	char aside[] = REGISTRY_PARENT "/sonde-ousted-XXXXXX";
@@ -52,7 +52,7 @@ struct error *registry_file_open(int folder, const char *name, uid_t owner, stru
 	if (!S_ISREG(status.st_mode) || status.st_uid != owner)
 		return error_new(ERROR_DENIED, "%s is not a registry of user %u", name, owner);
 	file->inode = status.st_ino;
-	/* What follows the magic number is whole only if it is read after it. */
+	/* The program stores the magic number last, so the rest is whole only if it is read afterwards. */
 	if (pread(file->descriptor, &first->magic, sizeof(first->magic), 0) != sizeof(first->magic) ||
 	    first->magic != REGISTRY_MAGIC ||
 	    pread(file->descriptor, first, sizeof(*first), 0) != sizeof(*first))
@@ -81,7 +81,7 @@ bool registry_file_is_alive(const struct registry_file *file)
 	return fcntl(file->descriptor, F_OFD_GETLK, &lock) || lock.l_type == F_RDLCK;
 }
 
-/* Recorders that let go together give up their slots first, so that the last of them gets the lock. */
+/* Each recorder unlocks first, so that of several that leave together the last can get the lock. */
 static void remove_if_unused(const struct registry_file *file)
 {
 	registry_file_lock(file, F_UNLCK, 0, 0);

@@ -19,16 +19,16 @@ struct registry_file {
 	int descriptor;
 	char *name;
 	uid_t owner;
-	struct quota *quota; /* the owner's, or NULL */
+	struct quota *quota; /* the owner's, or NULL for Sonde's own user */
 	pid_t pid;	     /* as Sonde sees it, once that is known */
 	ino_t inode;
 	struct registry_header first; /* as it was when the file was opened */
-	struct guarded *front;	      /* the header and the entries */
+	struct guarded *front;	      /* the mapping of the header and the entries */
 	uint32_t entries_end;	      /* of those that have been read */
 	struct arena arena;
 	VEC(struct registered_event) events;
 	size_t unreadable;  /* how many entries made no sense */
-	size_t charged;	    /* to the share's descriptions */
+	size_t charged;	    /* bytes counted against the quota */
 	bool exceeds_quota; /* some entries have not been read for that reason */
 };
 
@@ -47,7 +47,7 @@ void registry_file_catch_up(struct registry_file *file);
 /* Catches up, and gives a number that changes whenever the program has registered more. */
 size_t registry_file_revision(struct registry_file *file);
 bool registry_file_is_alive(const struct registry_file *file);
-/* Takes or gives up the lock on some bytes; a `length` of 0 is for all. */
+/* Locks or unlocks some bytes, without waiting. A `length` of 0 means up to the end. */
 bool registry_file_lock(const struct registry_file *file, short type, off_t start, off_t length);
 
 /* These are in shared memory. */

@@ -12,8 +12,9 @@
 /* Each program has rings of its own, so they are smaller than a channel's unless the user chose a size. */
 #define USUAL_RING_SHIFT 22
 #define SMALLEST_RING_SHIFT 14
-/* One program gets no more than this part of what is free, which others need too. */
+/* With more descendants than this, a program is taken to have a new seccomp filter. */
 #define FAMILY_LIMIT 4096
+/* One program gets no more than this part of the free space, which others need too. */
 #define FREE_SPACE_SHARE 4
 
 static struct registry_slot *shared_part(const struct slot *slot)
@@ -52,7 +53,7 @@ static bool punch_all(const struct slot *slot)
 	return punch(slot, ops_offset(slot), REGISTRY_OPS_SIZE + slot->file->first.channel_room);
 }
 
-/* From `start` to `end` in the channel. */
+/* Allocates the channel's pages from offset `start` to `end`. */
 static struct error *allocate(const struct slot *slot, uint64_t start, uint64_t end)
 {
 	while (fallocate(slot->file->descriptor, 0, (off_t)(channel_offset(slot) + start),
@@ -123,8 +124,8 @@ static bool has_stopped_thread(pid_t pid)
 }
 
 /*
- * No hit lasts in a closed slot, unless its thread is stopped. So what is still counted after a wait was left
- * by longjmp(), by cancellation, or by a killed child that shared the file.
+ * A hit in a closed slot ends at once, unless its thread is stopped. So a count that outlasts a wait was left
+ * by longjmp(), by cancellation, or by a killed child that shared the file, and is ignored from now on.
  */
 static void write_off_leaks(struct slot *slot)
 {
@@ -168,7 +169,7 @@ static size_t allocated_end(const struct registry_file *file, struct channel_geo
 						    : channel_data_offset(geometry, geometry.cpu_count);
 }
 
-/* A child counts too, as one that is in a sandbox goes on writing to this file. */
+/* Whether a seccomp filter was added since the start. Children count, as a sandboxed one writes here too. */
 static bool has_new_filter(pid_t pid, uint32_t first_count)
 {
 	scoped_vec pid_list family = { 0 };
@@ -186,7 +187,7 @@ static bool has_new_filter(pid_t pid, uint32_t first_count)
 	return family.count > FAMILY_LIMIT;
 }
 
-/* How much of the channel the program can use. A filter that it has added may kill it for mapping more. */
+/* Returns how much of the channel the program can use. A new filter may kill it for mapping more. */
 static uint64_t usable_length(const struct slot *slot)
 {
 	return has_new_filter(slot->file->pid, slot->file->first.seccomp_filters) ? shared_part(slot)->mapped
@@ -255,7 +256,7 @@ static struct error *fill_in(struct slot *slot, struct recorder *recorder)
 	return NULL;
 }
 
-/* Locks a slot and empties it. A count may yet be a hit's, so one that is not quiet is the last choice. */
+/* Locks a slot and empties it. One that still counts a hit may yet be written to, so it is tried last. */
 static struct error *claim(struct registry_file *file, const struct slot slots[REGISTRY_SLOTS],
 			   struct slot *slot)
 {
@@ -295,7 +296,7 @@ struct error *slot_open(struct registry_file *file, struct slot slots[REGISTRY_S
 	return NULL;
 }
 
-/* Steps stay where they are written, since a hit may be running them; equal ones are written once. */
+/* Ops are never overwritten, since a hit may be running them. Equal ones are written only once. */
 static struct error *place_ops(struct slot *slot, struct program filter, struct program context,
 			       uint32_t *offset)
 {

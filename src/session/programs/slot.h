@@ -1,4 +1,8 @@
-/* A recorder's slot in one program's registry. */
+/*
+ * A recorder's slot in one program's registry: its rings, and its filters for the program's events. The
+ * program is never stopped, so a slot's pages may be freed or reused only when no hit is still writing there.
+ * This is the recorder's side of the protocol in model/registry.h.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -13,10 +17,10 @@ struct slot {
 	struct channel *channel;		 /* which the recorder owns */
 	uint32_t leaked[REGISTRY_WRITER_COUNTS]; /* hits that were counted, and will never end */
 	uint32_t ops_end;
-	struct map blocks; /* from their hash to their offset */
+	struct map blocks; /* from the hash of a filter and contexts to the offset of their ops */
 };
 
-/* Takes one of the file's slots, where `slots` are all of them, and gives its channel to the recorder. */
+/* Opens a free one of `slots`, which are all the file's, and gives its channel to the recorder. */
 struct error *slot_open(struct registry_file *file, struct slot slots[REGISTRY_SLOTS],
 			struct recorder *recorder, struct slot **opened);
 struct error *slot_enable(struct slot *slot, const struct registered_event *event, uint32_t id,
@@ -25,16 +29,16 @@ struct error *slot_enable(struct slot *slot, const struct registered_event *even
 bool slot_disable(const struct slot *slot, const struct registered_event *event);
 /* Tells writers that wait for room that the recorder lives. */
 void slot_beat(const struct slot *slot);
-/* Waits, until the deadline at most, for the hits that are counted: see slot_await_uncounted(). */
+/* Waits for the hits that have counted themselves into the slot. Returns false at the deadline. */
 bool slot_await_quiet(const struct slot *slot, uint64_t deadline);
-/* Waits for the other hits, in all slots at once. */
+/* Waits for the hits that are one rseq section, and so not counted, in all slots at once. */
 void slot_await_uncounted(void);
-/* When its program has ended: the recorder keeps the channel until it has no more use for it. */
+/* For when the program has ended: frees the slot, and leaves its channel to the recorder. */
 void slot_hand_over(struct slot *slot);
-/* When its recorder ends: switches everything off, and then slot_free() gives the memory back. */
+/* For when the recorder ends: the first switches everything off, and the second frees the memory. */
 void slot_close(const struct slot *slot);
 void slot_free(struct slot *slot, bool is_quiet);
-/* Switches off what recorders that were killed left on. None of the file's slots may be this engine's. */
+/* Switches off what killed recorders left on. This engine must have none of the file's slots open. */
 void slots_clear_up(struct registry_file *file);
 
 #define SLOT_TIMEOUT (50 * MILLISECOND)

@@ -13,7 +13,7 @@ struct pending_reply {
 struct relay_link {
 	int control; /* -1, like `data`, while it is closed */
 	int data;
-	uint64_t timeout; /* the longest that one wait may be */
+	uint64_t timeout; /* the longest that one wait may take */
 	uint64_t moved;	  /* when data last went out, by monotonic_now(); atomic, for any thread */
 	struct buffer body;
 	struct buffer unsent;
@@ -24,7 +24,7 @@ struct relay_link {
 struct error *link_open(struct relay_link *link, const struct relay_url *url);
 void link_close(struct relay_link *link);
 void link_note_progress(struct relay_link *link);
-/* Makes a command of `body`, and empties that. Nothing is sent before link_exchange(). */
+/* Queues a command with `body`, and empties that. Nothing is sent before link_exchange(). */
 void link_ask(struct relay_link *link, enum relay_command command, uint64_t *answer);
 /* Sends the commands, and reads all their replies. */
 struct error *link_exchange(struct relay_link *link);

@@ -1,4 +1,4 @@
-/* The session as its owner sees it, and the queue. */
+/* The calls of relay.h, and the queue between the sinks and the sender thread. */
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/eventfd.h>
@@ -7,12 +7,11 @@
 #include "session/relay/state.h"
 
 #define QUEUE_LIMIT ((size_t)32 << 20)
-/* For how long the relay may take nothing before that is shown, before a sink that waits begins to drop, and
- * before a flush gives up. */
+/* How long the relay may take nothing: before status says so, a blocking sink drops, and a flush fails. */
 #define WORRYING_SILENCE SECOND
 #define ROOM_TIMEOUT (3 * SECOND)
 #define FLUSH_TIMEOUT (5 * SECOND)
-/* For one that takes a trickle. */
+/* These bound the last two waits for a relay that takes only a trickle. */
 #define LONGEST_WAIT_FOR_ROOM (10 * SECOND)
 #define LONGEST_FLUSH (120 * SECOND)
 

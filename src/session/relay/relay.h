@@ -51,7 +51,7 @@ DEFINE_SCOPED(struct relay, relay_close)
 struct ctf_sink *relay_add_trace(struct relay *relay, const struct relay_trace_options *options);
 /* The bytes of packets that such a sink has been given. */
 uint64_t relay_trace_size(struct ctf_sink *sink);
-/* Before a flush: queues packets for the losses that none tells of yet, even where there is no room. */
+/* Before a flush, queues a packet for each loss that none reports yet, even if the queue is full. */
 void relay_trace_tell_losses(struct ctf_sink *sink);
 /* Returns when the relay has everything so far, or with an error when it is away or takes nothing. */
 struct error *relay_flush(struct relay *relay);
@@ -62,9 +62,9 @@ void relay_end_chunk(struct relay *relay, enum relay_chunk_end end);
 bool relay_allows_clear(struct relay *relay);
 
 struct relay_counts relay_counts(struct relay *relay, const char *folder);
-/* Why nothing reaches the relay at the moment, or NULL. */
+/* Returns why nothing reaches the relay at the moment, or NULL. */
 struct error *relay_problem(struct relay *relay);
 /* Why the last connection broke, or NULL. The caller frees it. */
 char *relay_last_break(struct relay *relay);
-/* In the relay's folder: the session's, or that of the last chunk that ended. The caller frees it. */
+/* Returns the session's path on the relay, or that of the last chunk that ended. The caller frees it. */
 char *relay_path(struct relay *relay);

@@ -1,7 +1,7 @@
 /*
- * The thread that empties the queue. Packets stream out without waiting; now and then their indexes follow,
- * with the question of what has arrived. A connection is kept through a long silence, as giving up would
- * leave a cut packet in the relay's file.
+ * The thread that sends the queue to the relay, and reconnects. It sends packets without waiting, and now and
+ * then sends their indexes and asks which have arrived; only those count as delivered. It keeps a connection
+ * through a long silence, as giving up would leave a cut packet in the relay's file.
  */
 #include <sys/random.h>
 #include <sys/utsname.h>
@@ -19,7 +19,7 @@
 #define SLOWEST_RETRY_MS 60000
 #define HOST_NAME_LIMIT 63
 
-/* It becomes a folder's name. The metadata has the true one. */
+/* The relay makes a folder of the name, so it is made safe for that. The metadata has the true one. */
 static void read_host_name(char name[HOST_NAME_LIMIT + 1])
 {
 	struct utsname system = { 0 };
@@ -38,7 +38,7 @@ static struct error *create_session(struct relay *relay)
 	char host[HOST_NAME_LIMIT + 1];
 	read_host_name(host);
 	const char *texts[] = { relay->options.name, host, relay->url.folder };
-	/* With a new one each time, nothing that the relay keeps of an earlier connection is in the way. */
+	/* The sender's UUID is new each time, so what the relay keeps of an earlier one is not in the way. */
 	uint8_t sender[CTF_UUID_SIZE];
 	if (getrandom(sender, sizeof(sender), 0) != sizeof(sender))
 		return error_system("cannot get random bytes to identify the session");
@@ -173,7 +173,7 @@ static struct error *begin_trace(struct relay *relay, struct relay_item *item)
 	item->is_spent = true;
 	vec_push(&relay->traces, trace);
 	vec_push(&trace->known, &trace->pacer);
-	/* Viewers may have got as far as any other trace's mark, and this one's events are later. */
+	/* Viewers may have reached any other trace's watermark, and this one's events are later. */
 	trace->watermark = relay->watermark = MAX(relay->watermark, trace->empty.begin);
 	return trace_open(trace);
 }

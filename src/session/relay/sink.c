@@ -1,7 +1,7 @@
 /* The sink that fills a relay's queue. */
 #include "session/relay/state.h"
 
-/* More marks would only tell a relay that is behind what it will learn anyway. */
+/* A watermark promises that no older event will come. More would tell a slow relay nothing new. */
 #define MOST_WATERMARKS_QUEUED 4
 
 static void begin(struct ctf_sink *sink, const struct ctf_packet_start *empty)
@@ -104,7 +104,7 @@ void relay_trace_tell_losses(struct ctf_sink *sink)
 	queue_losses(trace);
 }
 
-/* The note takes its turn in the queue, where other metadata overtakes the packets. */
+/* The note goes through the queue, since other metadata overtakes the packets and this must not. */
 static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
 {
 	struct relay_trace *trace = (struct relay_trace *)sink;

@@ -1,4 +1,4 @@
-/* The state behind relay.h. The sinks and the sender meet only in the parts that are under `lock`. */
+/* The state behind relay.h. The sinks and the sender thread share only what is marked as under the lock. */
 #pragma once
 
 #include "base/arena.h"
@@ -49,27 +49,26 @@ struct relay_stream {
 	uint32_t cpu;
 
 	/* Under the lock. Each count of losses is from the stream's start. */
-	uint64_t dropped;     /* for lack of room */
-	uint64_t lost;	      /* those, and what the recorder lost */
+	uint64_t dropped;     /* for lack of room in the queue */
+	uint64_t lost;	      /* the dropped events, and those that the recorder lost */
 	uint64_t lost_queued; /* as of the last packet that was queued */
 	uint64_t end;	      /* of the last packet, queued or not */
 
-	/* The sender's. On the relay, a stream is a series of files, each a CTF stream that counts losses
-	 * from 0. */
+	/* For the sender only. On the relay a stream is a series of files, and each counts losses from 0. */
 	bool is_known;
 	bool has_file;
 	uint64_t handle;
 	uint64_t file_count;
 	uint64_t file_end;    /* the time of its last packet */
-	uint64_t beacon;      /* the time of its last */
+	uint64_t beacon;      /* the time of its last beacon */
 	uint64_t lost_before; /* in earlier files */
 	uint64_t forfeited;   /* events that were on their way when a connection broke */
-	uint64_t lost_taken;  /* as of the last packet that was taken from the queue, and with those */
+	uint64_t lost_taken;  /* as of the last packet taken from the queue, with `forfeited` */
 	uint64_t taken_end;   /* that packet's time */
 	struct stream_position sent;
 	struct stream_position asked; /* what the relay is asked about, until it has that */
 	struct stream_position confirmed;
-	uint64_t is_pending; /* its answer */
+	uint64_t is_pending; /* the relay's answer about `asked` */
 };
 
 typedef VEC(struct relay_stream *) stream_list;
@@ -93,8 +92,8 @@ struct relay_trace {
 	uint64_t size;
 	size_t watermarks_queued;
 
-	/* The sender's. */
-	stream_list known;	   /* the streams that it has met, and the pacer */
+	/* For the sender only. */
+	stream_list known;	   /* the streams that it has sent, and the pacer */
 	struct relay_stream pacer; /* of a live session: see traces.c */
 	uint64_t paced;		   /* the session's `files_opened` at the pacer's last packet */
 	uint64_t watermark;
@@ -117,7 +116,7 @@ struct relay {
 	struct arena arena;
 	VEC(struct relay_account *) accounts;
 	struct relay_queue queue;
-	struct relay_queue held; /* of the next chunk, while the traces of this one are being closed */
+	struct relay_queue held; /* the next chunk's items, while this one's traces are closed */
 	uint64_t newest_chunk;
 	uint64_t queued_chunk; /* the one that the end of `queue` is in */
 	uint64_t items_queued;
@@ -132,17 +131,16 @@ struct relay {
 	bool allows_clear;
 	char *path;
 
-	/* The sender's. */
+	/* For the sender only. */
 	struct relay_link link;
 	VEC(struct relay_trace *) traces; /* begun, and not ended */
 	uint64_t items_sent;
 	uint64_t chunk;
 	bool has_chunk;
-	VEC(uint64_t)
-	open_metadata; /* the metadata of its ended traces, whose files are open and so keep it there */
+	VEC(uint64_t) open_metadata; /* ended traces' metadata files, left open to keep the chunk alive */
 	time_t chunk_begin;
 	size_t bytes_unchecked;
-	bool has_delivered; /* events, on this connection */
+	bool has_delivered; /* the relay has confirmed some event on this connection */
 	uint64_t files_opened;
 	uint64_t watermark; /* the latest of any trace */
 };
@@ -172,8 +170,8 @@ struct error *trace_send_watermark(struct relay_trace *trace, uint64_t time);
 struct error *trace_send_close_note(struct relay_trace *trace, bool is_closed);
 struct error *trace_end(struct relay_trace *trace);
 void trace_ask_to_close(struct relay_link *link, uint64_t handle, uint64_t packets);
-/* Before an exchange, and after it. The second gives whether the relay has all that was sent. */
+/* Call these before and after an exchange. The second returns whether the relay has all that was sent. */
 void trace_ask_progress(struct relay_trace *trace);
 bool trace_take_progress(struct relay_trace *trace);
-/* The connection has broken. */
+/* After the connection broke: counts the events that the relay had not confirmed as lost. */
 void trace_write_off(struct relay_trace *trace);

@@ -4,16 +4,15 @@
  *
  * A live viewer merges the streams that it knows, and gives up at a message older than its last. Streams
  * appear only with their first events, so each trace has a pacer: a stream with no events, which holds
- * viewers at the trace's last mark. The relay tells of new streams only along with a packet, so the pacer
- * moves on by an empty packet after any has appeared, and otherwise by a beacon.
+ * viewers at the trace's watermark. The relay tells of new streams only along with a packet, so the pacer
+ * advances by an empty packet after any has appeared, and otherwise by a beacon: an index with no packet.
  */
 #include <inttypes.h>
 
 #include "session/relay/state.h"
 
 #define METADATA_MAGIC 0x75d11d57
-/* In ticks of the clock. babeltrace2 warns of beacons in one nanosecond, and a mark has far more than this to
- * spare. */
+/* In clock ticks. babeltrace2 warns of two beacons in one nanosecond; a watermark has this to spare. */
 #define BEACON_SPACING 16
 #define METADATA_PIECE ((size_t)8 << 20)
 
@@ -38,7 +37,7 @@ static char *spell_uuid_start(const uint8_t *uuid)
 	return xformat("%02x%02x%02x%02x", uuid[0], uuid[1], uuid[2], uuid[3]);
 }
 
-/* The UUIDs of a trace's versions differ in their first four bytes. */
+/* Gives the metadata this connection's UUID, which differs from the first in its first four bytes. */
 static void respell_uuid(const struct relay_trace *trace, uint8_t *text, size_t size)
 {
 	scoped_free char *old = spell_uuid_start(trace->empty.uuid);
@@ -72,7 +71,7 @@ static bool put_metadata_piece(struct relay_trace *trace)
 	return true;
 }
 
-/* It waits for the relay to have it, since packets go by the other connection. */
+/* Waits until the relay has the metadata, since packets go by the other connection and could overtake it. */
 static struct error *send_metadata(struct relay_trace *trace)
 {
 	struct relay_link *link = &trace->relay->link;
@@ -140,7 +139,7 @@ static void ask_to_index(const struct relay_stream *stream, const struct ctf_pac
 	link_ask(link, RELAY_INDEX, NULL);
 }
 
-/* `start` goes over the packet's own, and its losses count from the stream's start. */
+/* Sends the packet with `start` as its header, in which losses count from the stream's start. */
 static struct error *transmit(struct relay_stream *stream, struct ctf_packet_start start, uint8_t *packet)
 {
 	stream->sent.lost = start.lost;
@@ -174,7 +173,7 @@ static uint64_t present_of(const struct relay_stream *stream)
 /* Makes the stream ready for a packet that begins at `time`, and brings its losses to `lost`. */
 static struct error *prepare(struct relay_stream *stream, uint64_t time, uint64_t lost)
 {
-	/* An event came after the mark that it precedes, and packets may not overlap in a file. */
+	/* An event came later than the watermark promised, and packets may not overlap in a file. */
 	if (stream->has_file && time < stream->file_end) {
 		TRY(sender_settle(stream->trace->relay));
 		trace_ask_to_close(&stream->trace->relay->link, stream->handle, stream->sent.packets);
@@ -272,7 +271,7 @@ struct error *trace_open(struct relay_trace *trace)
 	TRY(send_metadata(trace));
 	if (is_live(trace))
 		TRY(pace(trace));
-	/* What the last connection lost. */
+	/* Report in each stream what the last connection lost. */
 	vec_for_each(each, &trace->known) {
 		struct relay_stream *stream = *each;
 		uint64_t time = MAX(stream->taken_end, present_of(stream));

@@ -53,7 +53,7 @@ static struct error *read_folder(const char *at, struct relay_url *url)
 	return NULL;
 }
 
-/* One of a pair has a single port, which goes to `only_port`. */
+/* A URL from --ctrl-url or --data-url has a single port, which goes to `only_port`. */
 static struct error *read_parts(const char *at, uint16_t *only_port, struct relay_url *url)
 {
 	url->is_ipv6 = skip_prefix(&at, "net6://") || (only_port && skip_prefix(&at, "tcp6://"));

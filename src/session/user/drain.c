@@ -1,4 +1,7 @@
-/* Empties a recorder's rings into its trace. While events flow it polls, so that a hit never has to wake it.
+/*
+ * Empties a recorder's rings into its trace. Waking this thread would cost a hit a system call, so the thread
+ * polls while events flow, often enough that no ring can fill in between. After a quiet spell it sleeps on a
+ * futex, and the writer that next fills a sub-buffer wakes it.
  */
 #include <errno.h>
 #include <linux/futex.h>
@@ -10,10 +13,9 @@
 
 #define SHORTEST_NAP (100 * MICROSECOND)
 #define LONGEST_NAP (4 * MILLISECOND)
-/* More than any thread can write, in bytes a microsecond: a nap must end before a ring can be full. */
+/* More than any thread can write, in bytes a microsecond. It bounds the pause between two polls. */
 #define FASTEST_WRITER 2048
-/* With no sub-buffer filled for this long, it stops polling, and the writer that fills the next one wakes it.
- */
+/* After this long with no sub-buffer filled, the thread stops polling. */
 #define QUIET_SPELL (100 * MILLISECOND)
 
 static void add_readers_of(struct user_recorder *user, const struct channel *channel)
@@ -40,7 +42,7 @@ void user_recorder_add_readers(struct recorder *recorder)
 	user->reading.latest = clock_read(recorder->clock) + recorder->clock.frequency * 86400;
 }
 
-/* The program may have been killed in the middle of a write. */
+/* Frees a ring's lock if its holder was killed in the middle of a write. */
 static void free_if_abandoned(struct ring *ring)
 {
 	uint64_t holder = __atomic_load_n(&ring->lock, __ATOMIC_ACQUIRE);
@@ -63,7 +65,7 @@ static bool is_near_limit(const struct recorder *recorder)
 	return waiting && recorder->output.recorded + waiting >= recorder->output.limit;
 }
 
-/* The events that are kept must be the earliest, whichever rings they are in. */
+/* Near a limit on events, merges the rings by time, so that the earliest events are those kept. */
 static struct error *read_in_order(struct recorder *recorder)
 {
 	struct reading *reading = &recorder->user->reading;
@@ -154,15 +156,14 @@ void *user_recorder_run(void *argument)
 								    __ATOMIC_RELAXED);
 		uint64_t idle_nap =
 			MIN(MAX(ring_size / FASTEST_WRITER * MICROSECOND, SHORTEST_NAP), LONGEST_NAP);
-		/* One futex cannot serve the memory of several users, and a limit on events must be noticed
-		 * soon. */
+		/* One futex cannot serve several users' memory, and a limit must be noticed soon. */
 		bool sleeps = now - busy > QUIET_SPELL && !catalog_channel(&recorder->catalog, 1) &&
 			      !recorder->options.max_events;
-		/* Set before the rings are looked at: a sub-buffer that is finished later then clears it. */
+		/* This is set before the rings are read, so a sub-buffer finished later clears it. */
 		__atomic_store_n(sleep_word(recorder), sleeps, __ATOMIC_SEQ_CST);
 		if (recorder->must_end)
 			return NULL;
-		/* Nor can it serve a registry. A program that is added after this look clears the word. */
+		/* Nor can it serve a program's slot. One that is opened after this clears the word. */
 		sleeps = sleeps && !catalog_program(&recorder->catalog, 0);
 		flushed = now - flushed >= period ? now : flushed;
 		bool was_busy = take_turn(recorder, flushed == now);

@@ -1,7 +1,10 @@
-/* The rings of programs that have ended: they go once they have been read, or when too many are kept. */
+/*
+ * The rings of a program that links libsonde outlive it, since they may hold its last events. They are freed
+ * once they have been read. A recorder for snapshots reads nothing, so it keeps those of the latest programs.
+ */
 #include "session/user/state.h"
 
-/* For snapshots: how many such programs, and how many times the channel's own size in events. */
+/* For snapshots: the most exited programs to keep, and their most bytes in multiples of the channel's. */
 #define KEPT_PROGRAMS 256
 #define KEPT_SIZE_FACTOR 4
 
@@ -10,8 +13,8 @@ static bool has_ended(const struct ring_reader *reader)
 	return __atomic_load_n(&reader->channel->has_ended, __ATOMIC_ACQUIRE);
 }
 
-/* A channel's readers lie together, from `first` on. */
-static void let_go(struct recorder *recorder, size_t first)
+/* Frees one program's channel and its readers, which begin at index `first`. */
+static void free_program(struct recorder *recorder, size_t first)
 {
 	size_t rings = channel_ring_count(recorder->catalog.geometry);
 	struct ring_reader *readers = recorder->user->readers.items + first;
@@ -44,7 +47,7 @@ struct error *user_recorder_drain_exited(struct recorder *recorder)
 				TRY(ring_reader_read(reader, &recorder->user->reading, false, UINT64_MAX));
 		}
 		if (is_read)
-			let_go(recorder, first);
+			free_program(recorder, first);
 		else
 			first += rings;
 	}
@@ -70,7 +73,7 @@ void user_recorder_trim_exited(struct recorder *recorder)
 			size += ring_reader_waiting(&readers[i]);
 		kept_size += size;
 		if (!size || ++kept > KEPT_PROGRAMS || kept_size > room)
-			let_go(recorder, end - rings);
+			free_program(recorder, end - rings);
 	}
 	pthread_mutex_unlock(&recorder->lock);
 }

@@ -4,9 +4,9 @@
 #include "base/quantity.h"
 #include "session/user/state.h"
 
-/* Counting a busy channel's events again and again must not keep it from being drained. */
+/* Recounting a busy channel must not starve draining, so each count earns a pause this many times as long. */
 #define COUNTING_SHARE 5
-/* A server may become another user for each request, and buffers stay until the end. */
+/* A server may become another user for each request, and each user's buffers stay until the end. */
 #define OWNERS_PREFAULTED 4
 #define OWNER_LIMIT 1024
 #define SHARE_OF_MEMORY 4
@@ -117,14 +117,14 @@ static void forget_streams(struct reading *reading)
 	vec_deinit(&reading->pool);
 }
 
-/* What a snapshot takes of a ring, however small it should be. */
+/* Returns the bytes that a snapshot takes of a ring, however small its limit. */
 static uint32_t least_taken(struct ring_reader reader)
 {
 	ring_reader_keep_newest(&reader, 0);
 	return ring_reader_waiting(&reader);
 }
 
-/* Reads with copies of the readers. The catalog's counts are then those of this reading. */
+/* Reads with copies of the readers, so nothing is consumed. It sets the catalog's counts anew. */
 static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size)
 {
 	user_recorder_add_readers(recorder);
@@ -144,7 +144,7 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 	vec_for_each(entry, &recorder->catalog.entries)
 		entry->count = 0;
 	vec_for_each(reader, &recorder->user->readers) {
-		/* There can be any number of programs that have ended, and the oldest come first. */
+		/* Exited programs can be too many for the limit; the oldest come first, and are left out. */
 		if (max_size && least > max_size &&
 		    __atomic_load_n(&reader->channel->has_ended, __ATOMIC_ACQUIRE) &&
 		    least > least_taken(*reader)) {

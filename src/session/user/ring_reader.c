@@ -38,7 +38,7 @@ void reading_note_damage(struct reading *reading)
 		    "a traced program wrote over the buffers, so more may be missing than is counted");
 }
 
-/* The file was truncated, and the ring's counts have gone with it. */
+/* Whether the program has truncated its file, so that the ring's counts have gone. */
 static bool is_cut_off(const struct ring_reader *reader)
 {
 	return reader->channel->mapping && guarded_is_broken(reader->channel->mapping);
@@ -120,10 +120,10 @@ enum walk_end {
 };
 
 struct walk {
-	struct cursor cursor; /* ends after the last good event */
-	uint8_t *kept;	      /* and this after its bytes in the packet, which can be fewer */
+	struct cursor cursor; /* stands after the last good event */
+	uint8_t *kept;	      /* the end of those events in the packet, where they can be shorter */
 	uint64_t until;
-	uint64_t latest; /* that an event can be */
+	uint64_t latest; /* a later event is damaged */
 	struct map credible_pids;
 	struct record_long first; /* the header that the first event needs */
 	size_t first_header_size;
@@ -138,7 +138,7 @@ static void keep_up_to(struct walk *walk, const uint8_t *end)
 	walk->cursor.at = end;
 }
 
-/* Other readers of CTF then show `name = "x"`, and not a status and a variant. */
+/* Drops a whole event's status bytes, so that other CTF readers show `name = "x"` and no variant. */
 static void keep_as_plain(struct walk *walk, const struct catalog_entry *entry, struct record_long *header,
 			  size_t header_size, const uint8_t *end)
 {
@@ -246,8 +246,7 @@ static bool was_overwritten(const struct ring_reader *reader, struct channel_geo
 	return distance > (1U << geometry.ring_shift) - (geometry.mode == CHANNEL_OVERWRITE ? sub_size : 0);
 }
 
-/* Positions wrap at 4 GB, so after a long time only the count of events shows that the reader was overtaken.
- */
+/* Positions wrap at 4 GB, so after a long time only the event count shows that writers lapped us. */
 static void skip_if_overtaken(struct ring_reader *reader, struct channel_geometry geometry, uint32_t head)
 {
 	uint32_t sub_size = 1U << geometry.sub_buffer_shift;
@@ -276,7 +275,7 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 		return NULL;
 
 	struct walk walk = { .cursor = cursor_over(bytes, copied), .until = until };
-	/* Packets that overlap need a stream each, so a stranger must not make up times. */
+	/* Overlapping packets need a file each, so another user must not be able to make up times. */
 	walk.latest =
 		reader->channel->foreign.pid ? clock_read(reading->clock) + CLOCK_SLACK : reading->latest;
 	struct sub_buffer sub_buffer;
@@ -326,7 +325,7 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 	if (is_cut_off(reader))
 		return NULL;
 	skip_if_overtaken(reader, geometry, (uint32_t)head);
-	/* A scribble there would make the ring look full for good. */
+	/* If the program has overwritten the tail, the ring would look full for good. */
 	if (!whole_sub_buffers && load(&reader->ring->tail) != reader->position)
 		give_room_back(reader, reading);
 	if (whole_sub_buffers && end == ALIGN_DOWN(reader->position, sub_size))

@@ -1,4 +1,8 @@
-/* Turns one ring into one CTF stream. It believes nothing that it finds in shared memory. */
+/*
+ * Turns one ring (model/channel.h) into one CTF stream. The traced program can write anything there at any
+ * moment, so the reader copies a piece, checks that it was not overwritten meanwhile, and then checks every
+ * event in the copy. What fails is skipped up to the next sub-buffer, and counted as lost.
+ */
 #pragma once
 
 #include "session/clock.h"
@@ -24,14 +28,14 @@ struct ring_reader {
 	struct ctf_stream_writer *stream; /* NULL until it has something */
 
 	uint32_t position;
-	bool keeps_newest; /* it has passed over some on purpose */
-	uint64_t events;   /* that lay before `position`, read or not */
+	bool keeps_newest; /* it has skipped older events on purpose */
+	uint64_t events;   /* how many came before `position`, read or not */
 	uint64_t time;	   /* of the last event */
-	uint32_t pid;	   /* and its thread; 0 where that is unknown */
+	uint32_t pid;	   /* of the last event; 0 if that is unknown */
 	uint32_t tid;
 	uint64_t next_time; /* of the event at which the last read stopped short; UINT64_MAX if it did not */
 
-	uint64_t refused; /* the writers' own count */
+	uint64_t refused; /* events that found no room, by the writers' count */
 	uint64_t missed;  /* written, but overwritten or damaged */
 	uint64_t reported;
 	uint64_t before_stream; /* the losses that belong to earlier traces */
@@ -43,11 +47,11 @@ void ring_reader_init(struct ring_reader *reader, const struct channel *channel,
 /* Reads the events up to the time `until`: all that are there, or only those in finished sub-buffers. */
 struct error *ring_reader_read(struct ring_reader *reader, struct reading *reading, bool whole_sub_buffers,
 			       uint64_t until);
-/* How many events wait. */
+/* Returns how many events wait to be read. */
 uint32_t ring_reader_backlog(const struct ring_reader *reader);
-/* How many bytes wait, up to a ring's worth. */
+/* Returns how many bytes wait, up to the ring's size. */
 uint32_t ring_reader_waiting(const struct ring_reader *reader);
-/* Passes over the oldest sub-buffers, until no more than `size` bytes wait, or only the newest one. */
+/* Skips the oldest sub-buffers, until at most `size` bytes wait or only the newest is left. */
 void ring_reader_keep_newest(struct ring_reader *reader, uint64_t size);
-/* Shared memory holds what no writer can have put there. */
+/* Notes a gap in the trace, because shared memory holds what no writer can have put there. */
 void reading_note_damage(struct reading *reading);

@@ -5,7 +5,7 @@
 #define WORD sizeof(uint64_t)
 #define EACH_BYTE 0x0101010101010101U
 
-/* NULL unless a usual event comes next. */
+/* Returns the catalog's entry for the next event, or NULL unless that is a usual one. */
 static inline struct catalog_entry *next_entry(const struct run *run, const catalog_entries *entries,
 					       struct record_compact *header)
 {
@@ -83,7 +83,7 @@ static inline bool move_string(struct mover *mover)
 	return false;
 }
 
-/* As the plain twin has them, if there is one. */
+/* Copies an event's fields, and drops their status bytes if it has a plain twin. */
 static inline bool move_fields(struct mover *mover, const struct catalog_entry *entry)
 {
 	const struct stride *last = entry->strides + entry->stride_count;
@@ -99,8 +99,7 @@ static inline bool move_fields(struct mover *mover, const struct catalog_entry *
 
 static inline bool pass_varying(struct run *run, struct catalog_entry *entry, struct record_compact header)
 {
-	/* The event must stay whole until it is known to be usual: it is copied onto itself, or below itself.
-	 */
+	/* The copy may not damage the event, which can still turn out not to be a usual one. */
 	bool stays = run->kept == run->at && !entry->has_plain_twin;
 	struct mover mover = { run->at, run->end, run->kept, stays ? run->end : run->at };
 	if (!move_bytes(&mover, sizeof(header)) || !move_fields(&mover, entry))

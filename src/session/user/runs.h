@@ -1,6 +1,7 @@
 /*
- * Steps over the usual events of a copied sub-buffer: compact, in order, and with no value missing. These
- * loops set the rate at which Sonde can record. They stop at anything else, and leave it as it was.
+ * The fast path of ring_reader.c. It checks a run of usual events in a copied sub-buffer: those with a
+ * compact header, in time order, and with no value missing. These loops set the rate at which Sonde can
+ * record. They stop at any other event, and leave it as it was.
  */
 #pragma once
 
@@ -10,9 +11,9 @@ struct run {
 	const uint8_t *at;
 	const uint8_t *end;
 	uint8_t *kept; /* where the events go, as the trace has them: at or below `at` */
-	uint32_t time; /* the lower half of the last event's */
+	uint32_t time; /* the lower half of the last event's time */
 	uint32_t latest;
-	uint64_t room; /* for so many more events */
+	uint64_t room; /* how many more events may be taken */
 };
 
 void run_walk(struct run *given, const catalog_entries *entries);

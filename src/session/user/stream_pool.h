@@ -1,5 +1,7 @@
-/* Streams that the rings of many programs share: a packet goes into any of its prefix that has ended before
- * it begins. */
+/*
+ * A file for each ring of each short-lived program would swamp the trace, but the packets of one CTF stream
+ * may not overlap in time. So programs share streams: a packet goes into any that ended before it begins.
+ */
 #pragma once
 
 #include "base/vec.h"
