@@ -15,7 +15,7 @@ static const char *text_at(const struct pointers *pointers, uint64_t place)
 	return address ? cursor_string(&cursor) : NULL;
 }
 
-/* The pointers in the copy are not to be used. */
+/* Copies a struct out of the file. Its pointers are not relocated, so read those with pointers_read(). */
 static bool copy_from(const struct pointers *pointers, uint64_t address, void *to, size_t size)
 {
 	struct cursor cursor = object_bytes_from(pointers->object, address);

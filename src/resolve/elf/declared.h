@@ -8,8 +8,8 @@
 
 struct declared_field {
 	const char *name;
-	uint8_t shape;	/* as in struct sonde_field, */
-	uint16_t flags; /* and so are these */
+	uint8_t shape;	/* `shape` and `flags` are as in struct sonde_field */
+	uint16_t flags;
 	bool is_enum;
 };
 
@@ -23,6 +23,6 @@ struct declared_event {
 
 typedef VEC(struct declared_event) declared_list;
 
-/* Gives them by name, and those that are alike once. They point into the object. Returns how many made no
- * sense. */
+/* Lists the events by name, without duplicates; they point into the object. Returns how many were
+ * malformed. */
 size_t declared_events_read(struct object *object, struct arena *arena, declared_list *events);

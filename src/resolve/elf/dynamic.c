@@ -31,7 +31,7 @@ static struct cursor find_sized_table(const struct object *object, struct cursor
 	return cursor_over(table.at, MIN(size, cursor_left(&table)));
 }
 
-/* The symbols end where the chain of the last bucket does. */
+/* The GNU hash table does not state the number of symbols. They end where the last bucket's chain does. */
 static size_t count_by_gnu_hash(struct cursor hash)
 {
 	size_t bucket_count = cursor_unsigned(&hash, 4);

@@ -1,9 +1,9 @@
 /*
- * Programs and debug files can be hundreds of megabytes, of which little is needed, so they are mapped. But
- * a mapping is no snapshot: `cp` over the file empties it first, so that a read gives SIGBUS, and then fills
- * it with other bytes. Three things keep that harmless. The mapping is guarded, and reads as zeroes after a
- * fault. The headers, which libelf checks once and then believes, are private copies. And a page of zeroes
- * follows the file, which ends any string whose own end has been overwritten.
+ * Programs and debug files can be hundreds of megabytes, of which little is needed, so they are mapped. But a
+ * mapping is no snapshot: `cp` over the file first empties it, so that a read gives SIGBUS, and then fills it
+ * with other bytes. Three things keep that harmless. The mapping is guarded (base/guarded.h), and reads as
+ * zeroes after a fault. The headers, which libelf checks once and then trusts, are private copies. And a page
+ * of zeroes follows the file, which ends any string whose own end has been overwritten.
  */
 #include "resolve/elf/file.h"
 
@@ -23,7 +23,8 @@ static size_t reserved_size(const struct elf_file *file)
 	return ALIGN_UP(size_of(file), machine_page_size()) + machine_page_size();
 }
 
-/* What a short read leaves out stays zero, and the file has then changed. */
+/* Reads a part into private memory. After a short read the rest stays zero, and the file counts as
+ * changed. */
 static struct error *copy_part(struct elf_file *file, size_t start, size_t end)
 {
 	end = MIN(end, size_of(file));
@@ -41,7 +42,7 @@ static struct error *map_part(struct elf_file *file, size_t start, size_t end, s
 	return NULL;
 }
 
-/* Where e_shnum is too small a field, the first section header holds the count. */
+/* With too many sections for e_shnum, ELF keeps the count in the first section header. */
 static size_t count_sections(const struct elf_file *file, const Elf64_Ehdr *header)
 {
 	Elf64_Shdr first = { 0 };
@@ -116,8 +117,7 @@ static bool is_same_time(struct timespec a, struct timespec b)
 	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-/* `cp -p` puts the time of modification back, so that of the last change counts too, unless unlinking
- * explains it. */
+/* `cp -p` restores the modification time, so ctime is compared too, unless an unlink explains its change. */
 bool file_is_unchanged(const struct stat *before, const struct stat *now)
 {
 	return before->st_dev == now->st_dev && before->st_ino == now->st_ino &&

@@ -16,9 +16,9 @@ struct elf_file {
 	struct guarded *mapped[2]; /* the parts before and after the section headers; NULL where empty */
 };
 
-/* The descriptor is that of a regular file. The content is not judged: it may be no ELF at all. */
+/* Maps a regular file, and takes its descriptor. The content is not checked, and may not be ELF at all. */
 struct error *elf_file_map(int descriptor_taken, const char *path, struct elf_file *file);
-/* False, and quietly so, where the path leads to no regular file that can be read. */
+/* Returns false, with no message, if the path does not lead to a regular file that can be read. */
 bool elf_file_open(const char *path, struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 

@@ -6,5 +6,5 @@
 
 #include "resolve/elf/symbol_table.h"
 
-/* The table behind object_symbols(), together with those symbols if the object has them. */
+/* Returns the table behind object_symbols(), with the MiniDebugInfo symbols added if the object has them. */
 struct symbol_table *object_carried_symbols(struct object *object);

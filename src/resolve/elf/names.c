@@ -18,7 +18,7 @@ static bool is_word_character(char character)
 	       (character & 0x80);
 }
 
-/* Takes in one suffix, which is `length` long. False if no compiler is known to write it. */
+/* Adds the meaning of one suffix of `length` bytes. Returns false if no compiler is known to write it. */
 static bool read_suffix(const char *word, size_t length, struct name_suffix *suffix)
 {
 	static const struct {
@@ -161,7 +161,7 @@ char *name_keyword(const char *name)
 	return xstrndup(start, is_operator ? 0 : length);
 }
 
-/* What may be left out here, where `wanted` goes on differently; NULL if nothing. */
+/* Skips a part of the name that the user may leave out, and has. Returns NULL if there is none at `at`. */
 static const char *skip_optional(const char *at, const char *wanted)
 {
 	if (starts_with(at, ANONYMOUS "::") && !starts_with(wanted, ANONYMOUS))

@@ -12,7 +12,7 @@ struct name_suffix {
 };
 
 struct name_suffix name_suffix_of(const char *symbol);
-/* Whether a clone still returns what its function does: one that only has constant arguments does. */
+/* Whether a clone still returns its function's result. That is certain only for a pure .constprop clone. */
 bool name_keeps_result(const char *clone);
 
 static inline bool name_is_mangled(const char *symbol)
@@ -27,9 +27,10 @@ char *name_demangle(const char *symbol, bool with_parameters);
 char *name_for_people(const char *symbol);
 /* What follows the last "::" that is outside brackets. */
 const char *name_last_part(const char *name);
-/* Whether it has a parameter list, which the brackets of "operator()" and "(anonymous namespace)" are not. */
+/* Whether the name has a parameter list. The brackets of "operator()" and "(anonymous namespace)" are
+ * none. */
 bool name_has_parameters(const char *name);
-/* Whether it has wildcards, which those of "operator*", "operator[]" and of types in brackets are not. */
+/* Whether the name has wildcards. The signs in "operator*", "operator[]" and bracketed types are none. */
 bool name_is_glob(const char *name);
 /* The identifier that every spelling of the name holds, mangled or not; empty for an operator. The caller
  * frees it. */
@@ -41,9 +42,8 @@ enum name_fit {
 	FIT_WHOLE,
 };
 
-/* Spaces do not count, and "std::string" will do for its long spelling; template arguments, ABI tags,
- * anonymous namespaces and a last "const" may be left out.
- */
+/* Compares what the user typed with a demangled name. Spaces do not count, and "std::string" stands for its
+ * long spelling. Template arguments, ABI tags, anonymous namespaces and a last "const" may be left out. */
 enum name_fit name_fit(const char *wanted, const char *demangled);
 /* The name without template arguments and ABI tags, which all instances of a template share. The caller frees
  * it. */

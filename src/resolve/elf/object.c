@@ -17,8 +17,8 @@ struct object {
 	const char *interpreter;
 	VEC(struct object_segment) segments;
 	struct dynamic dynamic;
-	struct symbol_table symbols; /* read once it has items */
-	slot_list slots;	     /* likewise */
+	struct symbol_table symbols; /* read on first use */
+	slot_list slots;	     /* read on first use */
 	struct {
 		void *value;
 		void (*destroy)(void *value);
@@ -190,7 +190,7 @@ static bool is_at_path(const struct object *object, const char *path)
 	return rooted && is_file(object, rooted);
 }
 
-/* The kernel reports /usr/bin/python3.11 for what was started as python3. */
+/* Whether a link of that name lies beside the file. The kernel reports python3.11 for a run of python3. */
 static bool has_link_beside(const struct object *object, const char *name)
 {
 	int folder_length = (int)(path_base_name(object->real_path) - object->real_path);

@@ -88,7 +88,7 @@ struct object_slot {
 /* The slots that hold a symbol's or an IFUNC's address, by address. */
 const struct object_slot *object_slots(struct object *object, size_t *count);
 
-/* Other modules hang what they learn here; it is destroyed with the object. */
+/* Other modules cache what they learn about the object in these slots, which are destroyed with it. */
 enum object_part {
 	OBJECT_PART_CODE,
 	OBJECT_PART_SYSTEM_ENTRIES,

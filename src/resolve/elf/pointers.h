@@ -12,5 +12,5 @@ struct pointers {
 
 void pointers_init(struct pointers *pointers, const struct object *object);
 void pointers_deinit(struct pointers *pointers);
-/* 0 also for one that is not in the file, or that points into another object. */
+/* Reads the pointer at `place`. Returns 0 if it is not in the file, or points into another object. */
 uint64_t pointers_read(const struct pointers *pointers, uint64_t place);

@@ -7,5 +7,5 @@
 struct error *object_search(const char *name, struct object **object);
 /* The C library that this system's programs use. In a bundle, that is not Sonde's own. */
 struct error *object_search_libc(struct object **object);
-/* Likewise glibc's loader. */
+/* Opens this system's glibc loader, in the same way. */
 struct error *object_search_loader(struct object **object);

@@ -6,5 +6,5 @@
 
 typedef VEC(struct object_slot) slot_list;
 
-/* As object_slots() gives them. */
+/* Reads the slots that object_slots() returns. */
 void slots_read(Elf *elf, const struct dynamic *dynamic, slot_list *slots);

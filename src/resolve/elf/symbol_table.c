@@ -142,7 +142,7 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(b->is_default, a->is_default);
 }
 
-/* Whether the symbol says nothing that the last of those `kept` do not. */
+/* Whether the symbol adds nothing to those at its address that were kept already. */
 static bool is_repeated(const struct symbol *kept, size_t count, const struct symbol *symbol)
 {
 	while (count-- && kept[count].address == symbol->address && !strcmp(kept[count].name, symbol->name)) {

@@ -26,7 +26,7 @@ void symbol_table_merge(struct symbol_table *table, struct object *object, Elf *
 /* The next symbol of that name, in any version; `after` is NULL for the first. */
 const struct symbol *symbol_table_next_named(struct symbol_table *table, const char *name,
 					     const struct symbol *after);
-/* The same, but also gives those that differ after a dot, and rarely others. */
+/* Like symbol_table_next_named(), but also gives NAME.SUFFIX, and rarely a name with the same hash. */
 const struct symbol *symbol_table_next_akin(struct symbol_table *table, const char *name,
 					    const struct symbol *after);
 /* The first of the symbols at or above an address; the end of the table if there is none. */

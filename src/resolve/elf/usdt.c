@@ -8,7 +8,7 @@
 #define NOTE_OWNER "stapsdt"
 #define SEMAPHORE_SIZE 2
 
-/* Of "-4@" or "8f@", if the text begins so. */
+/* Returns the length of a size prefix such as "-4@" or "8f@" at the start of the text, or 0. */
 static size_t size_prefix_length(const char *text)
 {
 	size_t length = strspn(text, "-0123456789");
@@ -31,7 +31,7 @@ static void split_arguments(const char *text, struct arena *arena, struct usdt_n
 	note->arguments = arena_copy(arena, found, note->argument_count, sizeof(*found));
 }
 
-/* Sonde writes to a semaphore, so it must be where one can be: among the object's own variables. */
+/* Sonde writes to a semaphore, so it must lie among the object's own variables. */
 static bool is_variable(const struct object *object, uint64_t address)
 {
 	const struct object_segment *segment = object_segment_at(object, address);
@@ -42,7 +42,7 @@ static void add_note(const struct object *object, struct cursor cursor, uint64_t
 		     usdt_list *notes)
 {
 	struct usdt_note note = { .address = cursor_unsigned(&cursor, sizeof(uint64_t)) };
-	/* Prelinking moves the sections and leaves the notes. */
+	/* Prelinking moves the sections but not the addresses in the notes, so the difference is added. */
 	uint64_t noted_base = cursor_unsigned(&cursor, sizeof(uint64_t));
 	uint64_t shift = base ? base - noted_base : 0;
 	note.semaphore = cursor_unsigned(&cursor, sizeof(uint64_t));

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define RUNNING_BTF "/sys/kernel/btf/"
-/* Of types that hold or point at each other; damaged ones may have cycles. */
+/* Bounds the nesting of types, since damaged ones may have cycles. */
 #define DEPTH_LIMIT 64
 
 /* The kernel's BTF, or a module's on top of it. */
@@ -125,7 +125,8 @@ static void read_enum(struct part *part, const struct btf_type *raw, struct sour
 	struct enumerator *enumerators = arena_alloc(output, btf_vlen(raw), sizeof(*enumerators));
 	unsigned spare = 64 - 8 * raw->size;
 	for (uint32_t i = 0; i < btf_vlen(raw); i++) {
-		/* A name and one word, or two. Linux's headers have no type for the latter before 6.0. */
+		/* An enumerator is a name and one 32-bit word, or two. Linux's headers lack the latter before
+		 * 6.0. */
 		bool is_wide = btf_is_enum64(raw);
 		const uint32_t *words = (const uint32_t *)btf_enum(raw) + (size_t)i * (is_wide ? 3 : 2);
 		uint64_t high = (is_wide ? (uint64_t)words[2] << 32 | words[1] : (uint64_t)(int32_t)words[1])
@@ -234,10 +235,8 @@ static const struct source_type *read_type(struct part *part, uint32_t id)
 	return &read->type;
 }
 
-/*
- * The one type of that name among the part's own, whose kind is in the mask; for a function, its prototype. 0
- * if there is none, or there are several.
- */
+/* Returns the id of the one type of that name and of a kind in the mask; for a function, of its prototype.
+ * Returns 0 if the part itself has none, or several. */
 static uint32_t find_own(const struct part *part, const char *name, uint32_t kinds)
 {
 	const struct btf *base = btf__base_btf(part->btf);

@@ -104,7 +104,7 @@ struct object *kernel_find_module(const struct resolve_options *options, const c
 	for (size_t i = 0; i < options->debug_folder_count; i++)
 		ADD_PATH(&search, "%s", options->debug_folders[i]);
 	if (options->vmlinux) {
-		/* Where a debug package has them, from its vmlinux. */
+		/* Look where a debug package keeps its modules, relative to its vmlinux. */
 		const char *name = path_base_name(options->vmlinux);
 		ADD_PATH(&search, "%.*s../lib/modules/%s", (int)(name - options->vmlinux), options->vmlinux,
 			 name + MIN(strlen(name), strlen("vmlinux-")));

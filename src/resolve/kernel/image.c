@@ -68,7 +68,7 @@ static struct error *take_module(struct kernel_image *image, const char *name)
 	}
 	if (options->vmlinux && strchr(name, '/'))
 		return kernel_module_open(name, &image->module_file);
-	/* A path is one more place to look, since the file must still be that of the loaded module. */
+	/* A path only adds a place to search, since the file must still match the loaded module. */
 	struct resolve_options at_path = { .debug_folders = &name, .debug_folder_count = 1 };
 	image->module_file = kernel_find_module(strchr(name, '/') ? &at_path : options, image->module);
 	if (!image->module_file && options->vmlinux)
@@ -78,7 +78,7 @@ static struct error *take_module(struct kernel_image *image, const char *name)
 	return NULL;
 }
 
-/* The one module that has the place, unless the kernel itself has it. */
+/* Returns the one module that has the place, or NULL if the kernel itself has it. */
 static const char *module_holding(const struct kernel_image *image, const struct place *place)
 {
 	if (place->kind == PLACE_ADDRESS) {

@@ -28,13 +28,11 @@ struct error *kernel_image_init(struct kernel_image *image, const struct resolve
 				const struct kernel_symbols *symbols, struct arena *output);
 void kernel_image_deinit(struct kernel_image *image);
 
-/*
- * Settles, once, which file's DWARF the probe means. `*in_dwarf` becomes the same probe for that file, and
- * the scope gets its objects; it gets none where there is no DWARF.
- */
+/* Decides, once, which file's DWARF the probe means. `*in_dwarf` becomes the same probe for that file, and
+ * the scope gets the file's objects, or none if there is no DWARF. */
 struct error *kernel_image_choose(struct kernel_image *image, const struct probe *probe,
 				  struct probe *in_dwarf, struct resolve_scope *scope);
-/* The same, and then like place_find(). Without DWARF the matches have no object, and the sites have
+/* Chooses the file likewise, then finds the place. Without DWARF, matches have no object, and sites have
  * outlines. */
 struct error *kernel_image_find(struct kernel_image *image, const struct probe *probe,
 				struct resolve_scope *scope, struct place_matches *found);
@@ -51,16 +49,16 @@ struct outline *kernel_outline_create(struct kernel_image *image, const char *mo
 /* Says that lines need DWARF, and how to get it. */
 struct error *kernel_refuse_lines(const struct kernel_image *image);
 
-/* naming.c: addresses of an object or, for NULL, of the symbols, as tracefs must be told them under KASLR. */
+/* naming.c: names for addresses that hold under KASLR. `object` is NULL for an address from the symbols. */
 
 /* "bio_split+4", or "null_blk:null_queue_rq". */
 struct error *kernel_name_code(const struct kernel_image *image, struct object *object, uint64_t address,
 			       struct arena *arena, const char **name);
-/* "jiffies+8". An error is a clause about the variable. */
+/* Gives a name like "jiffies+8". An error's message is worded to follow the variable's name. */
 struct error *kernel_name_data(const struct kernel_image *image, struct object *object, uint64_t address,
 			       struct arena *arena, const char **name);
-/* Where it is now. */
+/* Gives the address that it has in the running kernel. */
 struct error *kernel_locate(const struct kernel_image *image, struct object *object, uint64_t address,
 			    uint64_t *running);
-/* Whether it is in what the kernel frees once it has started. */
+/* Whether the address is in the init sections, which the kernel frees once it has started. */
 bool kernel_is_freed(const struct kernel_image *image, struct object *object, uint64_t address);

@@ -56,7 +56,7 @@ static bool read_sections(struct link *link)
 	return link->sections.count && link->sections.count == header->e_shnum;
 }
 
-/* Relocations speak of the inflated bytes, which are added at the end of the file. */
+/* Relocations apply to the inflated bytes, so those are appended to the copy of the file. */
 static bool inflate_section(struct link *link, size_t index)
 {
 	Elf64_Shdr *section = &link->sections.items[index];
@@ -120,7 +120,7 @@ static void place_symbols(struct link *link, struct cursor symbols)
 	}
 }
 
-/* What the module imports lies at 0, outside it. */
+/* Applies a section's relocations. Symbols that the module imports get the address 0, which is outside it. */
 static void relocate(struct link *link, size_t index)
 {
 	const Elf64_Shdr *section = &link->sections.items[index];

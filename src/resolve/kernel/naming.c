@@ -1,6 +1,7 @@
 /*
- * Tracefs is given a symbol and an offset, which hold wherever the kernel was loaded. The symbol must be the
- * only one of its name, so a static function or variable with a namesake is told from a neighbour that is.
+ * KASLR loads the kernel at a random address, so tracefs is given a symbol and an offset. That symbol must be
+ * the only one of its name. A static function or variable whose name is not unique is therefore given as an
+ * offset from a neighbour whose name is.
  */
 #include <inttypes.h>
 
@@ -19,7 +20,7 @@ static const char *module_of(const struct kernel_image *image, struct object *ob
 	return symbol ? symbol->module : object == image->module_file ? image->module : NULL;
 }
 
-/* `within` is a module among whose own symbols it is enough to be unique, or NULL. */
+/* If `within` names a module, the symbol need only be unique in that module. */
 static bool try_anchor(const struct kernel_image *image, const char *name, uint64_t offset,
 		       const char *module, const char *within, struct anchor *anchor)
 {

@@ -6,7 +6,7 @@
 #include "resolve/kernel/files.h"
 #include "resolve/kernel/image.h"
 
-/* More would take the kernel minutes to put in and to take out. */
+/* The kernel would take minutes to insert and remove more probes than this. */
 #define GLOB_LIMIT 2000
 
 typedef VEC(const struct kernel_symbol *) symbol_list;
@@ -71,7 +71,7 @@ static bool has_namesake(const struct kernel_image *image, const struct kernel_s
 	return false;
 }
 
-/* BTF has a function's prototype in the source, by its name alone. */
+/* BTF gives a function's prototype as it is in the source, and knows the function only by name. */
 static const struct outline *outline_function(struct kernel_image *image, const struct kernel_symbol *symbol,
 					      uint64_t offset)
 {
@@ -143,7 +143,7 @@ static bool is_function(const struct kernel_image *image, const struct kernel_sy
 bool kernel_symbol_matches(const struct kernel_image *image, const struct kernel_symbol *symbol,
 			   const char *glob)
 {
-	/* Nearly every symbol differs in its first letters, and there are very many. */
+	/* There are very many symbols, and comparing their first letters rules out nearly all. */
 	const char *name = symbol->name;
 	const char *at = glob;
 	for (; *at && *at == *name; at++)
@@ -168,7 +168,7 @@ static int compare_copies(const void *left, const void *right)
 				  *(const struct kernel_symbol *const *)right);
 }
 
-/* The copies of one function. Every call that gets to a .part has been through the function's first lines. */
+/* Adds the copies of one function. A .part is left out: its calls were counted at the function's start. */
 static void add_copies(struct kernel_image *image, const struct kernel_symbol *const *copies, size_t count,
 		       bool from_glob, struct place_matches *found)
 {

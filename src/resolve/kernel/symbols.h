@@ -5,7 +5,7 @@
 #include "resolve/elf/object.h"
 
 struct kernel_symbol {
-	uint64_t address; /* made up, and far from the next, where addresses are hidden */
+	uint64_t address; /* if addresses are hidden, a made-up one that is far from the next */
 	const char *name;
 	const char *module; /* NULL in the kernel itself; equal names are equal pointers */
 	bool is_code;
