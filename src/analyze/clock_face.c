@@ -18,11 +18,11 @@ void clock_face_set(struct clock_face *face, int64_t time)
 {
 	if (!face->size || (uint64_t)time - face->second_start >= SECOND)
 		set_second(face, time);
-	uint32_t steps = ((uint64_t)time - face->second_start) / CLOCK_FACE_STEP;
+	uint32_t periods = ((uint64_t)time - face->second_start) / CLOCK_FACE_PERIOD;
 	char *to = face->text + face->second_size;
-	*to = (char)('0' + steps / 10000);
-	memcpy(to + 1, output_digit_pairs[steps / 100 % 100], 2);
-	memcpy(to + 3, output_digit_pairs[steps % 100], 2);
+	*to = (char)('0' + periods / 10000);
+	memcpy(to + 1, output_digit_pairs[periods / 100 % 100], 2);
+	memcpy(to + 3, output_digit_pairs[periods % 100], 2);
 	face->size = face->second_size + 5;
-	face->step_start = (int64_t)((uint64_t)face->second_start + (uint64_t)steps * CLOCK_FACE_STEP);
+	face->period_start = (int64_t)((uint64_t)face->second_start + (uint64_t)periods * CLOCK_FACE_PERIOD);
 }

@@ -6,13 +6,13 @@
 
 #include "analyze/output.h"
 
-#define CLOCK_FACE_STEP 10000
+#define CLOCK_FACE_PERIOD 10000
 
 /* A zeroed one shows the local time of day; with `is_iso`, the date and time in UTC, without the "Z". */
 struct clock_face {
 	bool is_iso;
 	int64_t second_start;
-	int64_t step_start;
+	int64_t period_start;
 	size_t second_size;
 	size_t size; /* of the text, which lacks the last four digits */
 	char text[OUTPUT_BLOCK];
@@ -25,9 +25,9 @@ void clock_face_set(struct clock_face *face, int64_t time);
 /* `time` is in nanoseconds since 1970. */
 static inline char *clock_face_put(struct clock_face *face, char *to, int64_t time)
 {
-	if (!face->size || (uint64_t)time - face->step_start >= CLOCK_FACE_STEP)
+	if (!face->size || (uint64_t)time - face->period_start >= CLOCK_FACE_PERIOD)
 		clock_face_set(face, time);
-	uint32_t rest = (uint64_t)time - face->step_start;
+	uint32_t rest = (uint64_t)time - face->period_start;
 	char *end = to + face->size;
 	memcpy(to, face->text, sizeof(face->text));
 	memcpy(end, output_digit_pairs[rest / 100], 2);

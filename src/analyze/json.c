@@ -40,7 +40,7 @@ static void print_string(struct buffer *out, const char *text, size_t size)
 	output_text(out, "\"");
 }
 
-static void print_text(struct buffer *out, const char *text)
+void json_print_text(struct buffer *out, const char *text)
 {
 	if (text)
 		print_string(out, text, strlen(text));
@@ -61,7 +61,7 @@ static void print_enum(struct buffer *out, const struct ctf_value *value)
 {
 	const char *label = ctf_field_label(value->field, value->number);
 	if (label)
-		print_text(out, label);
+		json_print_text(out, label);
 	else
 		print_integer(out, value);
 }
@@ -158,10 +158,10 @@ static void add_remark(struct remarks *remarks, const char *remark)
 	remarks->last_path.size = 0;
 	buffer_append(&remarks->last_path, remarks->path.bytes, remarks->path.size);
 	output_text(remarks->out, remarks->count++ ? "," : openings[remarks->kind]);
-	print_text(remarks->out, buffer_text(&remarks->path));
+	json_print_text(remarks->out, buffer_text(&remarks->path));
 	if (remarks->kind != REMARK_TRUNCATED) {
 		output_text(remarks->out, ":");
-		print_text(remarks->out, remark);
+		json_print_text(remarks->out, remark);
 	}
 }
 
@@ -201,11 +201,11 @@ static void print_remarks(struct json_printer *printer, struct buffer *out, enum
 static void print_source(struct buffer *out, const char *name, const struct ctf_metadata *metadata)
 {
 	output_text(out, ",\"name\":");
-	print_text(out, name);
+	json_print_text(out, name);
 	output_text(out, ",\"domain\":");
-	print_text(out, output_domain_name(metadata));
+	json_print_text(out, output_domain_name(metadata));
 	output_text(out, ",\"host\":");
-	print_text(out, metadata->hostname);
+	json_print_text(out, metadata->hostname);
 }
 
 static void print_class(struct json_printer *printer, struct buffer *out, const struct ctf_event *event)

@@ -19,3 +19,5 @@ void json_printer_deinit(struct json_printer *printer);
 void json_print(struct json_printer *printer, struct buffer *out, const struct ctf_event *event,
 		int64_t start);
 void json_print_value(struct buffer *out, const struct ctf_value *value);
+/* Prints a string in quotes, or null for NULL. */
+void json_print_text(struct buffer *out, const char *text);

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <poll.h>
 
+#include "base/utf8.h"
+
 static const char hex_digits[] = "0123456789abcdef";
 
 #define PAIRS(tens)                                                                               \
@@ -32,14 +34,6 @@ void output_signed(struct buffer *out, int64_t number)
 	if (number < 0)
 		output_text(out, "-");
 	output_unsigned(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
-}
-
-void output_nine_digits(struct buffer *out, uint32_t number)
-{
-	char *to = output_room(out, NUMBER_ROOM);
-	out->size += 9;
-	*to = (char)('0' + number / EIGHT_DIGITS);
-	put_digits(to + 1, spread_digits(number % EIGHT_DIGITS));
 }
 
 static void output_hex(struct buffer *out, uint64_t number)
@@ -74,7 +68,8 @@ static bool output_short_decimal(struct buffer *out, double real)
 	output_text(out, signbit(real) ? "-" : "");
 	output_unsigned(out, millionths / 1000000);
 	output_text(out, ".");
-	output_nine_digits(out, millionths % 1000000 * 1000);
+	put_digits(output_room(out, NUMBER_ROOM), spread_digits(millionths % 1000000 * 100));
+	out->size += 8;
 	while (out->bytes[out->size - 1] == '0' && out->bytes[out->size - 2] != '.')
 		out->size--;
 	return true;
@@ -114,26 +109,6 @@ void output_duration(struct buffer *out, uint64_t nanoseconds)
 	output_text(out, units[unit]);
 }
 
-/* The size of the character that begins here, or 0 if the bytes are not UTF-8. */
-static size_t read_character(const uint8_t *bytes, size_t left, uint32_t *character)
-{
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	*character = *bytes;
-	if (*bytes < 0x80)
-		return 1;
-	size_t size = __builtin_clz(~((uint32_t)*bytes << 24));
-	if (size < 2 || size > 4 || size > left)
-		return 0;
-	*character &= 0x7f >> size;
-	for (size_t i = 1; i < size; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		*character = *character << 6 | (bytes[i] & 0x3f);
-	}
-	bool is_surrogate = *character >= 0xd800 && *character < 0xe000;
-	return *character < smallest[size] || *character > 0x10ffff || is_surrogate ? 0 : size;
-}
-
 /* Characters that break a line or change its direction count as control characters too. */
 static bool is_control(uint32_t character)
 {
@@ -153,14 +128,14 @@ static size_t output_unusual(struct buffer *out, const uint8_t *bytes, size_t le
 {
 	static const char plain[] = "\n\r\t\"\\";
 	uint32_t character;
-	size_t size = read_character(bytes, left, &character);
+	size_t size = utf8_decode(bytes, left, &character);
 	const char *known = memchr(plain, *bytes, escaping == ESCAPE_BARE ? 3 : 5);
 	if (known)
 		output_bytes(out, (char[]){ '\\', "nrt\"\\"[known - plain] }, 2);
 	else if (size && !is_control(character))
 		output_bytes(out, bytes, size);
 	else if (!size && escaping == ESCAPE_JSON)
-		output_text(out, "\xef\xbf\xbd");
+		output_text(out, UTF8_REPLACEMENT);
 	else if (size > 1 || escaping == ESCAPE_JSON)
 		output_code(out, "\\u", character, 4);
 	else
@@ -179,6 +154,14 @@ void output_escaped(struct buffer *out, const char *text, size_t size, enum esca
 		if (at < end)
 			at += output_unusual(out, at, end - at, escaping);
 	}
+}
+
+size_t output_width(const uint8_t *bytes, size_t size)
+{
+	size_t width = 0;
+	for (size_t i = 0; i < size; i++)
+		width += (bytes[i] & 0xc0) != 0x80;
+	return width;
 }
 
 bool output_wants_colour(int descriptor)

@@ -61,12 +61,18 @@ static inline void output_spaces(struct buffer *out, size_t count)
 	output_up_to(out, put_spaces(output_room(out, count + OUTPUT_BLOCK), count));
 }
 
+static inline void output_varint(struct buffer *out, uint64_t number)
+{
+	output_up_to(out, put_varint(output_room(out, VARINT_ROOM), number));
+}
+
+/* The columns that escaped text takes, if each character takes one. */
+size_t output_width(const uint8_t *bytes, size_t size);
+
 extern const char output_digit_pairs[100][2];
 
 void output_unsigned(struct buffer *out, uint64_t number);
 void output_signed(struct buffer *out, int64_t number);
-/* Below 10^9, with leading zeroes. */
-void output_nine_digits(struct buffer *out, uint32_t number);
 /* In the field's base; hexadecimal has "0x" in front. */
 void output_integer(struct buffer *out, const struct ctf_value *value);
 /* The fewest digits that read back as the same number of that many bits; or nan, inf or -inf. */
@@ -88,6 +94,12 @@ enum escaping {
 
 /* Leaves no control character, and no byte that is not UTF-8. Adds no quotes. */
 void output_escaped(struct buffer *out, const char *text, size_t size, enum escaping escaping);
+
+/* For a name or a label, which is shown without quotes. */
+static inline void output_word(struct buffer *out, const char *text)
+{
+	output_escaped(out, text, strlen(text), ESCAPE_BARE);
+}
 
 static inline void output_name(struct buffer *out, const struct ctf_field *field, enum escaping escaping)
 {

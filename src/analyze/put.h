@@ -10,6 +10,7 @@
 
 #define PUT_SLACK 32
 #define NUMBER_ROOM 32
+#define VARINT_ROOM 10
 #define EIGHT_DIGITS 100000000
 
 /* The source must be readable for PUT_SLACK bytes, however short it is. */
@@ -59,4 +60,13 @@ static inline char *put_unsigned(char *to, uint64_t number)
 				      : 5 + (number >= 100000) + (number >= 1000000) + (number >= 10000000);
 	put_digits(to, spread_digits(number) >> 8 * (8 - count));
 	return to + count;
+}
+
+/* Unsigned LEB128, which Protocol Buffers and ClickHouse call a varint. */
+static inline char *put_varint(char *to, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		*to++ = (char)(number | 0x80);
+	*to = (char)number;
+	return to + 1;
 }

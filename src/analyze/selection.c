@@ -40,8 +40,7 @@ struct error *selection_add_filter(struct selection *selection, const char *text
 static struct error *check_glob(const char *glob, const struct ctf_reader *reader)
 {
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = glob };
-	const struct ctf_trace *trace;
-	for (size_t i = 0; (trace = ctf_reader_trace(reader, i)); i++) {
+	ctf_for_each_trace(trace, reader) {
 		vec_for_each(class, &trace->metadata.events) {
 			if (glob_matches(glob, (*class)->name))
 				return NULL;
@@ -61,8 +60,7 @@ static bool is_of_host(const char *glob, const struct ctf_trace *trace)
 static struct error *check_host(const char *glob, const struct ctf_reader *reader)
 {
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = glob };
-	const struct ctf_trace *trace;
-	for (size_t i = 0; (trace = ctf_reader_trace(reader, i)); i++) {
+	ctf_for_each_trace(trace, reader) {
 		if (is_of_host(glob, trace))
 			return NULL;
 		if (trace->metadata.hostname)

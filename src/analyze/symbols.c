@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/sort.h"
 #include "ctf/timescale.h"
 #include "resolve/dwarf/debug_file.h"
 #include "resolve/dwarf/debug_info.h"
@@ -198,26 +199,12 @@ static char *name_in_file(struct symbols *symbols, const struct ctf_object *note
 											   : take(name);
 }
 
-static bool find_in_trace(const struct ctf_object *noted, uint64_t address, struct ctf_function *found)
-{
-	size_t low = 0;
-	for (size_t high = noted->functions.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (noted->functions.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low)
-		*found = noted->functions.items[low - 1];
-	return low && address - found->address < MAX(found->size, 1);
-}
-
 static char *name_within(struct symbols *symbols, const struct ctf_object *object, uint64_t address)
 {
-	struct ctf_function function;
-	if (find_in_trace(object, address, &function))
-		return name_in_function(&function, address);
+	size_t count = vec_count_below(&object->functions, address, address + 1);
+	const struct ctf_function *function = count ? &object->functions.items[count - 1] : NULL;
+	if (function && address - function->address < MAX(function->size, 1))
+		return name_in_function(function, address);
 	return name_in_file(symbols, object, address)
 		       ?: xformat("%s+%#" PRIx64, path_base_name(object->path), address);
 }

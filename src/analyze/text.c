@@ -49,16 +49,12 @@ static inline void colour(const struct text_printer *printer, struct buffer *out
 		output_text(out, code);
 }
 
-static void print_word(struct buffer *out, const char *text)
+static void print_remark(const struct text_printer *printer, struct buffer *out, const char *code,
+			 const char *remark)
 {
-	output_escaped(out, text, strlen(text), ESCAPE_BARE);
-}
-
-static void print_remark(const struct text_printer *printer, struct buffer *out, const char *remark)
-{
-	colour(printer, out, WARNING_COLOUR);
+	colour(printer, out, code);
 	output_text(out, "<");
-	print_word(out, remark);
+	output_word(out, remark);
 	output_text(out, ">");
 	colour(printer, out, PLAIN);
 }
@@ -69,19 +65,14 @@ static void print_address(struct text_printer *printer, struct buffer *out, cons
 {
 	const char *name = symbols_name(&printer->symbols, printer->event, value);
 	output_integer(out, value);
-	if (!name)
-		return;
-	colour(printer, out, SYMBOL_COLOUR);
-	output_text(out, "<");
-	print_word(out, name);
-	output_text(out, ">");
-	colour(printer, out, PLAIN);
+	if (name)
+		print_remark(printer, out, SYMBOL_COLOUR, name);
 }
 
 static void print_key(const struct text_printer *printer, struct buffer *out, const char *name)
 {
 	colour(printer, out, DIM);
-	print_word(out, name);
+	output_word(out, name);
 	output_text(out, "=");
 	colour(printer, out, PLAIN);
 }
@@ -119,7 +110,7 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 	case CTF_ENUM:
 	case CTF_STATUS:
 		label = ctf_field_label(value->field, value->number);
-		return label ? print_word(out, label) : output_integer(out, value);
+		return label ? output_word(out, label) : output_integer(out, value);
 	case CTF_BOOL:
 		return output_text(out, value->number ? "true" : "false");
 	case CTF_FLOAT:
@@ -137,7 +128,7 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 		return print_parts(printer, out, value);
 	case CTF_OPTIONAL:
 		if (value->span == 1)
-			return print_remark(printer, out,
+			return print_remark(printer, out, WARNING_COLOUR,
 					    ctf_field_choice(value->field, value->number)->label.name);
 		print_value(printer, out, value + 1);
 		return output_text(out, value->number == VALUE_OK ? "" : "...");
@@ -174,25 +165,16 @@ static const char *host_of(const struct ctf_trace *trace)
 	return trace->metadata.hostname ? trace->metadata.hostname : "?";
 }
 
-static size_t width_of(const uint8_t *bytes, size_t size)
-{
-	size_t width = 0;
-	for (size_t i = 0; i < size; i++)
-		width += (bytes[i] & 0xc0) != 0x80;
-	return width;
-}
-
 void text_printer_tell_hosts(struct text_printer *printer, const struct ctf_reader *reader)
 {
 	scoped(buffer_deinit) struct buffer host = { 0 };
-	const struct ctf_trace *trace;
 	size_t width = 0;
 	bool differ = false;
-	for (size_t i = 0; (trace = ctf_reader_trace(reader, i)); i++) {
+	ctf_for_each_trace(trace, reader) {
 		differ |= strcmp(host_of(trace), host_of(ctf_reader_trace(reader, 0))) != 0;
 		host.size = 0;
-		print_word(&host, host_of(trace));
-		width = MAX(width, width_of(host.bytes, host.size));
+		output_word(&host, host_of(trace));
+		width = MAX(width, output_width(host.bytes, host.size));
 	}
 	printer->host_width = differ ? width : 0;
 }
@@ -201,8 +183,8 @@ static void describe_host(const struct text_printer *printer, struct buffer *tex
 			  const struct ctf_trace *trace)
 {
 	output_spaces(text, GAP);
-	print_word(text, host_of(trace));
-	output_spaces(text, GAP + printer->host_width - width_of(text->bytes, text->size));
+	output_word(text, host_of(trace));
+	output_spaces(text, GAP + printer->host_width - output_width(text->bytes, text->size));
 }
 
 /* "PID", "PID/TID" for another thread than the first, or "cpuN" where the thread is unknown. */
@@ -265,8 +247,8 @@ static const struct text_class *describe_class(struct text_printer *printer, con
 	struct text_class *class = class_table_add(&printer->classes, event, sizeof(*class));
 	colour(printer, &name, NAME_COLOUR);
 	size_t start = name.size;
-	print_word(&name, event->class->name);
-	class->width = name.size > start ? width_of(name.bytes + start, name.size - start) : 0;
+	output_word(&name, event->class->name);
+	class->width = name.size > start ? output_width(name.bytes + start, name.size - start) : 0;
 	colour(printer, &name, PLAIN);
 	class->name = keep_piece(printer, &name);
 	ctf_for_each_part(field, event->fields)

@@ -2,19 +2,6 @@
 
 #include "base/sort.h"
 
-size_t count_below(const void *items, size_t count, size_t size, uint64_t address)
-{
-	size_t low = 0;
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-		if (*(const uint64_t *)((const char *)items + middle * size) < address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-
 int compare_addresses(const void *a, const void *b)
 {
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);

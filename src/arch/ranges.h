@@ -2,10 +2,10 @@
 #pragma once
 
 #include "arch/code_description.h"
+#include "base/sort.h"
 
 /* How many of the sorted items, which each begin with an address, begin below `address`. */
-size_t count_below(const void *items, size_t count, size_t size, uint64_t address);
-#define COUNT_BELOW(vec, address) count_below((vec)->items, (vec)->count, sizeof(*(vec)->items), address)
+#define COUNT_BELOW(vec, address) count_below((vec)->items, (vec)->count, sizeof(*(vec)->items), 0, address)
 
 /* Orders any items that begin with an address. */
 int compare_addresses(const void *a, const void *b);

@@ -37,6 +37,13 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, size_t size)
 	return cursor->at - size;
 }
 
+/* Moves past the next `size` bytes and returns a cursor over them, which is empty if there are fewer. */
+static inline struct cursor cursor_take_part(struct cursor *cursor, size_t size)
+{
+	const uint8_t *bytes = cursor_take(cursor, size);
+	return cursor_over(bytes, bytes ? size : 0);
+}
+
 /* Copies the next `size` bytes. */
 static inline bool cursor_read(struct cursor *cursor, void *to, size_t size)
 {

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
 
 struct error *error_new(enum error_kind kind, const char *format, ...)
 {
@@ -91,12 +91,6 @@ void say_in_passing(const char *line)
 void say(const char *format, ...)
 {
 	scoped_free char *message = xformat_arguments(format);
-	scoped(buffer_deinit) struct buffer line = { 0 };
-	for (const unsigned char *at = (const unsigned char *)message; *at; at++) {
-		if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7f)
-			buffer_format(&line, "\\x%02x", *at);
-		else
-			buffer_append(&line, at, 1);
-	}
-	fprintf(stderr, "%ssonde: %s\n", has_passing_line ? ERASE_LINE : "", buffer_text(&line));
+	scoped_free char *line = text_printable(message, "\n\t");
+	fprintf(stderr, "%ssonde: %s\n", has_passing_line ? ERASE_LINE : "", line);
 }

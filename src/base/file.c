@@ -9,8 +9,8 @@
 bool file_read_all(int descriptor, struct buffer *content)
 {
 	for (;;) {
-		const size_t step = 16384;
-		ssize_t got = read(descriptor, buffer_reserve(content, step), step);
+		const size_t chunk = 16384;
+		ssize_t got = read(descriptor, buffer_reserve(content, chunk), chunk);
 		if (got == 0)
 			return true;
 		if (got > 0)
@@ -117,6 +117,12 @@ const char *path_base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	return slash ? slash + 1 : path;
+}
+
+char *path_folder(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? xstrndup(path, (size_t)(slash - path)) : xstrdup(".");
 }
 
 char *path_of_traces(void)

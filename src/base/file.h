@@ -24,6 +24,9 @@ bool file_write_all(int descriptor, const void *bytes, size_t size);
 struct error *file_open_private(const char *path, bool truncates, int *descriptor);
 /* Like `mkdir -p`; the folders that it makes are private. */
 struct error *file_make_folders(const char *path);
+
+/* Returns the part before the last '/', or "." if there is none. The caller frees it. */
+char *path_folder(const char *path);
 /* What follows the last '/'. */
 const char *path_base_name(const char *path);
 /* $SONDE_HOME/sonde-traces, where SONDE_HOME defaults to the user's home. The caller frees it. */

@@ -41,9 +41,5 @@ char *xvformat(const char *format, va_list arguments)
 
 char *xformat(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	char *text = xvformat(format, arguments);
-	va_end(arguments);
-	return text;
+	return xformat_arguments(format);
 }

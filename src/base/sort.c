@@ -46,7 +46,20 @@ void sort_by_number(void *items, size_t count, size_t size, size_t offset,
 	for (size_t first = 0, end; first < count; first = end) {
 		for (end = first; end < count && places[end].key == places[first].key; end++)
 			memcpy((char *)items + end * size, copy + places[end].index * size, size);
-		if (end - first > 1)
+		if (compare && end - first > 1)
 			qsort((char *)items + first * size, end - first, size, compare);
 	}
+}
+
+size_t count_below(const void *items, size_t count, size_t size, size_t offset, uint64_t number)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (*(const uint64_t *)((const char *)items + middle * size + offset) < number)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
 }

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define PIECE 65536
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -26,15 +28,6 @@ static bool begins_with(const struct buffer *content, const char *start)
 	return content->size >= strlen(start) && !memcmp(content->bytes, start, strlen(start));
 }
 
-static void append_utf8(struct buffer *text, uint32_t point)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int further = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	buffer_append(text, &(uint8_t){ leads[further] | point >> (6 * further) }, 1);
-	while (further--)
-		buffer_append(text, &(uint8_t){ 0x80 | (point >> (6 * further) & 0x3f) }, 1);
-}
-
 /* This avoids iconv(), which loads modules of the system's glibc that may not suit the bundle's. */
 static bool convert_utf16(struct buffer *content)
 {
@@ -48,8 +41,9 @@ static bool convert_utf16(struct buffer *content)
 		bool is_low = (unit & 0xfc00) == 0xdc00;
 		is_valid = is_low == (high != 0);
 		if (is_valid && !is_high)
-			append_utf8(&converted,
-				    is_low ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
+			text_append_character(&converted,
+					      is_low ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff))
+						     : unit);
 		high = is_high ? unit : 0;
 	}
 	buffer_deinit(content);

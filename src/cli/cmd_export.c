@@ -1,4 +1,3 @@
-#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -90,7 +89,7 @@ static struct error *export_events(struct job *job, int descriptor)
 	struct exporter *exporter;
 	TRY(job->format->create(&request, &exporter));
 	struct error *error = NULL;
-	for (const struct ctf_event *event; !error && (event = reading_next_unfiltered(reading));)
+	for (const struct ctf_event *event; !error && (event = reading_next(reading));)
 		error = exporter->add(exporter, event, selection_passes_filters(&reading->selection, event));
 	if (!error)
 		error = exporter->finish(exporter);
@@ -101,8 +100,8 @@ static struct error *export_events(struct job *job, int descriptor)
 /* CTF takes every file beside the metadata for a stream. */
 static struct error *check_outside_traces(const char *path)
 {
-	scoped_free char *copy = xstrdup(path);
-	scoped_free char *metadata = xformat("%s/" CTF_METADATA_FILE, dirname(copy));
+	scoped_free char *folder = path_folder(path);
+	scoped_free char *metadata = xformat("%s/" CTF_METADATA_FILE, folder);
 	struct stat status;
 	if (stat(metadata, &status) || !S_ISREG(status.st_mode))
 		return NULL;

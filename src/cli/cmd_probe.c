@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "cli/probe_query.h"
+#include "ctl/wire.h"
 #include "process/discovery/inspection.h"
 #include "resolve/elf/search.h"
 #include "resolve/resolve.h"
@@ -170,14 +171,9 @@ static struct error *open_process(const char *text, struct resolve_scope *scope,
 	return process_inspection_create(pids.items[0], scope, inspection);
 }
 
-static void put_answers(json_object **answers)
-{
-	json_object_put(*answers);
-}
-
 static struct error *answer(const struct request *request)
 {
-	scoped(put_answers) json_object *answers = json_object_new_array();
+	scoped_json json_object *answers = json_object_new_array();
 	scoped_error struct error *error = request->kind->answer(&request->query, answers);
 	TRY(resolve_check_files(&request->query.scope));
 	TRY(take(error));

@@ -58,7 +58,7 @@ static void read_events(struct reading *reading, struct report *report)
 	report_set_start(report, reading->start, reading->begin);
 	bool wants_all =
 		!names.globs.count && !reading->selection.pids.count && !reading->selection.filters.count;
-	for (const struct ctf_event *event; (event = reading_next_unfiltered(reading));) {
+	for (const struct ctf_event *event; (event = reading_next(reading));) {
 		report_add(report, event,
 			   selection_has_source(&names, event) &&
 				   selection_passes_filters(&reading->selection, event));
@@ -66,12 +66,10 @@ static void read_events(struct reading *reading, struct report *report)
 		     more; more--)
 			report_add(report, event++, true);
 	}
-	report_set_damage(report, reading->damage_count);
-	const struct ctf_trace *trace;
-	for (size_t i = 0; (trace = ctf_reader_trace(reading->reader, i)); i++)
-		report_add_gaps(report, trace->metadata.loads.gaps.count);
-	if (reading->is_incomplete)
-		report_set_incomplete(report);
+	uint64_t gap_count = 0;
+	ctf_for_each_trace(trace, reading->reader)
+		gap_count += trace->metadata.loads.gaps.count;
+	report_set_flaws(report, reading->damage_count, gap_count, reading->is_incomplete);
 }
 
 static struct error *make_page(struct reporting *reporting)

@@ -47,7 +47,7 @@ static struct error *show(struct view *view, int argc, char **argv)
 	view->printer.start = reading->start;
 	text_printer_tell_hosts(&view->printer.text, reading->reader);
 	for (;;) {
-		const struct ctf_event *event = reading_next_unfiltered(reading);
+		const struct ctf_event *event = reading_next(reading);
 		if (view->write_failure)
 			return view->write_failure;
 		if (!event)

@@ -17,3 +17,7 @@ extern const struct command export_command;
 extern const struct command record_command;
 extern const struct command trace_command;
 extern const struct command daemon_command;
+
+/* The exit statuses when the command to trace cannot be started, as in the shell. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127

@@ -18,7 +18,7 @@
 
 #define TRIAL_MEMORY (1 << 20)
 
-static struct finding found(enum health health, char *text, const char *cure)
+struct finding finding_make(enum health health, char *text, const char *cure)
 {
 	return (struct finding){ health, text, cure ? xstrdup(cure) : NULL };
 }
@@ -26,61 +26,67 @@ static struct finding found(enum health health, char *text, const char *cure)
 struct finding finding_of(enum health health, const struct error *error)
 {
 	const char *end = strstr(error->message, "; ");
-	return end ? found(health, xstrndup(error->message, (size_t)(end - error->message)), end + 2)
-		   : found(health, xstrdup(error->message),
-			   "mend what the lines above name; if they are all ok, look in 'dmesg' and the "
-			   "audit log "
-			   "for a security policy that refused Sonde, or report this with those lines");
+	return end ? finding_make(health, xstrndup(error->message, (size_t)(end - error->message)), end + 2)
+		   : finding_make(
+			     health, xstrdup(error->message),
+			     "mend what the lines above name; if they are all ok, look in 'dmesg' and the "
+			     "audit log "
+			     "for a security policy that refused Sonde, or report this with those lines");
 }
 
 struct finding doctor_ptrace(void)
 {
 	int scope = permission_yama_scope();
 	if (scope >= 3)
-		return found(HEALTH_BROKEN,
-			     xformat("kernel.yama.ptrace_scope is %d, which forbids ptrace", scope),
-			     "set it lower in /etc/sysctl.d, and reboot");
+		return finding_make(HEALTH_BROKEN,
+				    xformat("kernel.yama.ptrace_scope is %d, which forbids ptrace", scope),
+				    "set it lower in /etc/sysctl.d, and reboot");
 	if (permission_has_ptrace_capability())
-		return found(HEALTH_OK, xstrdup("with CAP_SYS_PTRACE, any user's processes can be traced"),
-			     NULL);
+		return finding_make(HEALTH_OK,
+				    xstrdup("with CAP_SYS_PTRACE, any user's processes can be traced"), NULL);
 	if (scope == 2)
-		return found(HEALTH_BROKEN, xstrdup("kernel.yama.ptrace_scope is 2: only root may trace"),
-			     "use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=1'");
+		return finding_make(HEALTH_BROKEN,
+				    xstrdup("kernel.yama.ptrace_scope is 2: only root may trace"),
+				    "use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=1'");
 	if (scope == 1)
-		return found(
+		return finding_make(
 			HEALTH_LIMITED,
 			xstrdup("kernel.yama.ptrace_scope is 1: a command can be traced, but -p is refused"),
 			"for -p, use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=0'");
 	if (!geteuid())
-		return found(HEALTH_LIMITED,
-			     xstrdup("root lacks CAP_SYS_PTRACE, so other users' processes are refused"),
-			     "start the container with --cap-add SYS_PTRACE");
-	return found(HEALTH_OK, xstrdup("your own processes can be traced; other users' need sudo"), NULL);
+		return finding_make(
+			HEALTH_LIMITED,
+			xstrdup("root lacks CAP_SYS_PTRACE, so other users' processes are refused"),
+			"start the container with --cap-add SYS_PTRACE");
+	return finding_make(HEALTH_OK, xstrdup("your own processes can be traced; other users' need sudo"),
+			    NULL);
 }
 
 struct finding doctor_seccomp(void)
 {
 	if (procfs_status_number(getpid(), "Seccomp", 0) <= 0)
-		return found(HEALTH_OK, xstrdup("Sonde is under no filter"), NULL);
+		return finding_make(HEALTH_OK, xstrdup("Sonde is under no filter"), NULL);
 	uint64_t forbidden = sandbox_judge_own();
 	if (!forbidden)
-		return found(HEALTH_OK,
-			     xstrdup("Sonde's filter punishes none of the calls made in a traced program"),
-			     NULL);
+		return finding_make(
+			HEALTH_OK,
+			xstrdup("Sonde's filter punishes none of the calls made in a traced program"), NULL);
 	scoped_free char *names = sandbox_names(forbidden);
 	bool is_vital = error_drop(sandbox_check_essentials(getpid(), forbidden));
-	return found(is_vital ? HEALTH_BROKEN : HEALTH_LIMITED,
-		     xformat("Sonde's filter kills for %s%s", names,
-			     is_vital ? "" : "; what needs that is marked missing, lost or not followed"),
-		     "allow those calls in the seccomp profile of the container or service");
+	return finding_make(
+		is_vital ? HEALTH_BROKEN : HEALTH_LIMITED,
+		xformat("Sonde's filter kills for %s%s", names,
+			is_vital ? "" : "; what needs that is marked missing, lost or not followed"),
+		"allow those calls in the seccomp profile of the container or service");
 }
 
 struct finding doctor_clock(void)
 {
 	if (clock_uses_counter())
-		return found(HEALTH_OK, xstrdup("events are stamped with the processor's counter"), NULL);
+		return finding_make(HEALTH_OK, xstrdup("events are stamped with the processor's counter"),
+				    NULL);
 	scoped_free char *source = clock_source();
-	return found(
+	return finding_make(
 		HEALTH_LIMITED,
 		xformat("the clock source is %s, so a hit calls clock_gettime(), which is slower", source),
 		"if /sys/devices/system/clocksource/clocksource0/available_clocksource "
@@ -95,12 +101,14 @@ struct finding doctor_rseq(void)
 	const unsigned *size = is_lacking ? NULL : dlsym(RTLD_DEFAULT, "__rseq_size");
 	const char *tunables = getenv("GLIBC_TUNABLES");
 	if (size && *size)
-		return found(HEALTH_OK, xstrdup("the C library registers it, so a hit takes no lock"), NULL);
-	return found(HEALTH_LIMITED, xstrdup("threads have none, so a hit takes a lock, which is slower"),
-		     !size ? "run programs with glibc 2.35 or later"
-		     : tunables && strstr(tunables, "glibc.pthread.rseq=0")
-			     ? "take glibc.pthread.rseq=0 out of GLIBC_TUNABLES"
-			     : "use a kernel with CONFIG_RSEQ, and allow rseq in the seccomp profile");
+		return finding_make(HEALTH_OK, xstrdup("the C library registers it, so a hit takes no lock"),
+				    NULL);
+	return finding_make(HEALTH_LIMITED,
+			    xstrdup("threads have none, so a hit takes a lock, which is slower"),
+			    !size ? "run programs with glibc 2.35 or later"
+			    : tunables && strstr(tunables, "glibc.pthread.rseq=0")
+				    ? "take glibc.pthread.rseq=0 out of GLIBC_TUNABLES"
+				    : "use a kernel with CONFIG_RSEQ, and allow rseq in the seccomp profile");
 }
 
 struct finding doctor_shared_memory(void)
@@ -111,7 +119,7 @@ struct finding doctor_shared_memory(void)
 		shared_file_create("sonde-doctor", TRIAL_MEMORY, MACHINE_MAX_PAGE, &file);
 	if (error)
 		return finding_of(HEALTH_BROKEN, error);
-	return found(HEALTH_OK, xstrdup("memfd_create() works; /dev/shm is not used"), NULL);
+	return finding_make(HEALTH_OK, xstrdup("memfd_create() works; /dev/shm is not used"), NULL);
 }
 
 struct finding doctor_tracefs(void)
@@ -132,7 +140,8 @@ struct finding doctor_tracefs(void)
 	for (size_t i = 0; i < COUNT_OF(kinds) && !error; i++)
 		error = error_prefix(kernel_offers(access, kinds[i]), "%s, but not all probes do", works);
 	return error ? finding_of(HEALTH_LIMITED, error)
-		     : found(HEALTH_OK, xformat("%s, with kprobes, uprobes and event probes", works), NULL);
+		     : finding_make(HEALTH_OK, xformat("%s, with kprobes, uprobes and event probes", works),
+				    NULL);
 }
 
 /* Only the C library is checked, as a sample of the system's packages. */
@@ -140,21 +149,24 @@ struct finding doctor_debug_information(void)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
 	if (servers && *servers)
-		return found(HEALTH_OK,
-			     xstrdup("DEBUGINFOD_URLS is set, so what is not installed is fetched"), NULL);
+		return finding_make(HEALTH_OK,
+				    xstrdup("DEBUGINFOD_URLS is set, so what is not installed is fetched"),
+				    NULL);
 	scoped(object_destroy_at) struct object *object = NULL;
 	scoped_error struct error *error = object_search_libc(&object);
 	if (error)
-		return found(HEALTH_LIMITED, xstrdup(error->message),
-			     error->kind == ERROR_NOT_FOUND ? "build your own programs with -g"
-							    : "make the system's libraries readable");
+		return finding_make(HEALTH_LIMITED, xstrdup(error->message),
+				    error->kind == ERROR_NOT_FOUND ? "build your own programs with -g"
+								   : "make the system's libraries readable");
 	if (debug_file_of(object, &(struct resolve_options){ 0 }))
-		return found(HEALTH_OK,
-			     xstrdup("the C library's is installed; build your own programs with -g"), NULL);
+		return finding_make(HEALTH_OK,
+				    xstrdup("the C library's is installed; build your own programs with -g"),
+				    NULL);
 	error = advise_on_debug_information(object,
 					    error_new(ERROR_NOT_FOUND, "build your own programs with -g"));
-	return found(HEALTH_LIMITED,
-		     xstrdup("the C library has none: its functions can be probed, but not its lines or "
-			     "variables"),
-		     error->message);
+	return finding_make(
+		HEALTH_LIMITED,
+		xstrdup("the C library has none: its functions can be probed, but not its lines or "
+			"variables"),
+		error->message);
 }

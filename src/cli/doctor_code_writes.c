@@ -69,8 +69,7 @@ struct finding doctor_code_writes(void)
 	bool has_exited = trial > 0 && waitpid(trial, &status, 0) == trial && WIFEXITED(status);
 	switch (has_exited ? WEXITSTATUS(status) : CANNOT_ATTACH) {
 	case WRITES_AT_ONCE:
-		return (struct finding){ HEALTH_OK, xstrdup("/proc/PID/mem lets a tracer write to code"),
-					 NULL };
+		return finding_make(HEALTH_OK, xstrdup("/proc/PID/mem lets a tracer write to code"), NULL);
 	case WRITES_BY_WORD:
 		return (struct finding){
 			HEALTH_LIMITED,
@@ -78,12 +77,10 @@ struct finding doctor_code_writes(void)
 			xstrdup("boot with proc_mem.force_override=ptrace")
 		};
 	case CANNOT_WRITE:
-		return (struct finding){ HEALTH_BROKEN, xstrdup("the kernel lets no tracer write to code"),
-					 xstrdup("allow ptrace in the SELinux or AppArmor policy") };
+		return finding_make(HEALTH_BROKEN, xstrdup("the kernel lets no tracer write to code"),
+				    "allow ptrace in the SELinux or AppArmor policy");
 	default:
-		return (struct finding){
-			HEALTH_BROKEN, xstrdup("Sonde cannot attach even to its own child"),
-			xstrdup("allow ptrace in Yama, the seccomp profile and the security policy")
-		};
+		return finding_make(HEALTH_BROKEN, xstrdup("Sonde cannot attach even to its own child"),
+				    "allow ptrace in Yama, the seccomp profile and the security policy");
 	}
 }

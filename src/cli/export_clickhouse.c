@@ -28,7 +28,7 @@ static struct error *take_option(struct clickhouse_options *options, int option)
 	case CLICKHOUSE_BATCH_SIZE:
 		return take_amount(parse_count, &options->batch_size);
 	case CLICKHOUSE_TIMEOUT:
-		return take_amount(parse_duration, &options->patience);
+		return take_amount(parse_duration, &options->timeout);
 	default:
 		options->is_schema_only = true;
 		return NULL;

@@ -45,41 +45,31 @@ static bool has_waited_enough(const struct noted_signal *noted, uint64_t now)
 	       (sender.state != 'R' && sender.state != 'D');
 }
 
-static void sweep(signal_list *list)
+static void read_reports(struct forwarding *forwarding, struct witness *witness, bool stands_for_command,
+			 bool must_be_sure)
 {
-	size_t kept = 0;
-	vec_for_each(noted, list) {
-		if (!noted->is_dropped)
-			list->items[kept++] = *noted;
-	}
-	list->count = kept;
-}
-
-static void hear(struct forwarding *forwarding, struct witness *witness, bool speaks_for_command,
-		 bool must_be_sure)
-{
-	if (speaks_for_command && must_be_sure)
+	if (stands_for_command && must_be_sure)
 		witness_ask(witness);
 	struct noted_signal noted = { 0 };
 	while (witness_next(witness, &noted.info.si_signo, &noted.info.si_pid)) {
 		noted.time = monotonic_now();
-		if (speaks_for_command)
+		if (stands_for_command)
 			vec_push(&forwarding->witnessed, noted);
 	}
 }
 
-uint64_t forwarding_listen(struct forwarding *forwarding, bool hurries)
+uint64_t forwarding_listen(struct forwarding *forwarding, bool is_last_round)
 {
 	uint64_t now = monotonic_now();
 	uint64_t due = 0;
 	vec_for_each(noted, &forwarding->waiting) {
-		if (!hurries && !noted->is_early && !has_waited_enough(noted, now))
+		if (!is_last_round && !noted->is_early && !has_waited_enough(noted, now))
 			break;
 		due = noted->time + 1;
 	}
 	bool is_in_group = getpgid(forwarding->command) == getpgrp();
-	hear(forwarding, &forwarding->in_group, is_in_group, due);
-	hear(forwarding, &forwarding->outside_group, !is_in_group, due);
+	read_reports(forwarding, &forwarding->in_group, is_in_group, due);
+	read_reports(forwarding, &forwarding->outside_group, !is_in_group, due);
 	/* This call changes nothing, but it waits for the lock that the kernel holds while it signals a
 	 * group. After it, Sonde has its own copy of any signal that the witness got through the group. */
 	if (forwarding->witnessed.count)
@@ -141,6 +131,6 @@ void forwarding_send(struct forwarding *forwarding, uint64_t due)
 		if (!noted->is_dropped)
 			break;
 	}
-	sweep(&forwarding->witnessed);
-	sweep(&forwarding->waiting);
+	vec_keep_if(noted, &forwarding->witnessed, !noted->is_dropped);
+	vec_keep_if(noted, &forwarding->waiting, !noted->is_dropped);
 }

@@ -32,9 +32,9 @@ void forwarding_deinit(struct forwarding *forwarding);
  * One round of forwarding calls forwarding_listen(), then forwarding_add() for each signal that Sonde has
  * received, then forwarding_send(). Run a round when a witness's socket is readable, and soon after any round
  * that leaves signals waiting. forwarding_listen() returns a time, `due`, and forwarding_send() sends the
- * signals that were added before it. With `hurries`, all waiting signals are due.
+ * signals that were added before it. With `is_last_round`, all waiting signals are due.
  */
-uint64_t forwarding_listen(struct forwarding *forwarding, bool hurries);
+uint64_t forwarding_listen(struct forwarding *forwarding, bool is_last_round);
 void forwarding_add(struct forwarding *forwarding, const siginfo_t *info);
 void forwarding_send(struct forwarding *forwarding, uint64_t due);
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
-#include "base/utf8.h"
+#include "base/text.h"
 #include "cli/probe_query.h"
 
 json_object *answer_append(json_object *array)
@@ -21,17 +21,8 @@ json_object *answer_put_array(json_object *answer, const char *key)
 
 void answer_put_text(json_object *answer, const char *key, const char *text)
 {
-	scoped(buffer_deinit) struct buffer valid = { 0 };
-	for (size_t left = text ? strlen(text) : 0; left;) {
-		size_t length = utf8_length((const uint8_t *)text, left);
-		if (length)
-			buffer_append(&valid, text, length);
-		else
-			buffer_append_text(&valid, UTF8_REPLACEMENT);
-		text += length ?: 1;
-		left -= length ?: 1;
-	}
-	json_object_object_add(answer, key, text ? json_object_new_string(buffer_text(&valid)) : NULL);
+	scoped_free char *valid = text ? text_as_utf8(text) : NULL;
+	json_object_object_add(answer, key, valid ? json_object_new_string(valid) : NULL);
 }
 
 void answer_put_address(json_object *answer, const char *key, uint64_t address)
@@ -79,13 +70,6 @@ json_object *answer_item(json_object *answer, const char *key, size_t index)
 void print_line(const char *format, ...)
 {
 	scoped_free char *line = xformat_arguments(format);
-	for (const unsigned char *at = (const unsigned char *)line; *at; at++) {
-		if ((*at < ' ' && *at != '\t') || *at == 0x7f)
-			printf("\\x%02x", *at);
-		else if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* the C1 controls */
-			printf("\\u%04x", *++at);
-		else
-			putchar(*at);
-	}
-	putchar('\n');
+	scoped_free char *shown = text_printable(line, "\t");
+	puts(shown);
 }

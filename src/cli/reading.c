@@ -101,8 +101,7 @@ struct error *reading_open(struct reading *reading, int count, char **names)
 	TRY(open_traces(reading));
 	TRY(selection_check(&reading->selection, reading->reader));
 	TRY(choose_times(reading));
-	const struct ctf_trace *trace;
-	for (size_t i = 0; (trace = ctf_reader_trace(reading->reader, i)); i++) {
+	ctf_for_each_trace(trace, reading->reader) {
 		if (!selection_has_host(&reading->selection, trace))
 			ctf_reader_leave_out(reading->reader, trace);
 		else
@@ -127,9 +126,8 @@ static void show_progress(struct reading *reading)
 	progress_update(&reading->progress, done, total);
 }
 
-static inline const struct ctf_event *next(struct reading *reading, bool is_filtered)
+const struct ctf_event *reading_next(struct reading *reading)
 {
-	struct selection *selection = &reading->selection;
 	for (;;) {
 		const struct ctf_event *event;
 		struct error *damage = ctf_reader_next(reading->reader, reading->end, &event);
@@ -140,27 +138,16 @@ static inline const struct ctf_event *next(struct reading *reading, bool is_filt
 		} else if (!event) {
 			progress_end(&reading->progress);
 			return NULL;
-		} else if (event->time >= reading->begin && selection_has_source(selection, event) &&
-			   (!is_filtered || selection_passes_filters(selection, event))) {
+		} else if (event->time >= reading->begin &&
+			   selection_has_source(&reading->selection, event)) {
 			return event;
 		}
 	}
 }
 
-const struct ctf_event *reading_next(struct reading *reading)
-{
-	return next(reading, true);
-}
-
-const struct ctf_event *reading_next_unfiltered(struct reading *reading)
-{
-	return next(reading, false);
-}
-
 static void tell_of_gaps(const struct reading *reading)
 {
-	const struct ctf_trace *trace;
-	for (size_t i = 0; (trace = ctf_reader_trace(reading->reader, i)); i++) {
+	ctf_for_each_trace(trace, reading->reader) {
 		vec_for_each(gap, &trace->metadata.loads.gaps)
 			say("the trace has a gap: %s", gap->reason);
 	}

@@ -77,14 +77,12 @@ struct error *reading_open(struct reading *reading, int count, char **names);
  * it reads calls this after reading_open(). */
 void reading_streams_to(struct reading *reading, int descriptor);
 
-/* The next selected event or loss, valid until the next call. At the end, NULL, and the bar is gone. */
-const struct ctf_event *reading_next(struct reading *reading);
 /*
  * Returns the next event or loss that the selectors keep, valid until the next call, or NULL at the end.
  * --filter is left to the caller, who may need a rejected event to pair calls: see
  * selection_passes_filters().
  */
-const struct ctf_event *reading_next_unfiltered(struct reading *reading);
+const struct ctf_event *reading_next(struct reading *reading);
 
 /* Reports the error, unless it is EPIPE, and releases everything. Returns the exit status. */
 int reading_finish(struct reading *reading, struct error *error);

@@ -9,9 +9,6 @@
 #include "cli/signals.h"
 #include "cli/summary.h"
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
-
 struct recording {
 	const struct request *request;
 	struct session *session;

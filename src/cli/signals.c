@@ -28,9 +28,10 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 	raise(number);
 }
 
-static void hear_of_stops(bool hears)
+static void report_child_stops(bool is_wanted)
 {
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = hears ? 0 : SA_NOCLDSTOP },
+	sigaction(SIGCHLD,
+		  &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = is_wanted ? 0 : SA_NOCLDSTOP },
 		  NULL);
 }
 
@@ -58,7 +59,7 @@ struct error *signals_take_over(struct signals *signals)
 	struct sigaction hang_up;
 	signals->ignores_hang_up = !sigaction(SIGHUP, NULL, &hang_up) && hang_up.sa_handler == SIG_IGN;
 	sigaction(SIGCHLD, NULL, &signals->original_child_action);
-	hear_of_stops(false);
+	report_child_stops(false);
 	sigaction(SIGBUS, NULL, &signals->original_bus_action);
 	/* If there is a handler already, it is that of base/guarded.c, which passes sent signals on too. */
 	if (!(signals->original_bus_action.sa_flags & SA_SIGINFO))
@@ -129,7 +130,7 @@ static bool take_signals(struct signals *signals, bool has_command)
 		if (is_job_stop(number) || number == SIGCONT) {
 			signals->stop_asked = number == SIGCONT ? 0 : monotonic_now();
 			signals->sent_stop = info.si_code == SI_KERNEL ? 0 : number;
-			hear_of_stops(signals->stop_asked);
+			report_child_stops(signals->stop_asked);
 		}
 		bool is_out_of_cpu_time = number == SIGXCPU && info.si_code == SI_KERNEL;
 		if (has_command && !is_out_of_cpu_time)

@@ -24,10 +24,10 @@
 #include "ctf/writer.h"
 
 #define LARGE_PACKET (32 << 10)
-#define WRITE_BEHIND_STEP ((off_t)4 << 20)
-#define CACHED_STEPS 2 /* the newest chunks stay in the page cache while the disk writes them */
+#define WRITE_BEHIND_CHUNK ((off_t)4 << 20)
+#define CACHED_CHUNKS 2 /* the newest chunks stay in the page cache while the disk writes them */
 /* This many older chunks are dropped from the cache again, in case the disk was behind. */
-#define RETRIED_STEPS 16
+#define RETRIED_CHUNKS 16
 #define SUBFOLDER "sonde-trace"
 
 struct trace_file {
@@ -112,8 +112,8 @@ static bool write_at(int descriptor, const void *bytes, size_t size, off_t offse
 	return true;
 }
 
-static bool write_in_steps(const struct trace_file *file, const struct ctf_packet_start *start,
-			   const uint8_t *events, size_t size)
+static bool write_as_padding_first(const struct trace_file *file, const struct ctf_packet_start *start,
+				   const uint8_t *events, size_t size)
 {
 	struct ctf_packet_start empty = *start;
 	off_t at = file->size + sizeof(empty);
@@ -140,14 +140,14 @@ static struct error *finish_write(struct trace_file *file, size_t size, bool suc
  * few pages is far quicker than filling the cache, and evicts nobody's data. */
 static void write_behind(struct trace_file *file)
 {
-	off_t whole = ALIGN_DOWN(file->size, WRITE_BEHIND_STEP);
+	off_t whole = ALIGN_DOWN(file->size, WRITE_BEHIND_CHUNK);
 	if (whole == file->sent_to_disk)
 		return;
 	sync_file_range(file->descriptor, file->sent_to_disk, whole - file->sent_to_disk,
 			SYNC_FILE_RANGE_WRITE);
 	file->sent_to_disk = whole;
-	off_t end = whole - CACHED_STEPS * WRITE_BEHIND_STEP;
-	off_t begin = MAX(0, end - RETRIED_STEPS * WRITE_BEHIND_STEP);
+	off_t end = whole - CACHED_CHUNKS * WRITE_BEHIND_CHUNK;
+	off_t begin = MAX(0, end - RETRIED_CHUNKS * WRITE_BEHIND_CHUNK);
 	if (end > 0)
 		posix_fadvise(file->descriptor, begin, end - begin, POSIX_FADV_DONTNEED);
 }
@@ -222,10 +222,11 @@ static struct error *append_packet(struct ctf_sink *sink, size_t number, const c
 	memcpy(&start, packet, sizeof(start));
 	if (folder->part_size)
 		TRY(enter_part(stream, &start));
-	bool succeeded = size >= LARGE_PACKET || folder->part_size
-				 ? write_in_steps(file, &start, (const uint8_t *)packet + sizeof(start),
-						  size - sizeof(start))
-				 : write_at(file->descriptor, packet, size, file->size);
+	bool succeeded =
+		size >= LARGE_PACKET || folder->part_size
+			? write_as_padding_first(file, &start, (const uint8_t *)packet + sizeof(start),
+						 size - sizeof(start))
+			: write_at(file->descriptor, packet, size, file->size);
 	TRY(finish_write(file, size, succeeded));
 	stream->lost = stream->lost_before + start.lost;
 	stream->end = start.end;

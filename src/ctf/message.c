@@ -8,6 +8,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define WIDTH_LIMIT 1024
 #define FLAGS "-+ #0'I"
 #define SHOWN_FLAGS "-+ #0" /* the others depend on the program's locale */
@@ -130,13 +132,12 @@ static void put_character(struct buffer *out, const struct conversion *conversio
 	uint32_t point = is_wide ? (uint32_t)conversion->value->number : (uint8_t)conversion->value->number;
 	if (!point)
 		return put_text(out, conversion, "\\0", 2);
-	point = point > 0x10ffff ? 0xfffd : point;
-	size_t size = !is_wide || point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-	char bytes[4];
-	for (size_t i = size - 1; i; i--, point >>= 6)
-		bytes[i] = (char)(0x80 | (point & 0x3f));
-	bytes[0] = (char)(size == 1 ? point : 0xff00 >> size | point);
-	put_text(out, conversion, bytes, size);
+	scoped(buffer_deinit) struct buffer bytes = { 0 };
+	if (is_wide)
+		text_append_character(&bytes, point > 0x10ffff ? 0xfffd : point);
+	else
+		buffer_append(&bytes, &(uint8_t){ point }, 1);
+	put_text(out, conversion, buffer_text(&bytes), bytes.size);
 }
 
 static void put_pointer(struct buffer *out, const struct conversion *conversion)

@@ -148,7 +148,7 @@ static int64_t start_of_file(const struct ctf_stream *stream)
 		.name = stream->name,
 		.window = { .path = stream->window.path,
 			    .size = stream->window.size,
-			    .step = SMALLEST_WINDOW },
+			    .read_size = SMALLEST_WINDOW },
 	};
 	int64_t begin;
 	return ctf_stream_find_begin(&copy, &begin) ? begin : INT64_MAX;
@@ -278,7 +278,7 @@ static struct error *ask_waiting(struct ctf_reader *reader)
 	size_t share = WINDOW_BUDGET / reader->streams.count;
 	for (; reader->waiting.count; reader->waiting.count--) {
 		struct ctf_stream *stream = *vec_last(&reader->waiting);
-		stream->window.step = MAX(SMALLEST_WINDOW, MIN(LARGEST_WINDOW, share));
+		stream->window.read_size = MAX(SMALLEST_WINDOW, MIN(LARGEST_WINDOW, share));
 		TRY(ctf_stream_advance(stream));
 		if (stream->next)
 			insert(reader, stream);

@@ -21,6 +21,9 @@ void ctf_reader_feed(struct ctf_reader *reader, struct ctf_stream *stream, const
 
 /* Returns NULL if `number` is past the last trace. */
 struct ctf_trace *ctf_reader_trace(const struct ctf_reader *reader, size_t number);
+#define ctf_for_each_trace(trace, reader)                                          \
+	for (const struct ctf_trace *trace = ctf_reader_trace(reader, 0); (trace); \
+	     (trace) = ctf_reader_trace(reader, (trace)->number + 1))
 /* Returns when the earliest trace starts, in nanoseconds since 1970. Call it before reading any event. */
 int64_t ctf_reader_start(const struct ctf_reader *reader);
 /* Lets the reader leave out whole packets before this time. */

@@ -40,7 +40,7 @@ static struct error *fill(struct ctf_window *window, size_t wanted)
 struct error *ctf_window_load(struct ctf_window *window, uint64_t offset)
 {
 	bool is_held = offset >= window->offset && offset < ctf_window_end(window);
-	size_t wanted = MAX(window->step, is_held ? 2 * (ctf_window_end(window) - offset) : 0);
+	size_t wanted = MAX(window->read_size, is_held ? 2 * (ctf_window_end(window) - offset) : 0);
 	window->offset = offset;
 	window->held.size = 0;
 	struct error *error = fill(window, MIN(wanted, window->size - offset));

@@ -12,7 +12,7 @@ struct ctf_window {
 	uint64_t size;	    /* the size of the whole stream, so far */
 	uint64_t offset;    /* where `held` begins in the stream */
 	struct buffer held; /* CTF_DECODE_SLACK more bytes are readable */
-	size_t step;	    /* how much to read at once */
+	size_t read_size;   /* how much to read at once */
 };
 
 static inline uint64_t ctf_window_end(const struct ctf_window *window)

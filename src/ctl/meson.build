@@ -3,7 +3,7 @@ ctl_sources = files('client.c', 'connect.c', 'group.c', 'listing.c', 'requests.c
 sources += ctl_sources
 
 ctl_library = shared_library('sonde-ctl', ctl_sources,
-  files('../base/buffer.c', '../base/error.c', '../base/file.c', '../base/memory.c'),
+  files('../base/buffer.c', '../base/error.c', '../base/file.c', '../base/memory.c', '../base/text.c'),
   c_args: '-DSONDE_INSTALLED_PROGRAM="@0@"'.format(get_option('prefix') / get_option('bindir') / 'sonde'),
   include_directories: includes,
   dependencies: [c_library, dependency('json-c')],

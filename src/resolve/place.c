@@ -50,7 +50,7 @@ static struct error *check_worth_downloading(const struct place_search *model, b
 	return *is_worth ? NULL : take(error);
 }
 
-struct tour {
+struct object_walk {
 	struct place_search search;
 	const object_list *objects;
 	bool are_named; /* by the probe's OBJECT */
@@ -60,27 +60,27 @@ struct tour {
 	struct error *near_miss;
 };
 
-static void tour_deinit(struct tour *tour)
+static void object_walk_deinit(struct object_walk *walk)
 {
-	error_destroy(tour->near_miss);
+	error_destroy(walk->near_miss);
 }
 
-static struct error *visit_object(struct tour *tour, size_t index, bool downloads_anyway)
+static struct error *visit_object(struct object_walk *walk, size_t index, bool downloads_anyway)
 {
-	struct place_search search = tour->search;
-	search.object = tour->objects->items[index];
-	search.later_objects = tour->objects->items + index + 1;
-	search.later_count = tour->are_named ? 0 : tour->objects->count - index - 1;
+	struct place_search search = walk->search;
+	search.object = walk->objects->items[index];
+	search.later_objects = walk->objects->items + index + 1;
+	search.later_count = walk->are_named ? 0 : walk->objects->count - index - 1;
 	bool goes_in = downloads_anyway || !debug_file_awaits_download(search.object, search.scope->options);
 	scoped_error struct error *error = goes_in ? NULL : check_worth_downloading(&search, &goes_in);
 	if (goes_in) {
 		search.symbols = debug_file_symbols(search.object, search.scope->options);
-		error = tour->visit(&search, tour->context, &tour->has_place);
+		error = walk->visit(&search, walk->context, &walk->has_place);
 	}
 	if (error && error->kind != ERROR_NOT_FOUND)
 		return take(error);
-	if (!tour->near_miss)
-		tour->near_miss = take(error);
+	if (!walk->near_miss)
+		walk->near_miss = take(error);
 	return NULL;
 }
 
@@ -110,20 +110,20 @@ struct error *place_visit_objects(const struct probe *probe, const struct resolv
 	scoped_vec object_list objects = { 0 };
 	TRY(choose_objects(probe, scope, &objects));
 	const struct place *place = &probe->place;
-	scoped(tour_deinit) struct tour tour = { .search = { place, scope, .found = found },
-						 .objects = &objects,
-						 .are_named = probe->object,
-						 .visit = visit,
-						 .context = context };
+	scoped(object_walk_deinit) struct object_walk walk = { .search = { place, scope, .found = found },
+							       .objects = &objects,
+							       .are_named = probe->object,
+							       .visit = visit,
+							       .context = context };
 	/* A glob, or a file's name, may well fit both a library and the program, which comes first. */
 	bool needs_program = !place->symbol || place->file || name_is_glob(place->symbol);
-	for (size_t i = 0; i < objects.count && (probe->object || !tour.has_place); i++)
-		TRY(visit_object(&tour, i, probe->object || (i == 0 && needs_program)));
-	if (!tour.has_place && debug_file_awaits_download(objects.items[0], scope->options))
-		TRY(visit_object(&tour, 0, true));
-	if (tour.has_place)
+	for (size_t i = 0; i < objects.count && (probe->object || !walk.has_place); i++)
+		TRY(visit_object(&walk, i, probe->object || (i == 0 && needs_program)));
+	if (!walk.has_place && debug_file_awaits_download(objects.items[0], scope->options))
+		TRY(visit_object(&walk, 0, true));
+	if (walk.has_place)
 		return NULL;
-	return take(tour.near_miss)
+	return take(walk.near_miss)
 		       ?: hint_at_downloads(
 				  place_explain_unknown(place, scope->options, objects.items, objects.count),
 				  &objects, scope->options);

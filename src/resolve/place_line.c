@@ -89,12 +89,7 @@ static void list_lines(const struct source *source, line_list *lines)
 	vec_for_each(unit, &source->units)
 		spots_list_lines(*unit, source->path, lines);
 	vec_sort(lines, compare_lines);
-	size_t kept = 0;
-	vec_for_each(line, lines) {
-		if (!kept || lines->items[kept - 1] != *line)
-			lines->items[kept++] = *line;
-	}
-	lines->count = kept;
+	vec_drop_repeats(lines, compare_lines);
 }
 
 /* Hints at the nearest lines with code within `bounds`, each as PREFIX:N, where N counts from `origin`. */
@@ -238,12 +233,7 @@ static struct error *add_text_sites(struct place_search *search, const struct de
 {
 	scoped_vec spot_list spots = { 0 };
 	TRY(find_spots(&text->source, text->lines.first + MIN(search->place->number, UINT32_MAX), &spots));
-	size_t kept = 0;
-	vec_for_each(spot, &spots) {
-		if (map_get(&text->identities, instance_identity(spot->instance)))
-			spots.items[kept++] = *spot;
-	}
-	spots.count = kept;
+	vec_keep_if(spot, &spots, map_get(&text->identities, instance_identity(spot->instance)));
 	place_add_spots(search, &spots, sites);
 	return NULL;
 }

@@ -62,8 +62,7 @@ struct instance *place_instance_at(const struct place_search *search, uint64_t e
 {
 	struct debug_info *debug = debug_info_if_any(search->object, search->scope->options);
 	struct instance *function = debug ? debug_function_at(debug, entry) : NULL;
-	int view;
-	return function && instance_entry(function, &view) == entry ? function : NULL;
+	return function && instance_entry(function) == entry ? function : NULL;
 }
 
 static bool ends_in_names(const char *path, const char *tail)
@@ -131,12 +130,11 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		"none, so hits may be missed; a probe on the function that is called is safer";
 	scoped(map_deinit) struct map caveats = { 0 }; /* each is said once, however many copies there are */
 	vec_for_each(spot, spots) {
-		int view;
 		struct place_site site = {
 			.address = spot->address,
 			.view = spot->view,
 			.after = spot->after,
-			.function = instance_entry(instance_function(spot->instance), &view),
+			.function = instance_entry(instance_function(spot->instance)),
 			.is_entry = spot->is_entry,
 			.is_inlined = instance_is_inlined(spot->instance),
 			.instance = spot->instance,
@@ -171,22 +169,20 @@ static int compare_sites(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(a->view, b->view) ?: COMPARE(!a->instance, !b->instance);
 }
 
+static bool sites_differ(const struct place_site *a, const struct place_site *b)
+{
+	return a->address != b->address || a->view != b->view || a->is_inlined != b->is_inlined;
+}
+
 void place_add_match(struct place_search *search, const char *name, site_list *sites, bool from_glob)
 {
 	vec_sort(sites, compare_sites);
-	size_t kept = 0;
-	vec_for_each(site, sites) {
-		const struct place_site *last = kept ? &sites->items[kept - 1] : NULL;
-		if (!last || last->address != site->address || last->view != site->view ||
-		    (last->is_inlined != site->is_inlined))
-			sites->items[kept++] = *site;
-	}
-	sites->count = kept;
+	vec_drop_repeats(sites, sites_differ);
 	struct arena *arena = &search->found->arena;
 	vec_push(&search->found->matches, (struct place_match){ .object = search->object,
 								.name = arena_strdup(arena, name),
 								.sites = arena_copy_vec(arena, sites),
-								.site_count = kept,
+								.site_count = sites->count,
 								.from_glob = from_glob });
 }
 

@@ -93,9 +93,8 @@ static uint64_t find_function_around(struct place_search *search, uint64_t addre
 		return symbol->address;
 	struct debug_info *debug = debug_info_if_any(search->object, search->scope->options);
 	struct instance *function = debug ? debug_function_at(debug, address) : NULL;
-	int view;
 	if (function)
-		return instance_entry(function, &view);
+		return instance_entry(function);
 	if (!symbol)
 		return 0;
 	scoped_free char *name =

@@ -17,7 +17,7 @@ static void put_remark(struct buffer *out, const struct ctf_value *number, const
 	if (number)
 		output_integer(out, number);
 	output_text(out, "<");
-	output_escaped(out, remark, strlen(remark), ESCAPE_BARE);
+	output_word(out, remark);
 	output_text(out, ">");
 	protobuf_close(out, text);
 }
@@ -117,14 +117,4 @@ void annotate_number(struct buffer *out, const char *name, uint64_t number)
 	protobuf_string(out, ANNOTATION_NAME, name);
 	protobuf_number(out, ANNOTATION_UNSIGNED, number);
 	protobuf_close(out, annotation);
-}
-
-const struct ctf_value *value_named(const struct ctf_value *scope, const char *name)
-{
-	ctf_for_each_part(member, scope) {
-		if (strcmp(member->field->name, name) != 0)
-			continue;
-		return member->field->kind != CTF_OPTIONAL ? member : member->span > 1 ? member + 1 : NULL;
-	}
-	return NULL;
 }

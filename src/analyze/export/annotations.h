@@ -2,18 +2,11 @@
 #pragma once
 
 #include "analyze/symbols.h"
+#include "analyze/values.h"
 
 void annotate_fields(struct buffer *out, struct symbols *symbols, const struct ctf_event *event);
 void annotate_context(struct buffer *out, struct symbols *symbols, const struct ctf_event *event);
 void annotate_number(struct buffer *out, const char *name, uint64_t number);
-
-/* Returns the struct's member of that name, or NULL if it has none or the value is missing. */
-const struct ctf_value *value_named(const struct ctf_value *scope, const char *name);
-
-static inline bool value_is_text(const struct ctf_value *value)
-{
-	return value && (value->field->kind == CTF_STRING || value->field->kind == CTF_TEXT);
-}
 
 static inline bool value_is_number(const struct ctf_value *value)
 {

@@ -26,7 +26,7 @@ struct http {
 	CURL *handle;
 	char *url;
 	char *password; /* NULL if there is none */
-	uint64_t patience;
+	uint64_t timeout;
 	uint64_t last_movement;
 	curl_off_t moved;
 	char problem[CURL_ERROR_SIZE];
@@ -65,15 +65,15 @@ static size_t receive(char *bytes, size_t unit, size_t count, void *context)
 }
 
 /* libcurl calls this at least once a second. */
-static int is_out_of_patience(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
-			      curl_off_t sent)
+static int has_timed_out(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
+			 curl_off_t sent)
 {
 	(void)to_receive, (void)to_send;
 	struct http *http = context;
 	if (received + sent != http->moved)
 		http->last_movement = monotonic_now();
 	http->moved = received + sent;
-	return monotonic_now() - http->last_movement > http->patience;
+	return monotonic_now() - http->last_movement > http->timeout;
 }
 
 static void set_up(struct http *http, const struct http_options *options)
@@ -83,7 +83,7 @@ static void set_up(struct http *http, const struct http_options *options)
 	curl.easy_setopt(http->handle, CURLOPT_ERRORBUFFER, http->problem);
 	curl.easy_setopt(http->handle, CURLOPT_WRITEFUNCTION, receive);
 	curl.easy_setopt(http->handle, CURLOPT_NOPROGRESS, 0L);
-	curl.easy_setopt(http->handle, CURLOPT_XFERINFOFUNCTION, is_out_of_patience);
+	curl.easy_setopt(http->handle, CURLOPT_XFERINFOFUNCTION, has_timed_out);
 	curl.easy_setopt(http->handle, CURLOPT_XFERINFODATA, http);
 	static struct curl_slist no_waiting = { "Expect:", NULL };
 	static struct curl_slist headers = { "Content-Type: application/octet-stream", &no_waiting };
@@ -107,7 +107,7 @@ struct error *http_create(const struct http_options *options, struct http **http
 		.handle = handle,
 		.url = xstrdup(options->url),
 		.password = options->user && *options->password ? xstrdup(options->password) : NULL,
-		.patience = options->patience,
+		.timeout = options->timeout,
 	};
 	set_up(*http, options);
 	return NULL;
@@ -175,7 +175,7 @@ static struct error *failure_of(const struct http *http, CURLcode code)
 	const char *words = *http->problem ? http->problem : curl.easy_strerror(code);
 	if (code == CURLE_ABORTED_BY_CALLBACK)
 		return error_new(ERROR_NOT_READY, "%s has been silent for %g s; --timeout allows longer",
-				 http->url, (double)http->patience / SECOND);
+				 http->url, (double)http->timeout / SECOND);
 	/* Do not show the URL: what did not parse as a host and a port may be a user and a password. */
 	if (code == CURLE_URL_MALFORMAT)
 		return error_new(ERROR_USAGE,

@@ -10,7 +10,7 @@ struct http_options {
 	const char *url;
 	const char *user; /* NULL for no credentials */
 	const char *password;
-	uint64_t patience; /* how long the server may stay silent, in nanoseconds */
+	uint64_t timeout; /* how long the server may stay silent, in nanoseconds */
 };
 
 struct http;

@@ -42,10 +42,8 @@ static const struct meaning *meaning_of(struct perfetto *perfetto, const struct 
 static struct track *thread_of(struct perfetto *perfetto, const struct ctf_event *event)
 {
 	struct track *thread = tracks_of_thread(&perfetto->tracks, event->trace, event->pid, event->tid);
-	const struct ctf_value *name = value_named(event->context, "procname");
-	if (!name)
-		name = value_named(event->stream_context, "procname");
-	if (value_is_text(name))
+	const struct ctf_value *name = event_thread_name(event);
+	if (name)
 		tracks_name_thread(&perfetto->tracks, thread, name->text, name->size);
 	const char *process = symbols_process_name(&perfetto->symbols, event);
 	if (process)
@@ -66,7 +64,7 @@ static bool describe_thread(struct perfetto *perfetto, const struct ctf_event *e
 	const struct ctf_value *pid = value_named(event->fields, "pid");
 	const struct ctf_value *tid = value_named(event->fields, "tid");
 	const struct ctf_value *name = value_named(event->fields, "name");
-	if (!value_is_number(pid) || !value_is_number(tid) || !value_is_text(name))
+	if (!value_is_number(pid) || !value_is_number(tid) || !name || !value_is_text(name))
 		return false;
 	struct track *thread =
 		tracks_of_thread(&perfetto->tracks, event->trace, (int64_t)pid->number, (int64_t)tid->number);

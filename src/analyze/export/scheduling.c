@@ -50,7 +50,7 @@ static bool has_members(const struct scheduler_event *kind, const struct ctf_eve
 {
 	for (const struct member *member = kind->members; member->name; member++) {
 		const struct ctf_value *value = value_named(event->fields, member->name);
-		if (!(member->kind == TEXT ? value_is_text(value) : value_is_number(value)))
+		if (!value || !(member->kind == TEXT ? value_is_text(value) : value_is_number(value)))
 			return false;
 	}
 	return true;

@@ -33,8 +33,7 @@ static void describe_machine(struct tracks *tracks, uint32_t machine, const char
 void tracks_begin(struct tracks *tracks, const struct ctf_reader *reader)
 {
 	scoped(map_deinit) struct map numbers = { 0 };
-	const struct ctf_trace *trace;
-	for (size_t i = 0; (trace = ctf_reader_trace(reader, i)); i++) {
+	ctf_for_each_trace(trace, reader) {
 		const char *host = trace->metadata.hostname ? trace->metadata.hostname : "";
 		uint64_t key = hash_text(0, host);
 		if (!map_get(&numbers, key)) {

@@ -27,7 +27,7 @@ def read_d3(modules: pathlib.Path, name: str) -> tuple[str, str]:
     return read(code), f"{name}\n\n{read(licence)}"
 
 
-def permit(code: str) -> str:
+def hash_source(code: str) -> str:
     """The words that let a Content-Security-Policy allow this inline code, and no other."""
     if any(text in code.lower() for text in ("<!--", "</script", "</style")):
         sys.exit("a script or the style holds markup that would end it early")
@@ -43,7 +43,7 @@ def main() -> None:
     codes, licences = zip(*(read_d3(given.modules, name) for name in D3_MODULES))
     parts = {"style": read(given.style), "library": "\n".join(codes),
              "script": "\n".join(['"use strict";', *map(read, given.scripts)])}
-    hashes = {f"{name}_hash": permit(code) for name, code in parts.items()}
+    hashes = {f"{name}_hash": hash_source(code) for name, code in parts.items()}
     page = string.Template(read(given.page)).substitute(parts | hashes,
                                                         licences=html.escape("\n\n".join(licences)))
     numbers = ",".join(map(str, page.encode()))

@@ -1,5 +1,6 @@
 #include "analyze/page/names.h"
 
+#include "analyze/json.h"
 #include "analyze/output.h"
 
 void names_deinit(struct names *names)
@@ -28,9 +29,8 @@ void names_print(const struct names *names, struct buffer *out)
 {
 	output_text(out, "[");
 	vec_for_each(name, &names->all) {
-		output_text(out, name == names->all.items ? "\"" : ",\"");
-		output_escaped(out, *name, strlen(*name), ESCAPE_JSON);
-		output_text(out, "\"");
+		output_text(out, name == names->all.items ? "" : ",");
+		json_print_text(out, *name);
 	}
 	output_text(out, "]");
 }

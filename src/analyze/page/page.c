@@ -11,6 +11,7 @@
 #include "analyze/page/timeline.h"
 #include "analyze/report/saved.h"
 #include "analyze/text.h"
+#include "analyze/values.h"
 #include "base/file.h"
 
 #define DETAILS_SIZE_LIMIT 400 /* of one call or event */
@@ -95,15 +96,6 @@ static void see_call(void *context, const struct report_call *call)
 	page->exit_time = call->exit->time;
 }
 
-static const struct ctf_value *find_procname(const struct ctf_value *context)
-{
-	ctf_for_each_part(value, context) {
-		if (value_is_text(value) && !strcmp(value->field->name, "procname"))
-			return value;
-	}
-	return NULL;
-}
-
 static void see_event(void *context, const struct ctf_event *event, bool is_entry)
 {
 	struct page *page = context;
@@ -117,8 +109,8 @@ static void see_event(void *context, const struct ctf_event *event, bool is_entr
 	}
 	if (!event->class || is_entry)
 		return;
-	const struct ctf_value *name = find_procname(event->stream_context);
-	if (name || (name = find_procname(event->context)))
+	const struct ctf_value *name = event_thread_name(event);
+	if (name)
 		timeline_name_thread(&page->timeline, mark.thread, name->text, name->size);
 }
 

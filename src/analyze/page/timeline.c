@@ -9,6 +9,7 @@
  */
 #include "analyze/page/timeline.h"
 
+#include "analyze/json.h"
 #include "analyze/output.h"
 
 #define SPAN_LIMIT 120000
@@ -189,13 +190,12 @@ static void print_lanes_and_rows(const struct timeline *timeline, struct buffer 
 {
 	buffer_format(out, "{\"resolution_ns\":%ju,\"lanes\":[", timeline->resolution);
 	vec_for_each(lane, &timeline->lanes) {
-		buffer_format(out, "%s[%jd,%jd,\"", lane == timeline->lanes.items ? "" : ",",
-			      lane->thread.pid, lane->thread.tid);
-		const char *host = lane->thread.host ? lane->thread.host : "";
-		output_escaped(out, host, strlen(host), ESCAPE_JSON);
-		output_text(out, "\",\"");
-		output_escaped(out, lane->name, strlen(lane->name), ESCAPE_JSON);
-		output_text(out, "\"]");
+		buffer_format(out, "%s[%jd,%jd,", lane == timeline->lanes.items ? "" : ",", lane->thread.pid,
+			      lane->thread.tid);
+		json_print_text(out, lane->thread.host ?: "");
+		output_text(out, ",");
+		json_print_text(out, lane->name);
+		output_text(out, "]");
 	}
 	output_text(out, "],\"rows\":[");
 	vec_for_each(row, &timeline->rows)

@@ -101,7 +101,7 @@ static inline void find_entry(struct closing *closing, int64_t latest)
 	while (vec_last(&thread->stack)->own != closing->own)
 		abandon(thread);
 	struct open_call *entry = closing->entry = pop(thread);
-	closing->is_certain = !entry->is_shaky;
+	closing->is_certain = !entry->is_ambiguous;
 	closing->is_selected |= entry->is_selected;
 	entry->function->unfinished -= entry->is_selected && entry->function->unfinished;
 }
@@ -145,7 +145,7 @@ static void close_late(struct closing *closing)
 	} else {
 		find_entry(closing, INT64_MAX);
 		if (closing->entry && closing->own->open) {
-			latest_of(closing->thread, closing->own)->is_shaky = true;
+			latest_of(closing->thread, closing->own)->is_ambiguous = true;
 			closing->is_certain = false;
 		}
 	}
@@ -368,7 +368,7 @@ void follow_exit(struct report *report, const struct call_role *role, const stru
 		.self = duration - inside,
 		.own = duration - (own->total - entry->own_covered),
 	};
-	if (entry->function != function || entry->time > call.start || entry->is_shaky ||
+	if (entry->function != function || entry->time > call.start || entry->is_ambiguous ||
 	    !entry->is_selected || entry->time <= report->last_loss || MAX(call.self, call.own) > duration ||
 	    !function->unfinished || timing_is_slow(&function->timing, duration) ||
 	    thread->cover.stretches.count == thread->cover.stretches.capacity)

@@ -26,7 +26,7 @@ struct open_call {
 	int32_t cpu;
 	bool has_fields;
 	bool is_selected;
-	bool is_shaky; /* after unwinding, an exit that finds it may belong to another call */
+	bool is_ambiguous; /* after unwinding, an exit that finds it may belong to another call */
 };
 
 /* What the events of one class mean for calls. */

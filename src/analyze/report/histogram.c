@@ -6,12 +6,12 @@ void histogram_deinit(struct histogram *histogram)
 		free(histogram->octaves[octave]);
 }
 
-static uint64_t middle_of(unsigned octave, uint64_t step)
+static uint64_t middle_of(unsigned octave, uint64_t bucket)
 {
 	if (!octave)
-		return step;
+		return bucket;
 	uint64_t width = (uint64_t)1 << (octave - 1);
-	return (HISTOGRAM_STEPS + step) * width + width / 2;
+	return (HISTOGRAM_BUCKETS + bucket) * width + width / 2;
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
@@ -19,10 +19,11 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned percen
 	uint64_t rank = (histogram->count * percent + 99) / 100;
 	uint64_t seen = 0;
 	for (unsigned octave = 0; rank < histogram->count && octave < HISTOGRAM_OCTAVES; octave++) {
-		for (unsigned step = 0; histogram->octaves[octave] && step < HISTOGRAM_STEPS; step++) {
-			seen += histogram->octaves[octave][step];
+		for (unsigned bucket = 0; histogram->octaves[octave] && bucket < HISTOGRAM_BUCKETS;
+		     bucket++) {
+			seen += histogram->octaves[octave][bucket];
 			if (seen >= rank)
-				return MAX(histogram->min, MIN(histogram->max, middle_of(octave, step)));
+				return MAX(histogram->min, MIN(histogram->max, middle_of(octave, bucket)));
 		}
 	}
 	return histogram->max;
@@ -38,9 +39,10 @@ struct histogram_bars histogram_bars(const struct histogram *histogram)
 	struct histogram_bars bars = { .first = bar_of(histogram->min) };
 	bars.end = histogram->count ? bar_of(histogram->max) + 1 : 0;
 	for (unsigned octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
-		for (unsigned step = 0; histogram->octaves[octave] && step < HISTOGRAM_STEPS; step++) {
-			uint64_t *count = &bars.counts[bar_of(middle_of(octave, step))];
-			*count += histogram->octaves[octave][step];
+		for (unsigned bucket = 0; histogram->octaves[octave] && bucket < HISTOGRAM_BUCKETS;
+		     bucket++) {
+			uint64_t *count = &bars.counts[bar_of(middle_of(octave, bucket))];
+			*count += histogram->octaves[octave][bucket];
 			bars.largest = MAX(bars.largest, *count);
 		}
 	}
@@ -51,9 +53,9 @@ void histogram_merge(struct histogram *histogram, const struct histogram *other)
 {
 	for (unsigned octave = 0; octave < HISTOGRAM_OCTAVES; octave++) {
 		if (other->octaves[octave] && !histogram->octaves[octave])
-			histogram->octaves[octave] = xalloc(HISTOGRAM_STEPS, sizeof(uint64_t));
-		for (unsigned step = 0; other->octaves[octave] && step < HISTOGRAM_STEPS; step++)
-			histogram->octaves[octave][step] += other->octaves[octave][step];
+			histogram->octaves[octave] = xalloc(HISTOGRAM_BUCKETS, sizeof(uint64_t));
+		for (unsigned bucket = 0; other->octaves[octave] && bucket < HISTOGRAM_BUCKETS; bucket++)
+			histogram->octaves[octave][bucket] += other->octaves[octave][bucket];
 	}
 	if (other->count)
 		histogram->min = histogram->count ? MIN(histogram->min, other->min) : other->min;

@@ -6,9 +6,9 @@
 
 #include "base/memory.h"
 
-#define HISTOGRAM_STEP_BITS 6
-#define HISTOGRAM_STEPS (1 << HISTOGRAM_STEP_BITS)
-#define HISTOGRAM_OCTAVES (65 - HISTOGRAM_STEP_BITS)
+#define HISTOGRAM_BUCKET_BITS 6
+#define HISTOGRAM_BUCKETS (1 << HISTOGRAM_BUCKET_BITS)
+#define HISTOGRAM_OCTAVES (65 - HISTOGRAM_BUCKET_BITS)
 
 struct histogram {
 	uint64_t count;
@@ -39,10 +39,10 @@ static inline uint64_t histogram_bar_start(unsigned bar)
 
 static inline void histogram_add(struct histogram *histogram, uint64_t value)
 {
-	unsigned octave = 64 - HISTOGRAM_STEP_BITS - __builtin_clzll(value | (HISTOGRAM_STEPS - 1));
+	unsigned octave = 64 - HISTOGRAM_BUCKET_BITS - __builtin_clzll(value | (HISTOGRAM_BUCKETS - 1));
 	if (!histogram->octaves[octave])
-		histogram->octaves[octave] = xalloc(HISTOGRAM_STEPS, sizeof(uint64_t));
-	histogram->octaves[octave][value >> (octave - !!octave) & (HISTOGRAM_STEPS - 1)]++;
+		histogram->octaves[octave] = xalloc(HISTOGRAM_BUCKETS, sizeof(uint64_t));
+	histogram->octaves[octave][value >> (octave - !!octave) & (HISTOGRAM_BUCKETS - 1)]++;
 	histogram->min = histogram->count++ ? MIN(histogram->min, value) : value;
 	histogram->max = MAX(histogram->max, value);
 }

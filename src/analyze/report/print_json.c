@@ -17,9 +17,8 @@ static void put_key(struct buffer *out, const char *key)
 {
 	if (!key)
 		return;
-	output_text(out, "\"");
-	output_escaped(out, key, strlen(key), ESCAPE_JSON);
-	output_text(out, "\":");
+	json_print_text(out, key);
+	output_text(out, ":");
 }
 
 static void begin(struct buffer *out, const char *key, const char *bracket)
@@ -47,11 +46,9 @@ static void put_bool(struct buffer *out, const char *key, bool value)
 
 static void put_text(struct buffer *out, const char *key, const char *text)
 {
-	if (!text)
-		return put_raw(out, key, "null");
-	begin(out, key, "\"");
-	output_escaped(out, text, strlen(text), ESCAPE_JSON);
-	output_text(out, "\",");
+	put_key(out, key);
+	json_print_text(out, text);
+	output_text(out, ",");
 }
 
 static void put_count(struct buffer *out, const char *key, uint64_t count)

@@ -28,11 +28,6 @@ static void colour(const struct sheet *sheet, const char *code)
 	output_text(sheet->out, sheet->style.has_colour ? code : "");
 }
 
-static void print_word(struct buffer *out, const char *text)
-{
-	output_escaped(out, text, strlen(text), ESCAPE_BARE);
-}
-
 static void print_count(struct buffer *out, uint64_t count)
 {
 	if (count < 1000)
@@ -68,7 +63,7 @@ static void print_heading(const struct sheet *sheet, const char *name)
 {
 	output_text(sheet->out, "\n");
 	colour(sheet, NAME_COLOUR);
-	print_word(sheet->out, name);
+	output_word(sheet->out, name);
 	colour(sheet, PLAIN);
 	output_text(sheet->out, "\n");
 }
@@ -140,7 +135,7 @@ static void add_groups(struct sheet *sheet, struct table *table, const struct gr
 		const struct group *group = i < shown ? sorted[i] : &rest;
 		struct buffer *cell = table_cell(table, NULL);
 		output_text(cell, "  ");
-		print_word(cell, group->text ? sheet->report->grouping.name : "other");
+		output_word(cell, group->text ? sheet->report->grouping.name : "other");
 		buffer_format(cell, "%s%s", group->text ? "=" : "", group->text ? group->text : "");
 		if (group->timing)
 			add_timing(sheet, table, group->timing);
@@ -165,7 +160,7 @@ static void print_functions(struct sheet *sheet)
 	table_headings(&table, "Function\tCalls\tTotal\tSelf\tp50\tp99\tMax");
 	vec_for_each(each, &sheet->ranking->functions) {
 		const struct report_function *function = *each;
-		print_word(table_cell(&table, NAME_COLOUR), function->name);
+		output_word(table_cell(&table, NAME_COLOUR), function->name);
 		add_timing(sheet, &table, &function->timing);
 		struct buffer *remarks = table_cell(&table, DIM);
 		size_t start = remarks->size;
@@ -190,7 +185,7 @@ static void print_events(struct sheet *sheet)
 	scoped(table_deinit) struct table table = new_table(sheet, "lrr", 0);
 	table_headings(&table, "Event\tCount\tRate");
 	vec_for_each(event, &sheet->ranking->events) {
-		print_word(table_cell(&table, NAME_COLOUR), (*event)->name);
+		output_word(table_cell(&table, NAME_COLOUR), (*event)->name);
 		add_count(sheet, &table, (*event)->count);
 		add_groups(sheet, &table, &(*event)->groups);
 	}
@@ -203,7 +198,7 @@ static void print_losses(const struct sheet *sheet)
 	scoped(table_deinit) struct table table = new_table(sheet, "lrrrr", 0);
 	table_headings(&table, "Lost on\tCPU\tEvents\tFirst\tLast");
 	vec_for_each(loss, &sheet->report->losses) {
-		print_word(table_cell(&table, NULL), loss->host ? loss->host : "-");
+		output_word(table_cell(&table, NULL), loss->host ? loss->host : "-");
 		buffer_format(table_cell(&table, NULL), loss->cpu == CTF_UNKNOWN ? "-" : "%" PRId64,
 			      loss->cpu);
 		print_count(table_cell(&table, WARNING_COLOUR), loss->count);
@@ -289,7 +284,7 @@ static void add_values(struct table *table, const struct report_field *field)
 	uint64_t total = tally_total(&field->tally) + field->missing;
 	if (!total)
 		return;
-	print_word(table_cell(table, NULL), field->name);
+	output_word(table_cell(table, NULL), field->name);
 	if (field->tally.count > count && count && top[0].count == 1)
 		count = 0;
 	for (size_t i = 0; i < count; i++) {

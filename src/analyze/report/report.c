@@ -62,19 +62,11 @@ void report_set_start(struct report *report, int64_t start, int64_t begin)
 	report->begin = begin;
 }
 
-void report_set_incomplete(struct report *report)
+void report_set_flaws(struct report *report, uint64_t damage_count, uint64_t gap_count, bool is_incomplete)
 {
-	report->is_incomplete = true;
-}
-
-void report_set_damage(struct report *report, uint64_t count)
-{
-	report->damage_count = count;
-}
-
-void report_add_gaps(struct report *report, uint64_t count)
-{
-	report->gap_count += count;
+	report->damage_count = damage_count;
+	report->gap_count = gap_count;
+	report->is_incomplete = is_incomplete;
 }
 
 struct error *report_check(const struct report *report, const struct ctf_reader *reader)

@@ -48,10 +48,8 @@ struct error *report_check(const struct report *report, const struct ctf_reader 
 void report_add(struct report *report, const struct ctf_event *event, bool is_selected);
 /* Shows the observer the calls still open, as if each ended with its thread's last entry or exit. */
 void report_tell_unfinished(const struct report *report);
-void report_set_damage(struct report *report, uint64_t count);
-void report_add_gaps(struct report *report, uint64_t count);
-/* Events may be missing from the end of a trace, uncounted. */
-void report_set_incomplete(struct report *report);
+/* Says how events may be missing uncounted: through damage, gaps, or a trace that was not closed. */
+void report_set_flaws(struct report *report, uint64_t damage_count, uint64_t gap_count, bool is_incomplete);
 
 /* Both append, and may be called between events. */
 void report_print_json(const struct report *report, struct buffer *out);

@@ -2,16 +2,7 @@
 #pragma once
 
 #include "analyze/output.h"
-
-static inline bool field_is_text(const struct ctf_field *field)
-{
-	return field->kind == CTF_STRING || field->kind == CTF_TEXT;
-}
-
-static inline bool value_is_text(const struct ctf_value *value)
-{
-	return field_is_text(value->field);
-}
+#include "analyze/values.h"
 
 /* Appends a copy, which may be moved. False if the value is too large to keep. */
 bool saved_append(struct buffer *store, const struct ctf_value *value);

@@ -45,7 +45,7 @@ static struct error *consume(struct live_consumer *consumer, struct ctf_reader *
 	for (;;) {
 		const struct ctf_event *event;
 		if (error_report(ctf_reader_next(reader, until, &event)))
-			report_set_damage(summary->report, ++summary->damage_count);
+			report_set_flaws(summary->report, ++summary->damage_count, 0, false);
 		else if (event)
 			report_add(summary->report, event, true);
 		else

@@ -41,10 +41,8 @@ static size_t size_of(const struct table *table, size_t cell)
 
 static size_t width_of(const struct table *table, size_t cell)
 {
-	size_t width = 0;
-	for (size_t i = 0; i < size_of(table, cell); i++)
-		width += (table->text.bytes[table->cells.items[cell].start + i] & 0xc0) != 0x80;
-	return width;
+	size_t size = size_of(table, cell);
+	return size ? output_width(table->text.bytes + table->cells.items[cell].start, size) : 0;
 }
 
 static void print_cell(const struct table *table, size_t number, struct buffer *out)

@@ -109,8 +109,8 @@ static void make_room(struct tally *tally)
 {
 	if (tally->capacity<LAST_CAPACITY && * tally->budget> 0)
 		return resize(tally, (size_t)tally->capacity * 2);
-	for (uint64_t step = 1; tally->count > tally->capacity / 2; step *= 2)
-		forget(tally, tally->forgotten + step);
+	for (uint64_t rise = 1; tally->count > tally->capacity / 2; rise *= 2)
+		forget(tally, tally->forgotten + rise);
 	if (tally->texts.size)
 		pack_texts(tally);
 	index_entries(tally);

@@ -11,9 +11,6 @@
 #include "cli/sessions/control.h"
 #include "process/procfs/exec_file.h"
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
-
 /* False if Sonde failed, and the command must not run. */
 static bool ask_to_be_traced(const char *path)
 {

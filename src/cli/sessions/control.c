@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/bundle.h"
-#include "base/utf8.h"
+#include "base/text.h"
 #include "cli/sessions/current.h"
 #include "ctl/rundir.h"
 
@@ -14,22 +14,14 @@ void tell(const char *format, ...)
 	if (global_options.is_quiet)
 		return;
 	scoped_free char *line = xformat_arguments(format);
-	for (const unsigned char *at = (const unsigned char *)line; *at; at++)
-		printf(*at < ' ' || *at == 0x7f ? "\\x%02x" : "%c", *at);
-	putchar('\n');
+	scoped_free char *shown = text_printable(line, "");
+	puts(shown);
 }
 
 void tell_json(const char *json)
 {
-	for (size_t left = strlen(json), length; left; json += length, left -= length) {
-		length = utf8_length((const uint8_t *)json, left);
-		if (length)
-			fwrite(json, 1, length, stdout);
-		else
-			fputs(UTF8_REPLACEMENT, stdout);
-		length = MAX(length, 1);
-	}
-	putchar('\n');
+	scoped_free char *valid = text_as_utf8(json);
+	puts(valid);
 }
 
 int complain(const char *format, ...)

@@ -173,18 +173,13 @@ static bool find_program_header(const struct describer *describer, uint32_t type
 
 static void read_sections(struct describer *describer)
 {
-	size_t names;
-	if (elf_getshdrstrndx(describer->elf, &names))
-		return;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(describer->elf, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
-		    header.sh_type == SHT_NOBITS)
-			continue;
-		const char *name = elf_strptr(describer->elf, names, header.sh_name) ?: "";
-		struct code_range range = { header.sh_addr, header.sh_addr + header.sh_size };
+	elf_for_each_section(section, describer->elf) {
+if (!(section.header.sh_flags & SHF_ALLOC) || section.header.sh_type == SHT_NOBITS)
+continue;
+const char *name = section.name;
+struct code_range range = { section.header.sh_addr, section.header.sh_addr + section.header.sh_size };
 		vec_push(&describer->sections, range);
-		if (header.sh_flags & SHF_EXECINSTR)
+		if (section.header.sh_flags & SHF_EXECINSTR)
 			vec_push(&describer->description.texts, range);
 		if (starts_with(name, ".plt") || !strcmp(name, ".iplt"))
 			vec_push(&describer->description.plt, range);

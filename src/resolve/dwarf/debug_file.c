@@ -103,11 +103,6 @@ static void try_download(struct search *search)
 		try_path(search, "%s", path);
 }
 
-static char *folder_of(const char *path)
-{
-	return strchr(path, '/') ? xstrndup(path, (size_t)(strrchr(path, '/') - path)) : xstrdup(".");
-}
-
 static void try_user_folder(struct search *search, const char *folder, const char *home)
 {
 	const char *name = path_base_name(object_real_path(search->object));
@@ -135,7 +130,7 @@ static void find_separate(struct object *object, const struct resolve_options *o
 			  struct debug_file *debug)
 {
 	scoped_free char *build_id = build_id_of(object_elf(object));
-	scoped_free char *home = folder_of(object_real_path(object));
+	scoped_free char *home = path_folder(object_real_path(object));
 	struct search search = { .object = object, .options = options, .build_id = build_id };
 	struct cursor link = section_bytes(section_named(object_elf(object), ".gnu_debuglink"));
 	search.link = cursor_string(&link);
@@ -225,7 +220,7 @@ struct error *debug_file_find_shared(struct object *object, const struct resolve
 {
 	const char *user = debug_file_of(object, options)->path;
 	scoped_free char *real_user = realpath(user, NULL) ?: xstrdup(user);
-	scoped_free char *home = folder_of(real_user);
+	scoped_free char *home = path_folder(real_user);
 	struct search search = { .object = object, .options = options, .build_id = build_id };
 	for (size_t i = 0; options && i < options->debug_folder_count; i++) {
 		const char *folder = options->debug_folders[i];

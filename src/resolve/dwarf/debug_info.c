@@ -1,19 +1,20 @@
 /* Opens an object's DWARF, lists its units, and finds the unit of an address. */
 #include <gelf.h>
 
+#include "base/sort.h"
 #include "resolve/dwarf/advice.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/supplement.h"
+#include "resolve/elf/sections.h"
 
 static struct code_range find_code(Elf *elf)
 {
 	struct code_range code = { UINT64_MAX, 0 };
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) && header.sh_addr) {
-			code.start = MIN(code.start, header.sh_addr);
-			code.end = MAX(code.end, header.sh_addr + header.sh_size);
+	elf_for_each_section(section, elf) {
+if ((section.header.sh_flags & SHF_EXECINSTR) && section.header.sh_addr) {
+			code.start = MIN(code.start, section.header.sh_addr);
+			code.end = MAX(code.end, section.header.sh_addr + section.header.sh_size);
 		}
 	}
 	return code;
@@ -236,16 +237,8 @@ void spans_sort(span_list *spans)
 
 const struct span *spans_find(const span_list *spans, uint64_t address)
 {
-	size_t low = 0;
-	size_t high = spans->count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (spans->items[middle].range.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < spans->items[low - 1].range.end ? &spans->items[low - 1] : NULL;
+	size_t count = vec_count_below(spans, range.start, address + 1);
+	return count && address < spans->items[count - 1].range.end ? &spans->items[count - 1] : NULL;
 }
 
 static bool is_kept(const struct debug_info *debug, struct code_range range)

@@ -69,9 +69,8 @@ bool die_is_record(Dwarf_Die *die)
 	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-/* Moves `scope` to its child that holds `target`; returns false at the target. DIEs do not point to their
- * parents, but a DIE's descendants all lie between it and its next sibling. */
-static bool step_towards(Dwarf_Die *scope, const Dwarf_Die *target)
+/* DIEs do not point to their parents, but a DIE's descendants all lie between it and its next sibling. */
+bool die_descend(Dwarf_Die *scope, const Dwarf_Die *target)
 {
 	bool found = false;
 	Dwarf_Die parent = *scope;
@@ -88,7 +87,7 @@ char *die_qualified_name(Dwarf_Die *die)
 {
 	struct buffer name = { 0 };
 	Dwarf_Die origin = die_origin(die);
-	for (Dwarf_Die scope = die_unit(&origin); step_towards(&scope, &origin);) {
+	for (Dwarf_Die scope = die_unit(&origin); die_descend(&scope, &origin);) {
 		const char *part = dwarf_diename(&scope);
 		if (!part && dwarf_tag(&scope) == DW_TAG_namespace)
 			part = "(anonymous namespace)";

@@ -18,6 +18,9 @@ Dwarf_Die die_origin(Dwarf_Die *die);
 char *die_qualified_name(Dwarf_Die *die);
 /* The DIE of the unit that holds it. */
 Dwarf_Die die_unit(Dwarf_Die *die);
+/* Moves `scope` to its child that holds `target`. Returns false once that is the target, or there is none. */
+bool die_descend(Dwarf_Die *scope, const Dwarf_Die *target);
+
 bool die_is_record(Dwarf_Die *die);
 /* Whether its unit is in C or assembly, where names have no scopes. */
 bool die_is_in_c(Dwarf_Die *die);

@@ -42,8 +42,8 @@ static void add_marked_entries(struct instance *instance, spot_list *spots)
 	const char *path = die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file);
 	uint64_t line = die_number(&instance->die, DW_AT_decl_line);
 	uint64_t column = die_number(&instance->die, DW_AT_decl_column);
-	struct spot stated = { .instance = instance, .is_entry = true };
-	stated.address = instance_entry(instance, &stated.view);
+	struct spot stated = { instance, instance_entry(instance), instance_entry_view(instance),
+			       .is_entry = true };
 	bool has_copies = false;
 	scoped_vec range_list ranges = { 0 };
 	die_ranges(instance->unit->debug, &instance->die, &ranges);
@@ -91,8 +91,7 @@ static void add_first_instructions(struct instance *instance, spot_list *spots)
 void spots_of_entry(struct instance *instance, spot_list *spots)
 {
 	if (!instance_is_inlined(instance)) {
-		int view;
-		vec_push(spots, (struct spot){ instance, instance_entry(instance, &view), .is_entry = true });
+		vec_push(spots, (struct spot){ instance, instance_entry(instance), .is_entry = true });
 	} else if (instance_is_rest_of_parent(instance)) {
 		return;
 	} else if (function_has_markers(instance_function(instance))) {

@@ -1,5 +1,7 @@
 #include "resolve/dwarf/flow.h"
 
+#include "base/sort.h"
+
 typedef VEC(uint32_t) index_list;
 
 static bool falls_through(enum instruction_kind kind)
@@ -67,8 +69,7 @@ const struct flow *function_flow(struct instance *function)
 			decoded = span->range.end;
 		}
 	}
-	int view;
-	flow->entry = index_at(flow, instance_entry(function, &view));
+	flow->entry = index_at(flow, instance_entry(function));
 	link_nodes(flow);
 	return flow;
 }
@@ -82,16 +83,7 @@ void flow_destroy(struct flow *flow)
 
 uint32_t flow_from(const struct flow *flow, uint64_t address)
 {
-	uint32_t low = 0;
-	uint32_t high = (uint32_t)flow->nodes.count;
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-		if (flow->nodes.items[middle].instruction.address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (uint32_t)vec_count_below(&flow->nodes, instruction.address, address);
 }
 
 bool flow_begins_block(const struct flow *flow, uint32_t index)

@@ -118,12 +118,17 @@ struct instance *instance_at(struct instance *function, uint64_t address)
 	return innermost;
 }
 
-uint64_t instance_entry(struct instance *instance, int *view)
+int instance_entry_view(struct instance *instance)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word number = 0;
 	dwarf_formudata(dwarf_attr(&instance->die, DW_AT_GNU_entry_view, &attribute), &number);
-	*view = (int)(uint16_t)number;
+	return (uint16_t)number;
+}
+
+uint64_t instance_entry(struct instance *instance)
+{
+	Dwarf_Attribute attribute;
 	Dwarf_Addr entry = 0;
 	if (!dwarf_formaddr(dwarf_attr(&instance->die, DW_AT_entry_pc, &attribute), &entry))
 		return entry;
@@ -132,7 +137,7 @@ uint64_t instance_entry(struct instance *instance, int *view)
 	Dwarf_Addr end;
 	if (dwarf_ranges(&instance->die, 0, &base, &entry, &end) <= 0 && dwarf_lowpc(&instance->die, &entry))
 		return 0;
-	number = 0;
+	Dwarf_Word number = 0;
 	dwarf_formudata(dwarf_attr(&instance->die, DW_AT_entry_pc, &attribute), &number);
 	return entry + number;
 }
@@ -145,8 +150,8 @@ static uint64_t distance_to(struct instance *instance, const struct line_row *ro
 		INSIDE = 1 << 16,
 		OUTSIDE
 	};
-	int view;
-	if (instance_is_inlined(instance) && instance_entry(instance, &view) == row->address)
+	int view = instance_entry_view(instance);
+	if (instance_is_inlined(instance) && instance_entry(instance) == row->address)
 		return view <= row->view ? (uint64_t)(JUST_ENTERED + row->view - view) : UINT32_MAX;
 	scoped_vec range_list ranges = { 0 };
 	die_ranges(instance->unit->debug, &instance->die, &ranges);

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/sort.h"
 #include "resolve/elf/sections.h"
 
 struct header {
@@ -11,17 +12,11 @@ struct header {
 	VEC(const char *) folders;
 };
 
-static struct cursor take_part(struct cursor *from, uint64_t size)
-{
-	const uint8_t *bytes = cursor_take(from, size);
-	return cursor_over(bytes, bytes ? size : 0);
-}
-
 struct cursor cursor_take_unit(struct cursor *section, size_t *offset_size)
 {
 	uint64_t length = cursor_unsigned(section, 4);
 	*offset_size = length == UINT32_MAX ? 8 : 4;
-	return take_part(section, length == UINT32_MAX ? cursor_unsigned(section, 8) : length);
+	return cursor_take_part(section, length == UINT32_MAX ? cursor_unsigned(section, 8) : length);
 }
 
 static void add_file(struct line_table *table, const struct header *header, const char *name, uint64_t folder)
@@ -128,7 +123,7 @@ void line_table_init(struct line_table *table, const struct line_sections *secti
 	if (version < 2 || version > 5)
 		return;
 	cursor_take(&unit, version >= 5 ? 2 : 0); /* the sizes of an address and a segment */
-	header.bytes = take_part(&unit, cursor_unsigned(&unit, header.offset_size));
+	header.bytes = cursor_take_part(&unit, cursor_unsigned(&unit, header.offset_size));
 	table->instruction_size = (uint8_t)cursor_unsigned(&header.bytes, 1);
 	cursor_take(&header.bytes, version >= 4 ? 1 : 0); /* operations in an instruction */
 	table->starts_as_statement = cursor_unsigned(&header.bytes, 1);
@@ -199,7 +194,8 @@ static void advance(struct machine *machine, uint64_t instructions)
 
 static void run_extended(struct machine *machine)
 {
-	struct cursor operation = take_part(&machine->program, cursor_leb128(&machine->program, false));
+	struct cursor operation =
+		cursor_take_part(&machine->program, cursor_leb128(&machine->program, false));
 	uint64_t opcode = cursor_unsigned(&operation, 1);
 	if (opcode == DW_LNE_end_sequence) {
 		end_sequence(machine);
@@ -290,16 +286,7 @@ void line_table_read_rows(struct line_table *table, struct code_range code)
 
 const struct line_row *line_table_from(const struct line_table *table, uint64_t address)
 {
-	size_t low = 0;
-	size_t high = table->rows.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (table->rows.items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return table->rows.items + low;
+	return table->rows.items + vec_count_below(&table->rows, address, address);
 }
 
 const struct line_row *line_table_at(const struct line_table *table, uint64_t address, int view)

@@ -35,12 +35,6 @@ struct unit_index {
 	struct cursor sizes;
 };
 
-static struct cursor take_table(struct cursor *bytes, size_t size)
-{
-	const uint8_t *table = cursor_take(bytes, size);
-	return cursor_over(table, table ? size : 0);
-}
-
 static uint64_t table_item(struct cursor table, size_t number, size_t size)
 {
 	cursor_take(&table, number * size);
@@ -56,11 +50,11 @@ static bool read_index(const struct package *package, const char *name, struct u
 	index->slot_count = cursor_unsigned(&bytes, 4);
 	if ((index->version != 2 && index->version != 5) || index->column_count > COLUMN_LIMIT)
 		return false;
-	index->ids = take_table(&bytes, index->slot_count * 8);
-	index->rows = take_table(&bytes, index->slot_count * 4);
-	index->columns = take_table(&bytes, index->column_count * 4);
-	index->offsets = take_table(&bytes, index->row_count * index->column_count * 4);
-	index->sizes = take_table(&bytes, index->row_count * index->column_count * 4);
+	index->ids = cursor_take_part(&bytes, index->slot_count * 8);
+	index->rows = cursor_take_part(&bytes, index->slot_count * 4);
+	index->columns = cursor_take_part(&bytes, index->column_count * 4);
+	index->offsets = cursor_take_part(&bytes, index->row_count * index->column_count * 4);
+	index->sizes = cursor_take_part(&bytes, index->row_count * index->column_count * 4);
 	return !bytes.failed;
 }
 
@@ -108,7 +102,7 @@ static bool find_contributions(const struct package *package, const char *index_
 			continue;
 		struct cursor whole = section_list_find(&package->sections.list, name);
 		cursor_take(&whole, table_item(index.offsets, cell, 4));
-		vec_push(sections, (struct named_bytes){ name, take_table(&whole, size) });
+		vec_push(sections, (struct named_bytes){ name, cursor_take_part(&whole, size) });
 		if (whole.failed)
 			return false;
 	}

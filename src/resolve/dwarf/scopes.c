@@ -1,4 +1,5 @@
 /* The blocks and functions around a site, and the statements within them. */
+#include "base/sort.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/unit.h"
 
@@ -11,16 +12,8 @@ static bool is_block(Dwarf_Die *die)
 /* Appends the scopes from `outer` down to `inner`, which is not among them. */
 static void add_path(Dwarf_Die outer, const Dwarf_Die *inner, die_list *scopes)
 {
-	while (outer.addr != inner->addr) {
+	for (bool is_outside = outer.addr != inner->addr; is_outside; is_outside = die_descend(&outer, inner))
 		vec_push(scopes, outer);
-		die_for_each_child(child, vec_last(scopes)) {
-			if (child.addr > inner->addr)
-				break;
-			outer = child;
-		}
-		if (outer.addr == vec_last(scopes)->addr)
-			return;
-	}
 }
 
 /* Whether all the block's variables are declared below the row's line. A block's instructions can begin
@@ -110,16 +103,11 @@ void debug_info_scopes(struct debug_info *debug, const struct place_site *site, 
 		vec_push(scopes, path.items[--path.count]);
 }
 
-static int compare_ranges(const void *a, const void *b)
-{
-	return COMPARE(((const struct code_range *)a)->start, ((const struct code_range *)b)->start);
-}
-
 void debug_info_lines_in(struct debug_info *debug, Dwarf_Die *scope, debug_line_list *lines)
 {
 	scoped_vec range_list ranges = { 0 };
 	die_ranges(debug, scope, &ranges);
-	vec_sort(&ranges, compare_ranges);
+	vec_sort_by(&ranges, start, NULL);
 	vec_for_each(range, &ranges) {
 		struct unit *unit = unit_at(debug, range->start);
 		if (!unit)

@@ -25,7 +25,7 @@ Elf_Scn *debug_section(Elf *elf, const char *kind)
  */
 static const char *plain_name(const char *name, struct arena *arena)
 {
-	if (!name || *name++ != '.')
+	if (*name++ != '.')
 		return NULL;
 	name += *name == 'z';
 	if (strncmp(name, "debug_", strlen("debug_")) != 0 ||
@@ -46,16 +46,10 @@ static struct error *damaged(const struct elf_file *file, const char *name)
 static struct error *list_contents(const struct elf_file *file, struct debug_sections *sections,
 				   content_list *contents)
 {
-	size_t names = 0;
-	elf_getshdrstrndx(file->elf, &names);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-			continue;
-		const char *spelling = elf_strptr(file->elf, names, header.sh_name);
-		const char *name = plain_name(spelling, &sections->arena);
-		struct section_content content = { 0 };
-		if (name && !section_content_of(spelling, header.sh_flags, section_bytes(section), &content))
+	elf_for_each_section(section, file->elf) {
+const char *name = section.header.sh_type == SHT_NOBITS ? NULL : plain_name(section.name, &sections->arena);
+struct section_content content = { 0 };
+if (name && !section_content_of(section.name, section.header.sh_flags, section_bytes(section.handle), &content))
 			return damaged(file, name);
 		if (!content.size)
 			continue;

@@ -56,23 +56,23 @@ static bool drop_last_name(struct buffer *path)
 	return true;
 }
 
-/* Changes `path` as `cd step` would, by the text alone. */
-static void follow(struct buffer *path, const char *step)
+/* Changes `path` as `cd relative` would, by the text alone. */
+static void follow(struct buffer *path, const char *relative)
 {
-	if (step && *step == '/') {
+	if (relative && *relative == '/') {
 		path->size = 0;
 		buffer_append_text(path, "/");
 	}
-	while (step && *(step += strspn(step, "/"))) {
-		size_t length = strcspn(step, "/");
-		bool is_here = length == 1 && *step == '.';
-		bool is_up = length == 2 && !strncmp(step, "..", 2);
+	while (relative && *(relative += strspn(relative, "/"))) {
+		size_t length = strcspn(relative, "/");
+		bool is_here = length == 1 && *relative == '.';
+		bool is_up = length == 2 && !strncmp(relative, "..", 2);
 		if (!is_here && !(is_up && drop_last_name(path))) {
 			if (path->size && path->bytes[path->size - 1] != '/')
 				buffer_append_text(path, "/");
-			buffer_append(path, step, length);
+			buffer_append(path, relative, length);
 		}
-		step += length;
+		relative += length;
 	}
 }
 

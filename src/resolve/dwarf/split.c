@@ -43,11 +43,6 @@ static void add_package(struct split_units *split, const char *path)
 	vec_push(&split->packages, take(package));
 }
 
-static const char *folder_of(struct arena *arena, const char *path)
-{
-	return strchr(path, '/') ? arena_strndup(arena, path, (size_t)(strrchr(path, '/') - path)) : ".";
-}
-
 void split_units_init(struct split_units *split, const struct object *object, const char *debug_path,
 		      const struct resolve_options *options)
 {
@@ -56,11 +51,13 @@ void split_units_init(struct split_units *split, const struct object *object, co
 	split->root = object_root(object);
 	for (size_t i = 0; i < options->debug_folder_count; i++)
 		vec_push(&split->folders, arena_strdup(arena, options->debug_folders[i]));
+	scoped_free char *home = path_folder(path);
+	scoped_free char *debug_home = path_folder(debug_path);
 	if (split->root)
-		vec_push(&split->folders, arena_format(arena, "%s%s", split->root, folder_of(arena, path)));
-	vec_push(&split->folders, folder_of(arena, path));
+		vec_push(&split->folders, arena_format(arena, "%s%s", split->root, home));
+	vec_push(&split->folders, arena_strdup(arena, home));
 	if (strcmp(debug_path, path) != 0)
-		vec_push(&split->folders, folder_of(arena, debug_path));
+		vec_push(&split->folders, arena_strdup(arena, debug_home));
 	vec_for_each(folder, &split->folders)
 		add_package(split, arena_format(arena, "%s/%s.dwp", *folder, path_base_name(path)));
 	add_package(split, arena_format(arena, "%s.dwp", debug_path));
@@ -196,14 +193,11 @@ static bool try_package(struct split_units *split, const struct skeleton *skelet
 static void merge_sections(struct debug_sections *sections, const char *name)
 {
 	scoped(buffer_deinit) struct buffer merged = { 0 };
-	size_t kept = 0;
 	vec_for_each(section, &sections->list) {
 		if (!strcmp(section->name, name))
 			buffer_append(&merged, section->bytes.at, cursor_left(&section->bytes));
-		else
-			sections->list.items[kept++] = *section;
 	}
-	sections->list.count = kept;
+	vec_keep_if(section, &sections->list, strcmp(section->name, name) != 0);
 	if (merged.size)
 		vec_push(&sections->list, keep_section(&sections->arena, name, &merged));
 }

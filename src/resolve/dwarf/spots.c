@@ -93,8 +93,7 @@ bool function_is_rearranged(struct instance *function)
 
 bool row_opens_function(struct instance *function, const struct line_row *row)
 {
-	int view;
-	return row->view == 0 && row->address == instance_entry(function, &view);
+	return row->view == 0 && row->address == instance_entry(function);
 }
 
 void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow)

@@ -25,9 +25,7 @@ static bool read_sup_section(const struct debug_sections *sections, struct sup_s
 	uint64_t version = cursor_unsigned(&bytes, 2);
 	sup->is_supplementary = cursor_unsigned(&bytes, 1);
 	sup->name = cursor_string(&bytes);
-	size_t size = cursor_leb128(&bytes, false);
-	const uint8_t *checksum = cursor_take(&bytes, size);
-	sup->checksum = cursor_over(checksum, checksum ? size : 0);
+	sup->checksum = cursor_take_part(&bytes, cursor_leb128(&bytes, false));
 	return version == 5 && !bytes.failed;
 }
 

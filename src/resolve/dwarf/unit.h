@@ -114,7 +114,8 @@ struct instance *instance_at(struct instance *function, uint64_t address);
 /* The instance within `function` whose source a row of the line table speaks of. */
 struct instance *instance_of_row(struct instance *function, const struct line_row *row);
 /* Where an instance is entered, as its DIE says, and at which view. */
-uint64_t instance_entry(struct instance *instance, int *view);
+uint64_t instance_entry(struct instance *instance);
+int instance_entry_view(struct instance *instance);
 
 static inline struct instance *instance_parent(const struct instance *instance)
 {

@@ -13,7 +13,7 @@
 #define DEFLATE_BEST_RATIO 1032
 #define ZSTD_BEST_RATIO 32768
 #define XZ_MEMORY_LIMIT (256 << 20)
-#define STEP (64 << 10)
+#define CHUNK (64 << 10)
 
 #define XZ_MAGIC \
 	"\xfd"   \
@@ -66,10 +66,10 @@ static bool inflate_xz(struct cursor bytes, size_t limit, struct buffer *content
 	stream.next_in = bytes.at;
 	stream.avail_in = cursor_left(&bytes);
 	while (result == LZMA_OK && content->size <= limit) {
-		stream.next_out = buffer_reserve(content, STEP);
-		stream.avail_out = STEP;
+		stream.next_out = buffer_reserve(content, CHUNK);
+		stream.avail_out = CHUNK;
 		result = lzma_code(&stream, LZMA_FINISH);
-		content->size += STEP - stream.avail_out;
+		content->size += CHUNK - stream.avail_out;
 	}
 	return result == LZMA_STREAM_END;
 }
@@ -80,11 +80,11 @@ static bool inflate_zstd(struct cursor bytes, size_t limit, struct buffer *conte
 	ZSTD_inBuffer input = { bytes.at, cursor_left(&bytes), 0 };
 	size_t awaited = 1; /* 0 at the end of a frame */
 	for (bool has_more = stream; has_more && content->size <= limit;) {
-		ZSTD_outBuffer output = { buffer_reserve(content, STEP), STEP, 0 };
+		ZSTD_outBuffer output = { buffer_reserve(content, CHUNK), CHUNK, 0 };
 		awaited = ZSTD_decompressStream(stream, &output, &input);
 		content->size += output.pos;
-		has_more =
-			!ZSTD_isError(awaited) && (input.pos < input.size || (awaited && output.pos == STEP));
+		has_more = !ZSTD_isError(awaited) &&
+			   (input.pos < input.size || (awaited && output.pos == CHUNK));
 	}
 	ZSTD_freeDCtx(stream);
 	return !awaited;

@@ -71,17 +71,6 @@ static int compare_events(const void *first, const void *second)
 	return order;
 }
 
-static void drop_repeats(declared_list *events)
-{
-	size_t kept = 0;
-	vec_sort(events, compare_events);
-	vec_for_each(event, events) {
-		if (!kept || compare_events(&events->items[kept - 1], event))
-			events->items[kept++] = *event;
-	}
-	events->count = kept;
-}
-
 size_t declared_events_read(struct object *object, struct arena *arena, declared_list *events)
 {
 	GElf_Shdr header;
@@ -105,6 +94,7 @@ size_t declared_events_read(struct object *object, struct arena *arena, declared
 		else
 			unsound++;
 	}
-	drop_repeats(events);
+	vec_sort(events, compare_events);
+	vec_drop_repeats(events, compare_events);
 	return unsound;
 }

@@ -8,7 +8,7 @@
 
 struct declared_field {
 	const char *name;
-	uint8_t shape;	/* `shape` and `flags` are as in struct sonde_field */
+	uint8_t shape; /* `shape` and `flags` are as in struct sonde_field */
 	uint16_t flags;
 	bool is_enum;
 };

@@ -60,7 +60,7 @@ static size_t count_symbols(const struct object *object, struct cursor entries)
 }
 
 /* Reads the record `offset` bytes on, and leaves the cursor at its start. */
-static bool step_to(struct cursor *table, size_t offset, void *record, size_t size)
+static bool read_record_at(struct cursor *table, size_t offset, void *record, size_t size)
 {
 	cursor_take(table, offset);
 	struct cursor copy = *table;
@@ -77,11 +77,11 @@ static void name_version(struct dynamic *dynamic, uint16_t number, uint32_t name
 static void read_defined_versions(struct dynamic *dynamic, struct cursor table)
 {
 	Elf64_Verdef version = { 0 };
-	while (step_to(&table, version.vd_next, &version, sizeof(version))) {
+	while (read_record_at(&table, version.vd_next, &version, sizeof(version))) {
 		struct cursor names = table;
 		Elf64_Verdaux name;
 		if (!(version.vd_flags & VER_FLG_BASE) &&
-		    step_to(&names, version.vd_aux, &name, sizeof(name)))
+		    read_record_at(&names, version.vd_aux, &name, sizeof(name)))
 			name_version(dynamic, version.vd_ndx, name.vda_name);
 		if (!version.vd_next)
 			break;
@@ -92,11 +92,11 @@ static void read_needed_versions(struct dynamic *dynamic, struct cursor table)
 {
 	size_t budget = VERSION_HIDDEN; /* there are no more numbers than that */
 	Elf64_Verneed library = { 0 };
-	while (step_to(&table, library.vn_next, &library, sizeof(library))) {
+	while (read_record_at(&table, library.vn_next, &library, sizeof(library))) {
 		struct cursor versions = table;
 		Elf64_Vernaux version = { .vna_next = library.vn_aux };
 		for (; budget && version.vna_next &&
-		       step_to(&versions, version.vna_next, &version, sizeof(version));
+		       read_record_at(&versions, version.vna_next, &version, sizeof(version));
 		     budget--)
 			name_version(dynamic, version.vna_other, version.vna_name);
 		if (!library.vn_next)
@@ -132,7 +132,7 @@ void dynamic_deinit(struct dynamic *dynamic)
 bool dynamic_symbol_at(const struct dynamic *dynamic, size_t index, struct dynamic_symbol *symbol)
 {
 	struct cursor symbols = dynamic->symbols;
-	if (!step_to(&symbols, index * sizeof(Elf64_Sym), &symbol->entry, sizeof(Elf64_Sym)))
+	if (!read_record_at(&symbols, index * sizeof(Elf64_Sym), &symbol->entry, sizeof(Elf64_Sym)))
 		return false;
 	struct cursor versions = dynamic->symbol_versions;
 	cursor_take(&versions, index * sizeof(Elf64_Versym));

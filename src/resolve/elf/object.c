@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/sort.h"
 #include "resolve/elf/admit.h"
 #include "resolve/elf/slots.h"
 #include "resolve/elf/symbol_table.h"
@@ -24,12 +25,6 @@ struct object {
 		void (*destroy)(void *value);
 	} parts[OBJECT_PART_COUNT];
 };
-
-static int compare_segments(const void *a, const void *b)
-{
-	return COMPARE(((const struct object_segment *)a)->address,
-		       ((const struct object_segment *)b)->address);
-}
 
 static struct error *add_segment(struct object *object, const GElf_Phdr *header, const uint8_t *bytes)
 {
@@ -71,7 +66,7 @@ static struct error *read_segments(struct object *object)
 	}
 	if (!object->segments.count)
 		return error_new(ERROR_DAMAGED, "%s is damaged: it has nothing to load", object->path);
-	vec_sort(&object->segments, compare_segments);
+	vec_sort_by(&object->segments, address, NULL);
 	dynamic_init(&object->dynamic, object, dynamic_entries);
 	return NULL;
 }

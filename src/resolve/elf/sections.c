@@ -4,20 +4,25 @@
 
 #include "base/buffer.h"
 
+bool section_next(Elf *elf, struct elf_section *section)
+{
+while ((section->handle = elf_nextscn(elf, section->handle))) {
+size_t names;
+if (!gelf_getshdr(section->handle, &section->header))
+continue;
+section->name = elf_getshdrstrndx(elf, &names) ? "" : elf_strptr(elf, names, section->header.sh_name) ?: "";
+return true;
+}
+return false;
+}
+
 Elf_Scn *section_named(Elf *elf, const char *name)
 {
-	size_t names;
-	if (elf_getshdrstrndx(elf, &names))
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-			continue;
-		const char *its_name = elf_strptr(elf, names, header.sh_name);
-		if (its_name && !strcmp(its_name, name))
-			return section;
-	}
-	return NULL;
+elf_for_each_section(section, elf) {
+if (section.header.sh_type != SHT_NOBITS && !strcmp(section.name, name))
+return section.handle;
+}
+return NULL;
 }
 
 struct cursor section_bytes(Elf_Scn *section)
@@ -48,12 +53,11 @@ static bool search_notes(Elf_Data *notes, const char *owner, uint32_t type, stru
 bool note_find(Elf *elf, const char *owner, uint32_t type, struct cursor *content)
 {
 	bool has_note_sections = false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
+	elf_for_each_section(section, elf) {
+if (section.header.sh_type != SHT_NOTE)
 			continue;
 		has_note_sections = true;
-		if (search_notes(elf_getdata(section, NULL), owner, type, content))
+		if (search_notes(elf_getdata(section.handle, NULL), owner, type, content))
 			return true;
 	}
 	GElf_Phdr segment;

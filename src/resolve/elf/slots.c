@@ -28,11 +28,9 @@ static void add_slots(const struct dynamic *dynamic, struct cursor relocations, 
 /* A static program applies its own relocations, and only the section headers say where they are. */
 static void add_static_slots(Elf *elf, const struct dynamic *dynamic, slot_list *slots)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
-		    (header.sh_flags & SHF_ALLOC))
-			add_slots(dynamic, section_bytes(section), slots);
+	elf_for_each_section(section, elf) {
+if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
+add_slots(dynamic, section_bytes(section.handle), slots);
 	}
 }
 
@@ -50,10 +48,5 @@ void slots_read(Elf *elf, const struct dynamic *dynamic, slot_list *slots)
 		add_static_slots(elf, dynamic, slots);
 	vec_sort(slots, compare_slots);
 	/* Some linkers let the two tables overlap. */
-	size_t kept = 0;
-	vec_for_each(slot, slots) {
-		if (!kept || slots->items[kept - 1].address != slot->address)
-			slots->items[kept++] = *slot;
-	}
-	slots->count = kept;
+	vec_drop_repeats(slots, compare_slots);
 }

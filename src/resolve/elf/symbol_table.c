@@ -118,11 +118,9 @@ static void add_section(struct symbol_table *table, const struct object *object,
 
 void symbol_table_add_static(struct symbol_table *table, const struct object *object, Elf *elf)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB) {
-			add_section(table, object, section_bytes(section),
-				    section_bytes(elf_getscn(elf, header.sh_link)));
+	elf_for_each_section(section, elf) {
+if (section.header.sh_type == SHT_SYMTAB) {
+add_section(table, object, section_bytes(section.handle), section_bytes(elf_getscn(elf, section.header.sh_link)));
 			return;
 		}
 	}
@@ -212,16 +210,7 @@ const struct symbol *symbol_table_next_named(struct symbol_table *table, const c
 
 const struct symbol *symbol_table_from(const struct symbol_table *table, uint64_t address)
 {
-	size_t low = 0;
-	size_t high = table->symbols.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (table->symbols.items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return table->symbols.items + low;
+	return table->symbols.items + vec_count_below(&table->symbols, address, address);
 }
 
 static bool is_plainer(const struct symbol *a, const struct symbol *b)

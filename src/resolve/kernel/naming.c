@@ -7,6 +7,7 @@
 
 #include "resolve/elf/symbol_table.h"
 #include "resolve/kernel/image.h"
+#include "resolve/elf/sections.h"
 
 struct anchor {
 	const char *name;
@@ -118,13 +119,9 @@ static struct error *name_address(const struct kernel_image *image, struct objec
 /* "" where no section holds the address. */
 static const char *section_holding(struct object *object, uint64_t address)
 {
-	Elf *elf = object_elf(object);
-	size_t names;
-	for (Elf_Scn *section = NULL;
-	     !elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section));) {
-		const Elf64_Shdr *header = elf64_getshdr(section);
-		if (header && (header->sh_flags & SHF_ALLOC) && address - header->sh_addr < header->sh_size)
-			return elf_strptr(elf, names, header->sh_name) ?: "";
+	elf_for_each_section(section, object_elf(object)) {
+if ((section.header.sh_flags & SHF_ALLOC) && address - section.header.sh_addr < section.header.sh_size)
+return section.name;
 	}
 	return "";
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "base/sort.h"
 
 #define MADE_UP_SHIFT 32
 #define BUCKET_COUNT 65536
@@ -121,15 +122,8 @@ const struct kernel_symbol *kernel_symbol_unique(const struct kernel_symbols *sy
 
 static size_t count_up_to(const struct kernel_symbols *symbols, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = symbols->all.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (symbols->all.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return address == UINT64_MAX ? symbols->all.count
+				     : vec_count_below(&symbols->all, address, address + 1);
 }
 
 const struct kernel_symbol *kernel_symbol_at(const struct kernel_symbols *symbols, uint64_t address)

@@ -11,7 +11,7 @@
 #include "base/quantity.h"
 
 #define DEFAULT_BATCH_SIZE 100000
-#define DEFAULT_PATIENCE (60 * SECOND)
+#define DEFAULT_TIMEOUT (60 * SECOND)
 #define BATCH_BYTE_LIMIT ((size_t)64 << 20)
 #define FILE_BATCH_BYTES ((size_t)64 << 10)
 
@@ -139,7 +139,7 @@ static struct error *prepare_server(struct clickhouse *export)
 	scoped(credentials_deinit) struct credentials credentials = { 0 };
 	TRY(credentials_find(options->credentials, &credentials));
 	struct http_options http = { export->destination, credentials.user, credentials.password,
-				     options->patience };
+				     options->timeout };
 	struct error *error = http_create(&http, &export->http);
 	if (!error)
 		error = schema_create(&options->schema, export->http);
@@ -162,7 +162,7 @@ static struct clickhouse_options with_defaults(struct clickhouse_options options
 	options.schema.database = options.schema.database ? options.schema.database : "sonde";
 	options.schema.table = options.schema.table ? options.schema.table : "events";
 	options.batch_size = options.batch_size ? options.batch_size : DEFAULT_BATCH_SIZE;
-	options.patience = options.patience ? options.patience : DEFAULT_PATIENCE;
+	options.timeout = options.timeout ? options.timeout : DEFAULT_TIMEOUT;
 	return options;
 }
 

@@ -9,7 +9,7 @@ struct clickhouse_options {
 	struct schema schema;
 	const char *credentials; /* a file's name */
 	uint64_t batch_size;	 /* in rows */
-	uint64_t patience;	 /* in nanoseconds */
+	uint64_t timeout;	 /* in nanoseconds */
 	bool is_schema_only;
 	const char *first_given; /* the first of these options that was given, for error messages */
 };

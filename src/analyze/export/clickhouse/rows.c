@@ -14,8 +14,6 @@
 #include "base/quantity.h"
 #include "model/op.h"
 
-#define LENGTH_ROOM 10
-
 /* What is the same in all events of a class. */
 struct row_class {
 	uint64_t recording;
@@ -46,18 +44,9 @@ static inline void put_nullable(struct buffer *out, bool is_known, uint64_t numb
 		put_word(out, number);
 }
 
-static inline void put_length(struct buffer *out, size_t length)
-{
-	uint8_t *to = (uint8_t *)output_room(out, LENGTH_ROOM);
-	for (; length >= 0x80; length >>= 7)
-		*to++ = (uint8_t)(length | 0x80);
-	*to++ = (uint8_t)length;
-	out->size = (size_t)(to - out->bytes);
-}
-
 static inline void put_string(struct buffer *out, const void *bytes, size_t size)
 {
-	put_length(out, size);
+	output_varint(out, size);
 	if (size)
 		output_bytes(out, bytes, size);
 }
@@ -180,9 +169,9 @@ static void put_lists(struct rows *rows, struct buffer *out)
 			output_bytes(out, "\0", 2);
 			continue;
 		}
-		put_length(out, list->count);
+		output_varint(out, list->count);
 		output_bytes(out, list->names.bytes, list->names.size);
-		put_length(out, list->count);
+		output_varint(out, list->count);
 		output_bytes(out, list->values.bytes, list->values.size);
 		list->count = list->names.size = list->values.size = 0;
 	}

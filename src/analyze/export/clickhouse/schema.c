@@ -85,115 +85,117 @@ char *schema_insertion(const struct schema *schema)
 }
 
 /* The state of a series of queries about one schema. */
-struct talk {
+struct client {
 	struct arena arena;
 	const struct schema *schema;
 	struct http *http;
 	struct buffer answer;
 };
 
-static void talk_deinit(struct talk *talk)
+static void client_deinit(struct client *client)
 {
-	arena_deinit(&talk->arena);
-	buffer_deinit(&talk->answer);
+	arena_deinit(&client->arena);
+	buffer_deinit(&client->answer);
 }
 
-static struct error *PRINTF_LIKE(2) ask(struct talk *talk, const char *format, ...)
+static struct error *PRINTF_LIKE(2) ask(struct client *client, const char *format, ...)
 {
 	scoped_free char *text = xformat_arguments(format);
 	struct buffer query = { .bytes = (uint8_t *)text, .size = strlen(text) };
-	return http_post(talk->http, (const char *[]){ "wait_end_of_query", "1", NULL }, &query,
-			 &talk->answer);
+	return http_post(client->http, (const char *[]){ "wait_end_of_query", "1", NULL }, &query,
+			 &client->answer);
 }
 
-static bool answer_is(struct talk *talk, const char *text)
+static bool answer_is(struct client *client, const char *text)
 {
-	return !strcmp(buffer_text(&talk->answer), text);
+	return !strcmp(buffer_text(&client->answer), text);
 }
 
 /* Asks how many rows `source` has. */
-static struct error *count(struct talk *talk, const char *source, uint64_t *number)
+static struct error *count(struct client *client, const char *source, uint64_t *number)
 {
-	TRY(ask(talk, "SELECT count() FROM %s FORMAT TabSeparated", source));
+	TRY(ask(client, "SELECT count() FROM %s FORMAT TabSeparated", source));
 	char *end;
-	*number = strtoull(buffer_text(&talk->answer), &end, 10);
-	return answer_is(talk, end) || strcmp(end, "\n") != 0
-		       ? http_quote_answer(talk->http, "does not answer as ClickHouse does", &talk->answer)
+	*number = strtoull(buffer_text(&client->answer), &end, 10);
+	return answer_is(client, end) || strcmp(end, "\n") != 0
+		       ? http_quote_answer(client->http, "does not answer as ClickHouse does",
+					   &client->answer)
 		       : NULL;
 }
 
 /* Asks whether the table exists, and its row in system.tables meets the SQL condition `test`. */
-static struct error *has_table(struct talk *talk, const char *ending, const char *test, bool *has)
+static struct error *has_table(struct client *client, const char *ending, const char *test, bool *has)
 {
 	uint64_t number;
-	TRY(count(talk,
-		  arena_format(&talk->arena, "system.tables WHERE %s AND (%s)",
-			       condition(&talk->arena, talk->schema, "name", ending), test),
+	TRY(count(client,
+		  arena_format(&client->arena, "system.tables WHERE %s AND (%s)",
+			       condition(&client->arena, client->schema, "name", ending), test),
 		  &number));
 	*has = number;
 	return NULL;
 }
 
-static struct error *refuse(struct talk *talk, const char *ending, const char *why)
+static struct error *refuse(struct client *client, const char *ending, const char *why)
 {
 	return error_new(ERROR_UNSUPPORTED, "%s.%s%s exists, but %s; choose another --table",
-			 talk->schema->database, talk->schema->table, ending, why);
+			 client->schema->database, client->schema->table, ending, why);
 }
 
 /* Refuses the table if it exists and fails the test. */
-static struct error *require(struct talk *talk, const char *ending, const char *test, const char *why)
+static struct error *require(struct client *client, const char *ending, const char *test, const char *why)
 {
 	bool is_wrong;
-	TRY(has_table(talk, ending, arena_format(&talk->arena, "NOT (%s)", test), &is_wrong));
-	return is_wrong ? refuse(talk, ending, why) : NULL;
+	TRY(has_table(client, ending, arena_format(&client->arena, "NOT (%s)", test), &is_wrong));
+	return is_wrong ? refuse(client, ending, why) : NULL;
 }
 
-static struct error *check_engines(struct talk *talk)
+static struct error *check_engines(struct client *client)
 {
 	static const char replaces[] = "engine LIKE '%ReplacingMergeTree'";
 	static const char spreads[] = "engine = 'Distributed' AND match(engine_full, ', id[,)]')";
 	static const char doubles[] = "its engine would keep both copies of a row that is sent twice";
-	TRY(require(talk, "", "engine = 'View'", "it is not a view"));
-	TRY(require(talk, ROWS_ENDING, arena_format(&talk->arena, "%s OR %s", replaces, spreads), doubles));
-	if (!talk->schema->cluster)
+	TRY(require(client, "", "engine = 'View'", "it is not a view"));
+	TRY(require(client, ROWS_ENDING, arena_format(&client->arena, "%s OR %s", replaces, spreads),
+		    doubles));
+	if (!client->schema->cluster)
 		return NULL;
-	TRY(require(talk, SHARD_ENDING, replaces, doubles));
-	const char *start = arena_format(&talk->arena, "Distributed(%s,",
-					 quoted(&talk->arena, talk->schema->cluster, "", '\''));
-	const char *test = arena_format(&talk->arena, "position(engine_full, %s) = 1",
-					quoted(&talk->arena, start, "", '\''));
-	return require(talk, ROWS_ENDING, test, "it does not spread its rows over that cluster");
+	TRY(require(client, SHARD_ENDING, replaces, doubles));
+	const char *start = arena_format(&client->arena, "Distributed(%s,",
+					 quoted(&client->arena, client->schema->cluster, "", '\''));
+	const char *test = arena_format(&client->arena, "position(engine_full, %s) = 1",
+					quoted(&client->arena, start, "", '\''));
+	return require(client, ROWS_ENDING, test, "it does not spread its rows over that cluster");
 }
 
 /* RowBinary names no types, so other ones would be misread without an error. */
-static struct error *check_columns(struct talk *talk)
+static struct error *check_columns(struct client *client)
 {
-	TRY(ask(talk, "SELECT '', name, type FROM system.columns WHERE %s FORMAT TabSeparatedRaw",
-		condition(&talk->arena, talk->schema, "table", ROWS_ENDING)));
+	TRY(ask(client, "SELECT '', name, type FROM system.columns WHERE %s FORMAT TabSeparatedRaw",
+		condition(&client->arena, client->schema, "table", ROWS_ENDING)));
 	for (const struct column *column = clickhouse_columns; column < clickhouse_columns + COLUMN_COUNT;
 	     column++) {
 		scoped_free char *type = column_type(column);
-		const char *line = arena_format(&talk->arena, "\t%s\t%s\n", column->name, type);
-		if (!strstr(buffer_text(&talk->answer), line))
+		const char *line = arena_format(&client->arena, "\t%s\t%s\n", column->name, type);
+		if (!strstr(buffer_text(&client->answer), line))
 			return refuse(
-				talk, ROWS_ENDING,
-				arena_format(&talk->arena, "it has no column '%s %s'", column->name, type));
+				client, ROWS_ENDING,
+				arena_format(&client->arena, "it has no column '%s %s'", column->name, type));
 	}
 	return NULL;
 }
 
 /* Refuses a cluster with replicas. Sonde's tables do not replicate, so each would hold only some rows. */
-static struct error *check_cluster(struct talk *talk)
+static struct error *check_cluster(struct client *client)
 {
-	const char *cluster = talk->schema->cluster;
-	const char *servers = arena_format(&talk->arena, "system.clusters WHERE cluster = %s",
-					   quoted(&talk->arena, cluster, "", '\''));
+	const char *cluster = client->schema->cluster;
+	const char *servers = arena_format(&client->arena, "system.clusters WHERE cluster = %s",
+					   quoted(&client->arena, cluster, "", '\''));
 	uint64_t number;
-	TRY(count(talk, servers, &number));
+	TRY(count(client, servers, &number));
 	if (!number)
 		return error_new(ERROR_NOT_FOUND,
 				 "the server knows no cluster '%s'; system.clusters lists them", cluster);
-	TRY(count(talk, arena_format(&talk->arena, "%s AND replica_num > 1", servers), &number));
+	TRY(count(client, arena_format(&client->arena, "%s AND replica_num > 1", servers), &number));
 	if (number)
 		return error_new(ERROR_UNSUPPORTED,
 				 "the cluster '%s' has replicas, so its tables need a Replicated engine; "
@@ -204,32 +206,32 @@ static struct error *check_cluster(struct talk *talk)
 
 struct error *schema_create(const struct schema *schema, struct http *http)
 {
-	scoped(talk_deinit) struct talk talk = { .schema = schema, .http = http };
+	scoped(client_deinit) struct client client = { .schema = schema, .http = http };
 	bool has_view;
 	bool has_rows;
-	TRY(has_table(&talk, "", "1", &has_view));
-	TRY(has_table(&talk, ROWS_ENDING, "1", &has_rows));
-	TRY(check_engines(&talk));
+	TRY(has_table(&client, "", "1", &has_view));
+	TRY(has_table(&client, ROWS_ENDING, "1", &has_rows));
+	TRY(check_engines(&client));
 	if (has_rows)
-		TRY(check_columns(&talk));
+		TRY(check_columns(&client));
 	else if (schema->cluster)
-		TRY(check_cluster(&talk));
+		TRY(check_cluster(&client));
 	if (has_rows && has_view)
 		return NULL;
 	const char *statements[STATEMENT_LIMIT];
-	for (size_t i = 0, total = make_statements(&talk.arena, schema, statements); i < total; i++)
-		TRY(error_prefix(ask(&talk, "%s", statements[i]), "cannot create the tables"));
+	for (size_t i = 0, total = make_statements(&client.arena, schema, statements); i < total; i++)
+		TRY(error_prefix(ask(&client, "%s", statements[i]), "cannot create the tables"));
 	return NULL;
 }
 
 struct error *schema_check_shards(const struct schema *schema, struct http *http)
 {
-	scoped(talk_deinit) struct talk talk = { .schema = schema, .http = http };
+	scoped(client_deinit) struct client client = { .schema = schema, .http = http };
 	uint64_t number;
-	const char *nothing = arena_format(&talk.arena, "%s WHERE event = ''",
-					   table_name(&talk.arena, schema, ROWS_ENDING));
+	const char *nothing = arena_format(&client.arena, "%s WHERE event = ''",
+					   table_name(&client.arena, schema, ROWS_ENDING));
 	return schema->cluster
-		       ? error_hint(count(&talk, nothing, &number),
+		       ? error_hint(count(&client, nothing, &number),
 				    "every server of the cluster must be running, and have been given its "
 				    "tables with --schema-only")
 		       : NULL;
@@ -237,11 +239,11 @@ struct error *schema_check_shards(const struct schema *schema, struct http *http
 
 /* Whether this user's queries may give the setting that value, 0 or 1. Repeating a locked value is allowed.
  */
-static struct error *may_set(struct talk *talk, const char *name, int value, bool *may)
+static struct error *may_set(struct client *client, const char *name, int value, bool *may)
 {
 	uint64_t number;
-	TRY(count(talk,
-		  arena_format(&talk->arena,
+	TRY(count(client,
+		  arena_format(&client->arena,
 			       "system.settings WHERE name = '%s' AND (value = '%d' OR "
 			       "NOT readonly AND ifNull(min, '0') <= '%d' AND ifNull(max, '1') >= '%d')",
 			       name, value, value, value),
@@ -251,32 +253,32 @@ static struct error *may_set(struct talk *talk, const char *name, int value, boo
 }
 
 /* A table's own async_insert holds whatever the query says. */
-static struct error *has_async_table(struct talk *talk, bool *has)
+static struct error *has_async_table(struct client *client, bool *has)
 {
 	static const char test[] = "match(engine_full, '[ ,]async_insert = .?(1|true)')";
-	TRY(has_table(talk, ROWS_ENDING, test, has));
-	return *has ? NULL : has_table(talk, SHARD_ENDING, test, has);
+	TRY(has_table(client, ROWS_ENDING, test, has));
+	return *has ? NULL : has_table(client, SHARD_ENDING, test, has);
 }
 
 struct error *schema_choose_settings(const struct schema *schema, struct http *http,
 				     const char *settings[2 * SCHEMA_SETTING_LIMIT])
 {
-	scoped(talk_deinit) struct talk talk = { .schema = schema, .http = http };
+	scoped(client_deinit) struct client client = { .schema = schema, .http = http };
 	/* A Distributed table would otherwise answer before its shards have the rows. */
 	*settings++ = "insert_distributed_sync";
 	*settings++ = "1";
 	/* Old servers reject these settings, and lack the columns that may_set() reads. */
 	uint64_t is_known;
-	TRY(count(&talk, "system.settings WHERE name = 'wait_for_async_insert'", &is_known));
+	TRY(count(&client, "system.settings WHERE name = 'wait_for_async_insert'", &is_known));
 	if (!is_known)
 		return NULL;
 	bool may_be_synchronous;
 	bool may_wait;
 	bool is_async_anyway = false;
-	TRY(may_set(&talk, "async_insert", 0, &may_be_synchronous));
-	TRY(may_set(&talk, "wait_for_async_insert", 1, &may_wait));
+	TRY(may_set(&client, "async_insert", 0, &may_be_synchronous));
+	TRY(may_set(&client, "wait_for_async_insert", 1, &may_wait));
 	if (!may_wait)
-		TRY(has_async_table(&talk, &is_async_anyway));
+		TRY(has_async_table(&client, &is_async_anyway));
 	if (!may_wait && (!may_be_synchronous || is_async_anyway))
 		return error_new(
 			ERROR_UNSUPPORTED,
