@@ -86,6 +86,18 @@ def includes_point_up() -> bool:
     return is_clean(layers.violations(pathlib.Path("src")))
 
 
+def eslint() -> bool:
+    """The page's scripts share one scope, so they are checked joined together, as the page has them."""
+    lines = [(f"{path}:{number}", line) for path in files(".js")
+             for number, line in enumerate(pathlib.Path(path).read_text().split("\n"), 1)]
+    # A Node.js that is not Debian's does not look for modules where Debian's eslint has them.
+    result = subprocess.run(["/usr/bin/eslint", "--stdin", "--format=unix"], stdout=subprocess.PIPE,
+                            text=True, input="\n".join(line for _, line in lines),
+                            env={**os.environ, "NODE_PATH": "/usr/share/nodejs"})
+    print(re.sub(r"(?m)^<text>:(\d+)", lambda match: lines[int(match[1]) - 1][0], result.stdout), end="")
+    return result.returncode == 0
+
+
 def lint(tally: Tally) -> None:
     typed = [path for path in files(".py") if not path.startswith("tests/")]
     checks = {
@@ -95,6 +107,7 @@ def lint(tally: Tally) -> None:
         "flake8": lambda: quietly(sys.executable, "-m", "flake8", *files(".py")),
         "mypy": lambda: quietly(sys.executable, "-m", "mypy", "--strict", "--cache-dir=build/mypy", *typed),
         "shellcheck": lambda: quietly("shellcheck", *shell_scripts()),
+        "eslint": eslint,
         "clang-tidy": clang_tidy,
     }
     for name, check in checks.items():

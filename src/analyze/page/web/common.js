@@ -52,6 +52,7 @@ function formatShare(part, whole) {
 
 // Spells out control characters, and those that turn the direction of text.
 function visible(text) {
+  // eslint-disable-next-line no-control-regex
   return String(text).replace(/[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g, character => {
     const code = character.charCodeAt(0).toString(16);
     return { "\n": "\\n", "\r": "\\r", "\t": "\\t" }[character] ??
