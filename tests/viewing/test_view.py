@@ -302,3 +302,8 @@ def test_random_damage_never_crashes(sonde, build, tmp_path):
         assert result.returncode == bool(result.stderr)
         parse_events(result.stdout)
         path.write_bytes(intact)
+
+
+def test_an_error_message_cannot_command_the_terminal(sonde):
+    """U+009B begins a terminal's command just as ESC [ does."""
+    assert "no\\x1b\\u009b2J" in sonde("view", "./no\x1b\x9b2J", status=1).stderr

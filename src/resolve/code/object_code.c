@@ -174,10 +174,11 @@ static bool find_program_header(const struct describer *describer, uint32_t type
 static void read_sections(struct describer *describer)
 {
 	elf_for_each_section(section, describer->elf) {
-if (!(section.header.sh_flags & SHF_ALLOC) || section.header.sh_type == SHT_NOBITS)
-continue;
-const char *name = section.name;
-struct code_range range = { section.header.sh_addr, section.header.sh_addr + section.header.sh_size };
+		if (!(section.header.sh_flags & SHF_ALLOC) || section.header.sh_type == SHT_NOBITS)
+			continue;
+		const char *name = section.name;
+		struct code_range range = { section.header.sh_addr,
+					    section.header.sh_addr + section.header.sh_size };
 		vec_push(&describer->sections, range);
 		if (section.header.sh_flags & SHF_EXECINSTR)
 			vec_push(&describer->description.texts, range);

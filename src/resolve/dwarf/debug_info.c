@@ -12,7 +12,7 @@ static struct code_range find_code(Elf *elf)
 {
 	struct code_range code = { UINT64_MAX, 0 };
 	elf_for_each_section(section, elf) {
-if ((section.header.sh_flags & SHF_EXECINSTR) && section.header.sh_addr) {
+		if ((section.header.sh_flags & SHF_EXECINSTR) && section.header.sh_addr) {
 			code.start = MIN(code.start, section.header.sh_addr);
 			code.end = MAX(code.end, section.header.sh_addr + section.header.sh_size);
 		}

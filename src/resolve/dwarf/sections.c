@@ -47,9 +47,12 @@ static struct error *list_contents(const struct elf_file *file, struct debug_sec
 				   content_list *contents)
 {
 	elf_for_each_section(section, file->elf) {
-const char *name = section.header.sh_type == SHT_NOBITS ? NULL : plain_name(section.name, &sections->arena);
-struct section_content content = { 0 };
-if (name && !section_content_of(section.name, section.header.sh_flags, section_bytes(section.handle), &content))
+		const char *name = section.header.sh_type == SHT_NOBITS
+					   ? NULL
+					   : plain_name(section.name, &sections->arena);
+		struct section_content content = { 0 };
+		if (name && !section_content_of(section.name, section.header.sh_flags,
+						section_bytes(section.handle), &content))
 			return damaged(file, name);
 		if (!content.size)
 			continue;

@@ -6,23 +6,23 @@
 
 bool section_next(Elf *elf, struct elf_section *section)
 {
-while ((section->handle = elf_nextscn(elf, section->handle))) {
-size_t names;
-if (!gelf_getshdr(section->handle, &section->header))
-continue;
-section->name = elf_getshdrstrndx(elf, &names) ? "" : elf_strptr(elf, names, section->header.sh_name) ?: "";
-return true;
-}
-return false;
+	while ((section->handle = elf_nextscn(elf, section->handle))) {
+		size_t names;
+		if (!gelf_getshdr(section->handle, &section->header))
+			continue;
+		section->name = elf_getshdrstrndx(elf, &names) ? "" : elf_strptr(elf, names, section->header.sh_name) ?: "";
+		return true;
+	}
+	return false;
 }
 
 Elf_Scn *section_named(Elf *elf, const char *name)
 {
-elf_for_each_section(section, elf) {
-if (section.header.sh_type != SHT_NOBITS && !strcmp(section.name, name))
-return section.handle;
-}
-return NULL;
+	elf_for_each_section(section, elf) {
+		if (section.header.sh_type != SHT_NOBITS && !strcmp(section.name, name))
+			return section.handle;
+	}
+	return NULL;
 }
 
 struct cursor section_bytes(Elf_Scn *section)
@@ -54,7 +54,7 @@ bool note_find(Elf *elf, const char *owner, uint32_t type, struct cursor *conten
 {
 	bool has_note_sections = false;
 	elf_for_each_section(section, elf) {
-if (section.header.sh_type != SHT_NOTE)
+		if (section.header.sh_type != SHT_NOTE)
 			continue;
 		has_note_sections = true;
 		if (search_notes(elf_getdata(section.handle, NULL), owner, type, content))

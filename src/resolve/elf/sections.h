@@ -1,19 +1,20 @@
 /* Sections and notes of any ELF file: a program, a library or a debug file. */
 #pragma once
 
-#include <libelf.h>
+#include <gelf.h>
 
 #include "base/cursor.h"
 
 struct elf_section {
-Elf_Scn *handle;
-GElf_Shdr header;
-const char *name; /* "" if it cannot be read */
+	Elf_Scn *handle;
+	GElf_Shdr header;
+	const char *name; /* "" if it cannot be read */
 };
 
 /* Moves on to the next section whose header can be read, or from a zeroed one to the first. */
 bool section_next(Elf *elf, struct elf_section *section);
-#define elf_for_each_section(section, elf) for (struct elf_section section = { 0 }; section_next(elf, &(section));)
+#define elf_for_each_section(section, elf) \
+	for (struct elf_section section = { 0 }; section_next(elf, &(section));)
 
 /* The first section of that name which has content in the file, or NULL. */
 Elf_Scn *section_named(Elf *elf, const char *name);

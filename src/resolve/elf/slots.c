@@ -29,8 +29,8 @@ static void add_slots(const struct dynamic *dynamic, struct cursor relocations, 
 static void add_static_slots(Elf *elf, const struct dynamic *dynamic, slot_list *slots)
 {
 	elf_for_each_section(section, elf) {
-if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
-add_slots(dynamic, section_bytes(section.handle), slots);
+		if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
+			add_slots(dynamic, section_bytes(section.handle), slots);
 	}
 }
 

@@ -119,8 +119,9 @@ static void add_section(struct symbol_table *table, const struct object *object,
 void symbol_table_add_static(struct symbol_table *table, const struct object *object, Elf *elf)
 {
 	elf_for_each_section(section, elf) {
-if (section.header.sh_type == SHT_SYMTAB) {
-add_section(table, object, section_bytes(section.handle), section_bytes(elf_getscn(elf, section.header.sh_link)));
+		if (section.header.sh_type == SHT_SYMTAB) {
+			add_section(table, object, section_bytes(section.handle),
+				    section_bytes(elf_getscn(elf, section.header.sh_link)));
 			return;
 		}
 	}

@@ -5,9 +5,9 @@
  */
 #include <inttypes.h>
 
+#include "resolve/elf/sections.h"
 #include "resolve/elf/symbol_table.h"
 #include "resolve/kernel/image.h"
-#include "resolve/elf/sections.h"
 
 struct anchor {
 	const char *name;
@@ -120,8 +120,9 @@ static struct error *name_address(const struct kernel_image *image, struct objec
 static const char *section_holding(struct object *object, uint64_t address)
 {
 	elf_for_each_section(section, object_elf(object)) {
-if ((section.header.sh_flags & SHF_ALLOC) && address - section.header.sh_addr < section.header.sh_size)
-return section.name;
+		if ((section.header.sh_flags & SHF_ALLOC) &&
+		    address - section.header.sh_addr < section.header.sh_size)
+			return section.name;
 	}
 	return "";
 }
