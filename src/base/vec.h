@@ -54,20 +54,9 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t needed, size
 			qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare); \
 	} while (0)
 
-/* Removes the items for which `condition`, an expression in the pointer `item`, is false. The order stays. */
-#define vec_keep_if(item, vec, condition)                             \
-	do {                                                          \
-		size_t kept_count = 0;                                \
-		vec_for_each(item, vec) {                             \
-			if (condition)                                \
-				(vec)->items[kept_count++] = *(item); \
-		}                                                     \
-		(vec)->count = kept_count;                            \
-	} while (0)
-
-/* Removes each item that `compare` finds equal to the one kept before it. */
+/* Removes each item that `compare` finds equal to the one before it. */
 #define vec_drop_repeats(vec, compare) \
-	vec_keep_if(each, vec, !kept_count || compare(&(vec)->items[kept_count - 1], each) != 0)
+	vec_remove_if(each, vec, each > (vec)->items && !compare(each - 1, each))
 
 /* For comparison functions: -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

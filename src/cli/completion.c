@@ -97,21 +97,12 @@ static void offer_choices(const char *typed, const char *choices)
 	}
 }
 
-static bool has_word(const struct typed_line *line, const char *word)
-{
-	vec_for_each(each, &line->words) {
-		if (!strcmp(*each, word))
-			return true;
-	}
-	return false;
-}
-
 static int complete_kind(const struct typed_line *line, const struct command *command, const char *option,
 			 const char *kind, const char *typed)
 {
-	bool in_kernel =
-		!strncmp(option, "--kernel-", strlen("--kernel-")) ||
-		(!is_word(option, "--uprobe") && (has_word(line, "-k") || has_word(line, "--kernel")));
+	bool in_kernel = !strncmp(option, "--kernel-", strlen("--kernel-")) ||
+			 (!is_word(option, "--uprobe") &&
+			  (string_list_has(&line->words, "-k") || string_list_has(&line->words, "--kernel")));
 	if (is_word(kind, "PROBE") || is_word(kind, "PLACE"))
 		return complete_symbol(line, typed, in_kernel);
 	if (is_word(kind, "FILE") || is_word(kind, "DIR") || is_word(kind, "OBJECT"))

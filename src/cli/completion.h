@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "base/vec.h"
 #include "cli/command.h"
 
@@ -16,7 +17,7 @@ int completion_run(const struct command *const *commands, const char *usage, con
 
 /* completion_line.c */
 struct typed_line {
-	VEC(char *) words; /* without their quotes; the first is the program */
+	string_list words; /* without their quotes; the first is the program */
 	size_t current;	   /* the one at the cursor, cut there; it may be empty */
 };
 

@@ -39,9 +39,7 @@ void typed_line_init(struct typed_line *line, const char *before, const char *af
 
 void typed_line_deinit(struct typed_line *line)
 {
-	vec_for_each(word, &line->words)
-		free(*word);
-	vec_deinit(&line->words);
+	string_list_deinit(&line->words);
 }
 
 const char *typed_line_value(const struct typed_line *line, const char *name, const char *letter)

@@ -131,6 +131,6 @@ void forwarding_send(struct forwarding *forwarding, uint64_t due)
 		if (!noted->is_dropped)
 			break;
 	}
-	vec_keep_if(noted, &forwarding->witnessed, !noted->is_dropped);
-	vec_keep_if(noted, &forwarding->waiting, !noted->is_dropped);
+	vec_remove_if(noted, &forwarding->witnessed, noted->is_dropped);
+	vec_remove_if(noted, &forwarding->waiting, noted->is_dropped);
 }

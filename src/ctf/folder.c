@@ -19,6 +19,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "ctf/format.h"
 #include "ctf/writer.h"
@@ -50,7 +51,7 @@ struct folder {
 	struct ctf_sink sink;
 	char *path;
 	int descriptor;
-	VEC(char *) created_folders;
+	string_list created_folders;
 	struct trace_file metadata;
 	off_t close_note; /* the offset of the "closed" or "opened" note in the metadata, or 0 */
 	VEC(struct stream_files) streams;
@@ -263,10 +264,8 @@ static struct error *close_folder(struct ctf_sink *sink)
 		free(stream->name);
 	}
 	scoped_close_at(&folder->descriptor);
-	vec_for_each(path, &folder->created_folders)
-		free(*path);
 	vec_deinit(&folder->streams);
-	vec_deinit(&folder->created_folders);
+	string_list_deinit(&folder->created_folders);
 	free(folder->path);
 	free(folder);
 	return error;

@@ -233,7 +233,7 @@ static struct error *add_text_sites(struct place_search *search, const struct de
 {
 	scoped_vec spot_list spots = { 0 };
 	TRY(find_spots(&text->source, text->lines.first + MIN(search->place->number, UINT32_MAX), &spots));
-	vec_keep_if(spot, &spots, map_get(&text->identities, instance_identity(spot->instance)));
+	vec_remove_if(spot, &spots, !map_get(&text->identities, instance_identity(spot->instance)));
 	place_add_spots(search, &spots, sites);
 	return NULL;
 }

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "cli/sessions/flags.h"
 #include "cli/sessions/location.h"
 #include "cli/sessions/loglevel.h"
@@ -12,15 +13,13 @@ struct enabling {
 	text_list pid_texts, exclusion_texts;
 	char *located; /* a uprobe, as a PROBE */
 	pid_list pids;
-	VEC(char *) exclusions;
+	string_list exclusions;
 	struct buffer excluding; /* the exclusions, as they appear in messages */
 };
 
 static void enabling_deinit(struct enabling *enabling)
 {
-	vec_for_each(exclusion, &enabling->exclusions)
-		free(*exclusion);
-	vec_deinit(&enabling->exclusions);
+	string_list_deinit(&enabling->exclusions);
 	vec_deinit(&enabling->pid_texts);
 	vec_deinit(&enabling->exclusion_texts);
 	vec_deinit(&enabling->pids);

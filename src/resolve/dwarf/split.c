@@ -197,7 +197,7 @@ static void merge_sections(struct debug_sections *sections, const char *name)
 		if (!strcmp(section->name, name))
 			buffer_append(&merged, section->bytes.at, cursor_left(&section->bytes));
 	}
-	vec_keep_if(section, &sections->list, strcmp(section->name, name) != 0);
+	vec_remove_if(section, &sections->list, !strcmp(section->name, name));
 	if (merged.size)
 		vec_push(&sections->list, keep_section(&sections->arena, name, &merged));
 }
