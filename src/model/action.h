@@ -9,8 +9,8 @@
  *    that is invisible to others, or is undone when it gives up. After the commit it cannot give up. An
  *    action that commits is therefore generated only at the end of its list; anywhere else the hit goes to
  *    the interpreter.
- * 2. An action with no commit may run twice for one hit, so it has no effect: it only looks, and may end the
- *    list.
+ * 2. What a stub did before it gave up is done again. So where an action lets the list go on, its generated
+ *    code only looks. Where it ends the list it may commit, for example to count a hit as skipped.
  * 3. It tests a switch (channel.h) before it touches anything else in the buffers, and a stub does so in the
  *    same rseq section. Hooks outlive their recording, and then only the switches stay mapped.
  * 4. What it cannot do, it counts as a loss.

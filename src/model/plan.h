@@ -42,7 +42,8 @@ struct plan_call {
 	size_t kept_count;
 	/* Runs even if there is no room to remember the call, whose end then counts as a loss. */
 	struct action_list at_entry;
-	struct action_list at_end[CALL_END_COUNT]; /* for each enum call_end */
+	/* For each enum call_end. A call that is evicted from the table runs none, and counts as a loss. */
+	struct action_list at_end[CALL_END_COUNT];
 };
 
 /* One copy of the place. */

@@ -118,7 +118,8 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 	const struct hook *passed = hit->hook;
 	const struct hook *opener = at_address(const struct hook, call->hook);
 	const struct carried *carried = at_address(const struct carried, call->carried);
-	if (opener && (carried || !hook_call_carries(hook_call(opener)))) {
+	const struct hook_call *opening = opener ? hook_call(opener) : NULL;
+	if (opening && (carried || !hook_call_carries(opening))) {
 		uint64_t ticks = now > call->start ? now - call->start : 0;
 		struct eval_input *input = &hit->input;
 		input->end = end;
@@ -129,7 +130,7 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 		input->carried_size = carried ? carried->size : 0;
 		hit->hook = opener;
 		hit->writer = now ? hit->thread.writer : call->writer;
-		hit_run(hit, hook_call(opener)->at_end[end]);
+		hit_run(hit, opening->at_end[end]);
 		hit->hook = passed;
 		hit->writer = hit->thread.writer;
 		input->end = CALL_RETURNED;

@@ -23,12 +23,6 @@ void clock_forbid(void)
 	store(&runtime.settings.clock_forbidden, true);
 }
 
-bool event_is_on(const struct hook *hook, struct event_binding event)
-{
-	return load(&at_address(struct channel_header, hook->channel)->keys[event.id]) == event.key ||
-	       users_lack_buffers();
-}
-
 struct ring_entry ring_entry_for(const struct hook *hook, struct event_binding event)
 {
 	struct channel_header *channel = at_address(struct channel_header, hook->channel);

@@ -182,7 +182,6 @@ void scratch_prepare(void);
 uint64_t clock_now(void);
 /* From now on no hit reads the clock, and each is counted as lost. */
 void clock_forbid(void);
-bool event_is_on(const struct hook *hook, struct event_binding event);
 void ring_count_loss(const struct hook *hook);
 /* Lacks the writer, the payload and its sizes. */
 struct ring_entry ring_entry_for(const struct hook *hook, struct event_binding event);
@@ -229,6 +228,13 @@ void users_after_fork(void);
 static inline bool users_lack_buffers(void)
 {
 	return load(&runtime.settings.users.covers_begun) != load(&runtime.settings.users.covers_replaced);
+}
+
+/* While the process has no buffers every switch reads as off, but hits go on to be counted as lost. */
+static inline bool event_is_on(const struct hook *hook, struct event_binding event)
+{
+	return load(&at_address(struct channel_header, hook->channel)->keys[event.id]) == event.key ||
+	       users_lack_buffers();
 }
 
 /* patched_text.c */

@@ -65,8 +65,6 @@ enum opcode {
 	MOVZX_BYTE = 0x0fb6,
 	MOVZX_HALF = 0x0fb7,
 	BSF = 0x0fbc,
-	MOVSX_BYTE = 0x0fbe,
-	MOVSX_HALF = 0x0fbf,
 };
 
 /* These go in the place of the register, for the opcodes that stand for a group. */
@@ -75,7 +73,6 @@ enum extension {
 	DO_OR = 1,
 	DO_AND = 4,
 	DO_SUB = 5,
-	DO_XOR = 6,
 	DO_CMP = 7,
 	DO_SHL = 4,
 	DO_SHR = 5,
