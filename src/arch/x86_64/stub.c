@@ -248,8 +248,8 @@ static const struct generator {
 	bool (*is_possible)(const struct stub *stub, const void *operands); /* NULL if it always is */
 	bool commits;
 } generators[ACTION_KIND_COUNT] = {
-	[ACTION_ARRIVE] = { generate_arrive }, /* which commits only at the end of a list */
-	[ACTION_FILTER] = { generate_filter },
+	[ACTION_ARRIVE] = { .generate = generate_arrive }, /* it commits only at the end of a list */
+	[ACTION_FILTER] = { .generate = generate_filter },
 	[ACTION_OPEN_CALL] = { generate_open_call, can_open_call, .commits = true },
 	[ACTION_RECORD] = { generate_record, can_record, .commits = true },
 	[ACTION_RETURN] = { generate_return, .commits = true },

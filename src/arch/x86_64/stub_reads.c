@@ -72,8 +72,7 @@ static void advance(struct assembler *as, struct text_read text, int32_t size)
 	emit_with_constant(as, WIDE, DO_SUB, REG(text.length), size);
 }
 
-/* Copies eight bytes. If any is a NUL it jumps, and the lowest set bit of SPARE then lies in the first NUL.
- */
+/* Copies eight bytes. If any is a NUL it jumps, with the lowest set bit of SPARE in the first NUL. */
 static void copy_word(struct assembler *as, struct text_read text, label has_end)
 {
 	emit(as, WIDE | MOV, SPARE, AT(text.address, 0));
@@ -110,8 +109,7 @@ void reads_copy_text(struct stub *stub, struct text_read text)
 	label give_up = stub->slow.at_height[stub->height];
 	bool is_counted = text.op->flags & OP_COUNTED;
 
-	/* Where the limit is less than the text's length, it takes its place, with the top bit set to say so.
-	 */
+	/* A limit that is less than the text's length takes its place, with the top bit set to say so. */
 	emit_constant(as, SPARE, (uint64_t)text.op->value | (uint64_t)1 << 63);
 	emit_with_constant(as, WIDE, DO_CMP, REG(text.length), (int32_t)text.op->value);
 	emit(as, WIDE | CMOVCC | IF_ABOVE, text.length, REG(SPARE));
@@ -188,8 +186,9 @@ void reads_match(struct stub *stub, struct text_read text)
 		emit_with_constant(as, 0, DO_CMP, REG(SPARE), pattern[i]);
 		emit_jump(as, IF_NOT_EQUAL, differs);
 	}
-	/* As in the interpreter, the byte after a prefix must be readable. */
-	take_byte(stub, text, !length, matches);
+	/* Even "*" reads a byte, so that it does not match behind a bad pointer. */
+	if (!is_prefix || !length)
+		take_byte(stub, text, !length, matches);
 	if (!is_prefix) {
 		emit(as, TEST, SPARE, REG(SPARE));
 		emit_jump(as, text.op->flags & OP_COUNTED ? ALWAYS : IF_NOT_EQUAL, differs);
