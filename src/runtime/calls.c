@@ -111,8 +111,7 @@ static struct call *claim_next(uint64_t frame, uint64_t *found, bool newest)
 	return call->frame == frame && claim(call, state, CALL_OPEN) ? call : NULL;
 }
 
-/* Runs the call's list for that end, and frees its slot. `now` is 0 if it ended at an unknown earlier time.
- */
+/* Runs the call's list for that end, and frees its slot. `now` is 0 if it ended at an unknown time. */
 static void close_call(struct hit *hit, struct call *call, enum call_end end, uint64_t now)
 {
 	const struct hook *passed = hit->hook;

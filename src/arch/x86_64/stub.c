@@ -246,7 +246,7 @@ static void generate_record(struct stub *stub, const void *operands)
 static const struct generator {
 	void (*generate)(struct stub *stub, const void *operands); /* NULL if it is always interpreted */
 	bool (*is_possible)(const struct stub *stub, const void *operands); /* NULL if it always is */
-	bool commits;
+	bool commits; /* on the path that goes on to the next action */
 } generators[ACTION_KIND_COUNT] = {
 	[ACTION_ARRIVE] = { .generate = generate_arrive }, /* it commits only at the end of a list */
 	[ACTION_FILTER] = { .generate = generate_filter },

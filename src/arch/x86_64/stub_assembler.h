@@ -1,5 +1,4 @@
-/* Just enough of an assembler for stubs. Zydis has an encoder, but thousands of stubs must take milliseconds.
- */
+/* A minimal assembler for stubs. Zydis has an encoder, but thousands of stubs must take milliseconds. */
 #pragma once
 
 #include "arch/fragment.h"

@@ -139,8 +139,7 @@ void generate_open_call(struct stub *stub, const void *operands)
 	store_zero(stub, CALL_FIELD(jump_target));
 	store_zero(stub, CALL_FIELD(carried));
 	stub_identify(stub);
-	/* An event tests its own switch. Without one, generate_timed() finds the writer in the slot already.
-	 */
+	/* An event tests its own switch. With no event, the slot must name this thread already. */
 	if (begins_with_record(stub, call->at_entry))
 		emit(as, WIDE | MOV_TO, RDX, CALL_FIELD(writer));
 	else
@@ -161,8 +160,7 @@ static void measure_duration(struct stub *stub)
 	emit(as, WIDE | MOV, DURATION, REG(RAX));
 }
 
-/* With the frame in rdx: goes on only if the call has the return address that it came with, and this target.
- */
+/* With the frame in rdx: goes on only if the call still has its return address, and this target. */
 static void check_call(struct stub *stub, uint64_t jump_target)
 {
 	emit(&stub->as, WIDE | MOV, SPARE, AT(RDX, 0));

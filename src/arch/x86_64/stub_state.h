@@ -35,8 +35,7 @@ struct section {
 
 struct epilogue {
 	label at_height[GPR_COUNT + 2];
-	/* At `claim_height` it releases the call's slot in this phase. Jumps from before the claim skip that.
-	 */
+	/* At `claim_height` it releases the call's slot in this phase. Earlier jumps land after that. */
 	enum call_phase phase;
 	label after_release;
 };
