@@ -104,10 +104,9 @@ static bool is_of_interest(const struct probing *probing, const struct interests
 	pid_t tid = program == NO_PROGRAM ? procfs_living_thread(pid) : pid;
 	if (!tid)
 		return map_get(&interests->pids, (uint64_t)pid);
-	scoped_free char *link = xformat("/proc/%d/exe", tid);
+	scoped_free char *path = procfs_program(tid);
 	scoped(maps_deinit) struct maps maps = { 0 };
-	char path[4096] = { 0 };
-	char *mark = readlink(link, path, sizeof(path) - 1) > 0 ? strstr(path, " (deleted)") : NULL;
+	char *mark = strstr(path, " (deleted)");
 	if (mark)
 		*mark = 0;
 	if (map_get(&interests->programs, program) || map_get(&interests->programs, hash_text(0, path)) ||

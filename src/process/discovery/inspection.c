@@ -24,10 +24,8 @@ static void add_once(pid_list *pids, pid_t pid)
 /* The kernel cuts a name to 15 bytes, and a program can change it, so the file's name counts too. */
 static bool has_name(pid_t pid, const struct procfs_stat *stat, const char *name)
 {
-	scoped_free char *link = xformat("/proc/%d/exe", pid);
-	char path[4096] = { 0 };
-	return !strcmp(stat->name, name) ||
-	       (readlink(link, path, sizeof(path) - 1) > 0 && !strcmp(path_base_name(path), name));
+	scoped_free char *path = procfs_program(pid);
+	return !strcmp(stat->name, name) || !strcmp(path_base_name(path), name);
 }
 
 static struct error *find_by_name(const char *name, pid_list *pids)

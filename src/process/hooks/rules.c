@@ -25,7 +25,7 @@ void rule_deinit(struct rule *rule)
 	vec_deinit(&rule->resolutions);
 }
 
-/* Bits of what `visit->candidates` holds, below the hash. */
+/* Bits of what `update->candidates` holds, below the hash. */
 enum {
 	IS_KNOWN = 1,
 	IS_PROGRAM = 2,

@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
 #include "base/quantity.h"
 #include "process/inject/debuggers.h"
 #include "process/inject/spare_text.h"
@@ -95,12 +94,8 @@ static struct error *find_clock_gettime(const struct target *target, uint64_t *a
 static uint64_t stack_limit(pid_t tid)
 {
 	static const char label[] = "Max stack size";
-	scoped_free char *path = xformat("/proc/%d/limits", tid);
-	scoped(buffer_deinit) struct buffer text = { 0 };
-	if (error_drop(file_read(path, &text)))
-		return 0;
-	buffer_append(&text, "", 1);
-	const char *line = strstr((const char *)text.bytes, label);
+	scoped_free char *text = procfs_text(tid, "limits");
+	const char *line = strstr(text, label);
 	char *end = NULL;
 	uint64_t limit = line ? strtoull(line + strlen(label), &end, 10) : 0;
 	return line && end == line + strlen(label) ? UINT64_MAX : limit;

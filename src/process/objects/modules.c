@@ -97,12 +97,9 @@ static struct error *put_in_order(const struct target *target, struct modules *m
 
 static bool is_program(const struct target *target, const struct mapping *mapping)
 {
-	scoped_free char *link = xformat("/proc/%d/exe", target->tid);
-	char path[4096];
-	ssize_t length = readlink(link, path, sizeof(path));
+	scoped_free char *path = procfs_program(target->tid);
 	size_t own = strlen(mapping->path);
-	return length >= (ssize_t)own && !memcmp(path, mapping->path, own) &&
-	       (length == (ssize_t)own || path[own] == ' ');
+	return *path && !strncmp(path, mapping->path, own) && (!path[own] || path[own] == ' ');
 }
 
 struct error *modules_find(const struct target *target, struct object_cache *cache, struct modules *modules)

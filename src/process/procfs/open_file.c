@@ -11,9 +11,10 @@
 #include <sys/sysmacros.h>
 #include <termios.h>
 
-#include "base/file.h"
+#include "base/buffer.h"
 #include "base/linux.h"
 #include "base/quantity.h"
+#include "process/procfs/procfs.h"
 
 /* PIDFD_THREAD, of Linux 6.9. Before that, only the first thread's descriptors can be copied. */
 #define OF_THE_THREAD O_EXCL
@@ -79,20 +80,18 @@ enum open_file_kind open_file_kind(pid_t tid, int number)
 
 bool open_file_blocks(pid_t tid, int number)
 {
-	scoped_free char *path = xformat("/proc/%d/fdinfo/%d", tid, number);
-	scoped(buffer_deinit) struct buffer text = { 0 };
-	const char *flags = error_drop(file_read(path, &text)) ? NULL : strstr(buffer_text(&text), "flags:");
+	scoped_free char *name = xformat("fdinfo/%d", number);
+	scoped_free char *text = procfs_text(tid, name);
+	const char *flags = strstr(text, "flags:");
 	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
 /* The lines of /proc/TID/cgroup for net_cls and net_prio. The caller frees them. */
 static char *traffic_class(pid_t tid)
 {
-	scoped_free char *path = xformat("/proc/%d/cgroup", tid);
-	scoped(buffer_deinit) struct buffer text = { 0 };
+	scoped_free char *text = procfs_text(tid, "cgroup");
 	struct buffer lines = { 0 };
-	error_drop(file_read(path, &text));
-	for (const char *at = buffer_text(&text); (at = strstr(at, ":net_")); at++)
+	for (const char *at = text; (at = strstr(at, ":net_")); at++)
 		buffer_append(&lines, at, strcspn(at, "\n"));
 	return buffer_take_text(&lines);
 }

@@ -1,6 +1,7 @@
 #include "process/procfs/procfs.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -42,19 +43,33 @@ static bool read_entry(pid_t tid, const char *name, struct buffer *content)
 	return !error_drop(file_read(path, content));
 }
 
-void procfs_add_children(pid_t tid, pid_list *pids)
+char *procfs_text(pid_t tid, const char *name)
 {
 	scoped(buffer_deinit) struct buffer content = { 0 };
-	char *at = read_entry(tid, "children", &content) ? (char *)buffer_text(&content) : "";
+	return read_entry(tid, name, &content) ? buffer_take_text(&content) : xstrdup("");
+}
+
+char *procfs_program(pid_t tid)
+{
+	scoped_free char *link = xformat("/proc/%d/exe", tid);
+	char path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path));
+	return xstrndup(path, (size_t)MAX(length, 0));
+}
+
+void procfs_add_children(pid_t tid, pid_list *pids)
+{
+	scoped_free char *text = procfs_text(tid, "children");
+	char *at = text;
 	for (long child; (child = strtol(at, &at, 10)) > 0;)
 		vec_push(pids, (pid_t)child);
 }
 
 char *procfs_status(pid_t tid, const char *field)
 {
-	scoped(buffer_deinit) struct buffer content = { 0 };
+	scoped_free char *text = procfs_text(tid, "status");
 	scoped_free char *label = xformat("\n%s:", field);
-	const char *at = read_entry(tid, "status", &content) ? strstr(buffer_text(&content), label) : NULL;
+	const char *at = strstr(text, label);
 	if (!at)
 		return NULL;
 	at += strlen(label);
@@ -85,8 +100,8 @@ bool procfs_stat(pid_t tid, struct procfs_stat *stat)
 		START_TIME_FIELD = 22,
 		CPU_FIELD = 39
 	};
-	scoped(buffer_deinit) struct buffer content = { 0 };
-	const char *name = read_entry(tid, "stat", &content) ? strchr(buffer_text(&content), '(') : NULL;
+	scoped_free char *text = procfs_text(tid, "stat");
+	const char *name = strchr(text, '(');
 	const char *at = name ? strrchr(name, ')') : NULL;
 	if (!at || strlen(at) < 3)
 		return false;

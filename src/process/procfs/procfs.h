@@ -14,6 +14,9 @@ void procfs_threads(pid_t pid, pid_list *tids);
 /* Appends the processes that the thread has started. */
 void procfs_add_children(pid_t tid, pid_list *pids);
 
+/* The text of /proc/TID/NAME, and where /proc/TID/exe leads. Both give "" on failure. The caller frees it. */
+char *procfs_text(pid_t tid, const char *name);
+char *procfs_program(pid_t tid);
 /* A field of /proc/TID/status, or NULL. The caller frees it. */
 char *procfs_status(pid_t tid, const char *field);
 /* The field's number at `index`; a negative index counts from the end. -1 where there is none. */

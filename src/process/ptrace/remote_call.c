@@ -10,7 +10,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
 #include "base/linux.h"
 #include "base/quantity.h"
 #include "process/procfs/open_file.h"
@@ -95,9 +94,8 @@ static bool has_common_sandbox(const struct target *target, pid_t tid)
 /* One that has never slept may be too young to have set itself up. */
 static bool is_bystander(const struct target *target, pid_t tid)
 {
-	scoped_free char *path = xformat("/proc/%d/task/%d/children", target->pid, tid);
-	scoped_free char *children = file_first_line(path);
-	return (!children || !*children) && procfs_status_number(tid, "voluntary_ctxt_switches", 0) > 0 &&
+	scoped_free char *children = procfs_text(tid, "children");
+	return !*children && procfs_status_number(tid, "voluntary_ctxt_switches", 0) > 0 &&
 	       has_common_sandbox(target, tid);
 }
 
