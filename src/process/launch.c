@@ -1,4 +1,8 @@
-/* Starts a command, and has its probes in place before any of its own code runs. */
+/*
+ * Starts a command, and has its probes in place before any of its own code runs. The child waits until Sonde
+ * has seized it, and is held at the end of its exec, where the loader is hooked. The loader then waits for
+ * Sonde once the libraries are mapped. If a probe proves wrong at either point, the child is killed.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -25,7 +29,7 @@ static struct error *check_program(const char *name)
 				 "%s has rights of its own (set-uid, set-gid or capabilities), which it "
 				 "would lose if it were traced; use sudo",
 				 path);
-	/* What is wrong with a script's file, or a missing one, is not for Sonde to say. */
+	/* Only an ELF file is checked here. The exec itself reports a bad script or a missing file. */
 	char magic[4] = { 0 };
 	scoped_close int descriptor = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 	scoped(object_destroy_at) struct object *object = NULL;
@@ -55,7 +59,7 @@ struct start {
 	bool may_go_unprobed;
 };
 
-/* Returns once the command runs, or has an error to tell. */
+/* Lets the child go on untraced. Returns once its exec has succeeded or failed. */
 static struct error *start_unprobed(const struct start *start, const struct error *reason)
 {
 	if (reason)
@@ -84,7 +88,7 @@ static struct error *start_child(void *context)
 	if (send(start->line, "", 1, MSG_NOSIGNAL) != 1)
 		return error_system("cannot start the command");
 	struct error *error = follow_exec(&update, &thread, false);
-	/* It must not get to run. */
+	/* The command must not run without its probes. */
 	if (error && error->kind != ERROR_GONE)
 		kill(start->pid, SIGKILL);
 	return error;
@@ -127,7 +131,7 @@ struct error *probing_launch(struct probing *probing, struct launch *launch)
 	launch->announce(launch->context, launch->pid);
 	ptrace_session_watch_exit(launch->pid);
 	probing->starting = launch->pid;
-	/* Debug information may have to be fetched first, and the command has not begun. */
+	/* The command waits without limit at its start, since debug information may have to be fetched. */
 	probing_set_request_timeout(probing, UINT32_MAX);
 
 	struct start start = { probing, launch->pid, line, launch->may_go_unprobed };

@@ -1,4 +1,4 @@
-/* Attaching and leaving. */
+/* Keeps the list of rules, attaches to running processes, and restores all traced processes at the end. */
 #include "process/probing.h"
 
 #include <sys/eventfd.h>
@@ -9,8 +9,7 @@
 #include "process/hooks/update.h"
 #include "process/inject/direct_reads.h"
 
-/* A process that forks without pause can outrun a search for its children, but only while it is still
- * patched. */
+/* Children inherit patches, so leaving searches for processes until it finds no new one, or this often. */
 #define LEAVING_ROUNDS 100
 
 struct error *probing_create(const struct probing_options *options, struct probing **created)
@@ -130,7 +129,7 @@ static struct error *restore_if_ours(struct update *update)
 	return ledger_is_ours(&update->target) ? update_restore(update) : NULL;
 }
 
-/* Children never announce themselves, but each has the control page, and is younger than this Sonde. */
+/* A forked child does not tell Sonde of itself, but it maps the control page and is younger than Sonde. */
 static bool is_traced(const struct probing *probing, pid_t pid)
 {
 	struct procfs_stat stat;

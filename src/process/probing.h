@@ -6,16 +6,15 @@
 struct probing;
 
 struct error *probing_create(const struct probing_options *options, struct probing **created);
-/* Before any process is reached. */
+/* Must come before any process is attached to or launched. */
 void probing_set_clock(struct probing *probing, struct trace_clock clock);
-/* Does not touch the processes: see probing_leave(). */
+/* Leaves the processes as they are. probing_leave() restores them. */
 void probing_destroy(struct probing *probing);
 void probing_add_rule(struct probing *probing, struct probe_rule *rule);
-/* Its patches stay until the next visit to each process. */
+/* The rule's patches stay in each process until that process is next updated. */
 void probing_remove_rule(struct probing *probing, const struct probe_rule *rule);
 
-/* When this returns, the probes are in place. A probe that is wrong is an error before any process is
- * changed. */
+/* Returns once the probes are in place. A wrong probe is an error before any process is changed. */
 struct error *probing_attach(struct probing *probing, const pid_list *pids);
 
 struct launch {
@@ -29,21 +28,21 @@ struct launch {
 	bool needs_no_probes; /* then it is not traced at all */
 	/* Unless NULL, called once `pid` is set, before the child goes on. */
 	struct error *(*forked)(struct launch *launch);
-	void *owner; /* for that */
+	void *owner; /* for the use of `forked` */
 };
 
-/* The same for a new child, before its own code runs. On an error no child is left. */
+/* Starts a command, with the probes in place before its own code runs. On an error no child is left. */
 struct error *probing_launch(struct probing *probing, struct launch *launch);
 /* Like waitpid() with WNOHANG, for that child; it also collects the orphans that Sonde has adopted. */
 bool probing_reap(pid_t child, int *status);
 
 /* Readable when a traced thread waits for probing_serve(). */
 int probing_descriptor(const struct probing *probing);
-/* It also closes the files that no process needs any more, and so is worth calling every second. */
+/* Serves the waiting threads. It also closes unneeded files, and so is worth calling every second. */
 void probing_serve(struct probing *probing);
 
 /* How values behind pointers were read, in a sentence that the caller frees. NULL if none were. */
 char *probing_describe_reads(const struct probing *probing);
 
-/* Restores every process that was reached, and takes the shared memory out of it. */
+/* Restores every traced process, and takes the shared memory out of it. */
 void probing_leave(struct probing *probing);

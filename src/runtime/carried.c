@@ -1,5 +1,5 @@
-/* Keeps the values of a call's entry until its exit, in blocks of three sizes. Each size has a small
- * annex, and a large one for when that is full. */
+/* Keeps the values of a call's entry until its exit, in blocks of three sizes. Each size has a small lazy
+ * mapping, and a large one for when that is full. */
 #include "runtime/runtime.h"
 
 #define SEARCHED 32

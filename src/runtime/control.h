@@ -2,8 +2,9 @@
  * The two pages that Sonde shares with every process that it traces, whoever owns it.
  *
  * Processes can only read the first. It has all that they act on: whether Sonde lives, how long to wait for
- * it, and what it has answered. They can all write the second, the mailbox, so nothing there is believed or
- * secret. A request that is spoilt gets no receipt and is posted again, and a count that is spoilt shows it.
+ * it, and what it has answered. They can all write the second, the mailbox, so nothing there is trusted or
+ * secret. A request that was overwritten gets no receipt and is posted again, and a count that was
+ * overwritten fails its check.
  */
 #pragma once
 
@@ -43,7 +44,7 @@ struct mailbox_request {
 
 /* The rest of a request, which stays in the process's own memory, at the index of the slot. */
 struct request_details {
-	uint64_t token; /* the same, which tells the thread from its namesakes in other namespaces */
+	uint64_t token; /* the same token, which tells threads of different PID namespaces apart */
 	uint64_t path;	/* the address of the program's name, */
 	int32_t folder; /* and the descriptor that it is relative to */
 };
@@ -58,7 +59,7 @@ struct request_details {
 
 _Static_assert(COUNT_UNIT *COUNT_UNIT_INVERSE == 1, "a product undoes the step");
 
-/* Never 0. */
+/* The value that Sonde writes among the receipts once it has served the request. It is never 0. */
 static inline uint64_t request_receipt(const struct mailbox_request *request, uint64_t slot)
 {
 	uint64_t receipt = (request->token * COUNT_UNIT + request->pid) * COUNT_UNIT + request->tid;
@@ -78,7 +79,7 @@ struct control {
 	/* A robust futex: a thread id of Sonde's, which the kernel takes out when Sonde dies. */
 	uint32_t owner;
 	uint32_t heartbeat;		  /* goes up while Sonde runs */
-	uint32_t request_timeout_ms;	  /* the longest that a thread waits for a meeting */
+	uint32_t request_timeout_ms;	  /* the longest that a thread waits for an answer */
 	uint64_t receipts[RECEIPT_COUNT]; /* of the latest requests that were served */
 	_Alignas(MACHINE_MAX_PAGE) struct mailbox mailbox;
 };

@@ -1,7 +1,7 @@
 /*
- * Sonde's place in a traced process, after the ledger: the runtime's code, then struct runtime_data. It is
- * never unmapped, since a thread may be inside it at any time. All of it counts against the program's limits
- * on address space and locked memory, so it is small, and grows by annexes (lazy_mappings.c).
+ * The runtime's variables. In a traced process the ledger comes first, then the runtime's code, and then
+ * struct runtime_data. None of it is ever unmapped, since a thread may be inside at any time. It counts
+ * against the program's limits on address space and locked memory, so it is small: see lazy_mappings.c.
  */
 #pragma once
 
@@ -15,11 +15,11 @@
 #include "runtime/stacks.h"
 #include "runtime/users.h"
 
-/* From the home's start. runtime.ld has the same numbers. */
+/* Offsets from the runtime's base address. runtime.ld has the same numbers. */
 #define RUNTIME_CODE_OFFSET 0x2000
 #define RUNTIME_DATA_OFFSET 0x10000
 
-/* Of the forks made since the C library's thread id was seen to be right. */
+/* The kinds of fork that were made since the C library's copy of the thread id was seen to be right. */
 enum fork_kind {
 	FORK_SETS_ID = 1,
 	FORK_LEAVES_ID_STALE = 2,
@@ -30,7 +30,7 @@ struct stack_range {
 	uint64_t high;
 };
 
-/* Written by Sonde, but for what the runtime learns. A forked child inherits it. */
+/* Sonde writes these, except for a few that the runtime learns. A forked child inherits them. */
 struct settings {
 	uint64_t control;	      /* the address of the struct control */
 	uint64_t clock_scale;	      /* trace_clock_scale() */
@@ -38,7 +38,7 @@ struct settings {
 	int64_t rseq_offset;	      /* from the thread pointer; 0 while unknown */
 	uint64_t rseq_max_distance;   /* an area farther from the thread pointer is one thread's alone */
 	uint64_t forbidden;	      /* a bit for each enum system_call that a seccomp filter might punish */
-	uint64_t recording;	      /* differs for each, and leaves room for a thread id in its low bits */
+	uint64_t recording;	      /* an id of this recording, with room for a thread id in its low bits */
 	uint32_t tid_offset;	      /* of the C library's copy of the thread id; 0 while unknown */
 	uint32_t only_pid;	      /* unless 0, no other process records anything */
 	uint32_t ptracer;	      /* unless 0, the pid that each child must let attach, under Yama */
@@ -68,7 +68,7 @@ static inline bool rseq_is_within(int64_t offset, uint64_t reach)
 #define SCRATCH_TAILROOM 64
 #define SCRATCH_SMALL 1536
 #define SCRATCH_LARGE (SCRATCH_HEADROOM + EVENT_SIZE_LIMIT + SCRATCH_TAILROOM)
-/* What `gate` is lowered by for each thread that runs on another's thread pointer. */
+/* `gate` is lowered by this for each vfork child that runs on its parent's thread pointer. */
 #define GATE_CLOSED_ONCE ((int64_t)1 << 44)
 
 /* What is true of this process and not of a forked child, which finds it zeroed. */

@@ -25,7 +25,7 @@ struct frame_index_entry {
 	int32_t description;
 };
 
-/* A jump of Sonde's among the program's own bytes, where the program's tables have nothing or are wrong. */
+/* A branch island: Sonde's jump among the program's bytes, which the program's tables miss or get wrong. */
 struct island_frame {
 	uint64_t address; /* 0 after the last */
 	uint64_t trampoline;
@@ -62,7 +62,7 @@ struct frame_tables {
 		uint32_t entries;
 		uint32_t islands;
 	} written;
-	uint8_t island_filter[ISLAND_FILTER_BITS / 8]; /* a bit for each relay's address, modulo the size */
+	uint8_t island_filter[ISLAND_FILTER_BITS / 8]; /* a bit for each island's address, modulo the size */
 };
 
 /* The two functions by which unwinders find tables. */
@@ -75,8 +75,7 @@ enum lookup_function {
 /* In the page before the runtime's code. */
 struct frame_root {
 	struct frame_tables runtime;	      /* the first of the list */
-	uint64_t originals[LOOKUP_FUNCTIONS]; /* what the program's calls went to before they came to the
-						 runtime */
+	uint64_t originals[LOOKUP_FUNCTIONS]; /* the C library's own functions */
 	/* The `struct jit_descriptor` of gdb's JIT interface. */
 	struct {
 		uint32_t version;

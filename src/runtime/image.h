@@ -6,22 +6,19 @@
 
 /* The image begins with this. Each is an offset in the image. */
 struct runtime_header {
-	uint32_t hit;	      /* where a stub goes for all that it does not do itself */
-	uint32_t remote_call; /* runs remote_call_run() on a borrowed thread, which then restores itself */
-	uint32_t remote_call_end; /* follows the errand's last system call */
-	/* The portable code, which works at any address, begins with the first of these and ends at the last.
-	 */
-	uint32_t system_call;	  /* one system call on a borrowed thread, which then restores itself */
+	uint32_t hit;		  /* where a stub goes for all that it does not do itself */
+	uint32_t remote_call;	  /* runs remote_call_run() on a held thread, which then restores itself */
+	uint32_t remote_call_end; /* follows its last system call */
+	/* The *bootstrap code* works at any address, with no runtime. It spans these four. */
+	uint32_t system_call;	  /* one system call on a held thread, which then restores itself */
 	uint32_t resume;	  /* finishes a call that a stop has cut short: see resume.h */
 	uint32_t resume_call_end; /* follows its system call instruction */
 	uint32_t bootstrap_end;
-	/* A struct rseq_cs. Sonde adds its address to its `start_ip` and `abort_ip`: the image's only
-	 * relocations. */
+	/* A struct rseq_cs, whose `start_ip` and `abort_ip` are the image's only relocations. */
 	uint32_t rseq_section;
 	uint32_t frame_index; /* the .eh_frame_hdr, which follows the code */
 	uint32_t frames;      /* the .eh_frame, which ends the image */
-	/* What stands in for each enum lookup_function; and the same with the original as a third argument.
-	 */
+	/* The stand-in for each enum lookup_function, and one that takes the original as a third argument. */
 	uint32_t lookups[2];
 	uint32_t lookups_around[2];
 };
@@ -57,6 +54,6 @@ enum remote_function {
 	REMOTE_RESOLVE,
 	/* (with tables): unmaps what was released, or gives -EBUSY. All other threads must be stopped. */
 	REMOTE_UNMAP,
-	/* (index, size): widens a range for shared memory that was cut down by that. */
+	/* (index, size): grows a shared range again after REMOTE_UNMAP has cut it down. */
 	REMOTE_WIDEN,
 };

@@ -1,7 +1,7 @@
 /*
- * Memory that few recordings need is mapped by the hit that first needs it, as an *annex*. So a process pays
- * in address space only for what its probes use. A hit that cannot have an annex is counted as lost.
- * Generated code never touches one, so Sonde can unmap them whenever no thread is in the runtime.
+ * Memory that few recordings need is mapped by the hit that first needs it, so that a process pays in address
+ * space only for what its probes use. If the mapping fails, the hit is counted as lost. Generated code never
+ * touches these *lazy mappings*, so Sonde can unmap them whenever no thread is in the runtime.
  */
 #include <linux/mman.h>
 
@@ -29,7 +29,7 @@ int64_t runtime_mmap(uint64_t address, uint64_t size, uint64_t protection, uint6
 			   : make_call(NULL, SYSTEM_mmap, arguments);
 }
 
-/* Of the threads that map the same annex at once, the first to get here wins. */
+/* If several threads map the same table at once, the first to get here wins and the others unmap theirs. */
 static void *publish(struct lazy_mapping *lazy, int64_t mapped, uint64_t size)
 {
 	if (!is_failure(mapped)) {
@@ -69,10 +69,8 @@ static struct lazy_mapping *claim_entry(uint64_t key)
 	return NULL;
 }
 
-/*
- * With no descriptor at hand, the file is reached through the page before the lane: mremap() of no bytes maps
- * it a second time, and for as far as it is asked.
- */
+/* The process has no descriptor for the buffers. But mremap() with an old size of 0 maps a shared file a
+ * second time, for any length. So a lane is mapped by way of the page that comes before it in the file. */
 uint8_t *lazy_lane(uint64_t channel, struct channel_geometry geometry, uint32_t number)
 {
 	const struct shared_range *range = ledger.ranges;

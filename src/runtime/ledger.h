@@ -3,9 +3,9 @@
  * the next Sonde can undo what a killed one left. Every version of Sonde must be able to read it: add fields
  * at the end, and change `version` only if the old ones no longer tell the truth.
  *
- * Sonde's home in a process is a mapping of code that begins with the ledger's `magic` and `version`. In
- * version 1 the rest follows there. Since version 2 the whole ledger lies in the page before the home, which
- * is writable, so that it can be saved in one step with no thread held.
+ * The runtime lies in a mapping of code that begins with the ledger's `magic` and `version`. In version 1 the
+ * rest follows there. Since version 2 the whole ledger lies in the page before, which is writable, so that it
+ * can be saved by one write with no thread held.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct ledger_owner {
 	uint64_t start_time;
 };
 
-/* A range for shared memory. When that is given back, anonymous memory covers the range, or its start. */
+/* A range for shared memory. Once it is released, anonymous memory covers it, or only its start. */
 struct shared_range {
 	uint64_t address;
 	uint64_t size;
@@ -65,13 +65,14 @@ struct ledger {
 	uint64_t patched_text;		/* the list of the patches that are in force, or 0 */
 };
 
-/* How much of the start of some buffers a hook may look at, even when its event is off. */
+/* How much of the start of a channel a hook may read, even when its event is off. */
 static inline uint64_t ledger_switches_size(const struct ledger *ledger)
 {
 	return (ledger->highest_event_id * sizeof(uint32_t) / MACHINE_MAX_PAGE + 1) * MACHINE_MAX_PAGE;
 }
 
-/* If the program takes the room, the next recording needs another range, and the ledger must not run out. */
+/* Whether a released range may be cut down. If the program then maps the freed part, the next recording needs
+ * another range, so this stops before the ledger runs out of them. */
 static inline bool ledger_can_shrink(const struct ledger *ledger, const struct shared_range *range)
 {
 	return !range->inode && range->size > sizeof(struct channel_header) &&

@@ -23,7 +23,7 @@
 	(pages).first << MACHINE_MIN_PAGE_SHIFT, ((pages).end - (pages).first) << MACHINE_MIN_PAGE_SHIFT
 
 enum {
-	OWN_RANGES = 1, /* after the home */
+	OWN_RANGES = 1, /* index 0 is the runtime itself */
 	OWN_ARENAS = OWN_RANGES + LEDGER_RANGES,
 	OWN_TABLES = OWN_ARENAS + LEDGER_ARENAS,
 	OWN_LAZY = OWN_TABLES + LEDGER_ARENAS,
@@ -137,7 +137,7 @@ static bool lock_one_by_one(uint32_t flags)
 {
 	if ((load(&runtime.settings.forbidden) & WALKING_SYSTEM_CALLS) || !program_fits_limit())
 		return false;
-	/* The future comes first, for what other threads map meanwhile. Without it, an earlier one ends. */
+	/* MCL_FUTURE comes first, for what other threads map meanwhile. If not asked for, it must end. */
 	if (flags & MCL_FUTURE ? system_call(mlockall, flags & ~MCL_CURRENT) : system_call(munlockall, 0))
 		return false;
 	for (struct pages run = next_run(FIRST_PAGE); run.first < END_PAGE; run = next_run(run.end))

@@ -1,5 +1,5 @@
-/* Waiting for Sonde, which may be stopped or killed at any moment, and so is never waited for without a
- * bound. */
+/* Posts requests to Sonde and waits for the answers (control.h). Sonde may be stopped or killed at any
+ * moment, so every wait is bounded, and ends early if Sonde's heartbeat stands still. */
 #include <linux/futex.h>
 #include <linux/prctl.h>
 #include <linux/time_types.h>
@@ -62,8 +62,7 @@ bool sonde_await(struct wait_state *waiting, const uint32_t *futex, uint32_t val
 	}
 	struct __kernel_timespec span = { 0, (long long)microseconds * 1000 };
 	int64_t result = system_call(futex, (uintptr_t)futex, FUTEX_WAIT, value, (uintptr_t)&span);
-	/* A sleep that is cut short counts a little, so that a storm of signals cannot make the wait endless.
-	 */
+	/* An interrupted sleep counts a little, so that constant signals cannot make the wait endless. */
 	uint32_t slept = result == -ETIMEDOUT ? microseconds : 20;
 	waiting->quiet_us += slept;
 	waiting->waited_us += slept;
@@ -97,7 +96,7 @@ static bool has_receipt(uint64_t receipt)
 	return false;
 }
 
-/* Returns whether Sonde answered. It may not have, though the slot is free again: anybody can free it. */
+/* Returns whether Sonde answered. Only a receipt proves that, since any process can free the slot. */
 static bool post_and_wait(struct mailbox_request *slot, struct mailbox_request request,
 			  struct request_details details, struct wait_state *waiting)
 {
@@ -142,7 +141,7 @@ void request_send(enum request_kind kind, uint64_t path, int32_t folder)
 		return;
 	if (kind == REQUEST_LOADER)
 		store(&runtime.settings.has_loaded_unseen, true);
-	/* Patience ends when Sonde is leaving. */
+	/* The timeout is 0 while Sonde is leaving, and a request that it misses then is no gap. */
 	if (load(&control()->request_timeout_ms))
 		add(&mailbox()->missed[kind], COUNT_UNIT);
 }

@@ -1,5 +1,5 @@
-/* The lists of mapped files, whose pages are never read directly. They may say too much, but never too
- * little. */
+/* A page of a mapped file faults if somebody truncates the file, so it is never read directly. These lists
+ * say which pages those are. They may include too many, but never too few. */
 #include "runtime/runtime.h"
 
 #define HUGE_PAGES ((uint64_t)1 << 9)

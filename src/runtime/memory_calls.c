@@ -1,7 +1,5 @@
-/*
- * Makes the program's system calls that can take memory away, each as one change: see readable.h. With a hook
- * before the call and another after it, a thread could pass one and not the other.
- */
+/* Makes the program's system calls that can take memory away, each as one *change* (readable.h). A hook
+ * before the call and another after it would not do: as patches come and go, a thread could pass only one. */
 #include <linux/ioctl.h>
 #include <linux/mman.h>
 #include <linux/shm.h>
@@ -98,7 +96,7 @@ static struct effect effect_of(uint32_t number, const uint64_t *arguments, bool 
 	}
 }
 
-/* Sonde's list is whole only under a permit, and while that stays the same. */
+/* Sonde's list of files is complete only while direct reads are enabled, and under one `enable_id`. */
 static bool may_be_file(struct pages pages)
 {
 	uint16_t enable_id = load(&runtime.readable.state.enable_id);
@@ -174,7 +172,7 @@ void memory_call_begins(bool is_in_loader, uint64_t *registers)
 int64_t memory_call_own(uint32_t number, const uint64_t *arguments)
 {
 	struct effect effect = effect_of(number, arguments, false);
-	/* Its files have no huge pages. So it waits for no reader elsewhere, whom Sonde may be holding. */
+	/* Sonde's files have no huge pages. So this need not wait for other readers, whom Sonde may hold. */
 	effect.takes_more = false;
 	effect.is_own = true;
 	return make_change(number, arguments, &effect);

@@ -21,7 +21,7 @@ static uint32_t page_bit(uint64_t address)
 	return 1U << (address >> MACHINE_MIN_PAGE_SHIFT) % PAGES_IN_REGION;
 }
 
-/* Copies, and then stores the value, unless the state changes first. */
+/* Copies, and then stores the value, in one rseq section. Fails if the state is no longer `state`. */
 static bool commit_while(const struct thread *thread, uint64_t state, struct rseq_commit commit)
 {
 	uint64_t unused;
@@ -79,7 +79,7 @@ static void prepare(void)
 		__atomic_store_n(&runtime.pages.preparation, PREPARED, __ATOMIC_SEQ_CST);
 }
 
-/* Between two permits, no hook would have seen a key come. */
+/* Checked once for each `enable_id`, since no hook sees a key come while direct reads are disabled. */
 static bool is_keyless(uint16_t enable_id)
 {
 	if (load(&runtime.pages.keyless_enable_id) == enable_id)
@@ -92,7 +92,7 @@ static bool is_keyless(uint16_t enable_id)
 	return true;
 }
 
-/* Asked after the state was taken, and before the page is read. */
+/* Whether the page may get its bit. Called after the state is loaded, and before the page is read. */
 static bool may_remember(const struct thread *thread, uint64_t address)
 {
 	uint32_t fallbacks = load(&runtime.readable.fallbacks);
@@ -197,8 +197,8 @@ void readable_forget(struct pages pages)
 {
 	if (pages.first >= pages.end || load(&runtime.pages.preparation) != PREPARED || !INVALIDATES)
 		return;
-	/* A filter of one thread's can refuse it. Sections are short, and what is left of them is waited for.
-	 */
+	/* One thread's seccomp filter can refuse the barrier. Sections are short, so a sleep stands in for
+	 * it. */
 	if (system_call(membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ)) {
 		__atomic_fetch_or(&runtime.readable.fallbacks, FALLBACK(NO_BARRIER), __ATOMIC_SEQ_CST);
 		for (unsigned naps = 0; naps < NAPS_WITHOUT_BARRIER; naps++)

@@ -10,12 +10,11 @@
  * bits; makes the call; and lowers the count. The kernel cannot abort a reader that is in a page fault, as on
  * a page that was swapped out, so the change also waits, for a bounded time, for those that name its pages.
  *
- * A file can be cut short by anybody, so its pages never get a bit, but for the executable, the C
- * library and the loader. Sonde lists the mappings that were there before the hooks, and the hooks list the
- * rest.
+ * Anybody can truncate a file, so its pages never get a bit, except those of the executable, the C library
+ * and the loader. Sonde lists the mappings that were there before the hooks, and the hooks list the rest.
  *
- * Sonde sets `permit` only while all those calls are hooked, and none that began before is still to be made.
- * It clears it before it changes any patch; stopping the threads for that aborts their sections.
+ * Sonde sets `enable_id` only while all those calls are hooked, and none that began before is still to be
+ * made. It clears it before it changes any patch; stopping the threads for that aborts their sections.
  */
 #pragma once
 
@@ -40,7 +39,7 @@ enum fallback_reason {
 	FALLBACK_OWN_STACK,
 	FALLBACK_TOO_MANY_FILES,
 	FALLBACK_ABANDONED_CALLS,
-	/* The rest are to one read, and not to the process. */
+	/* The rest apply to one read, and not to the whole process. */
 	FALLBACK_TOO_MANY_THREADS,
 	FALLBACK_IN_FILE,
 	FALLBACK_COUNT,
@@ -59,7 +58,7 @@ enum fallback_reason {
 union readable_state {
 	uint64_t whole;
 	struct {
-		uint16_t enable_id; /* Sonde's: 0, or another number each time */
+		uint16_t enable_id; /* 0 while disabled; Sonde picks a new one each time */
 		uint16_t changes;   /* that are under way */
 		uint32_t epoch;	    /* goes up with each */
 	};
@@ -73,13 +72,13 @@ static inline bool state_allows_reading(uint64_t state)
 #define FILE_RANGE_LIMIT 4096
 #define FILE_RANGE_LENGTH_BITS 29
 
-/* Mappings of files. Each is its first page above its length in pages, so that it changes at once; or 0. */
+/* Mappings of files. Each is one word, so that it changes atomically: see file_range(). 0 is a free entry. */
 struct file_ranges {
 	uint64_t count;
 	uint64_t ranges[FILE_RANGE_LIMIT];
 };
 
-/* 0 where it does not fit. */
+/* The first page in the high bits and the length in the low ones, or 0 if they do not fit. */
 static inline uint64_t file_range(uint64_t first_page, uint64_t pages)
 {
 	if (first_page >> (64 - FILE_RANGE_LENGTH_BITS) || pages >> FILE_RANGE_LENGTH_BITS)
@@ -90,13 +89,13 @@ static inline uint64_t file_range(uint64_t first_page, uint64_t pages)
 /* What a forked child inherits. */
 struct readable {
 	union readable_state state;
-	uint32_t fallbacks;	   /* the runtime's, which are for good */
+	uint32_t fallbacks;	   /* the reasons that the runtime found, which are permanent */
 	uint32_t code_mapped;	   /* how often the loader has mapped code */
 	uint32_t code_scanned;	   /* Sonde's: that count when it last looked for system calls */
 	uint32_t file_changes;	   /* those of the changes under way that edit the lists below */
-	uint32_t write_offs;	   /* how often a child has written off the changes of its parent's threads */
+	uint32_t write_offs;	   /* how often a forked child has dropped its parent's unfinished changes */
 	uint16_t latest_enable_id; /* Sonde's */
-	struct file_ranges known;  /* Sonde writes it while there is no permit */
+	struct file_ranges known;  /* Sonde writes it while direct reads are disabled */
 	struct file_ranges added;
 	struct file_ranges loaded; /* added by the loader, and so never of huge pages */
 };
@@ -104,7 +103,7 @@ struct readable {
 /* What a forked child finds zeroed, since it may lack some of its parent's pages. */
 struct readable_pages {
 	uint32_t preparation;
-	uint32_t keyless_enable_id;	 /* under which the process was seen to have no protection keys */
+	uint32_t keyless_enable_id;	 /* the `enable_id` under which no protection key was found */
 	uint32_t misses_in_change;	 /* since the last moment when none was under way */
 	uint8_t is_used[READABLE_PARTS]; /* that part of the table may have bits */
 };

@@ -1,8 +1,8 @@
 /*
- * Errands that give address space back to the program, and take it again. Each changes the mappings and the
- * ledger together, so that the two agree wherever Sonde is killed.
+ * Remote functions that give address space back to the program, and take it again. Each changes the mappings
+ * and the ledger together, so that the two agree wherever Sonde is killed.
  *
- * Buffers that were given back lie under anonymous memory, since a thread may still be on its way to them.
+ * Released buffers are covered with anonymous memory, since a thread may still be on its way to them.
  * Generated code reads an event's switch before anything else there, in the same rseq section, and the
  * runtime does so at the start of a hit. So once all sections have been aborted and no thread is in the
  * runtime, only the switches need stay, which now say "off".
@@ -56,7 +56,7 @@ int64_t release_unmap(bool with_tables)
 		    !memory_call(munmap, range->address + kept, range->size - kept))
 			range->size = kept;
 	}
-	/* The open calls point into the annexes. */
+	/* The open calls point into the lazy mappings. */
 	with_tables = with_tables &&
 		      !system_call(madvise, (uintptr_t)runtime.calls, sizeof(runtime.calls), MADV_DONTNEED);
 	for (size_t i = with_tables ? 0 : LAZY_LANES; i < LAZY_LIMIT; i++) {

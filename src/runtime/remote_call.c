@@ -1,7 +1,5 @@
-/*
- * Jobs of several system calls, done on a borrowed thread on a spare stack, with its signals blocked. Each
- * runs to its end whether or not Sonde lives, so it leaves no descriptor behind.
- */
+/* The functions that Sonde makes a held thread run (process/ptrace/remote_call.c), on a spare stack and with
+ * signals blocked. Each runs to its end whether or not Sonde lives, so it leaves no descriptor behind. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -16,8 +14,7 @@ static int64_t receive_file(void)
 	int64_t result = system_call(socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, (uintptr_t)pair);
 	if (result)
 		return result;
-	/* A struct cmsghdr and one descriptor, which stays as it is where the process has no room for
-	 * another. */
+	/* A struct cmsghdr and one descriptor, which stays -EMFILE if the process has no room for it. */
 	_Alignas(struct cmsghdr) int rights[CMSG_SPACE(sizeof(int)) / sizeof(int)] = { 0 };
 	int *descriptor = &rights[CMSG_LEN(0) / sizeof(int)];
 	*descriptor = -EMFILE;

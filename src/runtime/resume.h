@@ -5,14 +5,14 @@
  *
  *	the parked registers, with which the thread goes back to the program
  *	a struct resume_state
- *	whatever the steps' arguments point to
- *	the steps, the last one first
+ *	whatever the calls' arguments point to
+ *	the calls that make up the rest, the last one first
  *
- * The call's result is `done` if that is not 0, and else the result of the step that ended it.
+ * The program gets `done` as its result if that is not 0, and otherwise the result of the last call made.
  */
 #pragma once
 
-/* Distances from the parked registers, and offsets in a step. */
+/* Distances from the parked registers, and offsets in a struct resume_call. */
 #define RESUME_DONE (-32)
 #define RESUME_POLLED_FILE (-24)
 #define RESUME_EVENTS_SEEN (-18)
@@ -21,11 +21,8 @@
 #define RESUME_CALL_EXPECTED 72
 #define RESUME_CALL_SIZE 80
 
-/*
- * A local stream that is shut down for sending wakes a send(), but no ppoll(). So where running out of time
- * is not its special result, a ppoll() then sends no bytes, and unless that gives EPIPE waits for so many
- * nanoseconds again.
- */
+/* Shutting down a local stream for sending wakes a send(), but not a ppoll(). So a ppoll() whose `special` is
+ * not 0 times out after this many nanoseconds, sends no bytes, and waits again unless that gives EPIPE. */
 #define RESUME_SHUTDOWN_PERIOD 200000000
 
 #ifndef __ASSEMBLER__
@@ -36,7 +33,7 @@
 
 struct resume_state {
 	int64_t done;	    /* the sum of the results so far */
-	struct pollfd poll; /* for a step that is ppoll() */
+	struct pollfd poll; /* for a call that is ppoll() */
 	/* These two are for Sonde, when it stops the thread again. */
 	uint64_t deadline; /* by monotonic_now(); 0 if the call has no timeout */
 	int64_t number;	   /* of the program's call */
@@ -52,7 +49,7 @@ struct resume_call {
 	/* This result ends the whole, with `substitute` in its place. */
 	int64_t special;
 	int64_t substitute;
-	/* Only this result leads to the next step. For ppoll(): these events, all together, end the whole. */
+	/* Only this result leads to the next call. For ppoll(): these events, all together, end the whole. */
 	int64_t expected;
 };
 

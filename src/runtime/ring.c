@@ -61,7 +61,7 @@ void ring_lose(const struct ring_entry *entry)
 	count_loss(entry, lane_of(entry, 0, ring_host_cpu() % entry->geometry.cpu_count).ring);
 }
 
-/* Only the first sub-buffer after a quiet spell costs a system call. */
+/* The consumer sleeps only when events are rare, so most sub-buffers need no system call here. */
 static void wake_consumer(const struct ring_entry *entry)
 {
 	uint32_t *sleeps = &entry->channel->consumer_sleeps;
@@ -73,8 +73,7 @@ static bool try_commit(const struct lane *lane, const struct rseq_commit *commit
 {
 	if (lane->rseq)
 		return machine_commit(commit, lane->rseq, lane->cpu);
-	/* The kernel knows nothing of this area, but Sonde aborts the section when it exchanges the buffers.
-	 */
+	/* The kernel will not abort this section, but Sonde does when it exchanges the buffers. */
 	struct rseq unregistered = { .cpu_id = lane->cpu };
 	return load(&lane->ring->lock) == lane->holder && machine_commit(commit, &unregistered, lane->cpu);
 }
@@ -111,8 +110,8 @@ static enum attempt try_to_write(struct ring_entry *entry, const struct lane *la
 	/* A sub-buffer never fills to its last byte, so that only this function meets a boundary. */
 	if (sizeof(struct sub_buffer) + sizeof(struct record_long) + entry->size >= sub_size)
 		return REFUSED;
-	/* Generated code needs room for the largest event; closing a little early keeps the next hits there.
-	 */
+	/* Generated code needs room for the largest event. Closing a little early keeps later hits on that
+	 * fast path. */
 	size_t room = entry->max_size < sub_size / 16 ? entry->max_size : entry->size;
 	if (used && used + sizeof(struct record_long) + room >= sub_size) {
 		close_sub_buffer(lane, head, at, sub_size - used);
@@ -195,7 +194,7 @@ static enum attempt write_under_lock(struct ring_entry *entry, struct ring **rin
 		*ring = lane.ring;
 		if (load(&lane.ring->lock) || !swap_if(&lane.ring->lock, 0, holder))
 			continue;
-		/* If Sonde exchanges the buffers from here on, the lock is gone, and every step fails. */
+		/* If Sonde exchanges the buffers from here on, the lock is gone, and every commit fails. */
 		lane.holder = holder;
 		uint8_t *rings = ring_host_lane(entry, number);
 		if (!rings) {
@@ -212,7 +211,7 @@ static enum attempt write_under_lock(struct ring_entry *entry, struct ring **rin
 	return AGAIN;
 }
 
-/* Holders that were killed never let go. That is waited out once, and not again at every hit. */
+/* A killed thread never unlocks its lane. After one vain wait, hits do not wait until a lane has changed. */
 static bool lanes_may_come_free(const struct ring_entry *entry, bool has_waited_enough)
 {
 	uint32_t cpu = ring_host_cpu() % entry->geometry.cpu_count;

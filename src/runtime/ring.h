@@ -1,4 +1,4 @@
-/* The writer's side of a channel. Both the runtime and libsonde are built with it, and are its hosts. */
+/* The writer's side of a channel. It is built into two *hosts*: the runtime and libsonde. */
 #pragma once
 
 #include <linux/rseq.h>

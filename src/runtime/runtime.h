@@ -52,7 +52,7 @@ void thread_after_clone(void);
 void thread_distrust_all(void);
 
 /* stacks.c */
-/* For a thread that could not stay on its stack, as none can the first time. Its slot, or NULL. */
+/* For a hit on a spare stack, as a thread's first always is. Learns its own stack; gives its slot or NULL. */
 struct thread_slot *stacks_check_thread(void);
 /* Whether a local variable is on a spare stack. */
 bool stacks_is_spare(const void *local);
@@ -121,31 +121,31 @@ static inline bool pages_overlap(struct pages a, struct pages b)
 
 /* Within one page: directly if that is known to be safe, else through the kernel. */
 enum value_status readable_read(const struct thread *thread, uint64_t address, void *to, size_t size);
-/* Gives what ends it. */
+/* Returns the value to pass to readable_end_change(). */
 uint32_t readable_begin_change(void);
 /* During a change. When it returns, nobody reads the pages directly. */
 void readable_forget(struct pages pages);
 void readable_end_change(uint32_t change);
-/* Ends direct reads for good. */
+/* Ends direct reads in this process for good, for these enum fallback_reason bits. */
 void readable_disable(uint32_t fallbacks);
 /* A signal handler can fork in the middle of a read, which then goes on in a child that has fewer pages. */
 void readable_before_fork(void);
 /* In the child, where the changes of the parent's other threads will never end. */
 void readable_after_fork(void);
-/* It may refuse membarrier() from then on. */
+/* Before a seccomp filter is installed, which may refuse membarrier() from then on. */
 void readable_before_filter(void);
 
 /* thread_slots.c */
 /* NULL if other threads have all those that it may use. */
 struct thread_slot *thread_slot_take(const struct thread *thread);
-/* During a change: until no thread that was reading the pages can still fault on them. */
+/* During a change: waits until no thread that was reading the pages can still fault on them. */
 void reading_await(struct pages pages);
 void reading_nap(void);
 
 /* mapped_files.c. The last two are for the time of a change. */
 bool files_overlap(struct pages pages);
 void files_add(struct pages pages, bool is_object);
-/* Those that lie within the pages, and the ends of others that do. Returns whether there were any. */
+/* Removes the ranges within the pages, and trims those that overlap at one end. Returns whether any did. */
 bool files_remove(struct pages pages);
 
 /* memory_calls.c */
@@ -157,7 +157,7 @@ int64_t memory_call_own(uint32_t number, const uint64_t *arguments);
 	(is_forbidden(name) ? -ENOSYS : memory_call_own(__NR_##name, (const uint64_t[6]){ __VA_ARGS__ }))
 
 /* hit.c */
-/* `slot` is NULL unless the thread has been vetted, and is on its own stack. */
+/* `slot` is NULL unless the thread is known to be on its own stack. */
 void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct thread_slot *slot);
 /* These take parts of hit->hook. */
 void hit_run(struct hit *hit, struct hook_array actions);
@@ -209,11 +209,11 @@ void carried_prepare(void);
 
 /* mailbox.c */
 bool sonde_is_there(void);
-/* For its closing summary. */
+/* Tells Sonde how pointers were read, for its closing summary. */
 void sonde_note_reads(uint32_t fallbacks, bool are_direct);
-/* For a hit with no buffers. */
+/* Counts a hit that had no buffers. */
 void sonde_count_loss(uint32_t loss_counter);
-/* A child does not inherit its parent's leave for Sonde to attach. */
+/* Under Yama, lets Sonde attach. A child does not inherit that permission from its parent. */
 void sonde_let_attach(void);
 /* Sleeps a little, or until the futex differs. False, with no sleep, once Sonde is dead or stalled. */
 bool sonde_await(struct wait_state *waiting, const uint32_t *futex, uint32_t value, uint32_t microseconds);
@@ -238,8 +238,7 @@ static inline bool event_is_on(const struct hook *hook, struct event_binding eve
 }
 
 /* patched_text.c */
-/* Makes a call of madvise() that would drop patches, for all other pages. False if the program is to make it.
- */
+/* Makes an madvise() that would drop patches, on the other pages only. False if the program is to make it. */
 bool patched_text_advise(uint64_t start, uint64_t size, uint32_t advice);
 
 /* system_calls.c */

@@ -1,4 +1,5 @@
-/* Room to put an event together. Only small events go on the stack. */
+/* Memory in which a hit puts its event together. There is no malloc() here and little stack, so all but small
+ * events claim a block from a fixed pool. */
 #include <linux/mman.h>
 
 #include "runtime/runtime.h"

@@ -18,7 +18,7 @@
 #define STACK_MARGIN 4096
 #define SPARE_STACK_SIZE 16384
 #define SPARE_STACKS 128
-#define FIRST_SPARE_STACKS 16 /* the rest are an annex */
+#define FIRST_SPARE_STACKS 16 /* the rest are a lazy mapping */
 
 #define THREAD_SLOTS 4096
 #define THREAD_SLOT_SHIFT 6
@@ -47,8 +47,7 @@
 
 #include <stdint.h>
 
-/* One thread's. Its first choice is its id, modulo their number, and the only one that assembly code knows.
- */
+/* One thread's slot. Its first choice is its id modulo THREAD_SLOTS; assembly code tries no other. */
 struct thread_slot {
 	_Alignas(1 << THREAD_SLOT_SHIFT) uint64_t owner; /* a thread pointer, or 0 */
 	uint64_t section;				 /* the struct rseq_cs of generated code, */
@@ -60,7 +59,7 @@ struct thread_slot {
 	uint32_t depth; /* how many of its hits are in the runtime, on its own stack */
 };
 
-/* Between them, `depth`, `stacks_taken` and `unsheltered` count every thread that is in the runtime. */
+/* Between them, `depth`, `stacks_taken` and `without_spare` count every thread that is in the runtime. */
 struct threads {
 	struct thread_slot slots[THREAD_SLOTS];
 	uint32_t stacks_taken[SPARE_STACKS];

@@ -1,5 +1,4 @@
-/* Every system call that Sonde makes in a traced process, so that each can be held against a seccomp filter.
- */
+/* Lists every system call that Sonde makes in a traced process, so that seccomp filters can be checked. */
 #pragma once
 
 #include <asm/unistd.h>

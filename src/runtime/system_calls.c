@@ -1,4 +1,5 @@
-/* The program's own system calls that change what the runtime may rely on. Their arguments may be wild. */
+/* Runs before and after those of the program's system calls that change what the runtime may rely on: its
+ * threads, its user, its seccomp filters, its code and its locks. Their arguments may be wild pointers. */
 #include <linux/fcntl.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
@@ -33,8 +34,7 @@ static bool fetch_instruction(const void *filter, uint32_t index, struct sock_fi
 	       read_argument((uintptr_t)(program->filter + index), instruction, sizeof(*instruction));
 }
 
-/* The filter is judged before it is in force. If the kernel then refuses it, Sonde has only been too careful.
- */
+/* The filter is checked before it takes effect. If the kernel refuses it, Sonde is only too careful. */
 static void before_seccomp(bool is_strict, uint64_t filter_address)
 {
 	struct sock_fprog program;
@@ -62,10 +62,8 @@ static void before_prctl(const uint64_t *registers)
 		clock_forbid();
 }
 
-/*
- * For a call that the runtime has made in the program's stead. Only the number can be changed: the program
- * counts on a call to leave its arguments as they were.
- */
+/* Makes the program's call a harmless one that succeeds, after the runtime has made the real one. Only the
+ * number can be changed, since the program counts on a call to leave its arguments as they were. */
 static void succeed(uint64_t *registers)
 {
 	registers[MACHINE_SYSTEM_CALL_NUMBER] = __NR_sched_yield; /* which returns 0 */
@@ -89,8 +87,7 @@ static void before_madvise(uint64_t *registers)
 		succeed(registers);
 }
 
-/* Where the program has to make it too, the call sets the ids that the thread has by then, which is allowed.
- */
+/* If the program has to repeat the call, it sets the ids that the thread already has, which is allowed. */
 static void before_user_change(uint64_t *registers)
 {
 	const uint64_t arguments[6] = { ARGUMENT(0), ARGUMENT(1), ARGUMENT(2) };
@@ -190,7 +187,7 @@ void system_call_ended(int64_t number, const uint64_t *registers)
 			after_rseq(registers);
 	} else if (result) {
 		thread_after_clone();
-	} else if (number != __NR_clone3) { /* which makes threads, or children that exec at once */
+	} else if (number != __NR_clone3) { /* clone3() makes threads, or children that exec at once */
 		if (number == __NR_clone && !(ARGUMENT(0) & CLONE_VM)) {
 			readable_after_fork();
 			users_after_fork();

@@ -1,9 +1,10 @@
 /*
- * Who is running, and whether it has an rseq area of its own.
+ * Tells a hit its process and thread ids, and its rseq area, without a system call where that is safe.
  *
- * The C library's copy of the thread id is believed once the kernel has confirmed it in this process, and
- * while every thread runs on a control block of its own. A vfork child does not: it sees its parent's id and
- * rseq area. The hooks on clone() close the gate for that time, and everyone asks the kernel.
+ * The C library keeps the thread id in each thread's control block. That copy is trusted once the kernel has
+ * confirmed it in this process, and while every thread has a control block of its own. A vfork child does
+ * not: it sees its parent's id and rseq area. So while one runs, the hooks on clone() lower `identity.gate`,
+ * which keeps generated code from recording, and every hit asks the kernel.
  */
 #include <linux/futex.h>
 #include <linux/sched.h>
@@ -19,7 +20,8 @@ static uint64_t read_thread_pointer(void)
 	return pointer;
 }
 
-/* Survives any address. A futex that is asked to move no waiters only compares, and few filters forbid it. */
+/* Whether the word at an address, which may be wild, is `tid`. A futex requeue of no waiters only compares,
+ * and few seccomp filters forbid it. */
 static bool word_is(uint64_t address, uint32_t tid, bool is_readable)
 {
 	uint32_t word = 0;
@@ -137,8 +139,7 @@ void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid)
 	struct thread thread;
 	thread_identify(&thread);
 	uint32_t tid_offset = load(&runtime.settings.tid_offset);
-	/* The child of a raw fork has its parent's id in its control block, which a new thread would not
-	 * show. */
+	/* After a raw fork the control block has the parent's id, which a new thread's would not reveal. */
 	bool has_stale_id = !load(&runtime.identity.pid) && ids_are_trusted();
 	if (flags & CLONE_NEWPID)
 		store(&runtime.settings.shares_pid_namespace, false);
@@ -156,8 +157,7 @@ void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid)
 		   parent_tid != tls + tid_offset) {
 		thread_distrust_all();
 	} else if (rseq_of(tls)) {
-		/* glibc leaves a CPU's number here until the new thread registers, some instructions after
-		 * its start. */
+		/* glibc leaves a stale CPU here until the new thread has registered its area. */
 		if ((int32_t)rseq_of(tls)->cpu_id >= 0)
 			rseq_of(tls)->cpu_id = (uint32_t)RSEQ_CPU_ID_UNINITIALIZED;
 	}

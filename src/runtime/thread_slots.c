@@ -1,7 +1,7 @@
 /*
- * Gives each thread a slot. Besides the bounds of its stack, it says there what it is reading, so that a
- * change can wait for one that is in a page fault. The kernel looks the mapping up again after such a sleep,
- * and would raise a signal whatever rseq does.
+ * Gives each thread a slot, which has the bounds of its stack and the address that it is reading directly. A
+ * call that unmaps memory waits for such readers. rseq alone cannot protect one that sleeps in a page fault:
+ * when it wakes, the kernel looks the mapping up again, and raises a signal if that has gone.
  */
 #include <linux/futex.h>
 #include <linux/time_types.h>

@@ -47,8 +47,7 @@ static bool has_bytes(uint64_t address, const uint8_t *bytes, size_t size)
 	return !size;
 }
 
-/* One address may have held several relays. Where none is in force, a thread was there before the last went.
- */
+/* An address may have held several islands. If none is in force, a thread came there before the last went. */
 static const struct island_frame *find_island(const struct frame_tables *tables, uint64_t address)
 {
 	const struct island_frame *last = NULL;
@@ -69,7 +68,7 @@ static const struct island_frame *find_island(const struct frame_tables *tables,
 enum owner {
 	OWNED_BY_PROGRAM,
 	OWNED_BY_SONDE,
-	OWNED_BY_BOTH, /* a relay */
+	OWNED_BY_BOTH, /* an island */
 };
 
 static enum owner find_tables(uint64_t address, struct found_object *found)

@@ -53,7 +53,7 @@ static void change_buffers(void)
 		cover_buffers();
 }
 
-/* Such a child has all of its parent's memory anyway, and the parent goes on using the buffers. */
+/* True in a vfork child. It has all its parent's memory anyway, and the parent still needs the buffers. */
 static bool runs_in_parents_memory(void)
 {
 	struct thread thread;
@@ -62,7 +62,7 @@ static bool runs_in_parents_memory(void)
 	return owner && owner != WRITER_PID(thread.writer);
 }
 
-/* Whom the call makes of root, if it names one user for all three ids; else 0. */
+/* The user that root would become by the call, if that sets all three ids to one user; else 0. */
 static uint32_t user_named_by(uint32_t number, const uint64_t arguments[6])
 {
 	uint32_t user = (uint32_t)arguments[0];
@@ -86,8 +86,7 @@ bool users_change(uint32_t number, const uint64_t arguments[6])
 {
 	struct user_changes *users = &runtime.settings.users;
 	uint32_t before = own_user();
-	/* This changes no buffers, and if the program had to repeat it, would set more ids the second time.
-	 */
+	/* setuid(0) changes no buffers, and would set more ids if the program had to repeat it. */
 	bool regains_root =
 		number == __NR_setuid && !(uint32_t)arguments[0] && (!before || before == UNKNOWN_USER);
 	if (regains_root || may_be_punished(number) || runs_in_parents_memory())

@@ -1,7 +1,8 @@
 /*
- * How a daemon finds its processes. It looks at every one every 750 ms, so the usual look is one stat();
- * only a process that is new, or has run another program, gets a closer one. One that is traced tells of
- * its own exec, and is looked at only now and then. rule_selection.c has the last word.
+ * The kernel does not tell a daemon when a process of interest starts, so it polls every process each 750 ms.
+ * That must be cheap: the usual check is one stat() of the executable, and only a process that is new, or has
+ * run another program, is examined further. A traced process reports its own exec, and is checked only now
+ * and then. This finds candidates; hooks/rules.c decides which rules they get.
  */
 #include "process/discovery/discovery.h"
 
@@ -16,14 +17,13 @@
 #include "process/procfs/attributes.h"
 #include "process/ptrace/sandbox.h"
 
-/* An untraced process gives no sign when it loads a library, so for --all-processes each is looked at again.
- */
+/* An untraced process gives no sign when it loads a library, so --all-processes examines each again. */
 #define ROUNDS_BETWEEN_FULL_CHECKS 7
 
 /* In place of a hash_file(), which is odd. */
 #define NO_PROGRAM 2
 
-/* What the active rules could be after. */
+/* The programs, processes and libraries that the active rules could apply to. */
 struct interests {
 	struct map programs; /* by the hash of a file's identity, of its path or of its name */
 	struct map pids;
@@ -76,7 +76,7 @@ static void gather_interests(const struct probing *probing, struct interests *in
 	}
 }
 
-/* A soname begins its file's name, as a rule. */
+/* A library's file name usually begins with its soname. */
 static bool may_be_library(const struct mapping *mapping, const char *object)
 {
 	struct stat file;
@@ -142,7 +142,7 @@ static void report_failure(struct probing *probing, pid_t pid, const struct erro
 		if (!given->is_active || !is_meant)
 			continue;
 		given->report(given, &(struct rule_report){ pid, &stat, 0, error->message, true });
-		/* Tracepoints are recorded without a visit. */
+		/* Tracepoints are recorded without patching, so they have no gap. */
 		if (given->use != PROBE_ON_EVENTS)
 			given->note_gap(given, error->message);
 	}
@@ -156,7 +156,8 @@ static struct error *attach_and_note(struct update *update)
 	return NULL;
 }
 
-/* A process can miss an announcement, and its pid can be used again: so now and then, none is trusted. */
+/* Returns a hash of the process's executable. A traced process can fail to report an exec, and its pid can be
+ * reused, so every few rounds it is checked too. */
 static uint64_t program_of(struct probing *probing, pid_t pid)
 {
 	char link[32];
@@ -166,8 +167,7 @@ static uint64_t program_of(struct probing *probing, pid_t pid)
 	if (known && announces && probing->rounds % ROUNDS_BETWEEN_FULL_CHECKS)
 		return known;
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	/* A process whose first thread has ended shows no program, and one of another user's cannot be seen.
-	 */
+	/* This fails if the first thread has ended, and for another user's process. */
 	uint64_t program = stat(link, &file) ? NO_PROGRAM : hash_file(&file);
 	if (announces && program != known)
 		map_put(&probing->announcing, (uint64_t)pid, MAY_EXEC_UNSEEN);
@@ -185,7 +185,7 @@ static void keep_announcing(struct probing *probing, const pid_list *pids)
 	probing->announcing = kept;
 }
 
-/* Returns whether any process was visited. */
+/* Returns whether any process was updated. */
 static bool discover_once(struct probing *probing, const struct interests *interests, bool checks_all)
 {
 	struct update initial = { .probing = probing, .cause = ON_ATTACH };
@@ -295,7 +295,7 @@ static struct error *adopt(void *context)
 	struct tracee thread;
 	TRY(target_open(adoption->pid, true, &before));
 	TRY(ledger_check_owner(&before));
-	/* Then its exec comes to the mailbox anyway, and would wait there for this very episode. */
+	/* A traced process posts its exec in the mailbox, where it would wait for this very session. */
 	if (ledger_is_ours(&before)) {
 		before.ledger.is_launched = true;
 		TRY(ledger_save(&before));

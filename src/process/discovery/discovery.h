@@ -6,8 +6,7 @@
 
 struct probing;
 
-/* Visits the processes that the rules reach, or that they no longer do: all of them, or only those that are
- * new. */
+/* Updates the processes that the rules apply to, or no longer do: all if they changed, else only new ones. */
 void probing_discover(struct probing *probing, bool rules_changed);
 /* Restores the processes that a killed daemon of the same identity left patched. */
 void probing_clean_up(struct probing *probing);

@@ -1,4 +1,4 @@
-/* A running process's objects, for questions that change nothing: it is neither stopped nor written to. */
+/* Finds processes by pid or name, and lists their objects without stopping them or writing to them. */
 #pragma once
 
 #include "process/procfs/procfs.h"
@@ -9,7 +9,7 @@ struct error *process_find(const char *text, pid_list *pids);
 
 struct process_inspection;
 
-/* Fills in the scope's objects and `choose_ifunc`, which last until the look is destroyed. */
+/* Fills in the scope's objects and `choose_ifunc`, which last until the inspection is destroyed. */
 struct error *process_inspection_create(pid_t pid, struct resolve_scope *scope,
 					struct process_inspection **created);
 /* Why its pointers would be read by system call, or NULL. The caller frees it. */

@@ -1,4 +1,9 @@
-/* Serves the threads that wait for Sonde: before an exec, and in the loader. */
+/*
+ * Sonde does not stay attached, so a process tells it when to come back. Before an exec, in the loader and
+ * after a change of user, a hook posts a request in the mailbox and waits (runtime/mailbox.c). Any traced
+ * process can forge a request, so each is checked against the memory of the process that it names. For an
+ * exec, Sonde seizes the thread before it answers, and holds it until the new program has its hooks.
+ */
 #include "process/following/follow.h"
 
 #include <limits.h>
@@ -9,7 +14,7 @@
 #include "process/hooks/update.h"
 #include "process/procfs/exec_file.h"
 
-/* A thread that waited has only to wake; one that gave up waiting may never come. */
+/* A thread that waited execs at once. One that had given up waiting may never do so. */
 #define EXEC_DEADLINE (10 * SECOND)
 #define RETRY_DEADLINE (10 * SECOND)
 #define STOPS_TO_EXEC 256
@@ -21,7 +26,7 @@ static bool read_details(const struct target *target, size_t slot, struct reques
 			   sizeof(*details));
 }
 
-/* The mailbox can name any thread at all. Only one of a process that Sonde has reached is ever touched. */
+/* The mailbox can name any thread at all. Sonde touches only one whose own memory confirms the request. */
 static bool is_requester(const struct probing *probing, pid_t tid, size_t slot,
 			 const struct mailbox_request *request)
 {
@@ -39,7 +44,7 @@ static pid_t find_requester(const struct probing *probing, size_t slot, const st
 	scoped_vec pid_list tids = { 0 };
 	if (is_requester(probing, (pid_t)request->tid, slot, request))
 		return (pid_t)request->tid;
-	/* Its ids are those of another PID namespace. */
+	/* The thread's ids may be those of another PID namespace. */
 	procfs_processes(&pids);
 	vec_for_each(pid, &pids) {
 		if (procfs_status_number(*pid, "NStgid", -1) != request->pid)
@@ -175,7 +180,7 @@ static void serve(struct probing *probing, size_t slot, const struct mailbox_req
 	if (!error || error->kind == ERROR_GONE)
 		return;
 	if (is_starting) {
-		/* It is still waiting, so none of its code has run. */
+		/* The launched command is still waiting, so none of its code has run. */
 		kill(tid, SIGKILL);
 		probing->starting = 0;
 		probing->start_error = take(error);

@@ -5,10 +5,10 @@
 #include "process/hooks/update.h"
 #include "process/inject/users.h"
 
-/* Some processes can never be reached again, and go on losing hits. */
+/* The search is rationed, since a process that Sonde can never attach to again goes on losing hits. */
 #define TIME_BETWEEN_SEARCHES SECOND
 
-/* Numbers are used in turn, since a process that Sonde cannot reach goes on counting under its old one. */
+/* Counters are used in turn, since a process that Sonde cannot update goes on using its old one. */
 void unbuffered_assign_counter(struct probing *probing, struct probe_rule *rule)
 {
 	bool is_used[LOSS_COUNTERS] = { [NO_LOSS_COUNTER] = true };

@@ -4,7 +4,7 @@
 
 #include "process/state/state.h"
 
-/* Gives the rule the place in the mailbox where its channel's hits are counted while they have no buffers. */
+/* Gives the rule its channel's loss counter. */
 void unbuffered_assign_counter(struct probing *probing, struct probe_rule *rule);
-/* Passes those counts on to the channels, and visits the processes that they came from. */
+/* Passes those counts on to the channels, and updates the processes that they came from. */
 void unbuffered_collect_losses(struct probing *probing);

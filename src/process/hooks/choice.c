@@ -1,6 +1,7 @@
 /*
- * Whether a site can be patched depends on its neighbours, and a function's exits are all or nothing. So the
- * hooks are listed and patches chosen, what was refused is struck out, and that repeats until nothing is.
+ * Turns plans into hooks, and hooks into patches. Whether a site can be patched depends on its neighbours,
+ * and a function's exits must be hooked all or not at all. So the hooks are listed and patches are chosen,
+ * whatever was refused is struck out, and that repeats until nothing is refused.
  */
 #include "process/hooks/choice.h"
 
@@ -153,8 +154,8 @@ static void add_exits(struct hook_set *hooks, struct watched *function)
 {
 	struct module_hooks *own = function->hooks;
 	add_arrival(function);
-	/* Else one of their calls could end here, and be taken for an unwound call that had the same frame.
-	 */
+	/* Functions that share its code get an entry hook too. Otherwise one of their calls could end here,
+	 * and be paired with an unwound call that had the same frame. */
 	for (size_t i = 0; i < function->code->sharer_count; i++) {
 		struct watched *sharer = function_at(hooks, own, function->code->sharers[i]);
 		if (sharer->code && !refusal_of_loops(hooks, sharer))
@@ -247,8 +248,8 @@ static void tidy(struct module_hooks *own)
 		if (!own->sites.count || vec_last(&own->sites)->address != spec->address)
 			vec_push(&own->sites, (struct patch_site){ .address = spec->address });
 		vec_last(&own->sites)->must_move |= spec->must_move;
-		/* A semaphore goes with the write, and no thread may be let past a call that is made for it.
-		 */
+		/* A semaphore is raised with the write at its site, and no thread may bypass a hook that
+		 * replaces a call. */
 		vec_last(&own->sites)->needs_write |= spec->moment == STUB_INSTEAD ||
 						      spec->moment == STUB_AROUND ||
 						      (spec->site && spec->site->semaphore);
@@ -354,8 +355,8 @@ static void expect_sites(struct module_hooks *own, const placement_list *placeme
 		code_expect(own->code, addresses.items, addresses.count, on_calls);
 }
 
-/* The library may only have been unloaded when its code was read, and can come and go between any two looks.
- */
+/* Code can seem to differ from its file because the library was unloaded just then. It can come and go
+ * between any two reads, so the difference is checked several times. */
 static struct error *confirm_difference(const struct module_hooks *own, const struct editor *pristine)
 {
 	const struct module *module = own->module;

@@ -1,4 +1,4 @@
-/* Works out which hooks a process should have, and the patches that will serve them. Changes nothing. */
+/* The hooks that a process should have, module by module, and the patches that will serve them. */
 #pragma once
 
 #include "arch/patch.h"
@@ -47,7 +47,7 @@ struct hook_spec {
 
 struct module_hooks {
 	struct module *module;
-	struct code *code;	    /* NULL until something is wanted there */
+	struct code *code;	    /* NULL until a hook is needed there */
 	VEC(struct hook_spec) list; /* by address, then in the order that they run */
 	VEC(struct patch_site) sites;
 	patch_list patches;
@@ -59,7 +59,7 @@ struct module_hooks {
 struct hook_set {
 	struct update *update;
 	struct arena arena;
-	struct module_hooks *modules; /* one for each of the visit's */
+	struct module_hooks *modules; /* one for each of the update's */
 	VEC(struct watched *) queue;
 	/* System calls that could not be hooked, so that the runtime cannot rely on seeing them. */
 	bool misses_clones;

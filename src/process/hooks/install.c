@@ -11,7 +11,7 @@ struct installer {
 	struct code_store *store;
 	struct patch_set *set;
 	struct code_reach reach;
-	/* One for each want. */
+	/* Each of these two has an item for each struct hook_spec. */
 	struct fragment *hooks;
 	uint64_t *hook_addresses;
 	struct map after_entry; /* from a function's entry to where its loops go */
@@ -79,7 +79,7 @@ static struct error *put_stub(struct installer *installer, const struct hook_spe
 	return code_store_put(installer->store, target, installer->reach, &stub, address);
 }
 
-/* The wants that one patch serves. */
+/* The hooks that one patch serves. */
 struct served {
 	const struct hook_spec *first;
 	const struct hook_spec *end;

@@ -4,5 +4,5 @@
 #include "process/hooks/hook_set.h"
 #include "process/patching/patch_switch.h"
 
-/* Nothing leads to them yet: `set` is for divert(). Needs a foothold. */
+/* Needs injection_ensure(). No jump leads to the new code until `set` is given to patches_switch(). */
 struct error *install(const struct hook_set *hooks, struct code_store *store, struct patch_set *set);

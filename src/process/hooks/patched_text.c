@@ -5,7 +5,7 @@
 
 #include "runtime/patched_text.h"
 
-/* The list is in the process, which can have spoilt it. */
+/* The list is in the process, which may have damaged it. */
 #define RUN_LIMIT 65536
 
 _Static_assert(PATCH_WRITE_LIMIT <= sizeof(uint64_t), "a witness is one word");
@@ -30,7 +30,7 @@ static int compare_runs(const void *a, const void *b)
 	return COMPARE(((const struct patched_run *)a)->sample, ((const struct patched_run *)b)->sample);
 }
 
-/* The longest patch of a run is its best witness. */
+/* Joins neighbouring runs. The sample is the longest patch, which is least likely to match by chance. */
 static void merge(run_list *runs)
 {
 	size_t kept = 0;
@@ -98,7 +98,7 @@ bool patched_text_is_intact(struct update *update)
 	    settings.patched_text != target->ledger.patched_text)
 		return true;
 	uint64_t dropped = find_dropped(target, settings.patched_text);
-	/* Otherwise a library may have been loaded again, which is a gap already unless Sonde is leaving. */
+	/* After an unseen load the library may be new. That is a gap already, unless Sonde is leaving. */
 	if (dropped && TARGET_GET(target, settings, &settings) && !settings.has_loaded_unseen)
 		probing_note_gap(update->probing, target->tid,
 				 "process %d has replaced its code at %#" PRIx64 ", and with it a patch",

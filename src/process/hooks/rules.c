@@ -33,8 +33,8 @@ enum {
 	HASH_SHIFT = 3
 };
 
-/* Of the objects that the probe could be in. Comparing names takes system calls, and rules often share one.
- */
+/* Those bits, and a hash of the objects that the probe could be in. The result is kept for the update, since
+ * comparing names takes system calls and rules often name the same OBJECT. */
 static uint64_t candidates_of(const struct probe *probe, struct update *update)
 {
 	uint64_t key = probe->object ? hash_text(0, probe->object) : 0;
@@ -128,7 +128,7 @@ static bool stays(const struct rule *rule, const struct resolution *resolution)
 	return !rule->given->probe->object && rule->given->use != PROBE_ON_EVENTS && !resolution->error;
 }
 
-/* Whether find_known() would compare the object's address, which another object may come to have. */
+/* Whether find_known() would compare the object's pointer, which a later object may reuse. */
 static bool depends_on(const struct rule *rule, const struct resolution *resolution,
 		       const struct object *object)
 {

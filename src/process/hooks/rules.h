@@ -1,4 +1,5 @@
-/* Resolves a rule in a process. Processes that run the same program share the result. */
+/* Chooses the rules for a process, and resolves them there. Resolving is slow, so each result is kept, and
+ * serves every process that has the same program and objects. */
 #pragma once
 
 #include "process/state/state.h"
@@ -19,7 +20,7 @@ struct resolution {
 	struct bound_plan *bound; /* one for each plan */
 	struct error *error;	  /* or why there are none */
 	struct error *refusal;	  /* why they could not be patched, the last time */
-	/* What it holds for: */
+	/* What the result is valid for: */
 	const struct object *program;
 	uint64_t objects_hash;
 	VEC(const struct object *) candidates; /* those behind the hash; only to be compared */

@@ -57,12 +57,12 @@ static void add_system_call(struct hook_set *hooks, struct module_hooks *own, co
 	}
 	/* Only the C library registers an area for every thread. */
 	bool is_rseq = number == SYS_rseq && module_is_system_code(&hooks->update->modules, own->module);
-	/* Without this one the runtime only stays careful for longer. */
+	/* This hook may fail: the runtime then only stays on its slow path for longer. */
 	if ((is_clone(number) || is_rseq) && !call->next_is_target)
 		hooks_add(own, after);
 }
 
-/* Those that a program or library makes without the C library. */
+/* The system calls that a program or library makes without the C library. */
 static void add_inline_calls(struct hook_set *hooks, struct module_hooks *own)
 {
 	const struct object_syscalls *found = hooks_find_syscalls(own);
@@ -88,7 +88,7 @@ static bool add_loader_hook(struct module_hooks *own)
 	return signal && add_request_hook(own, signal->address, state);
 }
 
-/* Where no loader binds the unwinder's calls, they are diverted like any others: see unwinders.c. */
+/* A static program calls the unwinder's lookup functions directly, so they are patched: see unwinders.c. */
 static void add_lookups(struct module_hooks *own)
 {
 	struct object *object = own->module->object;
@@ -134,7 +134,7 @@ void system_hooks_add(struct hook_set *hooks)
 			add_lookups(own);
 		if (add_loader_hook(own) || !own->module->is_loader)
 			continue;
-		/* With a loader that gives no sign, the program's first instruction is the last chance. */
+		/* If the loader cannot be hooked, the program's entry point is the last place to wait. */
 		GElf_Ehdr header;
 		hooks->misses_loader = true;
 		if (update->cause == ON_EXEC &&
@@ -153,7 +153,7 @@ uint64_t system_hooks_hash(const struct update *update)
 	return hash;
 }
 
-/* The C library's own requests are for terminals and sockets. */
+/* In the C library only ioctl() itself matters, as its other ioctls are for terminals and sockets. */
 static bool may_take_memory(const struct module *module, const struct code_syscall *call)
 {
 	const struct symbol *generic =
@@ -190,7 +190,7 @@ void memory_hooks_add(struct hook_set *hooks)
 		if (!add_memory_hooks(&hooks->modules[i]))
 			hooks->unhooked = hooks->modules[i].module;
 	}
-	/* Unless there are all of them, they are of no use. */
+	/* These hooks are of no use unless all of them fit. */
 	for (size_t i = 0; hooks->unhooked && i < modules->list.count; i++)
 		hooks->modules[i].list.count = counts[i];
 }
@@ -203,8 +203,7 @@ uint64_t memory_hooks_hash(const struct update *update)
 		if (found->is_complete && !found->count)
 			continue;
 		hash = hash_number(hash, module->bias);
-		/* It may have been unloaded and loaded again, at the same address, while Sonde was stopped.
-		 */
+		/* A library may have been loaded again at the same address while Sonde was stopped. */
 		if (module != update->modules.list.items && !module_is_system_code(&update->modules, module))
 			hash = hash_number(hash, update->code_mapped);
 	}

@@ -1,6 +1,7 @@
 /*
- * One visit: read what the process has, work out what it should have, and change the difference. Attaching,
- * exec, dlopen, dlclose, a change of rules and clearing up after a killed Sonde are all this same step.
+ * An update reads what the process has, works out what it should have, and changes the difference. Attaching,
+ * exec, dlopen, dlclose, a change of rules and cleaning up after a killed Sonde are all this same operation.
+ * The ledger keeps a hash of all that the patches depend on, so that most updates find nothing to do.
  */
 #include "process/hooks/update.h"
 
@@ -184,8 +185,9 @@ static struct error *bring_in_line(struct update *update, placement_list *placem
 	if (!patched_text_is_intact(update) || users_lack_buffers(update) || !ledger_is_ours(target) ||
 	    target->ledger.applied != hash) {
 		TRY(apply(update, placements));
-		target->ledger.applied =
-			update->unrelocated.count ? ~hash : hash; /* then there is more to do */
+		target->ledger.applied = update->unrelocated.count
+						 ? ~hash
+						 : hash; /* so that the next update does not skip the work */
 		target->ledger.is_launched = update->is_launched;
 		target->ledger.is_loading = is_loading;
 		TRY(ledger_save(target));
@@ -204,7 +206,7 @@ static bool wants_shadow_stack(const struct target *target)
 	       is_wanted;
 }
 
-/* The thread that asks for one waits for this visit. */
+/* Removes all probes, while the thread that asks for a shadow stack waits. */
 static struct error *make_way_for_shadow_stack(struct update *update)
 {
 	probing_note_gap(update->probing, update->target.tid,
@@ -258,6 +260,6 @@ struct error *update_restore(struct update *update)
 	/* The ledger stays this Sonde's where the buffers cannot be taken out. */
 	target->ledger.applied = 0;
 	TRY(ledger_save(target));
-	/* Only this Sonde's own runtime can be borrowed from. */
+	/* Remote calls work only with this Sonde's own version of the runtime. */
 	return target_has_runtime(target) ? injection_remove(target) : NULL;
 }

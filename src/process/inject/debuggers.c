@@ -1,5 +1,5 @@
 /*
- * gdb reads the tables of generated code from a list in the process, once it has met two symbols, in any
+ * gdb reads the tables of generated code from a list in the process, once it has found two symbols, in any
  * object (see "JIT Compilation Interface" in its manual). Sonde has no file to give them in. But gdb reads
  * one object from the process's memory, the vDSO, and that ends in section headers which nothing uses at run
  * time. So the process's private copy of the vDSO gets a symbol table there.
@@ -14,10 +14,10 @@
 #define NOTIFIER "__jit_debug_register_code"
 #define DESCRIPTOR "__jit_debug_descriptor"
 #define SECTION_LIMIT 64
-/* The vDSO's last bytes may be needed as a cave: see spare_text.c. */
+/* The vDSO's last bytes may be needed for the bootstrap code: see spare_text.c. */
 #define KEPT_FREE 256
 
-/* It follows the vDSO's own section headers. */
+/* What is written after the vDSO's own section headers. */
 struct addition {
 	Elf64_Shdr symbol_section;
 	Elf64_Shdr name_section;

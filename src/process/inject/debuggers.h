@@ -3,5 +3,5 @@
 
 #include "process/ptrace/target.h"
 
-/* Needs a home, and a thread that is held. Does nothing where the vDSO has no room or cannot be written. */
+/* Needs the runtime and a held thread. Does nothing if the vDSO has no room or cannot be written. */
 void debuggers_announce(struct target *target);

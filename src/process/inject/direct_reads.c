@@ -117,10 +117,8 @@ struct error *direct_reads_disable(struct target *target)
 	return ledger_save(target);
 }
 
-/*
- * Shared memory with no name is no file that anybody could open. The kernel lets nobody write to a running
- * executable, and no program outlives a cut in its C library or loader.
- */
+/* Whether somebody could truncate the mapped file. Nobody can open anonymous shared memory, or write to a
+ * running executable, and no program survives the truncation of its C library or loader anyway. */
 static bool may_be_cut_short(const struct update *update, const struct mapping *mapping)
 {
 	bool is_nameless = !strcmp(mapping->path, "/dev/zero") && mapping->is_deleted;
@@ -151,7 +149,7 @@ static bool list_files(const struct update *update, struct file_ranges *list)
 	return true;
 }
 
-/* What an earlier permit left there may have gone stale while no hook kept watch. */
+/* Pages that were found readable earlier may have been unmapped while the hooks were out. */
 static struct error *wipe_table(const struct target *target)
 {
 	static const uint64_t zeroes[READABLE_ENTRIES_IN_PART];
@@ -180,7 +178,7 @@ static struct error *grant(const struct update *update, uint32_t *fallbacks)
 	TRY(target_write(target, TARGET_DATA(target, readable.known), files,
 			 offsetof(struct file_ranges, ranges) + files->count * sizeof(*files->ranges)));
 	TARGET_GET(target, readable.latest_enable_id, &enable_id);
-	/* Its low byte is never 0, so that it is a permit even while it is half written. */
+	/* The id's low byte is never 0, so it is valid even while it is half written. */
 	enable_id = (uint16_t)(enable_id + 2) | 1;
 	TRY(TARGET_SET(target, readable.latest_enable_id, &enable_id));
 	return TARGET_SET(target, readable.state.enable_id, &enable_id);
@@ -191,10 +189,10 @@ struct error *direct_reads_enable(struct update *update, uint32_t *fallbacks)
 	struct target *target = &update->target;
 	scoped(modules_deinit) struct modules now = { 0 };
 	uint16_t enable_id = 0;
-	/* Only now do the maps show all that the hooks will not see come. */
+	/* The maps are read again, since the hooks see only what is mapped from now on. */
 	TRY(maps_read(target->tid, &target->maps));
 	TRY(modules_find(target, &update->probing->objects, &now));
-	/* Another visit follows. */
+	/* The objects have changed, so another update follows. */
 	if (modules_hash(&now) != modules_hash(&update->modules))
 		return NULL;
 	*fallbacks = has_unscanned_code(target, &update->modules) ? FALLBACK(UNSCANNED_CODE) : 0;

@@ -21,7 +21,7 @@ static struct error *call_resolver(struct target *target, void *context)
 			   -1, &call->result);
 }
 
-/* On the other occasions the process is new, or the thread that waits holds the loader's lock. */
+/* With the other causes the process is new, or the waiting thread holds the loader's lock. */
 static bool may_unload(const struct update *update)
 {
 	return update->cause == ON_ATTACH || update->cause == ON_USER_CHANGE;

@@ -1,3 +1,8 @@
+/*
+ * Before any patch, a process needs the runtime, the control page and a buffer for each channel. It maps them
+ * itself, by remote calls, with descriptors that Sonde passes to it. Each file is recorded in the ledger
+ * before it is mapped, so that the next Sonde can clean up if this one is killed.
+ */
 #include "process/inject/injection.h"
 
 #include <errno.h>
@@ -35,8 +40,7 @@ static struct error *map_part(struct target *target, enum remote_function functi
 	int64_t result;
 	uint64_t arguments[3] = { address, size, 0 };
 	TRY(remote_call(target, function, arguments, descriptor, &result));
-	/* Where Sonde may not reach into the process's descriptors, the process may be able to reach into
-	 * Sonde's. */
+	/* If Sonde may not use pidfd_getfd() on the process, the process may yet open Sonde's descriptor. */
 	if (result < 0 && procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace) {
 		snprintf(target->ledger.path, sizeof(target->ledger.path), "/proc/%d/fd/%d", getpid(),
 			 descriptor);
@@ -52,7 +56,7 @@ static struct error *map_part(struct target *target, enum remote_function functi
 			  (size_t)size >> 20);
 }
 
-/* The switches come last, so that nothing is on before there is somewhere to write. */
+/* The read-only part, with the events' switches, comes last, so no event is on with nowhere to write. */
 static struct error *map_both_parts(struct target *target, const struct sharing *sharing)
 {
 	const struct shared_file *file = sharing->file;
@@ -67,7 +71,7 @@ static struct error *note_and_map(struct target *target, void *context)
 {
 	const struct sharing *sharing = context;
 	TRY(shared_range_release(target, sharing->range));
-	/* Noted first: if Sonde is killed now, the next one still knows to give it back. */
+	/* Recorded first: if Sonde is killed now, the next one still knows to release it. */
 	sharing->range->inode = sharing->file->inode;
 	TRY(ledger_save(target));
 	struct error *error = map_both_parts(target, sharing);
@@ -78,8 +82,8 @@ static struct error *note_and_map(struct target *target, void *context)
 	return error;
 }
 
-/* The runtime maps the lanes for threads without rseq when one comes, unless they are sure to, or it may not.
- */
+/* The runtime maps the lanes for threads without rseq when it first needs them. They are mapped from the
+ * start only if the C library has no rseq, or if seccomp forbids mremap(). */
 static size_t size_to_map(const struct update *update, const struct shared_file *file)
 {
 	bool can_wait = file->rseq_size && !(update->target.forbidden & SYSTEM_BIT(mremap)) &&
@@ -103,7 +107,7 @@ struct exchanging {
 	struct channel_geometry geometry;
 };
 
-/* Other processes go on using the former buffers. */
+/* Frees the lane locks that this process holds, since other processes go on using the former buffers. */
 static struct error *unlock_lanes(const struct target *target, uint64_t channel,
 				  struct channel_geometry geometry)
 {
@@ -120,8 +124,8 @@ static struct error *unlock_lanes(const struct target *target, uint64_t channel,
 
 /*
  * An event that is half written must start over, or it would be finished in the new buffers by the positions
- * of the old. The kernel sees to that for a thread with rseq, and this does the same for the others, also
- * where a signal handler has interrupted them: the C libraries change a thread's user in one.
+ * of the old. The kernel restarts it for a thread with rseq, and this does so for the others. That includes
+ * threads in a signal handler, which is where the C libraries change a thread's user.
  */
 static struct error *abort_events_and_exchange(struct all_stop *stopped, void *context)
 {
@@ -138,7 +142,7 @@ static struct error *abort_events_and_exchange(struct all_stop *stopped, void *c
 	return remote_run_in(stopped, note_and_map, &exchanging->sharing);
 }
 
-/* In the same place, since open calls and generated code are bound to it. */
+/* Maps another user's buffers at the address of the former, which open calls and generated code refer to. */
 static struct error *exchange(struct target *target, ino_t former, const struct applied_rule *applied)
 {
 	for (uint32_t i = 0; i < target->ledger.range_count; i++) {
@@ -180,7 +184,7 @@ struct error *injection_release_unused(struct update *update)
 			TRY(shared_range_release(&update->target, range));
 	}
 	remote_end(&update->target);
-	/* On other occasions a thread waits in the runtime. */
+	/* With any other cause a thread waits in the runtime, so nothing could be unmapped. */
 	if (has_released && update->cause == ON_ATTACH)
 		shared_ranges_unmap_released(&update->target, false);
 	return NULL;
@@ -196,7 +200,7 @@ static struct error *judge_sandbox(struct update *update, uint64_t *forbidden)
 			"process %d uses a shadow stack, which forbids moving a call; start it without one",
 			target->pid);
 	bool is_forced = update->probing->options.ignores_seccomp;
-	/* Filters are inherited, and the runtime has seen each one come. */
+	/* Filters survive an exec, and the old program's runtime has checked each as it was installed. */
 	if (update->cause == ON_EXEC)
 		*forbidden =
 			update->inherited_forbidden & (is_forced ? SYSTEM_BIT(restart_syscall) : SYSTEM_ALL);
@@ -275,7 +279,7 @@ struct error *injection_remove(struct target *target)
 {
 	target->forbidden = SYSTEM_ALL;
 	TARGET_GET(target, settings.forbidden, &target->forbidden);
-	/* Then the memory stays mapped, but empty: see shared_file_deinit(). */
+	/* Without those calls the memory stays mapped, but shared_file_deinit() empties it. */
 	if (target->forbidden & (SYSTEM_BIT(mmap) | SYSTEM_BIT(madvise)))
 		return NULL;
 	TRY(shared_ranges_release_all(target));

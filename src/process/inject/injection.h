@@ -3,11 +3,11 @@
 
 #include "process/state/state.h"
 
-/* Does nothing that is done already. */
+/* Makes sure that the process has the runtime, the control page and the buffers of the update's rules. */
 struct error *injection_ensure(struct update *update);
 /* The address of a file that injection_ensure() has mapped, or 0. */
 uint64_t shared_range_address(const struct target *target, const struct shared_file *file);
-/* Gives back the buffers that no rule of the visit writes to. */
+/* Releases the buffers that no rule of the update writes to. */
 struct error *injection_release_unused(struct update *update);
-/* Once the patches are gone. The runtime stays, idle. */
+/* Takes out all shared memory, once the patches are gone. The runtime stays, idle. */
 struct error *injection_remove(struct target *target);

@@ -1,4 +1,4 @@
-/* Where each thread of a process has its rseq area. */
+/* Finds the offset from the thread pointer at which every thread of a process has its rseq area. */
 #pragma once
 
 #include "process/state/state.h"

@@ -116,8 +116,8 @@ static struct stack_range find_first_stack(const struct target *target)
 	return (struct stack_range){ 0 };
 }
 
-/* Libraries allocate their coroutines' stacks, and some that are everywhere, such as OpenSSL, can make them.
- */
+/* Whether a coroutine's stack may be a local array. Only the executable counts: libraries allocate such
+ * stacks, and some that nearly every program loads, such as OpenSSL, import makecontext(). */
 static bool makes_coroutines(struct object *executable)
 {
 	size_t count;

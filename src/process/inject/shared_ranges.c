@@ -11,7 +11,7 @@
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define UNMAP_ATTEMPTS 4
 
-/* The errands change the ledger by themselves. */
+/* These remote functions change the ledger's ranges, so Sonde's copy is read again. */
 static struct error *call_and_reload(struct target *target, enum remote_function function, uint64_t first,
 				     uint64_t second, int64_t *result)
 {
@@ -22,7 +22,7 @@ static struct error *call_and_reload(struct target *target, enum remote_function
 		       : procfs_gone(target->pid);
 }
 
-/* The same range serves again, so that the same probes give the same code. */
+/* A free range is used again, so that the same probes give the same code, which is then there already. */
 struct error *shared_range_reserve(struct target *target, size_t size, struct shared_range **range)
 {
 	struct ledger *ledger = &target->ledger;
@@ -69,7 +69,7 @@ struct error *shared_range_release(struct target *target, struct shared_range *r
 	struct lazy_mapping lazy_mappings[LAZY_LIMIT];
 	if (!range->inode)
 		return NULL;
-	/* This comes first, since the lanes are mapped by way of it. */
+	/* The main range is covered first, since the runtime maps further lanes by way of it. */
 	TRY(cover(target, range->address, range->size));
 	TRY(read_lazy_mappings(target, lazy_mappings));
 	for (size_t i = LAZY_LANES; i < LAZY_LIMIT; i++) {
@@ -82,7 +82,7 @@ struct error *shared_range_release(struct target *target, struct shared_range *r
 	return ledger_save(target);
 }
 
-/* The program may have locked it while no Sonde was there. */
+/* Zeroes a range. MADV_DONTNEED fails if the program has locked it while no Sonde was there. */
 static struct error *wipe(struct target *target, uint64_t address, uint64_t size)
 {
 	int64_t result;

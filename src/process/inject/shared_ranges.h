@@ -1,4 +1,8 @@
-/* The ranges of a process's address space that shared memory goes into, and giving them back. */
+/*
+ * The address ranges at which a process maps Sonde's shared memory. Generated code has their addresses built
+ * in, and a thread may be about to write there at any time. So a range is released by covering it with
+ * anonymous memory, and is unmapped only when no thread can be on its way there.
+ */
 #pragma once
 
 #include "process/ptrace/target.h"
@@ -7,10 +11,8 @@
 struct error *shared_range_reserve(struct target *target, size_t size, struct shared_range **range);
 /* Puts anonymous memory in the place of the file, since a thread may still be writing there. */
 struct error *shared_range_release(struct target *target, struct shared_range *range);
-/* Releases them all, and empties the runtime's tables. */
+/* Releases all ranges, and empties the runtime's tables. */
 struct error *shared_ranges_release_all(struct target *target);
-/*
- * Unmaps what was released, and with `with_tables` the runtime's annexes too, if a moment can be found at
- * which no thread is in the runtime. Stops all threads for that. Direct reads must have been withdrawn.
- */
+/* Unmaps what was released, and with `with_tables` the runtime's lazy mappings too. It stops all threads, and
+ * gives up if one stays in the runtime. Direct reads must have been disabled. */
 void shared_ranges_unmap_released(struct target *target, bool with_tables);

@@ -7,7 +7,7 @@
 #include "process/ptrace/all_stop.h"
 #include "process/ptrace/text_write.h"
 
-/* Takes the place, unless it holds something other than the file's bytes and what a killed Sonde has left. */
+/* Takes the place if it holds only the file's bytes, or bootstrap code that a killed Sonde has left. */
 static bool take_place(struct target *target, uint64_t address, const uint8_t *file, size_t file_size,
 		       size_t offset)
 {
@@ -48,7 +48,7 @@ static bool choose_in(struct target *target, const struct module *module)
 
 static void choose(struct target *target, const struct modules *modules)
 {
-	/* Only these two can never be unloaded. */
+	/* Only the executable and the loader can never be unloaded. */
 	vec_for_each(module, &modules->list) {
 		if ((module == modules->list.items || module->is_loader) && choose_in(target, module))
 			return;
@@ -89,7 +89,7 @@ static struct error *move_out_and_restore(struct all_stop *stopped, void *unused
 struct error *spare_text_clear(struct target *target)
 {
 	const struct spare_text *spare_text = &target->spare_text;
-	/* A thread that Sonde has lost hold of may yet run there. */
+	/* If Sonde no longer holds its thread, that one may yet run there too. */
 	if (!spare_text->may_hold_threads && target->held.tid)
 		return spare_text->is_written ? restore(target, target->held.tid) : NULL;
 	bool is_dirty = spare_text->is_written || spare_text->may_hold_threads;

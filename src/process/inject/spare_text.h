@@ -1,6 +1,7 @@
 /*
- * Spare bytes in the program's own code, which hold the runtime's portable code until the process has the
- * runtime itself: that code is needed to map the runtime, and to finish the calls that a stop cuts short.
+ * To map the runtime, a thread must run some code of Sonde's, and so must a thread that finishes a system
+ * call after a stop. Until the runtime is there, that bootstrap code (runtime/image.h) lies in spare bytes of
+ * the program's own text: at the end of a code segment's last page, or of the vDSO.
  */
 #pragma once
 
@@ -8,8 +9,6 @@
 
 /* Chooses the place, and writes nothing. It becomes the target's `bootstrap_code`, unless that is set. */
 void spare_text_choose(struct target *target, const struct modules *modules);
-/*
- * Restores the bytes. Threads that may be there are moved to the runtime, which takes a stop of all; with no
- * runtime, the code stays for them.
- */
+/* Restores the bytes. If threads may be in them, all are stopped and those are moved to the runtime's copy.
+ * If there is no runtime, the code stays for them. */
 struct error *spare_text_clear(struct target *target);

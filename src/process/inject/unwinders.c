@@ -30,7 +30,7 @@ static void plan_slots(const struct modules *modules, const char *name, struct r
 	}
 }
 
-/* The first of the list lets the runtime pass calls on, and the last says that all is done. */
+/* The order matters: the first change lets the runtime pass calls on, and the last marks the work as done. */
 static void plan_function(const struct target *target, const struct modules *modules,
 			  enum lookup_function function, redirection_list *list)
 {

@@ -7,5 +7,5 @@
 /* The name of each enum lookup_function. */
 extern const char *const lookup_function_names[];
 
-/* Lists what has yet to change for the program's lookups to reach the runtime. Needs a home. */
+/* Lists the words that must change for the program's lookups to reach the runtime, which must be loaded. */
 void unwinders_plan(const struct target *target, const struct modules *modules, redirection_list *list);

@@ -48,8 +48,8 @@ struct error *users_choose(struct update *update)
 	long user = user_of_thread(target->tid);
 	if (user < 0)
 		return procfs_gone(target->pid);
-	/* Root can become anybody anyway, so its word is taken. In another namespace the number means
-	 * another. */
+	/* Root can become anybody, so the user that it says it is about to become is believed. In another
+	 * user namespace, that number would mean somebody else. */
 	bool is_ahead = !user && update->user_changes.intended &&
 			procfs_namespace(target->tid, "user") == procfs_namespace(getpid(), "user");
 	update->user_changes.granted = is_ahead ? update->user_changes.intended : 0;

@@ -3,7 +3,7 @@
 
 #include "resolve/elf/object.h"
 
-/* The first of that code, or 0. */
+/* The address of the first such function, or 0. */
 uint64_t initialiser_first(struct object *object);
 /* The address of its table of constructors, which relocation changes; or 0. */
 uint64_t initialiser_table(struct object *object);

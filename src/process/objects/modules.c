@@ -9,7 +9,7 @@
 
 #define LINK_MAP_LIMIT 65536
 
-/* Where the object is if this mapping holds its code. lld lets segments share a page of the file. */
+/* Works out where the object is, given a mapping of its code. lld lets segments share a page of the file. */
 static bool place(const struct maps *maps, const struct mapping *mapping, struct module *module)
 {
 	size_t count;
@@ -23,8 +23,7 @@ static bool place(const struct maps *maps, const struct mapping *mapping, struct
 		module->bias = mapping->start - (segment->address + mapping->offset - segment->file_offset);
 		module->start = module->bias + ALIGN_DOWN(segments[0].address, machine_page_size());
 		module->end = module->bias + segments[count - 1].address + segments[count - 1].memory_size;
-		/* A file that is merely mapped, or that is half loaded, does not have its last segment in
-		 * place. */
+		/* A file that is only mapped, or is half loaded, lacks its last segment. */
 		const struct object_segment *last = &segments[count - 1];
 		const struct mapping *data = maps_find(maps, module->bias + last->address);
 		return !last->file_size ||

@@ -28,21 +28,20 @@ struct modules {
 /* Fails if the executable itself cannot be traced. */
 struct error *modules_find(const struct target *target, struct object_cache *cache, struct modules *modules);
 void modules_deinit(struct modules *modules);
-/* Fails with ERROR_NOT_READY if a file has changed since it was found, as what was read of it is then
- * unsound. */
+/* ERROR_NOT_READY if a file has changed since it was opened, so that what was read of it is unsound. */
 struct error *modules_check_unchanged(const struct modules *modules);
-/* The first copy of the object, or NULL. */
-/* ERROR_NOT_READY unless the code at that address of the file's is still mapped. */
+/* ERROR_NOT_READY unless the code at this file address is still mapped. */
 struct error *module_check_loaded(const struct module *module, const struct target *target, uint64_t address);
+/* The first module that was loaded from the object, or NULL. */
 struct module *modules_with(const struct modules *modules, const struct object *object);
 /* Equal while the same objects are at the same addresses. */
 uint64_t modules_hash(const struct modules *modules);
-/* Whether the loader is known to have done with it; `otherwise` where the object shows no sign. */
+/* Whether the loader has finished relocating it. Returns `otherwise` if the object shows no sign. */
 bool module_is_relocated(const struct module *module, const struct target *target, bool otherwise);
-/* An IFUNC's choice, where a slot of the object's own has it. */
+/* Reads the implementation that an IFUNC's resolver chose, if one of the object's own slots holds it. */
 bool module_read_ifunc(const struct module *module, const struct target *target, uint64_t resolver,
 		       uint64_t *chosen);
-/* From a run-time address to the file's, if it is the module's own code. */
+/* Turns that implementation's run-time address into a file address. Fails if it is in another object. */
 struct error *module_own_choice(const struct module *module, uint64_t implementation, uint64_t *chosen);
 /* Whether it is the C library or the loader. */
 bool module_is_system_code(const struct modules *modules, const struct module *module);

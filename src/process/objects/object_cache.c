@@ -16,8 +16,7 @@
 #include "process/objects/rebuild.h"
 
 #define SWEEP_PERIOD (SECOND / 2)
-/* How long an object stays unneeded before it is looked into. Nobody can load a deleted or changed one again.
- */
+/* How long an unneeded object stays before its users are checked. Less if nobody can load it again. */
 #define GRACE (30 * SECOND)
 #define GRACE_IF_GONE (SECOND / 2)
 #define OBJECT_LIMIT 1024
@@ -32,7 +31,7 @@ struct cached_object {
 	struct error *error; /* why it is no object */
 	pid_list users;	     /* the latest is last */
 	uint64_t last_needed;
-	uint64_t last_confirmed; /* to be in use */
+	uint64_t last_confirmed; /* when a process was last seen to have it loaded */
 };
 
 static void entry_destroy(struct cached_object *entry)
@@ -55,7 +54,7 @@ static bool has_changed(const struct cached_object *entry)
 	return entry->object && elf_file_has_changed(object_file(entry->object));
 }
 
-/* Takes the descriptor. */
+/* Finds or makes the entry for an open file, and takes over the descriptor. */
 static struct cached_object *entry_for(struct object_cache *cache, int descriptor, const char *path,
 				       const char *root)
 {
@@ -154,7 +153,7 @@ struct error *object_cache_mapped(struct object_cache *cache, const struct targe
 
 struct error *object_cache_path(struct object_cache *cache, const char *path, struct object **object)
 {
-	/* object_open() words the errors; this descriptor only tells whether the file is known. */
+	/* object_open() gives the better error messages. The descriptor is only for finding the entry. */
 	scoped(object_destroy_at) struct object *checked = NULL;
 	TRY(object_open(path, &checked));
 	int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -200,7 +199,7 @@ static bool find_user(struct sweep *sweep, struct cached_object *entry)
 		return false;
 	for (size_t i = 0; i < entry->users.count && !map_get(&sweep->files, key); i++)
 		add_mapped_files(sweep, entry->users.items[i]);
-	/* A forked child is no listed user, and only root could open its deleted library again. */
+	/* Forked children are not listed, and only root could open their deleted library again. */
 	scoped_vec pid_list all = { 0 };
 	if (!map_get(&sweep->files, key) && geteuid() && is_deleted(entry) &&
 	    !object_interpreter(entry->object))

@@ -13,14 +13,12 @@ struct object_cache {
 };
 
 void object_cache_deinit(struct object_cache *cache);
-/* Finds the very file that is mapped, though it be replaced, deleted or in another mount namespace. */
+/* Finds the very file that is mapped, even if it is replaced, deleted or in another mount namespace. */
 struct error *object_cache_mapped(struct object_cache *cache, const struct target *target,
 				  const struct mapping *mapping, struct object **object);
 struct error *object_cache_path(struct object_cache *cache, const char *path, struct object **object);
 
-/*
- * Closes the objects that no process has loaded any more, and the least recently needed of the rest if there
- * are too many. `forget` is told of each first. Only here and at deinit does an object cease to be valid.
- */
+/* Closes the objects that no process has loaded any more, and the least recently needed of the rest if there
+ * are too many. `forget` is told of each first. Objects stay valid until this or object_cache_deinit(). */
 void object_cache_trim(struct object_cache *cache, void (*forget)(void *context, const struct object *object),
 		       void *context);

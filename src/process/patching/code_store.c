@@ -92,8 +92,7 @@ static struct error *map_arena(struct target *target, struct code_reach reach, u
 	for (int attempts = 0; attempts < 16; attempts++) {
 		int64_t mapped;
 		TRY(maps_read(target->tid, &target->maps));
-		/* A page is left free on each side, or the kernel might join the arena to the program's own
-		 * code. */
+		/* A free page on each side keeps the kernel from merging it with the program's code. */
 		*address = maps_find_room(&target->maps, size + 2 * machine_page_size(), bounds.start,
 					  reach.start, bounds.end);
 		if (!*address)
@@ -141,7 +140,7 @@ static struct error *find_arena(struct code_store *store, struct target *target,
 	return ledger_save(target);
 }
 
-/* With `diversion`, makes room for one too, and sets it unless the chunk is there already. */
+/* With `record`, also makes room for a struct patch_record and points there, unless the chunk exists. */
 static struct error *add_chunk(struct code_store *store, struct target *target, struct code_reach reach,
 			       uint64_t seed, const struct fragment *fragment, uint64_t *address,
 			       uint8_t **record)
@@ -253,6 +252,6 @@ struct error *code_store_flush(struct code_store *store, struct target *target)
 		unwritten->size = 0;
 	}
 	remote_end(target);
-	/* Until now the new chunks did not count, so a killed Sonde leaves no half of one. */
+	/* Only the ledger makes the new chunks count, so a killed Sonde never leaves half of one. */
 	return ledger_save(target);
 }

@@ -1,9 +1,10 @@
 /*
- * The code and data that Sonde writes into a process: chunks, in arenas near the objects that they serve.
+ * The code and data that Sonde writes into a process. Each piece is a *chunk*, and lies in an *arena*: a
+ * mapping within a jump's reach of the object that it serves.
  *
- * A chunk is never changed or freed, since a thread may be in it at any time; one that is wanted again is
- * found by its hash. A trampoline's chunk also holds the bytes that its patch replaces. Every version of
- * Sonde reads these structs: see ledger.h.
+ * A chunk is never changed or freed, since a thread may be in it at any time. One that is needed again is
+ * found by its hash. A trampoline's chunk also records the bytes that its patch replaces, so that any later
+ * Sonde can restore them. Every version must therefore be able to read these structs: see runtime/ledger.h.
  */
 #pragma once
 
@@ -18,23 +19,21 @@ struct recorded_write {
 	uint8_t patched[PATCH_WRITE_LIMIT];
 };
 
-/*
- * A USDT semaphore counts its tracers. Sonde has one high bit of it instead, so that raising or lowering it
- * twice, as the Sonde after a killed one will, is the same as once.
- */
+/* A USDT semaphore counts its tracers. Sonde sets one high bit instead of counting, so that it does no harm
+ * if the Sonde after a killed one sets or clears it again. */
 #define SEMAPHORE_BIT 0x4000
 
 struct semaphores {
 	uint64_t addresses[6]; /* 0 after the last */
 };
 
-/* The way into one trampoline, and back out. It is in force while the process has all its patched bytes. */
+/* The jumps into one trampoline, and the one back. It is in force while the process has all its writes. */
 struct patch_record {
 	uint64_t trampoline;
 	uint64_t resume;       /* where the trampoline leads back to, */
 	uint64_t resume_fixup; /* by the distance stored here; 0 if it never does */
 	uint64_t write_count;
-	struct recorded_write writes[2]; /* the last is at the site; one before it is in padding */
+	struct recorded_write writes[2]; /* the last is at the site; one before it is an island */
 	struct semaphores semaphores;
 };
 
@@ -53,7 +52,7 @@ struct code_reach {
 
 struct error *code_store_load(struct code_store *store, const struct target *target);
 void code_store_deinit(struct code_store *store);
-/* Gives the fragment's address. It is there only after code_store_flush(). May map a new arena. */
+/* Gives the address that the fragment will have after code_store_flush(). May map a new arena. */
 struct error *code_store_put(struct code_store *store, struct target *target, struct code_reach reach,
 			     const struct fragment *fragment, uint64_t *address);
 struct error *code_store_put_trampoline(struct code_store *store, struct target *target,

@@ -95,7 +95,7 @@ static struct error *flush_page(struct target *target, pid_t tid, uint64_t addre
 	}
 	if (!end || text_try_write(target, tid, address + start, page->bytes + start, end - start))
 		return NULL;
-	/* Words that merely covered the range could end in the middle of a jump. */
+	/* Each edit gets its own word. Words that merely covered the range could split a jump. */
 	vec_for_each(edit, &page->edits)
 		TRY(text_poke(target, tid, address + edit->offset, page->bytes + edit->offset, edit->size));
 	return NULL;

@@ -7,25 +7,24 @@
 /* Start with `{ .target = target }`. */
 struct editor {
 	const struct target *target;
-	struct all_stop *stopped; /* its threads, stopped; only editor_flush() needs them */
+	struct all_stop *stopped; /* only editor_flush() needs the threads stopped */
 	struct map pages;
 };
 
 void editor_deinit(struct editor *editor);
-/* Sees the changes made so far. False where the process has no such memory. */
+/* Reads with the changes made so far applied. False where the process has no such memory. */
 bool editor_read(struct editor *editor, uint64_t address, void *to, size_t size);
 /* Whether the pages that it has read in that range would read the same now. */
 bool editor_is_current(const struct editor *editor, uint64_t start, uint64_t end);
 bool editor_has(struct editor *editor, uint64_t address, const void *bytes, size_t size);
-/* At most PATCH_WRITE_LIMIT bytes, within one page. Does nothing where there is none. */
+/* Changes at most PATCH_WRITE_LIMIT bytes within one page. Does nothing if that page is not mapped. */
 void editor_write(struct editor *editor, uint64_t address, const void *bytes, size_t size);
 /* If Sonde is killed meanwhile, the process has each change whole or not at all. */
 struct error *editor_flush(struct editor *editor);
 
-/* How many of the diversion's writes, from its first on, the process has. */
+/* How many of the patch's writes, from its first on, the process has. */
 size_t editor_count_made(struct editor *editor, const struct patch_record *record);
-/* Changes the bytes back, but for a uprobe's breakpoint: the kernel takes that out, and puts the file's byte
- * there. */
+/* Changes the bytes back, except for a uprobe's breakpoint, which the kernel restores from the file. */
 void editor_undo(struct editor *editor, const struct recorded_write *write);
 /* Changes every patched byte back, so that reading shows the code as it would be without Sonde. */
 void editor_undo_all(struct editor *editor, const struct code_store *store);

@@ -1,7 +1,8 @@
 /*
- * An unwinder may be reading the tables at any time, and Sonde may be killed at any time. So entries are only
- * appended, beyond the count that unwinders go by, and that count and the links between the tables are
- * changed only while every thread is stopped.
+ * Exceptions, profilers and debuggers must be able to unwind through Sonde's code, so each arena has its own
+ * .eh_frame and index. An unwinder may be reading them at any time, and Sonde may be killed at any time. So
+ * entries are only appended, beyond the count that unwinders go by. That count and the links between the
+ * tables change only while every thread is stopped (patch_switch.c).
  */
 #include "process/patching/frame_tables.h"
 
@@ -160,7 +161,7 @@ static uint64_t island_address(const struct frame_tables *head, size_t number)
 	return head->islands + number * sizeof(struct island_frame);
 }
 
-/* A Sonde that was killed may have described code that the ledger never came to count. */
+/* A killed Sonde may have written entries for code that it never recorded in the ledger. */
 static void forget_uncounted(const struct target *target, struct frame_tables *head, uint64_t end)
 {
 	struct frame_counts *written = &head->written;

@@ -23,13 +23,13 @@ struct error *arena_tables_create(struct target *target, const struct ledger_are
 struct arena_tables *arena_tables_load(const struct target *target, const struct ledger_arena *arena);
 void arena_tables_destroy(struct arena_tables *tables);
 
-/* Whether the fragment can be described, and a relay to it. */
+/* Whether the fragment can be described, and an island that leads to it. */
 bool arena_tables_have_room(const struct arena_tables *tables, const struct fragment *fragment);
 /* Fragments come in the order of their addresses. */
 void arena_tables_add(struct arena_tables *tables, uint64_t address, const struct fragment *fragment);
-/* `relay` lacks its index. A thread that is there stands for the instruction at `place`. */
+/* Fills in the island's index. Unwinders treat a thread there as if it were at the instruction `place`. */
 void arena_tables_add_island(struct arena_tables *tables, struct island_frame island, uint64_t place);
-/* Writes what was added, where no unwinder looks yet. A thread must be held. */
+/* Writes what was added, but does not let unwinders see it yet. A thread must be held. */
 struct error *arena_tables_flush(struct arena_tables *tables, struct target *target);
 
 /* Writes the head of the runtime's tables, before the runtime's code at `code`. A thread must be held. */

@@ -19,7 +19,7 @@ static struct error *forget_in_page(const struct target *target, uint64_t page, 
 		    (target_read(target, calls[i].hook + offsetof(struct hook, site), &site, sizeof(site)) &&
 		     map_get(kept_sites, site)))
 			continue;
-		/* The runtime frees a call with no hook, silently, when it next meets it. */
+		/* The runtime frees a call with no hook, silently, when it next finds it. */
 		TRY(target_write(target, page + i * sizeof(struct call) + offsetof(struct call, hook),
 				 &(uint64_t){ 0 }, sizeof(uint64_t)));
 	}

@@ -1,4 +1,4 @@
-/* The runtime's table of open calls, from outside. */
+/* Edits the runtime's table of open calls (runtime/calls.c) from outside the process. */
 #pragma once
 
 #include "base/map.h"

@@ -1,10 +1,12 @@
 /*
- * Sonde can be killed between any two steps, and the threads then run at once. So the steps come in an order
- * that leaves a correct program after each: cut the old ways in; move the threads that are in the way of the
- * rest; make old trampolines lead around the new windows; open the new ways.
+ * Sonde can be killed between any two writes, and the threads then run at once. So the work comes in an order
+ * that leaves a correct program after each write: remove the old jumps; move the threads that are inside the
+ * new *windows* (the instructions that a jump overwrites); make old trampolines return around those windows;
+ * write the new jumps.
  *
- * A short jump leads to a *relay*, a jump in padding or in the dead bytes of a window. So short jumps and
- * then their relays are the first to go, and relays and then short jumps the last to come.
+ * A short jump cannot reach a trampoline. It leads to a branch *island*, which is a long jump in padding or
+ * in the dead bytes of another window. So short jumps are removed before their islands, and written after
+ * them.
  */
 #include "process/patching/patch_switch.h"
 
@@ -108,7 +110,7 @@ static struct error *lead_around_windows(struct editor *editor, const struct cod
 	return editor_flush(editor);
 }
 
-/* Only for a diversion that is in force: its patched bytes prove that its object is still there. */
+/* Only for a patch that is in force, since its bytes prove that its object is still loaded. */
 static struct error *set_semaphores(const struct target *target, const struct patch_record *record,
 				    bool is_raised)
 {
@@ -132,7 +134,7 @@ static struct error *lower_semaphores(const struct target *target, const struct 
 	return NULL;
 }
 
-/* Of all that are wanted, since one that stays may share its semaphore with one that went. */
+/* This covers the patches that stay too, since one may share its semaphore with a patch that was removed. */
 static struct error *raise_semaphores(struct editor *editor, const struct code_store *store,
 				      const struct patch_set *wanted)
 {
@@ -177,7 +179,7 @@ struct switching {
 	bool is_first;
 	struct changes changes;
 	enum presence
-		*presence; /* unless NULL, the lookups stay while a thread needs them, and this says so */
+		*presence; /* unless NULL: keep the lookup patches while a thread needs them, and say so */
 	bool is_last_try;
 };
 
@@ -211,7 +213,7 @@ static void sort_change(struct editor *editor, const struct patch_record *record
 	}
 }
 
-/* A relay in a window is taken out and put back at every change, so that the window is free to change. */
+/* An island in a window is removed and put back at every switch, so that the window is free to change. */
 static void renew_hosted(struct editor *editor, const struct switching *switching, struct changes *changes)
 {
 	vec_for_each(record, &switching->store->records) {
@@ -225,8 +227,8 @@ static void renew_hosted(struct editor *editor, const struct switching *switchin
 }
 
 /*
- * Until the loader is hooked, a library can be on its way in again. The loader first maps all of it
- * read-only, with the right bytes, and then maps each segment over that, which would take the patches away.
+ * Until the loader is hooked, a library can be in the middle of being loaded again. The loader first maps all
+ * of it read-only, with the right bytes, and then maps each segment over that, which would drop the patches.
  */
 static struct error *check_loaded(const struct all_stop *stopped, const struct changes *changes)
 {
@@ -257,7 +259,7 @@ static struct error *switch_over(struct all_stop *stopped, void *context)
 		TRY(editor_flush(&editor));
 		TRY(redirect_lookups(&editor, &wanted->lookups));
 	}
-	/* Until the threads stopped, they could unload code. */
+	/* The changes are sorted again, since code could be unloaded until the threads stopped. */
 	vec_for_each(change, &switching->changes.removed)
 		sort_change(&editor, change->record, wanted, &changes);
 	vec_for_each(change, &switching->changes.added) {

@@ -1,4 +1,4 @@
-/* Whether a selection takes a process. */
+/* Tests a process's ids (pid, user and group) against those that a session has selected. */
 #pragma once
 
 #include <sys/types.h>

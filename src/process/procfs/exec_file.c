@@ -1,3 +1,8 @@
+/*
+ * Before Sonde follows an exec, it must know whether the new program is set-uid or has capabilities, which it
+ * would lose under ptrace. The name is relative to the thread's own root, working folder and descriptors, so
+ * it is resolved through /proc/TID.
+ */
 #include "process/procfs/exec_file.h"
 
 #include <errno.h>
@@ -12,10 +17,10 @@
 #include "base/linux.h"
 #include "process/procfs/procfs.h"
 
-/* As in the kernel. */
+/* The kernel follows a chain of "#!" interpreters this far. */
 #define INTERPRETER_DEPTH 5
 
-/* For a name that would mean Sonde's own file to Sonde: the thread's, under /proc. Otherwise NULL. */
+/* Turns a name like /proc/self/exe, which would mean Sonde's own file here, into the thread's. Else NULL. */
 static char *own_link(struct exec_file file)
 {
 	static const char *const links[][2] = { { "/proc/self/", "" },
@@ -37,7 +42,7 @@ static char *starting_folder(struct exec_file file)
 				       : xformat("/proc/%d/fd/%d", file.tid, file.folder);
 }
 
-/* Gives a descriptor or a negated errno. Fails where a link could lead Sonde elsewhere than the thread. */
+/* Gives a descriptor or -errno. Fails if a link could mean another file to Sonde than to the thread. */
 static int open_exactly(struct exec_file file, int flags)
 {
 	scoped_free char *start = starting_folder(file);

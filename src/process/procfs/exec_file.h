@@ -10,7 +10,7 @@ struct exec_file {
 	const char *name;
 };
 
-/* True only where that is certain, as it is for most names in a search of PATH. */
+/* True only if the file certainly does not exist, as with most of the names that a search of PATH tries. */
 bool exec_file_is_absent(struct exec_file file);
 /* Whether it, or a script's interpreter, would give the process rights that ptrace takes away. */
 bool exec_file_gains_rights(struct exec_file file);

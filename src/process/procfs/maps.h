@@ -31,8 +31,6 @@ struct error *maps_read(pid_t tid, struct maps *maps);
 void maps_deinit(struct maps *maps);
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 bool maps_has_code(const struct maps *maps, uint64_t address);
-/*
- * A free range within [low, high), as near below `near` as there is one and otherwise above, where neither
- * the heap nor the stack is about to grow. 0 if there is none.
- */
+/* Finds a free range within [low, high) that neither the heap nor the stack is about to grow into. It is as
+ * close below `near` as possible, or else above. Returns 0 if there is none. */
 uint64_t maps_find_room(const struct maps *maps, uint64_t size, uint64_t low, uint64_t near, uint64_t high);

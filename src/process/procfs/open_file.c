@@ -96,7 +96,7 @@ static char *traffic_class(pid_t tid)
 	return buffer_take_text(&lines);
 }
 
-/* Whoever receives a socket gives it the traffic class of his own control group, which would be harm. */
+/* Copying a socket moves it to the traffic class of Sonde's control group, so the two must be the same. */
 static int copy_socket(pid_t pid, pid_t tid, int number)
 {
 	scoped_free char *theirs = traffic_class(tid);

@@ -17,7 +17,7 @@ enum open_file_kind {
 	OPEN_FILE_ENDLESS, /* /dev/zero, /dev/urandom and their kin */
 };
 
-/* Asks no file system, since the one in question may be served by a thread that Sonde has stopped. */
+/* This makes no request of a file system, since a thread that Sonde has stopped may be serving it (FUSE). */
 enum open_file_kind open_file_kind(pid_t tid, int number);
 bool open_file_blocks(pid_t tid, int number);
 
@@ -40,5 +40,5 @@ struct terminal_traits {
 	uint64_t timeout;
 };
 
-/* False also for a terminal that is read by the line. */
+/* False on failure, and for a terminal in canonical mode, which is read by the line. */
 bool open_file_terminal(pid_t pid, pid_t tid, int number, struct terminal_traits *traits);

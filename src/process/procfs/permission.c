@@ -25,8 +25,7 @@ static struct error *held_by(pid_t tid, pid_t tracer)
 	struct procfs_stat stat = { .name = "?" };
 	pid_t process = (pid_t)procfs_status_number(tracer, "Tgid", 0);
 	procfs_stat(process, &stat);
-	/* Another Sonde holds a thread for a moment only, and so does an episode of this one's that is
-	 * ending. */
+	/* Any Sonde, this one included, holds a thread only for a moment, so it is worth trying again. */
 	if (process < 0 || process == getpid() || !strcmp(stat.name, "sonde"))
 		return error_new(ERROR_NOT_READY, "cannot attach to %d: another Sonde (pid %d) is holding it",
 				 tid, process);

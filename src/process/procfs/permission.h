@@ -1,4 +1,4 @@
-/* Why the kernel keeps Sonde out of a process. */
+/* Explains why the kernel does not let Sonde trace a process. */
 #pragma once
 
 #include <sys/types.h>

@@ -33,8 +33,7 @@ struct procfs_stat {
 
 bool procfs_stat(pid_t tid, struct procfs_stat *stat);
 bool procfs_is_dead(const struct procfs_stat *stat);
-/* The thread itself if it lives, else another of its process, else 0. The kernel's own threads do not count.
- */
+/* The thread if it lives, else another of its process, else 0. Kernel threads do not count. */
 pid_t procfs_living_thread(pid_t tid);
 /* The inode of /proc/TID/ns/KIND, or 0. */
 uint64_t procfs_namespace(pid_t tid, const char *kind);

@@ -1,6 +1,10 @@
 /*
- * The threads are held by an episode of their own, and let go by its end. Letting them go one by one would
- * have the first take the processor from Sonde while the rest are still stopped.
+ * Code can be patched only while no thread runs, and a thread that is inside the patched bytes must be moved.
+ * This file stops every thread, though they may be starting and ending meanwhile, and finds every address at
+ * which one will go on, including those saved in signal frames.
+ *
+ * A ptrace session of its own holds the threads, and its end releases them all at once. If they were detached
+ * one by one, the first would take the processor from Sonde while the rest were still stopped.
  */
 #include "process/ptrace/all_stop.h"
 
@@ -15,10 +19,10 @@
 #include "process/ptrace/resume.h"
 #include "runtime/machine.h"
 
-/* How much of a stack is searched: one whose end is known, and one that is a piece of some larger mapping. */
+/* How much is searched of a stack whose end is known, and of one that is a piece of a larger mapping. */
 #define WHOLE_STACK_LIMIT ((uint64_t)64 << 20)
 #define PIECE_LIMIT ((uint64_t)256 << 10)
-/* A handler on an alternate stack leads to the stack that it interrupted. So do the remains of old frames. */
+/* A signal frame on an alternate stack leads to the stack that it interrupted, and so do stale frames. */
 #define STACKS_OF_A_THREAD 64
 #define LISTINGS_LIMIT 1000
 
@@ -70,10 +74,10 @@ static struct error *interrupt_newcomers(struct holding *holding, const pid_t *t
 }
 
 /*
- * A signal that the process ignores is sent all the same while its first thread is traced, and would cut
- * short the call of a thread that is not. So that one is seized last, which also has it let go first.
+ * While the first thread is traced, the kernel sends even a signal that the process ignores, and that would
+ * cut short the call of an untraced thread. So the first thread is seized last, and thus released first.
  *
- * Even after a failure each thread is seen to its stop, where its interrupted call is set to start again.
+ * Even after a failure Sonde waits for each thread's stop, to set its interrupted call to start again.
  */
 static struct error *stop_newcomers(struct holding *holding, const pid_list *tids)
 {
@@ -163,7 +167,7 @@ struct error *all_stop_run(struct target *target,
 	struct holding holding = { .stopped.target = target, .work = work, .context = context };
 	struct error *error;
 	if (target->keeps_held && target->held.tid) {
-		/* It has just run a new program, and so is alone. */
+		/* The thread has just run a new program, and so is the only one. */
 		vec_push(&holding.stopped.threads, target->held);
 		target->held.tid = 0;
 		error = work(&holding.stopped, context);
@@ -183,7 +187,7 @@ pid_t all_stop_any_thread(const struct all_stop *stopped)
 {
 	pid_t any = 0;
 	vec_for_each(thread, &stopped->threads) {
-		/* That one's memory is open already. */
+		/* This thread is preferred, since its /proc/TID/mem is open already. */
 		if (!any || thread->tid == stopped->target->tid)
 			any = thread->tid;
 	}
@@ -229,7 +233,7 @@ static void add_stack(struct stacks *stacks, struct target *target, const struct
 	}
 }
 
-/* For a thread on a spare stack (runtime/stacks.h), its place on the one that it came from. */
+/* The stack pointer, or for a thread on a spare stack (runtime/stacks.h), the one that it came from. */
 static uint64_t program_stack_pointer(const struct all_stop *stopped, const struct tracee *thread)
 {
 	const struct target *target = stopped->target;
@@ -248,7 +252,7 @@ static uint64_t program_stack_pointer(const struct all_stop *stopped, const stru
 	return pointer;
 }
 
-/* Is told of a program counter that a thread will come back to, and where that is kept. */
+/* Called with each saved program counter that a thread will return to, and the address where it is saved. */
 typedef struct error *saved_pc_visitor(struct target *target, uint64_t address, uint64_t pc, void *context);
 
 static struct error *visit_saved_pcs(struct all_stop *stopped, const struct tracee *thread,
@@ -313,8 +317,8 @@ enum presence all_stop_presence(struct all_stop *stopped)
 	return is_inside ? PRESENCE_PASSING : PRESENCE_NONE;
 }
 
-/* It has passed the place of its hook. Of the calls that take memory away, only these are ever started again.
- */
+/* A thread that is about to restart a system call is already past that call's hook. Of the calls that take
+ * memory away, only these are ever restarted. */
 static bool is_about_to_advise(const struct tracee *thread)
 {
 	int64_t call = thread_system_call(&thread->registers);
@@ -340,7 +344,7 @@ struct error *all_stop_move(struct all_stop *stopped, const struct map *moves)
 	return NULL;
 }
 
-/* A call that is being started again has passed the place of its hook, and would make a child unnoticed. */
+/* A thread that is about to restart clone() is already past the hook, and would make a child unnoticed. */
 static bool is_about_to_clone(const struct tracee *thread)
 {
 	int64_t call = thread_system_call(&thread->registers);
@@ -373,8 +377,7 @@ struct error *all_stop_check_threads(struct all_stop *stopped)
 			return error_new(ERROR_NOT_READY,
 					 "process %d is starting threads or children without pause",
 					 target->pid);
-		/* The kernel's own workers have no program counter. A lone thread is checked by the runtime.
-		 */
+		/* Kernel workers have no program counter. The runtime itself checks a lone thread. */
 		if (!thread->tid || !thread_pc(&thread->registers) || stopped->threads.count == 1)
 			continue;
 		uint64_t block = thread_pointer(&thread->registers);
@@ -385,7 +388,7 @@ struct error *all_stop_check_threads(struct all_stop *stopped)
 		map_put(&blocks, block, true);
 		settings.distrust_threads |= !is_own || has_stale_id(target, thread->tid, block);
 		if (is_own && settings.rseq_offset && !tracee_rseq(thread, &kernel_tells) && kernel_tells) {
-			/* It is too young to have registered, and its area may hold another's CPU. */
+			/* The thread has yet to register its rseq area, which may hold a stale CPU. */
 			int32_t cpu = 0;
 			uint64_t address =
 				block + (uint64_t)settings.rseq_offset + offsetof(struct rseq, cpu_id);
@@ -395,7 +398,7 @@ struct error *all_stop_check_threads(struct all_stop *stopped)
 		}
 	}
 	TRY(TARGET_SET(target, settings, &settings));
-	/* What an earlier recording learnt may have gone stale while no hook kept watch. */
+	/* What the runtime learnt in an earlier recording may have gone stale while it had no hooks. */
 	return target_write(target, TARGET_DATA(target, identity), &identity,
 			    offsetof(struct identity, scratch_taken));
 }

@@ -19,7 +19,7 @@ struct error *ledger_move(struct target *target, uint64_t runtime_base)
 	uint64_t old = target->runtime_base ? ledger_address(target) : 0;
 	target->runtime_base = runtime_base;
 	target->ledger.version = LEDGER_VERSION;
-	/* The heading counts for nothing until the ledger is there too. */
+	/* The heading is harmless by itself: a later Sonde ignores it until the ledger is there too. */
 	TRY(text_write(target, target->held.tid, runtime_base, &target->ledger, LEDGER_HEADING_SIZE));
 	TRY(ledger_save(target));
 	return old ? text_write(target, target->held.tid, old + offsetof(struct ledger, is_retired),

@@ -1,10 +1,10 @@
-/* Finds and saves a process's ledger. */
+/* Saves the ledger (runtime/ledger.h), and tells which Sonde owns the process. */
 #pragma once
 
 #include "process/ptrace/target.h"
 
 struct error *ledger_save(struct target *target);
-/* Saves it beside a new home, and retires the one that it came from, if any. A thread must be held. */
+/* Saves it beside a newly loaded runtime, and retires the old ledger, if any. A thread must be held. */
 struct error *ledger_move(struct target *target, uint64_t runtime_base);
 struct ledger_owner ledger_self(void);
 bool ledger_is_ours(const struct target *target);

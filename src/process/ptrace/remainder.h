@@ -1,4 +1,4 @@
-/* Works out what is left of a system call that a stop has cut short, as steps that finish it. */
+/* Works out what is left of a system call that a stop has cut short, as a list of calls that finish it. */
 #pragma once
 
 #include "process/ptrace/target.h"
@@ -22,7 +22,7 @@ enum remainder_verdict {
 #define REMAINDER_CALL_LIMIT 3
 #define REMAINDER_DATA_LIMIT 160
 
-/* Start with `{ .state_address = ... }`. */
+/* Start with `state_address` and `state` set, and the rest zeroed. */
 struct remainder {
 	uint64_t state_address; /* in the process; the data lies just below */
 	int64_t result;
@@ -33,7 +33,7 @@ struct remainder {
 	size_t data_size;
 };
 
-/* For remainder_transfer.c and remainder_timeout.c, which have the two kinds of call. */
+/* The two kinds of call. Each has a quick test, by which most stopped threads are passed over. */
 
 bool transfer_is_known(const struct stopped_call *call);
 enum remainder_verdict transfer_remainder(const struct target *target, const struct stopped_call *call,
@@ -42,10 +42,10 @@ bool timed_wait_is_known(const struct stopped_call *call);
 enum remainder_verdict timed_wait_remainder(const struct target *target, const struct stopped_call *call,
 					    struct remainder *remainder);
 
-/* A new last step, which so far is the program's call unchanged. */
+/* Appends a call, which starts as a copy of the program's own. */
 struct resume_call *remainder_add_call(struct remainder *remainder, const struct stopped_call *call);
 /* These two give the address that the copy will have in the process. */
 uint64_t remainder_add_data(struct remainder *remainder, const void *bytes, size_t size);
 uint64_t remainder_add_timespec(struct remainder *remainder, uint64_t nanoseconds);
-/* Sets the deadline, unless an earlier stop has. Gives the nanoseconds until then. */
+/* Sets the deadline, unless an earlier stop has done so, and returns the nanoseconds until then. */
 uint64_t remainder_time_left(struct remainder *remainder, uint64_t timeout);

@@ -1,6 +1,7 @@
 /*
  * Waits that are given a relative timeout, which the kernel would start over after a stop. They are made
- * again with the time that is left. The two that gather completions can also end early, with too few.
+ * again with the time that is left. io_getevents() and io_uring_enter() can also end early, with too few
+ * completions.
  */
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
@@ -14,7 +15,7 @@
 /* A longer timeout never runs out. */
 #define LONGEST_TIMEOUT_S ((time_t)1 << 32)
 
-/* Of io_uring_enter(). Older headers lack them. */
+/* Flags of io_uring_enter(), which older headers lack. */
 #define URING_WAITS (1U << 0)
 #define URING_HAS_EXTENSION (1U << 3)
 #define URING_TIME_IS_ABSOLUTE (1U << 5)

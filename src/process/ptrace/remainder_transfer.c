@@ -1,14 +1,13 @@
 /*
- * Calls that move data, and the others that wait on a socket. A stop makes one that has moved some of its
- * data return that count, and starts the timeout of one that has moved none over.
+ * Finishes calls that move data, and others that wait on a socket. If such a call has moved some of its data,
+ * a stop makes it return that short count. If it has moved none, a stop starts its timeout over.
  *
  * The kernel does not say whether a short count is the stop's doing. So the rest is asked for exactly where
  * the kernel itself would have gone on, which depends on the kind of file. If the call had in fact ended, by
  * an error or at the end of the data, the rest ends the same way, and the count stays as it was.
  *
- * Where it can, a ppoll() comes before the rest. It waits out what is left of a timeout. And it ends at a
- * signal handler or a broken connection as the call would have: with the count, and with no restart or
- * SIGPIPE.
+ * Where possible, a ppoll() comes before the rest, and waits out what is left of a timeout. A signal handler
+ * or a broken connection ends it as it would have ended the call: with the count, and no restart or SIGPIPE.
  */
 #include <errno.h>
 #include <limits.h>
@@ -83,12 +82,12 @@ struct stopped_transfer {
 
 /* How the kernel would have gone on. */
 struct continuation {
-	uint64_t goal;	  /* the count at which it would have been content */
+	uint64_t goal;	  /* the count at which the call would have returned */
 	uint64_t timeout; /* 0 for none */
 	bool is_timeout_renewed_by_data;
 	bool can_poll;
 	bool can_send;	       /* send() can stand in for write(), and raises no SIGPIPE */
-	bool hides_a_shutdown; /* from ppoll() */
+	bool hides_a_shutdown; /* ppoll() would not notice one */
 	short ending_events;   /* with all of these, it would have returned its count; 0 for none */
 };
 
@@ -106,7 +105,7 @@ static const struct transfer *find(int64_t number)
 	return NULL;
 }
 
-/* With no count, only a timeout is at stake: a socket's, or that of a terminal's read. */
+/* A call that has moved nothing can only lose its timeout: a socket's, or that of a terminal's read. */
 bool transfer_is_known(const struct stopped_call *call)
 {
 	const struct transfer *transfer = find(call->number);
@@ -150,7 +149,7 @@ static uint64_t size_asked_for(struct stopped_transfer *stopped)
 	}
 }
 
-/* Older kernels leave their own code for the interruption as the socket's next error, which must go. */
+/* For recvmmsg(). Older kernels leave the interruption as the socket's pending error, so that is cleared. */
 static bool was_receiving_more(const struct stopped_transfer *stopped)
 {
 	struct timespec left = { .tv_sec = 1 };
@@ -170,8 +169,7 @@ static uint64_t goal_on_socket(const struct stopped_transfer *stopped, const str
 	/* On a stream, the last message may have gone only in part, and the next must not follow it. */
 	if (stopped->transfer->shape == MESSAGES)
 		return (sends ? !socket->is_stream : was_receiving_more(stopped)) ? stopped->size : 0;
-	/* Descriptors might come with the rest, and the kernel has overwritten the size of the room for them.
-	 */
+	/* The rest might bring descriptors, but the kernel has overwritten the size of the room for them. */
 	if (!socket->is_stream || (!sends && socket->is_local && stopped->message.msg_control))
 		return 0;
 	return sends || (stopped->flags & MSG_WAITALL) ? stopped->size
@@ -190,7 +188,7 @@ static bool seccomp_allows(const struct stopped_transfer *stopped, uint64_t call
 /* Whether ppoll() waits just as long as the call would. */
 static bool can_poll_socket(const struct stopped_transfer *stopped, const struct socket_traits *socket)
 {
-	/* With too few bytes a socket does not look ready, but they count when the time is up. */
+	/* Below SO_RCVLOWAT a socket does not look ready, but a read returns those bytes at its timeout. */
 	if (stopped->transfer->event == POLLIN)
 		return socket->low_water <= 1;
 	/* A copy can end, or be cut short, while there is room, though too little to look ready. */
@@ -200,7 +198,7 @@ static bool can_poll_socket(const struct stopped_transfer *stopped, const struct
 	return stopped->call->number != SYS_connect || !socket->is_local;
 }
 
-/* A call that has a count leaves an error for the next one, except on a local stream. */
+/* A call that has moved data leaves an error for the next call, except on a local stream. */
 static short ending_events_of(const struct stopped_transfer *stopped, const struct socket_traits *socket)
 {
 	if (stopped->transfer->event == POLLOUT)
@@ -231,8 +229,8 @@ static struct continuation continuation_on_socket(const struct stopped_transfer 
 	return rest;
 }
 
-/* Only with both VMIN and VTIME can ppoll() stand in for the read: else it waits for VMIN, or ignores
- * SA_RESTART. */
+/* ppoll() can stand in for the read only with both VMIN and VTIME. Otherwise it would wait for VMIN bytes, or
+ * ignore SA_RESTART. */
 static struct continuation continuation_of_terminal_read(const struct stopped_transfer *stopped)
 {
 	struct terminal_traits terminal;
@@ -289,7 +287,7 @@ static void add_poll(const struct stopped_transfer *stopped, const struct contin
 	};
 }
 
-/* The program's call again, without what belongs only to its beginning. */
+/* Appends the program's call again, without the flags and addresses that apply only to its beginning. */
 static uint64_t *add_part(const struct stopped_transfer *stopped, int64_t expected)
 {
 	const struct transfer *transfer = stopped->transfer;
@@ -316,7 +314,7 @@ static void add_vector_part(const struct stopped_transfer *stopped, uint64_t ele
 	}
 }
 
-/* The program's vector is not ours to change: the element that was begun is finished from a copy. */
+/* The program's vector must not be changed, so the element that was begun is finished from a copy. */
 static void add_rest_of_vector(const struct stopped_transfer *stopped, uint64_t done, uint64_t left)
 {
 	size_t index = 0;
@@ -367,7 +365,7 @@ static void add_rest_as_send(const struct stopped_transfer *stopped, uint64_t do
 static void add_whole(const struct stopped_transfer *stopped)
 {
 	struct resume_call *resumed = remainder_add_call(stopped->remainder, stopped->call);
-	/* To the kernel, this is a second connect(). */
+	/* A second connect() says EALREADY where the first would have said EINPROGRESS. */
 	if (resumed->number == SYS_connect) {
 		resumed->special = -EALREADY;
 		resumed->substitute = -EINPROGRESS;
@@ -390,7 +388,7 @@ static enum remainder_verdict add_continuation(const struct stopped_transfer *st
 	uint64_t done = (uint64_t)remainder->state.done;
 	if (done ? done >= rest->goal : !rest->timeout)
 		return REMAINDER_NONE;
-	/* A look at the data takes none, so it begins again. */
+	/* MSG_PEEK consumes nothing, so the whole call starts again. */
 	if (done && (stopped->flags & MSG_PEEK)) {
 		remainder->result = RESTART_IF_ASKED;
 		return REMAINDER_ENDED;

@@ -1,7 +1,7 @@
 /*
- * The thread's registers are parked on its stack before it is diverted, and the code that it is sent to ends
- * by loading them. Sonde normally takes the thread back just before that; if Sonde is dead, nothing is
- * missed.
+ * Only a process's own threads can map memory in it, so Sonde stops one and points it at Sonde's code. The
+ * thread must recover even if Sonde is killed meanwhile. So its registers are first parked on its stack, and
+ * that code ends by loading them. Normally Sonde stops the thread just before that, and restores it itself.
  */
 #include "process/ptrace/remote_call.h"
 
@@ -16,16 +16,14 @@
 #include "process/ptrace/resume.h"
 
 #define CALL_DEADLINE (30 * SECOND)
-/* The parked registers, and the deepest errand. */
+/* Room for the parked registers and the deepest remote call. */
 #define STACK_NEEDED 2048
 #define BYSTANDERS_TRIED 8
-/* While signals are passed on, the thread makes no progress. */
+/* A job is given up after this many signals, since the thread does no work while they are passed on. */
 #define SIGNALS_IN_A_ROW 32
 
-/*
- * A thread that was stopped in an rseq section must abort it. The kernel sees to that when the thread goes
- * on, but not after it has been somewhere else.
- */
+/* A thread that was stopped in an rseq section must abort it. The kernel does that when the thread goes on,
+ * but not if it has run other code first. */
 static void abort_rseq_section(struct target *target)
 {
 	struct tracee *thread = &target->held;
@@ -53,7 +51,7 @@ static struct error *lacks_room(const struct target *target)
 	return error_new(ERROR_NOT_READY, "no thread of process %d has room on its stack", target->pid);
 }
 
-/* With `*is_stuck` set it is seized but has not stopped, and only the end of the episode lets it go. */
+/* Sets `*is_stuck` if the thread is seized but has not stopped. Only the session's end releases it then. */
 static struct error *hold(struct target *target, pid_t tid, bool *is_stuck)
 {
 	struct tracee thread = { .tid = tid };
@@ -76,7 +74,7 @@ static struct error *hold(struct target *target, pid_t tid, bool *is_stuck)
 	return error;
 }
 
-/* It is the sandbox of `target->tid` that has been judged. Another thread may have filters of its own. */
+/* Only the seccomp filters of `target->tid` were checked, and another thread may have its own. */
 static bool has_common_sandbox(const struct target *target, pid_t tid)
 {
 	static const char *const fields[] = { "Seccomp", "Seccomp_filters" };
@@ -91,7 +89,7 @@ static bool has_common_sandbox(const struct target *target, pid_t tid)
 	return true;
 }
 
-/* One that has never slept may be too young to have set itself up. */
+/* A thread that has never slept may be too young to have set itself up. */
 static bool is_bystander(const struct target *target, pid_t tid)
 {
 	scoped_free char *children = procfs_text(tid, "children");
@@ -100,9 +98,9 @@ static bool is_bystander(const struct target *target, pid_t tid)
 }
 
 /*
- * Signals are aimed at the first thread, and at a child's parent. While that thread is traced, even one that
- * the process ignores is sent, and cuts short the call of some other thread. So a thread that is neither
- * serves best, and of those a sleeper, which has no work to be kept from.
+ * Picks the thread that is least disturbing to hold. Signals are aimed at the first thread, and at a child's
+ * parent. While such a thread is traced, even a signal that the process ignores is sent, and cuts short
+ * another thread's call. So a thread that is neither serves best, and of those a sleeping one.
  */
 static pid_t find_bystander(const struct target *target, const pid_list *threads)
 {
@@ -254,7 +252,7 @@ static struct error *run_job_between_signals(struct target *target, const struct
 		if (!error && signal)
 			error = tracee_deliver(thread, signal);
 		if (error) {
-			/* If it lives, it restores itself once the episode ends. */
+			/* If the thread lives, it restores itself once the session ends. */
 			thread->tid = 0;
 			return error;
 		}

@@ -1,17 +1,15 @@
-/* Makes one of a process's threads do something for Sonde, and then go on as it was. */
+/* Makes a thread of the process run a system call or a function of the runtime, and then go on as it was. */
 #pragma once
 
 #include "process/ptrace/all_stop.h"
 
 /* Stops one thread as `target->held`, unless one is held already. */
 struct error *remote_begin(struct target *target);
-/* Lets it go, unless the visit keeps it. */
+/* Releases it, unless the target has `keeps_held`. */
 void remote_end(struct target *target);
 
-/*
- * Takes the step with one thread borrowed and all others stopped: for an errand that opens descriptors, whose
- * numbers another thread might count on, close, or pass to a child. The step must not call remote_end().
- */
+/* Runs `work` with one thread held and all others stopped. That is needed to open descriptors, whose numbers
+ * another thread might count on, close, or pass to a child. `work` must not call remote_end(). */
 struct error *remote_run_alone(struct target *target,
 			       struct error *(*work)(struct target *target, void *context), void *context);
 /* The same, where all threads are stopped already. */
@@ -24,6 +22,6 @@ struct error *remote_system_call(struct target *target, int64_t number, const ui
 #define REMOTE_SYSCALL(target, result, name, ...) \
 	remote_system_call(target, SYS_##name, (const uint64_t[6]){ __VA_ARGS__ }, result)
 
-/* `descriptor` is passed to the errand if it asks for one. Needs a home. */
+/* Needs the runtime. `descriptor` is sent to the function if that asks for one. */
 struct error *remote_call(struct target *target, enum remote_function function, const uint64_t arguments[3],
 			  int descriptor, int64_t *result);

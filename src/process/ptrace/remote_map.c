@@ -9,11 +9,12 @@
 
 #define DISTANCE ((uint64_t)8 << 30)
 
+/* Nothing shows MCL_FUTURE from outside, but MADV_DONTNEED fails on a new page if that is locked. */
 struct error *remote_learn_locking(struct target *target)
 {
 	int64_t page;
 	int64_t result = 0;
-	/* An exec ends all locks. */
+	/* `keeps_held` means that the process is at an exec, which ends all memory locks. */
 	if (target->knows_locking || target->keeps_held || (target->forbidden & UNLOCKED_SYSTEM_CALLS))
 		return NULL;
 	TRY(REMOTE_SYSCALL(target, &page, mmap, 0, machine_page_size(), PROT_NONE,

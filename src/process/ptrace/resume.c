@@ -25,7 +25,7 @@
 	(REMAINDER_CALL_LIMIT * sizeof(struct resume_call) + REMAINDER_DATA_LIMIT + \
 	 sizeof(struct resume_state))
 
-/* Where an entry lies in the runtime's portable code. */
+/* Where an entry point lies in the bootstrap code. */
 #define OFFSET_OF(entry) (runtime_header()->entry - runtime_header()->system_call)
 
 static bool is_at(const struct target *target, const struct tracee *thread, uint64_t offset)
@@ -69,7 +69,8 @@ static void correct_poll(const struct target *target, const struct stopped_call 
 		error_drop(target_write(target, call->arguments[2], &span, sizeof(span)));
 }
 
-/* For a thread at the end of a step. False if its steps are best left to go on as they are. */
+/* For a thread that an earlier stop sent to the resume code: puts it back at the end of the program's own
+ * call. Returns false if it is best left to go on as it is. */
 static bool turn_back(const struct target *target, struct tracee *thread, struct stopped_call *call)
 {
 	struct resume_state state;
@@ -87,7 +88,7 @@ static bool turn_back(const struct target *target, struct tracee *thread, struct
 	struct tracee program = *thread;
 	thread_unpark(&program.registers, &parked, state.number,
 		      state.done ? state.done + MAX(result, 0) : result);
-	/* This comes first, so that the frame is out of use when it is overwritten. */
+	/* The registers are set first, so that the frame is out of use when it is overwritten. */
 	if (!thread_registers_set(program.tid, &program.registers))
 		return false;
 	*thread = program;

@@ -115,7 +115,7 @@ static struct error *judge_thread(struct target *target, pid_t tid, bool is_forc
 			"process %d is in strict seccomp mode, where even reading the clock would kill it",
 			target->pid);
 	bool is_own = has_own_filters(tid);
-	/* It has to be stopped before its filter can be read. */
+	/* The stop that reads a filter must not itself cause a call that the filter punishes. */
 	if (!is_own || (sandbox_judge_own() & SYSTEM_BIT(restart_syscall)))
 		ptrace_session_avoid_restart_syscall();
 	if (is_forced) {

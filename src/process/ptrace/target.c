@@ -91,7 +91,7 @@ struct error *target_open(pid_t tid, bool will_write, struct target *target)
 		target->stop_timeout = 10 * MILLISECOND;
 	scoped_free char *path = xformat("/proc/%d/mem", target->tid);
 	target->memory = open(path, (will_write ? O_RDWR : O_RDONLY) | O_CLOEXEC);
-	/* Yama guards the memory of a process, and not its maps, which are enough for a look. */
+	/* Yama guards the memory of a process, and not its maps, which are enough to inspect it. */
 	if (target->memory < 0 && (will_write || errno != EACCES))
 		return errno == ENOENT || errno == ESRCH
 			       ? procfs_gone(target->pid)
@@ -148,8 +148,7 @@ bool target_has_stack_room(struct target *target, const struct tracee *thread, s
 
 struct error *target_check_same_program(const struct target *target)
 {
-	/* The descriptor stands for the address space. Once that is gone, a read finds the end of the file.
-	 */
+	/* The descriptor refers to one address space. Once that is gone, a read gives end of file. */
 	uint8_t byte;
 	if (pread(target->memory, &byte, 1, 0))
 		return NULL;

@@ -1,7 +1,5 @@
-/*
- * A process, for the length of one visit. Nothing about a process is remembered between visits: what Sonde
- * needs it reads from the process itself, so fork, exec and dlclose cannot make it wrong.
- */
+/* A process that is open for one update. Sonde remembers nothing about a process between updates. It reads
+ * what it needs from the process itself, so fork, exec and dlclose cannot make its knowledge stale. */
 #pragma once
 
 #include "process/procfs/maps.h"
@@ -13,12 +11,12 @@
 
 #define BOOTSTRAP_SIZE_LIMIT 256
 
-/* See spare_text.h. */
+/* Where the bootstrap code lies until the runtime is loaded: see inject/spare_text.h. */
 struct spare_text {
 	uint64_t address; /* 0 if there is none */
 	uint8_t original[BOOTSTRAP_SIZE_LIMIT];
 	bool is_written;
-	bool may_hold_threads; /* other than the one that is borrowed */
+	bool may_hold_threads; /* other than the held one */
 };
 
 struct target {
@@ -31,17 +29,17 @@ struct target {
 	} writer; /* the other thread through whose /proc/TID/mem code was last written, if any */
 	struct maps maps;
 
-	uint64_t runtime_base; /* the address of Sonde's place in the process (runtime/data.h), or 0 */
+	uint64_t runtime_base; /* the address of the runtime's mapping (runtime/data.h), or 0 */
 	struct ledger ledger;
 	uint64_t forbidden; /* as in struct settings */
 	bool knows_locking;
 	bool locks_future; /* mlockall(MCL_FUTURE) is in force, and Sonde can keep out of it */
 
 	struct tracee held;    /* a thread that is stopped, if any */
-	bool keeps_held;       /* until the visit ends */
-	uint64_t stop_timeout; /* with a thread that cannot be stopped */
+	bool keeps_held;       /* that thread stays stopped until the update ends */
+	uint64_t stop_timeout; /* how long to wait for a thread that cannot be stopped */
 
-	/* The runtime's portable code (runtime/image.h): in the runtime, in the cave, or at 0 if nowhere. */
+	/* The address of the bootstrap code (runtime/image.h): in the runtime, in spare text, or 0. */
 	uint64_t bootstrap_code;
 	struct spare_text spare_text;
 };
@@ -58,7 +56,7 @@ struct target {
 		.memory = -1, .writer.memory = -1 \
 	}
 
-/* `tid` is any thread of the process. It becomes the one that is borrowed, if one must be. */
+/* `tid` is any thread of the process. Remote calls run on it, unless another serves better. */
 struct error *target_open(pid_t tid, bool will_write, struct target *target);
 /* Lets go of any thread that is held. */
 void target_deinit(struct target *target);
@@ -73,10 +71,8 @@ bool target_has_runtime(const struct target *target);
 /* The mapping at an address. The maps are read again if they have none, as for a new thread's stack. */
 const struct mapping *target_find_mapping(struct target *target, uint64_t address);
 bool target_read(const struct target *target, uint64_t address, void *to, size_t size);
-/*
- * Only to memory that the process can write; text_write.h has the rest. Within one page it is all or nothing,
- * even if Sonde is killed.
- */
+/* Writes to memory that the process itself can write; text_write.h is for the rest. Within one page the write
+ * is all or nothing, even if Sonde is killed. */
 struct error *target_write(const struct target *target, uint64_t address, const void *from, size_t size);
 /* Whether so many bytes below a stopped thread's stack pointer are there to be written. */
 bool target_has_stack_room(struct target *target, const struct tracee *thread, size_t size);

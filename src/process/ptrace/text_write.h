@@ -6,7 +6,7 @@
 
 #include "process/ptrace/target.h"
 
-/* What text_poke() writes in one step, which Sonde's death cannot cut in two. */
+/* text_poke() writes this much atomically, even if Sonde is killed. */
 #define TEXT_WORD_SIZE sizeof(long)
 
 /* The quick way, which is all or nothing within a page. False where the kernel does not allow it. */

@@ -23,7 +23,7 @@
 #define STOP_DEADLINE (20 * SECOND)
 #define SYSTEM_CALL_TRAP (SIGTRAP | 0x80)
 
-/* Episodes run one at a time, while their caller waits. */
+/* This needs no lock: sessions run one at a time, while their caller waits. */
 static struct {
 	pid_t pid;
 	bool has_ended;
@@ -45,7 +45,7 @@ bool ptrace_session_saw_exit(pid_t pid, int *status)
 struct ptrace_session {
 	struct error *(*run)(void *context);
 	void *context;
-	bool avoids_restart_call; /* like the episode that it is part of */
+	bool avoids_restart_call; /* inherited from the enclosing session */
 	pid_t tid;
 };
 
@@ -83,8 +83,9 @@ static void reap(pid_t tid)
 }
 
 /*
- * Seizing waits for an exec to end, and an exec waits until the threads that it has killed are reaped. No
- * signal makes the first return, so the handler itself has to break the circle.
+ * PTRACE_SEIZE waits for an exec to end, and an exec waits until the threads that it has killed are reaped,
+ * which is the tracer's job. No signal makes the seize return, so this handler reaps them to end the
+ * deadlock.
  */
 static void on_tick(int number, siginfo_t *origin, void *context)
 {
@@ -101,7 +102,7 @@ static void on_tick(int number, siginfo_t *origin, void *context)
 }
 
 static uint64_t cpu_time_of_ended;
-static clockid_t latest_clock; /* of the thread of the episode that is running, or 0 */
+static clockid_t latest_clock; /* of the thread of the session that is running, or 0 */
 
 static uint64_t cpu_time_on(clockid_t clock)
 {
@@ -155,7 +156,7 @@ struct error *ptrace_session_run(struct error *(*run)(void *context), void *cont
 	if (errno)
 		return error_system("cannot start a thread");
 	pthread_join(thread, &error);
-	/* A thread can be joined a little before it has let go. */
+	/* pthread_join() can return a little before the kernel has detached the thread's tracees. */
 	while (!tgkill(getpid(), session.tid, 0))
 		sleep_for(EXIT_NAP);
 	return error;
@@ -169,8 +170,7 @@ void ptrace_session_set_realtime(bool wanted)
 		is_realtime = wanted;
 }
 
-/* Waits for one tick at most, and leaves what it finds to be found again. With `tid` 0, for any held thread.
- */
+/* Waits up to one tick for a stop or exit, and leaves it uncollected. With `tid` 0, for any tracee. */
 static int peek(pid_t tid, siginfo_t *info)
 {
 	const int options = WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD;
@@ -185,7 +185,7 @@ static int peek(pid_t tid, siginfo_t *info)
 	return result;
 }
 
-/* A stop makes these fail with EINTR where others start again. Starting again is right for each of them. */
+/* The kernel lets these fail with EINTR after a stop, though it is right to start each of them again. */
 static bool fails_on_a_stop(int64_t number)
 {
 	/* clang-format off */
@@ -300,7 +300,7 @@ struct error *tracee_await_stop(struct tracee *tracee, uint64_t stop_timeout)
 			tracee->registers = stop.registers;
 			return NULL;
 		}
-		/* Any stop uses up the interruption. */
+		/* Any stop cancels the pending PTRACE_INTERRUPT, so it is sent again. */
 		tracee_interrupt(tracee->tid);
 		ptrace(PTRACE_CONT, tracee->tid, 0, stop.signal);
 	}

@@ -1,7 +1,7 @@
 /*
- * Threads held with ptrace, for a moment. Whenever Sonde dies, each of them goes on as if nothing had
- * happened: stops are only ever peeked at, so no signal is lost, and interrupted calls are set to start
- * again.
+ * Stops threads with ptrace, for a moment. Sonde can be killed at any point, and each thread must then go on
+ * as if nothing had happened. So stops are only peeked at (WNOWAIT), which leaves a pending signal with the
+ * thread, and an interrupted system call is at once set to start again.
  */
 #pragma once
 
@@ -13,38 +13,30 @@ struct tracee {
 	struct thread_registers registers; /* the program's own, as it will go on with them */
 };
 
-/*
- * All ptrace work runs inside an episode, on a thread of its own. When that thread ends, the kernel lets go
- * of whatever it still holds, even a thread that never came to a stop.
- */
+/* All ptrace work runs inside a session, which is a thread of its own that the caller waits for. When that
+ * thread ends, the kernel detaches all its tracees, even one that never came to a stop. */
 struct error *ptrace_session_run(struct error *(*run)(void *context), void *context);
-/* About how many nanoseconds of CPU time all episodes have had. It stands still while they hang. */
+/* Roughly the CPU time that all sessions have used, in nanoseconds. It shows whether they make progress. */
 uint64_t ptrace_sessions_cpu_time(void);
-/*
- * Where Sonde has the right, gives the episode real-time priority, so that it is not kept waiting while it
- * keeps others waiting. It must start no thread or process meanwhile.
- */
+/* Gives the session real-time priority, where Sonde may, so that it is not preempted while it keeps threads
+ * stopped. The session must start no thread or process meanwhile. */
 void ptrace_session_set_realtime(bool wanted);
-/*
- * A timer bounds each wait, and setting it costs more than most waits. This leaves it on for the rest of the
- * episode, in which any call that blocks may then fail with EINTR.
- */
+/* A timer bounds each wait, and setting it costs more than most waits. This leaves it on for the rest of the
+ * session, in which any call that blocks may then fail with EINTR. */
 void ptrace_session_keep_ticking(void);
-/* The wait status of a child of Sonde's that ended while an episode held it. */
+/* Gives the wait status of the watched child, if a session reaped it. */
 bool ptrace_session_saw_exit(pid_t pid, int *status);
-/* Only that child's is kept. */
+/* Names the one child of Sonde's whose wait status is to be kept. */
 void ptrace_session_watch_exit(pid_t pid);
 
-/* For the rest of the episode, a timed wait is made anew, as seccomp might punish restart_syscall(). */
+/* From now on the session repeats interrupted timed waits, since seccomp might punish restart_syscall(). */
 void ptrace_session_avoid_restart_syscall(void);
 
-/* Takes hold without stopping it. A refusal comes with its cause and cure. */
+/* Attaches to the thread without stopping it. If that is refused, the error gives the cause and the cure. */
 struct error *tracee_seize(pid_t tid);
 void tracee_interrupt(pid_t tid);
-/*
- * Waits for an interrupted thread to stop, and delivers any signal that comes first. ERROR_NOT_READY if it
- * sleeps uninterruptibly for `patience` nanoseconds, as a vfork parent does.
- */
+/* Waits for an interrupted thread to stop, and delivers any signal that comes first. ERROR_NOT_READY if it
+ * sleeps uninterruptibly for `stop_timeout` nanoseconds, as a vfork parent does. */
 struct error *tracee_await_stop(struct tracee *tracee, uint64_t stop_timeout);
 /* Seizes, interrupts and waits. */
 struct error *tracee_stop(pid_t tid, uint64_t stop_timeout, struct tracee *tracee);
@@ -64,11 +56,9 @@ struct stop {
 	struct thread_registers registers;
 };
 
-/* Runs the thread, delivering `signal`, to its next stop, system calls included. An exec may change its tid.
- */
+/* Delivers `signal`, and runs the thread to its next stop or system call. An exec may change its tid. */
 struct error *tracee_run_to_stop(struct tracee *tracee, int signal, uint64_t deadline, struct stop *stop);
 /* From a STOP_SIGNAL: delivers it to the program's own registers, and stops the thread again. */
 struct error *tracee_deliver(struct tracee *tracee, int signal);
-/* The thread's rseq area, where the kernel tells (Linux 5.13) and it has one with the usual signature; else
- * 0. */
+/* The thread's rseq area, or 0 if it has none with the usual signature. Only Linux 5.13 and later tell. */
 uint64_t tracee_rseq(const struct tracee *tracee, bool *kernel_tells);

@@ -25,8 +25,7 @@ struct slot_history {
 	uint32_t states[MAILBOX_SLOTS];
 };
 
-/* One program that scribbles on the page, or dies with a slot claimed, must not shut out the others for good.
- */
+/* A program that scribbles on the mailbox, or dies with a slot claimed, must not block others for good. */
 static void free_stuck_slots(struct control *control, struct slot_history *slot_history)
 {
 	if (monotonic_now() < slot_history->next_check)
@@ -42,7 +41,7 @@ static void free_stuck_slots(struct control *control, struct slot_history *slot_
 	}
 }
 
-/* The doorbell only hastens this look: a program can have set it back. */
+/* The whole mailbox is checked at every heartbeat too, since a program can have set `posts` back. */
 static bool has_news(const struct mailbox *mailbox)
 {
 	bool found = false;
@@ -60,8 +59,8 @@ static void *listen_and_beat(void *argument)
 {
 	struct control_page *page = argument;
 	struct control *control = page->control;
-	/* However this thread ends, the kernel clears `owner`. The list's own links stay out of shared
-	 * memory. */
+	/* A robust futex list makes the kernel clear `owner` however this thread ends. Its links stay out of
+	 * shared memory. */
 	static __thread struct robust_list_head head;
 	static __thread struct robust_list entry;
 	entry.next = &head.list;

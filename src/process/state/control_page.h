@@ -1,5 +1,5 @@
-/* Sonde's side of the control page: a thread that shows Sonde to be alive, and turns requests into a
- * descriptor. */
+/* Sonde's side of the control page (runtime/control.h). A thread keeps up the heartbeat, and makes a
+ * descriptor readable when a traced thread posts a request. */
 #pragma once
 
 #include <pthread.h>
@@ -18,7 +18,7 @@ struct control_page {
 	pthread_t thread;
 };
 
-/* The file's name tells a daemon's identity, if there is one. */
+/* The file's name has a hash of `identity`, so that a later daemon can find what a killed one left. */
 struct error *control_page_init(struct control_page *page, const char *identity);
 void control_page_deinit(struct control_page *page);
 bool control_page_is_mapped(const struct control_page *page, const struct maps *maps);

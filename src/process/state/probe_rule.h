@@ -15,23 +15,23 @@ struct buffer_owner {
 	bool is_privileged; /* its program has rights of its own, which the user's other processes lack */
 };
 
-/* What a visit found of one rule in one process. */
+/* What an update found for one rule in one process. */
 struct rule_report {
 	pid_t pid;
 	const struct procfs_stat *stat;
 	size_t sites;
 	const char *problem; /* or NULL */
-	bool was_running;    /* when Sonde first came to it */
+	bool was_running;    /* before Sonde first attached, so earlier hits were missed */
 };
 
-/* What a process has loaded, as a visit finds it before any change. */
+/* What a process has loaded, as an update finds it before any change. */
 struct loaded_objects {
 	pid_t pid;
 	const struct procfs_stat *stat;
 	const struct modules *modules;
 	bool has_sites;				      /* of the rule */
 	const struct event_description *with_address; /* one of their events, or NULL */
-	bool is_watched;			      /* its loader can tell of changes */
+	bool is_watched; /* its loader is hooked, so later changes will be reported */
 };
 
 /*
@@ -49,8 +49,8 @@ struct probe_rule {
 	struct program context; /* writes the context fields of each event */
 	const void *channel;	/* the same for rules that share their buffers */
 	uint32_t loss_counter;	/* set when the rule is added */
-	/* Gives the channel's memory for an owner's processes, and which of the inodes in `mapped` is the
-	 * channel's, or 0. */
+	/* Gives the channel's buffers for an owner's processes. `mapped` has the inodes that the process maps
+	 * now, and `former` becomes the one that is this channel's, or 0. */
 	struct error *(*buffers)(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped,
 				 const struct shared_file **file, ino_t *former);
 	/* Counts hits that never reached the channel as lost. */
@@ -59,17 +59,16 @@ struct probe_rule {
 	struct error *(*declare)(struct probe_rule *rule, const struct event_description *event,
 				 struct event_binding *binding);
 	void (*report)(struct probe_rule *rule, const struct rule_report *report);
-	/* With NULL: some process has loaded or unloaded an object unseen. */
+	/* Called with NULL when some process has loaded or unloaded an object without Sonde's knowledge. */
 	void (*report_objects)(struct probe_rule *rule, const struct loaded_objects *loaded);
-	/* Hits may be missing, uncounted, for this reason. */
+	/* Notes that hits may be missing, uncounted, for this reason. */
 	void (*note_gap)(struct probe_rule *rule, const char *reason);
 };
 
 struct probing_options {
 	struct resolve_options resolve;
 	struct trace_clock clock;
-	/* A daemon's, or NULL. With one, a rule applies only to the processes that it selects and may reach.
-	 */
+	/* Identifies a daemon, whose rules do not apply to every process (hooks/rules.c); or NULL. */
 	const char *identity;
 	bool follows_children;
 	bool ignores_seccomp;

@@ -1,5 +1,4 @@
-/* Memory that Sonde shares with traced processes. It has no name in any folder, so nothing is left to clean
- * up. */
+/* Memory that Sonde shares with traced processes. It is a memfd, so nothing is left to clean up. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +13,7 @@ struct shared_file {
 	void *memory;
 	int read_only_descriptor;
 	size_t read_only_size;
-	size_t rseq_size; /* unless 0, all that threads with rseq touch */
+	size_t rseq_size; /* unless 0, the size of the part that threads with rseq use */
 };
 
 /*
@@ -23,5 +22,5 @@ struct shared_file {
  */
 struct error *shared_file_create(const char *name, size_t size, size_t read_only_size,
 				 struct shared_file *file);
-/* Frees the writable pages, even where some process still maps them. A zeroed one is allowed. */
+/* Frees the writable pages, even where some process still maps them. Accepts a zeroed struct. */
 void shared_file_deinit(struct shared_file *file);

@@ -1,4 +1,5 @@
-/* The state behind probing.h, and one visit to one process. */
+/* The state behind probing.h, and that of one *update*: one pass that reads what a process has, works out
+ * what the rules call for, and changes the difference (hooks/update.c). */
 #pragma once
 
 #include "process/objects/modules.h"
@@ -16,11 +17,11 @@ struct rule {
 	struct error *verdict; /* why the probe is wrong, in the first process where it is */
 };
 
-/* A rule, as it applies to the process that is being visited. */
+/* A rule, as it applies to the process that is being updated. */
 struct applied_rule {
 	struct rule *rule;
 	const struct shared_file *buffers;
-	ino_t former_buffers; /* the channel's that the process has, or 0 */
+	ino_t former_buffers; /* the inode of the channel's buffers that it has now, or 0 */
 	uint32_t only_pid;    /* or 0: a forked child inherits the patches, and must then record nothing */
 	struct resolution *resolution;
 };
@@ -38,12 +39,12 @@ struct probing {
 	struct map said; /* the hashes of the notices so far */
 	pid_list attached;
 	uint64_t last_serial;  /* of a bound plan */
-	struct map programs;   /* from each pid at the last survey, to a hash of its program */
-	struct map announcing; /* whether a surveyed pid will tell of its next exec */
-	struct map failed;     /* the pids that could not be visited then, and may be later */
+	struct map programs;   /* from each pid that discovery last saw, to a hash of its program */
+	struct map announcing; /* from such a pid to ANNOUNCES_EXEC or MAY_EXEC_UNSEEN */
+	struct map failed;     /* the pids that could not be updated then, and may be later */
 	uint64_t rounds;
 	uint32_t last_loss_counter;
-	uint64_t next_search; /* for processes that have no buffers */
+	uint64_t next_search; /* the earliest time to search for processes that have no buffers */
 	bool has_injected_any;
 	uint32_t request_timeout_ms; /* what the control page should say; 0 once Sonde is leaving */
 
@@ -65,24 +66,24 @@ struct update {
 	bool is_strict;		      /* a probe that cannot be placed is an error, and not a notice */
 	uint64_t inherited_forbidden; /* ON_EXEC: what the process's seccomp filters were known to punish */
 	bool is_launched;	      /* ON_EXEC: it, or an ancestor, came by `sonde run` */
-	const bool *gave_up;	      /* or NULL: set when a process that waited for the visit has gone on */
+	const bool *gave_up;	      /* or NULL: set if a process stops waiting for this update */
 	struct target target;
 	uid_t user; /* whose buffers it should have */
 	struct user_changes user_changes;
 	VEC(struct applied_rule) rules;
-	struct map candidates; /* from an OBJECT's hash to one more than that of the objects that it names */
+	struct map candidates; /* from an OBJECT's hash to what candidates_of() found for it */
 	struct modules modules;
 	bool is_injected;
-	uint32_t code_mapped; /* as struct readable had it before the objects were looked at */
+	uint32_t code_mapped; /* as struct readable had it before the objects were listed */
 	bool wants_memory_hooks;
 	struct map unrelocated;	   /* the objects whose IFUNCs must wait */
-	struct error *ifunc_error; /* with the process itself, met while asking it about an IFUNC */
+	struct error *ifunc_error; /* a failure of the process itself, while it ran an IFUNC's resolver */
 };
 
-/* probing.c: says it on stderr, unless that has been done. */
+/* Prints a message on stderr, unless the same one has been printed before. */
 void probing_notice(struct probing *probing, const char *format, ...) PRINTF_LIKE(2);
-/* The same for something that was not followed, which also goes into the traces of the rules that select the
- * thread's process; with 0, into all. */
+/* The same for something that was not followed. It is also noted as a gap in the traces of the rules that
+ * select the thread's process, or of all rules if `tid` is 0. */
 void probing_note_gap(struct probing *probing, pid_t tid, const char *format, ...) PRINTF_LIKE(3);
 
 void probing_set_request_timeout(struct probing *probing, uint32_t milliseconds);

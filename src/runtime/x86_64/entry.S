@@ -248,7 +248,7 @@ take_stack:
 	lea runtime+DATA_SPARE_STACKS(%rip), %rax
 	cmp $FIRST_SPARE_STACKS*SPARE_STACK_SIZE, %ecx
 	jbe 3f
-	/* The claim came first, so Sonde will not unmap the annex now. */
+	/* The claim came first, so Sonde will not unmap these stacks now. */
 	sub $FIRST_SPARE_STACKS*SPARE_STACK_SIZE, %ecx
 	mov runtime+DATA_MORE_STACKS(%rip), %rax
 	test %rax, %rax
@@ -287,7 +287,7 @@ all_signals:
 	.quad -1
 
 /*
- * A borrowed thread starts here, with its stack pointer at a struct parked_registers. Sonde
+ * A remote call starts here, with its stack pointer at a struct parked_registers. Sonde
  * normally takes it back at the end of its last system call. If Sonde has died, it runs on and restores itself.
  */
 remote_call:

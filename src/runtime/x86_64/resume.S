@@ -26,7 +26,7 @@
 	.cfi_offset %rip, -MACHINE_RED_ZONE - 8
 	.cfi_offset %rbx, -PARKED_SIZE + 8
 
-/* A borrowed thread makes one system call. Sonde normally takes it back there, before it restores itself. */
+/* A held thread makes one system call. Sonde normally takes it back there, before it restores itself. */
 label system_call
 	syscall
 label restore
@@ -43,7 +43,7 @@ label restore
 
 /*
  * Finishes a call that a stop has cut short: see resume.h. %rbx points to the parked registers, and %rsp to the
- * next step.
+ * next struct resume_call.
  *
  * Sonde leaves the thread at `resume`, as if it had just been interrupted in a system call there. So the kernel
  * decides, as it would have for the program's own call. If it runs a signal handler, the thread goes on at
