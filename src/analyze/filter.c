@@ -1,273 +1,206 @@
+/*
+ * Recorded events as a source of values (expr/compiler.h). A name may have another type in each class of
+ * events, so a filter is compiled for each class, when its first event comes. The interpreter then runs it,
+ * with an OP_REGISTER for each path: that gives the number there, or the address or length of the text.
+ */
 #include "analyze/filter.h"
 
-#include "analyze/filter_names.h"
-#include "model/op.h"
+#include <string.h>
 
-/* A named value of an enum is both an integer and text. One that is neither is unknown. */
-struct operand {
-	bool is_integer;
-	bool is_real;
-	bool is_pattern;
-	int64_t integer;
-	double real;
-	const char *text;
-	size_t size;
-	const struct ctf_field *field; /* where it is a recorded number */
+#include "eval/eval.h"
+#include "expr/compiler.h"
+
+/* An OP_REGISTER has the address of a struct field_path as its `value`, and one of these as its `index`. */
+enum request {
+	REQUEST_WORD,
+	REQUEST_SINGLE,
+	REQUEST_LENGTH,
 };
 
-static const struct operand unknown;
+struct class_compiler {
+	struct compiler compiler;
+	const struct ctf_event_class *class;
+	const struct expression *lacked; /* the last path that the class turned out to lack */
+};
 
-static struct operand integer(int64_t number)
-{
-	return (struct operand){ .is_integer = true, .integer = number };
-}
+struct event_input {
+	struct eval_input input;
+	const struct ctf_event *event;
+};
 
-static struct operand real(double number)
+static const struct type *labels_of(const struct ctf_field *field, struct arena *arena)
 {
-	return (struct operand){ .is_real = true, .real = number };
-}
-
-static const struct ctf_value *present(const struct ctf_value *value)
-{
-	while (value && value->field->kind == CTF_OPTIONAL)
-		value = value->span > 1 ? value + 1 : NULL;
-	return value;
-}
-
-static const struct ctf_value *member_of(const struct ctf_value *value, const struct expression *name)
-{
-	ctf_for_each_part(member, value) {
-		if (filter_names_field(name, member->field))
-			return member;
+	struct enumerator *enumerators = arena_alloc(arena, field->count, sizeof(*enumerators));
+	for (size_t i = 0; i < field->count; i++) {
+		const struct ctf_label *label = &field->type->labels[i];
+		enumerators[i] = (struct enumerator){ label->name, label->low, label->high - label->low };
 	}
-	return NULL;
+	struct type type = { TYPE_ENUM, .count = field->count, .enumerators = enumerators };
+	return arena_copy(arena, &type, 1, sizeof(type));
 }
 
-static const struct ctf_value *element_of(const struct ctf_value *array, uint64_t index)
+/* The reader has already extended each integer to 64 bits. */
+static const struct source_type *type_of(const struct ctf_field *field, struct arena *arena)
 {
-	ctf_for_each_part(element, array) {
-		if (!index--)
-			return element;
-	}
-	return NULL;
-}
-
-const struct ctf_value *filter_find(const struct expression *path, const struct ctf_event *event)
-{
-	if (path->kind == EXPRESSION_CONTEXT) {
-		const struct ctf_value *own = member_of(event->context, path);
-		return present(own ? own : member_of(event->stream_context, path));
-	}
-	if (path->kind != EXPRESSION_MEMBER && path->kind != EXPRESSION_INDEX)
-		return present(member_of(event->fields, path));
-	const struct ctf_value *outer = filter_find(path->left, event);
-	if (!outer || (outer->field->kind == CTF_ARRAY) != (path->kind == EXPRESSION_INDEX))
-		return NULL;
-	return present(path->kind == EXPRESSION_INDEX ? element_of(outer, path->number)
-						      : member_of(outer, path));
-}
-
-int64_t filter_find_id(const struct expression *path, const struct ctf_event *event)
-{
-	enum ctf_role role =
-		path->kind == EXPRESSION_CONTEXT ? filter_context_role(path->text) : CTF_ROLE_NONE;
-	int64_t id = role == CTF_ROLE_PID ? event->pid : role == CTF_ROLE_TID ? event->tid : event->cpu;
-	return role ? id : CTF_UNKNOWN;
-}
-
-static struct operand operand_of(const struct ctf_value *value)
-{
-	enum ctf_kind kind = value->field->kind;
-	if (kind == CTF_STRING || kind == CTF_TEXT)
-		return (struct operand){ .text = value->text, .size = value->size };
-	if (!ctf_kind_is_integer(kind))
-		return kind == CTF_FLOAT ? (struct operand){ .is_real = true,
-							     .real = value->real,
-							     .field = value->field }
-					 : unknown;
-	struct operand operand = { .is_integer = true, .integer = value->number, .field = value->field };
-	if (kind != CTF_INTEGER) {
-		const char *label = ctf_field_label(value->field, value->number);
-		operand.text = label ? label : "";
-		operand.size = strlen(operand.text);
-	}
-	return operand;
-}
-
-static struct operand fetch(const struct expression *path, const struct ctf_event *event)
-{
-	const struct ctf_value *value = filter_find(path, event);
-	if (value)
-		return operand_of(value);
-	int64_t constant;
-	if (filter_names_constant(path, &constant) && !member_of(event->fields, path))
-		return integer(constant);
-	int64_t id = filter_find_id(path, event);
-	return id != CTF_UNKNOWN ? integer(id) : unknown;
-}
-
-static bool matches(const char *pattern, const char *text, const char *end)
-{
-	const char *after_star = NULL;
-	const char *starred_until = NULL;
-	while (text < end) {
-		if (*pattern == '*') {
-			after_star = ++pattern;
-			starred_until = text;
-		} else if (pattern[*pattern == '\\'] == *text) {
-			pattern += 1 + (*pattern == '\\');
-			text++;
-		} else if (after_star) {
-			pattern = after_star;
-			text = ++starred_until;
-		} else {
-			return false;
-		}
-	}
-	return !pattern[strspn(pattern, "*")];
-}
-
-/* The next byte of the text, or -1 at its end. */
-static int take_byte(struct operand *operand)
-{
-	size_t step = operand->is_pattern && operand->size > 1 && *operand->text == '\\' ? 2 : 1;
-	if (!operand->size)
-		return -1;
-	operand->text += step;
-	operand->size -= step;
-	return (uint8_t)operand->text[-1];
-}
-
-#define OUTCOME(a, b)                   \
-	((a) < (b)    ? OUTCOME_LESS    \
-	 : (a) > (b)  ? OUTCOME_GREATER \
-	 : (a) == (b) ? OUTCOME_EQUAL   \
-		      : OUTCOME_UNORDERED)
-
-static int compare_text(struct operand left, struct operand right, int wanted)
-{
-	bool is_equality = !(wanted & OUTCOME_LESS) == !(wanted & OUTCOME_GREATER);
-	if (is_equality && left.is_pattern != right.is_pattern) {
-		const struct operand *text = left.is_pattern ? &right : &left;
-		return matches(left.is_pattern ? left.text : right.text, text->text, text->text + text->size)
-			       ? OUTCOME_EQUAL
-			       : OUTCOME_LESS;
-	}
-	for (;;) {
-		int one = take_byte(&left);
-		int other = take_byte(&right);
-		if (one != other || one < 0)
-			return OUTCOME(one, other);
-	}
-}
-
-static bool is_number(const struct operand *operand)
-{
-	return operand->is_integer || operand->is_real;
-}
-
-static double as_real(const struct operand *operand)
-{
-	return operand->is_real ? operand->real : (double)operand->integer;
-}
-
-static struct operand compare(struct operand left, struct operand right, int wanted)
-{
-	if (left.is_integer && right.is_integer)
-		return integer(!!(wanted & OUTCOME(left.integer, right.integer)));
-	if (is_number(&left) && is_number(&right))
-		return integer(!!(wanted & OUTCOME(as_real(&left), as_real(&right))));
-	return left.text && right.text ? integer(!!(wanted & compare_text(left, right, wanted))) : unknown;
-}
-
-/* As in LTTng, a shift brings zeroes in. */
-static struct operand combine_bits(enum expression_kind kind, uint64_t left, uint64_t right)
-{
-	switch (kind) {
-	case EXPRESSION_SHIFT_LEFT:
-		return integer(right < 64 ? left << right : 0);
-	case EXPRESSION_SHIFT_RIGHT:
-		return integer(right < 64 ? left >> right : 0);
-	case EXPRESSION_BIT_AND:
-		return integer(left & right);
-	case EXPRESSION_BIT_XOR:
-		return integer(left ^ right);
-	default:
-		return integer(left | right);
-	}
-}
-
-static struct operand truth_of(struct operand operand)
-{
-	return is_number(&operand) ? integer(operand.is_real ? operand.real != 0 : operand.integer != 0)
-				   : unknown;
-}
-
-/* What one side of a comparison means beside a field: an enumerator's value, or a literal rounded as a float.
- */
-static struct operand beside(const struct expression *side, struct operand operand,
-			     const struct operand *opposite, const struct ctf_event *event)
-{
-	const struct ctf_field *other = opposite->field;
-	if (other && side->kind == EXPRESSION_FLOAT && other->kind == CTF_FLOAT && other->bits == 32)
-		return real((float)operand.real);
-	const struct ctf_label *label = other ? filter_enumerator(side, other) : NULL;
-	if (!label || member_of(event->fields, side))
-		return operand;
-	/* A name may stand for many values. */
-	for (const struct ctf_label *each = label; each < other->type->labels + other->count; each++) {
-		if (ctf_label_covers(each, opposite->integer) && !strcmp(each->name, label->name))
-			return integer(opposite->integer);
-	}
-	return integer(label->low);
-}
-
-static struct operand evaluate(const struct expression *expression, const struct ctf_event *event);
-
-static struct operand apply_operator(const struct expression *expression, const struct ctf_event *event)
-{
-	struct operand left = evaluate(expression->left, event);
-	switch (expression->kind) {
-	case EXPRESSION_NEGATE:
-		return left.is_integer ? integer(-(uint64_t)left.integer)
-		       : left.is_real  ? real(-left.real)
-				       : unknown;
-	case EXPRESSION_NOT:
-		return is_number(&left) ? integer(!truth_of(left).integer) : unknown;
-	case EXPRESSION_INVERT:
-		return left.is_integer ? integer(~(uint64_t)left.integer) : unknown;
-	case EXPRESSION_AND:
-	case EXPRESSION_OR:
-		left = truth_of(left);
-		if (!left.is_integer || left.integer == (expression->kind == EXPRESSION_OR))
-			return left;
-		return truth_of(evaluate(expression->right, event));
-	default:
+	struct source_type type = { SOURCE_INTEGER, .size = 8, .is_signed = field->is_signed,
+				    .name = "number" };
+	switch (field->kind) {
+	case CTF_INTEGER:
 		break;
+	case CTF_ENUM ... CTF_STATUS:
+		type.kind = SOURCE_ENUM;
+		type.recorded = labels_of(field, arena);
+		break;
+	case CTF_FLOAT:
+		type.kind = SOURCE_FLOAT;
+		type.size = field->bits == 32 ? 4 : 8;
+		break;
+	case CTF_STRING:
+	case CTF_TEXT:
+		return &source_open_text;
+	default:
+		type = (struct source_type){ SOURCE_OPAQUE,
+					     .name = field->kind == CTF_ARRAY ? "array" : "struct" };
 	}
-	struct operand right = evaluate(expression->right, event);
-	if (expression->kind == EXPRESSION_COMPARE)
-		return compare(beside(expression->left, left, &right, event),
-			       beside(expression->right, right, &left, event), (int)expression->number);
-	return left.is_integer && right.is_integer
-		       ? combine_bits(expression->kind, left.integer, right.integer)
-		       : unknown;
+	return source_type_new(arena, type);
 }
 
-static struct operand evaluate(const struct expression *expression, const struct ctf_event *event)
+static struct error *find_path(struct compiler *compiler, const struct expression *expression,
+			       struct value *value)
 {
-	if (expression->kind == EXPRESSION_INTEGER)
-		return integer(expression->number);
-	if (expression->kind == EXPRESSION_FLOAT)
-		return real(expression->real);
-	if (expression->kind == EXPRESSION_STRING)
-		return (struct operand){ .is_pattern = true,
-					 .text = expression->text,
-					 .size = strlen(expression->text) };
-	return expression_is_value(expression) ? fetch(expression, event) : apply_operator(expression, event);
+	struct class_compiler *state = (struct class_compiler *)compiler;
+	struct arena *arena = compiler->arena;
+	const struct field_path *path = field_path_find(expression, state->class, NULL, arena);
+	if (!path) {
+		state->lacked = expression;
+		return error_new(ERROR_NOT_FOUND, "no event has the field '%.*s'", SPELLED(expression));
+	}
+	const struct source_type *type = type_of(path->field, arena);
+	bool is_single = type->kind == SOURCE_FLOAT && type->size == 4;
+	struct op op = { OP_REGISTER, .index = is_single ? REQUEST_SINGLE : REQUEST_WORD,
+			 .value = (intptr_t)path };
+	struct piece piece = { type->kind == SOURCE_ARRAY ? PIECE_MEMORY : PIECE_WORD,
+			       .program = program_of_op(arena, op) };
+	*value = (struct value){ type, .location = location_of_piece(arena, piece) };
+	op.index = REQUEST_LENGTH;
+	if (type->is_text)
+		value->length = program_of_op(arena, op);
+	return NULL;
 }
 
-bool filter_accepts(const struct expression *filter, const struct ctf_event *event)
+static struct error *find(struct compiler *compiler, const struct expression *root,
+			  const struct expression *accessor, struct value *value)
 {
-	return truth_of(evaluate(filter, event)).integer;
+	(void)accessor;
+	return find_path(compiler, root, value);
+}
+
+static struct error *enter(struct compiler *compiler, const struct expression *accessor, struct value *value)
+{
+	return value->type->is_text ? value_access(value, accessor, compiler->arena)
+				    : find_path(compiler, accessor, value);
+}
+
+static struct error *compile_for_class(const struct expression *tree, const struct ctf_event_class *class,
+				       struct arena *arena, struct class_compiler *state,
+				       struct program *program)
+{
+	static const struct value_source source = { find, enter, .is_trace = true };
+	struct compiled_filter filter;
+	struct program_facts facts;
+	*state = (struct class_compiler){ { &source, .arena = arena }, .class = class };
+	TRY(compile_filter(&state->compiler, tree, &filter));
+	TRY(program_check(filter.at_site, 1, &facts));
+	*program = filter.at_site;
+	return NULL;
+}
+
+static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *word)
+{
+	const struct field_path *path = (const struct field_path *)(intptr_t)op->value;
+	struct ctf_value spare;
+	const struct ctf_value *value = field_path_read(path, ((struct event_input *)input)->event, &spare);
+	if (!value)
+		return VALUE_NOT_IN_SCOPE;
+	if (op->index == REQUEST_WORD) {
+		*word = value->number; /* which shares its bits with a double, and with the address of a text
+					*/
+	} else if (op->index == REQUEST_SINGLE) {
+		float single = (float)value->real;
+		*word = 0;
+		memcpy(word, &single, sizeof(single));
+	} else {
+		/* An optional value comes just after its status. */
+		bool is_cut = path->declared != path->field && value[-1].number == VALUE_TRUNCATED;
+		*word = value->size | (is_cut ? TEXT_CUT : 0);
+	}
+	return VALUE_OK;
+}
+
+static const struct program *compile_for_event(struct event_filter *filter, const struct ctf_event *event)
+{
+	static const struct op reject = { .code = OP_CONSTANT };
+	struct program *program = class_table_add(&filter->compiled, event, sizeof(*program));
+	struct class_compiler state;
+	if (error_drop(
+		    compile_for_class(filter->tree, event->class, &filter->compiled.arena, &state, program)))
+		*program = (struct program){ &reject, 1 };
+	return program;
+}
+
+bool filter_accepts(struct event_filter *filter, const struct ctf_event *event)
+{
+	const struct program *program =
+		class_table_get(&filter->compiled, event) ?: compile_for_event(filter, event);
+	struct event_input input = { { .read = eval_read_own, .ask = ask }, event };
+	return eval_filter(program->ops, program->count, &input.input);
+}
+
+/* One class that suits the condition is enough. Otherwise a class that has all its names knows best why not.
+ */
+static struct error *check_condition(const struct expression *condition, const struct ctf_reader *reader,
+				     const event_class_list *classes)
+{
+	scoped_error struct error *mismatch = NULL;
+	scoped_free char *remark = NULL;
+	const struct expression *lacked = NULL; /* by the class that got the furthest */
+	vec_for_each(class, classes) {
+		scoped(arena_deinit) struct arena arena = { 0 };
+		struct class_compiler state;
+		struct program program;
+		scoped_error struct error *error =
+			compile_for_class(condition, *class, &arena, &state, &program);
+		if (!error && !state.compiler.remark)
+			return NULL;
+		if (!error)
+			remark = remark ?: xstrdup(state.compiler.remark);
+		else if (error->kind != ERROR_NOT_FOUND)
+			mismatch = mismatch ?: take(error);
+		else if (!lacked || state.lacked->spelling + state.lacked->spelling_length >
+					    lacked->spelling + lacked->spelling_length)
+			lacked = state.lacked;
+	}
+	if (!remark)
+		return take(mismatch) ?: field_path_check(lacked, reader, false);
+	say("--filter: %s", remark);
+	return NULL;
+}
+
+/* Each side of && and || is checked by itself, since it may be meant for other events than the other is. */
+static struct error *check(const struct expression *tree, bool is_condition, const struct ctf_reader *reader,
+			   const event_class_list *classes)
+{
+	if (!tree)
+		return NULL;
+	bool is_logical = tree->kind == EXPRESSION_AND || tree->kind == EXPRESSION_OR;
+	TRY(check(tree->left, is_logical, reader, classes));
+	TRY(check(tree->right, is_logical, reader, classes));
+	return is_condition && !is_logical ? check_condition(tree, reader, classes) : NULL;
+}
+
+struct error *filter_check(const struct expression *filter, const struct ctf_reader *reader)
+{
+	scoped_vec event_class_list classes = { 0 };
+	event_classes_list(reader, &classes);
+	return check(filter, true, reader, &classes);
 }

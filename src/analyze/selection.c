@@ -11,6 +11,8 @@ void selection_deinit(struct selection *selection)
 	vec_deinit(&selection->globs);
 	vec_deinit(&selection->hosts);
 	vec_deinit(&selection->pids);
+	vec_for_each(filter, &selection->filters)
+		class_table_deinit(&filter->compiled);
 	vec_deinit(&selection->filters);
 	class_table_deinit(&selection->classes);
 }
@@ -33,7 +35,7 @@ struct error *selection_add_filter(struct selection *selection, const char *text
 	struct arena *arena = &selection->classes.arena;
 	const struct expression *filter;
 	TRY(filter_parse(arena_strdup(arena, text), arena, &filter));
-	vec_push(&selection->filters, filter);
+	vec_push(&selection->filters, (struct event_filter){ .tree = filter });
 	return NULL;
 }
 
@@ -80,7 +82,7 @@ bool selection_has_host(const struct selection *selection, const struct ctf_trac
 struct error *selection_check(const struct selection *selection, const struct ctf_reader *reader)
 {
 	vec_for_each(filter, &selection->filters)
-		TRY(error_prefix(filter_check(*filter, reader), "--filter"));
+		TRY(error_prefix(filter_check(filter->tree, reader), "--filter"));
 	vec_for_each(glob, &selection->globs)
 		error_report(check_glob(*glob, reader));
 	vec_for_each(glob, &selection->hosts)
@@ -107,10 +109,10 @@ bool selection_test_source(struct selection *selection, const struct ctf_event *
 	return has_pid && (!selection->globs.count || has_name(selection, event));
 }
 
-bool selection_test_filters(const struct selection *selection, const struct ctf_event *event)
+bool selection_test_filters(struct selection *selection, const struct ctf_event *event)
 {
 	vec_for_each(filter, &selection->filters) {
-		if (!filter_accepts(*filter, event))
+		if (!filter_accepts(filter, event))
 			return false;
 	}
 	return true;

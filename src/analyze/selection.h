@@ -1,7 +1,6 @@
 /* Which events the user asked for. */
 #pragma once
 
-#include "analyze/class_table.h"
 #include "analyze/filter.h"
 
 /* A zeroed one selects all. An event must match one of the globs, one of the pids, and every filter. */
@@ -9,7 +8,7 @@ struct selection {
 	VEC(const char *) globs;
 	VEC(const char *) hosts; /* globs too */
 	VEC(int64_t) pids;
-	VEC(const struct expression *) filters;
+	VEC(struct event_filter) filters;
 	struct class_table classes;
 };
 
@@ -23,7 +22,7 @@ struct error *selection_check(const struct selection *selection, const struct ct
 bool selection_has_host(const struct selection *selection, const struct ctf_trace *trace);
 
 bool selection_test_source(struct selection *selection, const struct ctf_event *event);
-bool selection_test_filters(const struct selection *selection, const struct ctf_event *event);
+bool selection_test_filters(struct selection *selection, const struct ctf_event *event);
 
 /* A loss passes both tests: what was lost may have been wanted. */
 static inline bool selection_has_source(struct selection *selection, const struct ctf_event *event)
@@ -32,7 +31,7 @@ static inline bool selection_has_source(struct selection *selection, const struc
 	       selection_test_source(selection, event);
 }
 
-static inline bool selection_passes_filters(const struct selection *selection, const struct ctf_event *event)
+static inline bool selection_passes_filters(struct selection *selection, const struct ctf_event *event)
 {
 	return !selection->filters.count || !event->class || selection_test_filters(selection, event);
 }

@@ -334,6 +334,11 @@ enum value_status eval_run_warily(const struct op *ops, size_t count, struct eva
 	return run(ops, count, input, output, &room);
 }
 
+enum value_status eval_read_own(struct eval_input *input, uint64_t address, void *to, size_t size)
+{
+	return memory_read(input, OP_TRUSTED, address, to, size);
+}
+
 bool eval_filter(const struct op *ops, size_t count, struct eval_input *input)
 {
 	uint8_t unused;

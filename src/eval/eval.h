@@ -52,5 +52,7 @@ enum value_status eval_run(const struct op *ops, size_t count, struct eval_input
 #define EVAL_BAD_OP VALUE_STATUS_COUNT
 enum value_status eval_run_warily(const struct op *ops, size_t count, struct eval_input *input,
 				  struct eval_output *output, size_t room);
+/* An eval_input's `read` for ops that reach only memory of the caller's own. */
+enum value_status eval_read_own(struct eval_input *input, uint64_t address, void *to, size_t size);
 /* Whether the filter accepts. */
 bool eval_filter(const struct op *ops, size_t count, struct eval_input *input);

@@ -1,126 +1,118 @@
-/* The kernel compares in a field's own size and signedness, and Sonde as signed 64-bit numbers. */
+/*
+ * Spells tests of an event's fields for kernel/probes/pushdown.h. The kernel compares a field in its raw size
+ * and signedness, which are not always those that the trace gives it.
+ */
 #include "kernel/prefilter.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-#define ANY_OUTCOME (OUTCOME_LESS | OUTCOME_EQUAL | OUTCOME_GREATER)
+#include "kernel/probes/pushdown.h"
 
 static const struct kernel_field thread_id = { "common_pid", "int", .size = 4, .is_signed = true };
 
+struct event_target {
+	struct pushdown_target target;
+	const struct conversion *conversion;
+	bool has_inner_ids;
+};
+
+/* The kernel's field at this address, if it is recorded unchanged and as that kind of type; else NULL. */
+static const struct kernel_field *field_at(const struct event_target *event, const struct term *address,
+					   enum type_kind kind, uint32_t size)
+{
+	if (address->kind != TERM_REGISTER)
+		return NULL;
+	const struct conversion_step *step = &event->conversion->steps[address->index];
+	const struct type *type = event->conversion->fields[address->index].type;
+	bool is_unchanged = step->kind == CONVERT_COPY ||
+			    (step->kind == CONVERT_TEXT && step->raw->storage != KERNEL_TRAILING);
+	return is_unchanged && type->kind == kind && type->size == size ? step->raw : NULL;
+}
+
+/* An integer field, as the filter reads it. */
 struct subject {
-	const struct kernel_field *raw;
+	const struct kernel_field *raw; /* NULL if the term is anything else */
 	const struct type *type;
 };
 
-/* Only a field that is recorded as the kernel has it. */
-static bool find_subject(const struct expression *value, const struct conversion *conversion,
-			 struct subject *subject)
+static struct subject subject_of(const struct event_target *event, const struct term *term)
 {
-	if (value->kind == EXPRESSION_CONTEXT && !strcmp(value->text, "tid")) {
-		*subject = (struct subject){ &thread_id, type_integer(thread_id.size, true) };
-		return true;
-	}
-	for (size_t i = 0; value->kind == EXPRESSION_NAME && i < conversion->count; i++) {
-		const struct conversion_step *step = &conversion->steps[i];
-		*subject = (struct subject){ step->raw, conversion->fields[i].type };
-		if (!strcmp(conversion->fields[i].name, value->text))
-			return step->kind == CONVERT_COPY ||
-			       (step->kind == CONVERT_TEXT && step->raw->storage != KERNEL_TRAILING);
-	}
-	return false;
+	bool is_signed = term->kind == TERM_BITS && (term->flags & OP_SIGNED) && !term->number;
+	const struct term *leaf = is_signed ? term->left : term;
+	struct subject subject = { 0 };
+	uint32_t size = leaf->kind == TERM_LOAD ? leaf->size : thread_id.size;
+	if (leaf->kind == TERM_LOAD && !leaf->number)
+		subject.raw = field_at(event, leaf->left, TYPE_INTEGER, size);
+	else if (leaf->kind == TERM_CONTEXT && leaf->index == CONTEXT_TID && !event->has_inner_ids)
+		subject.raw = &thread_id;
+	if (!subject.raw || (is_signed && term->size != 8 * size))
+		return (struct subject){ 0 };
+	subject.type = type_integer(size, is_signed);
+	return subject;
 }
 
-static bool find_number(const struct expression *expression, int64_t *number)
+static const char *compare_number(struct subject subject, uint32_t outcomes, int64_t number,
+				  struct arena *arena)
 {
-	bool is_negative = expression->kind == EXPRESSION_NEGATE;
-	const struct expression *digits = is_negative ? expression->left : expression;
-	*number = is_negative ? (int64_t)(0 - (uint64_t)digits->number) : digits->number;
-	return digits->kind == EXPRESSION_INTEGER;
-}
-
-static const char *compare_number(struct subject subject, int outcomes, int64_t number, struct arena *arena)
-{
-	static const char *const operators[] = { NULL, "<", "==", "<=", ">", "!=", ">=", NULL };
 	const struct kernel_field *raw = subject.raw;
 	unsigned bits = subject.type->size * 8;
 	bool can_be_negative = subject.type->is_signed || bits == 64;
 	int64_t most = (int64_t)(UINT64_MAX >> (64 - bits + can_be_negative));
-	if (!operators[outcomes] || number > most || number < (can_be_negative ? -most - 1 : 0))
+	if (number > most || number < (can_be_negative ? -most - 1 : 0))
 		return NULL;
 	if (raw->size == subject.type->size && raw->is_signed == can_be_negative)
-		return arena_format(arena, "%s %s %" PRId64, raw->name, operators[outcomes], number);
+		return arena_format(arena, "%s %s %" PRId64, raw->name, pushdown_operators[outcomes], number);
 	if (raw->is_signed)
 		return NULL;
 	/* The two agree on raw values up to `most`. Any other is let through. */
 	const char *beyond = arena_format(arena, "%s > %" PRId64, raw->name, most);
 	if (number < 0)
 		return outcomes & OUTCOME_GREATER ? NULL : beyond;
-	return arena_format(arena, "(%s %s %" PRId64 " || %s)", raw->name, operators[outcomes], number,
-			    beyond);
+	return arena_format(arena, "(%s %s %" PRId64 " || %s)", raw->name, pushdown_operators[outcomes],
+			    number, beyond);
 }
 
-/* Whole text, or a beginning: the kernel's other patterns have quirks. */
-static const char *compare_text(const char *name, int outcomes, const char *pattern, struct arena *arena)
+static const char *compare(struct pushdown_target *target, const struct term *value, uint32_t outcomes,
+			   int64_t number, bool is_signed, uint32_t *slot)
 {
+	(void)slot;
+	bool tests_bits = value->kind == TERM_AND_BITS && value->right->kind == TERM_CONSTANT && !number &&
+			  outcomes == (OUTCOME_LESS | OUTCOME_GREATER);
+	struct subject subject = subject_of((struct event_target *)target, tests_bits ? value->left : value);
+	if (!subject.raw || !is_signed)
+		return NULL;
+	if (!tests_bits)
+		return compare_number(subject, outcomes, number, target->arena);
+	int64_t mask = value->right->number;
+	return (uint64_t)mask >> (subject.type->size * 8 - 1)
+		       ? NULL
+		       : arena_format(target->arena, "%s & %" PRId64, subject.raw->name, mask);
+}
+
+/* Only whole text or a beginning is tested, since the kernel's other patterns have quirks. */
+static const char *match(struct pushdown_target *target, const struct term *term, bool truth, uint32_t *slot)
+{
+	(void)slot;
+	const struct kernel_field *raw = field_at((struct event_target *)target, term->left, TYPE_STRING, 0);
+	const char *pattern =
+		arena_strndup(target->arena, (const char *)(term->op + 1), (size_t)term->op->value);
 	size_t plain = 0;
 	while (isalnum((unsigned char)pattern[plain]) || (pattern[plain] && strchr("_-./:", pattern[plain])))
 		plain++;
-	if (!plain || plain > 200)
+	if (!raw || !plain || plain > PUSHDOWN_PATTERN_LIMIT)
 		return NULL;
-	if (!pattern[plain] && (outcomes == OUTCOME_EQUAL || outcomes == (ANY_OUTCOME & ~OUTCOME_EQUAL)))
-		return arena_format(arena, "%s %s \"%s\"", name,
-				    outcomes == OUTCOME_EQUAL ? "==" : "!=", pattern);
-	if (!strcmp(pattern + plain, "*") && outcomes == OUTCOME_EQUAL && !isdigit((unsigned char)*pattern))
-		return arena_format(arena, "%s ~ \"%s\"", name, pattern);
+	if (!pattern[plain])
+		return arena_format(target->arena, "%s %s \"%s\"", raw->name, truth ? "==" : "!=", pattern);
+	if (!strcmp(pattern + plain, "*") && truth && !isdigit((unsigned char)*pattern))
+		return arena_format(target->arena, "%s ~ \"%s\"", raw->name, pattern);
 	return NULL;
 }
 
-static const char *compare(const struct expression *comparison, const struct conversion *conversion,
-			   struct arena *arena)
-{
-	const struct expression *other = comparison->right;
-	int outcomes = (int)comparison->number & ANY_OUTCOME;
-	struct subject subject;
-	int64_t number;
-	if (!find_subject(comparison->left, conversion, &subject)) {
-		if (!find_subject(other, conversion, &subject))
-			return NULL;
-		other = comparison->left;
-		outcomes = (outcomes & OUTCOME_EQUAL) | (outcomes & OUTCOME_LESS ? OUTCOME_GREATER : 0) |
-			   (outcomes & OUTCOME_GREATER ? OUTCOME_LESS : 0);
-	}
-	if (subject.type->kind == TYPE_STRING && other->kind == EXPRESSION_STRING)
-		return compare_text(subject.raw->name, outcomes, other->text, arena);
-	if (subject.type->kind == TYPE_INTEGER && find_number(other, &number))
-		return compare_number(subject, outcomes, number, arena);
-	return NULL;
-}
-
-static const char *test_bits(const struct expression *test, const struct conversion *conversion,
+const char *kernel_prefilter(struct program filter, const struct conversion *conversion, bool has_inner_ids,
 			     struct arena *arena)
 {
-	struct subject subject;
-	int64_t mask;
-	if (!find_subject(test->left, conversion, &subject) || subject.type->kind != TYPE_INTEGER ||
-	    !find_number(test->right, &mask) || (uint64_t)mask >> (subject.type->size * 8 - 1))
-		return NULL;
-	return arena_format(arena, "%s & %" PRId64, subject.raw->name, mask);
-}
-
-const char *kernel_prefilter(const struct expression *filter, const struct conversion *conversion,
-			     struct arena *arena)
-{
-	if (filter->kind == EXPRESSION_COMPARE)
-		return compare(filter, conversion, arena);
-	if (filter->kind == EXPRESSION_BIT_AND)
-		return test_bits(filter, conversion, arena);
-	if (filter->kind != EXPRESSION_AND && filter->kind != EXPRESSION_OR)
-		return NULL;
-	const char *left = kernel_prefilter(filter->left, conversion, arena);
-	const char *right = kernel_prefilter(filter->right, conversion, arena);
-	if (left && right)
-		return arena_format(arena, "(%s %s %s)", left, filter->kind == EXPRESSION_AND ? "&&" : "||",
-				    right);
-	return filter->kind == EXPRESSION_OR ? NULL : left ? left : right;
+	struct event_target event = { { arena, compare, match }, conversion, has_inner_ids };
+	const struct pushdown *pushdown = pushdown_for_target(&event.target, filter);
+	return pushdown ? pushdown_text(pushdown, NULL, arena) : NULL;
 }

@@ -1,4 +1,4 @@
-/* The syntax tree of values and filters. It says what was written; what the names mean is up to its user. */
+/* The syntax tree of values and filters. It says only what was written; expr/ gives it meaning. */
 #pragma once
 
 #include "base/arena.h"
@@ -8,7 +8,7 @@ enum expression_kind {
 	/* Literals, which only filters have. */
 	EXPRESSION_INTEGER, /* `number` */
 	EXPRESSION_FLOAT,   /* `real` */
-	EXPRESSION_STRING, /* `text`, as a pattern: '*' matches anything, and '\' makes the next byte plain */
+	EXPRESSION_STRING,  /* `text`, as a pattern for glob_matches_text() */
 
 	/* Where a value starts. */
 	EXPRESSION_NAME,	 /* `text`: a variable or a field, perhaps qualified with "::" */
@@ -88,6 +88,9 @@ static inline const struct expression *expression_root(const struct expression *
 		value = value->left;
 	return value;
 }
+
+/* The name of the field that a root stands for in an event: "arg2" for $arg2. NULL for any other node. */
+const char *expression_field_name(const struct expression *root, struct arena *arena);
 
 /* Parses a filter by itself. The tree lives in the arena. A syntax error points at its column. */
 struct error *filter_parse(const char *text, struct arena *arena, const struct expression **filter);

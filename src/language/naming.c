@@ -9,18 +9,20 @@
 /* The most identifiers in a name. */
 #define LONGEST_PATH 8
 
+const char *expression_field_name(const struct expression *root, struct arena *arena)
+{
+	if (root->kind == EXPRESSION_ARGUMENT)
+		return arena_format(arena, "arg%" PRId64, root->number);
+	return root->kind == EXPRESSION_RETURN_VALUE ? "retval"
+	       : root->kind == EXPRESSION_NAME	     ? root->text
+						     : NULL;
+}
+
 static const char *identifier_of(const struct expression *value, struct arena *arena)
 {
-	switch (value->kind) {
-	case EXPRESSION_ARGUMENT:
-		return arena_format(arena, "arg%" PRId64, value->number);
-	case EXPRESSION_RETURN_VALUE:
-		return "retval";
-	case EXPRESSION_NAME:
-		return strrchr(value->text, ':') ? strrchr(value->text, ':') + 1 : value->text;
-	default:
-		return value->text;
-	}
+	if (value->kind == EXPRESSION_NAME && strrchr(value->text, ':'))
+		return strrchr(value->text, ':') + 1;
+	return value->text ?: expression_field_name(value, arena);
 }
 
 /* The last `identifiers` identifiers of the path, and perhaps the indexes among them, joined by '_'. */

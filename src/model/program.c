@@ -31,6 +31,15 @@ void ops_close(op_list *list, size_t opened)
 	list->items[opened].value = (int64_t)(list->count - opened - 1);
 }
 
+void ops_add_alternative(op_list *left, enum op_code settles, struct program right)
+{
+	ops_add(left, OP_PICK);
+	size_t skip = ops_open(left, settles);
+	ops_add(left, OP_DROP);
+	ops_append(left, right);
+	ops_close(left, skip);
+}
+
 struct program ops_finish(const op_list *list, struct arena *arena)
 {
 	return (struct program){ arena_copy_vec(arena, list), list->count };

@@ -23,6 +23,8 @@ void ops_add_match(op_list *list, uint8_t flags, const char *pattern, size_t len
 /* Adds a skip or an OP_TRY, whose reach ends where ops_close() is called with the returned number. */
 size_t ops_open(op_list *list, enum op_code code);
 void ops_close(op_list *list, size_t opened);
+/* Adds `right` as in `left && right` or `left || right`: it does not run if the skip `settles` is taken. */
+void ops_add_alternative(op_list *left, enum op_code settles, struct program right);
 struct program ops_finish(const op_list *list, struct arena *arena);
 struct program program_of_op(struct arena *arena, struct op op);
 

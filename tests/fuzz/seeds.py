@@ -95,17 +95,20 @@ def traces(build, folder, scratch):
     return seeds
 
 
-def tracefs(kind, fields):
+def tracefs(condition, kind, fields):
     record = struct.pack("<HBxi8sHHiq8s", 7, 0, 42, b"name", 32, 8, 120, 0x100, b"path")
     # A short record, an extension of the time, a discarded record, and a long one.
     events = (struct.pack("<I", 5 << 5 | len(record) // 4) + record + struct.pack("<II", 30, 1)
               + struct.pack("<IIi", 1 << 5 | 29, 8, 0) + struct.pack("<II", 9 << 5, len(record) + 4) + record)
-    return bytes([kind, len(fields), *sum(fields, ())]) + struct.pack("<QQ", 1000, len(events)) + events
+    return (condition + bytes([0, kind, len(fields), *sum(fields, ())])
+            + struct.pack("<QQ", 1000, len(events)) + events)
 
 
-TRACEFS = [tracefs(0, [(0, 8, 8), (1, 16, 4), (2, 20, 4), (3, 4, 4), (4, 24, 8), (5, 8, 3),
-                       (6, 16, 4), (7, 32, 0)]),
-           tracefs(1, [(10, 8, 4), (11, 24, 8), (12, 32, 8), (13, 16, 4)])]
+TRACEFS = [tracefs(b'!(prev_comm == "x*" || list[1] == 7) && raw[2]:s8 < $ctx.tid || near == rest', 0,
+                   [(0, 8, 8), (1, 16, 4), (2, 20, 4), (3, 4, 4), (4, 24, 8), (5, 8, 3),
+                    (6, 16, 4), (7, 32, 0)]),
+           tracefs(b'mode & 4 || filename[1] == 97 || filename != "*e"', 1,
+                   [(10, 8, 4), (11, 24, 8), (12, 32, 8), (13, 16, 4)])]
 
 
 def control():
@@ -160,7 +163,8 @@ def registry():
     entry = bytes(72) + struct.pack("<6I4H", 104 + len(body), texts + 12, texts + 22, 6, 104, len(fields),
                                     104, 20, 24, 0) + body
     return [condition + b"\0" + entry
-            for condition in (b'a > 1 && b == "t*" || c[1] < 2.5', b"d != b && e & f")]
+            for condition in (b'a > 1 && b == "t*" || c[1] < 2.5', b"d != b && e & f",
+                              b'f == "a*" || d[2]:u8 == _d_length || "a" < "b"')]
 
 
 def main(folder):

@@ -15,7 +15,8 @@ static const struct {
 } readers[] = {
 	{ &view_command, { NULL } },
 	{ &view_command, { "--format=json" } },
-	{ &view_command, { "--filter=id > 1 || label == \"t*\"" } },
+	{ &view_command,
+	  { "--filter=id:u8 > 1 || label == \"t*\" || label[1] == 'e' || label < \"b\" || !label" } },
 	{ &report_command, { NULL } },
 	{ &report_command, { "--html=/dev/null" } },
 	{ &export_command, { "--format=perfetto", "--output=-" } },

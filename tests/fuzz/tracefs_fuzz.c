@@ -1,10 +1,16 @@
-/* The kind of an event, the number, types, offsets and sizes of its fields, and then pages of raw records. */
+/*
+ * A filter and a NUL; the kind of an event; the number, types, offsets and sizes of its fields; and then
+ * pages of raw records.
+ */
 #include <fcntl.h>
 
 #include "fuzz.h"
 #include "kernel/conversion.h"
 #include "kernel/pages.h"
+#include "kernel/prefilter.h"
 #include "session/catalog.h"
+#include "session/kernel/contexts.h"
+#include "session/programs/field_filter.h"
 
 /* The text is always grammatical, as the kernel's is: libtraceevent parses it, and crashes on some that is
  * not. */
@@ -48,7 +54,7 @@ static bool find_process(void *context, uint32_t tid, uint32_t *pid)
 }
 
 /* What comes out must be exactly one event of the declared fields. */
-static void convert(const struct conversion *conversion, struct kernel_record record)
+static void convert(const struct conversion *conversion, struct program filter, struct kernel_record record)
 {
 	static uint8_t bytes[EVENT_SIZE_LIMIT];
 	scoped_free const uint8_t **starts = xalloc(conversion->count, sizeof(*starts));
@@ -65,6 +71,29 @@ static void convert(const struct conversion *conversion, struct kernel_record re
 	struct cursor cursor = cursor_over(bytes, output.size);
 	REQUIRE(catalog_skip_event(&catalog.entries.items[binding.id], &cursor, &(bool){ false }));
 	REQUIRE(!cursor_left(&cursor));
+
+	/* The filter reads Sonde's own memory, so it gets a copy whose end the sanitizer guards. */
+	scoped_free uint8_t *copy = memcpy(xalloc(MAX(output.size, 1), 1), bytes, output.size);
+	for (size_t i = 0; i < conversion->count; i++)
+		starts[i] = copy + (starts[i] - bytes);
+	struct kernel_filter_input current;
+	kernel_filter_input_init(&current);
+	current.thread = &(struct kernel_thread){ 0 };
+	current.fields = conversion->fields;
+	current.starts = starts;
+	eval_filter(filter.ops, filter.count, &current.input);
+}
+
+/* Gives an empty program for a filter that is refused. */
+static struct program compile(const char *text, const struct conversion *conversion, struct arena *arena)
+{
+	const struct expression *tree;
+	struct program filter;
+	if (error_drop(filter_parse(text, arena, &tree)) ||
+	    error_drop(field_filter_compile(tree, conversion->fields, conversion->count, arena, &filter)))
+		return (struct program){ 0 };
+	kernel_prefilter(filter, conversion, false, arena);
+	return filter;
 }
 
 void fuzz(struct cursor input)
@@ -73,6 +102,7 @@ void fuzz(struct cursor input)
 		{ KERNEL_TRACEPOINT, .group = "sched", .own_name = "sched_switch" },
 		{ KERNEL_SYSTEM_CALL_ENTRY, .group = "syscalls", .own_name = "openat" },
 	};
+	scoped_free char *condition = fuzz_text(&input);
 	const struct kernel_event *event = &events[cursor_unsigned(&input, 1) % COUNT_OF(events)];
 	scoped_free char *text = make_format(&input);
 	scoped(arena_deinit) struct arena arena = { 0 };
@@ -81,6 +111,7 @@ void fuzz(struct cursor input)
 	free(conversion_fetches(event, &format, KERNEL_EVENT_PROBE));
 	free(conversion_fetches(event, &format, KERNEL_PROBE));
 	struct conversion conversion = conversion_make(event, &format, NULL, &arena);
+	struct program filter = compile(condition, &conversion, &arena);
 	scoped(kernel_pages_close) struct kernel_pages pages;
 	kernel_pages_init(&pages);
 	pages.descriptor = open(fuzz_write("pages", input.at, cursor_left(&input)), O_RDONLY);
@@ -90,6 +121,6 @@ void fuzz(struct cursor input)
 		if (pages.record.size < format.least_size)
 			continue;
 		kernel_record_interrupts(&format, pages.record);
-		convert(&conversion, pages.record);
+		convert(&conversion, filter, pages.record);
 	}
 }

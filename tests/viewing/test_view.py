@@ -98,7 +98,8 @@ def test_json_has_the_documented_form(sonde, shop_folder):
     (["--filter", "end == unwound && unwound == end"], [2 * 10**9]),
     (["--filter", "paid == true && at != NULL"], [3000]),
     (["--filter", "end == 0"], [4000]),
-    (["--filter", 'item.label == "*e*t"'], [3600]),
+    (["--filter", 'item.label == "*e*t*"'], [3600]),
+    (["--filter", 'item.label == "*e*t"'], []),  # The text that was cut after "kett" may end otherwise.
     (["--filter", 'item->label != "tea*"'], [3600]),
     (["--filter", '!(item.label < "l")'], [1000]),
     (["--filter", "item.sizes[1] & 4 != 0 && item.sizes[0] << 1 == 6"], [2000]),

@@ -1,6 +1,6 @@
 #include "analyze/report/groups.h"
 
-#include "analyze/filter.h"
+#include "analyze/field_path.h"
 #include "analyze/json.h"
 #include "analyze/output.h"
 #include "analyze/text.h"
@@ -41,13 +41,14 @@ struct error *grouping_parse(struct grouping *grouping, const char *name)
 struct error *grouping_check(const struct grouping *grouping, const struct ctf_reader *reader)
 {
 	if (grouping->source != BY_FIELD ||
-	    (grouping->context && !error_drop(filter_check_field(grouping->context, reader))))
+	    (grouping->context && !error_drop(field_path_check(grouping->context, reader, true))))
 		return NULL;
-	return error_prefix(filter_check_field(grouping->field, reader), "--by");
+	return error_prefix(field_path_check(grouping->field, reader, true), "--by");
 }
 
 void grouping_deinit(struct grouping *grouping)
 {
+	map_deinit(&grouping->paths);
 	arena_deinit(&grouping->arena);
 	buffer_deinit(&grouping->value);
 }
@@ -62,8 +63,29 @@ void groups_deinit(struct groups *groups)
 	map_deinit(&groups->by_value);
 }
 
+/* The class alone does not tell the event's fields, since a call's exit is also tried with those of its
+ * entry. */
+static const struct ctf_value *field_of(struct grouping *grouping, const struct ctf_event *event,
+					struct ctf_value *spare)
+{
+	uint64_t key = hash_number(hash_number(0, event->class->serial), (uintptr_t)event->fields->field);
+	const struct field_path **paths = (const struct field_path **)map_get(&grouping->paths, key);
+	if (!paths) {
+		struct ctf_layout layout = *event->class->layout;
+		struct ctf_event_class class = { .format = event->class->format, .layout = &layout };
+		layout.scopes[CTF_EVENT_FIELDS] = event->fields->field;
+		paths = arena_alloc(&grouping->arena, 2, sizeof(void *));
+		paths[0] = field_path_find(grouping->field, &class, NULL, &grouping->arena);
+		if (grouping->context)
+			paths[1] = field_path_find(grouping->context, &class, NULL, &grouping->arena);
+		map_put(&grouping->paths, key, (uintptr_t)paths);
+	}
+	const struct ctf_value *value = paths[0] ? field_path_read(paths[0], event, spare) : NULL;
+	return !value && paths[1] ? field_path_read(paths[1], event, spare) : value;
+}
+
 /* Returns the value to group by, or NULL. One that is no field, such as the pid, is built in `spare`. */
-static const struct ctf_value *value_of(const struct grouping *grouping, const struct ctf_event *event,
+static const struct ctf_value *value_of(struct grouping *grouping, const struct ctf_event *event,
 					struct ctf_value *spare)
 {
 	static const struct ctf_field integer = { .kind = CTF_INTEGER, .bits = 64, .is_signed = true };
@@ -77,16 +99,8 @@ static const struct ctf_value *value_of(const struct grouping *grouping, const s
 					     .span = 1 };
 		return host ? spare : NULL;
 	}
-	if (grouping->source == BY_FIELD) {
-		const struct ctf_value *value = filter_find(grouping->field, event);
-		if (value)
-			return value;
-		const struct expression *context = grouping->context ? grouping->context : grouping->field;
-		value = filter_find(context, event);
-		if (value)
-			return value;
-		id = filter_find_id(context, event);
-	}
+	if (grouping->source == BY_FIELD)
+		return field_of(grouping, event, spare);
 	*spare = (struct ctf_value){ &integer, .number = id, .span = 1 };
 	return id == CTF_UNKNOWN ? NULL : spare;
 }

@@ -35,6 +35,7 @@ struct grouping {
 	const struct expression *field;	  /* the name as a field, which is tried first */
 	const struct expression *context; /* the name as a context */
 	enum grouping_source source;	  /* BY_FIELD unless the name is one that all events have */
+	struct map paths;		  /* to the field and the context, for each kind of event */
 	struct arena arena;
 	size_t sizes[2]; /* bytes taken by the groups of events, and by those of functions */
 	struct buffer value;

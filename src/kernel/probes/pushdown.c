@@ -4,9 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The kernel's own limit is 255. */
-#define PATTERN_LIMIT 200
-
 /* Both sides of an operator; or else a test of one slot. */
 struct pushdown {
 	const char *text; /* "&&", or like "> 5" */
@@ -15,10 +12,13 @@ struct pushdown {
 	uint32_t slot;
 };
 
-static const struct pushdown *make(struct fetches *fetches, struct pushdown pushdown)
-{
-	return arena_copy(fetches->arena, &pushdown, 1, sizeof(pushdown));
-}
+struct probe_target {
+	struct pushdown_target target;
+	struct fetches *fetches;
+	bool reads_memory;
+};
+
+const char *const pushdown_operators[] = { NULL, "<", "==", "<=", ">", "!=", ">=", NULL };
 
 /* The kernel compares in the field's own type, so the constant must be one of that type's values. */
 static bool fits(int64_t number, uint32_t bits, bool is_signed)
@@ -28,10 +28,11 @@ static bool fits(int64_t number, uint32_t bits, bool is_signed)
 	return number == (is_signed ? (int64_t)high >> spare : (int64_t)(high >> spare));
 }
 
-static const struct pushdown *compare(struct fetches *fetches, const struct term *value, uint32_t outcomes,
-				      int64_t number, bool is_signed_order)
+static const char *compare(struct pushdown_target *target, const struct term *value, uint32_t outcomes,
+			   int64_t number, bool is_signed_order, uint32_t *slot)
 {
-	static const char *const operators[8] = { NULL, "<", "==", "<=", ">", "!=", ">=", NULL };
+	const struct probe_target *probe = (struct probe_target *)target;
+	struct fetches *fetches = probe->fetches;
 	const struct term *leaf = value->kind == TERM_BITS ? value->left : value;
 	uint32_t leaf_bits = leaf->kind == TERM_LOAD ? 8 * leaf->size : 64;
 	uint32_t bits = leaf == value ? leaf_bits : value->size;
@@ -39,78 +40,94 @@ static const struct pushdown *compare(struct fetches *fetches, const struct term
 	bool is_whole = (bits == 8 || bits == 16 || bits == 32 || bits == 64) && bits <= leaf_bits &&
 			(leaf == value || !value->number);
 	struct spelling spelling;
-	struct pushdown test = { 0 };
-	if ((leaf->kind != TERM_LOAD && leaf->kind != TERM_REGISTER) || !is_whole ||
-	    !operators[outcomes & 7] || !fits(number, bits, is_signed) || (is_signed && !is_signed_order) ||
+	bool is_fetched = leaf->kind == TERM_REGISTER || (leaf->kind == TERM_LOAD && probe->reads_memory);
+	if (!is_fetched || !is_whole || !fits(number, bits, is_signed) || (is_signed && !is_signed_order) ||
 	    error_drop(spell_leaf(fetches->dialect, leaf, fetches->arena, &spelling)) || !spelling.text ||
 	    spelling.addend ||
 	    error_drop(fetches_add_word(fetches, spelling,
-					arena_format(fetches->arena, "%c%u", "us"[is_signed], bits),
-					&test.slot)))
+					arena_format(fetches->arena, "%c%u", "us"[is_signed], bits), slot)))
 		return NULL;
-	test.text = arena_format(fetches->arena, is_signed ? "%s %" PRId64 : "%s %" PRIu64,
-				 operators[outcomes & 7], number);
-	return make(fetches, test);
+	return arena_format(fetches->arena, is_signed ? "%s %" PRId64 : "%s %" PRIu64,
+			    pushdown_operators[outcomes], number);
 }
 
 /* Only a plain beginning is tested: the kernel's globs differ, and its text may run past an array's end. */
-static const struct pushdown *match(struct fetches *fetches, const struct term *term)
+static const char *match(struct pushdown_target *target, const struct term *term, bool truth, uint32_t *slot)
 {
+	const struct probe_target *probe = (struct probe_target *)target;
 	const char *pattern = (const char *)(term->op + 1);
 	int length = 0;
-	while (length < MIN(term->op->value, PATTERN_LIMIT) && pattern[length] &&
+	while (length < MIN(term->op->value, PUSHDOWN_PATTERN_LIMIT) && pattern[length] &&
 	       (isalpha((unsigned char)pattern[length]) ||
 		strchr(length ? "0123456789_./-" : "_./", pattern[length])))
 		length++;
-	struct pushdown test = { .text = arena_format(fetches->arena, "~ \"%.*s*\"", length, pattern) };
-	return !length || error_drop(fetches_add_text(fetches, term->left, &test.slot)) ? NULL
-											: make(fetches, test);
-}
-
-static bool is_memory_test(const struct term *term)
-{
-	while (term->kind == TERM_COMPARE || term->kind == TERM_BITS)
-		term = term->left;
-	return term->kind == TERM_LOAD || term->kind == TERM_MATCH;
-}
-
-/* A test that holds wherever the term has that truth. */
-static const struct pushdown *implied(struct fetches *fetches, const struct term *term, bool truth,
-				      bool reads_memory)
-{
-	if (!reads_memory && is_memory_test(term))
+	if (!truth || !length || !probe->reads_memory ||
+	    error_drop(fetches_add_text(probe->fetches, term->left, slot)))
 		return NULL;
-	if (term->kind == TERM_IS_ZERO)
-		return implied(fetches, term->left, !truth, reads_memory);
+	return arena_format(target->arena, "~ \"%.*s*\"", length, pattern);
+}
+
+/* The kernel's test for a term that is neither a negation nor a conjunction or disjunction. */
+static const char *spell_test(struct pushdown_target *target, const struct term *term, bool truth,
+			      uint32_t *slot)
+{
 	if (term->kind == TERM_MATCH)
-		return truth ? match(fetches, term) : NULL;
-	if (term->kind == TERM_COMPARE && term->right->kind == TERM_CONSTANT)
-		return compare(fetches, term->left, truth ? term->index : ~term->index, term->right->number,
-			       term->flags & OP_SIGNED);
-	if (term->kind != TERM_AND && term->kind != TERM_OR)
-		return compare(fetches, term, truth ? OUTCOME_LESS | OUTCOME_GREATER : OUTCOME_EQUAL, 0,
-			       true);
-	bool needs_both = (term->kind == TERM_AND) == truth;
-	const struct pushdown *left = implied(fetches, term->left, truth, reads_memory);
-	const struct pushdown *right =
-		left || needs_both ? implied(fetches, term->right, truth, reads_memory) : NULL;
-	if (left && right)
-		return make(fetches, (struct pushdown){ needs_both ? "&&" : "||", left, .right = right });
-	return !needs_both ? NULL : left ?: right;
+		return target->match(target, term, truth, slot);
+	if (term->kind != TERM_COMPARE)
+		return target->compare(target, term, truth ? OUTCOME_LESS | OUTCOME_GREATER : OUTCOME_EQUAL,
+				       0, true, slot);
+	const struct term *value = term->left;
+	const struct term *constant = term->right;
+	uint32_t outcomes = (truth ? term->index : ~term->index) % OUTCOME_UNORDERED;
+	if (value->kind == TERM_CONSTANT) {
+		value = term->right;
+		constant = term->left;
+		outcomes = (outcomes & OUTCOME_EQUAL) | (outcomes & OUTCOME_LESS ? OUTCOME_GREATER : 0) |
+			   (outcomes & OUTCOME_GREATER ? OUTCOME_LESS : 0);
+	}
+	if (constant->kind != TERM_CONSTANT || !pushdown_operators[outcomes])
+		return NULL;
+	return target->compare(target, value, outcomes, constant->number, term->flags & OP_SIGNED, slot);
+}
+
+/* A test that holds wherever the term has that truth, or NULL. */
+static const struct pushdown *implied(struct pushdown_target *target, const struct term *term, bool truth)
+{
+	struct pushdown made = { 0 };
+	if (term->kind == TERM_IS_ZERO)
+		return implied(target, term->left, !truth);
+	if (term->kind == TERM_AND || term->kind == TERM_OR) {
+		bool needs_both = (term->kind == TERM_AND) == truth;
+		made.text = needs_both ? "&&" : "||";
+		made.left = implied(target, term->left, truth);
+		made.right = made.left || needs_both ? implied(target, term->right, truth) : NULL;
+		if (!made.left || !made.right)
+			return needs_both ? made.left ?: made.right : NULL;
+	} else {
+		made.text = spell_test(target, term, truth, &made.slot);
+	}
+	return made.text ? arena_copy(target->arena, &made, 1, sizeof(made)) : NULL;
+}
+
+const struct pushdown *pushdown_for_target(struct pushdown_target *target, struct program filter)
+{
+	scoped(arena_deinit) struct arena scratch = { 0 };
+	const struct term *result = terms_of(filter, &scratch).result;
+	return result ? implied(target, result, true) : NULL;
 }
 
 const struct pushdown *pushdown_create(struct fetches *fetches, struct program filter, bool reads_memory)
 {
-	scoped(arena_deinit) struct arena scratch = { 0 };
-	const struct term *result = terms_of(filter, &scratch).result;
-	return result ? implied(fetches, result, true, reads_memory) : NULL;
+	struct probe_target probe = { { fetches->arena, compare, match }, fetches, reads_memory };
+	return pushdown_for_target(&probe.target, filter);
 }
 
 const char *pushdown_text(const struct pushdown *pushdown, const struct fetch_table *table,
 			  struct arena *arena)
 {
-	if (!pushdown->left)
-		return arena_format(arena, "v%zu %s", table->slots[pushdown->slot].position, pushdown->text);
-	return arena_format(arena, "(%s %s %s)", pushdown_text(pushdown->left, table, arena), pushdown->text,
-			    pushdown_text(pushdown->right, table, arena));
+	if (pushdown->left)
+		return arena_format(arena, "(%s %s %s)", pushdown_text(pushdown->left, table, arena),
+				    pushdown->text, pushdown_text(pushdown->right, table, arena));
+	return table ? arena_format(arena, "v%zu %s", table->slots[pushdown->slot].position, pushdown->text)
+		     : pushdown->text;
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "expr/location.h"
 #include "kernel/probes/machine.h"
-#include "resolve/value/location.h"
 
 #define FETCH_LENGTH_LIMIT 63
 /* The kernel has 16 instructions for a fetch, and needs up to five for other things than following. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "resolve/value/location.h"
+#include "expr/location.h"
 
 struct stack {
 	bool is_reached;
@@ -11,12 +11,13 @@ struct stack {
 	/* Of a path that skips ahead: what a conditional skip tested, and which skip that was. */
 	struct term *condition;
 	enum op_code skip;
+	const struct stack *earlier; /* the path that skipped to the same place before this one */
 };
 
 struct walk {
 	struct arena *arena;
 	struct stack stack;
-	struct stack **arrivals; /* for each op, and the end: the paths that skip to it, merged */
+	struct stack **arrivals; /* for each op, and the end: the last path that skips to it */
 	size_t try_end;
 };
 
@@ -71,12 +72,8 @@ static void skip_to(struct walk *walk, size_t target, enum op_code skip, struct 
 	struct stack skipping = walk->stack;
 	skipping.condition = condition;
 	skipping.skip = skip;
-	if (!walk->arrivals[target]) {
-		walk->arrivals[target] = arena_copy(walk->arena, &skipping, 1, sizeof(skipping));
-		return;
-	}
-	skipping.condition = NULL;
-	merge(walk, walk->arrivals[target], &skipping);
+	skipping.earlier = walk->arrivals[target];
+	walk->arrivals[target] = arena_copy(walk->arena, &skipping, 1, sizeof(skipping));
 }
 
 static struct term *extended(struct walk *walk, const struct op *op, struct term *value)
@@ -105,8 +102,10 @@ static struct term *combined(struct walk *walk, const struct op *op, struct term
 	if (op->code == OP_SHIFT_RIGHT && b->kind == TERM_CONSTANT && (uint64_t)b->number < 64)
 		return make(walk, (struct term){ TERM_BITS, a, .number = b->number,
 						 .size = 64 - (uint32_t)b->number, .flags = op->flags });
-	return make(walk, (struct term){ op->code == OP_COMPARE ? TERM_COMPARE : TERM_COMPUTED, a, b,
-					 .index = op->index, .flags = op->flags });
+	enum term_kind kind = op->code == OP_COMPARE ? TERM_COMPARE
+			      : op->code == OP_AND   ? TERM_AND_BITS
+						     : TERM_COMPUTED;
+	return make(walk, (struct term){ kind, a, b, .index = op->index, .flags = op->flags });
 }
 
 static struct term *source(struct walk *walk, const struct op *op)
@@ -201,8 +200,9 @@ struct terms terms_of(struct program program, struct arena *arena)
 			     .arrivals = arena_alloc(arena, program.count + 1, sizeof(struct stack *)) };
 	struct terms terms = { .ops = arena_alloc(arena, program.count, sizeof(*terms.ops)) };
 	for (size_t i = 0;; i += op_length(&program.ops[i])) {
-		if (walk.arrivals[i])
-			merge(&walk, &walk.stack, walk.arrivals[i]);
+		/* The latest skip is that of the innermost && or ||. */
+		for (const struct stack *path = walk.arrivals[i]; path; path = path->earlier)
+			merge(&walk, &walk.stack, path);
 		if (i == program.count)
 			break;
 		terms.ops[i] = (struct op_terms){ walk.stack.is_reached, i < walk.try_end,

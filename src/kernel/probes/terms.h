@@ -13,13 +13,14 @@ enum term_kind {
 	TERM_ADDRESS,  /* `number`, in the plan's object `index` */
 	TERM_CONTEXT,  /* `index`, which Sonde knows itself */
 	TERM_KEPT,
-	TERM_LOAD,    /* `size` bytes at `left` + `number` */
-	TERM_SUM,     /* `left` + `number` */
-	TERM_BITS,    /* `size` bits of `left` from bit `number` on, extended */
-	TERM_COMPARE, /* `left` with `right`, for the outcomes in `index` */
-	TERM_MATCH,   /* the text at `left`, of length `right`, with the pattern of `op` */
-	TERM_IS_ZERO, /* `left` */
-	TERM_AND,     /* `left` and `right` */
+	TERM_LOAD,     /* `size` bytes at `left` + `number` */
+	TERM_SUM,      /* `left` + `number` */
+	TERM_BITS,     /* `size` bits of `left` from bit `number` on, extended */
+	TERM_AND_BITS, /* `left` & `right` */
+	TERM_COMPARE,  /* `left` with `right`, for the outcomes in `index` */
+	TERM_MATCH,    /* the text at `left`, of length `right`, with the pattern of `op` */
+	TERM_IS_ZERO,  /* `left` */
+	TERM_AND,      /* `left` and `right` */
 	TERM_OR,
 };
 

@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "arch/abi.h"
+#include "expr/location.h"
 #include "kernel/probes/lines.h"
 #include "kernel/probes/machine.h"
 #include "resolve/code/object_code.h"
 #include "resolve/elf/search.h"
-#include "resolve/value/location.h"
 
 /* How many functions a chain of tail calls is followed through. */
 #define FOLLOWED_LIMIT 8

@@ -168,7 +168,7 @@ static void read_alias(struct part *part, const struct btf_type *raw, struct rea
 {
 	const char *name = read->type.name;
 	const struct source_type *behind = read_type(part, raw->type);
-	if (behind->read_members)
+	if (behind->reader)
 		*read = *(const struct read_type *)behind;
 	else
 		read->type = *behind;
@@ -186,7 +186,8 @@ static void read_record(struct part *part, const struct btf_type *raw, struct re
 	type->is_incomplete = btf_is_fwd(raw);
 	type->is_union = btf_is_fwd(raw) ? btf_kflag(raw) : btf_is_union(raw);
 	type->size = btf_is_fwd(raw) ? 0 : raw->size;
-	type->read_members = btf_is_fwd(raw) ? NULL : read_members;
+	static const struct type_reader lazily = { .read_members = read_members };
+	type->reader = btf_is_fwd(raw) ? NULL : &lazily;
 	type->name = arena_format(&part->reader->arena, "%s %s", type->is_union ? "union" : "struct",
 				  *type->name ? type->name : "{...}");
 }

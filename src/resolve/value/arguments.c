@@ -166,7 +166,7 @@ static struct error *locate_large_result(struct evaluation *evaluation, const st
 	scoped_vec op_list ops = { 0 };
 	native_abi.place_argument(&(struct abi_call){ 0 }, &address, &passed);
 	site_push_register(site, passed.parts[0].number, &ops);
-	TRY(evaluate_keep(evaluation, &ops));
+	TRY(compile_kept(&evaluation->compiler, &ops));
 	site_push_register(site, returned->parts[0].number, &ops); /* which fails unless the call returned */
 	ops_add(&ops, OP_DROP);
 	struct piece memory = { PIECE_MEMORY, .program = ops_finish(&ops, site->arena),

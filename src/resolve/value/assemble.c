@@ -169,9 +169,9 @@ static struct action_list open_call(const struct group *group, const struct draf
 	struct plan_call *call = arena_new(group->arena, struct plan_call);
 	struct plan_action open = { ACTION_OPEN_CALL, .call = call };
 	call->frame = copied(group->arena, draft->frame);
-	call->kept_count = draft->evaluation.kept_count;
+	call->kept_count = draft->evaluation.compiler.kept_count;
 	for (size_t i = 0; i < call->kept_count; i++)
-		call->kept[i] = copied(group->arena, draft->evaluation.kept[i]);
+		call->kept[i] = copied(group->arena, draft->evaluation.compiler.kept[i]);
 	if (group->only_exits)
 		open.values = write_record(group, draft, EVENT_AT_SITE);
 	else

@@ -48,7 +48,7 @@ bool calling_is_described(Dwarf_Die *function)
 /* Whether a member function is a copy or move constructor of `type`. */
 static bool copies(const struct source_type *type, Dwarf_Die *method)
 {
-	Dwarf_Die die = type->die;
+	Dwarf_Die die = type->dwarf->die;
 	const char *class = dwarf_diename(&die);
 	size_t length = class ? strcspn(class, "<") : 0;
 	if (!length || strncmp(dwarf_diename(method), class, length) != 0 || dwarf_diename(method)[length])
@@ -57,8 +57,11 @@ static bool copies(const struct source_type *type, Dwarf_Die *method)
 		if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
 		    die_flag(&parameter, DW_AT_artificial))
 			continue;
-		const struct source_type *first = source_type_of(type->table, type->debug, &parameter);
-		return first->kind == SOURCE_REFERENCE && source_type_target(first)->die.addr == die.addr;
+		const struct source_type *first =
+			source_type_of(type->dwarf->table, type->dwarf->debug, &parameter);
+		const struct dwarf_type *target =
+			first->kind == SOURCE_REFERENCE ? source_type_target(first)->dwarf : NULL;
+		return target && target->die.addr == die.addr;
 	}
 	return false;
 }
@@ -66,7 +69,7 @@ static bool copies(const struct source_type *type, Dwarf_Die *method)
 /* clang says whether a class is passed by reference. With gcc it follows from the member functions. */
 static bool is_nontrivial(const struct source_type *type)
 {
-	Dwarf_Die die = type->die;
+	Dwarf_Die die = type->dwarf->die;
 	if (dwarf_hasattr(&die, DW_AT_calling_convention))
 		return die_number(&die, DW_AT_calling_convention) == DW_CC_pass_by_reference;
 	size_t copiers = 0;
@@ -105,13 +108,13 @@ static void flatten(struct flattening *flat, const struct source_type *type, uin
 static void flatten_members(struct flattening *flat, const struct source_type *type, uint64_t offset,
 			    size_t depth)
 {
-	Dwarf_Die die = type->die;
 	size_t count;
 	const struct source_member *members = source_type_members(type, &count);
 	flat->type.is_nontrivial |=
-		(type->table && is_nontrivial(type)) || (type->is_incomplete && type->is_text);
-	if (type->table)
-		flat->type.alignment = MAX(flat->type.alignment, die_number(&die, DW_AT_alignment));
+		(type->dwarf && is_nontrivial(type)) || (type->is_incomplete && type->is_text);
+	if (type->dwarf)
+		flat->type.alignment =
+			MAX(flat->type.alignment, die_number(&type->dwarf->die, DW_AT_alignment));
 	flat->is_unknown |= type->is_incomplete;
 	for (const struct source_member *member = members; member < members + count; member++) {
 		uint64_t start = offset + member->bit_offset / 8;

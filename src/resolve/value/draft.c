@@ -93,7 +93,7 @@ static struct error *add_value(struct draft *draft, const char *name, const stru
 static struct error *add_fetch(struct draft *draft, const struct fetch *fetch, size_t string_size)
 {
 	struct value value;
-	scoped_error struct error *error = evaluate(&draft->evaluation, fetch->value, &value);
+	scoped_error struct error *error = compile_value(&draft->evaluation.compiler, fetch->value, &value);
 	if (!error)
 		return add_value(draft, fetch->name, fetch->value, &value, string_size);
 	if (error->kind != ERROR_NOT_FOUND)
@@ -131,7 +131,7 @@ static struct error *add_group(struct draft *draft, const struct fetch *fetch, s
 			continue;
 		if (value.moment == MOMENT_ANY)
 			value.moment = draft->evaluation.shape == SHAPE_RETURN ? MOMENT_EXIT : MOMENT_SITE;
-		TRY(evaluate_finish(&draft->evaluation, &value));
+		TRY(compile_whole(&draft->evaluation.compiler, &value));
 		TRY(add_value(draft, variable->name, NULL, &value, string_size));
 	}
 	return NULL;
@@ -166,7 +166,7 @@ static struct error *add_return_value(struct draft *draft, size_t string_size)
 	}
 	static const struct expression plain = { .kind = EXPRESSION_RETURN_VALUE };
 	struct value value;
-	if (error_drop(evaluate(&draft->evaluation, retyped ? retyped : &plain, &value)))
+	if (error_drop(compile_value(&draft->evaluation.compiler, retyped ? retyped : &plain, &value)))
 		return NULL; /* it returns nothing */
 	free_name(draft, "retval");
 	return add_value(draft, "retval", NULL, &value, string_size);
@@ -245,12 +245,15 @@ static struct error *find_frame(struct draft *draft)
 struct error *draft_site(struct draft *draft, struct site site, const struct probe *probe,
 			 enum probe_shape shape)
 {
-	*draft = (struct draft){ .site = site, .evaluation = { &draft->site, probe, .shape = shape } };
+	*draft = (struct draft){ .site = site };
+	evaluation_init(&draft->evaluation, &draft->site, probe, shape);
 	scoped_error struct error *error = evaluate_filter(&draft->evaluation, &draft->filter);
 	if (error && error->kind != ERROR_NOT_FOUND)
 		return take(error);
 	draft->lacks_filter = error;
 	TRY(fit_fields(draft));
+	draft->site.wants_prologue |=
+		draft->evaluation.compiler.lacks_address && draft->site.has_unstored_parameter;
 	return shape == SHAPE_POINT ? NULL : find_frame(draft);
 }
 
@@ -276,19 +279,19 @@ static struct error *explain_fetch(struct draft *drafts, size_t count, const str
 				return error_new(ERROR_UNSUPPORTED, "'%.*s' at %s is %s", SPELLED(expression),
 						 drafts[i].site.place.label, field->note);
 			if (field->expression == expression &&
-			    !error_drop(evaluate(&drafts[i].evaluation, expression, &value)))
+			    !error_drop(compile_value(&drafts[i].evaluation.compiler, expression, &value)))
 				return evaluate_unreadable(&drafts[i].evaluation, expression, field->status);
 		}
 	}
 	drafts[0].evaluation.explains = explains;
-	return evaluate(&drafts[0].evaluation, expression, &value);
+	return compile_value(&drafts[0].evaluation.compiler, expression, &value);
 }
 
 static struct error *check_filter(struct draft *drafts, size_t count, bool explains)
 {
 	struct draft *telling = drafts;
 	for (size_t i = 0; i < count; i++) {
-		if (!drafts[i].lacks_filter && !drafts[i].filter.unreadable)
+		if (!drafts[i].lacks_filter && !drafts[i].evaluation.compiler.unreadable)
 			return NULL;
 		if (telling->lacks_filter && !drafts[i].lacks_filter)
 			telling = &drafts[i];
@@ -297,7 +300,8 @@ static struct error *check_filter(struct draft *drafts, size_t count, bool expla
 
 	if (telling->lacks_filter)
 		return evaluate_filter(&telling->evaluation, &telling->filter);
-	return evaluate_unreadable(&telling->evaluation, telling->filter.unreadable, telling->filter.status);
+	const struct compiler *compiler = &telling->evaluation.compiler;
+	return evaluate_unreadable(&telling->evaluation, compiler->unreadable, compiler->status);
 }
 
 static struct error *check_group(struct draft *drafts, size_t count, const struct fetch *fetch, bool explains)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "model/context.h"
 #include "resolve/value/arguments.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/globals.h"
@@ -11,93 +10,20 @@
 #include "resolve/value/noted.h"
 #include "resolve/value/outline.h"
 
-static struct value word_value(struct site *site, struct source_type type, struct op op, const char *text)
-{
-	struct piece word = { PIECE_WORD, .program = program_of_op(site->arena, op), .text = text };
-	return (struct value){ source_type_new(site->arena, type),
-			       .location = location_of_piece(site->arena, word) };
-}
-
 bool exit_field_value(struct site *site, const char *name, struct value *value)
 {
-	struct source_type duration = { SOURCE_INTEGER, .size = 8, .name = "u64" };
+	static const struct source_type duration = { SOURCE_INTEGER, .size = 8, .name = "u64" };
 	struct source_type end = { SOURCE_ENUM, .size = 1, .name = "end", .recorded = type_call_end() };
 	if (!strcmp(name, "duration_ns"))
-		*value = word_value(site, duration, (struct op){ .code = OP_DURATION }, "measured");
+		*value =
+			value_of_word(site->arena, &duration, (struct op){ .code = OP_DURATION }, "measured");
 	else if (!strcmp(name, "end"))
-		*value = word_value(site, end, (struct op){ .code = OP_END }, "observed");
+		*value = value_of_word(site->arena, source_type_new(site->arena, end),
+				       (struct op){ .code = OP_END }, "observed");
 	else
 		return false;
 	value->moment = MOMENT_EXIT;
 	return true;
-}
-
-static struct error *context_value(struct site *site, const char *name, struct value *value)
-{
-	const struct context *context;
-	TRY(context_find(name, &context));
-	struct op op = { OP_CONTEXT, .index = context->kind };
-	struct source_type type = { SOURCE_INTEGER, context->size, .is_signed = context->is_signed,
-				    .name = "integer" };
-	if (context->size) {
-		*value = word_value(site, type, op, NULL);
-		return NULL;
-	}
-	static const struct source_type character = { SOURCE_INTEGER, .size = 1, .name = "char" };
-	static const struct source_type text = { SOURCE_ARRAY,	   CONTEXT_NAME_SIZE,
-						 .is_text = true,  .count = CONTEXT_NAME_SIZE,
-						 .name = "string", .target = &character };
-	struct piece memory = { PIECE_MEMORY, .program = program_of_op(site->arena, op),
-				.trust = { 0, CONTEXT_NAME_SIZE } };
-	*value = (struct value){ &text, .location = location_of_piece(site->arena, memory) };
-	return NULL;
-}
-
-struct error *evaluate_keep(struct evaluation *evaluation, op_list *ops)
-{
-	size_t index = 0;
-	while (index < evaluation->kept_count &&
-	       (evaluation->kept[index].count != ops->count ||
-		memcmp(evaluation->kept[index].ops, ops->items, ops->count * sizeof(struct op)) != 0))
-		index++;
-	if (index == OP_KEPT_LIMIT)
-		return error_new(ERROR_USAGE,
-				 "more than %d values of the entry are needed at the exit; use fewer",
-				 OP_KEPT_LIMIT);
-	if (index == evaluation->kept_count)
-		evaluation->kept[evaluation->kept_count++] = ops_finish(ops, evaluation->site->arena);
-	ops->count = 0;
-	ops_add(ops, OP_KEPT, .index = (uint32_t)index);
-	return NULL;
-}
-
-/* At SYMBOL%return, a pointer is taken at the entry, and what it points at is read at the exit. */
-static struct error *before_following(struct evaluation *evaluation, struct value *value)
-{
-	if (evaluation->shape != SHAPE_RETURN || value->moment != MOMENT_SITE ||
-	    !source_type_is_integral(value->type) || value_status(value) != VALUE_OK)
-		return NULL;
-	scoped_vec op_list ops = { 0 };
-	value_push_integer(value, &ops);
-	TRY(evaluate_keep(evaluation, &ops));
-	*value = word_value(evaluation->site, *value->type, ops.items[0], "kept from the entry");
-	value->moment = MOMENT_EXIT;
-	return NULL;
-}
-
-static struct error *follow_reference(struct evaluation *evaluation, struct value *value)
-{
-	if (value->type->kind == SOURCE_REFERENCE) {
-		TRY(before_following(evaluation, value));
-		value_follow(value, source_type_target(value->type), 0, evaluation->site->arena);
-	}
-	return NULL;
-}
-
-struct error *evaluate_finish(struct evaluation *evaluation, struct value *value)
-{
-	TRY(follow_reference(evaluation, value));
-	return value->type->is_text ? before_following(evaluation, value) : NULL;
 }
 
 /* What is neither a parameter nor about the return is read where the event is written. */
@@ -183,8 +109,7 @@ static struct error *no_such_name(struct evaluation *evaluation, const char *nam
 static struct error *evaluate_member(struct evaluation *evaluation, const char *name, struct value *value)
 {
 	lookup_local(evaluation->site, "this", value);
-	TRY(before_following(evaluation, value));
-	value_follow(value, source_type_target(value->type), 0, evaluation->site->arena);
+	TRY(compile_target(&evaluation->compiler, value));
 	value_find_member(value, name, evaluation->site->arena);
 	return NULL;
 }
@@ -215,15 +140,15 @@ static struct error *evaluate_field(struct evaluation *evaluation, const struct 
 				    struct value *value)
 {
 	evaluation->in_filter = false;
-	struct error *error = evaluate(evaluation, field->value, value);
+	struct error *error = compile_value(&evaluation->compiler, field->value, value);
 	evaluation->in_filter = true;
 	return error;
 }
 
-/* `outer` is the accessor that is applied to the root, or NULL. */
-static struct error *evaluate_root(struct evaluation *evaluation, const struct expression *root,
-				   const struct expression *outer, struct value *value)
+static struct error *find(struct compiler *compiler, const struct expression *root,
+			  const struct expression *outer, struct value *value)
 {
+	struct evaluation *evaluation = (struct evaluation *)compiler;
 	const struct cast *cast = outer && outer->kind == EXPRESSION_CAST ? &outer->cast : NULL;
 	const struct fetch *field;
 	switch (root->kind) {
@@ -246,7 +171,7 @@ static struct error *evaluate_root(struct evaluation *evaluation, const struct e
 		TRY(global_value(evaluation->site, root, value));
 		break;
 	case EXPRESSION_CONTEXT:
-		TRY(context_value(evaluation->site, root->text, value));
+		TRY(compile_context(compiler, root->text, value));
 		break;
 	default:
 		return error_new(ERROR_USAGE, "a probe has no '%.*s'; it can use $ctx.NAME", SPELLED(root));
@@ -255,36 +180,24 @@ static struct error *evaluate_root(struct evaluation *evaluation, const struct e
 	return NULL;
 }
 
-static bool follows_pointer(const struct expression *accessor)
+void evaluation_init(struct evaluation *evaluation, struct site *site, const struct probe *probe,
+		     enum probe_shape shape)
 {
-	if (accessor->kind == EXPRESSION_CAST)
-		return accessor->cast.count;
-	return accessor->kind != EXPRESSION_ADDRESS;
+	static const struct value_source source = { find, .has_memory = true };
+	*evaluation = (struct evaluation){ { &source, site->arena, .follows_at_exit = shape == SHAPE_RETURN },
+					   site,
+					   probe,
+					   .shape = shape };
 }
 
-static struct error *evaluate_within(struct evaluation *evaluation, const struct expression *expression,
-				     const struct expression *outer, struct value *value)
+struct error *evaluate_filter(struct evaluation *evaluation, struct compiled_filter *filter)
 {
-	if (!expression->left)
-		return evaluate_root(evaluation, expression, outer, value);
-	TRY(evaluate_within(evaluation, expression->left, expression, value));
-	if (expression->kind != EXPRESSION_OFFSET) /* which takes a reference as the address that it is */
-		TRY(follow_reference(evaluation, value));
-	if (follows_pointer(expression))
-		TRY(before_following(evaluation, value));
-	if (expression->kind == EXPRESSION_CAST)
-		return value_cast(value, expression, evaluation->site->arena);
-	TRY(value_access(value, expression, evaluation->site->arena));
-	if (expression->kind == EXPRESSION_ADDRESS && value_status(value) != VALUE_OK)
-		evaluation->site->wants_prologue |= evaluation->site->has_unstored_parameter;
-	return NULL;
-}
-
-struct error *evaluate(struct evaluation *evaluation, const struct expression *expression,
-		       struct value *value)
-{
-	TRY(evaluate_within(evaluation, expression, NULL, value));
-	return evaluate_finish(evaluation, value);
+	if (!evaluation->probe->filter)
+		return NULL;
+	evaluation->in_filter = true;
+	struct error *error = compile_filter(&evaluation->compiler, evaluation->probe->filter, filter);
+	evaluation->in_filter = false;
+	return error;
 }
 
 /* Why a value whose variable can be read cannot be. */
@@ -292,7 +205,7 @@ static struct error *unreadable_part(struct evaluation *evaluation, const struct
 				     enum value_status status)
 {
 	struct value value;
-	TRY(evaluate(evaluation, expression, &value));
+	TRY(compile_value(&evaluation->compiler, expression, &value));
 	const char *label = evaluation->site->place.label;
 	if (status == VALUE_UNSUPPORTED && value.type->kind == SOURCE_ARRAY && value.type->is_incomplete)
 		return error_new(ERROR_USAGE,

@@ -1,6 +1,10 @@
-/* Gives meaning to the values and the filter of a probe, at one site. */
+/*
+ * A probe's site as a source of values (expr/compiler.h). A name there may be one of the probe's own fields,
+ * or a variable that DWARF, BTF or a USDT note describes.
+ */
 #pragma once
 
+#include "expr/compiler.h"
 #include "language/probe.h"
 #include "resolve/value/site.h"
 
@@ -11,35 +15,20 @@ enum probe_shape {
 };
 
 struct evaluation {
+	struct compiler compiler;
 	struct site *site;
 	const struct probe *probe;
 	enum probe_shape shape;
 	bool in_filter; /* where the names of fields count */
 	bool explains;	/* the error will be shown, so it is worth the time to find advice */
-	struct program kept[OP_KEPT_LIMIT];
-	size_t kept_count;
 };
 
-/* ERROR_NOT_FOUND means that this site lacks it, though another copy of the place may have it. */
-struct error *evaluate(struct evaluation *evaluation, const struct expression *expression,
-		       struct value *value);
-/* Readies a value to be read whole: follows a reference, and settles when a string is read. */
-struct error *evaluate_finish(struct evaluation *evaluation, struct value *value);
-/* Replaces ops that leave a word at the entry with one that gives it at the exit. */
-struct error *evaluate_keep(struct evaluation *evaluation, op_list *ops);
+void evaluation_init(struct evaluation *evaluation, struct site *site, const struct probe *probe,
+		     enum probe_shape shape);
+/* Compiles the probe's filter, if it has one. The programs live in the site's arena. */
+struct error *evaluate_filter(struct evaluation *evaluation, struct compiled_filter *filter);
 /* `duration_ns` or `end`; false for any other name. */
 bool exit_field_value(struct site *site, const char *name, struct value *value);
 /* An error, with advice, for a value that has this status wherever the place is. */
 struct error *evaluate_unreadable(struct evaluation *evaluation, const struct expression *expression,
 				  enum value_status status);
-
-struct compiled_filter {
-	struct program at_site;
-	struct program at_exit;
-	/* An operand that can never be read here, or NULL, and why. */
-	const struct expression *unreadable;
-	enum value_status status;
-};
-
-/* filter.c. The programs live in the site's arena. */
-struct error *evaluate_filter(struct evaluation *evaluation, struct compiled_filter *filter);

@@ -1,8 +1,9 @@
 /* One copy of a place, with what has been learnt about it while its values are resolved. */
 #pragma once
 
+#include "expr/value.h"
 #include "resolve/dwarf/debug_info.h"
-#include "resolve/value/value.h"
+#include "resolve/value/dwarf_type.h"
 
 /* What the sites of one probe share. */
 struct resolution {

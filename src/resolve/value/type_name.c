@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "resolve/dwarf/die.h"
-#include "resolve/value/source_type.h"
+#include "resolve/value/dwarf_type.h"
 
 /* How many DIEs one name may visit; damaged types may have cycles. */
 #define VISIT_LIMIT 64
@@ -110,11 +110,7 @@ static const char *spell(struct speller *speller, Dwarf_Die *type, const char *d
 	}
 }
 
-const char *source_type_name(const struct source_type *type)
+const char *dwarf_type_name(const struct source_type *type)
 {
-	struct source_type *unnamed = (struct source_type *)type;
-	if (!type->name)
-		unnamed->name =
-			spell(&(struct speller){ .arena = &type->table->arena }, &unnamed->declared, "");
-	return type->name;
+	return spell(&(struct speller){ .arena = &type->dwarf->table->arena }, &type->dwarf->declared, "");
 }

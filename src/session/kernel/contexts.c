@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "session/programs/field_filter.h"
+
 static const struct kernel_context contexts[] = {
 	{ "pid", CONTEXT_PID, false }, { "tid", CONTEXT_TID, false },	    { "vpid", CONTEXT_PID, true },
 	{ "vtid", CONTEXT_TID, true }, { "procname", CONTEXT_NAME, false }, { "cpu_id", CONTEXT_CPU, false },
@@ -80,19 +82,16 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 	const uint8_t *start = current->starts[op->index];
 	bool has_status = current->fields[op->index].type->kind == TYPE_OPTIONAL;
 	*value = (uintptr_t)(start + has_status);
-	return has_status && *start > VALUE_TRUNCATED ? *start : VALUE_OK;
-}
-
-static enum value_status read_own(struct eval_input *input, uint64_t address, void *to, size_t size)
-{
-	(void)input;
-	memcpy(to, (const void *)(uintptr_t)address, size);
+	if (has_status && *start > VALUE_TRUNCATED)
+		return *start;
+	if (op->flags & FIELD_TEXT_LENGTH)
+		*value = strlen((const char *)start + 1) | (*start == VALUE_TRUNCATED ? TEXT_CUT : 0);
 	return VALUE_OK;
 }
 
 void kernel_filter_input_init(struct kernel_filter_input *current)
 {
-	*current = (struct kernel_filter_input){ .input = { .read = read_own, .ask = ask } };
+	*current = (struct kernel_filter_input){ .input = { .read = eval_read_own, .ask = ask } };
 }
 
 static struct error *find_ids(const struct expression *expression, bool *has_inner, bool *has_outer)

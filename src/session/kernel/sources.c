@@ -142,11 +142,11 @@ static struct error *subscribe_to_event(struct arena *arena, const struct expres
 	struct kernel_subscription subscription = { .source = source,
 						    .event = arena_copy(arena, &event, 1, sizeof(event)) };
 	if (filter) {
-		scoped_vec op_list ops = { 0 };
-		struct offered_event offered = kernel_source_offer(source, arena);
-		TRY(error_prefix(field_filter_add(filter, &offered, &ops), "cannot filter %s", event.name));
-		subscription.filter = ops_finish(&ops, arena);
-		subscription.prefilter = kernel_prefilter(filter, &source->conversion, arena);
+		TRY(error_prefix(field_filter_compile(filter, event.fields, event.field_count, arena,
+						      &subscription.filter),
+				 "cannot filter %s", event.name));
+		subscription.prefilter = kernel_prefilter(subscription.filter, &source->conversion,
+							  subscriptions->has_inner_ids, arena);
 	}
 	vec_push(&subscriptions->list, subscription);
 	subscriptions->remark = subscriptions->remark ? subscriptions->remark : source->remark;

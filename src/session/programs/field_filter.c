@@ -1,135 +1,101 @@
-/* The operators are those of resolve/value/filter.c; only the way to a value differs. */
+/* An event's packed fields as a source of values (expr/compiler.h). */
 #include "session/programs/field_filter.h"
 
 #include <string.h>
 
 #include "base/nearest.h"
-#include "model/context.h"
-#include "resolve/value/operand.h"
-
-#define COUNT_SIZE 4 /* of a sequence */
+#include "expr/compiler.h"
 
 struct field_compiler {
 	struct compiler compiler;
-	const struct offered_event *event;
-	struct arena *arena;
+	const struct field *fields;
+	uint32_t count;
 };
 
-static void load_count(op_list *ops, uint32_t field)
+static const struct source_type *type_of(const struct type *type, struct arena *arena)
 {
-	ops_add(ops, OP_REGISTER, .index = field);
-	ops_add(ops, OP_LOAD, .size = COUNT_SIZE);
+	static const enum source_kind kinds[] = { [TYPE_INTEGER] = SOURCE_INTEGER,
+						  [TYPE_BOOL] = SOURCE_BOOL,
+						  [TYPE_ENUM] = SOURCE_ENUM,
+						  [TYPE_FLOAT] = SOURCE_FLOAT };
+	if (type->kind == TYPE_OPTIONAL)
+		return type_of(type->element, arena);
+	if (type->kind == TYPE_STRING)
+		return &source_open_text;
+	struct source_type made = { SOURCE_OPAQUE,
+				    type->size,
+				    type->is_signed,
+				    .is_character = type->is_text,
+				    .name = type->element ? "array" : "number",
+				    .recorded = type };
+	if (type->element)
+		source_type_make_array(&made, type_of(type->element, arena), type->count);
+	else if (type->kind < COUNT_OF(kinds))
+		made.kind = kinds[type->kind];
+	return source_type_new(arena, made);
 }
 
-static void load_number(const struct field_compiler *compiler, uint32_t field, int64_t offset,
-			const struct type *type, struct operand *result)
+static struct value field_value(uint32_t index, const struct type *type, struct arena *arena)
 {
-	ops_add(&result->ops, OP_REGISTER, .index = field);
-	ops_add(&result->ops, OP_LOAD, .size = (uint16_t)type->size, .value = offset);
-	result->kind = type->kind == TYPE_FLOAT ? OPERAND_FLOAT : OPERAND_INTEGER;
-	if (type->kind == TYPE_FLOAT && type->size == sizeof(float))
-		ops_add(&result->ops, OP_FLOAT_FROM_SINGLE);
-	else if (type->kind != TYPE_FLOAT && type->is_signed && type->size < sizeof(int64_t))
-		ops_add(&result->ops, OP_EXTEND, OP_SIGNED, .size = (uint16_t)(type->size * 8));
-	enum source_kind kind = type->kind == TYPE_FLOAT  ? SOURCE_FLOAT
-				: type->kind == TYPE_ENUM ? SOURCE_ENUM
-							  : SOURCE_INTEGER;
-	result->type = source_type_new(
-		compiler->arena, (struct source_type){ kind, type->size, type->is_signed, .recorded = type });
-}
-
-static struct error *load_field(const struct field_compiler *compiler, uint32_t field, struct operand *result)
-{
-	const char *name = compiler->event->fields[field].name;
-	const struct type *type = compiler->event->fields[field].type;
-	if (type->kind != TYPE_STRING && !type->element) {
-		load_number(compiler, field, 0, type, result);
-		return NULL;
-	}
-	if (type->element && !type->element->is_text)
-		return error_new(ERROR_USAGE, "'%s' is an array; name an element, such as %s[0]", name, name);
-	result->kind = OPERAND_TEXT;
-	ops_add(&result->ops, OP_REGISTER, .index = field);
+	struct op address = { OP_REGISTER, .index = index };
+	struct piece memory = { PIECE_MEMORY, .program = program_of_op(arena, address) };
+	struct value value = { .type = type_of(type, arena) };
+	scoped_vec op_list length = { 0 };
 	if (type->kind == TYPE_SEQUENCE) {
-		ops_apply_constant(&result->ops, OP_ADD, COUNT_SIZE);
-		load_count(&result->ops, field);
-	} else {
-		ops_add(&result->ops, OP_CONSTANT, .value = type->element ? (int64_t)type->count : INT32_MAX);
+		memory.offset = sizeof(uint32_t);
+		vec_push(&length, address);
+		ops_add(&length, OP_LOAD, .size = sizeof(uint32_t));
+	} else if (type->kind == TYPE_ARRAY && !type->count) {
+		ops_add(&length, OP_CONSTANT);
+	} else if (type->kind == TYPE_OPTIONAL && value.type->is_text) {
+		ops_add(&length, OP_REGISTER, FIELD_TEXT_LENGTH, .index = index);
 	}
-	return NULL;
+	value.location = location_of_piece(arena, memory);
+	value.length = ops_finish(&length, arena);
+	return value;
 }
 
-static struct error *load_element(const struct field_compiler *compiler, uint32_t field, int64_t index,
-				  struct operand *result)
+static struct error *find(struct compiler *compiler, const struct expression *root,
+			  const struct expression *accessor, struct value *value)
 {
-	const char *name = compiler->event->fields[field].name;
-	const struct type *type = compiler->event->fields[field].type;
-	bool is_sequence = type->kind == TYPE_SEQUENCE;
-	if (!type->element)
-		return error_new(ERROR_USAGE, "'%s' is not an array", name);
-	if ((uint64_t)index >= (is_sequence ? INT32_MAX : type->count))
-		return error_new(ERROR_USAGE, "'%s' has no element %ld", name, index);
-	if (is_sequence) {
-		load_count(&result->ops, field);
-		ops_add(&result->ops, OP_CONSTANT, .value = index);
-		ops_add(&result->ops, OP_COMPARE, .index = OUTCOME_GREATER);
-		ops_add(&result->ops, OP_SKIP_IF_NONZERO, .value = 1);
-		ops_add(&result->ops, OP_FAIL, .index = VALUE_BAD_ADDRESS);
-	}
-	load_number(compiler, field, (is_sequence ? COUNT_SIZE : 0) + index * type->element->size,
-		    type->element, result);
-	return NULL;
-}
-
-static struct error *load_context(const char *name, struct operand *result)
-{
-	const struct context *context;
-	TRY(context_find(name, &context));
-	ops_add(&result->ops, OP_CONTEXT, .index = context->kind);
-	if (!context->size) {
-		result->kind = OPERAND_TEXT;
-		ops_add(&result->ops, OP_CONSTANT, .value = CONTEXT_NAME_SIZE);
-	}
-	return NULL;
-}
-
-/* As in LTTng, the count of the sequence `data` is `_data_length`. */
-static bool names_count_of(const struct field_compiler *compiler, const char *name,
-			   const struct offered_field *field)
-{
-	return field->type->kind == TYPE_SEQUENCE &&
-	       !strcmp(name, arena_format(compiler->arena, "_%s_length", field->name));
-}
-
-static struct error *compile_field(struct compiler *given, const struct expression *expression,
-				   struct operand *result)
-{
-	const struct field_compiler *compiler = (struct field_compiler *)given;
-	const struct offered_event *event = compiler->event;
-	const struct expression *root = expression->kind == EXPRESSION_INDEX ? expression->left : expression;
-	if (expression->kind == EXPRESSION_CONTEXT)
-		return load_context(expression->text, result);
-	if (root->kind != EXPRESSION_NAME && root->kind != EXPRESSION_ARGUMENT)
-		return error_new(ERROR_USAGE,
-				 "'%.*s' means nothing at a tracepoint; name a field or a context",
-				 SPELLED(expression));
-	const char *name = root->kind == EXPRESSION_NAME
-				   ? root->text
-				   : arena_format(compiler->arena, "arg%ld", root->number);
-	scoped(nearest_deinit) struct nearest nearest = { .wanted = name };
-	for (uint32_t i = 0; i < event->field_count; i++) {
-		if (!strcmp(event->fields[i].name, name))
-			return root == expression ? load_field(compiler, i, result)
-						  : load_element(compiler, i, expression->number, result);
-	}
-	for (uint32_t i = 0; i < event->field_count; i++) {
-		nearest_offer(&nearest, event->fields[i].name);
-		if (root == expression && names_count_of(compiler, name, &event->fields[i])) {
-			load_count(&result->ops, i);
+	(void)accessor;
+	if (root->kind == EXPRESSION_CONTEXT)
+		return compile_context(compiler, root->text, value);
+	const struct field_compiler *event = (struct field_compiler *)compiler;
+	struct arena *arena = compiler->arena;
+	const char *name = expression_field_name(root, arena);
+	for (uint32_t i = 0; i < event->count; i++) {
+		if (!strcmp(event->fields[i].name, name)) {
+			*value = field_value(i, event->fields[i].type, arena);
 			return NULL;
 		}
 	}
+	scoped(nearest_deinit) struct nearest nearest = { .wanted = name };
+	for (uint32_t i = 0; i < event->count; i++) {
+		const struct field *field = &event->fields[i];
+		/* As in LTTng, the count of the sequence `data` is `_data_length`. */
+		if (field->type->kind == TYPE_SEQUENCE &&
+		    !strcmp(name, arena_format(arena, "_%s_length", field->name))) {
+			*value = field_value(i, type_integer(sizeof(uint32_t), false), arena);
+			return NULL;
+		}
+		nearest_offer(&nearest, field->name);
+	}
 	return nearest_hint(&nearest, error_new(ERROR_NOT_FOUND, "it has no field '%s'", name));
+}
+
+struct error *field_filter_compile(const struct expression *filter, const struct field *fields, size_t count,
+				   struct arena *arena, struct program *program)
+{
+	static const struct value_source source = { .find = find };
+	scoped(arena_deinit) struct arena scratch = { 0 };
+	struct field_compiler event = { { &source, .arena = &scratch }, fields, (uint32_t)count };
+	struct compiled_filter compiled;
+	struct program_facts facts;
+	TRY(compile_filter(&event.compiler, filter, &compiled));
+	*program = compiled.at_site;
+	program->ops = arena_copy(arena, program->ops, program->count, sizeof(struct op));
+	return program_check(*program, 1, &facts);
 }
 
 /*
@@ -166,16 +132,17 @@ struct error *field_filter_add(const struct expression *filter, const struct off
 			       op_list *ops)
 {
 	scoped(arena_deinit) struct arena arena = { 0 };
-	struct evaluation evaluation = { .site = &(struct site){ .arena = &arena } };
-	struct field_compiler compiler = { { &evaluation, .compile_value = compile_field }, event, &arena };
-	scoped_operand condition = { 0 };
-	struct program_facts facts;
-	TRY(operand_compile_condition(&compiler.compiler, filter, &condition));
-	TRY(program_check(ops_view(&condition.ops), 1, &facts));
-	turn_failures_false(&condition.ops);
+	struct field *fields = arena_alloc(&arena, event->field_count, sizeof(*fields));
+	for (size_t i = 0; i < event->field_count; i++)
+		fields[i] = (struct field){ event->fields[i].name, event->fields[i].type };
+	struct program program;
+	TRY(field_filter_compile(filter, fields, event->field_count, &arena, &program));
+	scoped_vec op_list own = { 0 };
+	ops_append(&own, program);
+	turn_failures_false(&own);
 	if (ops->count)
-		ops_add_alternative(ops, OP_SKIP_IF_NONZERO, &condition.ops);
+		ops_add_alternative(ops, OP_SKIP_IF_NONZERO, ops_view(&own));
 	else
-		ops_append(ops, ops_view(&condition.ops));
+		ops_append(ops, ops_view(&own));
 	return NULL;
 }

@@ -1,9 +1,9 @@
-/* A typed value at one site: how to get from one to another, and the ops that read one. */
+/* A value is a type and a location. This leads from a value to its parts, and makes the ops that read one. */
 #pragma once
 
+#include "expr/location.h"
+#include "expr/source_type.h"
 #include "language/expression.h"
-#include "resolve/value/location.h"
-#include "resolve/value/source_type.h"
 
 /* When a value is read. Only a site that opens a call has an exit. */
 enum moment {
@@ -18,9 +18,18 @@ struct value {
 	uint64_t bit_offset; /* in the location */
 	uint32_t bit_size;   /* 0 unless it is a bit-field */
 	enum moment moment;
+	/*
+	 * Leaves the length of an array or a text, where only the running event knows that; else empty. A
+	 * text's may have the bit TEXT_CUT. Such a value lies in one piece.
+	 */
+	struct program length;
 };
 
-/* value.c: reading. See location.h for `above`. */
+/* The value that one op leaves. `text` tells people where it is: "in rdi". */
+struct value value_of_word(struct arena *arena, const struct source_type *type, struct op op,
+			   const char *text);
+
+/* value.c: the ops that read a value. */
 
 /* Why no part of it can ever be read here, or VALUE_OK. */
 enum value_status value_status(const struct value *value);

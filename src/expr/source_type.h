@@ -1,11 +1,11 @@
-/* A type as the traced program has it, with its layout; model/type.h is what a trace holds. */
+/* A type as its source has it, with its layout. (model/type.h has the types that are written to a trace.) */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "base/arena.h"
-#include "base/map.h"
 #include "model/type.h"
+
+/* A larger size is damage, and would overflow when counted in bits. */
+#define LARGEST_TYPE ((uint64_t)1 << 48)
 
 enum source_kind {
 	SOURCE_VOID,
@@ -59,34 +59,30 @@ struct source_type {
 	uint64_t text_address_offset;
 	uint64_t text_length_offset;
 
-	/* Read these through the functions below: with debug information they are filled in on first use. */
+	/* Read these through the functions below, since `reader` may fill them in on first use. */
 	const char *name;
 	const struct source_type *target;
 	const struct source_member *members;
 	size_t member_count;
 	const struct type *recorded;
 
-	void (*read_members)(struct source_type *type); /* of a struct from BTF; else NULL */
-	struct type_table *table;			/* NULL unless it came from `die` */
-	struct debug_info *debug;
-	Dwarf_Die die;
-	Dwarf_Die declared; /* with its typedefs and qualifiers */
+	const struct type_reader *reader; /* or NULL */
+	struct dwarf_type *dwarf;	  /* where DWARF describes it; else NULL */
 };
 
-/* Holds the types that have been read. Start with `{ .output = arena }`. */
-struct type_table {
-	struct arena arena;
-	struct map by_die;
-	size_t depth;	      /* of the types that are being read */
-	struct arena *output; /* for the types of the trace */
+/* A program's types are many and refer to each other, so these parts are read only when they are asked for.
+ */
+struct type_reader {
+	void (*read_members)(struct source_type *type);
+	const char *(*read_name)(const struct source_type *type);
+	const struct source_type *(*read_target)(const struct source_type *type);
+	const struct type *(*read_enumerators)(const struct source_type *type);
 };
 
 extern const struct source_type source_untyped_memory;
-
-void type_table_deinit(struct type_table *table);
-/* The type of a variable, member or function; void where it has none. Never NULL. */
-const struct source_type *source_type_of(struct type_table *table, struct debug_info *debug,
-					 Dwarf_Die *owner);
+extern const struct source_type source_character;
+extern const struct source_type source_text_pointer;
+extern const struct source_type source_open_text; /* an array of char with no known bound */
 
 /* What an array holds, or what a pointer or reference refers to. */
 const struct source_type *source_type_target(const struct source_type *type);
@@ -108,13 +104,5 @@ static inline bool source_type_is_integral(const struct source_type *type)
 	return type->kind >= SOURCE_WORD && type->kind <= SOURCE_REFERENCE && type->size <= 8;
 }
 
-/* For the files that read types. */
-
-/* A count of 0 is no known bound. */
+/* Makes `type` an array. A count of 0 means that the bound is not known. */
 void source_type_make_array(struct source_type *type, const struct source_type *element, uint64_t count);
-/* The DIE of a DIE's type; false for void. */
-bool die_type(Dwarf_Die *owner, Dwarf_Die *type);
-/* 0 where it is not a constant. */
-uint64_t source_subrange_count(Dwarf_Die *subrange);
-/* Gives a class that is a string its `is_text` and offsets. */
-void source_type_recognize_text(struct source_type *type);

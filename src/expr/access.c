@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "resolve/value/value.h"
+#include "expr/value.h"
 
 /* Far more than any object, and small enough to count in bits. */
 #define FARTHEST_OFFSET ((int64_t)1 << 48)
@@ -136,6 +136,24 @@ static struct error *refuse(const struct value *value, const struct expression *
 			 SPELLED(accessor), SPELLED(accessor->left), source_type_name(value->type), lack);
 }
 
+/* Makes every read of the value fail unless the index is below its length. */
+static void check_index(struct value *value, int64_t index, struct arena *arena)
+{
+	struct piece piece = value->location.pieces[0];
+	scoped_vec op_list ops = { 0 };
+	ops_append(&ops, value->length);
+	if (value->type->is_text)
+		ops_apply_constant(&ops, OP_AND, (int64_t)~TEXT_CUT);
+	ops_add(&ops, OP_CONSTANT, .value = index);
+	ops_add(&ops, OP_COMPARE, .index = OUTCOME_GREATER);
+	ops_add(&ops, OP_SKIP_IF_NONZERO, .value = 1);
+	ops_add(&ops, OP_FAIL, .index = VALUE_BAD_ADDRESS);
+	ops_append(&ops, piece.program);
+	piece.program = ops_finish(&ops, arena);
+	value->location = location_of_piece(arena, piece);
+	value->length = (struct program){ 0 };
+}
+
 static struct error *access_index(struct value *value, const struct expression *accessor, int64_t index,
 				  struct arena *arena)
 {
@@ -158,6 +176,8 @@ static struct error *access_index(struct value *value, const struct expression *
 	    offset <= -FARTHEST_OFFSET || (index < 0 && type->kind == SOURCE_ARRAY))
 		return error_new(ERROR_USAGE, "index %" PRId64 " is out of bounds for '%.*s'", index,
 				 SPELLED(accessor->left));
+	if (value->length.count)
+		check_index(value, index, arena);
 	if (type->kind == SOURCE_ARRAY)
 		value_enter_element(value, (uint64_t)index);
 	else

@@ -1,4 +1,4 @@
-#include "resolve/value/location.h"
+#include "expr/location.h"
 
 #include "arch/abi.h"
 #include "base/buffer.h"

@@ -8,7 +8,7 @@
  */
 #include <string.h>
 
-#include "resolve/value/value.h"
+#include "expr/value.h"
 
 #define DEPTH_LIMIT 16
 /* Members and elements in one value: more cannot fit in an event, unless they are empty. */
@@ -133,11 +133,8 @@ static void write_loose_text(struct writer *writer, const struct value *value, u
 static const struct type *write_text(struct writer *writer, const struct value *value)
 {
 	struct value text = *value;
-	if (text.type->kind == SOURCE_POINTER) {
-		static const struct source_type open_text = { SOURCE_ARRAY, .is_text = true,
-							      .is_incomplete = true };
-		value_follow(&text, &open_text, 0, writer->options->scratch);
-	}
+	if (text.type->kind == SOURCE_POINTER)
+		value_follow(&text, &source_open_text, 0, writer->options->scratch);
 	int64_t offset;
 	bool is_array = text.type->kind == SOURCE_ARRAY;
 	uint64_t length = is_array && !text.type->is_incomplete ? text.type->size : UINT64_MAX;

@@ -1,7 +1,7 @@
-/* A part of a filter, compiled. */
+/* A part of a filter whose type is checked and whose ops are made. For operators.c and compare.c. */
 #pragma once
 
-#include "resolve/value/evaluate.h"
+#include "expr/compiler.h"
 
 enum operand_kind {
 	OPERAND_INTEGER, /* its ops leave a word */
@@ -21,14 +21,6 @@ struct operand {
 	const struct value *pointer;	/* a `char *`, which can also be taken as an address; else NULL */
 };
 
-struct compiler {
-	struct evaluation *evaluation;
-	struct compiled_filter *filter;
-	/* Gives meaning to a name, and to all else for which expression_is_value() holds. */
-	struct error *(*compile_value)(struct compiler *compiler, const struct expression *expression,
-				       struct operand *result);
-};
-
 static inline void operand_deinit(struct operand *operand)
 {
 	vec_deinit(&operand->ops);
@@ -38,17 +30,11 @@ static inline void operand_deinit(struct operand *operand)
 
 struct error *operand_compile(struct compiler *compiler, const struct expression *expression,
 			      struct operand *result);
-/* Leaves a word that is 0 for false. */
-struct error *operand_compile_condition(struct compiler *compiler, const struct expression *expression,
-					struct operand *result);
-/* Leaves `left` if the skip `settles` takes that, and otherwise `right`. */
-void ops_add_alternative(op_list *left, enum op_code settles, const op_list *right);
 void operand_set_constant(struct operand *operand, int64_t number);
-/* "total is an integer (int)" */
+/* "an integer (int)" */
 const char *operand_described(const struct operand *operand, struct arena *arena);
-struct error *operand_mismatch(struct compiler *compiler, const struct operand *operand, const char *need);
-/* Makes a `char *` an integer; leaves anything else. */
-void operand_take_as_address(struct operand *operand);
+/* Makes a `char *` an integer, and leaves any other operand as it is. */
+void operand_take_as_address(struct compiler *compiler, struct operand *operand);
 /* Appends `right` and the op to `left`, keeping the one that is about the entry if need be. */
 struct error *operands_join(struct compiler *compiler, struct operand *left, struct operand *right,
 			    struct op op);

@@ -1,6 +1,4 @@
-/* Reads types from DWARF. What a pointer points at, and a struct's members, are read when they are asked for.
- */
-#include "resolve/value/source_type.h"
+#include "resolve/value/dwarf_type.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -10,11 +8,7 @@
 
 #define DIMENSION_LIMIT 16
 #define CHAIN_LIMIT 64
-/* A larger size is damage, and would overflow when counted in bits. */
-#define LARGEST_TYPE ((uint64_t)1 << 48)
 
-const struct source_type source_untyped_memory = { SOURCE_BYTES, .size = 8, .is_signed = true,
-						   .name = "untyped memory" };
 static const struct source_type void_type = { SOURCE_VOID, .name = "void" };
 
 void type_table_deinit(struct type_table *table)
@@ -69,9 +63,9 @@ static enum source_kind float_kind(uint64_t size, const char *name)
 
 static void read_complex(struct source_type *type)
 {
-	struct arena *arena = &type->table->arena;
+	struct arena *arena = &type->dwarf->table->arena;
 	struct source_type half = { .size = type->size / 2, .name = "float" };
-	half.kind = float_kind(half.size, dwarf_diename(&type->die));
+	half.kind = float_kind(half.size, dwarf_diename(&type->dwarf->die));
 	const struct source_type *part = source_type_new(arena, half);
 	struct source_member members[] = { { "real", .type = part },
 					   { "imag", part, .bit_offset = 8 * half.size } };
@@ -83,10 +77,10 @@ static void read_complex(struct source_type *type)
 
 static void read_base(struct source_type *type)
 {
-	uint64_t encoding = die_number(&type->die, DW_AT_encoding);
+	uint64_t encoding = die_number(&type->dwarf->die, DW_AT_encoding);
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	if (encoding == DW_ATE_float)
-		type->kind = float_kind(type->size, dwarf_diename(&type->die));
+		type->kind = float_kind(type->size, dwarf_diename(&type->dwarf->die));
 	else if (encoding == DW_ATE_complex_float)
 		read_complex(type);
 	else if (!type->size)
@@ -97,16 +91,17 @@ static void read_base(struct source_type *type)
 		  encoding == DW_ATE_UTF) &&
 		 (is_word_size(type->size) || type->size == 16))
 		type->kind = SOURCE_INTEGER;
-	type->is_character = is_plain_char(&type->die);
+	type->is_character = is_plain_char(&type->dwarf->die);
 }
 
 static void read_enum(struct source_type *type)
 {
-	const struct source_type *base = source_type_of(type->table, type->debug, &type->die);
+	const struct source_type *base =
+		source_type_of(type->dwarf->table, type->dwarf->debug, &type->dwarf->die);
 	type->size = type->size ? type->size : base->size;
 	type->kind = is_word_size(type->size) ? SOURCE_ENUM : SOURCE_OPAQUE;
 	type->is_signed = base->is_signed;
-	die_for_each_child(child, &type->die) {
+	die_for_each_child(child, &type->dwarf->die) {
 		Dwarf_Attribute number;
 		if (base->kind == SOURCE_VOID && dwarf_attr(&child, DW_AT_const_value, &number))
 			type->is_signed |= dwarf_whatform(&number) == DW_FORM_sdata &&
@@ -120,7 +115,7 @@ static void read_pointer(struct source_type *type, enum source_kind kind)
 	type->kind = kind;
 	type->size = 8;
 	type->is_hex = true;
-	type->is_text = kind == SOURCE_POINTER && die_type(&type->die, &target) && peel(&target) &&
+	type->is_text = kind == SOURCE_POINTER && die_type(&type->dwarf->die, &target) && peel(&target) &&
 			is_plain_char(&target);
 }
 
@@ -133,30 +128,20 @@ uint64_t source_subrange_count(Dwarf_Die *subrange)
 	return dwarf_formudata(dwarf_attr(subrange, DW_AT_upper_bound, &bound), &number) ? 0 : number + 1;
 }
 
-void source_type_make_array(struct source_type *type, const struct source_type *element, uint64_t count)
-{
-	type->kind = SOURCE_ARRAY;
-	type->target = element;
-	type->is_text = element->is_character && !type->is_vector;
-	type->is_incomplete =
-		!count || element->is_incomplete || count > LARGEST_TYPE / MAX(element->size, 1);
-	type->count = type->is_incomplete ? 0 : count;
-	type->size = type->count * element->size;
-}
-
 static void read_array(struct source_type *type)
 {
-	struct arena *arena = &type->table->arena;
+	struct arena *arena = &type->dwarf->table->arena;
 	uint64_t counts[DIMENSION_LIMIT] = { 0 };
 	size_t dimensions = 0;
-	die_for_each_child(child, &type->die) {
+	die_for_each_child(child, &type->dwarf->die) {
 		if (dwarf_tag(&child) != DW_TAG_subrange_type)
 			continue;
 		if (dimensions == DIMENSION_LIMIT)
 			return;
 		counts[dimensions++] = source_subrange_count(&child);
 	}
-	const struct source_type *element = source_type_of(type->table, type->debug, &type->die);
+	const struct source_type *element =
+		source_type_of(type->dwarf->table, type->dwarf->debug, &type->dwarf->die);
 	const char *element_name = dimensions > 1 ? source_type_name(element) : NULL;
 	const char *bounds = "";
 	for (; dimensions > 1; dimensions--) {
@@ -165,17 +150,17 @@ static void read_array(struct source_type *type)
 		source_type_make_array(&row, element, counts[dimensions - 1]);
 		element = source_type_new(arena, row);
 	}
-	type->is_vector = die_flag(&type->die, DW_AT_GNU_vector);
+	type->is_vector = die_flag(&type->dwarf->die, DW_AT_GNU_vector);
 	source_type_make_array(type, element, counts[0]);
 }
 
 /* Units may define one name differently; then nothing says which is meant. */
 static void find_definition(struct source_type *type)
 {
-	scoped_free char *name = die_qualified_name(&type->die);
+	scoped_free char *name = die_qualified_name(&type->dwarf->die);
 	scoped_vec die_list found = { 0 };
 	Dwarf_Die *chosen = NULL;
-	debug_info_find_types(type->debug, name, &found);
+	debug_info_find_types(type->dwarf->debug, name, &found);
 	vec_for_each(candidate, &found) {
 		scoped_free char *its_name = die_is_in_c(candidate) ? NULL : die_qualified_name(candidate);
 		if (!die_is_record(candidate) || (its_name && strcmp(its_name, name) != 0))
@@ -185,25 +170,25 @@ static void find_definition(struct source_type *type)
 		chosen = chosen ? chosen : candidate;
 	}
 	if (chosen)
-		type->die = *chosen;
+		type->dwarf->die = *chosen;
 }
 
 static void read_record(struct source_type *type)
 {
-	if (dwarf_hasattr(&type->die, DW_AT_declaration) && dwarf_diename(&type->die))
+	if (dwarf_hasattr(&type->dwarf->die, DW_AT_declaration) && dwarf_diename(&type->dwarf->die))
 		find_definition(type);
 	type->kind = SOURCE_STRUCT;
-	type->is_union = dwarf_tag(&type->die) == DW_TAG_union_type;
-	type->size = die_number(&type->die, DW_AT_byte_size);
-	type->is_incomplete =
-		dwarf_hasattr(&type->die, DW_AT_declaration) || !dwarf_hasattr(&type->die, DW_AT_byte_size);
+	type->is_union = dwarf_tag(&type->dwarf->die) == DW_TAG_union_type;
+	type->size = die_number(&type->dwarf->die, DW_AT_byte_size);
+	type->is_incomplete = dwarf_hasattr(&type->dwarf->die, DW_AT_declaration) ||
+			      !dwarf_hasattr(&type->dwarf->die, DW_AT_byte_size);
 	source_type_recognize_text(type);
 }
 
 static void read_type(struct source_type *type)
 {
-	int tag = dwarf_tag(&type->die);
-	type->size = die_number(&type->die, DW_AT_byte_size);
+	int tag = dwarf_tag(&type->dwarf->die);
+	type->size = die_number(&type->dwarf->die, DW_AT_byte_size);
 	if (tag == DW_TAG_base_type)
 		read_base(type);
 	else if (tag == DW_TAG_enumeration_type)
@@ -214,7 +199,7 @@ static void read_type(struct source_type *type)
 		read_pointer(type, SOURCE_REFERENCE);
 	else if (tag == DW_TAG_array_type)
 		read_array(type);
-	else if (die_is_record(&type->die))
+	else if (die_is_record(&type->dwarf->die))
 		read_record(type);
 	if (type->size > LARGEST_TYPE) {
 		type->kind = SOURCE_OPAQUE;
@@ -222,39 +207,17 @@ static void read_type(struct source_type *type)
 	}
 }
 
-const struct source_type *source_type_of(struct type_table *table, struct debug_info *debug, Dwarf_Die *owner)
+static const struct source_type *read_target(const struct source_type *type)
 {
-	Dwarf_Die declared;
-	if (!die_type(owner, &declared))
-		return &void_type;
-	struct source_type *type = (struct source_type *)map_get(&table->by_die, (uintptr_t)declared.addr);
-	if (type)
-		return type;
-	type = arena_new(&table->arena, struct source_type);
-	*type = (struct source_type){ SOURCE_OPAQUE, .table = table, .debug = debug, .die = declared,
-				      .declared = declared };
-	map_put(&table->by_die, (uintptr_t)declared.addr, (uintptr_t)type);
-	if (!peel(&type->die)) {
-		type->kind = SOURCE_VOID;
-	} else if (table->depth < CHAIN_LIMIT) {
-		table->depth++;
-		read_type(type);
-		table->depth--;
-	}
-	return type;
+	Dwarf_Die die = type->dwarf->die;
+	return source_type_of(type->dwarf->table, type->dwarf->debug, &die);
 }
 
-const struct source_type *source_type_target(const struct source_type *type)
+static const struct type *read_enumerators(const struct source_type *type)
 {
-	Dwarf_Die die = type->die;
-	return type->target ? type->target : source_type_of(type->table, type->debug, &die);
-}
-
-static const struct type *record_enum(const struct source_type *type)
-{
-	struct arena *arena = type->table->output;
+	struct arena *arena = type->dwarf->table->output;
 	scoped_vec VEC(struct enumerator) enumerators = { 0 };
-	Dwarf_Die die = type->die;
+	Dwarf_Die die = type->dwarf->die;
 	unsigned spare = 64 - 8 * (unsigned)type->size;
 	die_for_each_child(child, &die) {
 		uint64_t high = die_number(&child, DW_AT_const_value) << spare;
@@ -270,12 +233,28 @@ static const struct type *record_enum(const struct source_type *type)
 	return arena_copy(arena, &recorded, 1, sizeof(recorded));
 }
 
-const struct type *source_type_recorded(const struct source_type *type)
+static const struct type_reader reader = { dwarf_type_read_members, dwarf_type_name, read_target,
+					   read_enumerators };
+
+const struct source_type *source_type_of(struct type_table *table, struct debug_info *debug, Dwarf_Die *owner)
 {
-	if (!type->recorded && type->kind == SOURCE_ENUM)
-		((struct source_type *)type)->recorded = record_enum(type);
-	if (type->recorded)
-		return type->recorded;
-	return type->is_hex ? type_hex((uint32_t)type->size)
-			    : type_integer((uint32_t)type->size, type->is_signed);
+	Dwarf_Die declared;
+	if (!die_type(owner, &declared))
+		return &void_type;
+	struct source_type *type = (struct source_type *)map_get(&table->by_die, (uintptr_t)declared.addr);
+	if (type)
+		return type;
+	type = arena_new(&table->arena, struct source_type);
+	struct dwarf_type dwarf = { table, debug, declared, declared };
+	*type = (struct source_type){ SOURCE_OPAQUE, .reader = &reader,
+				      .dwarf = arena_copy(&table->arena, &dwarf, 1, sizeof(dwarf)) };
+	map_put(&table->by_die, (uintptr_t)declared.addr, (uintptr_t)type);
+	if (!peel(&type->dwarf->die)) {
+		type->kind = SOURCE_VOID;
+	} else if (table->depth < CHAIN_LIMIT) {
+		table->depth++;
+		read_type(type);
+		table->depth--;
+	}
+	return type;
 }

@@ -1,12 +1,13 @@
 /*
- * Compiles a filter, checking its types. As in LTTng, every integer is first made a signed 64-bit one.
+ * Compiles the operators of a filter, and checks the types of their operands. As in LTTng,
+ * every integer is first made a signed 64-bit one.
  *
  * In a call, each conjunct runs at the entry if it can, so that a rejected call is never opened. Where a
  * conjunct needs both moments, its largest parts that are about the entry are computed there and kept.
  */
 #include <string.h>
 
-#include "resolve/value/operand.h"
+#include "expr/operand.h"
 
 void operand_set_constant(struct operand *operand, int64_t number)
 {
@@ -25,34 +26,36 @@ static bool is_named_constant(const struct expression *expression, int64_t *numb
 	return false;
 }
 
-static struct error *compile_value(struct compiler *compiler, const struct expression *expression,
-				   struct operand *result)
+static struct error *load_value(struct compiler *compiler, const struct expression *expression,
+				struct operand *result)
 {
 	struct value value;
-	TRY(evaluate(compiler->evaluation, expression, &value));
+	TRY(compile_value(compiler, expression, &value));
 	result->type = value.type;
 	result->moment = value.moment;
 	if (value.type->is_text) {
 		result->kind = OPERAND_TEXT;
 		result->text_flags = value_push_text(&value, &result->ops);
+		if (!compiler->source->has_memory)
+			result->text_flags |= OP_TRUSTED;
 		if (value.type->kind == SOURCE_POINTER)
-			result->pointer =
-				arena_copy(compiler->evaluation->site->arena, &value, 1, sizeof(value));
+			result->pointer = arena_copy(compiler->arena, &value, 1, sizeof(value));
 	} else if (value.type->kind == SOURCE_FLOAT) {
 		result->kind = OPERAND_FLOAT;
 		value_push_double(&value, &result->ops);
 	} else if (source_type_is_integral(value.type)) {
 		value_push_integer(&value, &result->ops);
 	} else {
-		return error_new(ERROR_USAGE,
-				 "type mismatch in the filter: '%.*s' has the type '%s'; only numbers and "
-				 "strings can be tested, so name a member or an element",
-				 SPELLED(expression), source_type_name(value.type));
+		return error_new(
+			ERROR_USAGE,
+			"type mismatch: '%.*s' has the type '%s'; only numbers and strings can be tested, so "
+			"name one of its parts",
+			SPELLED(expression), source_type_name(value.type));
 	}
 	enum value_status status = program_certain_failure(ops_view(&result->ops));
-	if (status != VALUE_OK && !compiler->filter->unreadable) {
-		compiler->filter->unreadable = expression;
-		compiler->filter->status = status;
+	if (status != VALUE_OK && !compiler->unreadable) {
+		compiler->unreadable = expression;
+		compiler->status = status;
 	}
 	return NULL;
 }
@@ -60,21 +63,42 @@ static struct error *compile_value(struct compiler *compiler, const struct expre
 const char *operand_described(const struct operand *operand, struct arena *arena)
 {
 	static const char *const kinds[] = { "an integer", "a float", "a string", "a string" };
-	bool has_own_name = operand->type && operand->type->table;
-	return arena_format(arena, "%.*s is %s%s%s%s", SPELLED(operand->expression), kinds[operand->kind],
-			    has_own_name ? " (" : "", has_own_name ? source_type_name(operand->type) : "",
-			    has_own_name ? ")" : "");
+	if (!operand->type || !operand->type->dwarf)
+		return kinds[operand->kind];
+	return arena_format(arena, "%s (%s)", kinds[operand->kind], source_type_name(operand->type));
 }
 
-struct error *operand_mismatch(struct compiler *compiler, const struct operand *operand, const char *need)
+static struct error *mismatch(struct compiler *compiler, const struct operand *operand, const char *wanted,
+			      const char *why)
 {
-	return error_new(ERROR_USAGE, "type mismatch in the filter: %s, where %s",
-			 operand_described(operand, compiler->evaluation->site->arena), need);
+	return error_new(ERROR_USAGE, "type mismatch: '%.*s' is not %s but %s, and %s",
+			 SPELLED(operand->expression), wanted, operand_described(operand, compiler->arena),
+			 why);
 }
 
-void operand_take_as_address(struct operand *operand)
+/*
+ * A trace has no pointers, only text that was read through them. A probe records NULL as it does a wild
+ * pointer, as missing, and a tracepoint records "(null)". Neither proves that it was NULL, but any other text
+ * proves it was not.
+ */
+static void test_recorded_pointer(struct compiler *compiler, struct operand *operand)
 {
-	if (operand->kind == OPERAND_TEXT && operand->pointer) {
+	ops_add_match(&operand->ops, operand->text_flags, "(null)", strlen("(null)"));
+	ops_add(&operand->ops, OP_SKIP_IF_ZERO, .value = 1);
+	ops_add(&operand->ops, OP_FAIL, .index = VALUE_UNSUPPORTED);
+	operand_set_constant(operand, 1);
+	compiler->remark = arena_format(
+		compiler->arena,
+		"a trace does not tell a NULL '%.*s' for certain, so the filter is false wherever that "
+		"string is missing or \"(null)\"; test for NULL while recording",
+		SPELLED(operand->expression));
+}
+
+void operand_take_as_address(struct compiler *compiler, struct operand *operand)
+{
+	if (operand->kind == OPERAND_TEXT && compiler->source->is_trace) {
+		test_recorded_pointer(compiler, operand);
+	} else if (operand->kind == OPERAND_TEXT && operand->pointer) {
 		operand->kind = OPERAND_INTEGER;
 		operand->ops.count = 0;
 		value_push_integer(operand->pointer, &operand->ops);
@@ -87,24 +111,24 @@ static struct error *compile_integer(struct compiler *compiler, const struct exp
 	TRY(operand_compile(compiler, expression, result));
 	return result->kind == OPERAND_INTEGER
 		       ? NULL
-		       : operand_mismatch(compiler, result, "a bitwise operator needs an integer");
+		       : mismatch(compiler, result, "an integer", "a bitwise operator needs an integer");
 }
 
-struct error *operand_compile_condition(struct compiler *compiler, const struct expression *expression,
-					struct operand *result)
+/* The ops leave a word that is 0 for false. */
+static struct error *compile_condition(struct compiler *compiler, const struct expression *expression,
+				       struct operand *result)
 {
 	TRY(operand_compile(compiler, expression, result));
-	operand_take_as_address(result);
+	operand_take_as_address(compiler, result);
 	if (result->kind == OPERAND_FLOAT) {
 		operand_set_constant(result, 0);
 		ops_add(&result->ops, OP_FLOAT_COMPARE,
 			.index = OUTCOME_LESS | OUTCOME_GREATER | OUTCOME_UNORDERED);
 		result->is_truth = true;
 	}
-	return result->kind == OPERAND_INTEGER
-		       ? NULL
-		       : operand_mismatch(compiler, result,
-					  "a condition is needed; compare it with == or !=");
+	return result->kind == OPERAND_INTEGER ? NULL
+					       : mismatch(compiler, result, "a number",
+							  "a condition is needed; compare it with == or !=");
 }
 
 static void make_truth(struct operand *operand)
@@ -116,7 +140,7 @@ static void make_truth(struct operand *operand)
 	operand->is_truth = true;
 }
 
-/* Lets both run at one moment, which becomes `left`'s. */
+/* If one operand is about a call's entry and the other about its exit, keeps the first for the exit. */
 static struct error *align_moments(struct compiler *compiler, struct operand *left, struct operand *right)
 {
 	enum moment later = MAX(left->moment, right->moment);
@@ -131,7 +155,7 @@ static struct error *align_moments(struct compiler *compiler, struct operand *le
 				 "the string '%.*s' is read at the entry, and cannot be compared with one at "
 				 "the exit; compare each with a literal",
 				 SPELLED(early->expression));
-	return evaluate_keep(compiler->evaluation, &early->ops);
+	return compile_kept(compiler, &early->ops);
 }
 
 struct error *operands_join(struct compiler *compiler, struct operand *left, struct operand *right,
@@ -147,7 +171,7 @@ static struct error *compile_unary(struct compiler *compiler, const struct expre
 				   struct operand *result)
 {
 	if (expression->kind == EXPRESSION_NOT) {
-		TRY(operand_compile_condition(compiler, expression->left, result));
+		TRY(compile_condition(compiler, expression->left, result));
 		ops_add(&result->ops, OP_IS_ZERO);
 	} else if (expression->kind == EXPRESSION_INVERT) {
 		TRY(compile_integer(compiler, expression->left, result));
@@ -159,7 +183,7 @@ static struct error *compile_unary(struct compiler *compiler, const struct expre
 		else if (result->kind == OPERAND_INTEGER)
 			ops_add(&result->ops, OP_NEGATE);
 		else
-			return operand_mismatch(compiler, result, "'-' needs a number");
+			return mismatch(compiler, result, "a number", "'-' needs a number");
 	}
 	result->is_truth = expression->kind == EXPRESSION_NOT;
 	return NULL;
@@ -198,27 +222,24 @@ static struct error *compile_bitwise(struct compiler *compiler, const struct exp
 	return operands_join(compiler, result, &right, (struct op){ .code = codes[expression->kind] });
 }
 
-void ops_add_alternative(op_list *left, enum op_code settles, const op_list *right)
-{
-	ops_add(left, OP_PICK);
-	size_t skip = ops_open(left, settles);
-	ops_add(left, OP_DROP);
-	ops_append(left, ops_view(right));
-	ops_close(left, skip);
-}
-
 static struct error *compile_logical(struct compiler *compiler, const struct expression *expression,
 				     struct operand *result)
 {
 	scoped_operand right = { 0 };
-	TRY(operand_compile_condition(compiler, expression->left, result));
-	TRY(operand_compile_condition(compiler, expression->right, &right));
+	TRY(compile_condition(compiler, expression->left, result));
+	struct error *error = compile_condition(compiler, expression->right, &right);
+	if (!compiler->source->is_trace && error)
+		return error;
+	if (error_drop(error)) {
+		right.ops.count = 0;
+		ops_add(&right.ops, OP_FAIL, .index = VALUE_NOT_IN_SCOPE);
+	}
 	make_truth(result);
 	make_truth(&right);
 	TRY(align_moments(compiler, result, &right));
 	ops_add_alternative(&result->ops,
 			    expression->kind == EXPRESSION_AND ? OP_SKIP_IF_ZERO : OP_SKIP_IF_NONZERO,
-			    &right.ops);
+			    ops_view(&right.ops));
 	return NULL;
 }
 
@@ -250,7 +271,7 @@ struct error *operand_compile(struct compiler *compiler, const struct expression
 	} else if (expression->kind == EXPRESSION_STRING) {
 		result->kind = OPERAND_PATTERN;
 	} else if (expression_is_value(expression)) {
-		TRY(compiler->compile_value(compiler, expression, result));
+		TRY(load_value(compiler, expression, result));
 	} else {
 		TRY(compile_operator(compiler, expression, result));
 		result->type = NULL;
@@ -268,27 +289,22 @@ static struct error *compile_conjuncts(struct compiler *compiler, const struct e
 		return compile_conjuncts(compiler, expression->right, at_site, at_exit);
 	}
 	scoped_operand conjunct = { 0 };
-	TRY(operand_compile_condition(compiler, expression, &conjunct));
+	TRY(compile_condition(compiler, expression, &conjunct));
 	op_list *ops = conjunct.moment == MOMENT_EXIT ? at_exit : at_site;
 	if (ops->count)
-		ops_add_alternative(ops, OP_SKIP_IF_ZERO, &conjunct.ops);
+		ops_add_alternative(ops, OP_SKIP_IF_ZERO, ops_view(&conjunct.ops));
 	else
 		ops_append(ops, ops_view(&conjunct.ops));
 	return NULL;
 }
 
-struct error *evaluate_filter(struct evaluation *evaluation, struct compiled_filter *filter)
+struct error *compile_filter(struct compiler *compiler, const struct expression *expression,
+			     struct compiled_filter *filter)
 {
 	scoped_vec op_list at_site = { 0 };
 	scoped_vec op_list at_exit = { 0 };
-	*filter = (struct compiled_filter){ 0 };
-	if (!evaluation->probe->filter)
-		return NULL;
-	evaluation->in_filter = true;
-	struct error *error = compile_conjuncts(&(struct compiler){ evaluation, filter, compile_value },
-						evaluation->probe->filter, &at_site, &at_exit);
-	evaluation->in_filter = false;
-	filter->at_site = ops_finish(&at_site, evaluation->site->arena);
-	filter->at_exit = ops_finish(&at_exit, evaluation->site->arena);
+	struct error *error = compile_conjuncts(compiler, expression, &at_site, &at_exit);
+	*filter = (struct compiled_filter){ ops_finish(&at_site, compiler->arena),
+					    ops_finish(&at_exit, compiler->arena) };
 	return error;
 }

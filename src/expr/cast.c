@@ -4,19 +4,12 @@
  */
 #include <inttypes.h>
 
-#include "resolve/value/value.h"
-
-static const struct source_type character = { SOURCE_INTEGER, .size = 1, .is_signed = true,
-					      .is_character = true, .name = "char" };
-static const struct source_type text_pointer = { SOURCE_POINTER,  .size = 8,	    .is_hex = true,
-						 .is_text = true, .name = "string", .target = &character };
-static const struct source_type open_text = { SOURCE_ARRAY, .is_text = true, .is_incomplete = true,
-					      .name = "string", .target = &character };
+#include "expr/value.h"
 
 static const struct source_type *element_type(struct cast cast, struct arena *arena)
 {
 	if (cast.kind == CAST_STRING)
-		return &text_pointer;
+		return &source_text_pointer;
 	struct source_type type = { cast.kind == CAST_FLOAT ? SOURCE_FLOAT : SOURCE_INTEGER,
 				    .size = cast.size, .is_signed = cast.kind == CAST_SIGNED,
 				    .is_hex = cast.kind == CAST_HEX };
@@ -70,11 +63,11 @@ static struct error *cast_to_array(struct value *value, const struct expression 
 static struct error *cast_to_string(struct value *value, const struct expression *node, struct arena *arena)
 {
 	const struct source_type *type = value->type;
-	struct source_type text = open_text;
+	struct source_type text = source_open_text;
 	if (type->is_text)
 		return NULL;
 	if (holds_address(value)) {
-		value->type = &text_pointer;
+		value->type = &source_text_pointer;
 		return NULL;
 	}
 	if (type->kind == SOURCE_ARRAY && source_type_target(type)->size == 1) {

@@ -4,7 +4,7 @@
 
 #include "base/vec.h"
 #include "resolve/dwarf/die.h"
-#include "resolve/value/source_type.h"
+#include "resolve/value/dwarf_type.h"
 
 typedef VEC(struct source_member) member_list;
 
@@ -47,7 +47,7 @@ static void add_member(const struct source_type *owner, Dwarf_Die *die, const st
 		       member_list *members)
 {
 	static const struct source_type opaque = { SOURCE_OPAQUE, .name = "unreadable" };
-	struct source_member member = { .type = source_type_of(owner->table, owner->debug, die),
+	struct source_member member = { .type = source_type_of(owner->dwarf->table, owner->dwarf->debug, die),
 					.variant = variant };
 	member.is_base = dwarf_tag(die) == DW_TAG_inheritance;
 	member.name = member.is_base ? NULL : dwarf_diename(die);
@@ -65,14 +65,15 @@ static uint64_t tag_of(Dwarf_Die *variant, uint64_t size)
 static const struct source_variant *read_variant(const struct source_type *owner, Dwarf_Die *part,
 						 Dwarf_Die *die)
 {
-	struct arena *arena = &owner->table->arena;
+	struct arena *arena = &owner->dwarf->table->arena;
 	struct source_variant variant = { .is_default = !dwarf_hasattr(die, DW_AT_discr_value) };
 	Dwarf_Attribute link;
 	Dwarf_Die tag;
 	if (!dwarf_formref_die(dwarf_attr(part, DW_AT_discr, &link), &tag))
 		return NULL; /* there is only one variant */
 	variant.tag_offset = die_number(&tag, DW_AT_data_member_location);
-	variant.tag_size = MAX(MIN(source_type_of(owner->table, owner->debug, &tag)->size, 8), 1);
+	variant.tag_size =
+		MAX(MIN(source_type_of(owner->dwarf->table, owner->dwarf->debug, &tag)->size, 8), 1);
 	scoped_vec VEC(uint64_t) tags = { 0 };
 	die_for_each_child(other, part) {
 		if (variant.is_default ? dwarf_hasattr(&other, DW_AT_discr_value) : other.addr == die->addr)
@@ -92,10 +93,10 @@ static void add_variants(const struct source_type *owner, Dwarf_Die *part, membe
 	}
 }
 
-static void read_members(struct source_type *type)
+void dwarf_type_read_members(struct source_type *type)
 {
 	scoped_vec member_list members = { 0 };
-	die_for_each_child(child, &type->die) {
+	die_for_each_child(child, &type->dwarf->die) {
 		int tag = dwarf_tag(&child);
 		bool is_static =
 			dwarf_hasattr(&child, DW_AT_declaration) || dwarf_hasattr(&child, DW_AT_external);
@@ -108,20 +109,10 @@ static void read_members(struct source_type *type)
 	    vec_last(&members)->type->count == 1) {
 		struct source_type tail = *vec_last(&members)->type;
 		tail.may_extend = true;
-		vec_last(&members)->type = source_type_new(&type->table->arena, tail);
+		vec_last(&members)->type = source_type_new(&type->dwarf->table->arena, tail);
 	}
-	type->members = arena_copy_vec(&type->table->arena, &members);
+	type->members = arena_copy_vec(&type->dwarf->table->arena, &members);
 	type->member_count = members.count;
-}
-
-const struct source_member *source_type_members(const struct source_type *type, size_t *count)
-{
-	if (!type->members && type->table && type->kind == SOURCE_STRUCT)
-		read_members((struct source_type *)type);
-	if (!type->members && type->read_members)
-		type->read_members((struct source_type *)type);
-	*count = type->member_count;
-	return type->members;
 }
 
 /* The offset of a word, by a path of members such as "vec.len". It may be wrapped in structs of its own size.
@@ -150,7 +141,7 @@ static bool find_word(const struct source_type *type, const char *path, uint64_t
 /* clang only declares what libstdc++ instantiates itself; this one's layout is part of the ABI. */
 static void recognize_declared_string(struct source_type *type)
 {
-	scoped_free char *name = die_qualified_name(&type->die);
+	scoped_free char *name = die_qualified_name(&type->dwarf->die);
 	if (strcmp(name, "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >") !=
 	    0)
 		return;
@@ -177,7 +168,7 @@ void source_type_recognize_text(struct source_type *type)
 		{ "String", "vec.buf.ptr", "vec.len" },
 		{ "String", "vec.buf.inner.ptr", "vec.len" },
 	};
-	const char *name = dwarf_diename(&type->die);
+	const char *name = dwarf_diename(&type->dwarf->die);
 	for (size_t i = 0; name && i < COUNT_OF(classes) && !type->is_text; i++) {
 		size_t length = strlen(classes[i].name);
 		if (strncmp(name, classes[i].name, length + (classes[i].name[length - 1] != ',')) != 0)

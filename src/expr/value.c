@@ -1,9 +1,16 @@
-#include "resolve/value/value.h"
+#include "expr/value.h"
 
 #include "arch/abi.h"
 
 /* The length of a text that only its NUL ends. */
 #define UNBOUNDED_LENGTH INT32_MAX
+
+struct value value_of_word(struct arena *arena, const struct source_type *type, struct op op,
+			   const char *text)
+{
+	struct piece word = { PIECE_WORD, .program = program_of_op(arena, op), .text = text };
+	return (struct value){ type, .location = location_of_piece(arena, word) };
+}
 
 static uint64_t bits_of(const struct value *value)
 {
@@ -62,6 +69,14 @@ void value_push_double(const struct value *value, op_list *ops)
 		ops_add(ops, OP_FLOAT_FROM_SINGLE);
 }
 
+static void push_length(const struct value *value, uint64_t otherwise, op_list *ops)
+{
+	if (value->length.count)
+		ops_append(ops, value->length);
+	else
+		ops_add(ops, OP_CONSTANT, .value = (int64_t)otherwise);
+}
+
 uint8_t value_push_text(const struct value *value, op_list *ops)
 {
 	const struct source_type *type = value->type;
@@ -72,7 +87,7 @@ uint8_t value_push_text(const struct value *value, op_list *ops)
 	}
 	if (type->kind == SOURCE_POINTER) {
 		value_push_integer(value, ops);
-		ops_add(ops, OP_CONSTANT, .value = UNBOUNDED_LENGTH);
+		push_length(value, UNBOUNDED_LENGTH, ops);
 		return 0;
 	}
 	int64_t offset;
@@ -83,6 +98,6 @@ uint8_t value_push_text(const struct value *value, op_list *ops)
 		return 0;
 	}
 	piece_push_address(memory, offset, 0, ops);
-	ops_add(ops, OP_CONSTANT, .value = type->is_incomplete ? UNBOUNDED_LENGTH : (int64_t)type->size);
+	push_length(value, type->is_incomplete ? UNBOUNDED_LENGTH : type->size, ops);
 	return type->is_incomplete ? 0 : piece_read_flags(memory, offset, type->size);
 }

@@ -1,0 +1,52 @@
+#include "expr/source_type.h"
+
+const struct source_type source_untyped_memory = { SOURCE_BYTES, .size = 8, .is_signed = true,
+						   .name = "untyped memory" };
+const struct source_type source_character = { SOURCE_INTEGER, .size = 1, .is_signed = true,
+					      .is_character = true, .name = "char" };
+const struct source_type source_text_pointer = { SOURCE_POINTER,   .size = 8,
+						 .is_hex = true,   .is_text = true,
+						 .name = "string", .target = &source_character };
+const struct source_type source_open_text = { SOURCE_ARRAY, .is_text = true, .is_incomplete = true,
+					      .name = "string", .target = &source_character };
+
+const struct source_type *source_type_target(const struct source_type *type)
+{
+	return type->target ?: type->reader->read_target(type);
+}
+
+const struct source_member *source_type_members(const struct source_type *type, size_t *count)
+{
+	if (!type->members && type->reader && type->kind == SOURCE_STRUCT)
+		type->reader->read_members((struct source_type *)type);
+	*count = type->member_count;
+	return type->members;
+}
+
+const char *source_type_name(const struct source_type *type)
+{
+	if (!type->name)
+		((struct source_type *)type)->name = type->reader->read_name(type);
+	return type->name;
+}
+
+const struct type *source_type_recorded(const struct source_type *type)
+{
+	if (!type->recorded && type->kind == SOURCE_ENUM)
+		((struct source_type *)type)->recorded = type->reader->read_enumerators(type);
+	if (type->recorded)
+		return type->recorded;
+	return type->is_hex ? type_hex((uint32_t)type->size)
+			    : type_integer((uint32_t)type->size, type->is_signed);
+}
+
+void source_type_make_array(struct source_type *type, const struct source_type *element, uint64_t count)
+{
+	type->kind = SOURCE_ARRAY;
+	type->target = element;
+	type->is_text = element->is_character && !type->is_vector;
+	type->is_incomplete =
+		!count || element->is_incomplete || count > LARGEST_TYPE / MAX(element->size, 1);
+	type->count = type->is_incomplete ? 0 : count;
+	type->size = type->count * element->size;
+}
