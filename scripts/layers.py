@@ -31,7 +31,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s+"([^"/]+)/')
 PROCESS_LAYERS = ["procfs", "ptrace", "patching", "objects", "state", "inject", "hooks", "following",
                   "discovery"]
 # In these folders no file may depend on itself by way of others. A .c file and its header count as one.
-WITHOUT_CYCLES = ["process"]
+WITHOUT_CYCLES = ["arch", "process"]
 
 INCLUDED_FILE = re.compile(r'^\s*#\s*include\s+"([^"]+)\.\w+"', re.MULTILINE)
 COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL)

@@ -14,6 +14,7 @@ sources += files(
   'stub_calls.c',
   'stub_ops.c',
   'stub_reads.c',
+  'stub_state.c',
   'thread.c',
   'trampoline.c',
 )

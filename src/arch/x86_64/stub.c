@@ -11,7 +11,6 @@
 #include <linux/futex.h>
 #include <linux/rseq.h>
 
-#include "arch/patch.h"
 #include "arch/x86_64/stub_state.h"
 #include "model/record.h"
 #include "runtime/control.h"
@@ -26,43 +25,6 @@
 
 #define RING_FIELD(field) AT(RING, offsetof(struct channel_header, rings) + offsetof(struct ring, field))
 
-static size_t height_of(const struct stub *stub, enum gpr reg)
-{
-	size_t at = 0;
-	while (at < stub->height && stub->pushed[at] != reg)
-		at++;
-	return at;
-}
-
-/* From here on, the first `height` of the pushed registers are on the stack. */
-static void describe_frame(struct stub *stub, size_t height)
-{
-	static const uint8_t dwarf_numbers[GPR_COUNT] = {
-		0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15
-	};
-	struct frame_row row = { .depth = 8 * (uint32_t)(height + 1) };
-	for (size_t at = 0; at < height; at++) {
-		if (stub->pushed[at] != SAVED_FLAGS)
-			row.saved[dwarf_numbers[stub->pushed[at]]] = (uint8_t)(at + 2);
-	}
-	fragment_add_row(stub->as.fragment, row);
-}
-
-void stub_save(struct stub *stub, enum gpr reg)
-{
-	if (height_of(stub, reg) < stub->height)
-		return;
-	if (reg == SAVED_FLAGS) {
-		emit_bytes(&stub->as, 0x9f, 0x0f, 0x90,
-			   0xc0); /* lahf; seto %al: a fraction of the cost of pushf */
-		emit_push(&stub->as, RAX);
-	} else {
-		emit_push(&stub->as, reg);
-	}
-	stub->pushed[stub->height++] = reg;
-	describe_frame(stub, stub->height);
-}
-
 /* How many words save_basics() pushes. */
 #define BASICS 4
 
@@ -72,56 +34,6 @@ static void save_basics(struct stub *stub)
 	stub_save(stub, SAVED_FLAGS);
 	stub_save(stub, SPARE);
 	stub_save(stub, RDX);
-}
-
-static struct operand program_stack(const struct stub *stub)
-{
-	return AT(RSP, 8 * stub->height + TRAMPOLINE_STACK_SHIFT);
-}
-
-void stub_load_original(struct stub *stub, enum gpr to, enum gpr source)
-{
-	size_t at = height_of(stub, source);
-	if (source == RSP)
-		emit(&stub->as, WIDE | LEA, to, program_stack(stub));
-	else
-		emit(&stub->as, WIDE | MOV, to,
-		     at < stub->height ? AT(RSP, 8 * (stub->height - 1 - at)) : REG(source));
-}
-
-void stub_load_rseq_offset(struct stub *stub, enum gpr to)
-{
-	emit(&stub->as, WIDE | MOV, to,
-	     AT(SPARE, offsetof(struct runtime_data, settings.rseq_offset) -
-			       offsetof(struct runtime_data, identity)));
-}
-
-/* Leaves flags that say IF_NOT_GREATER while generated code may not record. */
-static void test_gate(struct stub *stub, enum gpr to)
-{
-	emit_constant(&stub->as, SPARE, RUNTIME_FIELD(stub, identity));
-	emit(&stub->as, WIDE | MOV, to, AT(SPARE, offsetof(struct identity, gate)));
-	emit(&stub->as, WIDE | TEST, to, REG(to));
-}
-
-void stub_pass_gate(struct stub *stub, enum gpr to)
-{
-	test_gate(stub, to);
-	give_up_if(stub, IF_NOT_GREATER);
-}
-
-void stub_identify(struct stub *stub)
-{
-	stub_pass_gate(stub, RDX);
-	emit(&stub->as, IN_FS | MOV, RAX, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
-	emit(&stub->as, WIDE | OR, RDX, REG(RAX));
-}
-
-void stub_check_switch(struct stub *stub, struct event_binding event)
-{
-	emit_constant(&stub->as, SPARE, stub->hook->channel);
-	emit_with_constant(&stub->as, 0, DO_CMP, AT(SPARE, event.id * sizeof(uint32_t)), (int32_t)event.key);
-	give_up_if(stub, IF_NOT_EQUAL);
 }
 
 /* With the address of struct identity in SPARE. Leaves the offset of the thread's struct rseq there. */
@@ -242,12 +154,7 @@ static void generate_record(struct stub *stub, const void *operands)
 	close_section(stub, &fields);
 }
 
-/* A generator may change rax, rdx, SPARE and the flags, and any other register once it has saved it. */
-static const struct generator {
-	void (*generate)(struct stub *stub, const void *operands); /* NULL if it is always interpreted */
-	bool (*is_possible)(const struct stub *stub, const void *operands); /* NULL if it always is */
-	bool commits; /* on the path that goes on to the next action */
-} generators[ACTION_KIND_COUNT] = {
+static const struct generator generators[ACTION_KIND_COUNT] = {
 	[ACTION_ARRIVE] = { .generate = generate_arrive }, /* it commits only at the end of a list */
 	[ACTION_FILTER] = { .generate = generate_filter },
 	[ACTION_OPEN_CALL] = { generate_open_call, can_open_call, .commits = true },
@@ -255,37 +162,6 @@ static const struct generator {
 	[ACTION_RETURN] = { generate_return, .commits = true },
 	[ACTION_JUMP] = { generate_jump, .commits = true },
 };
-
-/* How many of the actions can be generated, from the first on. */
-static uint32_t count_possible(const struct stub *stub, struct hook_array actions)
-{
-	const struct hook_action *list = hook_part(stub->hook, actions.offset);
-	for (uint32_t i = 0; i < actions.count; i++) {
-		const struct generator *generator = &generators[list[i].kind];
-		if (!generator->generate || (generator->commits && i + 1 < actions.count) ||
-		    (generator->is_possible &&
-		     !generator->is_possible(stub, hook_part(stub->hook, list[i].operands))))
-			return i;
-	}
-	return actions.count;
-}
-
-bool stub_can_generate(const struct stub *stub, struct hook_array actions)
-{
-	return count_possible(stub, actions) == actions.count;
-}
-
-void stub_generate_actions(struct stub *stub, struct hook_array actions)
-{
-	const struct hook_action *list = hook_part(stub->hook, actions.offset);
-	uint32_t possible = count_possible(stub, actions);
-	for (uint32_t i = 0; i < possible; i++) {
-		stub->next = i + 1 < actions.count ? &list[i + 1] : NULL;
-		generators[list[i].kind].generate(stub, hook_part(stub->hook, list[i].operands));
-	}
-	if (possible < actions.count)
-		give_up_if(stub, ALWAYS);
-}
 
 /* Once Sonde has died the rings fill up, and every hit gives up. The runtime would have nothing to do. */
 static void return_if_orphaned(struct stub *stub)
@@ -298,8 +174,8 @@ static void return_if_orphaned(struct stub *stub)
 	emit_number(as, FUTEX_TID_MASK, 4);
 	emit_jump(as, IF_NOT_EQUAL, lives);
 	/* Leave the rseq section for good, or the runtime would wait for a read that was given up. */
-	if (height_of(stub, READING) < stub->height) {
-		test_gate(stub, RDX);
+	if (stub_height_of(stub, READING) < stub->height) {
+		stub_test_gate(stub, RDX);
 		emit_jump(as, IF_NOT_GREATER, stub->done.at_height[BASICS]);
 		stub_load_rseq_offset(stub, SPARE);
 		emit(as, IN_FS | WIDE | MOV_CONSTANT, 0, AT(SPARE, offsetof(struct rseq, rseq_cs)));
@@ -322,7 +198,7 @@ static void emit_epilogue(struct stub *stub, const struct epilogue *epilogue, si
 		if (epilogue == &stub->slow && height == BASICS)
 			return_if_orphaned(stub);
 		emit_pop(&stub->as, reg == SAVED_FLAGS ? RAX : reg);
-		describe_frame(stub, height - 1);
+		stub_describe_frame(stub, height - 1);
 		if (reg == SAVED_FLAGS)
 			emit_bytes(&stub->as, 0x04, 0x7f, 0x9e); /* add $0x7f, %al; sahf */
 	}
@@ -335,7 +211,7 @@ static void emit_descriptor(struct stub *stub, const struct section *section)
 	label aborted = label_new(as);
 	emit_number(as, MACHINE_RSEQ_SIGNATURE, 4);
 	label_here(as, aborted);
-	describe_frame(stub, section->height);
+	stub_describe_frame(stub, section->height);
 	emit_jump(as, ALWAYS, section->give_up);
 	buffer_align(&as->fragment->code, _Alignof(struct rseq_cs));
 	label_here(as, section->descriptor);
@@ -347,13 +223,16 @@ static void emit_descriptor(struct stub *stub, const struct section *section)
 
 void stub_generate(const struct stub_request *request, struct fragment *fragment)
 {
-	struct stub stub = { .as.fragment = fragment, .request = request, .hook = request->own.hook };
+	struct stub stub = { .as.fragment = fragment,
+			     .request = request,
+			     .generators = generators,
+			     .hook = request->own.hook };
 	const struct hook_action *first = hook_part(stub.hook, stub.hook->actions.offset);
 	for (size_t i = 0; i < COUNT_OF(stub.done.at_height); i++) {
 		stub.done.at_height[i] = label_new(&stub.as);
 		stub.slow.at_height[i] = label_new(&stub.as);
 	}
-	describe_frame(&stub, 0);
+	stub_describe_frame(&stub, 0);
 	if (request->interprets || !generators[first->kind].generate) {
 		stub_save(&stub, RAX);
 	} else {
@@ -361,7 +240,7 @@ void stub_generate(const struct stub_request *request, struct fragment *fragment
 		stub_generate_actions(&stub, stub.hook->actions);
 		emit_epilogue(&stub, &stub.done, 0);
 		emit_bytes(&stub.as, RETURN);
-		describe_frame(&stub, stub.height);
+		stub_describe_frame(&stub, stub.height);
 		emit_epilogue(&stub, &stub.slow, 1);
 	}
 	/* The runtime takes the hook in rax, and the program's rax on the stack. */

@@ -43,6 +43,7 @@ struct epilogue {
 struct stub {
 	struct assembler as;
 	const struct stub_request *request;
+	const struct generator *generators; /* by kind of action; that of a call runs lists of others */
 	enum gpr pushed[GPR_COUNT + 1];
 	size_t height;
 	struct epilogue done;
@@ -60,6 +61,13 @@ struct stub {
 	void (*use_time)(struct stub *stub);
 };
 
+/* A generator may change rax, rdx, SPARE and the flags, and any other register once it has saved it. */
+struct generator {
+	void (*generate)(struct stub *stub, const void *operands); /* NULL if it is always interpreted */
+	bool (*is_possible)(const struct stub *stub, const void *operands); /* NULL if it always is */
+	bool commits; /* on the path that goes on to the next action */
+};
+
 #define RUNTIME_FIELD(stub, field) ((stub)->request->runtime_data + offsetof(struct runtime_data, field))
 
 #define RDTSC 0x0f, 0x31
@@ -75,7 +83,13 @@ static inline void give_up_if(struct stub *stub, enum condition condition)
 	emit_jump(&stub->as, condition, stub->slow.at_height[stub->height]);
 }
 
-/* stub.c */
+/* stub_state.c */
+/* How many words were pushed before the register; the present height if it is not saved. */
+size_t stub_height_of(const struct stub *stub, enum gpr reg);
+/* From here on, the first `height` of the pushed registers are on the stack. */
+void stub_describe_frame(struct stub *stub, size_t height);
+/* Leaves flags that say IF_NOT_GREATER while generated code may not record. */
+void stub_test_gate(struct stub *stub, enum gpr to);
 void stub_save(struct stub *stub, enum gpr reg);
 /* Loads what the program has in `source`. */
 void stub_load_original(struct stub *stub, enum gpr to, enum gpr source);

@@ -1,0 +1,119 @@
+#include "arch/x86_64/stub_state.h"
+
+#include "arch/patch.h"
+
+size_t stub_height_of(const struct stub *stub, enum gpr reg)
+{
+	size_t at = 0;
+	while (at < stub->height && stub->pushed[at] != reg)
+		at++;
+	return at;
+}
+
+void stub_describe_frame(struct stub *stub, size_t height)
+{
+	static const uint8_t dwarf_numbers[GPR_COUNT] = {
+		0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15
+	};
+	struct frame_row row = { .depth = 8 * (uint32_t)(height + 1) };
+	for (size_t at = 0; at < height; at++) {
+		if (stub->pushed[at] != SAVED_FLAGS)
+			row.saved[dwarf_numbers[stub->pushed[at]]] = (uint8_t)(at + 2);
+	}
+	fragment_add_row(stub->as.fragment, row);
+}
+
+void stub_save(struct stub *stub, enum gpr reg)
+{
+	if (stub_height_of(stub, reg) < stub->height)
+		return;
+	if (reg == SAVED_FLAGS) {
+		/* lahf; seto %al: a fraction of the cost of pushf */
+		emit_bytes(&stub->as, 0x9f, 0x0f, 0x90, 0xc0);
+		emit_push(&stub->as, RAX);
+	} else {
+		emit_push(&stub->as, reg);
+	}
+	stub->pushed[stub->height++] = reg;
+	stub_describe_frame(stub, stub->height);
+}
+
+static struct operand program_stack(const struct stub *stub)
+{
+	return AT(RSP, 8 * stub->height + TRAMPOLINE_STACK_SHIFT);
+}
+
+void stub_load_original(struct stub *stub, enum gpr to, enum gpr source)
+{
+	size_t at = stub_height_of(stub, source);
+	if (source == RSP)
+		emit(&stub->as, WIDE | LEA, to, program_stack(stub));
+	else
+		emit(&stub->as, WIDE | MOV, to,
+		     at < stub->height ? AT(RSP, 8 * (stub->height - 1 - at)) : REG(source));
+}
+
+void stub_load_rseq_offset(struct stub *stub, enum gpr to)
+{
+	emit(&stub->as, WIDE | MOV, to,
+	     AT(SPARE, offsetof(struct runtime_data, settings.rseq_offset) -
+			       offsetof(struct runtime_data, identity)));
+}
+
+void stub_test_gate(struct stub *stub, enum gpr to)
+{
+	emit_constant(&stub->as, SPARE, RUNTIME_FIELD(stub, identity));
+	emit(&stub->as, WIDE | MOV, to, AT(SPARE, offsetof(struct identity, gate)));
+	emit(&stub->as, WIDE | TEST, to, REG(to));
+}
+
+void stub_pass_gate(struct stub *stub, enum gpr to)
+{
+	stub_test_gate(stub, to);
+	give_up_if(stub, IF_NOT_GREATER);
+}
+
+void stub_identify(struct stub *stub)
+{
+	stub_pass_gate(stub, RDX);
+	emit(&stub->as, IN_FS | MOV, RAX, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
+	emit(&stub->as, WIDE | OR, RDX, REG(RAX));
+}
+
+void stub_check_switch(struct stub *stub, struct event_binding event)
+{
+	emit_constant(&stub->as, SPARE, stub->hook->channel);
+	emit_with_constant(&stub->as, 0, DO_CMP, AT(SPARE, event.id * sizeof(uint32_t)), (int32_t)event.key);
+	give_up_if(stub, IF_NOT_EQUAL);
+}
+
+/* How many of the actions can be generated, from the first on. */
+static uint32_t count_possible(const struct stub *stub, struct hook_array actions)
+{
+	const struct hook_action *list = hook_part(stub->hook, actions.offset);
+	for (uint32_t i = 0; i < actions.count; i++) {
+		const struct generator *generator = &stub->generators[list[i].kind];
+		if (!generator->generate || (generator->commits && i + 1 < actions.count) ||
+		    (generator->is_possible &&
+		     !generator->is_possible(stub, hook_part(stub->hook, list[i].operands))))
+			return i;
+	}
+	return actions.count;
+}
+
+bool stub_can_generate(const struct stub *stub, struct hook_array actions)
+{
+	return count_possible(stub, actions) == actions.count;
+}
+
+void stub_generate_actions(struct stub *stub, struct hook_array actions)
+{
+	const struct hook_action *list = hook_part(stub->hook, actions.offset);
+	uint32_t possible = count_possible(stub, actions);
+	for (uint32_t i = 0; i < possible; i++) {
+		stub->next = i + 1 < actions.count ? &list[i + 1] : NULL;
+		stub->generators[list[i].kind].generate(stub, hook_part(stub->hook, list[i].operands));
+	}
+	if (possible < actions.count)
+		give_up_if(stub, ALWAYS);
+}
