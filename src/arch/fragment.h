@@ -49,3 +49,6 @@ void fragment_add_row(struct fragment *fragment, struct frame_row row);
 uint64_t fragment_hash(uint64_t seed, const struct fragment *fragment);
 /* Writes the code as it must be at `address`. False where a target is out of reach. */
 bool fragment_place(const struct fragment *fragment, uint64_t address, uint8_t *bytes);
+
+#define APPEND_BYTES(buffer, ...) \
+	buffer_append(buffer, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))

@@ -6,9 +6,6 @@
 #define WORD 8
 #define COMMON_ENTRY_SIZE 24
 
-#define APPEND(out, ...) \
-	buffer_append(out, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
-
 static void append_word(struct buffer *out, uint64_t value)
 {
 	buffer_append(out, &(uint32_t){ (uint32_t)value }, sizeof(uint32_t));
@@ -17,8 +14,8 @@ static void append_word(struct buffer *out, uint64_t value)
 static void append_leb128(struct buffer *out, uint32_t value)
 {
 	for (; value > 0x7f; value >>= 7)
-		APPEND(out, 0x80 | (value & 0x7f));
-	APPEND(out, (uint8_t)value);
+		APPEND_BYTES(out, 0x80 | (value & 0x7f));
+	APPEND_BYTES(out, (uint8_t)value);
 }
 
 /* Pads the entry that begins at `start`, and fills in its length. */
@@ -34,10 +31,11 @@ static void append_common_entry(struct buffer *out, const char *augmentation)
 	size_t start = out->size;
 	append_word(out, 0);
 	append_word(out, 0);
-	APPEND(out, 1); /* the version */
+	APPEND_BYTES(out, 1); /* the version */
 	buffer_append(out, augmentation, strlen(augmentation) + 1);
-	APPEND(out, 1, -WORD & 0x7f, MACHINE_PROGRAM_COUNTER, 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4);
-	APPEND(out, DW_CFA_def_cfa, MACHINE_STACK_POINTER, WORD, DW_CFA_offset | MACHINE_PROGRAM_COUNTER, 1);
+	APPEND_BYTES(out, 1, -WORD & 0x7f, MACHINE_PROGRAM_COUNTER, 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4);
+	APPEND_BYTES(out, DW_CFA_def_cfa, MACHINE_STACK_POINTER, WORD,
+		     DW_CFA_offset | MACHINE_PROGRAM_COUNTER, 1);
 	end_entry(out, start);
 }
 
@@ -50,10 +48,10 @@ void frames_begin(struct frame_writer *writer)
 static void append_advance(struct buffer *out, uint32_t distance)
 {
 	if (distance > 0x3f) {
-		APPEND(out, DW_CFA_advance_loc4);
+		APPEND_BYTES(out, DW_CFA_advance_loc4);
 		append_word(out, distance);
 	} else if (distance) {
-		APPEND(out, DW_CFA_advance_loc | (uint8_t)distance);
+		APPEND_BYTES(out, DW_CFA_advance_loc | (uint8_t)distance);
 	}
 }
 
@@ -63,22 +61,22 @@ static void append_changes(struct frame_writer *writer, const struct frame_row *
 	struct buffer *out = &writer->bytes;
 	append_advance(out, row->offset - old->offset);
 	if (row->depth != old->depth) {
-		APPEND(out, DW_CFA_def_cfa_offset);
+		APPEND_BYTES(out, DW_CFA_def_cfa_offset);
 		append_leb128(out, row->depth);
 	}
 	if (row->place != old->place) {
 		uint64_t caller = row->place + (writer->reader == FRAMES_FOR_PROGRAM);
-		APPEND(out, DW_CFA_val_expression, MACHINE_PROGRAM_COUNTER, 1 + sizeof(caller),
-		       DW_OP_const8u);
+		APPEND_BYTES(out, DW_CFA_val_expression, MACHINE_PROGRAM_COUNTER, 1 + sizeof(caller),
+			     DW_OP_const8u);
 		buffer_append(out, &caller, sizeof(caller));
 	}
 	for (size_t reg = 0; reg < COUNT_OF(row->saved); reg++) {
 		if (row->saved[reg] == old->saved[reg])
 			continue;
 		if (row->saved[reg])
-			APPEND(out, DW_CFA_offset | (uint8_t)reg, row->saved[reg]);
+			APPEND_BYTES(out, DW_CFA_offset | (uint8_t)reg, row->saved[reg]);
 		else
-			APPEND(out, DW_CFA_restore | (uint8_t)reg);
+			APPEND_BYTES(out, DW_CFA_restore | (uint8_t)reg);
 	}
 }
 
@@ -92,7 +90,7 @@ void frames_describe(struct frame_writer *writer, uint64_t start, uint32_t size,
 		    writer->address + out->size - (writer->section + (rows->place ? COMMON_ENTRY_SIZE : 0)));
 	append_word(out, start - (writer->address + out->size));
 	append_word(out, size);
-	APPEND(out, 0); /* the size of the augmentation */
+	APPEND_BYTES(out, 0); /* the size of the augmentation */
 	for (size_t i = 0; i < count; i++)
 		append_changes(writer, i ? &rows[i - 1] : &(struct frame_row){ .depth = WORD }, &rows[i]);
 	end_entry(out, entry);

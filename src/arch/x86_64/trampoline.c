@@ -40,16 +40,15 @@ struct builder {
 	VEC(struct taken_edge) taken_edges;
 };
 
-#define EMIT(builder, ...)                                              \
-	buffer_append((builder)->out, (const uint8_t[]){ __VA_ARGS__ }, \
-		      sizeof((const uint8_t[]){ __VA_ARGS__ }))
+#define EMIT(builder, ...) APPEND_BYTES((builder)->out, __VA_ARGS__)
 
 static bool make_jump(uint64_t from, uint64_t to, struct patch_write *write)
 {
-	int64_t distance = (int64_t)(to - (from + MACHINE_JUMP_SIZE));
+	int32_t distance;
+	bool reaches = machine_aim_jump(from + 1, to, &distance);
 	*write = (struct patch_write){ from, MACHINE_JUMP_SIZE, { OPCODE_JUMP } };
 	memcpy(write->bytes + 1, &distance, sizeof(int32_t));
-	return distance == (int32_t)distance;
+	return reaches;
 }
 
 size_t patch_writes(const struct patch *patch, uint64_t bias, uint64_t trampoline,
