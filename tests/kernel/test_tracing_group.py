@@ -134,7 +134,7 @@ def test_the_daemon_takes_only_the_requests_of_its_list(guest, build):
         look 'echo p:other/one bio_split >>kprobe_events'
         trap "sonde daemon --stop; look 'echo -:other/one >>kprobe_events'" EXIT
         sonde daemon --group nogroup
-        section requests; {STRANGER} {requests} <<'REQUESTS'\n{lines}\nSTEPS
+        section requests; {STRANGER} {requests} <<'REQUESTS'\n{lines}\nREQUESTS
         section listed; echo '{READ}|0|available_events' | {STRANGER} {requests} |
             grep -o 'sched:sched_switch\\|other:'
         section version; printf '1\\n1\\n' | VERSION=2 {STRANGER} {requests}
