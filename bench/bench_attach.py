@@ -11,7 +11,7 @@ from .common import SONDE, Bench, Failure, expect, print_table, spread
 
 
 @dataclasses.dataclass
-class Visit:
+class Timing:
     """In milliseconds."""
     attaching: float
     leaving: float
@@ -27,7 +27,7 @@ def longest_pause(target: "subprocess.Popen[str]") -> float:
     return float(answer) / 1000
 
 
-def visit(program: pathlib.Path, threads: int) -> Visit:
+def attach(program: pathlib.Path, threads: int) -> Timing:
     with subprocess.Popen([program, str(threads)], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           text=True) as target:
         longest_pause(target)
@@ -47,7 +47,7 @@ def visit(program: pathlib.Path, threads: int) -> Visit:
     expect("the target's exit status", target.returncode, 0)
     if not attaching or not leaving:
         raise Failure("the target has not noticed that it was stopped")
-    return Visit(attaching, leaving, first_event)
+    return Timing(attaching, leaving, first_event)
 
 
 def follow_execs(bench: Bench) -> None:
@@ -67,8 +67,8 @@ def follow_execs(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     program = bench.compile("pauses.c", "pauses", "-pthread", "-D_GNU_SOURCE")
-    results = bench.repeat({f"{threads} threads": functools.partial(visit, program, threads)
+    results = bench.repeat({f"{threads} threads": functools.partial(attach, program, threads)
                             for threads in (8, 500)})
     print_table([["ms: median (range)", "pause on attaching", "pause on leaving", "first event"]] + [
-        [name, *map(spread, zip(*map(dataclasses.astuple, visits)))] for name, visits in results.items()])
+        [name, *map(spread, zip(*map(dataclasses.astuple, timings)))] for name, timings in results.items()])
     follow_execs(bench)

@@ -341,7 +341,7 @@ class Life:
 
 
 def plan_lives(chance: random.Random, cycles: int, kills: int) -> list[tuple[int, int]]:
-    """Many lives are short, since the first visit to a process is unlike the others."""
+    """Many lives are short, since the first attachment to a process is unlike the others."""
     lives = []
     for is_killing, left in enumerate([cycles, kills]):
         longest = max(1, min(left // 4, 200 if is_killing else 2000))

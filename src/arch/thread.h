@@ -41,7 +41,7 @@ int64_t thread_remote_call_result(const struct thread_registers *registers);
 #define RESTART_UNLESS_HANDLED (-514)
 #define RESTART_WHERE_IT_WAS (-516)
 
-/* All that a borrowed thread needs to restore itself, and where on its stack that goes. */
+/* All that a held thread needs to restore itself, and where on its stack that goes. */
 struct parked_registers {
 	uint64_t address;
 	size_t size;

@@ -54,15 +54,12 @@ void probing_add_rule(struct probing *probing, struct probe_rule *rule)
 
 void probing_remove_rule(struct probing *probing, const struct probe_rule *rule)
 {
-	size_t kept = 0;
 	vec_for_each(known, &probing->rules) {
 		if (known->given == rule)
 			rule_deinit(known);
-		else
-			probing->rules.items[kept++] = *known;
 	}
-	probing->rules.count = kept;
-	if (kept)
+	vec_remove_if(known, &probing->rules, known->given == rule);
+	if (probing->rules.count)
 		return;
 	object_cache_deinit(&probing->objects);
 	map_deinit(&probing->said);

@@ -57,7 +57,7 @@ struct request_details {
 #define COUNT_UNIT 0x9e3779b97f4a7c15
 #define COUNT_UNIT_INVERSE 0xf1de83e19937733d
 
-_Static_assert(COUNT_UNIT *COUNT_UNIT_INVERSE == 1, "a product undoes the step");
+_Static_assert(COUNT_UNIT *COUNT_UNIT_INVERSE == 1, "a product undoes the unit");
 
 /* The value that Sonde writes among the receipts once it has served the request. It is never 0. */
 static inline uint64_t request_receipt(const struct mailbox_request *request, uint64_t slot)

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from attach_support import SMALL, WORK, await_states, is_untouched, tasks, visit
+from attach_support import SMALL, WORK, attach, await_states, is_untouched, tasks
 from harness import ROOT, Running, parse_events, run
 from tools.soak import changed_code, holds_buffers, living_thread
 
@@ -140,7 +140,7 @@ def test_a_stopped_process_stays_stopped(sonde, subject):
     await_states(subject, "T")
     subject.stdin.write("call 5\n")
     subject.stdin.flush()
-    assert "0 recorded" in visit(sonde, subject).stderr
+    assert "0 recorded" in attach(sonde, subject).stderr
     await_states(subject, "T")
     assert is_untouched(subject)
     with sonde.start("trace", *WORK, "-p", subject.pid) as tracer:
@@ -151,11 +151,11 @@ def test_a_stopped_process_stays_stopped(sonde, subject):
 
 
 @pytest.mark.parametrize("call", BLOCKING_CALLS)
-def test_the_blocked_call_of_a_borrowed_thread_goes_on(sonde, build, call):
+def test_the_blocked_call_of_a_held_thread_goes_on(sonde, build, call):
     with Running(build("attach/subject.c")) as process:
         process.ask(f"block {BLOCKING_CALLS.index(call)}")
         await_states(process, "S")
-        visit(sonde, process)
+        attach(sonde, process)
         await_states(process, "S")
 
 
@@ -165,7 +165,7 @@ def test_other_threads_see_neither_descriptors_nor_ignored_signals(sonde, subjec
     await_states(subject, "S")
     subject.ask("pester 0")
     for _ in range(4):
-        visit(sonde, subject)
+        attach(sonde, subject)
 
 
 def test_a_vfork_child_delays_attaching_and_no_call_is_cut_short(sonde, subject):
@@ -176,7 +176,7 @@ def test_a_vfork_child_delays_attaching_and_no_call_is_cut_short(sonde, subject)
         tracer.finish(signal.SIGINT)
     assert subject.stdout.readline() and is_untouched(subject)
     subject.ask("vfork 300")
-    visit(sonde, subject)
+    attach(sonde, subject)
     assert subject.stdout.readline()
     await_states(subject, "S")
 
@@ -198,13 +198,13 @@ def test_an_exec_in_the_midst_of_attaching(sonde, subject):
     """Seizing a thread waits for an exec, which waits for the threads that are seized already."""
     subject.ask("exec 1000")
     while len(tasks(subject)) > 1:
-        visit(sonde, subject)
+        attach(sonde, subject)
     count_exactly(sonde, subject)
 
 
 def test_a_second_sonde_is_told_who_holds_the_process(sonde, subject):
     with sonde.start("trace", *WORK, "-p", subject.pid) as first:
-        assert f"another Sonde (pid {first.pid})" in visit(sonde, subject, status=125).stderr
+        assert f"another Sonde (pid {first.pid})" in attach(sonde, subject, status=125).stderr
         subject.ask("call 5")
         assert len(first.finish(signal.SIGINT)[0].splitlines()) == 5
     count_exactly(sonde, subject)
@@ -239,10 +239,10 @@ def test_sonde_killed_during_its_first_steps(sonde, build):
     left_code = 0
     for step in range(1, 60, 8):
         with running(build("attach/subject.c")) as process:
-            visit(sonde, process, status=-signal.SIGKILL,
-                  env={"LD_PRELOAD": str(fuse), "FUSE_STEP": str(step), "FUSE_TARGET": str(process.pid)})
+            attach(sonde, process, status=-signal.SIGKILL,
+                   env={"LD_PRELOAD": str(fuse), "FUSE_STEP": str(step), "FUSE_TARGET": str(process.pid)})
             left_code += bool(changed_code(process.pid))
-            visit(sonde, process)
+            attach(sonde, process)
             assert is_untouched(process)
     assert left_code
 
@@ -254,14 +254,14 @@ def test_sonde_killed_between_any_two_words_of_its_patches(sonde, build, subject
             "FUSE_POKES": "1", "FUSE_TARGET": str(subject.pid)}
     subject.ask("spin 0")
     for _ in range(2):
-        said = visit(sonde, subject, *probes, env={**fuse, "FUSE_STEP": "0"}).stderr
+        said = attach(sonde, subject, *probes, env={**fuse, "FUSE_STEP": "0"}).stderr
     patched = 0
     for step in range(1, int(re.search(r"fuse: steps (\d+)", said)[1]) + 1):
-        visit(sonde, subject, *probes, env={**fuse, "FUSE_STEP": str(step)}, status=-signal.SIGKILL)
+        attach(sonde, subject, *probes, env={**fuse, "FUSE_STEP": str(step)}, status=-signal.SIGKILL)
         assert subject.ask("call 1") == "0"
         subject.restart_watchdog()
         patched += bool(changed_code(subject.pid))
-        visit(sonde, subject, *probes)
+        attach(sonde, subject, *probes)
     assert patched and is_untouched(subject)
 
 

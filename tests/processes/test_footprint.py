@@ -180,7 +180,7 @@ def test_the_interpreter_stays_on_a_stack_that_has_room(stage, build, compiler):
 
 @pytest.mark.parametrize("scene, flags", [("signal", []), ("coroutine", ["-DCOROUTINE", "-Wl,-z,now"])])
 def test_a_small_stack_inside_the_threads_own(stage, build, scene, flags):
-    """The coroutine is also where the thread is borrowed."""
+    """The coroutine is also where the thread makes remote calls."""
     stage.sonde.env["SONDE_INTERPRET"] = "1"
     result = stage.attached(["work"], stage.copy(build("footprint/depths.c", *flags)), scene)
     assert count(result.events, "work") and 128 < depths(result.stdout)[0] <= SMALL

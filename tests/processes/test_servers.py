@@ -76,7 +76,7 @@ def record_during(sonde, pids, probes, client):
     return sonde.events(trace), said
 
 
-def visit_during(sonde, server, probes, client, tries=2):
+def trace_during(sonde, server, probes, client, tries=2):
     """Attaches and leaves until the client ends, and gives what the client said, in all its runs."""
     events = 0
     with Running(*client, stderr=subprocess.STDOUT) as load:
@@ -89,9 +89,9 @@ def visit_during(sonde, server, probes, client, tries=2):
                 events += number(r"(\d+) recorded", said.stderr)
         assert not changed_code(server.pid)
         said = load.finish()[0]
-    # On a busy machine, the client can end before a visit has seen it.
+    # On a busy machine, the client can end before Sonde has attached.
     assert events or tries
-    return said if events else said + visit_during(sonde, server, probes, client, tries - 1)
+    return said if events else said + trace_during(sonde, server, probes, client, tries - 1)
 
 
 def test_nginx(sonde, tmp_path):
@@ -108,7 +108,7 @@ def test_nginx(sonde, tmp_path):
                  ready="start worker process ", times=2) as server:
         workers = family(server)
         events, counted = record_during(sonde, workers, probes, wrk(1))
-        disturbed = visit_during(sonde, server, probes, wrk(2))
+        disturbed = trace_during(sonde, server, probes, wrk(2))
         assert family(server) == workers
     assert not re.search("Socket errors|Non-2xx", counted + disturbed)
     entries = [event for event in events if event["name"] == "ngx_http_process_request_entry"]
@@ -131,7 +131,7 @@ def test_redis(sonde, tmp_path):
     with serving("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", tmp_path,
                  ready="Ready to accept connections") as server:
         events, _ = record_during(sonde, [server.pid], probes, benchmark(10_000))
-        visit_during(sonde, server, probes, benchmark(150_000))
+        trace_during(sonde, server, probes, benchmark(150_000))
         counter = run("redis-cli", "-h", "127.0.0.1", "-p", port, "get", "counter:__rand_int__").stdout
     assert int(counter) == 160_000
     assert [event["name"] for event in events] == ["incrCommand_entry", "incrCommand_exit"] * 10_000
@@ -152,7 +152,7 @@ def test_postgres(sonde):
             run(POSTGRES / "pgbench", *client, "-i", "-q", "postgres")
             # The backends are children that come later.
             events, counted = record_during(sonde, [server.pid], probes, [*pgbench, "-t", 100, "postgres"])
-            disturbed = visit_during(sonde, server, probes, [*pgbench, "-T", 3, "postgres"])
+            disturbed = trace_during(sonde, server, probes, [*pgbench, "-T", 3, "postgres"])
             history = run(POSTGRES / "psql", *client, "-XAtc", "select count(*) from pgbench_history",
                           "postgres")
     inserts = [event for event in events

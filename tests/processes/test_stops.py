@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from attach_support import SMALL, WORK, await_states, is_untouched, visit
+from attach_support import SMALL, WORK, attach, await_states, is_untouched
 from follow_support import needs_root
 from harness import PROGRAMS, Running
 
@@ -52,7 +52,7 @@ def test_a_transfer_ends_rightly_after_sonde_is_killed(sonde, build, scene):
         with sonde.start("trace", *WORK, *SMALL, "-p", blocked(process).pid):
             move_on(process)
         move_on(process)
-        visit(sonde, process)
+        attach(sonde, process)
         process.finish()
 
 
@@ -64,7 +64,7 @@ def test_a_transfer_under_a_filter_that_sonde_must_stop_it_to_read(sonde, build,
     with Running(*confine, build("attach/transfers.c"), "send_local") as process:
         blocked(process)
         for _ in range(2):
-            visit(sonde, process, status=status)
+            attach(sonde, process, status=status)
             move_on(process)
         process.finish()
 
@@ -93,5 +93,5 @@ def test_unbuffered_python_loses_nothing_on_a_slow_pipe(sonde):
     with Running("/usr/bin/python3", "-u", "-c", script) as process:
         assert os.read(process.stdout.fileno(), 1) == b"\n"
         await_states(process, "S")
-        visit(sonde, process, "--probe", "libc.so.6@getenv")
+        attach(sonde, process, "--probe", "libc.so.6@getenv")
         assert len(process.finish()[0]) == 1000000

@@ -19,7 +19,7 @@ def await_states(process, wanted):
         os.sched_yield()
 
 
-def visit(sonde, process, *probes, **options):
+def attach(sonde, process, *probes, **options):
     return sonde("trace", *(probes or WORK), *SMALL, "-p", process.pid, "--duration", "1ms", "-o", os.devnull,
                  **options)
 

@@ -151,14 +151,11 @@ static void forget_object(void *context, const struct object *object)
 {
 	struct probing *probing = context;
 	vec_for_each(rule, &probing->rules) {
-		size_t kept = 0;
 		vec_for_each(resolution, &rule->resolutions) {
 			if (depends_on(rule, *resolution, object))
-				resolution_destroy(*resolution);
-			else
-				rule->resolutions.items[kept++] = *resolution;
+				resolution_destroy(take(*resolution));
 		}
-		rule->resolutions.count = kept;
+		vec_remove_if(resolution, &rule->resolutions, !*resolution);
 	}
 }
 

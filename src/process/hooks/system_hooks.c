@@ -2,7 +2,6 @@
 
 #include <gelf.h>
 #include <link.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "process/inject/unwinders.h"

@@ -6,8 +6,6 @@
  */
 #include "process/inject/debuggers.h"
 
-#include <string.h>
-
 #include "process/patching/frame_tables.h"
 #include "process/ptrace/text_write.h"
 

@@ -6,7 +6,6 @@
 
 #include "process/patching/frame_tables.h"
 #include "resolve/code/object_code.h"
-#include "runtime/system.h"
 
 static bool is_sonde_code(const struct target *target, const struct mapping *mapping)
 {

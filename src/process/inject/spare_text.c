@@ -1,7 +1,6 @@
 #include "process/inject/spare_text.h"
 
 #include <libelf.h>
-#include <string.h>
 #include <sys/auxv.h>
 
 #include "process/ptrace/all_stop.h"

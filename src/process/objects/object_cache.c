@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -86,13 +85,8 @@ static struct cached_object *entry_for(struct object_cache *cache, int descripto
 /* A full list keeps its first half, since the processes that came first may be the ones that stay. */
 static void add_user(struct cached_object *entry, pid_t pid)
 {
-	size_t kept = 0;
-	bool is_full = entry->users.count == USER_LIMIT;
-	vec_for_each(user, &entry->users) {
-		if (*user != pid && !(is_full && user == entry->users.items + USER_LIMIT / 2))
-			entry->users.items[kept++] = *user;
-	}
-	entry->users.count = kept;
+	const pid_t *dropped = entry->users.count == USER_LIMIT ? entry->users.items + USER_LIMIT / 2 : NULL;
+	vec_remove_if(user, &entry->users, *user == pid || user == dropped);
 	vec_push(&entry->users, pid);
 }
 

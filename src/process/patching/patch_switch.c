@@ -193,12 +193,8 @@ static void keep_needed_lookups(struct all_stop *stopped, const struct switching
 	*switching->presence = all_stop_presence(stopped);
 	if (*switching->presence < (switching->is_last_try ? PRESENCE_BLOCKED : PRESENCE_PASSING))
 		return;
-	size_t kept = 0;
-	vec_for_each(change, &changes->removed) {
-		if (change->record->trampoline != lookups[0] && change->record->trampoline != lookups[1])
-			changes->removed.items[kept++] = *change;
-	}
-	changes->removed.count = kept;
+	vec_remove_if(change, &changes->removed,
+		      change->record->trampoline == lookups[0] || change->record->trampoline == lookups[1]);
 }
 
 static void sort_change(struct editor *editor, const struct patch_record *record,

@@ -19,8 +19,6 @@
 /* PIDFD_THREAD, of Linux 6.9. Before that, only the first thread's descriptors can be copied. */
 #define OF_THE_THREAD O_EXCL
 #define PSEUDO_TERMINAL_MASTER makedev(TTYAUX_MAJOR, 2)
-/* A longer timeout never runs out. */
-#define LONGEST_TIMEOUT_S ((time_t)1 << 32)
 
 static bool describe(int folder, const char *path, struct statx *status)
 {

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* A longer timeout never runs out. */
+#define LONGEST_TIMEOUT_S ((time_t)1 << 32)
+
 /* A copy of a thread's descriptor, or -1 where the kernel gives none. The caller closes it. */
 int open_file_copy(pid_t pid, pid_t tid, int number);
 

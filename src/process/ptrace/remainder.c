@@ -24,7 +24,7 @@ uint64_t remainder_add_data(struct remainder *remainder, const void *bytes, size
 
 uint64_t remainder_add_timespec(struct remainder *remainder, uint64_t nanoseconds)
 {
-	struct timespec span = { (time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND) };
+	struct timespec span = timespec_from_ns(nanoseconds);
 	return remainder_add_data(remainder, &span, sizeof(span));
 }
 

@@ -10,10 +10,8 @@
 
 #include "base/linux.h"
 #include "base/quantity.h"
+#include "process/procfs/open_file.h"
 #include "process/ptrace/remainder.h"
-
-/* A longer timeout never runs out. */
-#define LONGEST_TIMEOUT_S ((time_t)1 << 32)
 
 /* Flags of io_uring_enter(), which older headers lack. */
 #define URING_WAITS (1U << 0)

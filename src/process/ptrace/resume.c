@@ -63,8 +63,7 @@ static bool has_result(const struct target *target, const struct tracee *thread)
 /* The kernel starts a ppoll() again with the time that is left, but does not count the time of the stop. */
 static void correct_poll(const struct target *target, const struct stopped_call *call, uint64_t deadline)
 {
-	uint64_t left = deadline - MIN(deadline, monotonic_now());
-	struct timespec span = { (time_t)(left / SECOND), (long)(left % SECOND) };
+	struct timespec span = timespec_from_ns(deadline - MIN(deadline, monotonic_now()));
 	if (call->arguments[2] && call->result == RESTART_UNLESS_HANDLED)
 		error_drop(target_write(target, call->arguments[2], &span, sizeof(span)));
 }

@@ -11,8 +11,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "eval/seccomp.h"
-#include "process/ptrace/remote_call.h"
 #include "process/ptrace/resume.h"
 #include "runtime/machine.h"
 
