@@ -10,8 +10,7 @@ static inline uint64_t machine_return_address(const uint64_t *registers, uint64_
 static inline int64_t machine_system_call(int64_t number, const uint64_t arguments[6]);
 static inline uint64_t machine_counter(void);
 static inline uint32_t machine_cpu(void);
-/* The first faults where the thread has no control block. The second needs MACHINE_CAN_READ_THREAD_POINTER.
- */
+/* The first faults in a thread with no control block. The second needs MACHINE_CAN_READ_THREAD_POINTER. */
 static inline uint64_t machine_own_thread_pointer(void);
 static inline uint64_t machine_thread_pointer(void);
 
