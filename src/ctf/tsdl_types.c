@@ -1,3 +1,7 @@
+/*
+ * Parses the types of TSDL. A name is visible in the block that defines it and in the blocks inside. Each
+ * block gets a number, and one hash table holds all names, keyed by that number and the name.
+ */
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>

@@ -1,3 +1,7 @@
+/*
+ * A line table is a header that lists the source files, then a program for a small state machine. Running it
+ * gives the rows, each of which maps an address to a file, a line and a column (DWARF 5, section 6.2).
+ */
 #include "resolve/dwarf/line_table.h"
 
 #include <dwarf.h>

@@ -1,3 +1,7 @@
+/*
+ * Users type a C++ or Rust name more briefly than the demangler prints it. So the two are compared token by
+ * token, skipping what may be left out. Brackets and operators need care: the '<' of operator< opens nothing.
+ */
 #include "resolve/elf/names.h"
 
 #include <ctype.h>

@@ -1,3 +1,7 @@
+/*
+ * A table that already exists may have been made by anyone. With other column types it would misread the
+ * rows, and with another engine it would keep a row that is sent twice. So both are checked before loading.
+ */
 #include "analyze/export/clickhouse/schema.h"
 
 #include <string.h>
