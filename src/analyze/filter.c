@@ -26,6 +26,10 @@ struct class_compiler {
 struct event_input {
 	struct eval_input input;
 	const struct ctf_event *event;
+	/* The last path that was read, since a text is asked for twice. */
+	const struct field_path *path;
+	const struct ctf_value *value;
+	struct ctf_value spare;
 };
 
 static const struct type *labels_of(const struct ctf_field *field, struct arena *arena)
@@ -118,8 +122,11 @@ static struct error *compile_for_class(const struct expression *tree, const stru
 static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *word)
 {
 	const struct field_path *path = (const struct field_path *)(intptr_t)op->value;
-	struct ctf_value spare;
-	const struct ctf_value *value = field_path_read(path, ((struct event_input *)input)->event, &spare);
+	struct event_input *state = (struct event_input *)input;
+	if (path != state->path)
+		state->value = field_path_read(path, state->event, &state->spare);
+	state->path = path;
+	const struct ctf_value *value = state->value;
 	if (!value)
 		return VALUE_NOT_IN_SCOPE;
 	if (op->index == REQUEST_WORD) {
@@ -137,7 +144,8 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 	return VALUE_OK;
 }
 
-static const struct program *compile_for_event(struct event_filter *filter, const struct ctf_event *event)
+static __attribute__((noinline)) const struct program *compile_for_event(struct event_filter *filter,
+									 const struct ctf_event *event)
 {
 	static const struct op reject = { .code = OP_CONSTANT };
 	struct program *program = class_table_add(&filter->compiled, event, sizeof(*program));
@@ -152,7 +160,7 @@ bool filter_accepts(struct event_filter *filter, const struct ctf_event *event)
 {
 	const struct program *program =
 		class_table_get(&filter->compiled, event) ?: compile_for_event(filter, event);
-	struct event_input input = { { .read = eval_read_own, .ask = ask }, event };
+	struct event_input input = { { .read = eval_read_own, .ask = ask }, .event = event };
 	return eval_filter(program->ops, program->count, &input.input);
 }
 

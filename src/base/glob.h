@@ -34,24 +34,36 @@ static inline const uint8_t *glob_test_plain(const uint8_t *at, const uint8_t *e
 static inline __attribute__((always_inline)) bool glob_run(const uint8_t *at, const uint8_t *end,
 							   glob_tester *test, glob_reader *read, void *text)
 {
-	const uint8_t *after_star = NULL; /* where to try again, with the last star taking one byte more */
-	uint64_t star_end = 0;
-	for (uint64_t index = 0;; index++) {
-		while (at < end && *at == '*') {
-			after_star = ++at;
-			star_end = index;
-			if (at == end && index)
+	const uint8_t *after_star = NULL;
+	uint64_t retry = 0; /* where to look again for what follows the last star */
+	for (uint64_t index = 0;;) {
+		int byte;
+		if (at < end && *at == '*') {
+			while (at < end && *at == '*')
+				at++;
+			if (at == end) {
+				if (!index)
+					read(text, 0); /* A text that cannot be read at all must fail. */
 				return true;
+			}
+			after_star = at;
+		} else {
+			byte = read(text, index++);
+			if (byte < 0)
+				return at == end;
+			at = at < end ? test(at, end, byte) : NULL;
+			if (at)
+				continue;
+			if (!after_star)
+				return false;
+			index = retry;
 		}
-		int byte = read(text, index);
-		if (byte < 0 || after_star == end)
-			return at == end;
-		at = at < end ? test(at, end, byte) : NULL;
-		if (at)
-			continue;
-		if (!after_star)
-			return false;
-		at = after_star;
-		index = star_end++;
+		do {
+			byte = read(text, index++);
+			if (byte < 0)
+				return false;
+			at = test(after_star, end, byte);
+		} while (!at);
+		retry = index;
 	}
 }

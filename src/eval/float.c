@@ -52,8 +52,10 @@ uint64_t float_from_single(uint32_t single)
 	uint32_t fraction = single & 0x7fffff;
 	if (exponent == 0xff)
 		return not_finite(single >> 31, fraction);
-	return compose(single >> 31, fraction | (exponent ? 0x800000 : 0),
-		       (exponent ? exponent : 1) - 127 - 23);
+	if (!exponent)
+		return compose(single >> 31, fraction, 1 - 127 - 23);
+	return (single >> 31 ? SIGN : 0) | (uint64_t)(exponent + 1023 - 127) << FRACTION_BITS |
+	       (uint64_t)fraction << (FRACTION_BITS - 23);
 }
 
 uint64_t float_from_extended(uint64_t significand, uint16_t sign_and_exponent)

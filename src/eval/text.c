@@ -68,6 +68,7 @@ struct scan {
 	struct eval_input *input;
 	uint64_t address;
 	uint64_t limit;		    /* how many bytes may be read */
+	uint64_t trusted;	    /* how many of those directly */
 	enum value_status at_limit; /* VALUE_OK if the text ends there; otherwise the rest is unknown */
 	enum value_status status;
 	uint8_t flags;
@@ -77,9 +78,11 @@ static inline struct scan scan_of(struct eval_input *input, struct text text)
 {
 	bool is_cut = !(text.flags & OP_COUNTED) && (text.length & TEXT_CUT);
 	uint64_t length = is_cut ? text.length & ~TEXT_CUT : text.length;
+	uint64_t limit = length < SCAN_LIMIT ? length : SCAN_LIMIT;
 	return (struct scan){ input,
 			      text.address,
-			      length < SCAN_LIMIT ? length : SCAN_LIMIT,
+			      limit,
+			      text.flags & OP_TRUSTED ? limit : 0,
 			      is_cut || length > SCAN_LIMIT ? VALUE_UNSUPPORTED : VALUE_OK,
 			      VALUE_OK,
 			      text.flags };
@@ -89,17 +92,15 @@ static inline struct scan scan_of(struct eval_input *input, struct text text)
 static inline int byte_at(void *text, uint64_t index)
 {
 	struct scan *scan = text;
-	if (index >= scan->limit) {
-		scan->status = scan->at_limit;
-		return -1;
-	}
 	uint8_t byte;
-	if (scan->flags & OP_TRUSTED) {
+	if (__builtin_expect(index < scan->trusted, true)) {
 		byte = *(const uint8_t *)(uintptr_t)(scan->address + index);
 	} else {
 		uint8_t copy = 0;
-		scan->status = scan->input->read(scan->input, scan->address + index, &copy, 1);
-		if (scan->status != VALUE_OK)
+		bool is_within = index < scan->limit;
+		scan->status = is_within ? scan->input->read(scan->input, scan->address + index, &copy, 1)
+					 : scan->at_limit;
+		if (!is_within || scan->status != VALUE_OK)
 			return -1;
 		byte = copy;
 	}

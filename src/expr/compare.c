@@ -27,8 +27,7 @@ static const struct type *names_of(const struct operand *operand)
 				     : NULL;
 }
 
-/* The first enumerator that the pattern matches, or NULL. `*is_many` tells whether it covers several values.
- */
+/* Returns the first enumerator that matches, or NULL. `*is_many` tells if several values match. */
 static const struct enumerator *find_enumerator(const struct type *type, const char *pattern, bool *is_many)
 {
 	const struct enumerator *first = NULL;
@@ -163,8 +162,7 @@ static const char *plain_text(const struct operand *literal, struct arena *arena
 	return plain;
 }
 
-/* Makes a text of a literal, or of the name of an enum's value. Only ops that run in this process can read
- * it. */
+/* Makes a text of a literal or of an enum's name. It lies in this process, so only a trace may use it. */
 static void make_own_text(struct compiler *compiler, struct operand *operand)
 {
 	if (operand->kind == OPERAND_TEXT)

@@ -1,6 +1,6 @@
 /*
- * Compiles the operators of a filter, and checks the types of their operands. As in LTTng,
- * every integer is first made a signed 64-bit one.
+ * Compiles the operators of a filter, and checks the types of their operands. As in LTTng, every integer
+ * is first made a signed 64-bit one.
  *
  * In a call, each conjunct runs at the entry if it can, so that a rejected call is never opened. Where a
  * conjunct needs both moments, its largest parts that are about the entry are computed there and kept.

@@ -64,7 +64,8 @@ void value_push_double(const struct value *value, op_list *ops)
 		ops_add(ops, OP_FLOAT_FROM_EXTENDED);
 		return;
 	}
-	push_unsigned(value, 0, (uint32_t)bits_of(value), 0, ops);
+	/* OP_FLOAT_FROM_SINGLE ignores the high bits of its word. */
+	location_push_bits(value->location, value->bit_offset, (uint32_t)bits_of(value), 0, ops);
 	if (value->type->size == 4)
 		ops_add(ops, OP_FLOAT_FROM_SINGLE);
 }
