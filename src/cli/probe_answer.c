@@ -5,20 +5,6 @@
 #include "base/text.h"
 #include "cli/probe_query.h"
 
-json_object *answer_append(json_object *array)
-{
-	json_object *answer = json_object_new_object();
-	json_object_array_add(array, answer);
-	return answer;
-}
-
-json_object *answer_put_array(json_object *answer, const char *key)
-{
-	json_object *array = json_object_new_array();
-	json_object_object_add(answer, key, array);
-	return array;
-}
-
 void answer_put_text(json_object *answer, const char *key, const char *text)
 {
 	scoped_free char *valid = text ? text_as_utf8(text) : NULL;
@@ -29,16 +15,6 @@ void answer_put_address(json_object *answer, const char *key, uint64_t address)
 {
 	scoped_free char *text = xformat("0x%" PRIx64, address);
 	answer_put_text(answer, key, text);
-}
-
-void answer_put_number(json_object *answer, const char *key, uint64_t number)
-{
-	json_object_object_add(answer, key, json_object_new_uint64(number));
-}
-
-void answer_put_flag(json_object *answer, const char *key, bool flag)
-{
-	json_object_object_add(answer, key, json_object_new_boolean(flag));
 }
 
 const char *answer_text(json_object *answer, const char *key)

@@ -46,7 +46,7 @@ static void put_line(json_object *answer, const char *key, const struct kernel_l
 
 static void add_answer(const struct kernel_definition *line, const char *name, json_object *answers)
 {
-	json_object *answer = answer_append(answers);
+	json_object *answer = add_object(answers);
 	answer_put_text(answer, "event", line->event ? line->event->name : NULL);
 	answer_put_text(answer, "site", line->label);
 	answer_put_text(answer, "kind", kinds[line->line.kind].name);

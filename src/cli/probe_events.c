@@ -11,11 +11,11 @@
 static json_object *add_event(json_object *answers, const struct object *object, const char *name,
 			      const char *kind, unsigned log_level)
 {
-	json_object *answer = answer_append(answers);
+	json_object *answer = add_object(answers);
 	answer_put_text(answer, "name", name);
 	answer_put_text(answer, "kind", kind);
 	answer_put_text(answer, "object", object_path(object));
-	answer_put_number(answer, "loglevel", log_level);
+	put_number(answer, "loglevel", log_level);
 	return answer;
 }
 
@@ -31,10 +31,10 @@ static const char *type_word(const struct declared_field *field)
 
 static void add_field(json_object *fields, const struct declared_field *field)
 {
-	json_object *row = answer_append(fields);
+	json_object *row = add_object(fields);
 	answer_put_text(row, "name", field->name);
 	answer_put_text(row, "type", type_word(field));
-	answer_put_flag(row, "is_recorded", !(field->flags & SONDE_FIELD_FILTER_ONLY));
+	put_flag(row, "is_recorded", !(field->flags & SONDE_FIELD_FILTER_ONLY));
 }
 
 static void add_marker_fields(json_object *fields, const char *format, struct arena *arena)
@@ -65,7 +65,7 @@ static void list_declared(struct object *object, const struct probe *probe, json
 			continue;
 		json_object *answer = add_event(answers, object, event->name,
 						event->format ? "marker" : "tracepoint", event->log_level);
-		json_object *fields = answer_put_array(answer, "fields");
+		json_object *fields = put_array(answer, "fields");
 		for (size_t i = 0; i < event->field_count; i++)
 			add_field(fields, &event->fields[i]);
 		if (event->format) {
@@ -87,15 +87,15 @@ static void list_notes(struct object *object, const struct probe *probe, json_ob
 			continue;
 		if (!answer || strcmp(note->name, note[-1].name) != 0) {
 			answer = add_event(answers, object, note->name, "usdt", USUAL_LOG_LEVEL);
-			json_object *fields = answer_put_array(answer, "fields");
+			json_object *fields = put_array(answer, "fields");
 			for (size_t i = 0; i < note->argument_count; i++)
-				answer_put_text(answer_append(fields), "name",
+				answer_put_text(add_object(fields), "name",
 						arena_format(&arena, "arg%zu", i + 1));
-			sites = answer_put_array(answer, "sites");
+			sites = put_array(answer, "sites");
 		}
-		json_object *site = answer_append(sites);
+		json_object *site = add_object(sites);
 		answer_put_address(site, "address", note->address);
-		answer_put_flag(site, "has_semaphore", note->semaphore);
+		put_flag(site, "has_semaphore", note->semaphore);
 	}
 }
 

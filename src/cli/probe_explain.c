@@ -26,7 +26,7 @@ static void put_exits(json_object *answer, struct code *code, uint64_t entry)
 		[EXIT_INDIRECT] = "indirect jump",
 		[EXIT_LOOP] = "loop to the entry",
 	};
-	json_object *exits = answer_put_array(answer, "exits");
+	json_object *exits = put_array(answer, "exits");
 	const struct code_function *function;
 	scoped_error struct error *error = code_function_at(code, entry, &function);
 	if (error) {
@@ -34,7 +34,7 @@ static void put_exits(json_object *answer, struct code *code, uint64_t entry)
 		return;
 	}
 	for (size_t i = 0; i < function->exit_count; i++) {
-		json_object *exit = answer_append(exits);
+		json_object *exit = add_object(exits);
 		answer_put_text(exit, "kind", kinds[function->exits[i].kind]);
 		put_patch(exit, code, function->exits[i].address,
 			  function->exits[i].is_conditional || function->exits[i].kind == EXIT_LOOP);
@@ -43,9 +43,9 @@ static void put_exits(json_object *answer, struct code *code, uint64_t entry)
 
 void answer_put_values(json_object *answer, const struct plan_site *site)
 {
-	json_object *values = answer_put_array(answer, "values");
+	json_object *values = put_array(answer, "values");
 	for (size_t i = 0; i < site->note_count; i++) {
-		json_object *value = answer_append(values);
+		json_object *value = add_object(values);
 		answer_put_text(value, "field", site->notes[i].field);
 		answer_put_text(value, "location", site->notes[i].text);
 	}
@@ -70,16 +70,16 @@ static struct error *add_plan(const struct query *query, const struct plan *plan
 {
 	struct code *code;
 	TRY(object_code(plan->objects[0], &code));
-	json_object *answer = answer_append(answers);
+	json_object *answer = add_object(answers);
 	const struct event_description *at_site = plan->events[EVENT_AT_SITE];
 	const struct event_description *at_return = plan->events[EVENT_AT_RETURN];
 	answer_put_text(answer, "event", at_site ? at_site->name : NULL);
 	answer_put_text(answer, "exit_event", at_return ? at_return->name : NULL);
 	answer_put_text(answer, "object", object_path(plan->objects[0]));
 	put_reads(query, plan, answer);
-	json_object *sites = answer_put_array(answer, "sites");
+	json_object *sites = put_array(answer, "sites");
 	for (const struct plan_site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
-		json_object *described = answer_append(sites);
+		json_object *described = add_object(sites);
 		answer_put_text(described, "site", site->label);
 		put_patch(described, code, site->after ?: site->address, site->after);
 		answer_put_address(described, "address", site->address);
@@ -100,9 +100,9 @@ static struct error *answer_explanation(const struct query *query, json_object *
 	scoped_error struct error *error = resolve_probe(
 		probe, query->on_calls ? PROBE_ON_CALLS : PROBE_AT_PLACE, &query->scope, &plans);
 	if (error && error->kind == ERROR_NOT_READY) {
-		json_object *answer = answer_append(answers);
+		json_object *answer = add_object(answers);
 		answer_put_text(answer, "at_run_time", error->message);
-		answer_put_array(answer, "sites");
+		put_array(answer, "sites");
 		return NULL;
 	}
 	TRY(take(error));

@@ -19,15 +19,15 @@ static int compare_functions(const void *left, const void *right)
 
 static void add_answer(const char *object, const struct function *function, json_object *answers)
 {
-	json_object *answer = answer_append(answers);
+	json_object *answer = add_object(answers);
 	answer_put_text(answer, "name", function->name);
 	answer_put_text(answer, "symbol", function->symbol->name);
 	answer_put_text(answer, "version", function->symbol->version);
-	answer_put_flag(answer, "default_version", function->symbol->is_default);
+	put_flag(answer, "default_version", function->symbol->is_default);
 	answer_put_address(answer, "address", function->symbol->address);
-	answer_put_number(answer, "size", function->symbol->size);
-	answer_put_flag(answer, "ifunc", function->symbol->kind == SYMBOL_IFUNC);
-	answer_put_flag(answer, "exported", function->symbol->is_exported);
+	put_number(answer, "size", function->symbol->size);
+	put_flag(answer, "ifunc", function->symbol->kind == SYMBOL_IFUNC);
+	put_flag(answer, "exported", function->symbol->is_exported);
 	answer_put_text(answer, "object", object);
 }
 

@@ -55,9 +55,9 @@ static bool read_source(const struct place_lines *listing, struct buffer *source
 
 static void add_line(json_object *lines, uint64_t number, bool can_probe, const char *text)
 {
-	json_object *line = answer_append(lines);
-	answer_put_number(line, "line", number);
-	answer_put_flag(line, "can_probe", can_probe);
+	json_object *line = add_object(lines);
+	put_number(line, "line", number);
+	put_flag(line, "can_probe", can_probe);
 	answer_put_text(line, "text", text);
 }
 
@@ -117,16 +117,16 @@ static struct error *answer_lines(const struct query *query, json_object *answer
 			     : place_list_lines(probe, &query->scope, &memory, &listings));
 	vec_for_each(listing, &listings) {
 		uint64_t origin = probe->place.symbol ? listing->first : 0;
-		json_object *answer = answer_append(answers);
+		json_object *answer = add_object(answers);
 		answer_put_text(answer, "object", object_path(listing->object));
 		answer_put_text(answer, "file", listing->path);
 		answer_put_text(answer, "function", probe->place.symbol);
 		if (probe->place.symbol)
-			answer_put_number(answer, "declared_at", origin);
+			put_number(answer, "declared_at", origin);
 		add_lines(
 			listing,
 			(struct line_range){ origin + range.first, MIN(listing->last, origin + range.last) },
-			answer_put_array(answer, "lines"));
+			put_array(answer, "lines"));
 		if (!answer_count(answer, "lines"))
 			return error_new(ERROR_NOT_FOUND, "%s ends before those lines",
 					 probe->place.symbol ?: listing->path);

@@ -4,6 +4,7 @@
 
 #include <json-c/json.h>
 
+#include "ctl/wire.h"
 #include "model/plan.h"
 #include "process/discovery/inspection.h"
 #include "resolve/place.h"
@@ -31,13 +32,9 @@ extern const struct query_kind query_definition;
 extern const struct query_kind query_kernel_explanation;
 
 /* Appends an empty object to an array. */
-json_object *answer_append(json_object *array);
-json_object *answer_put_array(json_object *answer, const char *key);
 /* Bytes that are not UTF-8 become U+FFFD; NULL becomes null. */
 void answer_put_text(json_object *answer, const char *key, const char *text);
 void answer_put_address(json_object *answer, const char *key, uint64_t address);
-void answer_put_number(json_object *answer, const char *key, uint64_t number);
-void answer_put_flag(json_object *answer, const char *key, bool flag);
 
 /* NULL for null. */
 const char *answer_text(json_object *answer, const char *key);

@@ -12,20 +12,20 @@ static struct error *add_site(const struct resolve_scope *scope, struct object *
 	const struct variable_summary *variables;
 	size_t count;
 	TRY(variables_at(scope, object, site, &arena, &variables, &count));
-	json_object *answer = answer_append(answers);
+	json_object *answer = add_object(answers);
 	answer_put_text(answer, "object", object ? object_path(object) : site->outline->object);
 	if (!site->outline || site->outline->has_address)
 		answer_put_address(answer, "address", site->address);
 	else
 		answer_put_text(answer, "address", NULL);
 	answer_put_text(answer, "site", site->label);
-	json_object *list = answer_put_array(answer, "variables");
+	json_object *list = put_array(answer, "variables");
 	for (size_t i = 0; i < count; i++) {
-		json_object *variable = answer_append(list);
+		json_object *variable = add_object(list);
 		answer_put_text(variable, "name", variables[i].name);
 		answer_put_text(variable, "type", variables[i].type);
-		answer_put_flag(variable, "parameter", variables[i].is_parameter);
-		answer_put_flag(variable, "readable", variables[i].is_readable);
+		put_flag(variable, "parameter", variables[i].is_parameter);
+		put_flag(variable, "readable", variables[i].is_readable);
 		answer_put_text(variable, "location", variables[i].location);
 	}
 	return NULL;

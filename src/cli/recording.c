@@ -89,7 +89,7 @@ static enum ending await_end(struct recording *recording)
 		if (recording->request->duration && now >= deadline)
 			return ENDED_BY_TIME;
 		uint64_t wait = recording->request->duration ? MIN(deadline - now, SECOND) : SECOND;
-		struct timespec left = { (time_t)(wait / SECOND), (long)(wait % SECOND) };
+		struct timespec left = timespec_from_ns(wait);
 		struct pollfd *watched = recording->watched.items;
 		if (!ppoll(watched, recording->watched.count, &left, NULL) || watched[WATCH_REQUESTS].revents)
 			probing_serve(session_probing(recording->session));

@@ -162,8 +162,8 @@ static enum sonde_ctl_code reach_daemon(struct sonde_ctl *ctl, bool may_start, i
 
 static struct error *complete_request(enum protocol_request which, struct json_object *request)
 {
-	json_object_object_add(request, "version", json_object_new_int(PROTOCOL_VERSION));
-	json_object_object_add(request, "request", json_object_new_string(protocol_request_names[which]));
+	put_number(request, "version", PROTOCOL_VERSION);
+	put_text(request, "request", protocol_request_names[which]);
 	TRY(wire_check_request(request, &which));
 	size_t size = 0;
 	json_object_to_json_string_length(request, JSON_C_TO_STRING_PLAIN, &size);

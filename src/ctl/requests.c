@@ -11,21 +11,16 @@
 
 static const char *const type_names[] = { PROTOCOL_RULE_TYPES };
 
-static void put_text(struct json_object *request, const char *key, const char *text)
+static void put_if_given(struct json_object *request, const char *key, const char *text)
 {
 	if (text)
-		json_object_object_add(request, key, json_object_new_string(text));
+		put_text(request, key, text);
 }
 
 static void put_path(struct json_object *request, const char *key, const char *path)
 {
 	scoped_free char *whole = path && *path ? path_absolute(path) : NULL;
-	put_text(request, key, whole ? whole : path);
-}
-
-static void put_number(struct json_object *request, const char *key, uint64_t number)
-{
-	json_object_object_add(request, key, json_object_new_uint64(number));
+	put_if_given(request, key, whole ? whole : path);
 }
 
 static void put_unless_zero(struct json_object *request, const char *key, uint64_t number)
@@ -37,17 +32,16 @@ static void put_unless_zero(struct json_object *request, const char *key, uint64
 static void put_if_true(struct json_object *request, const char *key, bool flag)
 {
 	if (flag)
-		json_object_object_add(request, key, json_object_new_boolean(true));
+		put_flag(request, key, true);
 }
 
 static void put_texts(struct json_object *request, const char *key, const char *const *texts)
 {
 	if (!texts || !*texts)
 		return;
-	struct json_object *array = json_object_new_array();
+	struct json_object *array = put_array(request, key);
 	for (; *texts; texts++)
 		json_object_array_add(array, json_object_new_string(*texts));
-	json_object_object_add(request, key, array);
 }
 
 static struct error *put_pids(struct json_object *request, const pid_t *pids, size_t count)
@@ -56,10 +50,9 @@ static struct error *put_pids(struct json_object *request, const pid_t *pids, si
 		return NULL;
 	if (!pids)
 		return error_new(ERROR_USAGE, "pid_count is %zu, but pids is NULL", count);
-	struct json_object *array = json_object_new_array();
+	struct json_object *array = put_array(request, "pids");
 	for (size_t i = 0; i < count; i++)
 		json_object_array_add(array, json_object_new_int(pids[i]));
-	json_object_object_add(request, "pids", array);
 	return NULL;
 }
 
@@ -71,15 +64,15 @@ static struct error *check_choice(const char *name, unsigned value, unsigned las
 static struct json_object *request_for(const char *session)
 {
 	struct json_object *request = json_object_new_object();
-	put_text(request, "session", session);
+	put_if_given(request, "session", session);
 	return request;
 }
 
 static void put_kernel(struct json_object *request)
 {
 	scoped_free char *group = client_tracing_group();
-	put_text(request, "domain", "kernel");
-	put_text(request, "group", group);
+	put_if_given(request, "domain", "kernel");
+	put_if_given(request, "group", group);
 }
 
 /* User space is the protocol's default, so only the kernel's domain is named. */
@@ -148,13 +141,13 @@ enum sonde_ctl_code sonde_ctl_create(struct sonde_ctl *ctl, const struct sonde_c
 	CHECKED(ctl, client_copy_options(&known, sizeof(known), options));
 	scoped_json struct json_object *request = request_for(NULL);
 	scoped_free char *traces = path_of_traces();
-	put_text(request, "name", known.name);
+	put_if_given(request, "name", known.name);
 	put_path(request, "output", known.output);
 	put_path(request, "traces", traces);
 	put_if_true(request, "no_output", known.no_output);
 	put_if_true(request, "snapshot", known.is_snapshot);
-	put_text(request, "url", known.url);
-	put_text(request, "data_url", known.data_url);
+	put_if_given(request, "url", known.url);
+	put_if_given(request, "data_url", known.data_url);
 	put_unless_zero(request, "live_timer", known.live_timer);
 	return give_session(ctl, client_ask(ctl, REQUEST_create, request), created);
 }
@@ -222,10 +215,9 @@ enum sonde_ctl_code sonde_ctl_enable_channel(struct sonde_ctl *ctl, const char *
 	CHECKED(ctl, check_choice("when_full", known.when_full, SONDE_CTL_FULL_OVERWRITE));
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
 	CHECKED(ctl, put_pids(request, known.pids, known.pid_count));
-	put_text(request, "channel", channel);
+	put_if_given(request, "channel", channel);
 	if (known.when_full)
-		json_object_object_add(request, "overwrite",
-				       json_object_new_boolean(known.when_full == SONDE_CTL_FULL_OVERWRITE));
+		put_flag(request, "overwrite", known.when_full == SONDE_CTL_FULL_OVERWRITE);
 	put_unless_zero(request, "subbuf_size", known.subbuf_size);
 	put_unless_zero(request, "num_subbuf", known.num_subbuf);
 	put_unless_zero(request, "switch_timer", known.switch_timer);
@@ -241,7 +233,7 @@ enum sonde_ctl_code sonde_ctl_enable_channel(struct sonde_ctl *ctl, const char *
 enum sonde_ctl_code sonde_ctl_disable_channel(struct sonde_ctl *ctl, const char *session, const char *channel)
 {
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
-	put_text(request, "channel", channel);
+	put_if_given(request, "channel", channel);
 	return client_ask(ctl, REQUEST_disable_channel, request);
 }
 
@@ -255,12 +247,12 @@ enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *se
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
 	CHECKED(ctl, put_pids(request, known.pids, known.pid_count));
 	scoped_free char *folder = known.probe ? getcwd(NULL, 0) : NULL;
-	put_text(request, "channel", known.channel);
-	put_text(request, "name", known.name);
-	put_text(request, "type", type_names[known.type]);
-	put_text(request, "probe", known.probe);
-	put_text(request, "folder", folder);
-	put_text(request, "filter", known.filter);
+	put_if_given(request, "channel", known.channel);
+	put_if_given(request, "name", known.name);
+	put_if_given(request, "type", type_names[known.type]);
+	put_if_given(request, "probe", known.probe);
+	put_if_given(request, "folder", folder);
+	put_if_given(request, "filter", known.filter);
 	put_texts(request, "exclusions", known.exclusions);
 	if (known.level_match)
 		put_number(request, "loglevel", known.loglevel);
@@ -273,9 +265,9 @@ static enum sonde_ctl_code disable_rules(struct sonde_ctl *ctl, const char *sess
 					 const char *name, const char *type, const char **used_channel)
 {
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
-	put_text(request, "channel", channel);
-	put_text(request, "name", name);
-	put_text(request, "type", type);
+	put_if_given(request, "channel", channel);
+	put_if_given(request, "name", name);
+	put_if_given(request, "type", type);
 	return give_text(ctl, client_ask(ctl, REQUEST_disable_event, request), "channel", used_channel);
 }
 
@@ -297,8 +289,8 @@ enum sonde_ctl_code sonde_ctl_add_context(struct sonde_ctl *ctl, const char *ses
 					  const char *event, const char *context)
 {
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
-	put_text(request, "channel", channel);
-	put_text(request, "event", event);
+	put_if_given(request, "channel", channel);
+	put_if_given(request, "event", event);
 	put_texts(request, "contexts", (const char *[]){ context, NULL });
 	return client_ask(ctl, REQUEST_add_context, request);
 }
@@ -308,7 +300,7 @@ static enum sonde_ctl_code change_tracked(struct sonde_ctl *ctl, enum protocol_r
 {
 	CHECKED(ctl, check_choice("attribute", attribute, SONDE_CTL_VGID));
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
-	put_text(request, "attribute", attribute_name(attribute));
+	put_if_given(request, "attribute", attribute_name(attribute));
 	if (id != SONDE_CTL_ALL)
 		put_number(request, "id", id);
 	return client_ask(ctl, which, request);
@@ -334,9 +326,9 @@ static enum sonde_ctl_code ask_of_snapshot(struct sonde_ctl *ctl, enum protocol_
 	CHECKED(ctl, client_copy_options(&known, sizeof(known), options));
 	scoped_json struct json_object *request = request_for(session);
 	put_path(request, "path", known.path);
-	put_text(request, "url", known.url);
-	put_text(request, "data_url", known.data_url);
-	put_text(request, "name", known.name);
+	put_if_given(request, "url", known.url);
+	put_if_given(request, "data_url", known.data_url);
+	put_if_given(request, "name", known.name);
 	put_unless_zero(request, "max_size", known.max_size);
 	return client_ask(ctl, which, request);
 }
@@ -355,7 +347,7 @@ enum sonde_ctl_code sonde_ctl_snapshot_del_output(struct sonde_ctl *ctl, const c
 						  const char *name, uint64_t id)
 {
 	scoped_json struct json_object *request = request_for(session);
-	put_text(request, "name", name);
+	put_if_given(request, "name", name);
 	if (!name)
 		put_number(request, "id", id);
 	return client_ask(ctl, REQUEST_snapshot_del_output, request);

@@ -195,3 +195,32 @@ struct error *wire_check_request(struct json_object *request, enum protocol_requ
 	}
 	return error_new(ERROR_USAGE, "unknown request '%.100s'", json_object_get_string(name));
 }
+
+void put_text(struct json_object *object, const char *name, const char *text)
+{
+	json_object_object_add(object, name, text ? json_object_new_string(text) : NULL);
+}
+
+void put_number(struct json_object *object, const char *name, uint64_t number)
+{
+	json_object_object_add(object, name, json_object_new_uint64(number));
+}
+
+void put_flag(struct json_object *object, const char *name, bool flag)
+{
+	json_object_object_add(object, name, json_object_new_boolean(flag));
+}
+
+struct json_object *put_array(struct json_object *object, const char *name)
+{
+	struct json_object *array = json_object_new_array();
+	json_object_object_add(object, name, array);
+	return array;
+}
+
+struct json_object *add_object(struct json_object *array)
+{
+	struct json_object *object = json_object_new_object();
+	json_object_array_add(array, object);
+	return object;
+}

@@ -33,3 +33,11 @@ struct error *wire_receive(int socket, size_t limit, struct json_object **messag
  * it has passed, no text holds a NUL and every number is from 0 to INT64_MAX.
  */
 struct error *wire_check_request(struct json_object *request, enum protocol_request *which);
+
+/* These add a member to an object. A NULL text becomes null. */
+void put_text(struct json_object *object, const char *name, const char *text);
+void put_number(struct json_object *object, const char *name, uint64_t number);
+void put_flag(struct json_object *object, const char *name, bool flag);
+/* These return the new array or object, which its parent owns. */
+struct json_object *put_array(struct json_object *object, const char *name);
+struct json_object *add_object(struct json_object *array);

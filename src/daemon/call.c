@@ -118,32 +118,3 @@ bool call_answer(struct call *call, struct error *error)
 	call->is_answered = true;
 	return !error_drop(wire_send(call->socket, reply));
 }
-
-void put_text(struct json_object *object, const char *name, const char *text)
-{
-	json_object_object_add(object, name, text ? json_object_new_string(text) : NULL);
-}
-
-void put_number(struct json_object *object, const char *name, uint64_t number)
-{
-	json_object_object_add(object, name, json_object_new_int64((int64_t)MIN(number, INT64_MAX)));
-}
-
-void put_flag(struct json_object *object, const char *name, bool flag)
-{
-	json_object_object_add(object, name, json_object_new_boolean(flag));
-}
-
-struct json_object *put_array(struct json_object *object, const char *name)
-{
-	struct json_object *array = json_object_new_array();
-	json_object_object_add(object, name, array);
-	return array;
-}
-
-struct json_object *add_object(struct json_object *array)
-{
-	struct json_object *object = json_object_new_object();
-	json_object_array_add(array, object);
-	return object;
-}

@@ -39,15 +39,6 @@ bool call_answer(struct call *call, struct error *error);
 /* Checks the request, and runs its handler. */
 struct error *call_dispatch(struct call *call);
 
-/* NULL text becomes null. */
-void put_text(struct json_object *object, const char *name, const char *text);
-void put_number(struct json_object *object, const char *name, uint64_t number);
-void put_flag(struct json_object *object, const char *name, bool flag);
-/* Returns the new array, which the object owns. */
-struct json_object *put_array(struct json_object *object, const char *name);
-/* Appends a new object to the array, which owns it, and returns it. */
-struct json_object *add_object(struct json_object *array);
-
 #define AS_HANDLER(name, members) struct error *handle_##name(struct call *call);
 PROTOCOL_REQUESTS(AS_HANDLER)
 #undef AS_HANDLER

@@ -6,6 +6,12 @@
 /* Beyond this many in one session, the processes of further rules are only counted. */
 #define PROCESS_ROW_LIMIT 20000
 
+/* A traced program can write any count into its rings, and some readers of JSON take only signed ones. */
+static void put_count(struct json_object *object, const char *name, uint64_t count)
+{
+	put_number(object, name, MIN(count, INT64_MAX));
+}
+
 static void put_texts(struct json_object *object, const char *name, const string_list *texts)
 {
 	struct json_object *array = put_array(object, name);
@@ -38,8 +44,8 @@ static void describe_status(const struct daemon_rule *rule, struct json_object *
 	scoped(rule_status_deinit) struct rule_status status = { 0 };
 	if (rule->running)
 		engine_rule_status(rule->running, &status);
-	put_number(object, "hits", status.recorded + status.lost);
-	put_number(object, "lost", status.lost);
+	put_count(object, "hits", status.recorded + status.lost);
+	put_count(object, "lost", status.lost);
 	bool can_pend = rule->probe && !probe_use_is_kernel(rule->use);
 	put_text(object, "pending",
 		 can_pend && !status.was_placed && !status.problem ? rule->probe->object : NULL);
@@ -82,7 +88,7 @@ static void describe_channel(const struct daemon_session *session, const struct 
 	const struct channel_settings *settings = &channel->settings;
 	/* Read first, so that it counts no event that the totals lack. */
 	struct relay_counts counts = streaming_counts(session, channel);
-	scoped_error struct error *of_relay = streaming_problem(session);
+	scoped_error struct error *of_relay = session->relay ? relay_problem(session->relay) : NULL;
 	struct recorder_totals totals = recorder_totals(channel->recorder);
 	scoped_free char *problem = recorder_problem(channel->recorder);
 	put_text(object, "name", channel->name);
@@ -100,10 +106,10 @@ static void describe_channel(const struct daemon_session *session, const struct 
 	put_ids(object, "pids", &channel->pids, NULL);
 	put_texts(object, "contexts", &channel->contexts);
 	uint64_t recorded = totals.recorded + totals.buffered - counts.lost;
-	put_number(object, "recorded", recorded);
-	put_number(object, "lost", totals.lost + counts.lost);
+	put_count(object, "recorded", recorded);
+	put_count(object, "lost", totals.lost + counts.lost);
 	uint64_t waiting = streaming_counts(session, channel).waiting + totals.buffered;
-	put_number(object, "waiting", session->relay ? MIN(waiting, recorded) : 0);
+	put_count(object, "waiting", session->relay ? MIN(waiting, recorded) : 0);
 	put_number(object, "doubtful", counts.doubtful);
 	put_text(object, "problem", of_relay && !problem ? of_relay->message : problem);
 	struct json_object *rules = put_array(object, "rules");

@@ -54,11 +54,6 @@ struct relay_counts streaming_counts(const struct daemon_session *session,
 	return session->relay ? relay_counts(session->relay, folder) : (struct relay_counts){ 0 };
 }
 
-struct error *streaming_problem(const struct daemon_session *session)
-{
-	return session->relay ? relay_problem(session->relay) : NULL;
-}
-
 void streaming_flush(const struct daemon_session *session, struct call *call)
 {
 	vec_for_each(channel, &session->channels) {

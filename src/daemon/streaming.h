@@ -17,8 +17,6 @@ void streaming_finish(const struct daemon_session *session, struct call *call);
 /* Returns zeroes for a session with no relay. */
 struct relay_counts streaming_counts(const struct daemon_session *session,
 				     const struct daemon_channel *channel);
-/* Returns why nothing reaches the relay, or NULL, as also for a session with none. */
-struct error *streaming_problem(const struct daemon_session *session);
 void streaming_warn_of_losses(const struct daemon_session *session, const struct daemon_channel *channel,
 			      struct call *call);
 /* The URL of relay_path(), or of a folder below that. The caller frees it. */

@@ -13,6 +13,7 @@
 #include "base/buffer.h"
 #include "base/lock.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "kernel/access_group.h"
 #include "kernel/access_wire.h"
@@ -183,7 +184,7 @@ static struct error *write_file(struct member *member, const struct tracefs_requ
 		return error_new(ERROR_NOT_FOUND, "this connection has no instance %u", request->number);
 	if (!strcmp(request->path, "buffer_size_kb"))
 		return resize(member, charge, request, result);
-	if (!strncmp(request->path, "events/", strlen("events/")))
+	if (starts_with(request->path, "events/"))
 		TRY(check_event(member, request->path + strlen("events/"), "/"));
 	return direct_perform(member->direct, request, result);
 }

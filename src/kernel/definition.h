@@ -48,8 +48,10 @@ struct kernel_definitions {
 	struct kernel_calls *calls; /* or NULL */
 };
 
-/* For the uses from PROBE_IN_KERNEL on. It reads /proc/kallsyms and events' formats through `access`.
- * `definitions` must be zeroed, and must be deinitialised even after an error. A uprobe needs its OBJECT. */
+/*
+ * For the uses from PROBE_IN_KERNEL on. It reads /proc/kallsyms and events' formats through `access`.
+ * `definitions` must be zeroed, and must be deinitialised even after an error. A uprobe needs its OBJECT.
+ */
 struct error *kernel_define(const struct probe *probe, enum probe_use use,
 			    const struct resolve_options *options, struct kernel_access *access,
 			    struct kernel_definitions *definitions);

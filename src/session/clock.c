@@ -23,11 +23,6 @@ bool clock_uses_counter(void)
 	return !strcmp(source, MACHINE_CLOCK_SOURCE);
 }
 
-static uint64_t read_counter(void)
-{
-	return machine_counter();
-}
-
 /* Reads `own` and a clock of the system at one instant, by keeping the quickest of several tries. */
 static void read_together(uint64_t (*own)(void), clockid_t system, uint64_t *own_value, uint64_t *nanoseconds)
 {
@@ -48,7 +43,7 @@ static void read_together(uint64_t (*own)(void), clockid_t system, uint64_t *own
 struct clock_sample clock_begin(void)
 {
 	struct clock_sample sample;
-	read_together(read_counter, CLOCK_MONOTONIC, &sample.counter, &sample.monotonic);
+	read_together(machine_counter, CLOCK_MONOTONIC, &sample.counter, &sample.monotonic);
 	return sample;
 }
 
@@ -65,11 +60,11 @@ void clock_finish(struct clock_sample begun, struct trace_clock *clock, struct c
 	}
 	described->description = clock->is_counter ? "The processor's time stamp counter" : "CLOCK_MONOTONIC";
 	described->frequency = clock->frequency;
-	read_together(clock->is_counter ? read_counter : monotonic_now, CLOCK_REALTIME,
+	read_together(clock->is_counter ? machine_counter : monotonic_now, CLOCK_REALTIME,
 		      &described->start_value, &described->start_wall_ns);
 }
 
 uint64_t clock_read(struct trace_clock clock)
 {
-	return clock.is_counter ? read_counter() : monotonic_now();
+	return clock.is_counter ? machine_counter() : monotonic_now();
 }

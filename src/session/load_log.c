@@ -104,19 +104,21 @@ static size_t count_permanent(const struct modules *modules)
 	return MIN(modules->list.count, 1);
 }
 
-static struct load_entry *entry_create(size_t count)
+/* Copies all of `like` but its placements, for `count` of which it makes room. */
+static struct load_entry *entry_create(size_t count, const struct load_entry *like)
 {
 	struct load_entry *entry = xalloc(1, sizeof(*entry) + count * sizeof(*entry->placements));
-	entry->process = (struct ctf_process){ .name = entry->stat.name,
-					       .placements = entry->placements,
-					       .count = count };
+	*entry = *like;
+	entry->process.name = entry->stat.name;
+	entry->process.placements = entry->placements;
+	entry->process.count = count;
 	return entry;
 }
 
 static struct load_entry *entry_of(struct load_log *log, const struct modules *modules, size_t count)
 {
-	struct load_entry *entry = entry_create(count);
-	entry->permanent = MIN(count, count_permanent(modules));
+	struct load_entry *entry = entry_create(
+		count, &(struct load_entry){ .permanent = MIN(count, count_permanent(modules)) });
 	for (size_t i = 0; i < count; i++)
 		entry->placements[i] = (struct ctf_placement){ number_of(log, modules->list.items[i].object),
 							       modules->list.items[i].bias };
@@ -230,13 +232,8 @@ void load_log_stop_watching(struct load_log *log, uint64_t time)
 		if (known->process.count == known->permanent ||
 		    map_get(&log->latest, known->pid) != (uintptr_t)known)
 			continue;
-		struct load_entry *entry = entry_create(known->permanent);
-		entry->pid = known->pid;
-		entry->stat = known->stat;
-		entry->permanent = known->permanent;
+		struct load_entry *entry = entry_create(known->permanent, known);
 		entry->process.time = MAX(time, known->process.time);
-		entry->process.pid = known->process.pid;
-		entry->process.pid_namespace = known->process.pid_namespace;
 		memcpy(entry->placements, known->placements, known->permanent * sizeof(*known->placements));
 		append(log, entry);
 	}

@@ -1,5 +1,4 @@
 /* What rules of both kinds share: their creation, and the status that they report. */
-#include <string.h>
 
 #include "base/quantity.h"
 #include "session/state.h"

@@ -1,7 +1,5 @@
 #include "kernel/probes/terms.h"
 
-#include <string.h>
-
 #include "expr/location.h"
 
 struct stack {

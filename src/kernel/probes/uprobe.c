@@ -3,10 +3,8 @@
  * return address, which breaks exceptions, backtraces and coroutines.
  */
 #include <inttypes.h>
-#include <string.h>
 
 #include "arch/abi.h"
-#include "expr/location.h"
 #include "kernel/probes/lines.h"
 #include "kernel/probes/machine.h"
 #include "resolve/code/object_code.h"

@@ -4,7 +4,6 @@
  */
 #include <sys/eventfd.h>
 
-#include "base/buffer.h"
 #include "session/kernel/state.h"
 
 /* A longer filter is not given to the kernel, and is applied only in draining. */
@@ -13,9 +12,8 @@
 /* What is wanted of one source. */
 struct need {
 	bool is_wanted;
-	bool takes_all;
-	struct buffer prefilter;
-	char *problem;
+	const char *prefilter; /* NULL lets every record through */
+	const char *problem;
 };
 
 struct change {
@@ -38,15 +36,21 @@ static struct need *need_of(struct change *change, const struct kernel_source *s
 
 static void change_deinit(struct change *change)
 {
-	map_for_each(entry, &change->needs) {
-		buffer_deinit(&((struct need *)entry->value)->prefilter);
-		free(((struct need *)entry->value)->problem);
-	}
 	for (size_t i = 0; i < change->recorder->rules.count; i++)
 		map_deinit(&change->settings[i].processes);
 	map_deinit(&change->needs);
 	vec_deinit(&change->processes);
 	arena_deinit(&change->arena);
+}
+
+/* Returns a filter that accepts what the need's does so far, and what `added` does. */
+static const char *widened(struct arena *arena, const struct need *need, const char *added)
+{
+	if (!added || (need->is_wanted && !need->prefilter))
+		return NULL;
+	const char *both =
+		arena_format(arena, "%s%s(%s)", need->prefilter ?: "", need->prefilter ? " || " : "", added);
+	return strlen(both) < PREFILTER_LIMIT ? both : NULL;
 }
 
 static void gather_rule(struct change *change, struct engine_rule *rule, struct kernel_settings *settings)
@@ -69,11 +73,8 @@ static void gather_rule(struct change *change, struct engine_rule *rule, struct 
 		change->has_inner_ids |= settings->contexts[i]->is_inner;
 	vec_for_each(subscription, &rule->kernel->subscriptions.list) {
 		struct need *need = need_of(change, subscription->source);
+		need->prefilter = widened(&change->arena, need, subscription->prefilter);
 		need->is_wanted = true;
-		need->takes_all |= !subscription->prefilter;
-		if (subscription->prefilter)
-			buffer_format(&need->prefilter, "%s(%s)", need->prefilter.size ? " || " : "",
-				      subscription->prefilter);
 		change->needs_copies |= subscription->source->conversion.needs_copies;
 	}
 }
@@ -102,8 +103,7 @@ static struct error *gather_own_needs(struct change *change)
 		if (helpers[i].role == ROLE_NAMESPACE && !change->has_inner_ids)
 			continue;
 		TRY(kernel_sources_get(&recorder->kernel->sources, &helpers[i].event, &source));
-		*need_of(change, source) =
-			(struct need){ true, true, .prefilter = need_of(change, source)->prefilter };
+		*need_of(change, source) = (struct need){ .is_wanted = true };
 		scoped_lock(&recorder->lock);
 		source->role = helpers[i].role;
 	}
@@ -114,7 +114,7 @@ static struct error *gather_own_needs(struct change *change)
 static struct error *set_prefilter(struct kernel_instance *instance, struct kernel_source *source,
 				   const char *text)
 {
-	if (text ? source->prefilter && !strcmp(source->prefilter, text) : !source->prefilter)
+	if (texts_are_equal(text, source->prefilter))
 		return NULL;
 	free(take(source->prefilter));
 	if (!text || error_drop(kernel_instance_set(instance, source->path, "filter", text)))
@@ -126,9 +126,8 @@ static struct error *set_prefilter(struct kernel_instance *instance, struct kern
 static struct error *switch_source(struct kernel_instance *instance, struct kernel_source *source,
 				   struct need *need)
 {
-	bool is_filtered = !need->takes_all && need->prefilter.size < PREFILTER_LIMIT;
 	if (need->is_wanted)
-		TRY(set_prefilter(instance, source, is_filtered ? buffer_text(&need->prefilter) : NULL));
+		TRY(set_prefilter(instance, source, need->prefilter));
 	if (need->is_wanted != source->is_enabled)
 		TRY(kernel_instance_set(instance, source->path, "enable", need->is_wanted ? "1" : "0"));
 	source->is_enabled = need->is_wanted;
@@ -143,7 +142,7 @@ static void switch_sources(struct change *change)
 		scoped_error struct error *error = (*source)->event.kind == KERNEL_DUMP
 							   ? NULL
 							   : switch_source(kernel->instance, *source, need);
-		need->problem = error ? xstrdup(error->message) : NULL;
+		need->problem = error ? arena_strdup(&change->arena, error->message) : NULL;
 	}
 }
 

@@ -2,7 +2,6 @@
  * Works out what each recorder wants of each of a program's events. The rules of one recorder that take an
  * event share one record of it: their filters are alternatives, and their contexts add up.
  */
-#include <string.h>
 
 #include "model/context.h"
 #include "session/programs/field_filter.h"

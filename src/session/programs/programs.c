@@ -95,22 +95,30 @@ void programs_configure(struct programs *programs, struct engine_rule *rule)
 	programs->configs_changed = true;
 }
 
+typedef VEC(struct slot *) slot_list;
+
+/* Waits, for a bounded time, until the hits that had begun in these slots have ended. */
+static void await_hits(const slot_list *slots)
+{
+	uint64_t deadline = monotonic_now() + SLOT_TIMEOUT;
+	vec_for_each(slot, slots)
+		slot_await_quiet(*slot, deadline);
+	if (slots->count)
+		slot_await_uncounted();
+}
+
 static void apply(struct programs *programs)
 {
-	scoped_vec VEC(struct linked_program *) disabled_in = { 0 };
+	scoped_vec slot_list changed = { 0 };
 	programs->configs_changed = false;
 	programs_sweep(programs);
 	vec_for_each(program, &programs->known) {
-		if (program_apply(programs, *program))
-			vec_push(&disabled_in, *program);
-	}
-	uint64_t deadline = monotonic_now() + SLOT_TIMEOUT;
-	vec_for_each(program, &disabled_in) {
+		if (!program_apply(programs, *program))
+			continue;
 		for_each_open_slot(slot, *program)
-			slot_await_quiet(slot, deadline);
+			vec_push(&changed, slot);
 	}
-	if (disabled_in.count)
-		slot_await_uncounted();
+	await_hits(&changed);
 }
 
 /* A program whose announcement could not get through is found here. */
@@ -144,7 +152,7 @@ void programs_forget(struct programs *programs, const struct recorder *recorder)
 	scoped_lock(&programs->lock);
 	vec_remove_if(config, &programs->configs, config->rule->recorder == recorder);
 	programs_sweep(programs);
-	scoped_vec VEC(struct slot *) closed = { 0 };
+	scoped_vec slot_list closed = { 0 };
 	vec_for_each(program, &programs->known) {
 		for_each_open_slot(slot, *program) {
 			if (slot->recorder == recorder) {
@@ -153,11 +161,7 @@ void programs_forget(struct programs *programs, const struct recorder *recorder)
 			}
 		}
 	}
-	uint64_t deadline = monotonic_now() + SLOT_TIMEOUT;
-	vec_for_each(slot, &closed)
-		slot_await_quiet(*slot, deadline);
-	if (closed.count)
-		slot_await_uncounted();
+	await_hits(&closed);
 	vec_for_each(slot, &closed)
 		slot_free(*slot, slot_await_quiet(*slot, 0));
 }

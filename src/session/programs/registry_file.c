@@ -1,7 +1,6 @@
 #include "session/programs/registry_file.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/cursor.h"

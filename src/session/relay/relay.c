@@ -15,10 +15,11 @@
 #define LONGEST_WAIT_FOR_ROOM (10 * SECOND)
 #define LONGEST_FLUSH (120 * SECOND)
 
-struct relay_item *relay_item_create(enum item_kind kind, struct relay_trace *trace, size_t size)
+struct relay_item *relay_item_create(enum item_kind kind, struct relay_trace *trace, uint64_t value,
+				     size_t size)
 {
 	struct relay_item *item = xresize(NULL, sizeof(*item) + size, 1);
-	*item = (struct relay_item){ .kind = kind, .trace = trace, .size = size };
+	*item = (struct relay_item){ .kind = kind, .trace = trace, .value = value, .size = size };
 	return item;
 }
 
@@ -221,9 +222,7 @@ void relay_next_chunk(struct relay *relay)
 void relay_end_chunk(struct relay *relay, enum relay_chunk_end end)
 {
 	scoped_lock(&relay->lock);
-	struct relay_item *item = relay_item_create(ITEM_END_CHUNK, NULL, 0);
-	item->value = end;
-	relay_enqueue(relay, item);
+	relay_enqueue(relay, relay_item_create(ITEM_END_CHUNK, NULL, end, 0));
 	relay->queued_chunk = relay->newest_chunk;
 	while (relay->held.first)
 		relay_enqueue(relay, take_first(&relay->held));

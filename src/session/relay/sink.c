@@ -15,7 +15,7 @@ void relay_trace_add_metadata(struct relay_trace *trace, const char *text, size_
 {
 	scoped_lock(&trace->relay->lock);
 	if (!trace->metadata.size)
-		relay_enqueue(trace->relay, relay_item_create(ITEM_BEGIN, trace, 0));
+		relay_enqueue(trace->relay, relay_item_create(ITEM_BEGIN, trace, 0, 0));
 	buffer_append(&trace->metadata, text, size);
 	/* A live viewer parses each addition alone, and gives up at one that has only comments. */
 	if (trace->relay->options.live_timer && text[0] == '/')
@@ -44,11 +44,9 @@ static struct error *append_packet(struct ctf_sink *sink, size_t number, const c
 	struct ctf_packet_start start;
 	memcpy(&start, packet, sizeof(start));
 	bool has_room = relay_has_room(trace, size, trace->options.waits);
-	struct relay_item *item = has_room ? relay_item_create(ITEM_PACKET, trace, size) : NULL;
-	if (item) {
+	struct relay_item *item = has_room ? relay_item_create(ITEM_PACKET, trace, event_count, size) : NULL;
+	if (item)
 		memcpy(item->packet, packet, size);
-		item->value = event_count;
-	}
 
 	scoped_lock(&trace->relay->lock);
 	if (number == trace->streams.count) {
@@ -79,21 +77,25 @@ static void queue_losses(struct relay_trace *trace)
 		struct ctf_packet_start start = trace->empty;
 		start.begin = start.end = stream->end;
 		if (stream->lost != stream->lost_queued)
-			queue_packet(stream, relay_item_create(ITEM_PACKET, trace, sizeof(start)), start);
+			queue_packet(stream, relay_item_create(ITEM_PACKET, trace, 0, sizeof(start)), start);
 	}
+}
+
+/* Queues an item that has no packet, after the losses that came before it. Hold the lock. */
+static void queue_notice(struct relay_trace *trace, enum item_kind kind, uint64_t value)
+{
+	queue_losses(trace);
+	relay_enqueue(trace->relay, relay_item_create(kind, trace, value, 0));
 }
 
 static struct error *advance(struct ctf_sink *sink, uint64_t time)
 {
 	struct relay_trace *trace = (struct relay_trace *)sink;
 	scoped_lock(&trace->relay->lock);
-	if (trace->watermarks_queued >= MOST_WATERMARKS_QUEUED)
-		return NULL;
-	queue_losses(trace);
-	struct relay_item *item = relay_item_create(ITEM_WATERMARK, trace, 0);
-	item->value = time;
-	trace->watermarks_queued++;
-	relay_enqueue(trace->relay, item);
+	if (trace->watermarks_queued < MOST_WATERMARKS_QUEUED) {
+		trace->watermarks_queued++;
+		queue_notice(trace, ITEM_WATERMARK, time);
+	}
 	return NULL;
 }
 
@@ -109,10 +111,7 @@ static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
 {
 	struct relay_trace *trace = (struct relay_trace *)sink;
 	scoped_lock(&trace->relay->lock);
-	queue_losses(trace);
-	struct relay_item *item = relay_item_create(ITEM_CLOSE_NOTE, trace, 0);
-	item->value = is_closed;
-	relay_enqueue(trace->relay, item);
+	queue_notice(trace, ITEM_CLOSE_NOTE, is_closed);
 	return NULL;
 }
 
@@ -120,8 +119,7 @@ static struct error *close_trace(struct ctf_sink *sink)
 {
 	struct relay_trace *trace = (struct relay_trace *)sink;
 	scoped_lock(&trace->relay->lock);
-	queue_losses(trace);
-	relay_enqueue(trace->relay, relay_item_create(ITEM_END, trace, 0));
+	queue_notice(trace, ITEM_END, 0);
 	return NULL;
 }
 

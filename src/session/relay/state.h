@@ -146,7 +146,8 @@ struct relay {
 };
 
 /* relay.c. Hold the lock for relay_enqueue() and relay_dequeue(). */
-struct relay_item *relay_item_create(enum item_kind kind, struct relay_trace *trace, size_t size);
+struct relay_item *relay_item_create(enum item_kind kind, struct relay_trace *trace, uint64_t value,
+				     size_t size);
 bool relay_has_room(struct relay_trace *trace, size_t size, bool waits);
 void relay_enqueue(struct relay *relay, struct relay_item *item);
 void relay_dequeue(struct relay *relay);
