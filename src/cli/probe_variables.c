@@ -13,8 +13,8 @@ static struct error *add_site(const struct resolve_scope *scope, struct object *
 	size_t count;
 	TRY(variables_at(scope, object, site, &arena, &variables, &count));
 	json_object *answer = add_object(answers);
-	answer_put_text(answer, "object", object ? object_path(object) : site->outline->object);
-	if (!site->outline || site->outline->has_address)
+	answer_put_text(answer, "object", object ? object_path(object) : site->prototype->object);
+	if (!site->prototype || site->prototype->has_address)
 		answer_put_address(answer, "address", site->address);
 	else
 		answer_put_text(answer, "address", NULL);
@@ -35,17 +35,17 @@ static struct error *add_site(const struct resolve_scope *scope, struct object *
 static struct error *find_event(struct kernel_image *image, const char *event, struct place_matches *found)
 {
 	scoped(kernel_access_destroy_at) struct kernel_access *access = NULL;
-	struct event_outlines outlines = { 0 };
+	struct event_prototypes prototypes = { 0 };
 	if (!image->options->vmlinux)
 		TRY(kernel_access_create(&access));
-	TRY(kernel_event_outline(image, access, event, &outlines));
+	TRY(kernel_event_prototype(image, access, event, &prototypes));
 	struct place_site sites[] = {
 		{ .label = arena_format(&found->arena, "the fields of %s", event),
-		  .outline = outlines.fields },
+		  .prototype = prototypes.fields },
 		{ .label = arena_format(&found->arena, "the arguments of %s, from Linux 6.5 on", event),
-		  .outline = outlines.arguments },
+		  .prototype = prototypes.arguments },
 	};
-	size_t count = outlines.arguments ? 2 : 1;
+	size_t count = prototypes.arguments ? 2 : 1;
 	vec_push(&found->matches,
 		 (struct place_match){ .sites = arena_copy(&found->arena, sites, count, sizeof(*sites)),
 				       .site_count = count });

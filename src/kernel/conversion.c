@@ -11,7 +11,7 @@
 struct builder {
 	struct arena *arena;
 	VEC(struct field) fields;
-	VEC(struct conversion_step) steps;
+	VEC(struct field_converter) converters;
 };
 
 static void add(struct builder *builder, const char *name, const struct type *type, enum conversion_kind kind,
@@ -19,7 +19,7 @@ static void add(struct builder *builder, const char *name, const struct type *ty
 {
 	size_t size = kind == CONVERT_SEQUENCE ? type->element->size : type_fixed_size(type);
 	vec_push(&builder->fields, (struct field){ name, type });
-	vec_push(&builder->steps, (struct conversion_step){ kind, (uint32_t)size, raw });
+	vec_push(&builder->converters, (struct field_converter){ kind, (uint32_t)size, raw });
 }
 
 static bool is_among(const char *name, const char *list)
@@ -136,11 +136,12 @@ struct conversion conversion_make(const struct kernel_event *event, const struct
 		}
 	}
 	struct conversion made = { arena_copy_vec(arena, &builder.fields),
-				   arena_copy_vec(arena, &builder.steps), builder.steps.count, false };
-	vec_for_each(step, &builder.steps)
-		made.needs_copies |= step->kind == CONVERT_COPIED_TEXT;
+				   arena_copy_vec(arena, &builder.converters), builder.converters.count,
+				   false };
+	vec_for_each(converter, &builder.converters)
+		made.needs_copies |= converter->kind == CONVERT_COPIED_TEXT;
 	vec_deinit(&builder.fields);
-	vec_deinit(&builder.steps);
+	vec_deinit(&builder.converters);
 	return made;
 }
 
@@ -203,18 +204,18 @@ static uint8_t *put_argument(uint8_t *to, enum conversion_kind kind, struct kern
 	return put_text(to + 1, value.bytes, kept);
 }
 
-static uint8_t *put_other(uint8_t *to, const struct conversion_step *step, struct kernel_record record,
+static uint8_t *put_other(uint8_t *to, const struct field_converter *converter, struct kernel_record record,
 			  const struct conversion_output *output)
 {
-	struct kernel_value value = kernel_field_value(step->raw, record);
-	uint64_t number = kernel_field_number(step->raw, record);
+	struct kernel_value value = kernel_field_value(converter->raw, record);
+	uint64_t number = kernel_field_number(converter->raw, record);
 	uint32_t word;
-	switch (step->kind) {
+	switch (converter->kind) {
 	case CONVERT_TEXT:
 		return put_text(to, value.bytes, strnlen((const char *)value.bytes, value.size));
 	case CONVERT_SEQUENCE:
-		word = (uint32_t)value.size / step->size;
-		return mempcpy(mempcpy(to, &word, sizeof(word)), value.bytes, (size_t)word * step->size);
+		word = (uint32_t)value.size / converter->size;
+		return mempcpy(mempcpy(to, &word, sizeof(word)), value.bytes, (size_t)word * converter->size);
 	case CONVERT_PRIORITY:
 		word = (uint32_t)number - REAL_TIME_PRIORITIES;
 		return mempcpy(to, &word, sizeof(word));
@@ -226,7 +227,7 @@ static uint8_t *put_other(uint8_t *to, const struct conversion_step *step, struc
 										     : VALUE_UNSUPPORTED;
 		return *to == VALUE_OK ? mempcpy(to + 1, &word, sizeof(word)) : to + 1;
 	default:
-		return put_argument(to, step->kind, value);
+		return put_argument(to, converter->kind, value);
 	}
 }
 
@@ -235,12 +236,13 @@ bool conversion_run(const struct conversion *conversion, struct kernel_record re
 {
 	uint8_t *to = output->bytes;
 	for (size_t i = 0; i < conversion->count; i++) {
-		const struct conversion_step *step = &conversion->steps[i];
+		const struct field_converter *converter = &conversion->converters[i];
 		if ((size_t)(to - output->bytes) + record.size + sizeof(uint64_t) > EVENT_SIZE_LIMIT)
 			return false;
 		output->starts[i] = to;
-		to = step->kind == CONVERT_COPY ? mempcpy(to, record.bytes + step->raw->offset, step->size)
-						: put_other(to, step, record, output);
+		to = converter->kind == CONVERT_COPY
+			     ? mempcpy(to, record.bytes + converter->raw->offset, converter->size)
+			     : put_other(to, converter, record, output);
 	}
 	output->size = (size_t)(to - output->bytes);
 	return true;

@@ -20,7 +20,7 @@ enum conversion_kind {
 	CONVERT_TO_PROCESS, /* from a thread's id */
 };
 
-struct conversion_step {
+struct field_converter {
 	enum conversion_kind kind;
 	uint32_t size;
 	const struct kernel_field *raw;
@@ -28,7 +28,7 @@ struct conversion_step {
 
 struct conversion {
 	const struct field *fields;
-	const struct conversion_step *steps; /* one for each field */
+	const struct field_converter *converters; /* one for each field */
 	size_t count;
 	bool needs_copies; /* the instance must have the kernel copy system calls' arguments */
 };

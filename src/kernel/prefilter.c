@@ -23,11 +23,11 @@ static const struct kernel_field *field_at(const struct event_target *event, con
 {
 	if (address->kind != TERM_REGISTER)
 		return NULL;
-	const struct conversion_step *step = &event->conversion->steps[address->index];
+	const struct field_converter *converter = &event->conversion->converters[address->index];
 	const struct type *type = event->conversion->fields[address->index].type;
-	bool is_unchanged = step->kind == CONVERT_COPY ||
-			    (step->kind == CONVERT_TEXT && step->raw->storage != KERNEL_TRAILING);
-	return is_unchanged && type->kind == kind && type->size == size ? step->raw : NULL;
+	bool is_unchanged = converter->kind == CONVERT_COPY ||
+			    (converter->kind == CONVERT_TEXT && converter->raw->storage != KERNEL_TRAILING);
+	return is_unchanged && type->kind == kind && type->size == size ? converter->raw : NULL;
 }
 
 /* An integer field, as the filter reads it. */

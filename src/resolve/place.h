@@ -22,7 +22,7 @@ struct place_site {
 	const char *label; /* "shop.c:14 in checkout, inlined in main" */
 	struct instance *instance;    /* the copy of the function, for debug_info_scopes(); NULL if unknown */
 	const struct usdt_note *note; /* of a USDT probe; else NULL */
-	const struct outline *outline; /* where the match has no object; else NULL */
+	const struct prototype *prototype; /* where the match has no object; else NULL */
 };
 
 /* What becomes one event: a line, or a function, with all its copies. */

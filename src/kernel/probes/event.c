@@ -39,8 +39,8 @@ static const struct source_type *element_type(const struct event_search *search,
 }
 
 /* The kernel gives the address of a field that is text, and the first word of any other. */
-static struct outline_parameter outline_field(const struct event_search *search,
-					      const struct kernel_field *field, size_t index)
+static struct prototype_parameter prototype_field(const struct event_search *search,
+						  const struct kernel_field *field, size_t index)
 {
 	static const struct source_type character = { SOURCE_INTEGER, .size = 1, .is_character = true,
 						      .name = "char" };
@@ -63,49 +63,50 @@ static struct outline_parameter outline_field(const struct event_search *search,
 	if (is_text_pointer && !field->is_array && !event_probes_keep_pointers(search->access))
 		piece = source_piece(arena, PIECE_WORD, LOST_POINTER,
 				     "a field that this kernel's probes lose");
-	return (struct outline_parameter){ field->name, type, piece };
+	return (struct prototype_parameter){ field->name, type, piece };
 }
 
-static struct outline *outline_fields(const struct event_search *search, const struct kernel_format *format)
+static struct prototype *prototype_fields(const struct event_search *search,
+					  const struct kernel_format *format)
 {
-	struct outline *outline = kernel_outline_create(search->image, search->module);
-	struct outline_parameter *fields =
+	struct prototype *prototype = kernel_prototype_create(search->image, search->module);
+	struct prototype_parameter *fields =
 		arena_alloc(&search->image->arena, format->field_count, sizeof(*fields));
 	for (size_t i = 0; i < format->field_count; i++)
-		fields[i] = outline_field(search, &format->fields[i], i);
-	outline->has_parameters = true;
-	outline->parameters = fields;
-	outline->parameter_count = format->field_count;
-	outline->lack =
+		fields[i] = prototype_field(search, &format->fields[i], i);
+	prototype->has_parameters = true;
+	prototype->parameters = fields;
+	prototype->parameter_count = format->field_count;
+	prototype->lack =
 		"'sonde probe -k -V GROUP:EVENT' lists the event's fields and the tracepoint's arguments";
-	return outline;
+	return prototype;
 }
 
 /* The function that calls a tracepoint's probes takes a pointer, and then its arguments. NULL if unknown. */
-static struct outline *outline_arguments(const struct event_search *search)
+static struct prototype *prototype_arguments(const struct event_search *search)
 {
 	struct arena *arena = &search->image->arena;
-	struct outline *outline = kernel_outline_create(search->image, search->module);
+	struct prototype *prototype = kernel_prototype_create(search->image, search->module);
 	if (!btf_read_function(search->image->btf, search->module,
-			       arena_format(arena, "__traceiter_%s", search->name), outline) ||
-	    !outline->parameter_count)
+			       arena_format(arena, "__traceiter_%s", search->name), prototype) ||
+	    !prototype->parameter_count)
 		return NULL;
-	struct outline_parameter *arguments =
-		arena_copy(arena, outline->parameters + 1, --outline->parameter_count, sizeof(*arguments));
+	struct prototype_parameter *arguments = arena_copy(arena, prototype->parameters + 1,
+							   --prototype->parameter_count, sizeof(*arguments));
 	bool are_words = true;
-	for (size_t i = 0; i < outline->parameter_count; i++) {
+	for (size_t i = 0; i < prototype->parameter_count; i++) {
 		are_words &= arguments[i].type->size <= 8;
 		arguments[i].piece = source_piece(arena, PIECE_WORD, are_words ? i : UINT16_MAX,
 						  "an argument of the tracepoint");
 	}
-	outline->parameters = arguments;
-	outline->lack = "one probe reads either the tracepoint's arguments or the event's fields, and this "
-			"one names an argument";
-	return outline;
+	prototype->parameters = arguments;
+	prototype->lack = "one probe reads either the tracepoint's arguments or the event's fields, and this "
+			  "one names an argument";
+	return prototype;
 }
 
-struct error *kernel_event_outline(struct kernel_image *image, struct kernel_access *access,
-				   const char *event, struct event_outlines *outlines)
+struct error *kernel_event_prototype(struct kernel_image *image, struct kernel_access *access,
+				     const char *event, struct event_prototypes *prototypes)
 {
 	if (!access || image->options->vmlinux)
 		return error_new(ERROR_USAGE,
@@ -127,45 +128,46 @@ struct error *kernel_event_outline(struct kernel_image *image, struct kernel_acc
 	const struct kernel_symbol *iterator = kernel_symbol_next(
 		image->symbols, arena_format(&image->arena, "__traceiter_%s", colon + 1), NULL);
 	struct event_search search = { image, access, colon + 1, iterator ? iterator->module : NULL };
-	*outlines = (struct event_outlines){ outline_fields(&search, &format), outline_arguments(&search) };
+	*prototypes =
+		(struct event_prototypes){ prototype_fields(&search, &format), prototype_arguments(&search) };
 	return NULL;
 }
 
-static bool has_name(const struct outline *outline, const char *name)
+static bool has_name(const struct prototype *prototype, const char *name)
 {
-	for (size_t i = 0; outline && i < outline->parameter_count; i++) {
-		if (!strcmp(outline->parameters[i].name, name))
+	for (size_t i = 0; prototype && i < prototype->parameter_count; i++) {
+		if (!strcmp(prototype->parameters[i].name, name))
 			return true;
 	}
 	return false;
 }
 
-static bool names_argument(const struct probe *probe, const struct event_outlines *outlines,
+static bool names_argument(const struct probe *probe, const struct event_prototypes *prototypes,
 			   const struct expression *tree, bool in_filter)
 {
 	if (!tree || tree->kind != EXPRESSION_NAME)
 		return tree && (tree->kind == EXPRESSION_ARGUMENT || tree->kind == EXPRESSION_PARAMETERS ||
-				names_argument(probe, outlines, tree->left, in_filter) ||
-				names_argument(probe, outlines, tree->right, in_filter));
+				names_argument(probe, prototypes, tree->left, in_filter) ||
+				names_argument(probe, prototypes, tree->right, in_filter));
 	for (size_t i = 0; in_filter && i < probe->fetch_count; i++) {
 		if (probe->fetches[i].name && !strcmp(probe->fetches[i].name, tree->text))
 			return false;
 	}
-	return !has_name(outlines->fields, tree->text) && has_name(outlines->arguments, tree->text);
+	return !has_name(prototypes->fields, tree->text) && has_name(prototypes->arguments, tree->text);
 }
 
-static struct error *choose_kind(const struct definer *definer, const struct event_outlines *outlines,
+static struct error *choose_kind(const struct definer *definer, const struct event_prototypes *prototypes,
 				 enum kernel_probe_kind *kind)
 {
 	const struct probe *probe = definer->probe;
-	bool wants_arguments = names_argument(probe, outlines, probe->filter, true);
+	bool wants_arguments = names_argument(probe, prototypes, probe->filter, true);
 	for (size_t i = 0; i < probe->fetch_count; i++)
-		wants_arguments |= names_argument(probe, outlines, probe->fetches[i].value, false);
+		wants_arguments |= names_argument(probe, prototypes, probe->fetches[i].value, false);
 	*kind = wants_arguments ? KERNEL_TRACEPOINT_PROBE : KERNEL_EVENT_PROBE;
 	if (!wants_arguments)
 		return NULL;
 	struct error *error = kernel_offers(definer->access, *kind);
-	if (!error && !outlines->arguments)
+	if (!error && !prototypes->arguments)
 		error = error_new(ERROR_UNSUPPORTED, "BTF does not describe them");
 	return error_hint(
 		error_prefix(error, "cannot read the arguments of the tracepoint %s", probe->place.symbol),
@@ -185,13 +187,13 @@ static struct error *spell_source(const struct dialect *dialect, const struct te
 		return error_new(ERROR_UNSUPPORTED,
 				 "this kernel's event probes lose the pointer in a char * field; "
 				 "use --syscall or --kernel-event, or a newer kernel");
-	if (index >= dialect->outline->parameter_count)
+	if (index >= dialect->prototype->parameter_count)
 		return error_new(ERROR_UNSUPPORTED, "a probe on an event reads only text and single words; "
 						    "--kernel-event records every field");
 	*spelling =
 		(struct spelling){ .text = dialect->kind == KERNEL_EVENT_PROBE
 						   ? arena_format(arena, "$%s",
-								  dialect->outline->parameters[index].name)
+								  dialect->prototype->parameters[index].name)
 						   : arena_format(arena, "$arg%zu", index + 1) };
 	return NULL;
 }
@@ -219,14 +221,14 @@ struct error *define_event_probe(struct definer *definer)
 	scoped(kernel_lookup_deinit) struct kernel_lookup lookup;
 	TRY(kernel_lookup_init(&lookup, definer->scope.options, definer->access,
 			       &definer->definitions->arena));
-	struct event_outlines outlines = { 0 };
+	struct event_prototypes prototypes = { 0 };
 	enum kernel_probe_kind kind;
-	TRY(kernel_event_outline(&lookup.image, definer->access, event, &outlines));
-	TRY(choose_kind(definer, &outlines, &kind));
+	TRY(kernel_event_prototype(&lookup.image, definer->access, event, &prototypes));
+	TRY(choose_kind(definer, &prototypes, &kind));
 	definer->dialect = kernel_dialect(&lookup.image, kind);
 	definer->dialect.spell_value = spell_source;
-	definer->dialect.outline = kind == KERNEL_EVENT_PROBE ? outlines.fields : outlines.arguments;
-	struct place_site site = { .view = -1, .label = event, .outline = definer->dialect.outline };
+	definer->dialect.prototype = kind == KERNEL_EVENT_PROBE ? prototypes.fields : prototypes.arguments;
+	struct place_site site = { .view = -1, .label = event, .prototype = definer->dialect.prototype };
 	struct place_match match = { .name = strchr(event, ':') + 1, .sites = &site, .site_count = 1 };
 	TRY(resolve_places(probe, definer->use, &definer->scope,
 			   &(struct place_matches){ .matches = { &match, 1, 1 } },

@@ -18,11 +18,11 @@ void kernel_lookup_deinit(struct kernel_lookup *lookup);
 /* The kernel's own registers and variables. */
 struct dialect kernel_dialect(const struct kernel_image *image, enum kernel_probe_kind kind);
 
-struct event_outlines {
-	const struct outline *fields;
-	const struct outline *arguments; /* of its tracepoint; NULL where BTF does not tell them */
+struct event_prototypes {
+	const struct prototype *fields;
+	const struct prototype *arguments; /* of its tracepoint; NULL where BTF does not tell them */
 };
 
 /* event.c: what can be named at GROUP:EVENT. It lasts as long as the image. */
-struct error *kernel_event_outline(struct kernel_image *image, struct kernel_access *access,
-				   const char *event, struct event_outlines *outlines);
+struct error *kernel_event_prototype(struct kernel_image *image, struct kernel_access *access,
+				     const char *event, struct event_prototypes *prototypes);

@@ -23,7 +23,7 @@ struct dialect {
 	enum kernel_probe_kind kind;
 	struct object *const *objects; /* the plan's */
 	uint64_t site;
-	const struct outline *outline; /* of an event; else NULL */
+	const struct prototype *prototype; /* of an event; else NULL */
 };
 
 /* The memory at `address` + `offset`. */

@@ -260,24 +260,24 @@ static uint32_t find_function(const struct part *part, const char *name)
 }
 
 bool btf_read_function(struct btf_reader *reader, const char *module, const char *name,
-		       struct outline *outline)
+		       struct prototype *prototype)
 {
 	struct part *part = part_of(reader, module);
 	uint32_t id = find_function(part, name);
-	const struct btf_type *prototype = id ? btf__type_by_id(part->btf, id) : NULL;
-	if (!prototype || !btf_is_func_proto(prototype))
+	const struct btf_type *func_proto = id ? btf__type_by_id(part->btf, id) : NULL;
+	if (!func_proto || !btf_is_func_proto(func_proto))
 		return false;
-	struct outline_parameter *parameters =
-		arena_alloc(&reader->arena, btf_vlen(prototype), sizeof(*parameters));
-	outline->result = read_type(part, prototype->type);
-	outline->has_parameters = true;
-	outline->parameters = parameters;
-	for (uint32_t i = 0; i < btf_vlen(prototype); i++) {
-		const struct btf_param *raw = &btf_params(prototype)[i];
+	struct prototype_parameter *parameters =
+		arena_alloc(&reader->arena, btf_vlen(func_proto), sizeof(*parameters));
+	prototype->result = read_type(part, func_proto->type);
+	prototype->has_parameters = true;
+	prototype->parameters = parameters;
+	for (uint32_t i = 0; i < btf_vlen(func_proto); i++) {
+		const struct btf_param *raw = &btf_params(func_proto)[i];
 		const char *own_name = name_at(part, raw->name_off);
-		outline->takes_more = !raw->type;
+		prototype->takes_more = !raw->type;
 		if (raw->type)
-			parameters[outline->parameter_count++] = (struct outline_parameter){
+			parameters[prototype->parameter_count++] = (struct prototype_parameter){
 				*own_name ? own_name : arena_format(&reader->arena, "arg%u", i + 1),
 				.type = read_type(part, raw->type)
 			};

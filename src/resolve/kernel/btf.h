@@ -1,7 +1,7 @@
 /* Types and prototypes from BTF: what a kernel knows about itself without a debug package. */
 #pragma once
 
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 struct btf_reader;
 
@@ -16,7 +16,7 @@ void btf_reader_destroy(struct btf_reader *reader);
 bool btf_reader_knows(struct btf_reader *reader, const char *module);
 /* Fills in the result and the parameters; false if the function is not described, or not by one prototype. */
 bool btf_read_function(struct btf_reader *reader, const char *module, const char *name,
-		       struct outline *outline);
+		       struct prototype *prototype);
 /* A type as C spells it, like "const struct page *", looked for in the module and the kernel; or NULL. */
 const struct source_type *btf_read_spelled_type(struct btf_reader *reader, const char *module,
 						const char *spelling);

@@ -33,7 +33,7 @@ void kernel_image_deinit(struct kernel_image *image);
 struct error *kernel_image_choose(struct kernel_image *image, const struct probe *probe,
 				  struct probe *in_dwarf, struct resolve_scope *scope);
 /* Chooses the file likewise, then finds the place. Without DWARF, matches have no object, and sites have
- * outlines. */
+ * prototypes. */
 struct error *kernel_image_find(struct kernel_image *image, const struct probe *probe,
 				struct resolve_scope *scope, struct place_matches *found);
 
@@ -44,8 +44,8 @@ struct error *kernel_find_by_symbols(struct kernel_image *image, const struct pr
 /* Whether the symbol is a function, of the image's module if it has one, and the name or glob means it. */
 bool kernel_symbol_matches(const struct kernel_image *image, const struct kernel_symbol *symbol,
 			   const char *glob);
-/* An outline that knows only symbols. */
-struct outline *kernel_outline_create(struct kernel_image *image, const char *module);
+/* A prototype that knows only symbols. */
+struct prototype *kernel_prototype_create(struct kernel_image *image, const char *module);
 /* Says that lines need DWARF, and how to get it. */
 struct error *kernel_refuse_lines(const struct kernel_image *image);
 

@@ -55,10 +55,10 @@ static struct error *find_variable(const void *context, const char *name, uint64
 			  nearest.count ? "" : ", which lists variables only with CONFIG_KALLSYMS_ALL"));
 }
 
-struct outline *kernel_outline_create(struct kernel_image *image, const char *module)
+struct prototype *kernel_prototype_create(struct kernel_image *image, const char *module)
 {
-	struct outline outline = { module ?: "vmlinux", .find_symbol = find_variable, .context = image };
-	return arena_copy(&image->arena, &outline, 1, sizeof(outline));
+	struct prototype prototype = { module ?: "vmlinux", .find_symbol = find_variable, .context = image };
+	return arena_copy(&image->arena, &prototype, 1, sizeof(prototype));
 }
 
 static bool has_namesake(const struct kernel_image *image, const struct kernel_symbol *symbol)
@@ -72,15 +72,15 @@ static bool has_namesake(const struct kernel_image *image, const struct kernel_s
 }
 
 /* BTF gives a function's prototype as it is in the source, and knows the function only by name. */
-static const struct outline *outline_function(struct kernel_image *image, const struct kernel_symbol *symbol,
-					      uint64_t offset)
+static const struct prototype *prototype_function(struct kernel_image *image,
+						  const struct kernel_symbol *symbol, uint64_t offset)
 {
-	struct outline *outline = kernel_outline_create(image, symbol->module);
+	struct prototype *prototype = kernel_prototype_create(image, symbol->module);
 	struct name_suffix suffix = name_suffix_of(symbol->name);
 	const char *lack = "BTF has only parameters, and @NAME:TYPE reads a global variable; other variables "
 			   "need the kernel's DWARF";
-	outline->has_address = !image->symbols->hides_addresses;
-	outline->drops_result = suffix.is_clone && !name_keeps_result(symbol->name);
+	prototype->has_address = !image->symbols->hides_addresses;
+	prototype->drops_result = suffix.is_clone && !name_keeps_result(symbol->name);
 	if (suffix.is_clone || suffix.is_cold)
 		lack = "the compiler has changed how this copy of the function is called, so its values need "
 		       "the kernel's DWARF";
@@ -89,18 +89,18 @@ static const struct outline *outline_function(struct kernel_image *image, const 
 		       "and so on, or the kernel's DWARF";
 	else if (!btf_reader_knows(image->btf, symbol->module))
 		lack = "there is no BTF for it; use $arg1 and so on, or the kernel's DWARF";
-	else if (!btf_read_function(image->btf, symbol->module, symbol->name, outline))
+	else if (!btf_read_function(image->btf, symbol->module, symbol->name, prototype))
 		lack = "BTF does not describe this function; use $arg1 and so on, or the kernel's DWARF";
 	else if (offset)
 		lack = "BTF tells of parameters only at a function's first instruction; use registers, or "
 		       "the kernel's DWARF";
 	if (offset) {
-		outline->has_parameters = false;
-		outline->parameter_count = 0;
+		prototype->has_parameters = false;
+		prototype->parameter_count = 0;
 	}
 	scoped_error struct error *advised = advise_on_dwarf(image, error_new(ERROR_NOT_FOUND, "%s", lack));
-	outline->lack = arena_strdup(&image->arena, advised->message);
-	return outline;
+	prototype->lack = arena_strdup(&image->arena, advised->message);
+	return prototype;
 }
 
 static struct place_site site_in(struct kernel_image *image, const struct kernel_symbol *symbol,
@@ -118,7 +118,7 @@ static struct place_site site_in(struct kernel_image *image, const struct kernel
 		.is_clone = suffix.is_clone,
 		.label = symbol->module ? arena_format(arena, "%s in %s", label, symbol->module)
 					: arena_strdup(arena, label),
-		.outline = outline_function(image, symbol, offset),
+		.prototype = prototype_function(image, symbol, offset),
 	};
 }
 

@@ -6,7 +6,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/locals.h"
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 static const struct source_type untyped_word = { SOURCE_WORD, .size = 8, .is_signed = true,
 						 .name = "untyped" };
@@ -109,19 +109,19 @@ static struct error *no_such_argument(const struct site *site, const struct expr
 			 SPELLED(root), site->place.label, count, count == 1 ? "" : "s");
 }
 
-static struct error *outlined_argument(struct site *site, const struct probe *probe,
-				       const struct expression *root, const struct cast *cast,
-				       struct value *value)
+static struct error *prototyped_argument(struct site *site, const struct probe *probe,
+					 const struct expression *root, const struct cast *cast,
+					 struct value *value)
 {
-	const struct outline *outline = site->place.outline;
+	const struct prototype *prototype = site->place.prototype;
 	struct abi_call call = { 0 };
-	size_t count = outline->parameter_count;
+	size_t count = prototype->parameter_count;
 	if ((size_t)root->number <= count) {
-		*value = outline_parameter_value(site, &outline->parameters[root->number - 1]);
+		*value = prototype_parameter_value(site, &prototype->parameters[root->number - 1]);
 		return NULL;
 	}
-	if (!outline->takes_more ||
-	    !outline_place_parameters(outline, count, &call, &(struct abi_place){ 0 }))
+	if (!prototype->takes_more ||
+	    !prototype_place_parameters(prototype, count, &call, &(struct abi_place){ 0 }))
 		return no_such_argument(site, root, count);
 	return untyped_argument(site, probe, root, cast, (int64_t)count + 1, call, value);
 }
@@ -131,8 +131,8 @@ struct error *argument_value(struct site *site, const struct probe *probe, const
 {
 	Dwarf_Die *function = site_function(site);
 	struct abi_call call = { 0 };
-	if (site->place.outline && site->place.outline->has_parameters)
-		return outlined_argument(site, probe, root, cast, value);
+	if (site->place.prototype && site->place.prototype->has_parameters)
+		return prototyped_argument(site, probe, root, cast, value);
 	if (!calling_is_described(function))
 		return untyped_argument(site, probe, root, cast, 1, call, value);
 	scoped_vec variable_list parameters = { 0 };
@@ -180,8 +180,8 @@ struct error *return_value(struct evaluation *evaluation, const struct cast *cas
 	struct site *site = evaluation->site;
 	Dwarf_Die *function = site_outer_function(site);
 	struct abi_place place;
-	if (site->place.outline && site->place.outline->result) {
-		*value = outline_result(site);
+	if (site->place.prototype && site->place.prototype->result) {
+		*value = prototype_result(site);
 		return NULL;
 	}
 	if (!calling_is_described(function)) {

@@ -6,7 +6,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/elf/names.h"
 #include "resolve/value/locals.h"
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 /* How many members and elements of one type are looked at. */
 #define PART_LIMIT 4096
@@ -234,8 +234,8 @@ bool calling_after_parameters(struct site *site, struct abi_call *call)
 
 bool calling_keeps_result(const struct site *site)
 {
-	if (site->place.outline)
-		return !site->place.outline->drops_result;
+	if (site->place.prototype)
+		return !site->place.prototype->drops_result;
 	size_t count = 0;
 	const struct symbol *symbols = site->place.is_clone ? object_symbols(site->object, &count) : NULL;
 	for (size_t i = 0; i < count; i++) {

@@ -5,7 +5,7 @@
 #include "arch/abi.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/locals.h"
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 /* When a value has too many strings for one event, each gets less room, but never less than this. */
 #define SHORTEST_STRING_SIZE 16
@@ -307,8 +307,9 @@ static struct error *check_filter(struct draft *drafts, size_t count, bool expla
 static struct error *check_group(struct draft *drafts, size_t count, const struct fetch *fetch, bool explains)
 {
 	for (size_t i = 0; i < count; i++) {
-		const struct outline *outline = drafts[i].site.place.outline;
-		if (outline ? outline->has_parameters : calling_is_described(site_function(&drafts[i].site)))
+		const struct prototype *prototype = drafts[i].site.place.prototype;
+		if (prototype ? prototype->has_parameters
+			      : calling_is_described(site_function(&drafts[i].site)))
 			return NULL;
 	}
 	struct error *error = explains ? site_lacks_debug_info(&drafts[0].site) : NULL;

@@ -8,7 +8,7 @@
 #include "resolve/value/globals.h"
 #include "resolve/value/locals.h"
 #include "resolve/value/noted.h"
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 bool exit_field_value(struct site *site, const char *name, struct value *value)
 {
@@ -96,8 +96,8 @@ static struct error *no_such_name(struct evaluation *evaluation, const char *nam
 	struct piece piece;
 	const struct symbol *symbol;
 	nearest_hint(&nearest, error);
-	if (lack || site->place.outline)
-		error_hint(error, "%s", lack ? lack->message : site->place.outline->lack);
+	if (lack || site->place.prototype)
+		error_hint(error, "%s", lack ? lack->message : site->place.prototype->lack);
 	else if (site_function(site) && !calling_is_described(site_function(site)))
 		error_hint(error, "the debug information has lines, but no variables; compile with -g");
 	if (global_by_name(site, name, &piece, &symbol) && symbol->kind >= SYMBOL_DATA)
@@ -232,9 +232,9 @@ struct error *evaluate_unreadable(struct evaluation *evaluation, const struct ex
 	struct site *site = evaluation->site;
 	const struct expression *root = expression_root(expression);
 	struct value value;
-	if (site->place.outline && site->place.is_clone)
+	if (site->place.prototype && site->place.is_clone)
 		return error_new(ERROR_UNSUPPORTED, "%.*s cannot be read at %s: %s", SPELLED(root),
-				 site->place.label, site->place.outline->lack);
+				 site->place.label, site->place.prototype->lack);
 	if (site->place.is_clone &&
 	    (root->kind == EXPRESSION_ARGUMENT || root->kind == EXPRESSION_RETURN_VALUE))
 		return error_new(

@@ -9,7 +9,7 @@
 
 #include "base/nearest.h"
 #include "resolve/value/object_facts.h"
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 static bool through_slot(struct site *site, const char *name, struct piece *piece)
 {
@@ -118,8 +118,8 @@ struct error *global_value(struct site *site, const struct expression *root, str
 {
 	struct piece piece;
 	const struct symbol *symbol;
-	if (site->place.outline)
-		return outline_symbol(site, root, value);
+	if (site->place.prototype)
+		return prototype_symbol(site, root, value);
 	if (!global_by_name(site, root->text, &piece, &symbol))
 		return no_such_symbol(site, root->text);
 	TRY(check_unique(site, symbol));

@@ -10,7 +10,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/describe.h"
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 #define ORIGIN_LIMIT 8
 
@@ -134,10 +134,10 @@ static void add_visible(struct site *site, variable_list *visible, struct variab
 
 void site_variables(struct site *site, variable_list *variables)
 {
-	const struct outline *outline = site->place.outline;
-	for (size_t i = 0; outline && i < outline->parameter_count; i++)
-		vec_push(variables, (struct variable){ outline->parameters[i].name, .is_parameter = true,
-						       .outlined = &outline->parameters[i] });
+	const struct prototype *prototype = site->place.prototype;
+	for (size_t i = 0; prototype && i < prototype->parameter_count; i++)
+		vec_push(variables, (struct variable){ prototype->parameters[i].name, .is_parameter = true,
+						       .prototyped = &prototype->parameters[i] });
 	Dwarf_Die *function = site_function(site);
 	size_t depths = function ? (size_t)(function - site->scopes.items) + 1 : 0;
 	scoped_vec variable_list visible = { 0 };
@@ -196,8 +196,8 @@ static bool is_better_found_by_abi(struct site *site, const struct variable *var
 
 struct value variable_value(struct site *site, const struct variable *variable)
 {
-	if (variable->outlined)
-		return outline_parameter_value(site, variable->outlined);
+	if (variable->prototyped)
+		return prototype_parameter_value(site, variable->prototyped);
 	Dwarf_Die die = variable->die;
 	struct described described = describe_variable(site, &die);
 	bool is_static = !variable->is_parameter && !described.uses_registers && !described.is_listed;

@@ -9,8 +9,8 @@ struct variable {
 	Dwarf_Die die;
 	bool is_parameter;
 	bool is_artificial;
-	size_t depth;				  /* 0 in the innermost scope */
-	const struct outline_parameter *outlined; /* in place of `die`; or NULL */
+	size_t depth;				      /* 0 in the innermost scope */
+	const struct prototype_parameter *prototyped; /* in place of `die`; or NULL */
 };
 
 typedef VEC(struct variable) variable_list;

@@ -17,7 +17,7 @@ sources += files(
   'location_list.c',
   'lookup.c',
   'object_facts.c',
-  'outline.c',
+  'prototype.c',
   'site.c',
   'thread_local.c',
   'type_name.c',

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 void resolution_init(struct resolution *resolution, const struct resolve_scope *scope, struct arena *output)
 {
@@ -87,9 +87,9 @@ const struct source_type *site_type_of(struct site *site, Dwarf_Die *owner)
 
 struct error *site_lacks_debug_info(struct site *site)
 {
-	const struct outline *outline = site->place.outline;
-	if (outline)
-		return outline->has_parameters ? NULL : error_new(ERROR_NOT_FOUND, "%s", outline->lack);
+	const struct prototype *prototype = site->place.prototype;
+	if (prototype)
+		return prototype->has_parameters ? NULL : error_new(ERROR_NOT_FOUND, "%s", prototype->lack);
 	if (site_scopes(site)->count)
 		return NULL;
 	struct error *error = debug_info_open(site->object, site->resolution->scope->options, &site->debug);

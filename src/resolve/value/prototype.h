@@ -4,19 +4,19 @@
 
 #include "resolve/value/site.h"
 
-struct outline_parameter {
+struct prototype_parameter {
 	const char *name;
 	const struct source_type *type;
 	const struct piece *piece; /* NULL where the calling convention tells */
 };
 
-struct outline {
+struct prototype {
 	const char *object;		  /* its name, for people */
 	bool has_address;		  /* the site's is real */
 	const struct source_type *result; /* NULL where that is not known */
 	bool has_parameters;		  /* which are known, and can be read at this site */
 	bool takes_more;
-	const struct outline_parameter *parameters;
+	const struct prototype_parameter *parameters;
 	size_t parameter_count;
 	bool drops_result;
 	const char *lack; /* why there are no more names than those, and what would bring them */
@@ -25,11 +25,11 @@ struct outline {
 	const void *context;
 };
 
-struct value outline_parameter_value(struct site *site, const struct outline_parameter *parameter);
+struct value prototype_parameter_value(struct site *site, const struct prototype_parameter *parameter);
 /* Places the parameters before the `count`th, from 0, and gives the last one's place. False if uncertain. */
 struct abi_call;
 struct abi_place;
-bool outline_place_parameters(const struct outline *outline, size_t count, struct abi_call *call,
-			      struct abi_place *where);
-struct value outline_result(struct site *site);
-struct error *outline_symbol(struct site *site, const struct expression *root, struct value *value);
+bool prototype_place_parameters(const struct prototype *prototype, size_t count, struct abi_call *call,
+				struct abi_place *where);
+struct value prototype_result(struct site *site);
+struct error *prototype_symbol(struct site *site, const struct expression *root, struct value *value);

@@ -1,34 +1,34 @@
-#include "resolve/value/outline.h"
+#include "resolve/value/prototype.h"
 
 #include "resolve/value/calling.h"
 
-bool outline_place_parameters(const struct outline *outline, size_t count, struct abi_call *call,
-			      struct abi_place *where)
+bool prototype_place_parameters(const struct prototype *prototype, size_t count, struct abi_call *call,
+				struct abi_place *where)
 {
-	bool is_certain = outline->result && (outline->result->kind == SOURCE_VOID ||
-					      calling_place(outline->result, true, call, where));
+	bool is_certain = prototype->result && (prototype->result->kind == SOURCE_VOID ||
+						calling_place(prototype->result, true, call, where));
 	for (size_t i = 0; is_certain && i < count; i++)
-		is_certain = calling_place(outline->parameters[i].type, false, call, where);
+		is_certain = calling_place(prototype->parameters[i].type, false, call, where);
 	return is_certain;
 }
 
-struct value outline_parameter_value(struct site *site, const struct outline_parameter *parameter)
+struct value prototype_parameter_value(struct site *site, const struct prototype_parameter *parameter)
 {
-	const struct outline *outline = site->place.outline;
+	const struct prototype *prototype = site->place.prototype;
 	struct value value = { parameter->type, location_missing(site->arena, VALUE_UNSUPPORTED),
 			       .moment = MOMENT_SITE };
 	struct abi_place where;
 	if (parameter->piece)
 		value.location = location_of_piece(site->arena, *parameter->piece);
-	else if (outline_place_parameters(outline, (size_t)(parameter - outline->parameters) + 1,
-					  &(struct abi_call){ 0 }, &where))
+	else if (prototype_place_parameters(prototype, (size_t)(parameter - prototype->parameters) + 1,
+					    &(struct abi_call){ 0 }, &where))
 		value.location = calling_location(site, &where);
 	return value;
 }
 
-struct value outline_result(struct site *site)
+struct value prototype_result(struct site *site)
 {
-	const struct source_type *type = site->place.outline->result;
+	const struct source_type *type = site->place.prototype->result;
 	struct abi_place where;
 	bool is_known =
 		type->kind != SOURCE_VOID && calling_place(type, true, &(struct abi_call){ 0 }, &where);
@@ -37,11 +37,11 @@ struct value outline_result(struct site *site)
 							 : location_missing(site->arena, VALUE_UNSUPPORTED) };
 }
 
-struct error *outline_symbol(struct site *site, const struct expression *root, struct value *value)
+struct error *prototype_symbol(struct site *site, const struct expression *root, struct value *value)
 {
-	const struct outline *outline = site->place.outline;
+	const struct prototype *prototype = site->place.prototype;
 	uint64_t address;
-	TRY(outline->find_symbol(outline->context, root->text, &address));
+	TRY(prototype->find_symbol(prototype->context, root->text, &address));
 	struct op op = { OP_ADDRESS, .value = (int64_t)address };
 	struct piece piece = { PIECE_MEMORY, .program = program_of_op(site->arena, op),
 			       .offset = root->number,
