@@ -31,7 +31,6 @@ extern const struct query_kind query_explanation;
 extern const struct query_kind query_definition;
 extern const struct query_kind query_kernel_explanation;
 
-/* Appends an empty object to an array. */
 /* Bytes that are not UTF-8 become U+FFFD; NULL becomes null. */
 void answer_put_text(json_object *answer, const char *key, const char *text);
 void answer_put_address(json_object *answer, const char *key, uint64_t address);
