@@ -94,13 +94,14 @@ def joined(left, sign, right, apply):
 
 
 class Maker:
-    """Makes random filters. Plain ones have only integers and strings, as the kernel's events do."""
+    """Makes random filters of three kinds: with every type; with only integers and strings, as the kernel's
+    events have; and with only the tests that the kernel can apply by itself."""
 
-    def __init__(self, chance, is_plain):
+    def __init__(self, chance, kind):
         self.chance = chance
-        self.tests = [self.integer_test] * 3 + [self.text_test] * 2
-        if not is_plain:
-            self.tests += [self.float_test, self.enum_test, self.bool_test] * 2
+        plain = [self.integer_test] * 3 + [self.text_test] * 2
+        self.tests = [plain + [self.float_test, self.enum_test, self.bool_test] * 2, plain,
+                      [self.kernel_test]][kind]
 
     def compared(self, *sides, signs=tuple(ORDERS)):
         left, right = self.chance.sample(sides, 2)
@@ -127,6 +128,12 @@ class Maker:
         if self.chance.random() < 0.2:
             return self.integer()
         return self.compared(self.integer(), self.chance.choice([self.literal] * 3 + [self.integer])())
+
+    def kernel_test(self):
+        value = field(self.chance.choice(["s32", "u32", "u64"]), wrapped)
+        if self.chance.random() < 0.15:
+            return joined(value, "&", self.literal(), operator.and_)
+        return self.compared(value, self.literal())
 
     def float_test(self):
         real = self.chance.choice(REALS)
@@ -180,7 +187,7 @@ class Trial:
         self.sonde = sonde
         self.program = build("values/rows.c", *LINKED)
         self.rows = make_rows(chance)
-        self.filters = [Maker(chance, is_plain=index % 2).filter() for index in range(96)]
+        self.filters = [Maker(chance, [0, 1, 0, 2][index % 4]).filter() for index in range(144)]
 
     def record(self, *options, rounds=1):
         lines = [" ".join(str(row[name]) for name in ("s32", "u32", "u64", "f32", "f64", "flag", "color"))
@@ -220,7 +227,7 @@ FETCHES = " ".join(f"row->{name}" for name in FIELDS)
 
 
 def test_at_a_probe(trial):
-    for filters in (trial.filters[:48], trial.filters[48:]):
+    for filters in (trial.filters[first:first + 48] for first in range(0, len(trial.filters), 48)):
         names = {name: f"row->{name}" for name in FIELDS}
         probes = [f"--probe=f{index}=sample row->id if {spelled(term, names)}"
                   for index, term in enumerate(filters)]
@@ -245,8 +252,8 @@ def test_at_a_kernel_event(trial):
     has_text = isinstance(paths[1], str)  # Some kernels give only the pointer.
     filters = [term for term in trial.filters[1::2] if has_text or "{text}" not in term.text]
     # With few rules at a time, their filters are short enough to be given to the kernel too.
-    selections = [ids for first in range(0, len(filters), 8)
-                  for ids in trial.select_by_rules(source, filters[first:first + 8], IN_STATX)]
+    selections = [ids for first in range(0, len(filters), 9)
+                  for ids in trial.select_by_rules(source, filters[first:first + 9], IN_STATX)]
     trial.check(filters, selections, cut_at(max(len(path) for path in paths if path) if has_text else 256))
 
 
