@@ -30,7 +30,7 @@ static struct value untyped_at(struct site *site, const struct abi_place *place,
 	struct piece piece = part->kind == ABI_ON_STACK ? site_frame_memory(site, part->offset)
 							: piece_in_register(site->arena, part->number);
 	piece.trust =
-		(struct trust){ 0 }; /* nothing says that the caller passed it, and the stack may end there */
+		(struct trust){ 0 }; /* The caller may not have passed it, and the stack may end there. */
 	if (!follows_abi)
 		piece = (struct piece){ PIECE_MISSING, .status = VALUE_OPTIMIZED_OUT };
 	return (struct value){ &untyped_word, .location = location_of_piece(site->arena, piece) };
@@ -75,7 +75,7 @@ static struct error *skip_earlier(const struct probe *probe, int64_t first, cons
 	return NULL;
 }
 
-/* `call` has placed the arguments before the `first`. */
+/* `call` must already have placed the arguments that come before the one numbered `first`. */
 static struct error *untyped_argument(struct site *site, const struct probe *probe,
 				      const struct expression *root, const struct cast *cast, int64_t first,
 				      struct abi_call call, struct value *value)
@@ -156,7 +156,8 @@ static struct error *locate_large_result(struct evaluation *evaluation, const st
 {
 	struct site *site = evaluation->site;
 	if (!site_is_first_instruction(site)) {
-		bool is_unoptimised = site->place.is_entry; /* as it was moved past the prologue */
+		/* Only then is an entry moved past the prologue. */
+		bool is_unoptimised = site->place.is_entry;
 		if (!is_unoptimised && !die_flag(site_outer_function(site), DW_AT_external))
 			value->location = location_missing(site->arena, VALUE_UNSUPPORTED);
 		return NULL;
@@ -167,7 +168,7 @@ static struct error *locate_large_result(struct evaluation *evaluation, const st
 	native_abi.place_argument(&(struct abi_call){ 0 }, &address, &passed);
 	site_push_register(site, passed.parts[0].number, &ops);
 	TRY(compile_kept(&evaluation->compiler, &ops));
-	site_push_register(site, returned->parts[0].number, &ops); /* which fails unless the call returned */
+	site_push_register(site, returned->parts[0].number, &ops); /* This fails unless the call returned. */
 	ops_add(&ops, OP_DROP);
 	struct piece memory = { PIECE_MEMORY, .program = ops_finish(&ops, site->arena),
 				.text = "in the caller's memory" };

@@ -9,7 +9,7 @@
 
 struct group {
 	VEC(struct draft *) drafts;
-	/* The first draft's fields, with the type and `can_fail` of all. */
+	/* The fields that the drafts share. Each has a type, or can fail, if it does so in any draft. */
 	VEC(struct draft_field) fields;
 	enum probe_shape shape;
 	bool only_exits;
@@ -82,7 +82,7 @@ static void describe_fields(const struct group *group, enum plan_event kind, str
 	}
 }
 
-/* What an exit carries from the entry comes first. */
+/* In an exit event, the fields that were read at the entry come first. */
 static const struct event_description *describe_event(const struct group *group, const char *name,
 						      enum plan_event kind)
 {

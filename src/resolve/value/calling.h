@@ -6,13 +6,13 @@
 
 /* Whether the function's DIE tells its parameters and result, which assembly and -g1 leave out. */
 bool calling_is_described(Dwarf_Die *function);
-/* Whether callers pass even the parameters that the function does not use. clang spares itself that. */
+/* Whether callers pass even the parameters that the function does not use. clang may leave those out. */
 bool calling_passes_unused(Dwarf_Die *function);
 /* Where the caller has put a parameter, at the first instruction; false where that is not certain. */
 bool calling_parameter(struct site *site, const Dwarf_Die *parameter, struct location *location);
-/* What the result and all declared parameters take up; false where that is not certain. */
+/* Places the result and all declared parameters, so that variadic ones can follow. False if uncertain. */
 bool calling_after_parameters(struct site *site, struct abi_call *call);
-/* False in a clone that may have dropped its result; one that only has constant arguments has not. */
+/* Whether the function still returns its result. A clone may not, unless it only has constant arguments. */
 bool calling_keeps_result(const struct site *site);
 /* Where the result is at a return instruction; VALUE_OK, or why that is not known. */
 enum value_status calling_result(struct site *site, struct abi_place *where);

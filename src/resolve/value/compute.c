@@ -201,7 +201,10 @@ static void branch(struct machine *machine, const Dwarf_Op *op)
 		(struct branch){ op->offset + 3 + op->number, skip, machine->slots };
 }
 
-/* Ends the branches that lead to `offset`. What a slot holds then depends on the path, so none is trusted. */
+/*
+ * Closes the branches that jump to `offset`. What each stack slot holds then depends on the path taken, so no
+ * address in one is trusted.
+ */
 static void land(struct machine *machine, uint64_t offset)
 {
 	for (size_t i = machine->branch_count; i-- > 0;) {

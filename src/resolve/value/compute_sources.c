@@ -13,7 +13,7 @@ static void push_constant(struct machine *machine, uint64_t number)
 	machine_push(machine, generic);
 }
 
-/* The last op, if it is a constant that no branch depends on; it is taken away. */
+/* Removes the last op and gives its value, if it is a constant and no branch lands after it. */
 static bool take_constant(struct machine *machine, int64_t *number)
 {
 	if (machine->ops->count <= machine->landing || vec_last(machine->ops)->code != OP_CONSTANT)

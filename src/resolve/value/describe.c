@@ -7,7 +7,7 @@
 #include "arch/abi.h"
 #include "resolve/dwarf/die.h"
 
-/* How many pointers that are optimized out may lead to each other. */
+/* The longest chain of optimized-out pointers (DW_OP_implicit_pointer) that is followed. */
 #define POINTER_DEPTH_LIMIT 3
 
 struct describer {
@@ -47,7 +47,7 @@ static struct piece describe_pointer(struct describer *describer, const Dwarf_Op
 	return pointer_to(describer->site->arena, pointee.location, (int64_t)op->number2);
 }
 
-/* Moves a constant that the ops add last into the piece, where loads take it up. */
+/* If the ops end by adding a constant, makes that the piece's offset, which a load adds for free. */
 static void fold_offset(op_list *ops, struct piece *piece)
 {
 	for (size_t i = 0; i < ops->count; i++) {

@@ -17,8 +17,9 @@ bool description_at(struct site *site, Dwarf_Die *die, unsigned attribute, struc
 struct described {
 	struct location location;
 	bool is_listed;
-	bool uses_frame;     /* or a register that is preserved, which is as unready before the prologue */
-	bool uses_registers; /* which a static variable's does not */
+	/* It uses the frame or a callee-saved register, neither of which is ready before the prologue. */
+	bool uses_frame;
+	bool uses_registers; /* A static variable's location uses none. */
 };
 
 /* describe.c: where a variable is, from its location or its constant value. */
@@ -36,7 +37,7 @@ struct slot {
 	struct trust trust;
 };
 
-/* A computation: the operations of one piece, less any that says what kind of piece it is. */
+/* The DWARF operations of one piece, without the last one if that only tells the piece's kind. */
 struct computation {
 	struct site *site;
 	Dwarf_Attribute *attribute;

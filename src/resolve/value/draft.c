@@ -142,7 +142,7 @@ static bool is_plain_return(const struct expression *value)
 	return (value->kind == EXPRESSION_CAST ? value->left : value)->kind == EXPRESSION_RETURN_VALUE;
 }
 
-/* A fetch gives way to the exit event's own field of that name. */
+/* Renames the user's field of this name, if the exit event needs the name for one of its own. */
 static void free_name(struct draft *draft, const char *name)
 {
 	struct draft_field *field = find_field(draft, name);
@@ -268,7 +268,10 @@ static bool any_can_read(const struct draft *drafts, size_t count, const struct 
 	return false;
 }
 
-/* The reason at a copy that has the variable says more than that at one that lacks it. */
+/*
+ * Explains a fetch that no copy of the place can read. A copy that has the variable, but cannot read it,
+ * gives a better reason than one that lacks it.
+ */
 static struct error *explain_fetch(struct draft *drafts, size_t count, const struct expression *expression,
 				   bool explains)
 {

@@ -1,4 +1,7 @@
-/* What a probe reads at one site, before the sites are gathered into plans. All of it is in scratch memory.
+/*
+ * A draft holds the fields and the filter of a probe, compiled for one site. A place can have many sites,
+ * such as inlined copies, and their events may differ. So all are drafted first, in scratch memory, and those
+ * that are alike are then gathered into plans.
  */
 #pragma once
 
@@ -24,15 +27,18 @@ struct draft {
 	VEC(struct draft_field) fields;
 	struct compiled_filter filter;
 	bool lacks_filter; /* the site lacks something that the filter names, and is never hit */
-	bool is_too_large; /* which is why drafting the fields failed */
+	bool is_too_large; /* Drafting failed only because the fields would not fit in an event. */
 	struct program frame;
 };
 
-/* The draft must stay where it is. */
+/* Fills in the draft, which points into itself and so must not be moved afterwards. */
 struct error *draft_site(struct draft *draft, struct site site, const struct probe *probe,
 			 enum probe_shape shape);
 void draft_deinit(struct draft *draft);
-/* An error for a fetch, or an operand of the filter, that none of the drafts can read. Advice takes time. */
+/*
+ * Refuses a fetch, or an operand of the filter, that none of the drafts can read. With `explains`, the error
+ * has advice, which is slow to find.
+ */
 struct error *drafts_check_readable(struct draft *drafts, size_t count, bool explains);
 
 /* assemble.c: adds a plan for each group of drafts whose events are alike. */

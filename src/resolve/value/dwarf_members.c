@@ -115,7 +115,9 @@ void dwarf_type_read_members(struct source_type *type)
 	type->member_count = members.count;
 }
 
-/* The offset of a word, by a path of members such as "vec.len". It may be wrapped in structs of its own size.
+/*
+ * Finds the offset of an 8-byte member by a path such as "vec.len". The member may itself be a struct that
+ * wraps one word.
  */
 static bool find_word(const struct source_type *type, const char *path, uint64_t *offset)
 {
@@ -138,7 +140,9 @@ static bool find_word(const struct source_type *type, const char *path, uint64_t
 	return type->size == 8;
 }
 
-/* clang only declares what libstdc++ instantiates itself; this one's layout is part of the ABI. */
+/*
+ * clang gives no definition of std::string, since libstdc++ instantiates it. Its layout is fixed by the ABI.
+ */
 static void recognize_declared_string(struct source_type *type)
 {
 	scoped_free char *name = die_qualified_name(&type->dwarf->die);

@@ -154,7 +154,10 @@ static void read_array(struct source_type *type)
 	source_type_make_array(type, element, counts[0]);
 }
 
-/* Units may define one name differently; then nothing says which is meant. */
+/*
+ * Looks in all units for the definition of a struct that is only declared here. If they disagree on its size,
+ * none is taken.
+ */
 static void find_definition(struct source_type *type)
 {
 	scoped_free char *name = die_qualified_name(&type->dwarf->die);

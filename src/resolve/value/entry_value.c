@@ -15,7 +15,7 @@
 
 #define NESTING_LIMIT 64
 #define TAIL_CHAIN_LIMIT 64
-/* How many callers up a value is followed, and after how many ops further calls are left out. */
+/* A value is followed through this many callers. Past this many ops, no more call sites are added. */
 #define CALLER_LIMIT 3
 #define OP_LIMIT 2048
 

@@ -26,7 +26,9 @@ bool exit_field_value(struct site *site, const char *name, struct value *value)
 	return true;
 }
 
-/* What is neither a parameter nor about the return is read where the event is written. */
+/*
+ * A value that is neither a parameter nor about the return is read at the moment when the event is written.
+ */
 static enum moment usual_moment(const struct evaluation *evaluation)
 {
 	return evaluation->shape == SHAPE_RETURN ? MOMENT_EXIT : MOMENT_SITE;
@@ -48,7 +50,9 @@ static struct error *evaluate_return(struct evaluation *evaluation, const struct
 	return NULL;
 }
 
-/* In `sizes[3] if sizes[0] > 1`, the second `sizes` is the variable, though the first has named a field so.
+/*
+ * Finds the probe's own field that a name in its filter means. In `sizes[3] if sizes[0] > 1` the fetch makes
+ * a field named `sizes`, but the filter still means the variable.
  */
 static const struct fetch *find_field(const struct evaluation *evaluation, const char *name, bool is_bare)
 {
@@ -114,7 +118,10 @@ static struct error *evaluate_member(struct evaluation *evaluation, const char *
 	return NULL;
 }
 
-/* A parameter hides the exit's field of its name; a local, which the entry cannot read anyway, does not. */
+/*
+ * In a call, `retval`, `duration_ns` and `end` mean the exit's fields, unless a variable of that name is in
+ * scope at the entry.
+ */
 static struct error *evaluate_variable(struct evaluation *evaluation, const char *name,
 				       const struct cast *cast, struct value *value)
 {
@@ -200,7 +207,7 @@ struct error *evaluate_filter(struct evaluation *evaluation, struct compiled_fil
 	return error;
 }
 
-/* Why a value whose variable can be read cannot be. */
+/* Explains why a member, element or address cannot be read, although its variable can. */
 static struct error *unreadable_part(struct evaluation *evaluation, const struct expression *expression,
 				     enum value_status status)
 {

@@ -5,7 +5,9 @@
 #include "resolve/value/object_facts.h"
 #include "resolve/value/site.h"
 
-/* How far from a frame pointer a local is trusted to be, and how far above the CFA an argument. */
+/*
+ * Locals this near a frame pointer, and arguments this near the CFA, are read with no check of the address.
+ */
 #define TRUSTED_LOCALS 16384
 #define TRUSTED_ARGUMENTS 256
 
@@ -87,7 +89,7 @@ struct piece site_frame_memory(struct site *site, int64_t offset)
 	return piece;
 }
 
-/* A register as the caller had it, from where `callee` has saved it if it has. */
+/* Gives a register's value in the caller: from the callee's frame if the callee has saved it there. */
 static void push_callers_register(struct site *callee, uint32_t number, op_list *ops)
 {
 	const struct frame *frame = site_frame(callee);

@@ -3,7 +3,9 @@
 
 #include "resolve/value/site.h"
 
-/* As the site's code would bind the name. `*symbol` becomes a definition of it; false if no object has one.
+/*
+ * Finds a global as the dynamic linker would bind it for the site's code. `*symbol` gets its definition.
+ * Returns false if no object has one.
  */
 bool global_by_name(struct site *site, const char *name, struct piece *piece, const struct symbol **symbol);
 /* What the site's object defines at that address, under the linker's `name` if it has one. */

@@ -10,7 +10,7 @@
 #include "resolve/dwarf/reader.h"
 #include "resolve/value/describe.h"
 
-/* A site with no view is the instruction itself, which comes after them all. */
+/* A site with no view stands for the instruction itself, which comes after all views at its address. */
 #define LAST_VIEW UINT64_MAX
 
 struct point {
@@ -23,7 +23,9 @@ static bool is_before(struct point a, struct point b)
 	return a.address != b.address ? a.address < b.address : a.view < b.view;
 }
 
-/* Empty where there are none, and then every view reads as 0. */
+/*
+ * Gives the list's view numbers. They are empty if the compiler wrote none, and every view then reads as 0.
+ */
 static struct cursor views_of(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
@@ -73,7 +75,10 @@ bool description_at(struct site *site, Dwarf_Die *die, unsigned attribute, struc
 							&end.address, &ops, &count)) > 0;) {
 		start.view = cursor_leb128(&views, false);
 		end.view = cursor_leb128(&views, false);
-		/* What ends here may hold only on the path through the line, and the others are hits too. */
+		/*
+		 * A range that ends here may hold only on the path through the line, but hits come by other
+		 * paths too.
+		 */
 		if (site->place.is_shared && end.address == wanted.address)
 			continue;
 		bool has_begun = !is_before(wanted, start);

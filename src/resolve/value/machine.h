@@ -31,7 +31,7 @@ struct machine {
 
 static const struct slot generic = { SLOT_GENERIC, .size = 8 };
 
-/* The first failure stands. */
+/* Makes the computation fail, unless it has failed already. */
 void machine_fail(struct machine *machine, enum value_status status);
 void machine_push(struct machine *machine, struct slot slot);
 struct slot machine_pop(struct machine *machine);

@@ -1,4 +1,6 @@
-/* What is known of a site that has no object and no DWARF: from the kernel's BTF, or from an event's format.
+/*
+ * An outline takes the place of DWARF at a site in the kernel that has none. It lists the site's parameters
+ * and result, as BTF or an event's format describes them.
  */
 #pragma once
 
@@ -12,14 +14,14 @@ struct prototype_parameter {
 
 struct prototype {
 	const char *object;		  /* its name, for people */
-	bool has_address;		  /* the site's is real */
+	bool has_address;		  /* The site's address is a real one. */
 	const struct source_type *result; /* NULL where that is not known */
 	bool has_parameters;		  /* which are known, and can be read at this site */
 	bool takes_more;
 	const struct prototype_parameter *parameters;
 	size_t parameter_count;
 	bool drops_result;
-	const char *lack; /* why there are no more names than those, and what would bring them */
+	const char *lack; /* For errors: why no other variables are known, and how to get them. */
 	/* Gives the `value` of an OP_ADDRESS, for @SYMBOL. */
 	struct error *(*find_symbol)(const void *context, const char *name, uint64_t *address);
 	const void *context;

@@ -29,7 +29,9 @@ struct site {
 	struct object *object;
 	struct place_site place;
 	bool from_glob;
-	/* For a call that is in progress: the site that it has led to, through which its registers are found.
+	/*
+	 * Where the site stands for a caller's frame: the site that it has called, from which its registers
+	 * are recovered. Otherwise NULL.
 	 */
 	struct site *callee;
 
@@ -43,12 +45,13 @@ struct site {
 
 	/* A parameter was asked for that can only be read once the prologue has run. */
 	bool wants_prologue;
-	bool has_unstored_parameter; /* one was found where it came in, and has no address yet */
+	/* A parameter is still in the register that it came in, and has no address yet. */
+	bool has_unstored_parameter;
 };
 
 void resolution_init(struct resolution *resolution, const struct resolve_scope *scope, struct arena *output);
 void resolution_deinit(struct resolution *resolution);
-/* Forgets the match before, and begins one in this object. */
+/* Releases the scratch memory of the previous match, and starts a match in this object. */
 void resolution_begin(struct resolution *resolution, struct object *object);
 
 struct site site_at(struct resolution *resolution, struct object *object, struct place_site place);

@@ -27,7 +27,7 @@ static bool find_segment(struct object *object, uint32_t type, GElf_Phdr *header
 	return false;
 }
 
-/* The first of a scope may also be a library, that is only being looked at. */
+/* A scope's first object is usually the executable, but is a library when only that is being examined. */
 static bool is_executable(const struct site *site, struct object *object)
 {
 	return object == site->resolution->scope->objects[0] && !object_soname(object);
@@ -184,7 +184,7 @@ static const struct relocation *find_relocation(struct object *object, const cha
 	return best;
 }
 
-/* A relocation for another variable of the block, which no other object can have taken over. */
+/* Finds a relocation for another variable of the same block, one that no other object can have interposed. */
 static const struct relocation *find_neighbour(struct site *site, struct object *object, uint64_t *offset)
 {
 	size_t count;
