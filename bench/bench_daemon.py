@@ -9,9 +9,6 @@ import time
 
 from .common import SONDE, Bench, Word, execute, expect, print_table, shell, spread
 
-MEMORY_AIM_MB = 100
-IDLE_AIM_PERCENT = 0.5
-
 
 def memory_beside_buffers(pid: int) -> float:
     """Resident megabytes."""
@@ -60,9 +57,8 @@ def measure(bench: Bench, program: pathlib.Path, process_count: int, probe_count
             to_program.write(b"\n")
             expect("a program's sum", from_program.readline(), b"3000\n")
         figures["list (s)"] = sonde("list", "--json")
-        figures[f"idle (% of a core; aim {IDLE_AIM_PERCENT})"] = idle_share(pid,
-                                                                            0.2 if bench.is_quick else 10)
-        figures[f"memory beside the buffers (MB; aim {MEMORY_AIM_MB})"] = memory_beside_buffers(pid)
+        figures["idle (% of a core)"] = idle_share(pid, 0.2 if bench.is_quick else 10)
+        figures["memory beside the buffers (MB)"] = memory_beside_buffers(pid)
         figures["destroy (s)"] = sonde("destroy")
         figures["peak memory with the buffers (MB)"] = peak_memory(pid)
     events = [json.loads(line)
