@@ -34,26 +34,22 @@ struct describer {
 	range_list sections; /* those that take up memory */
 };
 
-struct frames {
+/* The context of the description's callbacks. */
+struct lookup {
 	struct object *object;
-	Elf *elf;
-	Dwarf_CFI *tables;
-	bool is_open;
 	bool has_lines;
 	bool has_debug_link;
 };
 
 static bool find_frame_rule(void *context, uint64_t address, struct frame_rule *rule)
 {
-	struct frames *frames = context;
-	if (!frames->is_open)
-		frames->tables = dwarf_getcfi_elf(frames->elf);
-	frames->is_open = true;
+	const struct lookup *lookup = context;
+	Dwarf_CFI *tables = object_frames(lookup->object);
 	scoped_free Dwarf_Frame *frame = NULL;
 	Dwarf_Op *ops;
 	size_t count;
-	if (!frames->tables || dwarf_cfi_addrframe(frames->tables, address, &frame) ||
-	    dwarf_frame_cfa(frame, &ops, &count) || !count)
+	if (!tables || dwarf_cfi_addrframe(tables, address, &frame) || dwarf_frame_cfa(frame, &ops, &count) ||
+	    !count)
 		return false;
 	*rule = (struct frame_rule){ .is_simple = count == 1 && ops->atom == DW_OP_bregx,
 				     .base = (unsigned)ops->number,
@@ -67,17 +63,9 @@ static bool find_frame_rule(void *context, uint64_t address, struct frame_rule *
 /* Finding a separate debug file would take too long, so if there is one, any instruction may begin a line. */
 static bool may_begin_line(void *context, uint64_t address)
 {
-	struct frames *frames = context;
-	return frames->has_lines ? debug_info_begins_statement(frames->object, address)
-				 : frames->has_debug_link;
-}
-
-static void destroy_frames(void *context)
-{
-	struct frames *frames = context;
-	if (frames->tables)
-		dwarf_cfi_end(frames->tables);
-	free(frames);
+	const struct lookup *lookup = context;
+	return lookup->has_lines ? debug_info_begins_statement(lookup->object, address)
+				 : lookup->has_debug_link;
 }
 
 static uint64_t stored_word(const struct describer *describer, uint64_t address)
@@ -319,15 +307,12 @@ static struct error *describe(struct describer *describer, struct object *object
 	read_rseq_sections(describer);
 	read_symbols(description, object);
 
-	struct frames *frames = xalloc(1, sizeof(*frames));
-	frames->elf = describer->elf;
-	frames->object = object;
-	frames->has_lines = section_named(frames->elf, ".debug_line");
-	frames->has_debug_link = section_named(frames->elf, ".gnu_debuglink");
-	description->context = frames;
+	struct lookup *lookup = description->context = xalloc(1, sizeof(*lookup));
+	*lookup = (struct lookup){ object, section_named(describer->elf, ".debug_line"),
+				   section_named(describer->elf, ".gnu_debuglink") };
 	description->may_begin_line = may_begin_line;
 	description->find_frame_rule = find_frame_rule;
-	description->destroy_context = destroy_frames;
+	description->destroy_context = free;
 	uint64_t size = 0;
 	vec_for_each(text, &description->texts)
 		size += text->end - text->start;

@@ -193,7 +193,7 @@ bool debug_info_has_changed(const struct object *object)
 
 void debug_info_forget(struct object *object)
 {
-	object_drop_part(object, OBJECT_PART_VALUES);
+	object_drop_part(object, OBJECT_PART_CALLS);
 	object_drop_part(object, OBJECT_PART_DEBUG);
 	object_drop_part(object, OBJECT_PART_DEBUG_FILE);
 }

@@ -3,10 +3,48 @@
 #include <gelf.h>
 #include <sonde/tracepoint-abi.h>
 
-#include "resolve/elf/pointers.h"
+#include "arch/abi.h"
+#include "resolve/elf/dynamic.h"
 #include "resolve/elf/sections.h"
 
 #define FIELD_LIMIT 1024
+
+/* The pointers in an object's data, as the loader would leave them at the address that it was linked for. */
+struct pointers {
+	const struct object *object;
+	struct map relocated; /* by the pointer's own address */
+};
+
+static void pointers_init(struct pointers *pointers, const struct object *object)
+{
+	const struct dynamic *dynamic = object_dynamic(object);
+	struct cursor relocations = dynamic->relocations;
+	*pointers = (struct pointers){ .object = object };
+	for (Elf64_Rela relocation; cursor_read(&relocations, &relocation, sizeof(relocation));) {
+		struct dynamic_symbol symbol = { 0 };
+		enum abi_relocation kind = native_abi.relocation_kind(ELF64_R_TYPE(relocation.r_info));
+		bool is_own = kind == ABI_RELOCATION_RELATIVE ||
+			      (kind == ABI_RELOCATION_POINTER &&
+			       dynamic_symbol_at(dynamic, ELF64_R_SYM(relocation.r_info), &symbol) &&
+			       symbol.entry.st_shndx != SHN_UNDEF);
+		uint64_t value = symbol.entry.st_value + (uint64_t)relocation.r_addend;
+		if (is_own && value)
+			map_put(&pointers->relocated, relocation.r_offset, value);
+	}
+}
+
+static void pointers_deinit(struct pointers *pointers)
+{
+	map_deinit(&pointers->relocated);
+}
+
+/* Returns 0 if the pointer is not in the file, or points into another object. With packed relocations, and
+ * with none, its value is in place. */
+static uint64_t pointers_read(const struct pointers *pointers, uint64_t place)
+{
+	struct cursor cursor = object_bytes_from(pointers->object, place);
+	return map_get(&pointers->relocated, place) ?: cursor_unsigned(&cursor, sizeof(uint64_t));
+}
 
 static const char *text_at(const struct pointers *pointers, uint64_t place)
 {

@@ -7,10 +7,9 @@ sources += files(
   'mini_debug_info.c',
   'names.c',
   'object.c',
-  'pointers.c',
+  'relocations.c',
   'search.c',
   'sections.c',
-  'slots.c',
   'symbol_table.c',
   'usdt.c',
 )

@@ -1,5 +1,6 @@
 #include "resolve/elf/object.h"
 
+#include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <sys/stat.h>
@@ -7,7 +8,7 @@
 #include "base/file.h"
 #include "base/sort.h"
 #include "resolve/elf/admit.h"
-#include "resolve/elf/slots.h"
+#include "resolve/elf/relocations.h"
 #include "resolve/elf/symbol_table.h"
 
 struct object {
@@ -18,8 +19,10 @@ struct object {
 	const char *interpreter;
 	VEC(struct object_segment) segments;
 	struct dynamic dynamic;
-	struct symbol_table symbols; /* read on first use */
-	slot_list slots;	     /* read on first use */
+	struct symbol_table symbols;	/* read on first use */
+	struct relocations relocations; /* read on first use */
+	Dwarf_CFI *frames;
+	bool knows_frames;
 	struct {
 		void *value;
 		void (*destroy)(void *value);
@@ -109,7 +112,9 @@ void object_destroy(struct object *object)
 		return;
 	for (size_t i = OBJECT_PART_COUNT; i-- > 0;)
 		object_drop_part(object, i);
-	vec_deinit(&object->slots);
+	dwarf_cfi_end(object->frames);
+	vec_deinit(&object->relocations.slots);
+	vec_deinit(&object->relocations.of_variables);
 	symbol_table_deinit(&object->symbols);
 	dynamic_deinit(&object->dynamic);
 	vec_deinit(&object->segments);
@@ -280,12 +285,25 @@ uint64_t object_dynamic_symbol(const struct object *object, const char *name)
 	return 0;
 }
 
+const struct relocations *object_relocations(struct object *object)
+{
+	if (!object->relocations.slots.items)
+		relocations_read(object->file.elf, &object->dynamic, &object->relocations);
+	return &object->relocations;
+}
+
 const struct object_slot *object_slots(struct object *object, size_t *count)
 {
-	if (!object->slots.items)
-		slots_read(object->file.elf, &object->dynamic, &object->slots);
-	*count = object->slots.count;
-	return object->slots.items;
+	*count = object_relocations(object)->slots.count;
+	return object->relocations.slots.items;
+}
+
+Dwarf_CFI *object_frames(struct object *object)
+{
+	if (!object->knows_frames)
+		object->frames = dwarf_getcfi_elf(object->file.elf);
+	object->knows_frames = true;
+	return object->frames;
 }
 
 void *object_part(const struct object *object, enum object_part part)

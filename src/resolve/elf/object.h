@@ -87,6 +87,8 @@ struct object_slot {
 
 /* The slots that hold a symbol's or an IFUNC's address, by address. */
 const struct object_slot *object_slots(struct object *object, size_t *count);
+/* libdw's view of .eh_frame, or NULL. The object owns it. */
+struct Dwarf_CFI_s *object_frames(struct object *object);
 
 /* Other modules cache what they learn about the object in these slots, which are destroyed with it. */
 enum object_part {
@@ -95,7 +97,7 @@ enum object_part {
 	OBJECT_PART_MINI_DEBUG_INFO,
 	OBJECT_PART_DEBUG_FILE,
 	OBJECT_PART_DEBUG,
-	OBJECT_PART_VALUES,
+	OBJECT_PART_CALLS,
 	OBJECT_PART_COUNT,
 };
 

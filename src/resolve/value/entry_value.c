@@ -9,9 +9,9 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "arch/abi.h"
 #include "resolve/dwarf/unit.h"
 #include "resolve/value/describe.h"
-#include "resolve/value/object_facts.h"
 
 #define NESTING_LIMIT 64
 #define TAIL_CHAIN_LIMIT 64
@@ -34,8 +34,9 @@ struct call_index {
 	struct map function_numbers; /* counted from 1 */
 };
 
-static void destroy_index(struct call_index *index)
+static void destroy_index(void *part)
 {
+	struct call_index *index = part;
 	vec_deinit(&index->calls);
 	vec_deinit(&index->functions);
 	map_deinit(&index->by_target);
@@ -120,17 +121,17 @@ static void index_scope(struct call_index *index, Dwarf_Die *scope, size_t depth
 
 static struct call_index *calls_of(struct object *object, struct debug_info *debug)
 {
-	struct object_facts *facts = object_facts(object);
-	if (facts->calls)
-		return facts->calls;
-	facts->calls = xalloc(1, sizeof(*facts->calls));
-	facts->destroy_calls = destroy_index;
+	struct call_index *index = object_part(object, OBJECT_PART_CALLS);
+	if (index)
+		return index;
+	index = xalloc(1, sizeof(*index));
+	object_set_part(object, OBJECT_PART_CALLS, index, destroy_index);
 	vec_for_each(unit, &debug->units) {
 		Dwarf_Die root;
 		if (unit_root(unit, &root))
-			index_scope(facts->calls, &root, 0);
+			index_scope(index, &root, 0);
 	}
-	return facts->calls;
+	return index;
 }
 
 /* Adds the targets of the tail calls in a scope; false if one is not known. */

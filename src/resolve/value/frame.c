@@ -2,7 +2,7 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
-#include "resolve/value/object_facts.h"
+#include "arch/abi.h"
 #include "resolve/value/site.h"
 
 /*

@@ -8,19 +8,17 @@
 #include <string.h>
 
 #include "base/nearest.h"
-#include "resolve/value/object_facts.h"
+#include "resolve/elf/relocations.h"
 #include "resolve/value/prototype.h"
 
 static bool through_slot(struct site *site, const char *name, struct piece *piece)
 {
-	size_t count;
-	const struct object_slot *slots = object_slots(site->object, &count);
-	for (size_t i = 0; i < count; i++) {
-		if (!slots[i].name || strcmp(slots[i].name, name) != 0)
+	vec_for_each(bound, &object_relocations(site->object)->slots) {
+		if (!bound->name || strcmp(bound->name, name) != 0)
 			continue;
 		scoped_vec op_list ops = { 0 };
 		struct location slot =
-			location_of_piece(site->arena, site_memory_at(site, site->object, slots[i].address));
+			location_of_piece(site->arena, site_memory_at(site, site->object, bound->address));
 		location_push_bits(slot, 0, 64, 0, &ops);
 		*piece = (struct piece){ PIECE_MEMORY, .program = ops_finish(&ops, site->arena),
 					 .text = "where the loader bound it" };
@@ -33,11 +31,10 @@ static bool in_executables_copy(struct site *site, const char *name, struct piec
 {
 	struct object *executable = site->resolution->scope->objects[0];
 	const struct symbol *copy = object_find_symbol(executable, name, NULL);
-	size_t count = 0;
-	const struct relocation *relocations =
-		copy && copy->is_exported ? object_relocations(executable, &count) : NULL;
-	for (size_t i = 0; i < count; i++) {
-		if (relocations[i].kind == ABI_RELOCATION_COPY && relocations[i].address == copy->address) {
+	if (!copy || !copy->is_exported)
+		return false;
+	vec_for_each(relocation, &object_relocations(executable)->of_variables) {
+		if (relocation->kind == ABI_RELOCATION_COPY && relocation->address == copy->address) {
 			*piece = site_memory_at(site, executable, copy->address);
 			return true;
 		}

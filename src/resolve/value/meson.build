@@ -16,7 +16,6 @@ sources += files(
   'locals.c',
   'location_list.c',
   'lookup.c',
-  'object_facts.c',
   'prototype.c',
   'site.c',
   'thread_local.c',

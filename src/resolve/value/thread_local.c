@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "resolve/elf/relocations.h"
 #include "resolve/value/globals.h"
-#include "resolve/value/object_facts.h"
 
 #define GLIBC_VECTOR_ENTRY 16
 #define MUSL_VECTOR_ENTRY 8
@@ -172,11 +172,8 @@ static void push_relocated(struct site *site, struct object *object, const struc
 /* The quickest relocation for that name, or for the object's own block where `name` is NULL. */
 static const struct relocation *find_relocation(struct object *object, const char *name)
 {
-	size_t count;
-	const struct relocation *relocations = object_relocations(object, &count);
 	const struct relocation *best = NULL;
-	for (size_t i = 0; i < count; i++) {
-		const struct relocation *one = &relocations[i];
+	vec_for_each(one, &object_relocations(object)->of_variables) {
 		bool matches = name && one->name ? !strcmp(name, one->name) : name == one->name;
 		if (matches && one->kind != ABI_RELOCATION_COPY && (!best || one->kind < best->kind))
 			best = one;
@@ -187,15 +184,12 @@ static const struct relocation *find_relocation(struct object *object, const cha
 /* Finds a relocation for another variable of the same block, one that no other object can have interposed. */
 static const struct relocation *find_neighbour(struct site *site, struct object *object, uint64_t *offset)
 {
-	size_t count;
-	const struct relocation *relocations = object_relocations(object, &count);
-	for (size_t i = 0; i < count; i++) {
+	vec_for_each(one, &object_relocations(object)->of_variables) {
 		struct object *definer;
-		const struct symbol *symbol =
-			relocations[i].name ? find_anywhere(site, relocations[i].name, &definer) : NULL;
+		const struct symbol *symbol = one->name ? find_anywhere(site, one->name, &definer) : NULL;
 		if (symbol && symbol->kind == SYMBOL_THREAD_LOCAL && definer == object) {
 			*offset = symbol->address;
-			return &relocations[i];
+			return one;
 		}
 	}
 	return NULL;
