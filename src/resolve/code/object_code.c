@@ -11,12 +11,12 @@
 #include <string.h>
 
 #include "arch/ranges.h"
-#include "base/linux.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "machine/machine.h"
 #include "resolve/code/unwind_tables.h"
 #include "resolve/dwarf/debug_info.h"
+#include "resolve/elf/dynamic.h"
 #include "resolve/elf/sections.h"
 
 #define RSEQ_DESCRIPTOR_SIZE 32
@@ -89,17 +89,15 @@ static void add_pointer(struct describer *describer, uint64_t place, uint64_t va
 }
 
 /* Whatever its type, a relocation's symbol plus its addend may be an address in the code. */
-static void read_relocations(struct describer *describer, struct cursor table, uint64_t symbols)
+static void read_relocations(struct describer *describer, struct cursor table, struct cursor symbols)
 {
 	Elf64_Rela relocation;
 	while (cursor_read(&table, &relocation, sizeof(relocation))) {
 		Elf64_Sym symbol = { 0 };
 		uint64_t index = ELF64_R_SYM(relocation.r_info);
-		if (index) {
-			struct cursor entry =
-				described_bytes(&describer->description, symbols + index * sizeof(symbol));
+		struct cursor entry = symbols;
+		if (index && cursor_take(&entry, index * sizeof(symbol)))
 			cursor_read(&entry, &symbol, sizeof(symbol));
-		}
 		add_pointer(describer, relocation.r_offset, symbol.st_value + (uint64_t)relocation.r_addend);
 	}
 }
@@ -119,26 +117,12 @@ static void read_packed_relocations(struct describer *describer, struct cursor t
 	}
 }
 
-static struct cursor described_range(const struct describer *describer, uint64_t address, uint64_t size)
+static void read_dynamic(struct describer *describer, const struct dynamic *dynamic)
 {
-	struct cursor cursor = described_bytes(&describer->description, address);
-	return cursor_over(cursor.at, MIN(size, cursor_left(&cursor)));
-}
-
-static void read_dynamic(struct describer *describer, struct cursor entries)
-{
-	uint64_t values[DT_RELRENT + 1] = { 0 };
-	Elf64_Dyn entry;
-	while (cursor_read(&entries, &entry, sizeof(entry)) && entry.d_tag != DT_NULL) {
-		if ((uint64_t)entry.d_tag < COUNT_OF(values))
-			values[entry.d_tag] = entry.d_un.d_val;
-	}
-	read_relocations(describer, described_range(describer, values[DT_RELA], values[DT_RELASZ]),
-			 values[DT_SYMTAB]);
-	read_relocations(describer, described_range(describer, values[DT_JMPREL], values[DT_PLTRELSZ]),
-			 values[DT_SYMTAB]);
-	read_packed_relocations(describer, described_range(describer, values[DT_RELR], values[DT_RELRSZ]));
-	const uint64_t called[] = { values[DT_INIT], values[DT_FINI] };
+	read_relocations(describer, dynamic->relocations, dynamic->symbols);
+	read_relocations(describer, dynamic->jump_relocations, dynamic->symbols);
+	read_packed_relocations(describer, dynamic->packed_relocations);
+	const uint64_t called[] = { dynamic->init, dynamic->fini };
 	for (size_t i = 0; i < COUNT_OF(called); i++) {
 		if (!called[i])
 			continue;
@@ -146,17 +130,6 @@ static void read_dynamic(struct describer *describer, struct cursor entries)
 			 (struct code_extent){ EXTENT_FUNCTION, called[i], called[i] });
 		vec_push(&describer->description.pointers, called[i]);
 	}
-}
-
-static bool find_program_header(const struct describer *describer, uint32_t type, GElf_Phdr *header)
-{
-	size_t count = 0;
-	elf_getphdrnum(describer->elf, &count);
-	for (size_t i = 0; i < count && gelf_getphdr(describer->elf, (int)i, header); i++) {
-		if (header->p_type == type)
-			return true;
-	}
-	return false;
 }
 
 static void read_sections(struct describer *describer)
@@ -232,7 +205,8 @@ static void read_segments(struct describer *describer, const struct object *obje
 static void read_rseq_sections(struct describer *describer)
 {
 	struct code_range table = describer->rseq;
-	struct cursor bytes = described_range(describer, table.start, table.end - table.start);
+	struct cursor bytes = described_bytes(&describer->description, table.start);
+	bytes = cursor_over(bytes.at, MIN(table.end - table.start, cursor_left(&bytes)));
 	for (uint64_t at = table.start; cursor_take(&bytes, RSEQ_DESCRIPTOR_SIZE);
 	     at += RSEQ_DESCRIPTOR_SIZE) {
 		uint64_t start = stored_word(describer, at + 8);
@@ -279,7 +253,7 @@ static struct error *describe_layout(struct describer *describer, struct object 
 	read_sections(describer);
 	read_segments(describer, object);
 	struct code_range range = describer->frames;
-	if (!range.start && find_program_header(describer, PT_GNU_EH_FRAME, &header))
+	if (!range.start && program_header_find(describer->elf, PT_GNU_EH_FRAME, &header))
 		range.start = unwind_tables_locate(&describer->description, header.p_vaddr);
 	if (!range.start)
 		return NULL;
@@ -300,9 +274,7 @@ static struct error *describe(struct describer *describer, struct object *object
 			 (struct code_extent){ EXTENT_UNCALLED, header.e_entry, header.e_entry });
 	vec_push(&description->pointers, header.e_entry);
 	TRY(describe_layout(describer, object));
-	GElf_Phdr dynamic;
-	if (find_program_header(describer, PT_DYNAMIC, &dynamic))
-		read_dynamic(describer, described_range(describer, dynamic.p_vaddr, dynamic.p_filesz));
+	read_dynamic(describer, object_dynamic(object));
 	find_gaps(describer);
 	read_rseq_sections(describer);
 	read_symbols(description, object);

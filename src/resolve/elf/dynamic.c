@@ -1,5 +1,6 @@
 #include "resolve/elf/dynamic.h"
 
+#include "base/linux.h"
 #include "resolve/elf/sections.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -113,10 +114,13 @@ void dynamic_init(struct dynamic *dynamic, const struct object *object, struct c
 		.symbol_versions = find_table(object, entries, DT_VERSYM),
 		.relocations = find_sized_table(object, entries, DT_RELA, DT_RELASZ),
 		.jump_relocations = find_sized_table(object, entries, DT_JMPREL, DT_PLTRELSZ),
+		.packed_relocations = find_sized_table(object, entries, DT_RELR, DT_RELRSZ),
 	};
 	dynamic->symbol_count =
 		MIN(dynamic->symbol_count, cursor_left(&dynamic->symbols) / sizeof(Elf64_Sym));
 	find_entry(entries, DT_SYMTAB, &dynamic->symbols_address);
+	find_entry(entries, DT_INIT, &dynamic->init);
+	find_entry(entries, DT_FINI, &dynamic->fini);
 	uint64_t soname;
 	if (find_entry(entries, DT_SONAME, &soname))
 		dynamic->soname = string_at(dynamic->strings, soname);

@@ -15,6 +15,9 @@ struct dynamic {
 	struct map version_names; /* by the number in `symbol_versions` */
 	struct cursor relocations;
 	struct cursor jump_relocations;
+	struct cursor packed_relocations;
+	uint64_t init; /* the functions that the loader calls, or 0 */
+	uint64_t fini;
 	const char *soname;
 };
 

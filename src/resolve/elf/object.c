@@ -235,11 +235,8 @@ struct cursor object_bytes_from(const struct object *object, uint64_t address)
 
 struct symbol_table *object_symbol_table(struct object *object)
 {
-	if (!object->symbols.symbols.items) {
-		symbol_table_add_dynamic(&object->symbols, object, &object->dynamic);
-		symbol_table_add_static(&object->symbols, object, object->file.elf);
-		symbol_table_finish(&object->symbols);
-	}
+	if (!object->symbols.symbols.items)
+		symbol_table_read(&object->symbols, object);
 	return &object->symbols;
 }
 

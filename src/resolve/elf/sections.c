@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 bool section_next(Elf *elf, struct elf_section *section)
 {
@@ -25,25 +26,35 @@ Elf_Scn *section_named(Elf *elf, const char *name)
 	return NULL;
 }
 
-struct cursor section_bytes(Elf_Scn *section)
+static struct cursor bytes_of(const Elf_Data *data)
 {
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
-static bool search_notes(Elf_Data *notes, const char *owner, uint32_t type, struct cursor *content)
+struct cursor section_bytes(Elf_Scn *section)
 {
-	if (!notes || !notes->d_buf)
-		return false;
-	const char *bytes = notes->d_buf;
-	size_t owner_size = strlen(owner) + 1;
-	GElf_Nhdr note;
-	size_t owner_at;
-	size_t content_at;
-	for (size_t at = 0; (at = gelf_getnote(notes, at, &note, &owner_at, &content_at));) {
-		if (note.n_type == type && note.n_namesz >= owner_size &&
-		    !memcmp(bytes + owner_at, owner, owner_size)) {
-			*content = cursor_over(bytes + content_at, note.n_descsz);
+	return bytes_of(section ? elf_rawdata(section, NULL) : NULL);
+}
+
+bool program_header_find(Elf *elf, uint32_t type, GElf_Phdr *header)
+{
+	for (int i = 0; gelf_getphdr(elf, i, header); i++) {
+		if (header->p_type == type)
+			return true;
+	}
+	return false;
+}
+
+bool note_next(struct cursor *notes, size_t alignment, const char *owner, uint32_t type,
+	       struct cursor *content)
+{
+	size_t unit = alignment == 8 ? 8 : 4;
+	for (Elf64_Nhdr note; cursor_read(notes, &note, sizeof(note));) {
+		struct cursor name =
+			cursor_take_part(notes, ALIGN_UP(sizeof(note) + note.n_namesz, unit) - sizeof(note));
+		const uint8_t *bytes = cursor_take(notes, ALIGN_UP((size_t)note.n_descsz, unit));
+		if (!notes->failed && note.n_type == type && texts_are_equal(cursor_string(&name), owner)) {
+			*content = cursor_over(bytes, note.n_descsz);
 			return true;
 		}
 	}
@@ -57,16 +68,18 @@ bool note_find(Elf *elf, const char *owner, uint32_t type, struct cursor *conten
 		if (section.header.sh_type != SHT_NOTE)
 			continue;
 		has_note_sections = true;
-		if (search_notes(elf_getdata(section.handle, NULL), owner, type, content))
+		struct cursor notes = section_bytes(section.handle);
+		if (note_next(&notes, section.header.sh_addralign, owner, type, content))
 			return true;
 	}
 	GElf_Phdr segment;
 	for (int i = 0; !has_note_sections && gelf_getphdr(elf, i, &segment); i++) {
 		if (segment.p_type != PT_NOTE)
 			continue;
-		Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz,
-						       segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-		if (search_notes(notes, owner, type, content))
+		Elf_Data *data =
+			elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE);
+		struct cursor notes = bytes_of(data);
+		if (note_next(&notes, segment.p_align, owner, type, content))
 			return true;
 	}
 	return false;

@@ -20,6 +20,11 @@ bool section_next(Elf *elf, struct elf_section *section);
 Elf_Scn *section_named(Elf *elf, const char *name);
 /* Its bytes as they are in the file; none for NULL. */
 struct cursor section_bytes(Elf_Scn *section);
+/* Finds the first program header of a type such as PT_TLS. */
+bool program_header_find(Elf *elf, uint32_t type, GElf_Phdr *header);
+/* Moves past the next note of that owner and type, and gives its content. False if there is none. */
+bool note_next(struct cursor *notes, size_t alignment, const char *owner, uint32_t type,
+	       struct cursor *content);
 /* Finds the content of a note, through the sections or else the segments. */
 bool note_find(Elf *elf, const char *owner, uint32_t type, struct cursor *content);
 /* The build ID in hexadecimal, or NULL. The caller frees it. */

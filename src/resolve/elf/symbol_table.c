@@ -63,9 +63,9 @@ static bool describe(const struct object *object, const Elf64_Sym *entry, struct
 	return find_kind(object, entry, &symbol->kind);
 }
 
-void symbol_table_add_dynamic(struct symbol_table *table, const struct object *object,
-			      const struct dynamic *dynamic)
+static void add_dynamic(struct symbol_table *table, const struct object *object)
 {
+	const struct dynamic *dynamic = object_dynamic(object);
 	for (size_t i = 1; i < dynamic->symbol_count; i++) {
 		struct dynamic_symbol found;
 		struct symbol symbol = { 0 };
@@ -116,7 +116,7 @@ static void add_section(struct symbol_table *table, const struct object *object,
 	}
 }
 
-void symbol_table_add_static(struct symbol_table *table, const struct object *object, Elf *elf)
+static void add_static(struct symbol_table *table, const struct object *object, Elf *elf)
 {
 	elf_for_each_section(section, elf) {
 		if (section.header.sh_type == SHT_SYMTAB) {
@@ -127,18 +127,12 @@ void symbol_table_add_static(struct symbol_table *table, const struct object *ob
 	}
 }
 
+/* Orders the symbols at one address. */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left;
 	const struct symbol *b = right;
-	if (a->address != b->address)
-		return COMPARE(a->address, b->address);
-	int order = strcmp(a->name, b->name);
-	if (order)
-		return order;
-	if (a->is_exported != b->is_exported)
-		return a->is_exported ? -1 : 1;
-	return COMPARE(b->is_default, a->is_default);
+	return strcmp(a->name, b->name) ?: COMPARE(b->is_exported, a->is_exported) ?: COMPARE(b->is_default, a->is_default);
 }
 
 /* Whether the symbol adds nothing to those at its address that were kept already. */
@@ -152,7 +146,8 @@ static bool is_repeated(const struct symbol *kept, size_t count, const struct sy
 	return false;
 }
 
-void symbol_table_finish(struct symbol_table *table)
+/* Sorts, and drops what two tables both had. */
+static void finish(struct symbol_table *table)
 {
 	vec_reserve(&table->symbols, 0);
 	vec_sort_by(&table->symbols, address, compare_symbols);
@@ -165,13 +160,20 @@ void symbol_table_finish(struct symbol_table *table)
 	table->symbols.count = kept;
 }
 
+void symbol_table_read(struct symbol_table *table, const struct object *object)
+{
+	add_dynamic(table, object);
+	add_static(table, object, object_elf(object));
+	finish(table);
+}
+
 void symbol_table_merge(struct symbol_table *table, struct object *object, Elf *elf)
 {
 	const struct symbol_table *own = object_symbol_table(object);
 	vec_for_each(symbol, &own->symbols)
 		vec_push(&table->symbols, *symbol);
-	symbol_table_add_static(table, object, elf);
-	symbol_table_finish(table);
+	add_static(table, object, elf);
+	finish(table);
 }
 
 static uint64_t hash_stem(const char *name)

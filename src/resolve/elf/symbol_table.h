@@ -7,20 +7,16 @@
 
 struct symbol_table {
 	struct arena arena;
-	VEC(struct symbol) symbols; /* by address, then name, once finished */
+	VEC(struct symbol) symbols; /* by address, then name */
 	bool has_mangled;
 	struct map by_stem; /* from the hash of a name up to any dot, to its first symbol, counted from 1 */
 	uint32_t *next_by_stem; /* likewise, from each symbol to the next */
 };
 
 void symbol_table_deinit(struct symbol_table *table);
-void symbol_table_add_dynamic(struct symbol_table *table, const struct object *object,
-			      const struct dynamic *dynamic);
-/* Adds the .symtab, if any, of the object's own file or of its debug file, which must outlive the table. */
-void symbol_table_add_static(struct symbol_table *table, const struct object *object, Elf *elf);
-/* Sorts, and drops what two tables both had. Nothing can be added afterwards. */
-void symbol_table_finish(struct symbol_table *table);
-/* Fills and finishes an empty table with the object's own symbols and the .symtab of another file. */
+/* Fills an empty table from the object's own .dynsym and .symtab. */
+void symbol_table_read(struct symbol_table *table, const struct object *object);
+/* The same, with the .symtab of another file too, which must outlive the table. */
 void symbol_table_merge(struct symbol_table *table, struct object *object, Elf *elf);
 
 /* The next symbol of that name, in any version; `after` is NULL for the first. */

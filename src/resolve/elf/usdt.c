@@ -71,16 +71,9 @@ void usdt_read_notes(const struct object *object, struct arena *arena, usdt_list
 	Elf *elf = object_elf(object);
 	GElf_Shdr header;
 	uint64_t base = gelf_getshdr(section_named(elf, ".stapsdt.base"), &header) ? header.sh_addr : 0;
-	Elf_Data *data = elf_getdata(section_named(elf, ".note.stapsdt"), NULL);
-	GElf_Nhdr note;
-	size_t owner;
-	size_t body;
-	for (size_t at = 0; data && data->d_buf && (at = gelf_getnote(data, at, &note, &owner, &body));) {
-		const char *bytes = data->d_buf;
-		if (note.n_type == NOTE_TYPE && note.n_namesz == sizeof(NOTE_OWNER) &&
-		    !memcmp(bytes + owner, NOTE_OWNER, sizeof(NOTE_OWNER)))
-			add_note(object, cursor_over(bytes + body, note.n_descsz), base, arena, notes);
-	}
+	struct cursor section = section_bytes(section_named(elf, ".note.stapsdt"));
+	for (struct cursor note; note_next(&section, sizeof(Elf64_Word), NOTE_OWNER, NOTE_TYPE, &note);)
+		add_note(object, note, base, arena, notes);
 	enum operand_syntax of_object = OPERAND_SYNTAX_UNKNOWN;
 	vec_for_each(each, notes)
 		of_object |= each->syntax;

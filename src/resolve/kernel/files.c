@@ -31,17 +31,12 @@ static bool read_build_id(struct search *search, const char *path)
 	if (error_drop(file_read(path, &content)))
 		return false;
 	struct cursor notes = cursor_over(content.bytes, content.size);
-	for (Elf64_Nhdr header; !search->build_id && cursor_read(&notes, &header, sizeof(header));) {
-		const uint8_t *owner = cursor_take(&notes, ALIGN_UP((size_t)header.n_namesz, 4));
-		const uint8_t *bytes = cursor_take(&notes, ALIGN_UP((size_t)header.n_descsz, 4));
-		if (owner && bytes && header.n_type == NT_GNU_BUILD_ID &&
-		    header.n_namesz == sizeof(ELF_NOTE_GNU) &&
-		    !memcmp(owner, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) && header.n_descsz) {
-			scoped_free char *text = hexadecimal_of(cursor_over(bytes, header.n_descsz));
-			search->build_id = arena_strdup(&search->arena, text);
-		}
-	}
-	return search->build_id;
+	struct cursor id;
+	if (!note_next(&notes, sizeof(Elf64_Word), ELF_NOTE_GNU, NT_GNU_BUILD_ID, &id) || !cursor_left(&id))
+		return false;
+	scoped_free char *text = hexadecimal_of(id);
+	search->build_id = arena_strdup(&search->arena, text);
+	return true;
 }
 
 static bool fits(const struct search *search, struct object *object)

@@ -1,11 +1,11 @@
 #include "resolve/value/noted.h"
 
-#include <gelf.h>
 #include <string.h>
 
 #include "arch/abi.h"
 #include "arch/operand.h"
 #include "resolve/dwarf/debug_file.h"
+#include "resolve/elf/sections.h"
 #include "resolve/elf/usdt.h"
 
 const struct probe *noted_probe(const struct probe *probe, const struct place_match *match,
@@ -29,15 +29,11 @@ const struct probe *noted_probe(const struct probe *probe, const struct place_ma
 static bool push_thread_offset(const struct object *object, const struct symbol *symbol, op_list *ops)
 {
 	GElf_Phdr block;
-	for (int i = 0; gelf_getphdr(object_elf(object), i, &block); i++) {
-		if (block.p_type != PT_TLS)
-			continue;
-		int64_t start =
-			native_abi.executable_thread_block(block.p_vaddr, block.p_memsz, block.p_align);
-		ops_add(ops, OP_CONSTANT, .value = offset_sum(start, (int64_t)symbol->address));
-		return true;
-	}
-	return false;
+	if (!program_header_find(object_elf(object), PT_TLS, &block))
+		return false;
+	int64_t start = native_abi.executable_thread_block(block.p_vaddr, block.p_memsz, block.p_align);
+	ops_add(ops, OP_CONSTANT, .value = offset_sum(start, (int64_t)symbol->address));
+	return true;
 }
 
 /* Several files can each have a static of that name, and the note does not say which is meant. */

@@ -5,11 +5,11 @@
  * way in one of the library's own slots: an offset from the thread pointer, or an index in the thread's
  * vector of blocks (the DTV), whose entries glibc fills on first use.
  */
-#include <gelf.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "resolve/elf/relocations.h"
+#include "resolve/elf/sections.h"
 #include "resolve/value/globals.h"
 
 #define GLIBC_VECTOR_ENTRY 16
@@ -17,15 +17,6 @@
 /* In glibc's list of modules: a length and a link, then a generation and a link map for each. */
 #define GLIBC_LIST_HEADER 16
 #define GLIBC_LIST_ENTRY 16
-
-static bool find_segment(struct object *object, uint32_t type, GElf_Phdr *header)
-{
-	for (int i = 0; gelf_getphdr(object_elf(object), i, header); i++) {
-		if (header->p_type == type)
-			return true;
-	}
-	return false;
-}
 
 /* A scope's first object is usually the executable, but is a library when only that is being examined. */
 static bool is_executable(const struct site *site, struct object *object)
@@ -199,7 +190,7 @@ struct piece thread_local_at(struct site *site, struct object *object, const cha
 {
 	scoped_vec op_list ops = { 0 };
 	GElf_Phdr block;
-	if (!find_segment(object, PT_TLS, &block))
+	if (!program_header_find(object_elf(object), PT_TLS, &block))
 		return (struct piece){ PIECE_MISSING, .status = VALUE_OPTIMIZED_OUT };
 	if (offset >= block.p_memsz)
 		offset -= block.p_vaddr; /* gcc's split DWARF gives an address in the block's first image */
