@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/code.h"
+#include "base/cursor.h"
 #include "base/vec.h"
 
 struct code_segment {
@@ -62,6 +63,17 @@ struct code_description {
 	void (*destroy_context)(void *context); /* may be NULL */
 	void *context;
 };
+
+/* Returns the bytes from `address` to the end of its segment, or none if no segment holds it. */
+static inline struct cursor described_bytes(const struct code_description *description, uint64_t address)
+{
+	vec_for_each(segment, &description->segments) {
+		uint64_t offset = address - segment->address;
+		if (offset < segment->size)
+			return cursor_over(segment->bytes + offset, segment->size - offset);
+	}
+	return cursor_over(NULL, 0);
+}
 
 void code_description_deinit(struct code_description *description);
 /* What the extents cover, sorted. Only those that overlap become one range. */

@@ -9,13 +9,8 @@ int compare_addresses(const void *a, const void *b)
 
 void addresses_sort(address_list *addresses)
 {
-	size_t kept = 0;
-	sort_by_number(addresses->items, addresses->count, sizeof(uint64_t), 0, compare_addresses);
-	vec_for_each(address, addresses) {
-		if (!kept || addresses->items[kept - 1] != *address)
-			addresses->items[kept++] = *address;
-	}
-	addresses->count = kept;
+	sort_by_number(addresses->items, addresses->count, sizeof(uint64_t), 0, NULL);
+	vec_drop_repeats(addresses, compare_addresses);
 }
 
 uint64_t addresses_next(const address_list *addresses, uint64_t address)
@@ -48,8 +43,7 @@ static int compare_links(const void *a, const void *b)
 {
 	const struct code_edge *first = a;
 	const struct code_edge *second = b;
-	return first->from != second->from ? COMPARE(first->from, second->from)
-					   : COMPARE(first->to, second->to);
+	return COMPARE(first->from, second->from) ?: COMPARE(first->to, second->to);
 }
 
 void edges_sort(edge_list *edges)

@@ -29,31 +29,16 @@ uint64_t code_next_marked(const struct code *code, enum mark mark, uint64_t star
 	return end;
 }
 
-const uint8_t *code_bytes_from(const struct code *code, uint64_t address, size_t *size)
-{
-	vec_for_each(segment, &code->description.segments) {
-		uint64_t offset = address - segment->address;
-		if (offset < segment->size) {
-			*size = segment->size - offset;
-			return segment->bytes + offset;
-		}
-	}
-	*size = 0;
-	return NULL;
-}
-
 const uint8_t *code_bytes(const struct code *code, uint64_t address, size_t size)
 {
-	size_t available;
-	const uint8_t *bytes = code_bytes_from(code, address, &available);
-	return size <= available ? bytes : NULL;
+	struct cursor bytes = described_bytes(&code->description, address);
+	return cursor_take(&bytes, size);
 }
 
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction)
 {
-	size_t size;
-	const uint8_t *bytes = code_bytes_from(code, address, &size);
-	return bytes && decoder_decode(code->decoder, bytes, size, address, instruction);
+	struct cursor bytes = described_bytes(&code->description, address);
+	return bytes.at && decoder_decode(code->decoder, bytes.at, cursor_left(&bytes), address, instruction);
 }
 
 bool code_decode_before(const struct code *code, uint64_t address, struct instruction *instruction)
@@ -133,11 +118,8 @@ bool code_is_slot(const struct code *code, uint64_t address)
 
 bool code_may_be_table(const struct code *code, uint64_t address)
 {
-	int32_t first;
-	const uint8_t *bytes = code_bytes(code, address, sizeof(first));
-	if (!bytes)
-		return false;
-	memcpy(&first, bytes, sizeof(first));
+	struct cursor bytes = described_bytes(&code->description, address);
+	int64_t first = cursor_signed(&bytes, sizeof(int32_t));
 	return first && code_spans(code, address + (uint64_t)first);
 }
 

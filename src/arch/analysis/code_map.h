@@ -138,8 +138,6 @@ void code_mark_range(struct code *code, enum mark mark, uint64_t start, uint64_t
 /* The first address in [start, end) that has the mark, else `end`. */
 uint64_t code_next_marked(const struct code *code, enum mark mark, uint64_t start, uint64_t end);
 
-/* The bytes from there to the end of their segment, or NULL. */
-const uint8_t *code_bytes_from(const struct code *code, uint64_t address, size_t *size);
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 /* The instruction of a region that ends at `address`. */
 bool code_decode_before(const struct code *code, uint64_t address, struct instruction *instruction);

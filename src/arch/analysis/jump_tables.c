@@ -47,13 +47,6 @@ static bool may_be_case(const struct code *code, uint64_t address)
 	return code_text_at(code, address) || code_has(code, MARK_COVERED, address - 1);
 }
 
-static struct cursor table_items(const struct code *code, const struct table *table)
-{
-	size_t size;
-	const uint8_t *bytes = code_bytes_from(code, table->address, &size);
-	return cursor_over(bytes, size);
-}
-
 static bool next_case(const struct code *code, const struct table *table, struct cursor *items,
 		      uint64_t *target)
 {
@@ -68,7 +61,7 @@ static bool holds(const struct region *region, uint64_t address)
 
 static void try_table(struct recovery *recovery, struct table table)
 {
-	struct cursor items = table_items(recovery->code, &table);
+	struct cursor items = described_bytes(&recovery->code->description, table.address);
 	uint64_t first;
 	if (!next_case(recovery->code, &table, &items, &first))
 		return;
@@ -157,10 +150,7 @@ static int compare_tables(const void *a, const void *b)
 {
 	const struct table *first = a;
 	const struct table *second = b;
-	if (first->address != second->address)
-		return COMPARE(first->address, second->address);
-	return first->base != second->base ? COMPARE(first->base, second->base)
-					   : COMPARE(first->owner, second->owner);
+	return COMPARE(first->address, second->address) ?: COMPARE(first->base, second->base) ?: COMPARE(first->owner, second->owner);
 }
 
 static void find_tables(struct recovery *recovery)
@@ -190,7 +180,7 @@ static uint64_t likely_end(const struct recovery *recovery, const struct table *
 {
 	const struct table *last = vec_last(&recovery->tables);
 	for (const struct table *next = table + 1; next <= last && next - table < 64; next++) {
-		struct cursor items = table_items(recovery->code, next);
+		struct cursor items = described_bytes(&recovery->code->description, next->address);
 		uint64_t first;
 		if (next->address > table->address && next->owner->has_indirect_jump &&
 		    !is_label_table(next) && next_case(recovery->code, next, &items, &first) &&
@@ -232,7 +222,7 @@ static void read_table(struct recovery *recovery, const struct table *table)
 	struct region *owner = table->owner;
 	uint64_t end = likely_end(recovery, table);
 	uint64_t limit = certain_end(recovery, table);
-	struct cursor items = table_items(code, table);
+	struct cursor items = described_bytes(&code->description, table->address);
 	uint64_t target;
 	bool leads_home = false;
 	for (uint64_t at = table->address; at < limit && next_case(code, table, &items, &target);

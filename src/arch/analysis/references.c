@@ -26,10 +26,9 @@ static bool read_tables(const struct code *code, struct references *references)
 	addresses_sort(&references->tables);
 	addresses_sort(&references->certain);
 	vec_for_each(table, &references->tables) {
-		size_t size;
-		const uint8_t *bytes = code_bytes_from(code, *table, &size);
+		struct cursor bytes = described_bytes(&code->description, *table);
 		uint64_t room = addresses_next(&references->certain, *table) - *table;
-		struct cursor items = cursor_over(bytes, MIN(size, room));
+		struct cursor items = cursor_over(bytes.at, MIN(cursor_left(&bytes), room));
 		for (;;) {
 			uint64_t target = *table + (uint64_t)cursor_signed(&items, sizeof(int32_t));
 			/* A case that cannot happen may lead to the very end. */

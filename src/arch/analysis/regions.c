@@ -15,13 +15,9 @@
 /* So many bytes of data hardly ever decode as plausible instructions. */
 #define CONVINCING_SIZE 256
 
-static int compare_extents(const void *a, const void *b)
+static int longest_first(const void *a, const void *b)
 {
-	const struct code_extent *first = a;
-	const struct code_extent *second = b;
-	if (first->start != second->start)
-		return COMPARE(first->start, second->start);
-	return COMPARE(second->end, first->end);
+	return COMPARE(((const struct code_extent *)b)->end, ((const struct code_extent *)a)->end);
 }
 
 /* How far a region that begins at `start` can reach; `start` itself if none can begin there. */
@@ -52,7 +48,7 @@ void regions_prepare(struct code *code)
 	uint64_t framed = 0;
 	uint64_t reached = 0;
 	uint64_t total = 0;
-	vec_sort_by(&code->description.extents, start, compare_extents);
+	vec_sort_by(&code->description.extents, start, longest_first);
 	vec_for_each(extent, &code->description.extents) {
 		const struct code_range *text = is_frame(extent) ? code_text_at(code, extent->start) : NULL;
 		if (text && extent->start >= reached && extent->end > extent->start) {

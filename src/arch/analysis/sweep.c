@@ -92,13 +92,13 @@ void sweep_unknown(struct code *code, uint64_t start, uint64_t end)
 void sweep_region(struct scan *scan, struct region *region)
 {
 	struct code *code = scan->code;
-	size_t size;
-	const uint8_t *bytes = code_bytes_from(code, region->start, &size);
+	struct cursor bytes = described_bytes(&code->description, region->start);
 	bool falls_out = true;
 	struct instruction instruction;
 	for (uint64_t at = region->start; at < region->end; at = instruction.end) {
 		size_t offset = at - region->start;
-		if (!decoder_decode(code->decoder, bytes + offset, size - offset, at, &instruction) ||
+		if (!decoder_decode(code->decoder, bytes.at + offset, cursor_left(&bytes) - offset, at,
+				    &instruction) ||
 		    instruction.end > region->end) {
 			region->is_damaged = region->is_opaque = true;
 			sweep_unknown(code, at, region->end);

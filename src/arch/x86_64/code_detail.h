@@ -5,7 +5,6 @@
 
 static inline bool detail_decode(const struct code *code, uint64_t address, struct detail *detail)
 {
-	size_t size;
-	const uint8_t *bytes = code_bytes_from(code, address, &size);
-	return bytes && detail_from_bytes(bytes, size, address, detail);
+	struct cursor bytes = described_bytes(&code->description, address);
+	return bytes.at && detail_from_bytes(bytes.at, cursor_left(&bytes), address, detail);
 }

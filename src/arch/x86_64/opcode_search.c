@@ -112,9 +112,8 @@ static bool is_table_use(const uint8_t *bytes, size_t at, size_t size)
 
 bool idiom_is_table_use(const struct code *code, const struct instruction *taking)
 {
-	size_t size;
-	const uint8_t *bytes = code_bytes_from(code, taking->address, &size);
-	return is_table_use(bytes, taking->end - taking->address, size);
+	struct cursor bytes = described_bytes(&code->description, taking->address);
+	return is_table_use(bytes.at, taking->end - taking->address, cursor_left(&bytes));
 }
 
 struct search {

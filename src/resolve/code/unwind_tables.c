@@ -26,16 +26,6 @@ struct common {
 	bool is_signal_frame;
 };
 
-struct cursor described_bytes(const struct code_description *description, uint64_t address)
-{
-	vec_for_each(segment, &description->segments) {
-		uint64_t offset = address - segment->address;
-		if (offset < segment->size)
-			return cursor_over(segment->bytes + offset, segment->size - offset);
-	}
-	return cursor_over(NULL, 0);
-}
-
 static struct reader reader_at(const struct code_description *description, uint64_t address)
 {
 	struct cursor cursor = described_bytes(description, address);

@@ -2,10 +2,6 @@
 #pragma once
 
 #include "arch/code_description.h"
-#include "base/cursor.h"
-
-/* Returns the bytes from `address` to the end of its segment, or none if no segment holds it. */
-struct cursor described_bytes(const struct code_description *description, uint64_t address);
 
 #define UNWIND_SIZE_UNKNOWN UINT64_MAX
 
