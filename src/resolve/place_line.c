@@ -6,15 +6,19 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/place_search.h"
 
-/* A source file, and the units that have code from it. */
+/* A source file or one function in it, and the units that have code from that. */
 struct source {
 	const char *path;
+	uint32_t first;
+	uint32_t last; /* UINT32_MAX for a whole file */
 	VEC(struct unit *) units;
+	struct map identities; /* of a function's copies; a template has several */
 };
 
 static void source_deinit(struct source *source)
 {
 	vec_deinit(&source->units);
+	map_deinit(&source->identities);
 }
 
 static bool has_rows_of(struct unit *unit, size_t file)
@@ -35,17 +39,19 @@ static void source_list_deinit(source_list *sources)
 	vec_deinit(sources);
 }
 
-static void add_source(source_list *sources, const char *path, struct unit *unit)
+/* Notes that the unit has code from a source, which is added to the list if it is new. */
+static struct source *add_source(source_list *sources, struct source wanted, struct unit *unit)
 {
 	struct source *found = NULL;
 	vec_for_each(source, sources)
-		found = source->path == path ? source : found;
+		found = source->path == wanted.path && source->first == wanted.first ? source : found;
 	if (!found) {
-		vec_push(sources, (struct source){ .path = path });
+		vec_push(sources, wanted);
 		found = vec_last(sources);
 	}
 	if (!found->units.count || *vec_last(&found->units) != unit)
 		vec_push(&found->units, unit);
+	return found;
 }
 
 /* Finds the one source file that `wanted` means. For speed, only units that list it have their rows read. */
@@ -61,7 +67,9 @@ static struct error *find_source(struct debug_info *debug, const char *wanted, s
 			const char *name = table->files.items[i].name;
 			if (name && !strcmp(path_base_name(name), base_name) &&
 			    place_is_file(wanted, unit_file_path(unit, i)) && has_rows_of(unit, i))
-				add_source(&sources, unit_file_path(unit, i), unit);
+				add_source(&sources,
+					   (struct source){ unit_file_path(unit, i), 1, .last = UINT32_MAX },
+					   unit);
 		}
 	}
 	scoped(buffer_deinit) struct buffer list = { 0 };
@@ -92,18 +100,18 @@ static void list_lines(const struct source *source, line_list *lines)
 	vec_drop_repeats(lines, compare_lines);
 }
 
-/* Hints at the nearest lines with code within `bounds`, each as PREFIX:N, where N counts from `origin`. */
+/* Hints at the nearest lines of the source that have code, each as PREFIX:N, where N counts from `origin`. */
 static struct error *offer_neighbours(struct error *error, const struct source *source, uint64_t line,
-				      struct place_lines bounds, const char *prefix, uint32_t origin)
+				      const char *prefix, uint32_t origin)
 {
 	scoped_vec line_list lines = { 0 };
 	list_lines(source, &lines);
 	uint32_t before = 0;
 	uint32_t after = 0;
 	vec_for_each(other, &lines) {
-		if (*other >= bounds.first && *other < line && *other <= bounds.last)
+		if (*other >= source->first && *other < line && *other <= source->last)
 			before = *other;
-		if (*other > line && *other <= bounds.last && !after)
+		if (*other > line && *other <= source->last && !after)
 			after = *other;
 	}
 	if (before && after)
@@ -144,32 +152,13 @@ struct error *place_find_line(struct place_search *search)
 		struct error *error =
 			error_new(ERROR_NOT_FOUND, "no statement at %s:%" PRIu64 " has code in %s",
 				  place->file, place->number, object_path(search->object));
-		return offer_neighbours(error, &source, place->number,
-					(struct place_lines){ .last = UINT32_MAX }, place->file, 0);
+		return offer_neighbours(error, &source, place->number, place->file, 0);
 	}
 	scoped_free char *name = xformat("%s_%" PRIu64, path_base_name(place->file), place->number);
 	for (char *at = name; *at; at++)
 		*at = isalnum((unsigned char)*at) ? *at : '_';
 	place_add_match(search, name, &sites, false);
 	return NULL;
-}
-
-/* One function in the source: its file, its lines, and the units that have copies of it. */
-struct definition_text {
-	struct source source;
-	struct place_lines lines;
-	struct map identities; /* of its copies; a template has several */
-};
-
-typedef VEC(struct definition_text) text_list;
-
-static void text_list_deinit(text_list *texts)
-{
-	vec_for_each(text, texts) {
-		source_deinit(&text->source);
-		map_deinit(&text->identities);
-	}
-	vec_deinit(texts);
 }
 
 /* DWARF does not say where a function ends, so take the last line of which it has instructions. */
@@ -189,28 +178,19 @@ static uint32_t find_last_line(struct instance *instance, const char *path)
 	return last;
 }
 
-static void add_text(text_list *texts, struct instance *instance)
+static void add_text(source_list *texts, struct instance *instance)
 {
 	const char *path = die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file);
 	uint32_t first = (uint32_t)die_number(&instance->die, DW_AT_decl_line);
 	if (!path || !first)
 		return;
-	struct definition_text *found = NULL;
-	vec_for_each(text, texts)
-		found = text->source.path == path && text->lines.first == first ? text : found;
-	if (!found) {
-		vec_push(texts, (struct definition_text){ .source.path = path,
-							  .lines = { .first = first, .last = first } });
-		found = vec_last(texts);
-	}
-	if (!found->source.units.count || *vec_last(&found->source.units) != instance->unit)
-		vec_push(&found->source.units, instance->unit);
-	uint32_t last = find_last_line(instance, path);
-	found->lines.last = MAX(found->lines.last, last);
+	struct source *found =
+		add_source(texts, (struct source){ path, first, .last = first }, instance->unit);
+	found->last = MAX(found->last, find_last_line(instance, path));
 	map_put(&found->identities, instance_identity(instance), 1);
 }
 
-static struct error *find_texts(struct place_search *search, text_list *texts)
+static struct error *find_texts(struct place_search *search, source_list *texts)
 {
 	scoped(named_functions_deinit) struct named_functions functions = { 0 };
 	TRY(named_functions_find(search, &functions));
@@ -228,11 +208,10 @@ static struct error *find_texts(struct place_search *search, text_list *texts)
 			 object_path(search->object), search->place->symbol);
 }
 
-static struct error *add_text_sites(struct place_search *search, const struct definition_text *text,
-				    site_list *sites)
+static struct error *add_text_sites(struct place_search *search, const struct source *text, site_list *sites)
 {
 	scoped_vec spot_list spots = { 0 };
-	TRY(find_spots(&text->source, text->lines.first + MIN(search->place->number, UINT32_MAX), &spots));
+	TRY(find_spots(text, text->first + MIN(search->place->number, UINT32_MAX), &spots));
 	vec_remove_if(spot, &spots, !map_get(&text->identities, instance_identity(spot->instance)));
 	place_add_spots(search, &spots, sites);
 	return NULL;
@@ -241,7 +220,7 @@ static struct error *add_text_sites(struct place_search *search, const struct de
 struct error *place_find_symbol_line(struct place_search *search)
 {
 	const struct place *place = search->place;
-	scoped(text_list_deinit) text_list texts = { 0 };
+	scoped(source_list_deinit) source_list texts = { 0 };
 	scoped_vec site_list sites = { 0 };
 	TRY(find_texts(search, &texts));
 	if (!texts.count)
@@ -253,24 +232,21 @@ struct error *place_find_symbol_line(struct place_search *search)
 		place_add_match(search, name, &sites, false);
 		return NULL;
 	}
-	const struct definition_text *text = &texts.items[0];
-	uint64_t line = text->lines.first + MIN(place->number, UINT32_MAX);
+	const struct source *text = &texts.items[0];
+	uint64_t line = text->first + MIN(place->number, UINT32_MAX);
 	struct error *error =
 		error_new(ERROR_NOT_FOUND, "'%s' has no code at its line %" PRIu64 " (%s:%" PRIu64 ")",
-			  place->symbol, place->number, path_base_name(text->source.path), line);
-	return offer_neighbours(error, &text->source, line, text->lines, place->symbol, text->lines.first);
+			  place->symbol, place->number, path_base_name(text->path), line);
+	return offer_neighbours(error, text, line, place->symbol, text->first);
 }
 
-static void add_listing(struct place_search *search, const struct source *source, struct place_lines listing,
-			place_lines_list *listings)
+static void add_listing(struct place_search *search, const struct source *source, place_lines_list *listings)
 {
 	scoped_vec line_list lines = { 0 };
 	list_lines(source, &lines);
-	listing.object = search->object;
-	listing.path = source->path;
-	listing.lines = arena_copy_vec(&search->found->arena, &lines);
-	listing.line_count = lines.count;
-	vec_push(listings, listing);
+	vec_push(listings,
+		 (struct place_lines){ search->object, source->path, source->first, source->last,
+				       arena_copy_vec(&search->found->arena, &lines), lines.count });
 }
 
 static struct error *visit_to_list(struct place_search *search, void *context, bool *has_place)
@@ -278,17 +254,16 @@ static struct error *visit_to_list(struct place_search *search, void *context, b
 	place_lines_list *listings = context;
 	const struct place *place = search->place;
 	if (place->symbol) {
-		scoped(text_list_deinit) text_list texts = { 0 };
+		scoped(source_list_deinit) source_list texts = { 0 };
 		TRY(find_texts(search, &texts));
 		vec_for_each(text, &texts)
-			add_listing(search, &text->source, text->lines, listings);
+			add_listing(search, text, listings);
 	} else if (debug_info_if_any(search->object, search->scope->options)) {
 		scoped(source_deinit) struct source source = { 0 };
 		TRY(find_source(debug_info_if_any(search->object, search->scope->options), place->file,
 				&source));
 		if (source.path)
-			add_listing(search, &source, (struct place_lines){ .first = 1, .last = UINT32_MAX },
-				    listings);
+			add_listing(search, &source, listings);
 	}
 	*has_place = listings->count;
 	return NULL;

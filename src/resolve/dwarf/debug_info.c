@@ -123,7 +123,7 @@ static void destroy_debug_info(void *part)
 		vec_deinit(&unit->functions);
 	}
 	map_for_each(entry, &debug->line_tables)
-		line_table_deinit(&((struct source_lines *)entry->value)->table);
+		line_table_deinit((struct line_table *)entry->value);
 	flow_destroy(debug->latest_flow);
 	free(debug->variables.definitions.items);
 	free(debug->types.definitions.items);

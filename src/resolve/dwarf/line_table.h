@@ -32,6 +32,7 @@ struct line_row {
 };
 
 struct line_table {
+	const char *folder;	     /* in which it was compiled; for its owner to fill in */
 	VEC(struct line_file) files; /* by the numbers that rows and DIEs use */
 	VEC(struct line_row) rows;   /* by address and view, once read */
 

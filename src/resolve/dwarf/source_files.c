@@ -12,7 +12,7 @@ static Dwarf_Die owner_of_lines(struct debug_info *debug, Dwarf_CU *unit)
 	return skeleton ? skeleton->die : die;
 }
 
-static struct source_lines *get_source_lines(struct debug_info *debug, Dwarf_Die *unit)
+static struct line_table *get_line_table(struct debug_info *debug, Dwarf_Die *unit)
 {
 	Dwarf *dwarf = unit->addr ? dwarf_cu_getdwarf(unit->cu) : NULL;
 	const struct line_sections *sections =
@@ -21,10 +21,10 @@ static struct source_lines *get_source_lines(struct debug_info *debug, Dwarf_Die
 			 dwarf_hasattr(unit, DW_AT_stmt_list);
 	uint64_t offset = has_table ? die_number(unit, DW_AT_stmt_list) : UINT64_MAX;
 	uint64_t key = has_table ? (uintptr_t)sections->lines.at + offset : 0;
-	struct source_lines *lines = (struct source_lines *)map_get(&debug->line_tables, key);
+	struct line_table *lines = (struct line_table *)map_get(&debug->line_tables, key);
 	if (!lines) {
-		lines = arena_new(&debug->arena, struct source_lines);
-		line_table_init(&lines->table, sections, offset);
+		lines = arena_new(&debug->arena, struct line_table);
+		line_table_init(lines, sections, offset);
 		lines->folder = has_table ? die_text(unit, DW_AT_comp_dir) : NULL;
 		map_put(&debug->line_tables, key, (uintptr_t)lines);
 	}
@@ -34,8 +34,8 @@ static struct source_lines *get_source_lines(struct debug_info *debug, Dwarf_Die
 struct line_table *unit_files(struct unit *unit)
 {
 	if (!unit->lines)
-		unit->lines = get_source_lines(unit->debug, &unit->die);
-	return &unit->lines->table;
+		unit->lines = get_line_table(unit->debug, &unit->die);
+	return unit->lines;
 }
 
 struct line_table *unit_lines(struct unit *unit)
@@ -96,11 +96,11 @@ static const char *intern_path(struct debug_info *debug, const char *path)
 	}
 }
 
-static const char *file_path(struct debug_info *debug, struct source_lines *lines, uint64_t number)
+static const char *file_path(struct debug_info *debug, struct line_table *lines, uint64_t number)
 {
-	if (number >= lines->table.files.count)
+	if (number >= lines->files.count)
 		return NULL;
-	struct line_file *file = &lines->table.files.items[number];
+	struct line_file *file = &lines->files.items[number];
 	if (!file->path && file->name) {
 		scoped(buffer_deinit) struct buffer path = { 0 };
 		follow(&path, lines->folder);
@@ -116,8 +116,7 @@ static const char *file_path(struct debug_info *debug, struct source_lines *line
 
 const char *unit_file_path(struct unit *unit, uint64_t number)
 {
-	unit_files(unit);
-	return file_path(unit->debug, unit->lines, number);
+	return file_path(unit->debug, unit_files(unit), number);
 }
 
 const char *die_file_path(struct debug_info *debug, Dwarf_Die *die, unsigned attribute)
@@ -127,5 +126,5 @@ const char *die_file_path(struct debug_info *debug, Dwarf_Die *die, unsigned att
 	if (dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number))
 		return NULL;
 	Dwarf_Die unit = owner_of_lines(debug, found.cu);
-	return file_path(debug, get_source_lines(debug, &unit), number);
+	return file_path(debug, get_line_table(debug, &unit), number);
 }

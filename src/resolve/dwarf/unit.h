@@ -38,18 +38,13 @@ struct span {
 
 typedef VEC(struct span) span_list;
 
-struct source_lines {
-	struct line_table table;
-	const char *folder; /* in which it was compiled */
-};
-
 struct unit {
 	struct debug_info *debug;
 	Dwarf_Die die; /* a skeleton, where the unit is split */
 	bool is_split;
 	bool was_sought;      /* its split part was looked for */
 	Dwarf_Die split_root; /* `addr` is NULL unless that was found */
-	struct source_lines *lines;
+	struct line_table *lines;
 	VEC(struct instance) instances; /* each before those inlined in it */
 	span_list functions;		/* the ranges of the out-of-line instances, by address */
 };
