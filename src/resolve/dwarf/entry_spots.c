@@ -71,23 +71,6 @@ static void add_marked_entries(struct instance *instance, spot_list *spots)
 		vec_push(spots, stated);
 }
 
-static void add_first_instructions(struct instance *instance, spot_list *spots)
-{
-	const struct flow *flow = function_flow(instance_function(instance));
-	scoped_free uint32_t *origins = xalloc(flow->nodes.count + 1, sizeof(*origins));
-	origins_set_inlined(flow, origins, instance);
-	scoped_free uint32_t *whole = NULL;
-	if (instance_is_fragment(instance)) {
-		whole = xalloc(flow->nodes.count + 1, sizeof(*whole));
-		instance_for_each(other, instance_function(instance)) {
-			if (instance_completes(other, instance))
-				origins_set_inlined(flow, whole, other);
-		}
-	}
-	spots_of_origins(flow, origins, whole, (struct spot){ .instance = instance, .is_entry = true },
-			 spots);
-}
-
 void spots_of_entry(struct instance *instance, spot_list *spots)
 {
 	if (!instance_is_inlined(instance)) {
@@ -97,6 +80,6 @@ void spots_of_entry(struct instance *instance, spot_list *spots)
 	} else if (function_has_markers(instance_function(instance))) {
 		add_marked_entries(instance, spots);
 	} else {
-		add_first_instructions(instance, spots);
+		spots_of_first_instructions(instance, spots);
 	}
 }

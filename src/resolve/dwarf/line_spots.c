@@ -4,6 +4,7 @@
  * opening line stands for its entry.
  */
 #include "resolve/dwarf/die.h"
+#include "resolve/dwarf/executions.h"
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/markers.h"
 #include "resolve/dwarf/merged_code.h"
@@ -31,11 +32,47 @@ static bool is_called_at(const struct line *line, struct instance *instance)
 	       die_file_path(line->unit->debug, &instance->die, DW_AT_call_file) == line->path;
 }
 
-/* Marks the line's instructions. Those of inlined functions that it calls count, as it may have no others. */
+/* For executions_find(): sets the origins of a range's instructions. */
+static void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin)
+{
+	for (uint32_t i = flow_from(flow, range.start);
+	     i < flow->nodes.count && flow->nodes.items[i].instruction.address < range.end; i++) {
+		/* Padding inherits the line before it, and does not count. But with gcc a lone nop may be a
+		 * whole line. */
+		bool is_alignment = flow->nodes.items[i].instruction.kind == INSTRUCTION_PADDING &&
+				    flow->nodes.items[i].instruction.address != range.start;
+		origins[i] = is_alignment ? 0 : origin;
+	}
+}
+
+/* Sets the origins of all the instructions of an inlined copy. */
+static void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct instance *instance)
+{
+	const struct line_table *table = unit_lines(instance->unit);
+	scoped_vec range_list ranges = { 0 };
+	die_ranges(instance->unit->debug, &instance->die, &ranges);
+	vec_for_each(range, &ranges) {
+		origins_set(flow, origins, *range, UINT32_MAX);
+		line_table_for_each(row, table, range->start, range->end) {
+			struct code_range covered = { row->address,
+						      MIN(range->end, line_table_end_of(table, row)) };
+			/* Two calls of one inlined function are no copies of each other. */
+			uint64_t origin =
+				hash_number((uint64_t)(instance_at(instance, row->address) - instance),
+					    (uint64_t)row->line << 16 | row->column);
+			origins_set(flow, origins, covered, (uint32_t)origin | 1);
+		}
+	}
+}
+
+/* Marks the line's instructions, or with no line all of the instance's. Those of inlined functions that the
+ * line calls count, as it may have no others. */
 static void set_origins(const struct line *line, struct instance *instance, uint32_t *origins)
 {
 	struct instance *function = instance_function(instance);
 	const struct flow *flow = function_flow(function);
+	if (!line)
+		return origins_set_inlined(flow, origins, instance);
 	const struct line_table *table = unit_lines(line->unit);
 	scoped_vec range_list ranges = { 0 };
 	die_ranges(line->unit->debug, &instance->die, &ranges);
@@ -53,20 +90,37 @@ static void set_origins(const struct line *line, struct instance *instance, uint
 	}
 }
 
+/* Appends a spot for each execution of the line within the instance, or with no line for each entry. */
 static void add_executions(const struct line *line, struct instance *instance, spot_list *spots)
 {
-	const struct flow *flow = function_flow(instance_function(instance));
+	struct instance *function = instance_function(instance);
+	const struct flow *flow = function_flow(function);
 	scoped_free uint32_t *origins = xalloc(flow->nodes.count + 1, sizeof(*origins));
 	set_origins(line, instance, origins);
+	/* A fragment (merged_code.h) counts only where no real call of its function does. */
 	scoped_free uint32_t *whole = NULL;
 	if (instance_is_fragment(instance)) {
 		whole = xalloc(flow->nodes.count + 1, sizeof(*whole));
-		instance_for_each(other, instance_function(instance)) {
+		instance_for_each(other, function) {
 			if (instance_completes(other, instance))
 				set_origins(line, other, whole);
 		}
 	}
-	spots_of_origins(flow, origins, whole, (struct spot){ .instance = instance }, spots);
+	scoped_free bool *starts = executions_find(flow, origins, function_is_rearranged(function));
+	for (uint32_t i = 0; i < flow->nodes.count; i++) {
+		if (!starts[i] || (whole && merged_is_part_of(flow, i, whole)))
+			continue;
+		struct spot spot = { instance, flow->nodes.items[i].instruction.address, .is_entry = !line };
+		const struct line_row *row = line_table_covering(unit_lines(function->unit), spot.address);
+		spot.view = row && row->address == spot.address ? row->view : 0;
+		spot.may_miss = merged_call_follows(flow, origins, i);
+		vec_push(spots, spot);
+	}
+}
+
+void spots_of_first_instructions(struct instance *instance, spot_list *spots)
+{
+	add_executions(NULL, instance, spots);
 }
 
 /* Caches markers_cover(): `answers` holds 1 for no and 2 for yes. */

@@ -2,8 +2,7 @@
 #include "resolve/dwarf/spots.h"
 
 #include "resolve/dwarf/die.h"
-#include "resolve/dwarf/executions.h"
-#include "resolve/dwarf/merged_code.h"
+#include "resolve/dwarf/flow.h"
 #include "resolve/elf/names.h"
 
 uint64_t instance_identity(struct instance *instance)
@@ -103,51 +102,4 @@ void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow)
 	 * itself. */
 	spot->after = before->kind == INSTRUCTION_CALL ? 0 : before->address;
 	spot->caveat = spot->after ? NULL : spot->caveat ?: SPOT_SHARED_CAVEAT;
-}
-
-void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin)
-{
-	for (uint32_t i = flow_from(flow, range.start);
-	     i < flow->nodes.count && flow->nodes.items[i].instruction.address < range.end; i++) {
-		/* Padding inherits the line before it, and does not count. But with gcc a lone nop may be a
-		 * whole line. */
-		bool is_alignment = flow->nodes.items[i].instruction.kind == INSTRUCTION_PADDING &&
-				    flow->nodes.items[i].instruction.address != range.start;
-		origins[i] = is_alignment ? 0 : origin;
-	}
-}
-
-void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct instance *instance)
-{
-	const struct line_table *table = unit_lines(instance->unit);
-	scoped_vec range_list ranges = { 0 };
-	die_ranges(instance->unit->debug, &instance->die, &ranges);
-	vec_for_each(range, &ranges) {
-		origins_set(flow, origins, *range, UINT32_MAX);
-		line_table_for_each(row, table, range->start, range->end) {
-			struct code_range covered = { row->address,
-						      MIN(range->end, line_table_end_of(table, row)) };
-			/* Two calls of one inlined function are no copies of each other. */
-			uint64_t origin =
-				hash_number((uint64_t)(instance_at(instance, row->address) - instance),
-					    (uint64_t)row->line << 16 | row->column);
-			origins_set(flow, origins, covered, (uint32_t)origin | 1);
-		}
-	}
-}
-
-void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole,
-		      struct spot pattern, spot_list *spots)
-{
-	struct instance *function = instance_function(pattern.instance);
-	scoped_free bool *starts = executions_find(flow, origins, function_is_rearranged(function));
-	for (uint32_t i = 0; i < flow->nodes.count; i++) {
-		if (!starts[i] || (whole && merged_is_part_of(flow, i, whole)))
-			continue;
-		pattern.address = flow->nodes.items[i].instruction.address;
-		const struct line_row *row = line_table_covering(unit_lines(function->unit), pattern.address);
-		pattern.view = row && row->address == pattern.address ? row->view : 0;
-		pattern.may_miss = merged_call_follows(flow, origins, i);
-		vec_push(spots, pattern);
-	}
 }

@@ -35,6 +35,8 @@ bool instance_is_rest_of_parent(struct instance *instance);
 
 /* Where one copy is entered. None for the rest of a function that was split off and then inlined back. */
 void spots_of_entry(struct instance *instance, spot_list *spots);
+/* Where an inlined copy is entered, to go by its instructions alone. */
+void spots_of_first_instructions(struct instance *instance, spot_list *spots);
 /* Where a unit executes a line; `path` is from unit_file_path(). A function's first line is its entry. */
 void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_list *spots);
 /* Appends, in no order, the lines of a file at which the unit has spots. */
@@ -50,11 +52,3 @@ bool row_opens_function(struct instance *function, const struct line_row *row);
 struct flow;
 /* Limits a spot at a label to the path that falls through. Where that is impossible, it gets a caveat. */
 void spot_narrow_to_fall_through(struct spot *spot, const struct flow *flow);
-/* For executions_find(): sets the origins of a range's instructions, which are those of `flow`. */
-void origins_set(const struct flow *flow, uint32_t *origins, struct code_range range, uint32_t origin);
-/* Sets the origins of all the instructions of an inlined copy. */
-void origins_set_inlined(const struct flow *flow, uint32_t *origins, struct instance *instance);
-/* Appends a spot for each execution that `origins` describes. If those belong to a fragment (merged_code.h),
- * `whole` has the origins of the real calls of its function; otherwise it is NULL. */
-void spots_of_origins(const struct flow *flow, const uint32_t *origins, const uint32_t *whole,
-		      struct spot pattern, spot_list *spots);
