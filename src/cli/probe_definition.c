@@ -72,7 +72,7 @@ static struct error *answer_definition(const struct query *query, json_object *a
 	}
 	scoped(kernel_definitions_deinit) struct kernel_definitions definitions = { 0 };
 	TRY(kernel_define(probe, use, query->scope.options, access, &definitions));
-	vec_for_each(remark, &definitions.remarks)
+	vec_for_each(remark, &definitions.plans.remarks)
 		say("%s", *remark);
 	scoped(map_deinit) struct map names = { 0 };
 	vec_for_each(line, &definitions.lines) {

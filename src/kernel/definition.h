@@ -44,7 +44,6 @@ struct kernel_definitions {
 	struct arena arena;
 	struct plan_set plans;
 	VEC(struct kernel_definition) lines;
-	VEC(const char *) remarks;
 	struct kernel_calls *calls; /* or NULL */
 };
 

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "language/probe.h"
 #include "language/scanner.h"
 
@@ -138,11 +139,7 @@ static bool has_source_extension(const char *name)
 	static const char *const extensions[] = { "c",	 "cc",	"cpp", "cxx", "c++", "C",  "h", "hh", "hpp",
 						  "hxx", "inc", "inl", "ipp", "tcc", "rs", "s", "S" };
 	const char *dot = strrchr(name, '.');
-	for (size_t i = 0; dot && i < COUNT_OF(extensions); i++) {
-		if (!strcmp(dot + 1, extensions[i]))
-			return true;
-	}
-	return false;
+	return dot && texts_include(extensions, COUNT_OF(extensions), dot + 1);
 }
 
 /* Before ":LINE": a path, or a name with an extension that no compiler gives to a function. */

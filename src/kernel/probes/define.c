@@ -10,8 +10,6 @@ struct error *kernel_define(const struct probe *probe, enum probe_use use,
 	TRY(is_uprobe			       ? define_uprobes(&definer)
 	    : probe->place.kind == PLACE_EVENT ? define_event_probe(&definer)
 					       : define_kprobes(&definer));
-	vec_for_each(remark, &definitions->plans.remarks)
-		vec_push(&definitions->remarks, *remark);
 	/* Its objects are closed. */
 	vec_for_each(plan, &definitions->plans.plans) {
 		plan->objects = NULL;
@@ -24,7 +22,6 @@ void kernel_definitions_deinit(struct kernel_definitions *definitions)
 {
 	kernel_calls_destroy(definitions->calls);
 	vec_deinit(&definitions->lines);
-	vec_deinit(&definitions->remarks);
 	plan_set_deinit(&definitions->plans);
 	arena_deinit(&definitions->arena);
 	*definitions = (struct kernel_definitions){ 0 };

@@ -70,8 +70,7 @@ static struct piece describe_computed(struct describer *describer, const Dwarf_O
 	Dwarf_Die *variable = describer->variable;
 	struct computation computation = { describer->site, .attribute = &describer->description.attribute };
 	if (die_flag(variable, DW_AT_external))
-		computation.linkage_name =
-			die_linkage_name(variable) ? die_linkage_name(variable) : dwarf_diename(variable);
+		computation.linkage_name = die_linkage_name(variable) ?: dwarf_diename(variable);
 	compute(&computation, ops, count);
 	describer->result->uses_frame |= computation.uses_frame;
 	describer->result->uses_registers |= computation.uses_registers;

@@ -58,7 +58,7 @@ static struct value global_value_of(struct site *site, Dwarf_Die *die)
 
 static const char *linker_name(Dwarf_Die *die)
 {
-	return die_linkage_name(die) ? die_linkage_name(die) : dwarf_diename(die);
+	return die_linkage_name(die) ?: dwarf_diename(die);
 }
 
 /* With link-time optimisation, the function's source is in another unit than its code. */
@@ -200,13 +200,9 @@ struct error *lookup_global(struct site *site, const char *name, struct value *v
 		debug_info_find_variables(site->debug, strncmp(name, "::", 2) ? name : name + 2, &candidates);
 	/* What the unit declares is not another unit's static variable; nor, if it is static itself, any
 	 * other. */
-	size_t kept = 0;
-	vec_for_each(candidate, &candidates) {
-		if (!is_declared || is_in_sites_unit(site, candidate) ||
-		    (die_flag(candidate, DW_AT_external) && die_flag(&declared, DW_AT_external)))
-			candidates.items[kept++] = *candidate;
-	}
-	candidates.count = kept;
+	vec_remove_if(candidate, &candidates,
+		      is_declared && !is_in_sites_unit(site, candidate) &&
+			      !(die_flag(candidate, DW_AT_external) && die_flag(&declared, DW_AT_external)));
 	TRY(choose(site, &candidates, name, &chosen));
 	if (chosen)
 		*value = global_value_of(site, chosen);

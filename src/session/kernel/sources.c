@@ -202,7 +202,7 @@ static struct error *subscribe_to_lines(struct kernel_sources *sources,
 {
 	scoped(buffer_deinit) struct buffer remarks = { 0 };
 	scoped_error struct error *first = NULL;
-	vec_for_each(remark, &subscriptions->definitions.remarks)
+	vec_for_each(remark, &subscriptions->definitions.plans.remarks)
 		buffer_format(&remarks, "%s%s", remarks.size ? "; " : "", *remark);
 	for (size_t i = 0; i < subscriptions->definitions.lines.count; i++) {
 		const struct kernel_definition *line = &subscriptions->definitions.lines.items[i];
