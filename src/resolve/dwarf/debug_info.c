@@ -20,13 +20,6 @@ static struct code_range find_code(Elf *elf)
 	return code;
 }
 
-static struct line_sections find_line_sections(Dwarf *dwarf)
-{
-	return (struct line_sections){ .lines = reader_section(dwarf, "line"),
-				       .line_strings = reader_section(dwarf, "line_str"),
-				       .strings = reader_section(dwarf, "str") };
-}
-
 static struct error *open_shared_file(struct debug_info *debug, const struct elf_file *file,
 				      const struct resolve_options *options)
 {
@@ -40,8 +33,6 @@ static struct error *open_shared_file(struct debug_info *debug, const struct elf
 	vec_push(&debug->shared_sections.list, (struct named_bytes){ ".debug_line", cursor_over("", 1) });
 	TRY(reader_open(&debug->shared_reader, &debug->shared_sections.list, debug->shared_file.path));
 	dwarf_setalt(debug->reader.dwarf, debug->shared_reader.dwarf);
-	debug->shared_line_sections = find_line_sections(debug->shared_reader.dwarf);
-	debug->line_sections.shared_strings = debug->shared_line_sections.strings;
 	return NULL;
 }
 
@@ -106,7 +97,6 @@ static struct error *load(struct debug_info *debug, const struct resolve_options
 	TRY(supplement_respell_references(&debug->sections, file->path));
 	TRY(reader_open(&debug->reader, &debug->sections.list, file->path));
 	debug->code = find_code(file->elf);
-	debug->line_sections = find_line_sections(debug->reader.dwarf);
 	TRY(open_shared_file(debug, file, options));
 	list_units(debug);
 	if (!debug->units.count)

@@ -11,7 +11,9 @@
 
 struct header {
 	struct cursor bytes;
-	const struct line_sections *sections;
+	struct cursor line_strings;
+	struct cursor strings;
+	struct cursor shared_strings;
 	size_t offset_size;
 	VEC(const char *) folders;
 };
@@ -62,12 +64,12 @@ static struct field read_field(struct header *header, uint64_t form)
 	case DW_FORM_string:
 		return (struct field){ .text = cursor_string(bytes) };
 	case DW_FORM_line_strp:
-		return read_string_at(header, header->sections->line_strings);
+		return read_string_at(header, header->line_strings);
 	case DW_FORM_strp:
-		return read_string_at(header, header->sections->strings);
+		return read_string_at(header, header->strings);
 	case DW_FORM_strp_sup:
 	case DW_FORM_GNU_strp_alt:
-		return read_string_at(header, header->sections->shared_strings);
+		return read_string_at(header, header->shared_strings);
 	case DW_FORM_udata:
 		return (struct field){ .number = cursor_leb128(bytes, false) };
 	case DW_FORM_data1:
@@ -116,11 +118,14 @@ static void read_entries(struct line_table *table, struct header *header, bool a
 	}
 }
 
-void line_table_init(struct line_table *table, const struct line_sections *sections, uint64_t offset)
+void line_table_init(struct line_table *table, const section_list *sections, const section_list *shared,
+		     uint64_t offset)
 {
 	*table = (struct line_table){ 0 };
-	struct header header = { .sections = sections };
-	struct cursor section = sections->lines;
+	struct header header = { .line_strings = section_list_find(sections, ".debug_line_str"),
+				 .strings = section_list_find(sections, ".debug_str"),
+				 .shared_strings = section_list_find(shared, ".debug_str") };
+	struct cursor section = section_list_find(sections, ".debug_line");
 	cursor_take(&section, offset);
 	struct cursor unit = cursor_take_unit(&section, &header.offset_size);
 	uint64_t version = cursor_unsigned(&unit, 2);

@@ -7,13 +7,7 @@
 #include "arch/code.h"
 #include "base/cursor.h"
 #include "base/vec.h"
-
-struct line_sections {
-	struct cursor lines;
-	struct cursor line_strings;
-	struct cursor strings;
-	struct cursor shared_strings; /* those of a dwz file */
-};
+#include "resolve/dwarf/sections.h"
 
 struct line_file {
 	const char *folder; /* NULL for the unit's own */
@@ -45,8 +39,9 @@ struct line_table {
 	bool starts_as_statement;
 };
 
-/* Reads the header and its files. A damaged table has no rows. */
-void line_table_init(struct line_table *table, const struct line_sections *sections, uint64_t offset);
+/* Reads the header and its files. `shared` are a dwz file's sections. A damaged table has no rows. */
+void line_table_init(struct line_table *table, const section_list *sections, const section_list *shared,
+		     uint64_t offset);
 void line_table_deinit(struct line_table *table);
 /* Reads the rows, once. Sequences that begin outside `code` are of functions that the linker discarded. */
 void line_table_read_rows(struct line_table *table, struct code_range code);

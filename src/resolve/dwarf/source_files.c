@@ -15,16 +15,16 @@ static Dwarf_Die owner_of_lines(struct debug_info *debug, Dwarf_CU *unit)
 static struct line_table *get_line_table(struct debug_info *debug, Dwarf_Die *unit)
 {
 	Dwarf *dwarf = unit->addr ? dwarf_cu_getdwarf(unit->cu) : NULL;
-	const struct line_sections *sections =
-		dwarf == debug->reader.dwarf ? &debug->line_sections : &debug->shared_line_sections;
-	bool has_table = dwarf && (dwarf == debug->reader.dwarf || dwarf == debug->shared_reader.dwarf) &&
+	bool is_shared = dwarf != debug->reader.dwarf;
+	bool has_table = dwarf && (!is_shared || dwarf == debug->shared_reader.dwarf) &&
 			 dwarf_hasattr(unit, DW_AT_stmt_list);
 	uint64_t offset = has_table ? die_number(unit, DW_AT_stmt_list) : UINT64_MAX;
-	uint64_t key = has_table ? (uintptr_t)sections->lines.at + offset : 0;
+	uint64_t key = offset << 1 | is_shared;
 	struct line_table *lines = (struct line_table *)map_get(&debug->line_tables, key);
 	if (!lines) {
 		lines = arena_new(&debug->arena, struct line_table);
-		line_table_init(lines, sections, offset);
+		const section_list *shared = &debug->shared_sections.list;
+		line_table_init(lines, is_shared ? shared : &debug->sections.list, shared, offset);
 		lines->folder = has_table ? die_text(unit, DW_AT_comp_dir) : NULL;
 		map_put(&debug->line_tables, key, (uintptr_t)lines);
 	}

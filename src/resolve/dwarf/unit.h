@@ -65,15 +65,13 @@ struct debug_info {
 	struct elf_file shared_file; /* dwz's */
 	struct debug_sections shared_sections;
 	struct reader shared_reader;
-	struct line_sections line_sections;
-	struct line_sections shared_line_sections;
 	struct code_range code; /* functions that begin outside it were discarded by the linker */
 
 	struct arena arena;
 	VEC(struct unit) units; /* those that may have code */
 	span_list listed_spans; /* of units, from .debug_aranges */
 	span_list all_spans;	/* of units, from their own DIEs */
-	struct map line_tables; /* by the address of their bytes */
+	struct map line_tables; /* by their offset and their file */
 	struct map skeletons;	/* units, by the Dwarf_CU of their split part */
 	struct map paths;	/* by hash: equal paths are the same pointer */
 	struct definition_index variables;
