@@ -5,62 +5,41 @@
 #include "daemon/daemon.h"
 #include "kernel/access_group.h"
 
-enum {
-	OPTION_FOREGROUND = 256,
-	OPTION_STOP,
-	OPTION_GROUP,
-	OPTION_DEBUG_DIR,
-};
-
-static const struct option options[] = {
-	{ "foreground", no_argument, NULL, OPTION_FOREGROUND },
-	{ "stop", no_argument, NULL, OPTION_STOP },
-	{ "group", required_argument, NULL, OPTION_GROUP },
-	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
-	{ 0 },
-};
-
-static struct error *start(bool stays_in_foreground, const string_list *debug_folders, const char *group)
+static struct error *start_or_stop(int argc, char **argv)
 {
-	if (group && geteuid())
-		return error_new(ERROR_DENIED, "only root's daemon serves a tracing group; use sudo");
-	struct daemon_options settings = {
-		stays_in_foreground,
-		{ .debug_folders = (const char *const *)debug_folders->items,
-		  .debug_folder_count = debug_folders->count,
-		  .string_size = DEFAULT_STRING_SIZE },
-		group,
+	struct daemon_options options = { .resolve.string_size = DEFAULT_STRING_SIZE };
+	scoped_vec text_list given_folders = { 0 };
+	bool stops = false;
+	const struct flag flags[] = {
+		{ "foreground", 0, FLAG_SWITCH, .target = &options.stays_in_foreground },
+		{ "stop", 0, FLAG_SWITCH, .target = &stops },
+		{ "group", 0, FLAG_TEXT, .target = &options.group },
+		{ "debug-dir", 0, FLAG_TEXTS, .target = &given_folders },
+		{ 0 },
 	};
+	TRY(options_parse(&daemon_command, argc, argv, flags));
+	if (optind < argc)
+		return error_new(ERROR_USAGE, "unexpected '%s'; see 'sonde daemon --help'", argv[optind]);
+	bool has_settings = options.stays_in_foreground || given_folders.count || options.group;
+	if (stops)
+		return has_settings ? error_new(ERROR_USAGE, "--stop goes with no other option")
+				    : daemon_stop();
+	if (options.group && geteuid())
+		return error_new(ERROR_DENIED, "only root's daemon serves a tracing group; use sudo");
+	if (!options.group && !geteuid())
+		options.group = group_chosen();
+
+	scoped(string_list_deinit) string_list folders = { 0 };
+	vec_for_each(folder, &given_folders)
+		vec_push(&folders, path_absolute(*folder));
+	options.resolve.debug_folders = (const char *const *)folders.items;
+	options.resolve.debug_folder_count = folders.count;
 	bool was_running;
-	TRY(daemon_start(&settings, &was_running));
-	if (was_running && (stays_in_foreground || debug_folders->count || group))
+	TRY(daemon_start(&options, &was_running));
+	if (was_running && (has_settings || options.group))
 		return error_new(ERROR_USAGE,
 				 "a daemon is running already; end it first, with 'sonde daemon --stop'");
 	return NULL;
-}
-
-static struct error *start_or_stop(int argc, char **argv)
-{
-	scoped(string_list_deinit) string_list debug_folders = { 0 };
-	bool stays_in_foreground = false;
-	bool stops = false;
-	const char *group = NULL;
-	for (int option = 0; option >= 0;) {
-		TRY(options_next(&daemon_command, argc, argv, "", options, &option));
-		if (option == OPTION_GROUP)
-			group = optarg;
-		if (option == OPTION_DEBUG_DIR)
-			vec_push(&debug_folders, path_absolute(optarg));
-		stays_in_foreground |= option == OPTION_FOREGROUND;
-		stops |= option == OPTION_STOP;
-	}
-	if (optind < argc)
-		return error_new(ERROR_USAGE, "unexpected '%s'; see 'sonde daemon --help'", argv[optind]);
-	if (stops && (stays_in_foreground || debug_folders.count || group))
-		return error_new(ERROR_USAGE, "--stop goes with no other option");
-	if (!group && !geteuid())
-		group = group_chosen();
-	return stops ? daemon_stop() : start(stays_in_foreground, &debug_folders, group);
 }
 
 static int run(int argc, char **argv)

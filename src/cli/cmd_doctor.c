@@ -2,8 +2,6 @@
 #include "cli/doctor.h"
 #include "cli/options.h"
 
-#define OPTION_SUBJECT 256
-
 static const struct check {
 	const char *name;
 	struct finding (*run)(void);
@@ -35,11 +33,11 @@ static enum health report(const struct check *check)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "subject", no_argument, NULL, OPTION_SUBJECT }, { 0 } };
-	int option;
-	if (error_report(options_next(&doctor_command, argc, argv, "", options, &option)))
+	bool is_subject = false;
+	const struct flag flags[] = { { "subject", 0, FLAG_SWITCH, .target = &is_subject }, { 0 } };
+	if (error_report(options_parse(&doctor_command, argc, argv, flags)))
 		return EXIT_FAILURE;
-	if (option == OPTION_SUBJECT)
+	if (is_subject)
 		return doctor_subject();
 	if (optind < argc) {
 		say("'sonde doctor' takes no arguments, but got '%s'; see 'sonde doctor --help'",

@@ -1,9 +1,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "analyze/export/exporter.h"
+#include "analyze/export/clickhouse/clickhouse.h"
 #include "base/file.h"
-#include "cli/export_clickhouse.h"
+#include "base/quantity.h"
 #include "cli/reading.h"
 
 static const struct format {
@@ -21,6 +21,7 @@ struct job {
 	const char *path;
 	const char *url;
 	struct clickhouse_options clickhouse;
+	const char *first_for_clickhouse; /* the first option that was given, of those that only it has */
 };
 
 static struct error *choose_format(struct job *job, const char *name)
@@ -46,37 +47,42 @@ static struct error *check_destination(const struct job *job)
 	if (!job->path || job->url)
 		return error_new(ERROR_USAGE, "--format %s needs -o FILE%s", job->format->name,
 				 job->url ? ", and no --to" : "");
-	if (job->clickhouse.first_given)
+	if (job->first_for_clickhouse)
 		return error_new(ERROR_USAGE, "--%s is only for --format clickhouse",
-				 job->clickhouse.first_given);
+				 job->first_for_clickhouse);
+	return NULL;
+}
+
+static struct error *check_for_clickhouse(const struct flag *flag, const char *value)
+{
+	struct job *job = flag->context;
+	job->first_for_clickhouse = job->first_for_clickhouse ?: flag->name;
+	if (flag->kind == FLAG_TEXT && !*value)
+		return error_new(ERROR_USAGE, "--%s: needs a name that is not empty", flag->name);
+	if ((flag->kind == FLAG_COUNT || flag->kind == FLAG_DURATION) && !*(uint64_t *)flag->target)
+		return error_new(ERROR_USAGE, "--%s: must be more than 0", flag->name);
 	return NULL;
 }
 
 static struct error *parse_options(struct job *job, int argc, char **argv)
 {
-	static const struct option options[] = {
-		READING_OPTIONS,
-		CLICKHOUSE_OPTIONS,
-		{ "format", required_argument, NULL, 'f' },
-		{ "output", required_argument, NULL, 'o' },
-		{ "to", required_argument, NULL, 'T' },
+	struct clickhouse_options *clickhouse = &job->clickhouse;
+	const char *format = NULL;
+	const struct flag flags[] = {
+		{ "database", 0, FLAG_TEXT, &clickhouse->schema.database, .then = check_for_clickhouse, job },
+		{ "table", 0, FLAG_TEXT, &clickhouse->schema.table, .then = check_for_clickhouse, job },
+		{ "cluster", 0, FLAG_TEXT, &clickhouse->schema.cluster, .then = check_for_clickhouse, job },
+		{ "credentials", 0, FLAG_TEXT, &clickhouse->credentials, .then = check_for_clickhouse, job },
+		{ "batch-size", 0, FLAG_COUNT, &clickhouse->batch_size, .then = check_for_clickhouse, job },
+		{ "timeout", 0, FLAG_DURATION, &clickhouse->timeout, .then = check_for_clickhouse, job },
+		{ "schema-only", 0, FLAG_SWITCH, &clickhouse->is_schema_only, .then = check_for_clickhouse,
+		  job },
+		{ "format", 'f', FLAG_TEXT, .target = &format },
+		{ "output", 'o', FLAG_TEXT, .target = &job->path },
+		{ "to", 0, FLAG_TEXT, .target = &job->url },
 		{ 0 },
 	};
-	const char *format = NULL;
-	for (;;) {
-		int option;
-		TRY(options_next(&export_command, argc, argv, READING_LETTERS "f:o:", options, &option));
-		if (option == -1)
-			break;
-		if (option == 'f')
-			format = optarg;
-		else if (option == 'o' || option == 'T')
-			*(option == 'o' ? &job->path : &job->url) = optarg;
-		else if (is_clickhouse_option(option))
-			TRY(clickhouse_option(&job->clickhouse, option));
-		else
-			TRY(reading_option(&job->reading, option));
-	}
+	TRY(reading_parse(&job->reading, &export_command, argc, argv, flags));
 	TRY(choose_format(job, format));
 	return check_destination(job);
 }
@@ -137,7 +143,7 @@ static struct error *export_traces(struct job *job, int argc, char **argv)
 {
 	TRY(parse_options(job, argc, argv));
 	if (!job->clickhouse.is_schema_only)
-		TRY(reading_open(&job->reading, argc - optind, argv + optind));
+		TRY(reading_open(&job->reading));
 	if (job->url && job->reading.progress.label)
 		job->reading.progress.label = "loading the rows";
 	return job->url ? export_events(job, -1) : export_to_file(job);
@@ -145,7 +151,9 @@ static struct error *export_traces(struct job *job, int argc, char **argv)
 
 static int run(int argc, char **argv)
 {
-	struct job job = { 0 };
+	struct job job = {
+		.clickhouse = { { "sonde", "events", NULL }, .batch_size = 100000, .timeout = 60 * SECOND }
+	};
 	reading_init(&job.reading);
 	return reading_finish(&job.reading, export_traces(&job, argc, argv));
 }
@@ -159,7 +167,18 @@ const struct command export_command = {
 		"  -f, --format perfetto   Perfetto's own format: calls, events, threads and scheduling\n"
 		"  -f, --format clickhouse a row for each event, in a server's table or tab-separated\n"
 		"  -o, --output FILE       the file to write; '-' is the standard "
-		"output\n" READING_HELP_OPTIONS "\n" CLICKHOUSE_HELP_OPTIONS "\n"
+		"output\n" READING_HELP_OPTIONS "\n"
+		"For ClickHouse, where exporting again doubles no row:\n"
+		"      --to URL            the server's HTTP or HTTPS port, in place of -o\n"
+		"      --database NAME     'sonde' by default\n"
+		"      --table NAME        'events' by default\n"
+		"      --cluster NAME      spread the rows over this cluster's shards\n"
+		"      --credentials FILE  one line, USER:PASSWORD; by default, CLICKHOUSE_USER and\n"
+		"                          CLICKHOUSE_PASSWORD are taken from the environment\n"
+		"      --batch-size ROWS   in each insert; 100000 by default\n"
+		"      --timeout TIME      how long the server may stay silent; 60s by default\n"
+		"      --schema-only       only create the tables; with -o, write their SQL\n"
+		"\n"
 		"A damaged trace gives what is intact, and the exit status 1.\n\n"
 		"Examples:\n"
 		"  sonde export --format perfetto -o shop.pftrace\n"

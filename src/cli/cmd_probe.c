@@ -35,36 +35,13 @@ static const char help[] =
 	"  sonde probe -p 4242 --explain 'libc.so.6@memcpy%return'\n"
 	"  sonde probe -k -D 'vfs_read file->f_inode->i_ino count'\n";
 
-enum {
-	OPTION_EXPLAIN = 256,
-	OPTION_EVENTS,
-	OPTION_FUNCTION,
-	OPTION_DEBUG_DIR,
-	OPTION_JSON
-};
-
-static const struct option options[] = {
-	{ "exec", required_argument, NULL, 'x' },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "kernel", optional_argument, NULL, 'k' },
-	{ "definition", required_argument, NULL, 'D' },
-	{ "funcs", optional_argument, NULL, 'F' },
-	{ "events", optional_argument, NULL, OPTION_EVENTS },
-	{ "lines", required_argument, NULL, 'L' },
-	{ "vars", required_argument, NULL, 'V' },
-	{ "explain", required_argument, NULL, OPTION_EXPLAIN },
-	{ "function", no_argument, NULL, OPTION_FUNCTION },
-	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	{ 0 },
-};
-
 struct request {
-	int target_option; /* 'x', 'p', 'k' or 0 */
+	char **argv;
+	char target_option; /* 'x', 'p', 'k' or 0 */
 	const char *target;
 	const struct query_kind *kind;
 	struct query query;
-	VEC(const char *) debug_folders;
+	text_list debug_folders;
 	bool wants_json;
 };
 
@@ -73,66 +50,59 @@ static void request_deinit(struct request *request)
 	vec_deinit(&request->debug_folders);
 }
 
-static struct error *set_query(struct request *request, const struct query_kind *kind)
+static struct error *set_query(const struct flag *flag, const char *value)
 {
+	struct request *request = flag->context;
 	if (request->kind)
 		return error_new(
 			ERROR_USAGE,
 			"give only one of --funcs, --events, --lines, --vars, --explain and --definition");
-	request->kind = kind;
-	request->query.argument = optarg;
+	request->kind = flag->detail;
+	request->query.argument = value;
 	return NULL;
 }
 
-static struct error *take_option(struct request *request, int option)
+static struct error *set_target(const struct flag *flag, const char *value)
+{
+	struct request *request = flag->context;
+	if (request->target_option)
+		return error_new(ERROR_USAGE, "give only one -x or -p, or -k");
+	/* -k may take the next word as its vmlinux, but not in `-F -k GLOB`. */
+	const char *next = request->argv[optind];
+	if (!value && next && *next != '-' &&
+	    (!request->kind || request->query.argument || !access(next, F_OK)))
+		value = request->argv[optind++];
+	request->target_option = flag->letter;
+	request->target = value;
+	return NULL;
+}
+
+static struct error *check_folder(const struct flag *flag, const char *path)
 {
 	struct stat status;
-	switch (option) {
-	case 'F':
-		return set_query(request, &query_functions);
-	case OPTION_EVENTS:
-		return set_query(request, &query_events);
-	case 'L':
-		return set_query(request, &query_lines);
-	case 'V':
-		return set_query(request, &query_variables);
-	case OPTION_EXPLAIN:
-		return set_query(request, &query_explanation);
-	case 'D':
-		return set_query(request, &query_definition);
-	case OPTION_FUNCTION:
-		request->query.on_calls = true;
-		return NULL;
-	case OPTION_JSON:
-		request->wants_json = true;
-		return NULL;
-	case OPTION_DEBUG_DIR:
-		if (stat(optarg, &status) || !S_ISDIR(status.st_mode))
-			return error_new(ERROR_USAGE, "--debug-dir: %s is not a folder", optarg);
-		vec_push(&request->debug_folders, optarg);
-		return NULL;
-	default:
-		if (request->target_option)
-			return error_new(ERROR_USAGE, "give only one -x or -p, or -k");
-		request->target_option = option;
-		request->target = optarg;
-		return NULL;
-	}
+	if (stat(path, &status) || !S_ISDIR(status.st_mode))
+		return error_new(ERROR_USAGE, "--%s: %s is not a folder", flag->name, path);
+	return NULL;
 }
 
 static struct error *parse_request(int argc, char **argv, struct request *request)
 {
-	for (;;) {
-		int option;
-		TRY(options_next(&probe_command, argc, argv, "x:p:k::F::L:V:D:", options, &option));
-		if (option == -1)
-			break;
-		/* -k may take the next word as its vmlinux, but not in `-F -k GLOB`. */
-		if (option == 'k' && !optarg && optind < argc && *argv[optind] != '-' &&
-		    (!request->kind || request->query.argument || !access(argv[optind], F_OK)))
-			optarg = argv[optind++];
-		TRY(take_option(request, option));
-	}
+	const struct flag flags[] = {
+		{ "exec", 'x', FLAG_TEXT, .then = set_target, request },
+		{ "pid", 'p', FLAG_TEXT, .then = set_target, request },
+		{ "kernel", 'k', FLAG_JOINED_TEXT, .then = set_target, request },
+		{ "definition", 'D', FLAG_TEXT, .then = set_query, request, &query_definition },
+		{ "funcs", 'F', FLAG_JOINED_TEXT, .then = set_query, request, &query_functions },
+		{ "events", 0, FLAG_JOINED_TEXT, .then = set_query, request, &query_events },
+		{ "lines", 'L', FLAG_TEXT, .then = set_query, request, &query_lines },
+		{ "vars", 'V', FLAG_TEXT, .then = set_query, request, &query_variables },
+		{ "explain", 0, FLAG_TEXT, .then = set_query, request, &query_explanation },
+		{ "function", 0, FLAG_SWITCH, .target = &request->query.on_calls },
+		{ "debug-dir", 0, FLAG_TEXTS, &request->debug_folders, .then = check_folder },
+		{ "json", 0, FLAG_SWITCH, .target = &request->wants_json },
+		{ 0 },
+	};
+	TRY(options_parse(&probe_command, argc, argv, flags));
 	if ((request->kind == &query_functions || request->kind == &query_events) &&
 	    !request->query.argument && optind < argc)
 		request->query.argument = argv[optind++];
@@ -187,7 +157,7 @@ static struct error *answer(const struct request *request)
 
 static struct error *probe(int argc, char **argv)
 {
-	scoped(request_deinit) struct request request = { 0 };
+	scoped(request_deinit) struct request request = { .argv = argv };
 	TRY(parse_request(argc, argv, &request));
 	struct resolve_options resolving = { .debug_folders = request.debug_folders.items,
 					     .debug_folder_count = request.debug_folders.count,
@@ -212,4 +182,4 @@ static int run(int argc, char **argv)
 }
 
 const struct command probe_command = { "probe", "list functions, lines and variables; explain a probe", help,
-				       run };
+				       .run = run };

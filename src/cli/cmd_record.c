@@ -101,4 +101,5 @@ const struct command record_command = {
 		"  sonde record --probe 'shop.c:14 id order->item->label if total > 200' --duration 10s -p "
 		"4242\n",
 	.run = run,
+	.takes_command = true,
 };

@@ -2,7 +2,6 @@
 #include "analyze/output.h"
 #include "analyze/page/page.h"
 #include "analyze/report/report.h"
-#include "base/quantity.h"
 #include "cli/reading.h"
 
 struct reporting {
@@ -13,41 +12,9 @@ struct reporting {
 	const char *html_path;
 };
 
-static struct error *apply_option(struct reporting *reporting, int option)
+static struct error *group_by(const struct flag *flag, const char *value)
 {
-	switch (option) {
-	case 'j':
-		reporting->is_json = true;
-		return NULL;
-	case 'H':
-		reporting->html_path = optarg;
-		return NULL;
-	case 'b':
-		return report_group_by(reporting->report, optarg);
-	case 'T':
-		return error_prefix(parse_count(optarg, &reporting->style.top), "--top");
-	default:
-		return reading_option(&reporting->reading, option);
-	}
-}
-
-static struct error *parse_options(struct reporting *reporting, int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "html", required_argument, NULL, 'H' },
-		{ "by", required_argument, NULL, 'b' },
-		{ "top", required_argument, NULL, 'T' },
-		READING_OPTIONS,
-		{ 0 },
-	};
-	for (;;) {
-		int option;
-		TRY(options_next(&report_command, argc, argv, READING_LETTERS, options, &option));
-		if (option == -1)
-			return NULL;
-		TRY(apply_option(reporting, option));
-	}
+	return report_group_by(flag->context, value);
 }
 
 /* Calls are followed through events that --event and --filter leave out, which keeps self time right. */
@@ -84,8 +51,15 @@ static struct error *make_page(struct reporting *reporting)
 
 static struct error *make_report(struct reporting *reporting, int argc, char **argv)
 {
-	TRY(parse_options(reporting, argc, argv));
-	TRY(reading_open(&reporting->reading, argc - optind, argv + optind));
+	const struct flag flags[] = {
+		{ "json", 0, FLAG_SWITCH, .target = &reporting->is_json },
+		{ "html", 0, FLAG_TEXT, .target = &reporting->html_path },
+		{ "by", 0, FLAG_TEXT, .then = group_by, reporting->report },
+		{ "top", 0, FLAG_COUNT, .target = &reporting->style.top },
+		{ 0 },
+	};
+	TRY(reading_parse(&reporting->reading, &report_command, argc, argv, flags));
+	TRY(reading_open(&reporting->reading));
 	TRY(report_check(reporting->report, reporting->reading.reader));
 	if (reporting->html_path)
 		return make_page(reporting);

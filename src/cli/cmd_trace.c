@@ -75,4 +75,5 @@ const struct command trace_command = {
 		"  sonde trace --syscall openat --kernel-event 'sched_process_*' -- make\n"
 		"  sonde trace --function 'libc.so.6@getenv name=$arg1:string $retval:string' -- date\n",
 	.run = run,
+	.takes_command = true,
 };

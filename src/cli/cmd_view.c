@@ -7,26 +7,9 @@ struct view {
 	struct error *write_failure;
 };
 
-static struct error *parse_options(struct view *view, int argc, char **argv)
+static struct error *take_format(const struct flag *flag, const char *value)
 {
-	static const struct option options[] = {
-		READING_OPTIONS,
-		{ "format", required_argument, NULL, 'f' },
-		{ "viewer", optional_argument, NULL, 'V' },
-		{ 0 },
-	};
-	for (;;) {
-		int option;
-		TRY(options_next(&view_command, argc, argv, READING_LETTERS "f:", options, &option));
-		if (option == -1)
-			return NULL;
-		if (option == 'V')
-			return error_new(
-				ERROR_UNSUPPORTED,
-				"Sonde lacks LTTng's --viewer: run the viewer on the trace's folder");
-		TRY(option == 'f' ? print_format_parse(optarg, &view->printer.format)
-				  : reading_option(&view->reading, option));
-	}
+	return print_format_parse(value, flag->context);
 }
 
 static void flush_before_damage(void *context)
@@ -39,8 +22,13 @@ static void flush_before_damage(void *context)
 static struct error *show(struct view *view, int argc, char **argv)
 {
 	struct reading *reading = &view->reading;
-	TRY(parse_options(view, argc, argv));
-	TRY(reading_open(reading, argc - optind, argv + optind));
+	const struct flag flags[] = {
+		{ "format", 'f', FLAG_TEXT, .then = take_format, &view->printer.format },
+		{ "viewer", 0, FLAG_LACKING, .target = "run the viewer on the trace's folder" },
+		{ 0 },
+	};
+	TRY(reading_parse(reading, &view_command, argc, argv, flags));
+	TRY(reading_open(reading));
 	reading_streams_to(reading, STDOUT_FILENO);
 	reading->before_damage = flush_before_damage;
 	reading->context = view;

@@ -256,7 +256,12 @@ static int dispatch(int argc, char **argv)
 	const struct command *command = NULL;
 	if (error_report(find_command(argv[0], &command)))
 		return STATUS_UNDEFINED;
-	return command->run(argc, argv);
+	if (command->run)
+		return command->run(argc, argv);
+	scoped_control struct controller control = control_begin(command);
+	control.argc = argc;
+	control.argv = argv;
+	return command->control(&control);
 }
 
 /* glibc reserves 64 MB for each thread that allocates, which may not fit a `ulimit -v` meant for the

@@ -2,7 +2,6 @@ command_sources = files(
   'cmd_view.c',
   'cmd_report.c',
   'cmd_daemon.c',
-  'export_clickhouse.c',
   'cmd_export.c',
   'cmd_record.c',
   'cmd_trace.c',

@@ -17,26 +17,38 @@ void reading_init(struct reading *reading)
 	*reading = (struct reading){ .reader = ctf_reader_create(), .begin = INT64_MIN, .end = INT64_MAX };
 }
 
-struct error *reading_option(struct reading *reading, int option)
+static struct error *add_pids(const struct flag *flag, const char *value)
 {
-	switch (option) {
-	case 't':
-		vec_push(&reading->paths, optarg);
-		return NULL;
-	case 'e':
-		vec_push(&reading->selection.globs, optarg);
-		return NULL;
-	case 'p':
-		return selection_add_pids(&reading->selection, optarg);
-	case READING_HOST:
-		vec_push(&reading->selection.hosts, optarg);
-		return NULL;
-	case READING_FILTER:
-		return error_prefix(selection_add_filter(&reading->selection, optarg), "--filter");
-	default:
-		*(option == READING_BEGIN ? &reading->begin_text : &reading->end_text) = optarg;
-		return NULL;
-	}
+	return selection_add_pids(flag->context, value);
+}
+
+static struct error *add_filter(const struct flag *flag, const char *value)
+{
+	return error_prefix(selection_add_filter(flag->context, value), "--filter");
+}
+
+struct error *reading_parse(struct reading *reading, const struct command *command, int argc, char **argv,
+			    const struct flag *own)
+{
+	const struct flag shared[] = {
+		{ "trace-path", 't', FLAG_TEXTS, .target = &reading->paths },
+		{ "event", 'e', FLAG_TEXTS, .target = &reading->selection.globs },
+		{ "pid", 'p', FLAG_TEXT, .then = add_pids, &reading->selection },
+		{ "host", 0, FLAG_TEXTS, .target = &reading->selection.hosts },
+		{ "filter", 0, FLAG_TEXT, .then = add_filter, &reading->selection },
+		{ "begin", 0, FLAG_TEXT, .target = &reading->begin_text },
+		{ "end", 0, FLAG_TEXT, .target = &reading->end_text },
+		{ 0 },
+	};
+	scoped_vec VEC(struct flag) flags = { 0 };
+	for (; own->name; own++)
+		vec_push(&flags, *own);
+	for (size_t i = 0; i < COUNT_OF(shared); i++)
+		vec_push(&flags, shared[i]);
+	TRY(options_parse(command, argc, argv, flags.items));
+	for (int i = optind; i < argc; i++)
+		vec_push(&reading->paths, argv[i]);
+	return NULL;
 }
 
 static void report_damage(struct reading *reading, struct error *damage)
@@ -93,10 +105,8 @@ static void report_if_incomplete(struct reading *reading, const struct ctf_trace
 	reading->is_incomplete |= trace->completeness != CTF_COMPLETE;
 }
 
-struct error *reading_open(struct reading *reading, int count, char **names)
+struct error *reading_open(struct reading *reading)
 {
-	for (int i = 0; i < count; i++)
-		vec_push(&reading->paths, names[i]);
 	reading->progress = progress_begin("reading the trace");
 	TRY(open_traces(reading));
 	TRY(selection_check(&reading->selection, reading->reader));

@@ -3,8 +3,8 @@
  * the progress bar, and the report of damage.
  *
  *	reading_init(&reading);
- *	... reading_option() for each option that is not the command's own ...
- *	TRY(reading_open(&reading, argc - optind, argv + optind));
+ *	TRY(reading_parse(&reading, &command, argc, argv, flags));
+ *	TRY(reading_open(&reading));
  *	for (const struct ctf_event *event; (event = reading_next(&reading));)
  *		...
  *	return reading_finish(&reading, error);
@@ -14,26 +14,6 @@
 #include "analyze/selection.h"
 #include "base/progress.h"
 #include "cli/options.h"
-
-enum {
-	READING_FILTER = 0x1000,
-	READING_BEGIN,
-	READING_END,
-	READING_HOST,
-};
-
-/* For options_next(): letters, and rows of the table. */
-#define READING_LETTERS "e:p:t:"
-/* clang-format off */
-#define READING_OPTIONS                                        \
-	{ "trace-path", required_argument, NULL, 't' },        \
-	{ "event", required_argument, NULL, 'e' },             \
-	{ "pid", required_argument, NULL, 'p' },               \
-	{ "host", required_argument, NULL, READING_HOST },     \
-	{ "filter", required_argument, NULL, READING_FILTER }, \
-	{ "begin", required_argument, NULL, READING_BEGIN },   \
-	{ "end", required_argument, NULL, READING_END }
-/* clang-format on */
 
 #define READING_HELP_TRACE                                                                    \
 	"TRACE is a folder or a session's name; without it, the current session's trace is\n" \
@@ -60,7 +40,7 @@ struct reading {
 	void (*before_damage)(void *context);
 	void *context;
 
-	VEC(const char *) paths;
+	text_list paths;
 	const char *begin_text;
 	const char *end_text;
 	struct progress progress;
@@ -69,10 +49,11 @@ struct reading {
 
 /* From now on, a write that fails gives an error and no signal. */
 void reading_init(struct reading *reading);
-/* One of READING_OPTIONS, with its value in optarg. */
-struct error *reading_option(struct reading *reading, int option);
+/* Takes the TRACE arguments, the options of READING_HELP_OPTIONS, and the command's own. */
+struct error *reading_parse(struct reading *reading, const struct command *command, int argc, char **argv,
+			    const struct flag *own);
 /* Opens the traces below each TRACE argument, and checks the selectors against them. */
-struct error *reading_open(struct reading *reading, int count, char **names);
+struct error *reading_open(struct reading *reading);
 /* Turns the progress bar off if output to `descriptor` could reach the terminal. A command that writes while
  * it reads calls this after reading_open(). */
 void reading_streams_to(struct reading *reading, int descriptor);

@@ -4,8 +4,6 @@
 #include <sys/resource.h>
 
 #include "base/nearest.h"
-#include "base/quantity.h"
-#include "cli/options.h"
 #include "cli/source_file.h"
 #include "kernel/dump.h"
 #include "kernel/events.h"
@@ -13,68 +11,13 @@
 
 #define SOURCE_LIMIT 16384
 
-enum {
-	OPTION_PROBE = 256,
-	OPTION_FUNCTION,
-	OPTION_EVENT,
-	OPTION_KERNEL_EVENT,
-	OPTION_SYSCALL,
-	OPTION_KERNEL_PROBE,
-	OPTION_KERNEL_FUNCTION,
-	OPTION_UPROBE,
-	OPTION_FILTER, /* the last that a file can give */
-	OPTION_PROBES_FROM,
-	OPTION_DURATION,
-	OPTION_MAX_EVENTS,
-	OPTION_BUFFER_SIZE,
-	OPTION_BLOCKING,
-	OPTION_OVERWRITE,
-	OPTION_NO_CHILDREN,
-	OPTION_STRING_SIZE,
-	OPTION_DEBUG_DIR,
-	OPTION_FORCE,
-	OPTION_FORMAT,
-	OPTION_SUMMARY,
-	OPTION_BY,
-};
-
-static const struct option options[] = {
-	{ "probe", required_argument, NULL, OPTION_PROBE },
-	{ "function", required_argument, NULL, OPTION_FUNCTION },
-	{ "event", required_argument, NULL, OPTION_EVENT },
-	{ "kernel-event", required_argument, NULL, OPTION_KERNEL_EVENT },
-	{ "syscall", required_argument, NULL, OPTION_SYSCALL },
-	{ "kernel-probe", required_argument, NULL, OPTION_KERNEL_PROBE },
-	{ "kernel-function", required_argument, NULL, OPTION_KERNEL_FUNCTION },
-	{ "uprobe", required_argument, NULL, OPTION_UPROBE },
-	{ "all", no_argument, NULL, 'a' },
-	{ "filter", required_argument, NULL, OPTION_FILTER },
-	{ "probes-from", required_argument, NULL, OPTION_PROBES_FROM },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "context", required_argument, NULL, 't' },
-	{ "duration", required_argument, NULL, OPTION_DURATION },
-	{ "max-events", required_argument, NULL, OPTION_MAX_EVENTS },
-	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
-	{ "blocking", no_argument, NULL, OPTION_BLOCKING },
-	{ "overwrite", no_argument, NULL, OPTION_OVERWRITE },
-	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
-	{ "string-size", required_argument, NULL, OPTION_STRING_SIZE },
-	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
-	{ "force", no_argument, NULL, OPTION_FORCE },
-	{ "format", required_argument, NULL, OPTION_FORMAT },
-	{ "summary", no_argument, NULL, OPTION_SUMMARY },
-	{ "by", required_argument, NULL, OPTION_BY },
-	{ 0 },
-};
-
 void request_deinit(struct request *request)
 {
 	vec_for_each(probe, &request->probes)
 		probe_destroy(*probe);
 	vec_deinit(&request->probes);
 	vec_deinit(&request->sources);
-	vec_deinit(&request->contexts);
+	string_list_deinit(&request->contexts);
 	vec_deinit(&request->debug_folders);
 	vec_deinit(&request->pids);
 	vec_deinit(&request->inherited);
@@ -113,133 +56,125 @@ struct error *request_add_dump(struct request *request)
 	return add_source(request, PROBE_ON_KERNEL_EVENTS, "lttng_statedump_*");
 }
 
-static struct error *above_zero(const char *name, struct error *(*parse)(const char *, uint64_t *),
-				uint64_t *value)
+static struct error *take_source(const struct flag *flag, const char *value)
 {
-	TRY(error_prefix(parse(optarg, value), "%s", name));
-	return *value ? NULL : error_new(ERROR_USAGE, "%s must be more than 0", name);
+	return add_source(flag->context, *(const enum probe_use *)flag->detail, value);
 }
 
-static struct error *set_mode(struct request *request, enum channel_mode mode)
+static struct error *take_filter(const struct flag *flag, const char *value)
 {
-	if (request->session.recorder.mode != CHANNEL_DISCARD && request->session.recorder.mode != mode)
-		return error_new(ERROR_USAGE, "--blocking and --overwrite contradict each other; give one");
-	request->session.recorder.mode = mode;
-	return NULL;
-}
-
-static struct error *set_string_size(struct request *request)
-{
-	uint64_t size;
-	TRY(above_zero("--string-size", parse_size, &size));
-	if (size > EVENT_SIZE_LIMIT - 2)
-		return error_new(ERROR_USAGE,
-				 "--string-size can be %d at most, since an event takes %d bytes at most",
-				 EVENT_SIZE_LIMIT - 2, EVENT_SIZE_LIMIT);
-	request->session.probing.resolve.string_size = size;
-	return NULL;
-}
-
-static void add_contexts(struct request *request)
-{
-	for (char *rest = optarg, *name; (name = strsep(&rest, ","));)
-		vec_push(&request->contexts, name);
-}
-
-static struct error *take_source_or_filter(struct request *request, int option, const char *value)
-{
-	static const enum probe_use uses[] = {
-		[0] = PROBE_AT_PLACE,
-		[OPTION_FUNCTION - OPTION_PROBE] = PROBE_ON_CALLS,
-		[OPTION_EVENT - OPTION_PROBE] = PROBE_ON_EVENTS,
-		[OPTION_KERNEL_EVENT - OPTION_PROBE] = PROBE_ON_KERNEL_EVENTS,
-		[OPTION_SYSCALL - OPTION_PROBE] = PROBE_ON_SYSTEM_CALLS,
-		[OPTION_KERNEL_PROBE - OPTION_PROBE] = PROBE_IN_KERNEL,
-		[OPTION_KERNEL_FUNCTION - OPTION_PROBE] = PROBE_ON_KERNEL_CALLS,
-		[OPTION_UPROBE - OPTION_PROBE] = PROBE_BY_UPROBE,
-	};
-	if (option != OPTION_FILTER)
-		return add_source(request, uses[option - OPTION_PROBE], value);
+	struct request *request = flag->context;
 	if (!request->probes.count)
 		return error_new(ERROR_USAGE, "--filter applies to the source before it; put it "
 					      "after a --probe, --function or --event");
 	return probe_add_filter(*vec_last(&request->probes), value);
 }
 
-static bool is_source_or_filter(int option)
+static bool is_source_or_filter(const struct flag *flag)
 {
-	return option >= OPTION_PROBE && option <= OPTION_FILTER;
+	return flag->then == take_source || flag->then == take_filter;
 }
 
-static struct error *take_line(void *context, const char *name, const char *value, const char *origin)
+/* A line of --probes-from is applied through the same table as the command line. */
+static struct error *take_line(void *flags, const char *name, const char *value, const char *origin)
 {
-	struct request *request = context;
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = name };
-	const struct option *option = options;
-	for (; option->name && strcmp(option->name, name) != 0; option++) {
-		if (is_source_or_filter(option->val))
-			nearest_offer(&nearest, option->name);
+	const struct flag *flag = flags;
+	for (; flag->name && strcmp(flag->name, name) != 0; flag++) {
+		if (is_source_or_filter(flag))
+			nearest_offer(&nearest, flag->name);
 	}
-	if (!option->name)
+	if (!flag->name)
 		return nearest_hint(&nearest,
 				    error_new(ERROR_USAGE, "unknown kind of source '--%.40s'", name));
-	if (!is_source_or_filter(option->val))
+	if (!is_source_or_filter(flag))
 		return error_new(ERROR_USAGE, "--%s is not a source; give it on the command line", name);
-	TRY(take_source_or_filter(request, option->val, value));
-	struct probe *probe = *vec_last(&request->probes);
-	if (option->val != OPTION_FILTER)
+	TRY(flag->then(flag, value));
+	struct probe *probe = *vec_last(&((struct request *)flag->context)->probes);
+	if (flag->then == take_source)
 		probe->origin = arena_strdup(&probe->arena, origin);
 	return NULL;
 }
 
-static struct error *take_option(struct request *request, int option)
+static struct error *take_file(const struct flag *flag, const char *path)
 {
-	if (is_source_or_filter(option))
-		return take_source_or_filter(request, option, optarg);
-	switch (option) {
-	case OPTION_PROBES_FROM:
-		return source_file_read(optarg, take_line, request);
-	case 'p':
-		return process_find(optarg, &request->pids);
-	case OPTION_DURATION:
-		return above_zero("--duration", parse_duration, &request->duration);
-	case OPTION_MAX_EVENTS:
-		return above_zero("--max-events", parse_count, &request->session.recorder.max_events);
-	case OPTION_BUFFER_SIZE:
-		return above_zero("--buffer-size", parse_size, &request->session.recorder.buffer_size);
-	case OPTION_BLOCKING:
-		return set_mode(request, CHANNEL_BLOCKING);
-	case OPTION_OVERWRITE:
-		return set_mode(request, CHANNEL_OVERWRITE);
-	case OPTION_STRING_SIZE:
-		return set_string_size(request);
-	case OPTION_FORMAT:
-		request->has_format = true;
-		return print_format_parse(optarg, &request->format);
-	case OPTION_SUMMARY:
-		request->is_summary = true;
-		break;
-	case OPTION_BY:
-		request->grouped_by = optarg;
-		break;
-	case 'a':
-		request->session.all_processes = true;
-		break;
-	case 'o':
-		request->output = optarg;
-		break;
-	case 't':
-		add_contexts(request);
-		break;
-	case OPTION_DEBUG_DIR:
-		vec_push(&request->debug_folders, optarg);
-		break;
-	case OPTION_NO_CHILDREN:
-		request->session.probing.follows_children = false;
-		break;
-	default:
-		request->session.probing.ignores_seccomp = true;
-	}
+	return source_file_read(path, take_line, flag->context);
+}
+
+static struct error *take_pids(const struct flag *flag, const char *value)
+{
+	return process_find(value, flag->context);
+}
+
+static struct error *take_contexts(const struct flag *flag, const char *value)
+{
+	scoped_free char *names = xstrdup(value);
+	for (char *rest = names; rest;)
+		vec_push((string_list *)flag->context, xstrdup(strsep(&rest, ",")));
+	return NULL;
+}
+
+static struct error *take_format(const struct flag *flag, const char *value)
+{
+	struct request *request = flag->context;
+	request->has_format = true;
+	return print_format_parse(value, &request->format);
+}
+
+static struct error *above_zero(const struct flag *flag, const char *value)
+{
+	(void)value;
+	return *(uint64_t *)flag->target ? NULL
+					 : error_new(ERROR_USAGE, "--%s must be more than 0", flag->name);
+}
+
+#define SOURCE(use) FLAG_TEXT, .then = take_source, request, (&(enum probe_use){ use })
+
+static struct error *parse_options(const struct command *command, int argc, char **argv,
+				   struct request *request)
+{
+	struct session_options *session = &request->session;
+	uint64_t string_size = DEFAULT_STRING_SIZE;
+	bool blocks = false, overwrites = false, has_no_children = false;
+	struct flag flags[] = {
+		{ "probe", 0, SOURCE(PROBE_AT_PLACE) },
+		{ "function", 0, SOURCE(PROBE_ON_CALLS) },
+		{ "event", 0, SOURCE(PROBE_ON_EVENTS) },
+		{ "kernel-event", 0, SOURCE(PROBE_ON_KERNEL_EVENTS) },
+		{ "syscall", 0, SOURCE(PROBE_ON_SYSTEM_CALLS) },
+		{ "kernel-probe", 0, SOURCE(PROBE_IN_KERNEL) },
+		{ "kernel-function", 0, SOURCE(PROBE_ON_KERNEL_CALLS) },
+		{ "uprobe", 0, SOURCE(PROBE_BY_UPROBE) },
+		{ "all", 'a', FLAG_SWITCH, .target = &session->all_processes },
+		{ "filter", 0, FLAG_TEXT, .then = take_filter, request },
+		{ "probes-from", 0, FLAG_TEXT, .then = take_file, flags },
+		{ "pid", 'p', FLAG_TEXT, .then = take_pids, &request->pids },
+		{ "output", 'o', FLAG_TEXT, .target = &request->output },
+		{ "context", 't', FLAG_TEXT, .then = take_contexts, &request->contexts },
+		{ "duration", 0, FLAG_DURATION, &request->duration, .then = above_zero },
+		{ "max-events", 0, FLAG_COUNT, &session->recorder.max_events, .then = above_zero },
+		{ "buffer-size", 0, FLAG_SIZE, &session->recorder.buffer_size, .then = above_zero },
+		{ "blocking", 0, FLAG_SWITCH, .target = &blocks },
+		{ "overwrite", 0, FLAG_SWITCH, .target = &overwrites },
+		{ "no-children", 0, FLAG_SWITCH, .target = &has_no_children },
+		{ "string-size", 0, FLAG_SIZE, &string_size, .then = above_zero },
+		{ "debug-dir", 0, FLAG_TEXTS, .target = &request->debug_folders },
+		{ "force", 0, FLAG_SWITCH, .target = &session->probing.ignores_seccomp },
+		{ "format", 0, FLAG_TEXT, .then = take_format, request },
+		{ "summary", 0, FLAG_SWITCH, .target = &request->is_summary },
+		{ "by", 0, FLAG_TEXT, .target = &request->grouped_by },
+		{ 0 },
+	};
+	TRY(options_parse(command, argc, argv, flags));
+	if (blocks && overwrites)
+		return error_new(ERROR_USAGE, "--blocking and --overwrite contradict each other; give one");
+	if (string_size > EVENT_SIZE_LIMIT - 2)
+		return error_new(ERROR_USAGE,
+				 "--string-size can be %d at most, since an event takes %d bytes at most",
+				 EVENT_SIZE_LIMIT - 2, EVENT_SIZE_LIMIT);
+	session->recorder.mode = blocks ? CHANNEL_BLOCKING : overwrites ? CHANNEL_OVERWRITE : CHANNEL_DISCARD;
+	session->probing.follows_children = !has_no_children;
+	session->probing.resolve.string_size = string_size;
 	return NULL;
 }
 
@@ -261,17 +196,10 @@ struct error *request_parse(const struct command *command, int argc, char **argv
 	struct session_options *session = &request->session;
 	const char *interpret = getenv("SONDE_INTERPRET");
 	descriptors_note(&request->inherited);
-	session->probing.follows_children = true;
 	session->probing.interprets = interpret && !strcmp(interpret, "1");
-	session->probing.resolve.string_size = DEFAULT_STRING_SIZE;
-	for (int option;;) {
-		TRY(options_next(command, argc, argv, "+ap:o:t:", options, &option));
-		if (option < 0)
-			break;
-		TRY(take_option(request, option));
-	}
+	TRY(parse_options(command, argc, argv, request));
 	request->command = optind < argc ? argv + optind : NULL;
-	session->contexts = request->contexts.items;
+	session->contexts = (const char *const *)request->contexts.items;
 	session->context_count = request->contexts.count;
 	session->probing.resolve.debug_folders = request->debug_folders.items;
 	session->probing.resolve.debug_folder_count = request->debug_folders.count;

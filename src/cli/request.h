@@ -3,7 +3,7 @@
 
 #include "analyze/live.h"
 #include "base/descriptors.h"
-#include "cli/command.h"
+#include "cli/options.h"
 #include "session/session.h"
 
 #define REQUEST_HELP_SOURCES                                                                        \
@@ -36,8 +36,8 @@
 struct request {
 	VEC(struct session_source) sources;
 	VEC(struct probe *) probes;
-	VEC(const char *) contexts;
-	VEC(const char *) debug_folders;
+	string_list contexts;
+	text_list debug_folders;
 	struct session_options session;
 	const char *output; /* or NULL */
 	enum print_format format;

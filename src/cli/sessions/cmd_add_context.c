@@ -29,9 +29,8 @@ static int add_one(struct controller *control, const char *channel, const char *
 	return 0;
 }
 
-static int run(int argc, char **argv)
+static int run(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&add_context_command);
 	scoped_vec text_list types = { 0 };
 	const char *channel = NULL, *event = NULL;
 	bool lists = false, as_json = false;
@@ -39,14 +38,14 @@ static int run(int argc, char **argv)
 		SESSION_FLAG(control),
 		DOMAIN_FLAGS(control),
 		AGENT_FLAGS,
-		{ "channel", 'c', FLAG_TEXT, &channel },
-		{ "event", 'e', FLAG_TEXT, &event },
-		{ "type", 't', FLAG_TEXTS, &types },
-		{ "list", 0, FLAG_SWITCH, &lists },
-		{ "json", 0, FLAG_SWITCH, &as_json },
+		{ "channel", 'c', FLAG_TEXT, .target = &channel },
+		{ "event", 'e', FLAG_TEXT, .target = &event },
+		{ "type", 't', FLAG_TEXTS, .target = &types },
+		{ "list", 0, FLAG_SWITCH, .target = &lists },
+		{ "json", 0, FLAG_SWITCH, .target = &as_json },
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 0));
+	OR_EXIT(flags_parse(control, flags, 0));
 	if (lists)
 		return list_contexts(as_json);
 	if (as_json)
@@ -56,13 +55,13 @@ static int run(int argc, char **argv)
 		if (complain_of(context_find(*type, &context)))
 			return STATUS_FATAL;
 	}
-	OR_EXIT(control_need_domain(&control));
+	OR_EXIT(control_need_domain(control));
 	if (!types.count)
 		return complain("add-context needs -t TYPE; --list shows the types");
-	OR_EXIT(control_need_session(&control, NULL));
+	OR_EXIT(control_need_session(control, NULL));
 	int status = 0;
 	vec_for_each(type, &types)
-		status |= add_one(&control, channel, event, *type);
+		status |= add_one(control, channel, event, *type);
 	return status;
 }
 
@@ -80,5 +79,5 @@ const struct command add_context_command = {
 		"  -s, --session SESSION  instead of the current one\n\n"
 		"Example:\n"
 		"  sonde add-context -u -t procname -e order\n",
-	.run = run,
+	.control = run,
 };

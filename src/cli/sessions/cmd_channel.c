@@ -68,42 +68,42 @@ static int enable_one(struct controller *control, const char *name, void *option
 	return 0;
 }
 
-static int enable(int argc, char **argv)
+static int enable(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&enable_channel_command);
 	struct channel_flags given = { 0 };
 	scoped_vec text_list pid_texts = { 0 };
 	const struct flag flags[] = {
 		SESSION_FLAG(control),
 		DOMAIN_FLAGS(control),
-		{ "discard", 0, FLAG_SWITCH, &given.discard },
-		{ "overwrite", 0, FLAG_SWITCH, &given.overwrite },
-		{ "subbuf-size", 0, FLAG_TEXT, &given.subbuf_size },
-		{ "num-subbuf", 0, FLAG_TEXT, &given.num_subbuf },
-		{ "switch-timer", 0, FLAG_TEXT, &given.switch_timer },
-		{ "read-timer", 0, FLAG_TEXT, &given.read_timer },
-		{ "blocking-timeout", 0, FLAG_TEXT, &given.blocking_timeout },
-		{ "tracefile-size", 'C', FLAG_TEXT, &given.tracefile_size },
-		{ "tracefile-count", 'W', FLAG_TEXT, &given.tracefile_count },
-		{ "pid", 0, FLAG_TEXTS, &pid_texts },
-		{ "output", 0, FLAG_TEXT, &given.output },
-		{ "buffers-uid", 0, FLAG_SWITCH, &given.buffers_uid },
-		{ "buffers-pid", 0, FLAG_LACKING, "buffers are per user; --pid gives one process a channel" },
-		{ "buffers-global", 0, FLAG_SWITCH, &given.buffers_global },
-		{ "monitor-timer", 0, FLAG_LACKING, "it has no triggers, which that timer serves" },
+		{ "discard", 0, FLAG_SWITCH, .target = &given.discard },
+		{ "overwrite", 0, FLAG_SWITCH, .target = &given.overwrite },
+		{ "subbuf-size", 0, FLAG_TEXT, .target = &given.subbuf_size },
+		{ "num-subbuf", 0, FLAG_TEXT, .target = &given.num_subbuf },
+		{ "switch-timer", 0, FLAG_TEXT, .target = &given.switch_timer },
+		{ "read-timer", 0, FLAG_TEXT, .target = &given.read_timer },
+		{ "blocking-timeout", 0, FLAG_TEXT, .target = &given.blocking_timeout },
+		{ "tracefile-size", 'C', FLAG_TEXT, .target = &given.tracefile_size },
+		{ "tracefile-count", 'W', FLAG_TEXT, .target = &given.tracefile_count },
+		{ "pid", 0, FLAG_TEXTS, .target = &pid_texts },
+		{ "output", 0, FLAG_TEXT, .target = &given.output },
+		{ "buffers-uid", 0, FLAG_SWITCH, .target = &given.buffers_uid },
+		{ "buffers-pid", 0, FLAG_LACKING,
+		  .target = "buffers are per user; --pid gives one process a channel" },
+		{ "buffers-global", 0, FLAG_SWITCH, .target = &given.buffers_global },
+		{ "monitor-timer", 0, FLAG_LACKING, .target = "it has no triggers, which that timer serves" },
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
+	OR_EXIT(flags_parse(control, flags, 1));
 	scoped_vec pid_list pids = { 0 };
-	OR_EXIT(flag_pids(&control, &pid_texts, &pids));
+	OR_EXIT(flag_pids(control, &pid_texts, &pids));
 	struct sonde_ctl_channel_options options = { .size = sizeof(options),
 						     .pids = pids.items,
 						     .pid_count = pids.count };
 	OR_EXIT(read_settings(&given, &options));
-	if (control.is_kernel_domain ? given.buffers_uid : given.buffers_global)
+	if (control->is_kernel_domain ? given.buffers_uid : given.buffers_global)
 		return complain("--buffers-global goes with -k, and --buffers-uid with -u");
-	OR_EXIT(need_channels(&control));
-	return control_for_each(&control, control.words[0], enable_one, &options);
+	OR_EXIT(need_channels(control));
+	return control_for_each(control, control->words[0], enable_one, &options);
 }
 
 static int disable_one(struct controller *control, const char *name, void *context)
@@ -115,13 +115,12 @@ static int disable_one(struct controller *control, const char *name, void *conte
 	return 0;
 }
 
-static int disable(int argc, char **argv)
+static int disable(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&disable_channel_command);
 	const struct flag flags[] = { SESSION_FLAG(control), DOMAIN_FLAGS(control), { 0 } };
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	OR_EXIT(need_channels(&control));
-	return control_for_each(&control, control.words[0], disable_one, NULL);
+	OR_EXIT(flags_parse(control, flags, 1));
+	OR_EXIT(need_channels(control));
+	return control_for_each(control, control->words[0], disable_one, NULL);
 }
 
 const struct command enable_channel_command = {
@@ -147,7 +146,7 @@ const struct command enable_channel_command = {
 		"SIZE is like 4096, 64k or 1M. TIME is microseconds, or like 50ms, 10s or 2m.\n\n"
 		"Example:\n"
 		"  sonde enable-channel -u big --subbuf-size=4M --num-subbuf=8 --pid=4242\n",
-	.run = enable,
+	.control = enable,
 };
 
 const struct command disable_channel_command = {
@@ -155,5 +154,5 @@ const struct command disable_channel_command = {
 	.summary = "switch off all of a channel's rules",
 	.help = "Usage: sonde disable-channel (-u | -k) CHANNEL[,CHANNEL...] [-s SESSION]\n\n"
 		"The channel records nothing until 'sonde enable-channel' names it again.\n",
-	.run = disable,
+	.control = disable,
 };

@@ -34,31 +34,30 @@ static int read_live(const char *text, struct sonde_ctl_session_options *options
 	return options->live_timer ? 0 : complain("--live must be more than 0 microseconds");
 }
 
-static int create(int argc, char **argv)
+static int create(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&create_command);
 	struct sonde_ctl_session_options options = { .size = sizeof(options) };
 	const char *output = NULL;
 	const char *live = NULL;
 	const struct flag flags[] = {
-		{ "output", 'o', FLAG_TEXT, &output },
-		{ "set-url", 'U', FLAG_TEXT, &output },
-		{ "no-output", 0, FLAG_SWITCH, &options.no_output },
-		{ "snapshot", 0, FLAG_SWITCH, &options.is_snapshot },
-		{ "live", 0, FLAG_JOINED_TEXT, &live },
-		{ "shm-path", 0, FLAG_LACKING, "its buffers are in no file system" },
-		{ "no-consumer", 0, FLAG_LACKING, "use --no-output" },
+		{ "output", 'o', FLAG_TEXT, .target = &output },
+		{ "set-url", 'U', FLAG_TEXT, .target = &output },
+		{ "no-output", 0, FLAG_SWITCH, .target = &options.no_output },
+		{ "snapshot", 0, FLAG_SWITCH, .target = &options.is_snapshot },
+		{ "live", 0, FLAG_JOINED_TEXT, .target = &live },
+		{ "shm-path", 0, FLAG_LACKING, .target = "its buffers are in no file system" },
+		{ "no-consumer", 0, FLAG_LACKING, .target = "use --no-output" },
 		NETWORK_FLAGS(options),
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
+	OR_EXIT(flags_parse(control, flags, 1));
 	OR_EXIT(flag_output(options.no_output ? NULL : output, &options.output, &options.url,
 			    options.data_url));
 	if (live)
 		OR_EXIT(read_live(live, &options));
-	options.name = control.words[0];
+	options.name = control->words[0];
 	const struct sonde_ctl_session *session = NULL;
-	OR_EXIT(control_report(&control, sonde_ctl_create(control.ctl, &options, &session), NULL));
+	OR_EXIT(control_report(control, sonde_ctl_create(control->ctl, &options, &session), NULL));
 	tell_created(session);
 	return complain_of(error_hint(current_session_set(sonde_ctl_session_name(session)),
 				      "the session is not the current one, so name it in each command"));
@@ -79,25 +78,23 @@ static int destroy_one(struct controller *control, const char *name, void *conte
 	return 0;
 }
 
-static int destroy(int argc, char **argv)
+static int destroy(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&destroy_command);
 	bool all = false;
-	const struct flag flags[] = { { "all", 'a', FLAG_SWITCH, &all },
-				      { "no-wait", 'n', FLAG_SWITCH, NULL },
+	const struct flag flags[] = { { "all", 'a', FLAG_SWITCH, .target = &all },
+				      { "no-wait", 'n', FLAG_SWITCH, .target = NULL },
 				      { 0 } };
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	return control_for_sessions(&control, all, destroy_one);
+	OR_EXIT(flags_parse(control, flags, 1));
+	return control_for_sessions(control, all, destroy_one);
 }
 
-static int set_session(int argc, char **argv)
+static int set_session(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&set_session_command);
-	OR_EXIT(flags_parse(&control, argc, argv, (const struct flag[]){ { 0 } }, 1));
-	const char *name = control.words[0];
+	OR_EXIT(flags_parse(control, (const struct flag[]){ { 0 } }, 1));
+	const char *name = control->words[0];
 	if (!name)
 		return complain("set-session needs a session's name; 'sonde list' shows them");
-	OR_EXIT(control_list(&control, name, NULL));
+	OR_EXIT(control_list(control, name, NULL));
 	OR_EXIT(complain_of(current_session_set(name)));
 	tell("Session set to %s", name);
 	return 0;
@@ -121,7 +118,7 @@ const struct command create_command = {
 		"  sonde create\n"
 		"  sonde enable-event -u started --probe=./a.out@main\n"
 		"  sonde start; sonde run -- ./a.out; sonde destroy; sonde view\n",
-	.run = create,
+	.control = create,
 };
 
 const struct command destroy_command = {
@@ -131,7 +128,7 @@ const struct command destroy_command = {
 		"Stops the session, by default the current one, and returns when its trace is complete.\n\n"
 		"  -a, --all      every session\n"
 		"  -n, --no-wait  accepted; the trace is complete on return all the same\n",
-	.run = destroy,
+	.control = destroy,
 };
 
 const struct command set_session_command = {
@@ -139,5 +136,5 @@ const struct command set_session_command = {
 	.summary = "choose the current session",
 	.help = "Usage: sonde set-session SESSION\n\n"
 		"Makes SESSION the one that commands act on when they name none.\n",
-	.run = set_session,
+	.control = set_session,
 };

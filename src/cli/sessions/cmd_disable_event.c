@@ -56,33 +56,32 @@ static int disable_one(struct controller *control, const char *name, void *conte
 	return 0;
 }
 
-static int run(int argc, char **argv)
+static int run(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&disable_event_command);
 	struct disabling disabling = { 0 };
 	bool all = false, types[COUNT_OF(type_words)] = { 0 };
 	const struct flag flags[] = {
 		SESSION_FLAG(control),
 		DOMAIN_FLAGS(control),
 		AGENT_FLAGS,
-		{ "channel", 'c', FLAG_TEXT, &disabling.channel },
-		{ "all-events", 'a', FLAG_SWITCH, &all },
-		{ "all", 0, FLAG_SWITCH, NULL }, /* of any type */
-		{ "tracepoint", 0, FLAG_SWITCH, &types[SONDE_CTL_TRACEPOINT] },
-		{ "probe", 0, FLAG_SWITCH, &types[SONDE_CTL_PROBE] },
-		{ "function", 0, FLAG_SWITCH, &types[SONDE_CTL_FUNCTION] },
-		{ "syscall", 0, FLAG_SWITCH, &types[SONDE_CTL_SYSCALL] },
-		{ "uprobe", 0, FLAG_SWITCH, &types[SONDE_CTL_UPROBE] },
+		{ "channel", 'c', FLAG_TEXT, .target = &disabling.channel },
+		{ "all-events", 'a', FLAG_SWITCH, .target = &all },
+		{ "all", 0, FLAG_SWITCH, .target = NULL }, /* of any type */
+		{ "tracepoint", 0, FLAG_SWITCH, .target = &types[SONDE_CTL_TRACEPOINT] },
+		{ "probe", 0, FLAG_SWITCH, .target = &types[SONDE_CTL_PROBE] },
+		{ "function", 0, FLAG_SWITCH, .target = &types[SONDE_CTL_FUNCTION] },
+		{ "syscall", 0, FLAG_SWITCH, .target = &types[SONDE_CTL_SYSCALL] },
+		{ "uprobe", 0, FLAG_SWITCH, .target = &types[SONDE_CTL_UPROBE] },
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	OR_EXIT(control_need_domain(&control));
+	OR_EXIT(flags_parse(control, flags, 1));
+	OR_EXIT(control_need_domain(control));
 	OR_EXIT(read_type(types, &disabling));
-	if (all == (control.words[0] != NULL))
+	if (all == (control->words[0] != NULL))
 		return complain("disable-event needs either a rule's name or --all-events");
-	OR_EXIT(control_need_session(&control, NULL));
-	return all ? disable_one(&control, NULL, &disabling)
-		   : control_for_each(&control, control.words[0], disable_one, &disabling);
+	OR_EXIT(control_need_session(control, NULL));
+	return all ? disable_one(control, NULL, &disabling)
+		   : control_for_each(control, control->words[0], disable_one, &disabling);
 }
 
 const struct command disable_event_command = {
@@ -95,5 +94,5 @@ const struct command disable_event_command = {
 		"  -s, --session SESSION  instead of the current one\n"
 		"      --tracepoint, --syscall, --probe, --function, --uprobe\n"
 		"                         only rules of this type\n",
-	.run = run,
+	.control = run,
 };

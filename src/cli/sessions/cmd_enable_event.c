@@ -140,35 +140,34 @@ static int enable_one(struct controller *control, const char *name, void *contex
 	return 0;
 }
 
-static int run(int argc, char **argv)
+static int run(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&enable_event_command);
 	scoped(enabling_deinit) struct enabling enabling = { .rule.size = sizeof(enabling.rule) };
 	const struct flag flags[] = {
 		SESSION_FLAG(control),
 		DOMAIN_FLAGS(control),
 		AGENT_FLAGS,
-		{ "channel", 'c', FLAG_TEXT, &enabling.rule.channel },
-		{ "all", 'a', FLAG_SWITCH, &enabling.all },
-		{ "tracepoint", 0, FLAG_SWITCH, &enabling.is_tracepoint },
-		{ "syscall", 0, FLAG_SWITCH, &enabling.is_syscall },
-		{ "probe", 0, FLAG_TEXT, &enabling.probe },
-		{ "function", 0, FLAG_TEXT, &enabling.function },
-		{ "filter", 'f', FLAG_TEXT, &enabling.rule.filter },
-		{ "exclude", 'x', FLAG_TEXTS, &enabling.exclusion_texts },
-		{ "loglevel", 0, FLAG_TEXT, &enabling.loglevel },
-		{ "loglevel-only", 0, FLAG_TEXT, &enabling.loglevel_only },
-		{ "pid", 0, FLAG_TEXTS, &enabling.pid_texts },
-		{ "all-processes", 0, FLAG_SWITCH, &enabling.rule.all_processes },
-		{ "uprobe", 0, FLAG_TEXT, &enabling.uprobe },
-		{ "userspace-probe", 0, FLAG_TEXT, &enabling.userspace_probe },
+		{ "channel", 'c', FLAG_TEXT, .target = &enabling.rule.channel },
+		{ "all", 'a', FLAG_SWITCH, .target = &enabling.all },
+		{ "tracepoint", 0, FLAG_SWITCH, .target = &enabling.is_tracepoint },
+		{ "syscall", 0, FLAG_SWITCH, .target = &enabling.is_syscall },
+		{ "probe", 0, FLAG_TEXT, .target = &enabling.probe },
+		{ "function", 0, FLAG_TEXT, .target = &enabling.function },
+		{ "filter", 'f', FLAG_TEXT, .target = &enabling.rule.filter },
+		{ "exclude", 'x', FLAG_TEXTS, .target = &enabling.exclusion_texts },
+		{ "loglevel", 0, FLAG_TEXT, .target = &enabling.loglevel },
+		{ "loglevel-only", 0, FLAG_TEXT, .target = &enabling.loglevel_only },
+		{ "pid", 0, FLAG_TEXTS, .target = &enabling.pid_texts },
+		{ "all-processes", 0, FLAG_SWITCH, .target = &enabling.rule.all_processes },
+		{ "uprobe", 0, FLAG_TEXT, .target = &enabling.uprobe },
+		{ "userspace-probe", 0, FLAG_TEXT, .target = &enabling.userspace_probe },
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	OR_EXIT(control_need_domain(&control));
-	OR_EXIT(read_rule(&control, &enabling));
-	OR_EXIT(control_need_session(&control, NULL));
-	return control_for_each(&control, enabling.all ? "*" : control.words[0], enable_one, &enabling);
+	OR_EXIT(flags_parse(control, flags, 1));
+	OR_EXIT(control_need_domain(control));
+	OR_EXIT(read_rule(control, &enabling));
+	OR_EXIT(control_need_session(control, NULL));
+	return control_for_each(control, enabling.all ? "*" : control->words[0], enable_one, &enabling);
 }
 
 const struct command enable_event_command = {
@@ -206,5 +205,5 @@ const struct command enable_event_command = {
 		"  sonde enable-event -u query --function=libsqlite3.so.0@sqlite3_exec --pid=4242\n"
 		"  sonde enable-event -k 'sched_switch,irq_*'\n"
 		"  sonde enable-event -k open --uprobe=./a.out@main.c:42\n",
-	.run = run,
+	.control = run,
 };

@@ -113,37 +113,36 @@ static int list_one(const struct controller *control, const char *name, const st
 	return 0;
 }
 
-static int list(int argc, char **argv)
+static int list(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&list_command);
 	struct wanted wanted = { 0 };
 	const struct flag flags[] = {
 		DOMAIN_FLAGS(control),
 		AGENT_FLAGS,
-		{ "channel", 'c', FLAG_TEXT, &wanted.channel },
-		{ "domain", 'd', FLAG_SWITCH, &wanted.only_domains },
-		{ "json", 0, FLAG_SWITCH, &wanted.as_json },
-		{ "fields", 'f', FLAG_SWITCH, &wanted.with_fields },
-		{ "syscall", 'S', FLAG_SWITCH, &wanted.of_syscalls },
+		{ "channel", 'c', FLAG_TEXT, .target = &wanted.channel },
+		{ "domain", 'd', FLAG_SWITCH, .target = &wanted.only_domains },
+		{ "json", 0, FLAG_SWITCH, .target = &wanted.as_json },
+		{ "fields", 'f', FLAG_SWITCH, .target = &wanted.with_fields },
+		{ "syscall", 'S', FLAG_SWITCH, .target = &wanted.of_syscalls },
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	if (wanted.with_fields && (control.words[0] || !(control.is_user_domain || control.is_kernel_domain)))
+	OR_EXIT(flags_parse(control, flags, 1));
+	if (wanted.with_fields &&
+	    (control->words[0] || !(control->is_user_domain || control->is_kernel_domain)))
 		return complain("--fields goes with -u or -k, and with no session's name");
-	if (wanted.of_syscalls && (control.words[0] || !control.is_kernel_domain))
+	if (wanted.of_syscalls && (control->words[0] || !control->is_kernel_domain))
 		return complain("--syscall goes with -k, and with no session's name");
-	return control.words[0] ? list_one(&control, control.words[0], &wanted) : list_all(&control, &wanted);
+	return control->words[0] ? list_one(control, control->words[0], &wanted) : list_all(control, &wanted);
 }
 
-static int status(int argc, char **argv)
+static int status(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&status_command);
 	struct wanted wanted = { 0 };
-	const struct flag flags[] = { { "json", 0, FLAG_SWITCH, &wanted.as_json }, { 0 } };
-	if (flags_parse(&control, argc, argv, flags, 0))
+	const struct flag flags[] = { { "json", 0, FLAG_SWITCH, .target = &wanted.as_json }, { 0 } };
+	if (flags_parse(control, flags, 0))
 		return STATUS_UNDEFINED;
-	OR_EXIT(control_need_session(&control, NULL));
-	return list_one(&control, control.session, &wanted);
+	OR_EXIT(control_need_session(control, NULL));
+	return list_one(control, control->session, &wanted);
 }
 
 const struct command list_command = {
@@ -160,7 +159,7 @@ const struct command list_command = {
 		"  -S, --syscall          or its system calls\n"
 		"  -f, --fields           and their fields\n"
 		"      --json             one JSON object, with everything\n",
-	.run = list,
+	.control = list,
 };
 
 const struct command status_command = {
@@ -168,5 +167,5 @@ const struct command status_command = {
 	.summary = "show the current session",
 	.help = "Usage: sonde status [--json]\n\n"
 		"The same as 'sonde list' with the current session's name.\n",
-	.run = status,
+	.control = status,
 };

@@ -7,15 +7,14 @@ static const char *const schedule_names[] = {
 	[SONDE_CTL_BY_TIME] = "periodic", [SONDE_CTL_BY_SIZE] = "size-based"
 };
 
-static int rotate(int argc, char **argv)
+static int rotate(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&rotate_command);
-	const struct flag flags[] = { { "no-wait", 'n', FLAG_SWITCH, NULL }, { 0 } };
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	OR_EXIT(control_need_session(&control, control.words[0]));
+	const struct flag flags[] = { { "no-wait", 'n', FLAG_SWITCH, .target = NULL }, { 0 } };
+	OR_EXIT(flags_parse(control, flags, 1));
+	OR_EXIT(control_need_session(control, control->words[0]));
 	const char *archive = NULL;
-	OR_EXIT(control_report(&control, sonde_ctl_rotate(control.ctl, control.session, &archive), NULL));
-	tell("Trace chunk archive for session %s is now readable at %s", control.session, archive);
+	OR_EXIT(control_report(control, sonde_ctl_rotate(control->ctl, control->session, &archive), NULL));
+	tell("Trace chunk archive for session %s is now readable at %s", control->session, archive);
 	return 0;
 }
 
@@ -28,25 +27,24 @@ static int enable_one(const struct controller *control, enum sonde_ctl_schedule 
 	return 0;
 }
 
-static int enable(int argc, char **argv)
+static int enable(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&enable_rotation_command);
 	const char *timer = NULL, *size = NULL;
 	const struct flag flags[] = {
 		SESSION_FLAG(control),
-		{ "timer", 0, FLAG_TEXT, &timer },
-		{ "size", 0, FLAG_TEXT, &size },
+		{ "timer", 0, FLAG_TEXT, .target = &timer },
+		{ "size", 0, FLAG_TEXT, .target = &size },
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 0));
+	OR_EXIT(flags_parse(control, flags, 0));
 	uint64_t microseconds = 0, bytes = 0;
 	OR_EXIT(flag_time("timer", timer, &microseconds));
 	OR_EXIT(flag_size("size", size, &bytes));
 	if ((!timer && !size) || (timer && !microseconds) || (size && !bytes))
 		return complain("enable-rotation needs --timer or --size, above 0");
-	OR_EXIT(control_need_session(&control, NULL));
-	int status = timer ? enable_one(&control, SONDE_CTL_BY_TIME, microseconds) : 0;
-	return status | (size ? enable_one(&control, SONDE_CTL_BY_SIZE, bytes) : 0);
+	OR_EXIT(control_need_session(control, NULL));
+	int status = timer ? enable_one(control, SONDE_CTL_BY_TIME, microseconds) : 0;
+	return status | (size ? enable_one(control, SONDE_CTL_BY_SIZE, bytes) : 0);
 }
 
 static int disable_one(const struct controller *control, enum sonde_ctl_schedule schedule)
@@ -57,22 +55,21 @@ static int disable_one(const struct controller *control, enum sonde_ctl_schedule
 	return 0;
 }
 
-static int disable(int argc, char **argv)
+static int disable(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&disable_rotation_command);
 	bool timer = false, size = false;
 	const struct flag flags[] = {
 		SESSION_FLAG(control),
-		{ "timer", 0, FLAG_SWITCH, &timer },
-		{ "size", 0, FLAG_SWITCH, &size },
+		{ "timer", 0, FLAG_SWITCH, .target = &timer },
+		{ "size", 0, FLAG_SWITCH, .target = &size },
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 0));
+	OR_EXIT(flags_parse(control, flags, 0));
 	if (!timer && !size)
 		return complain("disable-rotation needs --timer or --size");
-	OR_EXIT(control_need_session(&control, NULL));
-	int status = timer ? disable_one(&control, SONDE_CTL_BY_TIME) : 0;
-	return status | (size ? disable_one(&control, SONDE_CTL_BY_SIZE) : 0);
+	OR_EXIT(control_need_session(control, NULL));
+	int status = timer ? disable_one(control, SONDE_CTL_BY_TIME) : 0;
+	return status | (size ? disable_one(control, SONDE_CTL_BY_SIZE) : 0);
 }
 
 const struct command rotate_command = {
@@ -83,7 +80,7 @@ const struct command rotate_command = {
 		"and\n"
 		"goes on in a new one. The archive is yours to read, move or delete.\n\n"
 		"  -n, --no-wait  accepted; the archive is complete on return all the same\n",
-	.run = rotate,
+	.control = rotate,
 };
 
 const struct command enable_rotation_command = {
@@ -93,7 +90,7 @@ const struct command enable_rotation_command = {
 		"      --timer TIME       rotate this often: microseconds, or like 10s, 2m or 1h\n"
 		"      --size SIZE        rotate when this much has been written, like 100M\n"
 		"  -s, --session SESSION  instead of the current one\n",
-	.run = enable,
+	.control = enable,
 };
 
 const struct command disable_rotation_command = {
@@ -101,5 +98,5 @@ const struct command disable_rotation_command = {
 	.summary = "stop rotating by time or by size",
 	.help = "Usage: sonde disable-rotation [--timer] [--size] [-s SESSION]\n\n"
 		"Removes the schedules that 'sonde enable-rotation' set.\n",
-	.run = disable,
+	.control = disable,
 };

@@ -31,9 +31,7 @@ static bool ask_to_be_traced(const char *path)
 
 static int run(int argc, char **argv)
 {
-	int option;
-	if (complain_of(
-		    options_next(&run_command, argc, argv, "+", (const struct option[]){ { 0 } }, &option)))
+	if (complain_of(options_parse(&run_command, argc, argv, &(struct flag){ 0 })))
 		return EXIT_SONDE_FAILED;
 	char **command = argv + optind;
 	if (!*command) {
@@ -61,4 +59,5 @@ const struct command run_command = {
 		"The exit status is 125 if Sonde fails, 126 if the command cannot run, and 127 if there is "
 		"none.\n",
 	.run = run,
+	.takes_command = true,
 };

@@ -121,32 +121,31 @@ static const struct action {
 	{ "record", record },
 };
 
-static int run(int argc, char **argv)
+static int run(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&snapshot_command);
-	struct snapshot snapshot = { .control = &control, .options.size = sizeof(snapshot.options) };
+	struct snapshot snapshot = { .control = control, .options.size = sizeof(snapshot.options) };
 	const char *max_size = NULL;
 	bool lists_actions = false;
 	const struct flag flags[] = {
 		SESSION_FLAG(control),
-		{ "name", 'n', FLAG_TEXT, &snapshot.options.name },
-		{ "max-size", 'm', FLAG_TEXT, &max_size },
-		{ "json", 0, FLAG_SWITCH, &snapshot.as_json },
-		{ "list-commands", 0, FLAG_SWITCH, &lists_actions },
+		{ "name", 'n', FLAG_TEXT, .target = &snapshot.options.name },
+		{ "max-size", 'm', FLAG_TEXT, .target = &max_size },
+		{ "json", 0, FLAG_SWITCH, .target = &snapshot.as_json },
+		{ "list-commands", 0, FLAG_SWITCH, .target = &lists_actions },
 		NETWORK_FLAGS(snapshot.options),
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 2));
+	OR_EXIT(flags_parse(control, flags, 2));
 	OR_EXIT(flag_size("max-size", max_size, &snapshot.options.max_size));
-	const char *name = control.words[0];
+	const char *name = control->words[0];
 	for (const struct action *action = actions; action < actions + COUNT_OF(actions); action++) {
 		if (lists_actions) {
 			puts(action->name);
 		} else if (name && !strcmp(name, action->name)) {
 			if (snapshot.as_json && action->run != list_outputs)
 				return complain("--json goes with list-output");
-			snapshot.argument = control.words[1];
-			OR_EXIT(control_need_session(&control, NULL));
+			snapshot.argument = control->words[1];
+			OR_EXIT(control_need_session(control, NULL));
 			return action->run(&snapshot);
 		}
 	}
@@ -171,5 +170,5 @@ const struct command snapshot_command = {
 		"  -n, --name NAME        what the new folder's name begins with\n"
 		"  -m, --max-size SIZE    write only the newest events that fit\n"
 		"  -C, --ctrl-url URL     with -D, --data-url: an lttng-relayd, as for 'sonde create'\n",
-	.run = run,
+	.control = run,
 };

@@ -10,24 +10,22 @@ static const struct outcome outcomes[] = {
 	{ SONDE_CTL_OK, EXIT_FAILURE },
 };
 
-static int start(int argc, char **argv)
+static int start(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&start_command);
-	OR_EXIT(flags_parse(&control, argc, argv, (const struct flag[]){ { 0 } }, 1));
-	OR_EXIT(control_need_session(&control, control.words[0]));
-	OR_EXIT(control_report(&control, sonde_ctl_start(control.ctl, control.session), outcomes));
-	tell("Tracing started for session %s", control.session);
+	OR_EXIT(flags_parse(control, (const struct flag[]){ { 0 } }, 1));
+	OR_EXIT(control_need_session(control, control->words[0]));
+	OR_EXIT(control_report(control, sonde_ctl_start(control->ctl, control->session), outcomes));
+	tell("Tracing started for session %s", control->session);
 	return 0;
 }
 
-static int stop(int argc, char **argv)
+static int stop(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&stop_command);
-	const struct flag flags[] = { { "no-wait", 'n', FLAG_SWITCH, NULL }, { 0 } };
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	OR_EXIT(control_need_session(&control, control.words[0]));
-	OR_EXIT(control_report(&control, sonde_ctl_stop(control.ctl, control.session, NULL), outcomes));
-	tell("Tracing stopped for session %s", control.session);
+	const struct flag flags[] = { { "no-wait", 'n', FLAG_SWITCH, .target = NULL }, { 0 } };
+	OR_EXIT(flags_parse(control, flags, 1));
+	OR_EXIT(control_need_session(control, control->words[0]));
+	OR_EXIT(control_report(control, sonde_ctl_stop(control->ctl, control->session, NULL), outcomes));
+	tell("Tracing stopped for session %s", control->session);
 	return 0;
 }
 
@@ -40,13 +38,12 @@ static int clear_one(struct controller *control, const char *name, void *context
 	return 0;
 }
 
-static int clear(int argc, char **argv)
+static int clear(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(&clear_command);
 	bool all = false;
-	const struct flag flags[] = { { "all", 'a', FLAG_SWITCH, &all }, { 0 } };
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 1));
-	return control_for_sessions(&control, all, clear_one);
+	const struct flag flags[] = { { "all", 'a', FLAG_SWITCH, .target = &all }, { 0 } };
+	OR_EXIT(flags_parse(control, flags, 1));
+	return control_for_sessions(control, all, clear_one);
 }
 
 const struct command start_command = {
@@ -54,7 +51,7 @@ const struct command start_command = {
 	.summary = "begin recording",
 	.help = "Usage: sonde start [SESSION]\n\n"
 		"Makes the session, by default the current one, active. On return its probes are in place.\n",
-	.run = start,
+	.control = start,
 };
 
 const struct command stop_command = {
@@ -65,7 +62,7 @@ const struct command stop_command = {
 		"complete.\n"
 		"Names lost events, rules that matched nothing, and processes that were reached late.\n\n"
 		"  -n, --no-wait  accepted; the trace is complete on return all the same\n",
-	.run = stop,
+	.control = stop,
 };
 
 const struct command clear_command = {
@@ -75,5 +72,5 @@ const struct command clear_command = {
 		"Empties the buffers and the trace of the session, by default the current one. Archives and\n"
 		"snapshots stay, and an active session goes on recording.\n\n"
 		"  -a, --all  every session\n",
-	.run = clear,
+	.control = clear,
 };

@@ -85,46 +85,36 @@ static int check_lists(const struct flag *flags, const char *const *lists, bool 
 	return has_any ? 0 : complain("name an attribute: --pid, --vpid, --uid, --vuid, --gid or --vgid");
 }
 
-static int run(const struct command *command, int argc, char **argv)
+static int run(struct controller *control)
 {
-	scoped_control struct controller control = control_begin(command);
 	const char *lists[FLAGS_OF_IDS] = { 0 };
 	bool all = false;
 	const struct flag flags[] = {
-		[SONDE_CTL_PID] = { "pid", 'p', FLAG_OPTIONAL_TEXT, &lists[SONDE_CTL_PID] },
-		[SONDE_CTL_VPID] = { "vpid", 0, FLAG_OPTIONAL_TEXT, &lists[SONDE_CTL_VPID] },
-		[SONDE_CTL_UID] = { "uid", 0, FLAG_OPTIONAL_TEXT, &lists[SONDE_CTL_UID] },
-		[SONDE_CTL_VUID] = { "vuid", 0, FLAG_OPTIONAL_TEXT, &lists[SONDE_CTL_VUID] },
-		[SONDE_CTL_GID] = { "gid", 0, FLAG_OPTIONAL_TEXT, &lists[SONDE_CTL_GID] },
-		[SONDE_CTL_VGID] = { "vgid", 0, FLAG_OPTIONAL_TEXT, &lists[SONDE_CTL_VGID] },
-		{ "all", 'a', FLAG_SWITCH, &all },
+		[SONDE_CTL_PID] = { "pid", 'p', FLAG_OPTIONAL_TEXT, .target = &lists[SONDE_CTL_PID] },
+		[SONDE_CTL_VPID] = { "vpid", 0, FLAG_OPTIONAL_TEXT, .target = &lists[SONDE_CTL_VPID] },
+		[SONDE_CTL_UID] = { "uid", 0, FLAG_OPTIONAL_TEXT, .target = &lists[SONDE_CTL_UID] },
+		[SONDE_CTL_VUID] = { "vuid", 0, FLAG_OPTIONAL_TEXT, .target = &lists[SONDE_CTL_VUID] },
+		[SONDE_CTL_GID] = { "gid", 0, FLAG_OPTIONAL_TEXT, .target = &lists[SONDE_CTL_GID] },
+		[SONDE_CTL_VGID] = { "vgid", 0, FLAG_OPTIONAL_TEXT, .target = &lists[SONDE_CTL_VGID] },
+		{ "all", 'a', FLAG_SWITCH, .target = &all },
 		SESSION_FLAG(control),
 		DOMAIN_FLAGS(control),
 		{ 0 },
 	};
-	OR_EXIT(flags_parse(&control, argc, argv, flags, 0));
-	OR_EXIT(control_need_domain(&control));
+	OR_EXIT(flags_parse(control, flags, 0));
+	OR_EXIT(control_need_domain(control));
 	OR_EXIT(check_lists(flags, lists, all));
-	OR_EXIT(control_need_session(&control, NULL));
+	OR_EXIT(control_need_session(control, NULL));
 	for (enum sonde_ctl_attribute i = 0; i < FLAGS_OF_IDS; i++) {
 		/* In user space, LTTng's --pid means --vpid. */
-		bool means_vpid = i == SONDE_CTL_PID && control.is_user_domain;
-		struct change change = { command == &track_command, means_vpid ? SONDE_CTL_VPID : i };
+		bool means_vpid = i == SONDE_CTL_PID && control->is_user_domain;
+		struct change change = { control->command == &track_command,
+					 means_vpid ? SONDE_CTL_VPID : i };
 		if (lists[i])
-			OR_EXIT(all ? change_all(&control, &change)
-				    : control_for_each(&control, lists[i], change_one, &change));
+			OR_EXIT(all ? change_all(control, &change)
+				    : control_for_each(control, lists[i], change_one, &change));
 	}
 	return 0;
-}
-
-static int track(int argc, char **argv)
-{
-	return run(&track_command, argc, argv);
-}
-
-static int untrack(int argc, char **argv)
-{
-	return run(&untrack_command, argc, argv);
 }
 
 #define ATTRIBUTES_HELP                                                                                     \
@@ -144,7 +134,7 @@ const struct command track_command = {
 		"own sets.\n\n" ATTRIBUTES_HELP "\n"
 		"Example:\n"
 		"  sonde track -u --pid=4242,4243\n",
-	.run = track,
+	.control = run,
 };
 
 const struct command untrack_command = {
@@ -154,5 +144,5 @@ const struct command untrack_command = {
 		"SESSION]\n\n"
 		"Removes ids that 'sonde track' added. With --all, no process is recorded until one is "
 		"tracked.\n\n" ATTRIBUTES_HELP,
-	.run = untrack,
+	.control = run,
 };

@@ -2,8 +2,6 @@
  * libsonde-ctl. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "cli/command.h"
 
 extern const struct command create_command, destroy_command, set_session_command;

@@ -45,6 +45,8 @@ struct outcome {
 /* One run of a command. */
 struct controller {
 	const struct command *command;
+	int argc;
+	char **argv;
 	struct sonde_ctl *ctl;
 	const char *session; /* as named, or after control_need_session() the current one */
 	char *current;

@@ -3,82 +3,20 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/quantity.h"
-#include "cli/options.h"
 
-#define FIRST_UNLETTERED 256
-#define LIST_OPTIONS (FIRST_UNLETTERED - 1)
 #define FILE_SCHEME "file://"
 
-static int value_of(const struct flag *flags, const struct flag *flag)
+int flags_parse(struct controller *control, const struct flag *flags, int most_words)
 {
-	return flag->letter ? flag->letter : FIRST_UNLETTERED + (int)(flag - flags);
-}
-
-static _Noreturn void list_options(const struct flag *flags)
-{
-	puts("--help\n-h\n--list-options");
-	for (; flags->name; flags++) {
-		if (flags->kind == FLAG_LACKING)
-			continue;
-		printf("--%s\n", flags->name);
-		if (flags->letter)
-			printf("-%c\n", flags->letter);
+	scoped_error struct error *error =
+		options_parse(control->command, control->argc, control->argv, flags);
+	if (error) {
+		complain("%s", error->message);
+		return error->kind == ERROR_UNSUPPORTED ? EXIT_FAILURE : STATUS_UNDEFINED;
 	}
-	exit(EXIT_SUCCESS);
-}
-
-static int apply(const struct flag *flag, int argc, char **argv)
-{
-	if (flag->kind == FLAG_LACKING)
-		return complain("Sonde lacks LTTng's --%s: %s", flag->name, (const char *)flag->target);
-	if (flag->kind == FLAG_OPTIONAL_TEXT && !optarg)
-		optarg = optind < argc && argv[optind][0] != '-' ? argv[optind++] : "";
-	if (flag->kind == FLAG_JOINED_TEXT && !optarg)
-		optarg = "";
-	if (flag->kind == FLAG_TEXTS)
-		vec_push((text_list *)flag->target, optarg);
-	else if (flag->target && flag->kind == FLAG_SWITCH)
-		*(bool *)flag->target = true;
-	else if (flag->target)
-		*(const char **)flag->target = optarg;
-	return 0;
-}
-
-int flags_parse(struct controller *control, int argc, char **argv, const struct flag *flags, int most_words)
-{
-	static const int arguments[] = {
-		[FLAG_SWITCH] = no_argument,	    [FLAG_TEXT] = required_argument,
-		[FLAG_TEXTS] = required_argument,   [FLAG_OPTIONAL_TEXT] = optional_argument,
-		[FLAG_LACKING] = optional_argument, [FLAG_JOINED_TEXT] = optional_argument,
-	};
-	scoped_vec VEC(struct option) options = { 0 };
-	scoped(buffer_deinit) struct buffer letters = { 0 };
-	for (const struct flag *flag = flags; flag->name; flag++) {
-		vec_push(&options,
-			 (struct option){ flag->name, arguments[flag->kind], NULL, value_of(flags, flag) });
-		if (flag->letter)
-			buffer_format(&letters, "%c%.*s", flag->letter, arguments[flag->kind], "::");
-	}
-	vec_push(&options, (struct option){ "list-options", no_argument, NULL, LIST_OPTIONS });
-	vec_push(&options, (struct option){ 0 });
-	for (;;) {
-		int option;
-		if (complain_of(options_next(control->command, argc, argv, buffer_text(&letters),
-					     options.items, &option)))
-			return STATUS_UNDEFINED;
-		if (option == -1)
-			break;
-		if (option == LIST_OPTIONS)
-			list_options(flags);
-		const struct flag *flag = flags;
-		while (value_of(flags, flag) != option)
-			flag++;
-		OR_EXIT(apply(flag, argc, argv));
-	}
-	control->words = argv + optind;
-	if (argc - optind > most_words)
+	control->words = control->argv + optind;
+	if (control->argc - optind > most_words)
 		return complain("'%s' is one argument too many; see 'sonde %s --help'",
 				control->words[most_words], control->command->name);
 	return 0;

@@ -8,10 +8,7 @@
 #include "analyze/export/clickhouse/rows.h"
 #include "analyze/export/clickhouse/separated.h"
 #include "analyze/output.h"
-#include "base/quantity.h"
 
-#define DEFAULT_BATCH_SIZE 100000
-#define DEFAULT_TIMEOUT (60 * SECOND)
 #define BATCH_BYTE_LIMIT ((size_t)64 << 20)
 #define FILE_BATCH_BYTES ((size_t)64 << 10)
 
@@ -157,21 +154,12 @@ static struct error *prepare_server(struct clickhouse *export)
 	return schema_check_shards(&options->schema, export->http);
 }
 
-static struct clickhouse_options with_defaults(struct clickhouse_options options)
-{
-	options.schema.database = options.schema.database ? options.schema.database : "sonde";
-	options.schema.table = options.schema.table ? options.schema.table : "events";
-	options.batch_size = options.batch_size ? options.batch_size : DEFAULT_BATCH_SIZE;
-	options.timeout = options.timeout ? options.timeout : DEFAULT_TIMEOUT;
-	return options;
-}
-
 struct error *clickhouse_exporter_create(const struct export_request *request, struct exporter **exporter)
 {
 	struct clickhouse *export = xalloc(1, sizeof(*export));
 	*export = (struct clickhouse){
 		.exporter = { .add = add, .finish = finish, .destroy = destroy },
-		.options = with_defaults(*request->clickhouse),
+		.options = *request->clickhouse,
 		.destination = request->destination,
 		.descriptor = request->descriptor,
 	};
