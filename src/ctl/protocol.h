@@ -14,9 +14,6 @@
 #define PROTOCOL_REQUEST_LIMIT (1 << 20)
 #define PROTOCOL_REPLY_LIMIT (256 << 20)
 
-/* In the order of enum sonde_ctl_rule_type. */
-#define PROTOCOL_RULE_TYPES "tracepoint", "probe", "function", "syscall", "uprobe"
-
 /* clang-format off */
 /*
  * X(name, members), where a member is NAME:TYPE, with '?' after it if it may be left out. The types are s (text),

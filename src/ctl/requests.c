@@ -9,8 +9,6 @@
 			return client_refuse(ctl, refusal); \
 	} while (0)
 
-static const char *const type_names[] = { PROTOCOL_RULE_TYPES };
-
 static void put_if_given(struct json_object *request, const char *key, const char *text)
 {
 	if (text)
@@ -249,7 +247,7 @@ enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *se
 	scoped_free char *folder = known.probe ? getcwd(NULL, 0) : NULL;
 	put_if_given(request, "channel", known.channel);
 	put_if_given(request, "name", known.name);
-	put_if_given(request, "type", type_names[known.type]);
+	put_if_given(request, "type", rule_type_names[known.type]);
 	put_if_given(request, "probe", known.probe);
 	put_if_given(request, "folder", folder);
 	put_if_given(request, "filter", known.filter);
@@ -282,7 +280,7 @@ enum sonde_ctl_code sonde_ctl_disable_event_of_type(struct sonde_ctl *ctl, const
 						    enum sonde_ctl_rule_type type, const char **used_channel)
 {
 	CHECKED(ctl, check_choice("type", type, SONDE_CTL_UPROBE));
-	return disable_rules(ctl, session, channel, name, type_names[type], used_channel);
+	return disable_rules(ctl, session, channel, name, rule_type_names[type], used_channel);
 }
 
 enum sonde_ctl_code sonde_ctl_add_context(struct sonde_ctl *ctl, const char *session, const char *channel,

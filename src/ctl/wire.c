@@ -14,6 +14,7 @@
 #define AS_MEMBERS(name, members) (members),
 const char *const protocol_request_names[REQUEST_COUNT] = { PROTOCOL_REQUESTS(AS_REQUEST_NAME) };
 static const char *const request_members[REQUEST_COUNT] = { PROTOCOL_REQUESTS(AS_MEMBERS) };
+const char *const rule_type_names[] = { "tracepoint", "probe", "function", "syscall", "uprobe" };
 
 const char *attribute_name(enum sonde_ctl_attribute attribute)
 {

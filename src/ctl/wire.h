@@ -14,6 +14,8 @@ enum protocol_request {
 #undef AS_REQUEST
 
 extern const char *const protocol_request_names[REQUEST_COUNT];
+#define RULE_TYPE_COUNT (SONDE_CTL_UPROBE + 1)
+extern const char *const rule_type_names[RULE_TYPE_COUNT];
 /* The attribute's name in the protocol, or NULL if there is no such attribute. */
 const char *attribute_name(enum sonde_ctl_attribute attribute);
 

@@ -11,8 +11,8 @@ struct call {
 	int socket;
 	pid_t peer;
 	struct json_object *request;	/* has passed wire_check_request() */
-	struct daemon_session *session; /* the one that it names, if dispatch.c's table says so */
-	enum domain domain;
+	struct daemon_session *session; /* the one that it names, unless it is a `list` */
+	enum ctf_domain domain;
 	struct json_object *result;
 	struct json_object *warnings;
 	bool is_answered;

@@ -30,7 +30,7 @@ static struct daemon_channel *find(const struct call *call, const char *name)
 	return NULL;
 }
 
-size_t channels_in_domain(const struct daemon_session *session, enum domain domain)
+size_t channels_in_domain(const struct daemon_session *session, enum ctf_domain domain)
 {
 	size_t count = 0;
 	vec_for_each(channel, &session->channels)
@@ -41,7 +41,7 @@ size_t channels_in_domain(const struct daemon_session *session, enum domain doma
 static struct channel_settings default_settings(const struct call *call)
 {
 	return (struct channel_settings){ .overwrites = call->session->is_snapshot,
-					  .sub_buffer_size = call->domain == DOMAIN_KERNEL
+					  .sub_buffer_size = call->domain == CTF_DOMAIN_KERNEL
 								     ? KERNEL_SUB_BUFFER_SIZE
 								     : DEFAULT_SUB_BUFFER_SIZE,
 					  .sub_buffer_count = DEFAULT_SUB_BUFFER_COUNT };
@@ -72,7 +72,7 @@ static struct error *create_recorder(const struct daemon_session *session, struc
 					     : CHANNEL_DISCARD,
 		.blocking_timeout_us = settings->blocks_forever ? 0 : (uint32_t)settings->blocking_timeout,
 		.flush_period = session->output ? period : 0,
-		.is_kernel = channel->domain == DOMAIN_KERNEL,
+		.is_kernel = channel->domain == CTF_DOMAIN_KERNEL,
 	};
 	return recorder_create(session->daemon->engine, &options, NULL, &channel->recorder);
 }
@@ -135,7 +135,7 @@ struct error *channels_choose(struct call *call, bool creates, struct daemon_cha
 			nearest_offer(&nearest, (*other)->name);
 	}
 	return nearest_hint(&nearest, refuse(NO_CHANNEL, "session '%s' has no %schannel '%s'", session->name,
-					     call->domain == DOMAIN_KERNEL ? "kernel " : "", name));
+					     call->domain == CTF_DOMAIN_KERNEL ? "kernel " : "", name));
 }
 
 static void read_power_of_two(struct call *call, const char *member, const char *option, uint64_t *value)
@@ -190,7 +190,7 @@ static struct error *read_settings(struct call *call, struct channel_settings *s
 	if (MAX(MAX(settings->switch_timer, settings->read_timer), settings->blocking_timeout) > UINT32_MAX)
 		return refuse(INVALID, "a timer or a timeout can be %" PRIu32 " microseconds at most",
 			      UINT32_MAX);
-	if (blocks(settings) && call->domain == DOMAIN_KERNEL)
+	if (blocks(settings) && call->domain == CTF_DOMAIN_KERNEL)
 		return refuse(UNSUPPORTED, "the kernel cannot wait for room, so --blocking-timeout is for -u "
 					   "only; try a larger --subbuf-size");
 	if (blocks(settings) && !call->session->output)

@@ -5,6 +5,6 @@
 
 /* The channel that the request names, or its domain's default one. If `creates`, a missing one is made. */
 struct error *channels_choose(struct call *call, bool creates, struct daemon_channel **channel);
-size_t channels_in_domain(const struct daemon_session *session, enum domain domain);
+size_t channels_in_domain(const struct daemon_session *session, enum ctf_domain domain);
 /* Destroys its rules too. Its sink must have been closed. */
 void channels_destroy(struct daemon_channel *channel);

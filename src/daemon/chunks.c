@@ -18,7 +18,7 @@ struct new_trace {
 	char *folder;
 };
 
-static const char *const domain_folders[DOMAIN_COUNT] = { "ust", "kernel" };
+static const char *const domain_folders[CTF_DOMAIN_COUNT] = { "ust", "kernel" };
 
 char *path_of_channel(const char *folder, const struct daemon_channel *channel)
 {
@@ -27,7 +27,7 @@ char *path_of_channel(const char *folder, const struct daemon_channel *channel)
 
 static void remove_empty_domains(const char *folder)
 {
-	for (size_t i = 0; i < DOMAIN_COUNT; i++) {
+	for (size_t i = 0; i < CTF_DOMAIN_COUNT; i++) {
 		scoped_free char *path = xformat("%s/%s", folder, domain_folders[i]);
 		rmdir(path);
 	}

@@ -58,8 +58,8 @@ struct error *handle_add_context(struct call *call)
 		return refuse(INVALID, "no context was named");
 	vec_for_each(name, &names) {
 		const struct context *context;
-		TRY(call->domain == DOMAIN_KERNEL ? engine_check_kernel_context(*name)
-						  : context_find(*name, &context));
+		TRY(call->domain == CTF_DOMAIN_KERNEL ? engine_check_kernel_context(*name)
+						      : context_find(*name, &context));
 	}
 	scoped_vec context_lists lists = { 0 };
 	TRY(find_lists(call, &lists));

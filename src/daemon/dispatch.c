@@ -7,56 +7,20 @@
 #include "daemon/sessions.h"
 #include "kernel/access_group.h"
 
-enum needs {
-	NEEDS_NOTHING,
-	NEEDS_SESSION, /* the handler takes `change_lock` itself */
-	NEEDS_CHANGE_LOCK,
-};
+#define AS_HANDLER(name, members) handle_##name,
+static struct error *(*const handlers[REQUEST_COUNT])(struct call *call) = { PROTOCOL_REQUESTS(AS_HANDLER) };
 
-struct handler {
-	struct error *(*handle)(struct call *call);
-	enum needs needs;
-};
-
-#define HANDLER(name, needs) [REQUEST_##name] = { handle_##name, needs }
-
-static const struct handler handlers[REQUEST_COUNT] = {
-	HANDLER(hello, NEEDS_NOTHING),
-	HANDLER(shutdown, NEEDS_NOTHING),
-	HANDLER(create, NEEDS_NOTHING),
-	HANDLER(destroy, NEEDS_CHANGE_LOCK),
-	HANDLER(start, NEEDS_CHANGE_LOCK),
-	HANDLER(stop, NEEDS_CHANGE_LOCK),
-	HANDLER(clear, NEEDS_CHANGE_LOCK),
-	HANDLER(list, NEEDS_NOTHING),
-	HANDLER(list_tracepoints, NEEDS_NOTHING),
-	HANDLER(enable_channel, NEEDS_CHANGE_LOCK),
-	HANDLER(disable_channel, NEEDS_CHANGE_LOCK),
-	HANDLER(enable_event, NEEDS_SESSION),
-	HANDLER(disable_event, NEEDS_CHANGE_LOCK),
-	HANDLER(add_context, NEEDS_CHANGE_LOCK),
-	HANDLER(track, NEEDS_CHANGE_LOCK),
-	HANDLER(untrack, NEEDS_CHANGE_LOCK),
-	HANDLER(snapshot_add_output, NEEDS_CHANGE_LOCK),
-	HANDLER(snapshot_del_output, NEEDS_CHANGE_LOCK),
-	HANDLER(snapshot_record, NEEDS_CHANGE_LOCK),
-	HANDLER(rotate, NEEDS_CHANGE_LOCK),
-	HANDLER(enable_rotation, NEEDS_CHANGE_LOCK),
-	HANDLER(disable_rotation, NEEDS_CHANGE_LOCK),
-	HANDLER(run, NEEDS_NOTHING),
-};
-
-const char *const domain_names[DOMAIN_COUNT] = { "user", "kernel" };
+const char *const domain_names[CTF_DOMAIN_COUNT] = { "user", "kernel" };
 
 /* Checks access to the kernel too, so that a user who lacks it hears so at the first such request. */
 static struct error *read_domain(struct call *call)
 {
 	const char *name = call_text(call, "domain");
-	if (!name || !strcmp(name, domain_names[DOMAIN_USER]))
+	if (!name || !strcmp(name, domain_names[CTF_DOMAIN_USER]))
 		return NULL;
-	if (strcmp(name, domain_names[DOMAIN_KERNEL]) != 0)
+	if (strcmp(name, domain_names[CTF_DOMAIN_KERNEL]) != 0)
 		return refuse(INVALID, "a domain is user or kernel");
-	call->domain = DOMAIN_KERNEL;
+	call->domain = CTF_DOMAIN_KERNEL;
 	return group_check(call_text(call, "group"));
 }
 
@@ -67,17 +31,18 @@ struct error *call_dispatch(struct call *call)
 	if (error)
 		return error->kind == ERROR_UNSUPPORTED ? refuse(VERSION, "%s", error->message) : take(error);
 	TRY(read_domain(call));
-	const struct handler *handler = &handlers[which];
-	if (handler->needs == NEEDS_NOTHING)
-		return handler->handle(call);
+	/* A request that names a session changes it, except for `list`. */
+	if (!call_has(call, "session") || which == REQUEST_list)
+		return handlers[which](call);
 	scoped_session struct daemon_session *session = NULL;
 	TRY(session_table_find(call->daemon, call_text(call, "session"), &session));
 	call->session = session;
-	if (handler->needs == NEEDS_SESSION)
-		return handler->handle(call);
+	/* Checking a rule can take long, so that handler takes the lock itself, afterwards. */
+	if (which == REQUEST_enable_event)
+		return handlers[which](call);
 	scoped_lock(&session->change_lock);
 	TRY(daemon_session_check_present(session));
-	return handler->handle(call);
+	return handlers[which](call);
 }
 
 struct error *handle_hello(struct call *call)

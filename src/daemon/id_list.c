@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/sort.h"
+
 void id_list_deinit(struct id_list *list)
 {
 	vec_deinit(&list->ids);
@@ -11,14 +13,7 @@ void id_list_deinit(struct id_list *list)
 /* Gives where the id is, or belongs. */
 static bool find_id(const struct id_list *list, int64_t id, size_t *at)
 {
-	*at = 0;
-	for (size_t end = list->ids.count; *at < end;) {
-		size_t middle = (*at + end) / 2;
-		if (list->ids.items[middle] < id)
-			*at = middle + 1;
-		else
-			end = middle;
-	}
+	*at = count_below(list->ids.items, list->ids.count, sizeof(id), 0, (uint64_t)id);
 	return *at < list->ids.count && list->ids.items[*at] == id;
 }
 

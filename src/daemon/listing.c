@@ -138,8 +138,8 @@ void listing_describe(const struct daemon_session *session, struct json_object *
 		put_text(row, "path", session->snapshot_output.path);
 		put_number(row, "max_size", session->snapshot_output.max_size);
 	}
-	put_tracked(object, "tracked", session->tracked[DOMAIN_USER]);
-	put_tracked(object, "kernel_tracked", session->tracked[DOMAIN_KERNEL]);
+	put_tracked(object, "tracked", session->tracked[CTF_DOMAIN_USER]);
+	put_tracked(object, "kernel_tracked", session->tracked[CTF_DOMAIN_KERNEL]);
 	struct json_object *channels = put_array(object, "channels");
 	size_t rows_left = PROCESS_ROW_LIMIT;
 	vec_for_each(channel, &session->channels)

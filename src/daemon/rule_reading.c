@@ -11,12 +11,10 @@
 #define RULE_NAME_LIMIT 4096
 #define LEAST_SEVERE_LOGLEVEL 14
 
-const char *const rule_type_names[RULE_TYPE_COUNT] = { PROTOCOL_RULE_TYPES };
-
-static const enum probe_use uses[DOMAIN_COUNT][RULE_TYPE_COUNT] = {
-	[DOMAIN_USER] = { PROBE_ON_EVENTS, PROBE_AT_PLACE, PROBE_ON_CALLS },
-	[DOMAIN_KERNEL] = { PROBE_ON_KERNEL_EVENTS, PROBE_IN_KERNEL, PROBE_ON_KERNEL_CALLS,
-			    PROBE_ON_SYSTEM_CALLS, PROBE_BY_UPROBE },
+static const enum probe_use uses[CTF_DOMAIN_COUNT][RULE_TYPE_COUNT] = {
+	[CTF_DOMAIN_USER] = { PROBE_ON_EVENTS, PROBE_AT_PLACE, PROBE_ON_CALLS },
+	[CTF_DOMAIN_KERNEL] = { PROBE_ON_KERNEL_EVENTS, PROBE_IN_KERNEL, PROBE_ON_KERNEL_CALLS,
+				PROBE_ON_SYSTEM_CALLS, PROBE_BY_UPROBE },
 };
 
 void rules_destroy(struct daemon_rule *rule)
@@ -73,7 +71,7 @@ static struct error *make_absolute(const struct call *call, struct daemon_rule *
 		name += 2;
 	const char *whole = arena_format(&rule->probe->arena, "%s/%s", folder, name);
 	struct stat file;
-	if (!is_bare || (rule->type == RULE_UPROBE && !stat(whole, &file) && S_ISREG(file.st_mode)))
+	if (!is_bare || (rule->type == SONDE_CTL_UPROBE && !stat(whole, &file) && S_ISREG(file.st_mode)))
 		*path = whole;
 	return NULL;
 }
@@ -86,7 +84,7 @@ static struct error *parse_rule_probe(const struct call *call, struct daemon_rul
 		TRY(probe_add_filter(probe, rule->filter));
 	if (strcmp(rule->name, "*") != 0 && !(probe->place.symbol && name_is_glob(probe->place.symbol)))
 		probe->name = arena_strdup(&probe->arena, rule->name);
-	if (rule->type == RULE_UPROBE)
+	if (rule->type == SONDE_CTL_UPROBE)
 		TRY(make_absolute(call, rule, &probe->place.offset_path));
 	return make_absolute(call, rule, &probe->object);
 }
@@ -145,16 +143,16 @@ static struct error *check_rule(const struct call *call, struct daemon_rule *rul
 		if (kill((pid_t)*pid, 0) && errno == ESRCH)
 			return refuse(INVALID, "there is no process %" PRId64, *pid);
 	}
-	bool has_glob = rule->type == RULE_TRACEPOINT || rule->type == RULE_SYSCALL;
+	bool has_glob = rule->type == SONDE_CTL_TRACEPOINT || rule->type == SONDE_CTL_SYSCALL;
 	return has_glob ? check_tracepoint(call, rule) : check_probe(call, rule);
 }
 
-struct error *rules_read_type(const struct call *call, enum rule_type *type)
+struct error *rules_read_type(const struct call *call, enum sonde_ctl_rule_type *type)
 {
 	for (*type = 0; *type < RULE_TYPE_COUNT; (*type)++) {
 		if (strcmp(rule_type_names[*type], call_text(call, "type")) != 0)
 			continue;
-		if (*type > RULE_FUNCTION && call->domain != DOMAIN_KERNEL)
+		if (*type > SONDE_CTL_FUNCTION && call->domain != CTF_DOMAIN_KERNEL)
 			return refuse(UNSUPPORTED, "a %s rule is for the kernel's domain; use -k",
 				      rule_type_names[*type]);
 		return NULL;

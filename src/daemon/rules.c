@@ -66,7 +66,7 @@ static void advise(struct call *call, const struct daemon_channel *channel, cons
 			  "have none in common",
 			  rule->name);
 	if (!rule->probe || probe_use_is_kernel(rule->use) || pids.is_limited ||
-	    session->tracked[DOMAIN_USER][ATTRIBUTE_VPID].is_limited)
+	    session->tracked[CTF_DOMAIN_USER][ATTRIBUTE_VPID].is_limited)
 		return;
 	const char *object = rule->probe->object;
 	if (!object)
@@ -120,7 +120,7 @@ struct error *handle_enable_event(struct call *call)
 struct error *handle_disable_event(struct call *call)
 {
 	const char *name = call_text(call, "name");
-	enum rule_type type = RULE_TYPE_COUNT;
+	enum sonde_ctl_rule_type type = RULE_TYPE_COUNT;
 	if (call_has(call, "type"))
 		TRY(rules_read_type(call, &type));
 	struct daemon_channel *channel;

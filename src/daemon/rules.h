@@ -7,7 +7,7 @@
 struct error *rules_read(const struct call *call, struct daemon_rule **made);
 /* Refuses a glob that fits none of the kernel's events, or a filter that suits none. Hold no lock. */
 struct error *rules_match_kernel(const struct call *call, const struct daemon_rule *rule);
-struct error *rules_read_type(const struct call *call, enum rule_type *type);
+struct error *rules_read_type(const struct call *call, enum sonde_ctl_rule_type *type);
 /* Its recorder, if it had one, must have been destroyed. */
 void rules_destroy(struct daemon_rule *rule);
 DEFINE_SCOPED(struct daemon_rule, rules_destroy)

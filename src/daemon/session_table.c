@@ -77,7 +77,7 @@ void daemon_session_release(struct daemon_session *session)
 {
 	if (--session->references)
 		return;
-	for (size_t domain = 0; domain < DOMAIN_COUNT; domain++) {
+	for (size_t domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {
 		for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
 			id_list_deinit(&session->tracked[domain][i]);
 	}

@@ -42,11 +42,8 @@ struct error *settings_send_all(const struct daemon_session *session)
 	struct error *first = NULL;
 	vec_for_each(channel, &session->channels) {
 		vec_for_each(rule, &(*channel)->rules) {
-			struct error *error = settings_send(session, *channel, *rule);
-			if (first)
-				error_drop(error);
-			else
-				first = error;
+			scoped_error struct error *error = settings_send(session, *channel, *rule);
+			first = first ?: take(error);
 		}
 	}
 	return first;

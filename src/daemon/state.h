@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <sonde/ctl.h>
 #include <time.h>
 
 #include "base/lock.h"
@@ -18,25 +19,9 @@
 #define DEFAULT_CHANNEL "channel0"
 #define NAME_LIMIT 255
 
-enum domain {
-	DOMAIN_USER,
-	DOMAIN_KERNEL,
-	DOMAIN_COUNT,
-};
-
-/* In the order of PROTOCOL_RULE_TYPES. */
-enum rule_type {
-	RULE_TRACEPOINT,
-	RULE_PROBE,
-	RULE_FUNCTION,
-	RULE_SYSCALL,
-	RULE_UPROBE,
-	RULE_TYPE_COUNT,
-};
-
 struct daemon_rule {
 	char *name;
-	enum rule_type type;
+	enum sonde_ctl_rule_type type;
 	enum probe_use use;
 	char *filter;
 	string_list exclusions;
@@ -70,7 +55,7 @@ struct channel_settings {
 
 struct daemon_channel {
 	char *name;
-	enum domain domain;
+	enum ctf_domain domain;
 	struct channel_settings settings;
 	struct id_list pids;
 	string_list contexts;
@@ -116,7 +101,7 @@ struct daemon_session {
 	bool was_started;
 	bool is_gone;
 	VEC(struct daemon_channel *) channels;
-	struct id_list tracked[DOMAIN_COUNT][ATTRIBUTE_COUNT];
+	struct id_list tracked[CTF_DOMAIN_COUNT][ATTRIBUTE_COUNT];
 
 	bool has_chunk; /* every channel has a sink */
 	time_t chunk_begin;
@@ -138,8 +123,7 @@ struct daemon {
 	_Atomic bool is_closing;
 };
 
-extern const char *const domain_names[DOMAIN_COUNT];
-extern const char *const rule_type_names[RULE_TYPE_COUNT];
+extern const char *const domain_names[CTF_DOMAIN_COUNT];
 
 /* Runs one statement that changes what `list` reads. */
 #define PUBLISH(session, ...)                       \

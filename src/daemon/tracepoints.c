@@ -43,7 +43,7 @@ struct error *tracepoints_of_kernel(bool system_calls, bool has_fields, struct j
 
 struct error *handle_list_tracepoints(struct call *call)
 {
-	if (call->domain == DOMAIN_KERNEL)
+	if (call->domain == CTF_DOMAIN_KERNEL)
 		return tracepoints_of_kernel(call_flag(call, "syscalls"), true, call->result);
 	if (call_flag(call, "syscalls"))
 		return refuse(INVALID, "system calls are in the kernel's domain");

@@ -36,7 +36,7 @@ static struct error *change(struct call *call, bool adds)
 		if (strcmp(attribute_name(i), call_text(call, "attribute")) != 0)
 			continue;
 		bool widens = adds && !call_has(call, "id");
-		if (call->domain == DOMAIN_KERNEL && i >= ATTRIBUTE_UID && !widens)
+		if (call->domain == CTF_DOMAIN_KERNEL && i >= ATTRIBUTE_UID && !widens)
 			return refuse(UNSUPPORTED, "the kernel's events cannot be chosen by user or group; "
 						   "track processes by --pid or --vpid");
 		TRY(change_set(call, &call->session->tracked[call->domain][i], adds));

@@ -27,7 +27,7 @@ void warn_of_kernel(const struct daemon_session *session, struct call *call)
 {
 	vec_for_each(channel, &session->channels) {
 		scoped_free char *problem = recorder_problem((*channel)->recorder);
-		if (problem && (*channel)->domain == DOMAIN_KERNEL)
+		if (problem && (*channel)->domain == CTF_DOMAIN_KERNEL)
 			call_warn(call, "kernel channel '%s' records nothing: %s", (*channel)->name, problem);
 	}
 }
@@ -120,7 +120,7 @@ static const char *cure_for_losses(const struct daemon_session *session, const s
 	scoped_free char *problem = recorder_problem(channel->recorder);
 	if (problem || channel->settings.blocks_forever)
 		return "";
-	if (channel->settings.overwrites || !session->output || channel->domain == DOMAIN_KERNEL)
+	if (channel->settings.overwrites || !session->output || channel->domain == CTF_DOMAIN_KERNEL)
 		return "; try a filter, or a larger --subbuf-size";
 	return "; try a filter, a larger --subbuf-size, or --blocking-timeout";
 }
