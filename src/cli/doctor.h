@@ -18,8 +18,9 @@ struct finding {
 };
 
 /* doctor_checks.c */
-/* Takes `text`, and copies `cure`, which may be NULL. */
-struct finding finding_make(enum health health, char *text, const char *cure);
+/* Copies `cure`, which may be NULL. */
+struct finding finding_make(enum health health, const char *cure, const char *format, ...) PRINTF_LIKE(3);
+#define finding_ok(...) finding_make(HEALTH_OK, NULL, __VA_ARGS__)
 /* Splits an error at its first semicolon into text and cure. Without one, the cure is general advice. */
 struct finding finding_of(enum health health, const struct error *error);
 struct finding doctor_ptrace(void);

@@ -18,79 +18,68 @@
 
 #define TRIAL_MEMORY (1 << 20)
 
-struct finding finding_make(enum health health, char *text, const char *cure)
+struct finding finding_make(enum health health, const char *cure, const char *format, ...)
 {
-	return (struct finding){ health, text, cure ? xstrdup(cure) : NULL };
+	return (struct finding){ health, xformat_arguments(format), xstrdup_or_null(cure) };
 }
 
 struct finding finding_of(enum health health, const struct error *error)
 {
-	const char *end = strstr(error->message, "; ");
-	return end ? finding_make(health, xstrndup(error->message, (size_t)(end - error->message)), end + 2)
-		   : finding_make(
-			     health, xstrdup(error->message),
-			     "mend what the lines above name; if they are all ok, look in 'dmesg' and the "
-			     "audit log "
-			     "for a security policy that refused Sonde, or report this with those lines");
+	static const char advice[] =
+		"mend what the lines above name; if they are all ok, look in 'dmesg' and the "
+		"audit log for a security policy that refused Sonde, or report this with those lines";
+	const char *text = error->message;
+	const char *end = strstr(text, "; ");
+	return end ? finding_make(health, end + 2, "%.*s", (int)(end - text), text)
+		   : finding_make(health, advice, "%s", text);
 }
 
 struct finding doctor_ptrace(void)
 {
 	int scope = permission_yama_scope();
 	if (scope >= 3)
-		return finding_make(HEALTH_BROKEN,
-				    xformat("kernel.yama.ptrace_scope is %d, which forbids ptrace", scope),
-				    "set it lower in /etc/sysctl.d, and reboot");
+		return finding_make(HEALTH_BROKEN, "set it lower in /etc/sysctl.d, and reboot",
+				    "kernel.yama.ptrace_scope is %d, which forbids ptrace", scope);
 	if (permission_has_ptrace_capability())
-		return finding_make(HEALTH_OK,
-				    xstrdup("with CAP_SYS_PTRACE, any user's processes can be traced"), NULL);
+		return finding_ok("with CAP_SYS_PTRACE, any user's processes can be traced");
 	if (scope == 2)
-		return finding_make(HEALTH_BROKEN,
-				    xstrdup("kernel.yama.ptrace_scope is 2: only root may trace"),
-				    "use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=1'");
+		return finding_make(HEALTH_BROKEN, "use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=1'",
+				    "kernel.yama.ptrace_scope is 2: only root may trace");
 	if (scope == 1)
 		return finding_make(
-			HEALTH_LIMITED,
-			xstrdup("kernel.yama.ptrace_scope is 1: a command can be traced, but -p is refused"),
-			"for -p, use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=0'");
+			HEALTH_LIMITED, "for -p, use sudo, or 'sudo sysctl kernel.yama.ptrace_scope=0'",
+			"kernel.yama.ptrace_scope is 1: a command can be traced, but -p is refused");
 	if (!geteuid())
-		return finding_make(
-			HEALTH_LIMITED,
-			xstrdup("root lacks CAP_SYS_PTRACE, so other users' processes are refused"),
-			"start the container with --cap-add SYS_PTRACE");
-	return finding_make(HEALTH_OK, xstrdup("your own processes can be traced; other users' need sudo"),
-			    NULL);
+		return finding_make(HEALTH_LIMITED, "start the container with --cap-add SYS_PTRACE",
+				    "root lacks CAP_SYS_PTRACE, so other users' processes are refused");
+	return finding_ok("your own processes can be traced; other users' need sudo");
 }
 
 struct finding doctor_seccomp(void)
 {
 	if (procfs_status_number(getpid(), "Seccomp", 0) <= 0)
-		return finding_make(HEALTH_OK, xstrdup("Sonde is under no filter"), NULL);
+		return finding_ok("Sonde is under no filter");
 	uint64_t forbidden = sandbox_judge_own();
 	if (!forbidden)
-		return finding_make(
-			HEALTH_OK,
-			xstrdup("Sonde's filter punishes none of the calls made in a traced program"), NULL);
+		return finding_ok("Sonde's filter punishes none of the calls made in a traced program");
 	scoped_free char *names = sandbox_names(forbidden);
 	bool is_vital = error_drop(sandbox_check_essentials(getpid(), forbidden));
-	return finding_make(
-		is_vital ? HEALTH_BROKEN : HEALTH_LIMITED,
-		xformat("Sonde's filter kills for %s%s", names,
-			is_vital ? "" : "; what needs that is marked missing, lost or not followed"),
-		"allow those calls in the seccomp profile of the container or service");
+	return finding_make(is_vital ? HEALTH_BROKEN : HEALTH_LIMITED,
+			    "allow those calls in the seccomp profile of the container or service",
+			    "Sonde's filter kills for %s%s", names,
+			    is_vital ? "" : "; what needs that is marked missing, lost or not followed");
 }
 
 struct finding doctor_clock(void)
 {
 	if (clock_uses_counter())
-		return finding_make(HEALTH_OK, xstrdup("events are stamped with the processor's counter"),
-				    NULL);
+		return finding_ok("events are stamped with the processor's counter");
 	scoped_free char *source = clock_source();
-	return finding_make(
-		HEALTH_LIMITED,
-		xformat("the clock source is %s, so a hit calls clock_gettime(), which is slower", source),
-		"if /sys/devices/system/clocksource/clocksource0/available_clocksource "
-		"lists " MACHINE_CLOCK_SOURCE ", write that to current_clocksource");
+	return finding_make(HEALTH_LIMITED,
+			    "if /sys/devices/system/clocksource/clocksource0/available_clocksource "
+			    "lists " MACHINE_CLOCK_SOURCE ", write that to current_clocksource",
+			    "the clock source is %s, so a hit calls clock_gettime(), which is slower",
+			    source);
 }
 
 struct finding doctor_rseq(void)
@@ -101,14 +90,13 @@ struct finding doctor_rseq(void)
 	const unsigned *size = is_lacking ? NULL : dlsym(RTLD_DEFAULT, "__rseq_size");
 	const char *tunables = getenv("GLIBC_TUNABLES");
 	if (size && *size)
-		return finding_make(HEALTH_OK, xstrdup("the C library registers it, so a hit takes no lock"),
-				    NULL);
+		return finding_ok("the C library registers it, so a hit takes no lock");
 	return finding_make(HEALTH_LIMITED,
-			    xstrdup("threads have none, so a hit takes a lock, which is slower"),
 			    !size ? "run programs with glibc 2.35 or later"
 			    : tunables && strstr(tunables, "glibc.pthread.rseq=0")
 				    ? "take glibc.pthread.rseq=0 out of GLIBC_TUNABLES"
-				    : "use a kernel with CONFIG_RSEQ, and allow rseq in the seccomp profile");
+				    : "use a kernel with CONFIG_RSEQ, and allow rseq in the seccomp profile",
+			    "threads have none, so a hit takes a lock, which is slower");
 }
 
 struct finding doctor_shared_memory(void)
@@ -119,7 +107,7 @@ struct finding doctor_shared_memory(void)
 		shared_file_create("sonde-doctor", TRIAL_MEMORY, MACHINE_MAX_PAGE, &file);
 	if (error)
 		return finding_of(HEALTH_BROKEN, error);
-	return finding_make(HEALTH_OK, xstrdup("memfd_create() works; /dev/shm is not used"), NULL);
+	return finding_ok("memfd_create() works; /dev/shm is not used");
 }
 
 struct finding doctor_tracefs(void)
@@ -140,8 +128,7 @@ struct finding doctor_tracefs(void)
 	for (size_t i = 0; i < COUNT_OF(kinds) && !error; i++)
 		error = error_prefix(kernel_offers(access, kinds[i]), "%s, but not all probes do", works);
 	return error ? finding_of(HEALTH_LIMITED, error)
-		     : finding_make(HEALTH_OK, xformat("%s, with kprobes, uprobes and event probes", works),
-				    NULL);
+		     : finding_ok("%s, with kprobes, uprobes and event probes", works);
 }
 
 /* Only the C library is checked, as a sample of the system's packages. */
@@ -149,24 +136,19 @@ struct finding doctor_debug_information(void)
 {
 	const char *servers = getenv("DEBUGINFOD_URLS");
 	if (servers && *servers)
-		return finding_make(HEALTH_OK,
-				    xstrdup("DEBUGINFOD_URLS is set, so what is not installed is fetched"),
-				    NULL);
+		return finding_ok("DEBUGINFOD_URLS is set, so what is not installed is fetched");
 	scoped(object_destroy_at) struct object *object = NULL;
 	scoped_error struct error *error = object_search_libc(&object);
 	if (error)
-		return finding_make(HEALTH_LIMITED, xstrdup(error->message),
+		return finding_make(HEALTH_LIMITED,
 				    error->kind == ERROR_NOT_FOUND ? "build your own programs with -g"
-								   : "make the system's libraries readable");
+								   : "make the system's libraries readable",
+				    "%s", error->message);
 	if (debug_file_of(object, &(struct resolve_options){ 0 }))
-		return finding_make(HEALTH_OK,
-				    xstrdup("the C library's is installed; build your own programs with -g"),
-				    NULL);
+		return finding_ok("the C library's is installed; build your own programs with -g");
 	error = advise_on_debug_information(object,
 					    error_new(ERROR_NOT_FOUND, "build your own programs with -g"));
-	return finding_make(
-		HEALTH_LIMITED,
-		xstrdup("the C library has none: its functions can be probed, but not its lines or "
-			"variables"),
-		error->message);
+	return finding_make(HEALTH_LIMITED, error->message,
+			    "the C library has none: its functions can be probed, but not its lines or "
+			    "variables");
 }

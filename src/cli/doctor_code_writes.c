@@ -69,18 +69,17 @@ struct finding doctor_code_writes(void)
 	bool has_exited = trial > 0 && waitpid(trial, &status, 0) == trial && WIFEXITED(status);
 	switch (has_exited ? WEXITSTATUS(status) : CANNOT_ATTACH) {
 	case WRITES_AT_ONCE:
-		return finding_make(HEALTH_OK, xstrdup("/proc/PID/mem lets a tracer write to code"), NULL);
+		return finding_ok("/proc/PID/mem lets a tracer write to code");
 	case WRITES_BY_WORD:
-		return (struct finding){
-			HEALTH_LIMITED,
-			xstrdup("/proc/PID/mem does not write to code, so attaching is slower; hits are not"),
-			xstrdup("boot with proc_mem.force_override=ptrace")
-		};
+		return finding_make(
+			HEALTH_LIMITED, "boot with proc_mem.force_override=ptrace",
+			"/proc/PID/mem does not write to code, so attaching is slower; hits are not");
 	case CANNOT_WRITE:
-		return finding_make(HEALTH_BROKEN, xstrdup("the kernel lets no tracer write to code"),
-				    "allow ptrace in the SELinux or AppArmor policy");
+		return finding_make(HEALTH_BROKEN, "allow ptrace in the SELinux or AppArmor policy",
+				    "the kernel lets no tracer write to code");
 	default:
-		return finding_make(HEALTH_BROKEN, xstrdup("Sonde cannot attach even to its own child"),
-				    "allow ptrace in Yama, the seccomp profile and the security policy");
+		return finding_make(HEALTH_BROKEN,
+				    "allow ptrace in Yama, the seccomp profile and the security policy",
+				    "Sonde cannot attach even to its own child");
 	}
 }

@@ -167,7 +167,7 @@ static struct finding conclude(struct error *taken, enum health otherwise, const
 	scoped_error struct error *error = taken;
 	if (error)
 		return finding_of(otherwise, error);
-	return finding_make(HEALTH_OK, xformat("%d events from %s and its child", 3 * CALLS, subject), NULL);
+	return finding_ok("%d events from %s and its child", 3 * CALLS, subject);
 }
 
 struct finding doctor_try_launching(void)

@@ -2,10 +2,8 @@
 #pragma once
 
 enum {
-	TRACE_PACKET = 1
-};
+	TRACE_PACKET = 1,
 
-enum {
 	PACKET_FTRACE_BUNDLE = 1,
 	PACKET_TIME = 8,
 	PACKET_SEQUENCE = 10,
@@ -14,46 +12,27 @@ enum {
 	PACKET_SYSTEM = 45,
 	PACKET_TRACK = 60,
 	PACKET_MACHINE = 98,
-};
+	SEQUENCE_IS_NEW = 1, /* a flag */
 
-enum {
-	SEQUENCE_IS_NEW = 1
-}; /* a flag */
+	SYSTEM_MACHINE_NAME = 17,
 
-enum {
-	SYSTEM_MACHINE_NAME = 17
-};
-
-enum {
 	TRACK_ID = 1,
 	TRACK_NAME = 2,
 	TRACK_PROCESS = 3,
 	TRACK_THREAD = 4,
 	TRACK_PARENT = 5,
-};
 
-/* Both of a process and of a thread. */
-enum {
+	/* Both of a process and of a thread. */
 	TASK_PID = 1,
 	TASK_TID = 2,
 	TASK_THREAD_NAME = 5,
 	TASK_PROCESS_NAME = 6,
-};
 
-enum {
 	EVENT_ANNOTATION = 4,
 	EVENT_TYPE = 9,
 	EVENT_TRACK = 11,
 	EVENT_NAME = 23,
-};
 
-enum track_event_type {
-	SLICE_BEGINS = 1,
-	SLICE_ENDS = 2,
-	INSTANT = 3,
-};
-
-enum {
 	ANNOTATION_BOOL = 2,
 	ANNOTATION_UNSIGNED = 3,
 	ANNOTATION_SIGNED = 4,
@@ -63,18 +42,20 @@ enum {
 	ANNOTATION_NAME = 10,
 	ANNOTATION_MEMBER = 11,
 	ANNOTATION_ELEMENT = 12,
-};
 
-enum {
 	BUNDLE_CPU = 1,
 	BUNDLE_EVENT = 2,
-};
 
-enum {
 	FTRACE_TIME = 1,
 	FTRACE_TID = 2,
 	FTRACE_SWITCH = 4,
 	FTRACE_WAKEUP = 17,
 	FTRACE_WAKING = 20,
 	FTRACE_WAKEUP_NEW = 114,
+};
+
+enum track_event_type {
+	SLICE_BEGINS = 1,
+	SLICE_ENDS = 2,
+	INSTANT = 3,
 };

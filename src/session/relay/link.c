@@ -88,7 +88,6 @@ void link_close(struct relay_link *link)
 	link->control = link->data = -1;
 	buffer_deinit(&link->body);
 	buffer_deinit(&link->unsent);
-	link->body = link->unsent = (struct buffer){ 0 };
 	vec_deinit(&link->pending);
 	free(take(link->path));
 }
