@@ -67,10 +67,7 @@ static struct error *close_trace(struct ctf_sink *sink)
 {
 	scoped_free struct live_trace *own = (struct live_trace *)sink;
 	struct live *live = own->live;
-	vec_for_each(each, &live->traces) {
-		if (*each == own)
-			*each = live->traces.items[--live->traces.count];
-	}
+	vec_remove_if(each, &live->traces, *each == own);
 	vec_deinit(&own->streams);
 	struct error *error = hand_over(live);
 	if (live->traces.count)

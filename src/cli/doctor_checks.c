@@ -1,9 +1,7 @@
 #include <dlfcn.h>
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "cli/doctor.h"
 #include "kernel/access.h"
 #include "model/channel.h"

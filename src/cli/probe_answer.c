@@ -1,7 +1,6 @@
 /* Builds and reads the JSON of an answer, and prints text from it safely. */
 #include <inttypes.h>
 
-#include "base/buffer.h"
 #include "base/text.h"
 #include "cli/probe_query.h"
 

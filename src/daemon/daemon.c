@@ -80,8 +80,9 @@ static struct error *serve(struct daemon_files *files, const struct daemon_optio
 	TRY(open_to_group(options->group, &group));
 	if (signals < 0 || daemon.must_end < 0 || chdir("/"))
 		return error_system("cannot set up the daemon");
-	struct engine_options engine = { .probing = { .resolve = options->resolve, .follows_children = true },
-					 .identity = files->path };
+	struct probing_options engine = { .resolve = options->resolve,
+					  .follows_children = true,
+					  .identity = files->path };
 	TRY(engine_create(&engine, &daemon.engine));
 	int listener = -1;
 	struct server server = { 0 };

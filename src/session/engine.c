@@ -59,19 +59,17 @@ static struct error *start_serving(struct engine *engine)
 	return error;
 }
 
-struct error *engine_create(const struct engine_options *options, struct engine **engine)
+struct error *engine_create(const struct probing_options *options, struct engine **engine)
 {
 	struct engine *made = xalloc(1, sizeof(*made));
 	*made = (struct engine){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .status_lock = PTHREAD_MUTEX_INITIALIZER,
 				 .programs = programs_create(),
-				 .resolve = options->probing.resolve,
+				 .resolve = options->resolve,
 				 .first_sample = clock_begin(),
 				 .clock.is_counter = clock_uses_counter(),
 				 .must_end = -1 };
-	struct probing_options probing = options->probing;
-	probing.identity = options->identity;
-	struct error *error = probing_create(&probing, &made->probing);
+	struct error *error = probing_create(options, &made->probing);
 	if (!error && options->identity)
 		error = start_serving(made);
 	if (error)

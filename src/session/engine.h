@@ -12,18 +12,14 @@
 #include "session/programs/programs.h"
 #include "session/recorder.h"
 
-struct engine_options {
-	struct probing_options probing; /* the engine chooses the clock */
-	/*
-	 * For a daemon, any text that is the same from one run to the next, such as its folder; else NULL.
-	 * The engine then has a thread that serves traced processes and finds new ones, and it begins by
-	 * restoring those that a killed daemon of the same identity left patched.
-	 */
-	const char *identity;
-};
-
-/* Call it with the signals blocked that its threads must not take. It uses SIGRTMAX. */
-struct error *engine_create(const struct engine_options *options, struct engine **engine);
+/*
+ * Call it with the signals blocked that its threads must not take. It uses SIGRTMAX, and chooses the clock.
+ *
+ * A daemon sets `identity` to any text that is the same from one run to the next, such as its folder. The
+ * engine then has a thread that serves traced processes and finds new ones, and it begins by restoring those
+ * that a killed daemon of the same identity left patched.
+ */
+struct error *engine_create(const struct probing_options *options, struct engine **engine);
 /* Restores every process. Its recorders must have been destroyed. */
 void engine_destroy(struct engine *engine);
 /* An engine with no identity has no thread: its one user attaches, launches and serves through this. */

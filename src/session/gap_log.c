@@ -33,13 +33,9 @@ void gap_log_write(struct gap_log *log, size_t *written, struct ctf_writer *writ
 void gap_log_forget(struct gap_log *log, size_t count)
 {
 	scoped_lock(&log->lock);
-	for (size_t i = 0; i < log->gaps.count; i++) {
-		if (i < count)
-			free((char *)log->gaps.items[i].reason);
-		else
-			log->gaps.items[i - count] = log->gaps.items[i];
-	}
-	log->gaps.count -= count;
+	for (size_t i = 0; i < count; i++)
+		free((char *)log->gaps.items[i].reason);
+	vec_remove_if(gap, &log->gaps, gap < log->gaps.items + count);
 }
 
 void gap_log_list(struct gap_log *log, string_list *reasons)

@@ -55,7 +55,7 @@ struct error *session_create(const struct session_options *options, const struct
 				  .count = source_count,
 				  .rules = xalloc(source_count, sizeof(struct engine_rule *)),
 				  .ended = epoll_create1(EPOLL_CLOEXEC) };
-	TRY(engine_create(&(struct engine_options){ .probing = options->probing }, &made->engine));
+	TRY(engine_create(&options->probing, &made->engine));
 	for (enum ctf_domain domain = 0; domain < CTF_DOMAIN_COUNT; domain++)
 		TRY(sinks[domain] ? add_recorder(made, domain, sinks) : NULL);
 	for (size_t i = 0; i < source_count; i++) {

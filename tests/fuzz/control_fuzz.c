@@ -17,7 +17,7 @@ static struct daemon *the_daemon(void)
 	static struct daemon daemon = { .lock = PTHREAD_MUTEX_INITIALIZER, .must_end = -1 };
 	if (!daemon.engine) {
 		daemon.resolve = *fuzz_scope(NULL).options;
-		REQUIRE_OK(engine_create(&(struct engine_options){ .probing.resolve = daemon.resolve },
+		REQUIRE_OK(engine_create(&(struct probing_options){ .resolve = daemon.resolve },
 					 &daemon.engine));
 	}
 	return &daemon;

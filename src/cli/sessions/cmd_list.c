@@ -1,5 +1,4 @@
 /* list and status. */
-#include <string.h>
 
 #include "cli/sessions/describe.h"
 #include "cli/sessions/flags.h"
