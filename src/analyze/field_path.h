@@ -7,6 +7,7 @@
 #include "base/nearest.h"
 #include "ctf/reader.h"
 #include "language/expression.h"
+#include "model/op.h"
 
 struct field_path {
 	const struct field_path *outer;	  /* NULL for a scope, and for an id that every event has */
@@ -21,6 +22,12 @@ const struct field_path *field_path_find(const struct expression *path, const st
 /* NULL if the value is missing from the event. `spare` gets one that the event has outside its scopes. */
 const struct ctf_value *field_path_read(const struct field_path *path, const struct ctf_event *event,
 					struct ctf_value *spare);
+/* Whether a value that field_path_read() gave is only the beginning of a text. */
+static inline bool field_path_is_cut(const struct field_path *path, const struct ctf_value *value)
+{
+	return path->declared != path->field && value[-1].number == VALUE_TRUNCATED;
+}
+
 /* Refuses a path that no class has, with the nearest names. With `needs_scalar`, an array or a struct too. */
 struct error *field_path_check(const struct expression *path, const struct ctf_reader *reader,
 			       bool needs_scalar);

@@ -43,11 +43,16 @@ static const struct type *labels_of(const struct ctf_field *field, struct arena 
 	return arena_copy(arena, &type, 1, sizeof(type));
 }
 
-/* The reader has already extended each integer to 64 bits. */
+/* A trace from another tracer may have integers of any number of bits. */
+static uint64_t size_of_integer(const struct ctf_field *field)
+{
+	return field->bits > 32 || !field->bits ? 8 : field->bits > 16 ? 4 : field->bits > 8 ? 2 : 1;
+}
+
 static const struct source_type *type_of(const struct ctf_field *field, struct arena *arena)
 {
-	struct source_type type = { SOURCE_INTEGER, .size = 8, .is_signed = field->is_signed,
-				    .name = "number" };
+	struct source_type type = { SOURCE_INTEGER, size_of_integer(field), .is_signed = field->is_signed,
+				    .guess = field->guess, .name = "number" };
 	switch (field->kind) {
 	case CTF_INTEGER:
 		break;
@@ -137,9 +142,7 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 		*word = 0;
 		memcpy(word, &single, sizeof(single));
 	} else {
-		/* An optional value comes just after its status. */
-		bool is_cut = path->declared != path->field && value[-1].number == VALUE_TRUNCATED;
-		*word = value->size | (is_cut ? TEXT_CUT : 0);
+		*word = value->size | (field_path_is_cut(path, value) ? TEXT_CUT : 0);
 	}
 	return VALUE_OK;
 }

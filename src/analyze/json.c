@@ -50,10 +50,11 @@ void json_print_text(struct buffer *out, const char *text)
 
 static inline void print_integer(struct buffer *out, const struct ctf_value *value)
 {
-	if (value->field->is_hex)
+	bool is_quoted = value_is_shown_in_hex(value);
+	if (is_quoted)
 		output_text(out, "\"");
 	output_integer(out, value);
-	if (value->field->is_hex)
+	if (is_quoted)
 		output_text(out, "\"");
 }
 

@@ -48,7 +48,7 @@ static void output_hex(struct buffer *out, uint64_t number)
 
 void output_integer(struct buffer *out, const struct ctf_value *value)
 {
-	if (value->field->is_hex)
+	if (value_is_shown_in_hex(value))
 		output_hex(out, value->number & UINT64_MAX >> (64 - value->field->bits));
 	else if (value->field->is_signed)
 		output_signed(out, (int64_t)value->number);

@@ -73,7 +73,18 @@ extern const char output_digit_pairs[100][2];
 
 void output_unsigned(struct buffer *out, uint64_t number);
 void output_signed(struct buffer *out, int64_t number);
-/* In the field's base; hexadecimal has "0x" in front. */
+/* Whether the integer's bits stand for different numbers at the widths that it may have. */
+static inline bool value_is_in_doubt(const struct ctf_value *value)
+{
+	return value->field->guess && width_narrowed(value->field->guess, value->number) != value->number;
+}
+
+static inline bool value_is_shown_in_hex(const struct ctf_value *value)
+{
+	return value->field->is_hex || value_is_in_doubt(value);
+}
+
+/* Hexadecimal has "0x" in front. */
 void output_integer(struct buffer *out, const struct ctf_value *value);
 /* The fewest digits that read back as the same number of that many bits; or nan, inf or -inf. */
 void output_float(struct buffer *out, double real, unsigned bits);

@@ -5,6 +5,9 @@
  */
 #include "analyze/text.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "analyze/output.h"
 #include "ctf/message.h"
 #include "model/op.h"
@@ -27,6 +30,7 @@ struct text_field {
 		SHOW_OTHER,
 		SHOW_NOTHING
 	} way;
+	uint64_t most; /* the largest number that is shown plainly */
 };
 
 struct text_class {
@@ -67,6 +71,13 @@ static void print_address(struct text_printer *printer, struct buffer *out, cons
 	output_integer(out, value);
 	if (name)
 		print_remark(printer, out, SYMBOL_COLOUR, name);
+	if (value_is_in_doubt(value)) {
+		char other[32];
+		snprintf(other, sizeof(other), "%" PRId64 " as %s",
+			 (int64_t)width_narrowed(value->field->guess, value->number),
+			 value->field->guess == WIDTH_LIKELY_BYTE ? "u8" : "s32");
+		print_remark(printer, out, WARNING_COLOUR, other);
+	}
 }
 
 static void print_key(const struct text_printer *printer, struct buffer *out, const char *name)
@@ -230,14 +241,18 @@ static struct text_field describe_field(struct text_printer *printer, const stru
 {
 	scoped(buffer_deinit) struct buffer key = { 0 };
 	if (event->class->format && field != &ctf_message_field)
-		return (struct text_field){ keep_piece(printer, &key), SHOW_NOTHING };
+		return (struct text_field){ keep_piece(printer, &key), .way = SHOW_NOTHING };
 	bool is_duration = !strcmp(field->name, "duration_ns");
 	bool is_number = field->kind == CTF_INTEGER && !field->is_hex;
 	output_text(&key, " ");
 	print_key(printer, &key, is_duration ? "duration" : field->name);
-	return (struct text_field){ keep_piece(printer, &key), is_duration ? SHOW_DURATION
-							       : is_number ? SHOW_NUMBER
-									   : SHOW_OTHER };
+	return (struct text_field){ keep_piece(printer, &key),
+				    is_duration ? SHOW_DURATION
+				    : is_number ? SHOW_NUMBER
+						: SHOW_OTHER,
+				    !field->guess			? INT64_MAX
+				    : field->guess == WIDTH_LIKELY_BYTE ? UINT8_MAX
+									: INT32_MAX };
 }
 
 static const struct text_class *describe_class(struct text_printer *printer, const struct ctf_event *event)
@@ -266,7 +281,7 @@ static inline char *put_fields(struct text_printer *printer, struct buffer *out,
 	const struct text_field *shown = class->fields;
 	for (const struct ctf_value *field = fields + 1, *end = fields + fields->span; field < end; shown++) {
 		to = put_short(to, shown->key.text, shown->key.size);
-		if (shown->way == SHOW_NUMBER && (int64_t)field->number >= 0) {
+		if (shown->way == SHOW_NUMBER && field->number <= shown->most) {
 			to = put_unsigned(to, field++->number);
 			continue;
 		}

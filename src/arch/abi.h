@@ -34,6 +34,7 @@ struct abi_type {
 	uint64_t alignment;
 	const struct abi_scalar *scalars;
 	size_t scalar_count;
+	bool is_aggregate; /* a struct or an array, and no vector */
 	bool is_complex;
 	bool is_unaligned;  /* packed, so that a member is not at a multiple of its alignment */
 	bool is_nontrivial; /* C++ may not copy it byte by byte */
@@ -60,6 +61,7 @@ struct abi_place {
 
 /* What one call has used so far. Start with zeroes; place the result, if any, and then each argument. */
 struct abi_call {
+	int convention; /* 0 is the usual one */
 	size_t integers;
 	size_t vectors;
 	uint64_t stack;
@@ -96,6 +98,11 @@ struct abi {
 	int64_t red_zone;	/* bytes below the stack pointer that a function may use */
 	int64_t cfa_at_entry;	/* the CFA, from the stack pointer at a function's first instruction */
 	int64_t return_address; /* where that is stored, from the CFA */
+	/* gcc's debug information does not say which of these conventions a function has. */
+	int convention_count;
+	/* The convention that a DW_AT_calling_convention names, or -1 for one that is not known. */
+	int (*convention_of)(uint64_t code);
+	uint64_t argument_registers; /* a bit for each general register that any of them passes a value in */
 	/* Where a value is at the return, or at entry. False where that depends on compiler flags. */
 	bool (*place_result)(struct abi_call *call, const struct abi_type *type, struct abi_place *place);
 	bool (*place_argument)(struct abi_call *call, const struct abi_type *type, struct abi_place *place);

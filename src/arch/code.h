@@ -25,6 +25,17 @@ void code_expect(struct code *code, const uint64_t *addresses, size_t count, boo
 struct error *code_check_instruction(struct code *code, uint64_t address);
 /* Whether anything but falling through is known to lead there. */
 bool code_is_jumped_to(struct code *code, uint64_t address);
+/* A direct call of a function, or a long jump to it. */
+struct code_caller {
+	uint64_t end; /* of the instruction */
+	bool is_jump;
+};
+
+typedef VEC(struct code_caller) code_caller_list;
+
+/* Lists those that lead to `entry`, without a scan. Returns false if code or data may hold its address too.
+ */
+bool code_find_callers(struct code *code, uint64_t entry, code_caller_list *callers);
 /* The file's bytes, or NULL where they are not all in one segment. */
 const uint8_t *code_bytes(const struct code *code, uint64_t address, size_t size);
 

@@ -39,7 +39,9 @@ static void put_status(struct buffer *out, enum value_status status)
 
 static void put_integer(struct buffer *out, const struct type *type)
 {
-	if (type->is_text || (type->is_hex && type->is_signed))
+	if (type->guess)
+		buffer_format(out, CTF_GUESSED_TYPE "%d", type->guess);
+	else if (type->is_text || (type->is_hex && type->is_signed))
 		buffer_format(out, "integer { size = %u; align = 8; signed = %s; %s%s}", type->size * 8,
 			      type->is_signed ? "true" : "false", type->is_hex ? "base = 16; " : "",
 			      type->is_text ? "encoding = UTF8; " : "");
@@ -254,6 +256,12 @@ static void put_basic_types(struct buffer *out)
 			"typealias integer { size = %u; align = 8; signed = false; base = 16; } := x%u;\n",
 			bits, bits, bits, bits, bits, bits);
 	}
+	for (enum width_guess guess = WIDTH_MAYBE_INT; guess < WIDTH_GUESS_COUNT; guess++)
+		buffer_format(
+			out,
+			"typealias integer { size = 64; align = 8; signed = true; } := " CTF_GUESSED_TYPE
+			"%d;\n",
+			guess);
 	buffer_append_text(out,
 			   "typealias floating_point { exp_dig = 8; mant_dig = 24; align = 8; } := f32;\n"
 			   "typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := f64;\n"

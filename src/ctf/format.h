@@ -26,6 +26,7 @@
 /* Names in the metadata. None can be a user's, as those are spelt by ctf_name_encode(). */
 #define CTF_BOOL_TYPE "sonde_bool"
 #define CTF_STATUS_TYPE "sonde_status"
+#define CTF_GUESSED_TYPE "sonde_untyped" /* followed by one digit, an enum width_guess */
 #define CTF_CONTEXT_FIELD "sonde_context"
 #define CTF_PROCESS_FIELD "process"
 #define CTF_THREAD_FIELD "thread"

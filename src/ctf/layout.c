@@ -271,6 +271,7 @@ static struct error *build(struct builder *builder, const char *identifier, cons
 		.is_big_endian = order == CTF_BIG_ENDIAN,
 		.is_signed = type->is_signed,
 		.is_hex = type->is_hex,
+		.guess = type->guess,
 		.count = type->count,
 		.type = type,
 	};

@@ -41,6 +41,7 @@ struct ctf_field {
 	bool is_big_endian;
 	bool is_signed;
 	bool is_hex;
+	uint8_t guess;	     /* an enum width_guess */
 	bool is_whole_bytes; /* a little-endian integer that begins at a byte */
 	/* The bytes of a struct that has only such integers, none with a role; else 0. */
 	uint32_t packed_size;

@@ -7,6 +7,7 @@
 #include "base/vec.h"
 #include "ctf/format.h"
 #include "ctf/loads.h"
+#include "model/width.h"
 
 enum ctf_kind {
 	CTF_INTEGER,
@@ -48,6 +49,7 @@ struct ctf_type {
 	bool is_signed;
 	bool is_hex;
 	bool is_character;
+	uint8_t guess; /* an enum width_guess */
 	const char *clock;
 	uint64_t count;	       /* of labels, members or elements */
 	const char *reference; /* the path of a variant's tag, or of a sequence's length */

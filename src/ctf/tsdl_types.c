@@ -266,6 +266,15 @@ static void define_alias(struct tsdl *parser, const char *name, const struct ctf
 		special.kind = is_bool ? CTF_BOOL : CTF_STATUS;
 		type = keep(parser, &special);
 	}
+	const char *digit = strncmp(name, CTF_GUESSED_TYPE, strlen(CTF_GUESSED_TYPE))
+				    ? ""
+				    : name + strlen(CTF_GUESSED_TYPE);
+	if (type->kind == CTF_INTEGER && type->bits == 64 && *digit > '0' &&
+	    *digit < '0' + WIDTH_GUESS_COUNT) {
+		struct ctf_type guessed = *type;
+		guessed.guess = (uint8_t)(*digit - '0');
+		type = keep(parser, &guessed);
+	}
 	define(parser, "", name, type);
 }
 

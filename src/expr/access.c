@@ -1,14 +1,10 @@
 /* Members, indexes, '*', '&' and +OFFSET(). Nothing is read here: each accessor only gives a new location. */
 #include <inttypes.h>
-#include <string.h>
 
-#include "base/nearest.h"
 #include "expr/value.h"
 
 /* Far more than any object, and small enough to count in bits. */
 #define FARTHEST_OFFSET ((int64_t)1 << 48)
-/* How many bases and anonymous members are searched for one name; damaged types may have cycles. */
-#define MEMBER_SEARCH_LIMIT 1024
 
 void value_follow(struct value *value, const struct source_type *type, int64_t offset, struct arena *arena)
 {
@@ -30,20 +26,52 @@ void value_follow(struct value *value, const struct source_type *type, int64_t o
 	*value = followed;
 }
 
-/* address -- address, or fails unless the enum there holds this variant. */
-static void check_variant(const struct source_variant *variant, op_list *ops)
+/* tag -- ; fails unless it selects this variant. */
+static void check_tag(const struct source_variant *variant, op_list *ops)
 {
 	ops_add(ops, OP_CONSTANT);
 	for (size_t i = 0; i < variant->tag_count; i++) {
 		ops_add(ops, OP_PICK, .index = 1);
-		ops_add(ops, OP_LOAD, .size = (uint16_t)variant->tag_size,
-			.value = (int64_t)variant->tag_offset);
 		ops_add(ops, OP_CONSTANT, .value = (int64_t)variant->tags[i]);
 		ops_add(ops, OP_COMPARE, .index = OUTCOME_EQUAL);
 		ops_add(ops, OP_OR);
 	}
 	ops_add(ops, variant->is_default ? OP_SKIP_IF_ZERO : OP_SKIP_IF_NONZERO, .value = 1);
 	ops_add(ops, OP_FAIL, .index = VALUE_NOT_IN_SCOPE);
+	ops_add(ops, OP_DROP);
+}
+
+void value_check_variant(const struct value *owner, const struct source_variant *variant, op_list *ops)
+{
+	uint16_t bits = (uint16_t)(8 * variant->tag_size);
+	if (!location_push_bits(owner->location, owner->bit_offset + 8 * variant->tag_offset, bits, 0, ops))
+		ops_add(ops, OP_EXTEND, .size = bits);
+	check_tag(variant, ops);
+}
+
+/* The location of an enum that is not in memory, with a check of its tag before each read. */
+static struct location guard_pieces(const struct value *owner, const struct source_variant *variant,
+				    struct arena *arena)
+{
+	struct piece *pieces =
+		arena_copy(arena, owner->location.pieces, owner->location.count, sizeof(*pieces));
+	for (struct piece *piece = pieces; piece < pieces + owner->location.count; piece++) {
+		scoped_vec op_list ops = { 0 };
+		uint64_t bits = MIN(piece->bit_size, owner->bit_offset + 8 * owner->type->size);
+		value_check_variant(owner, variant, &ops);
+		if (piece->kind == PIECE_WORD || piece->kind == PIECE_MEMORY) {
+			ops_append(&ops, piece->program);
+			piece->program = ops_finish(&ops, arena);
+		} else if (piece->kind != PIECE_MISSING && bits <= 64) {
+			location_push_bits((struct location){ piece, 1 }, 0, (uint32_t)bits, 0, &ops);
+			*piece = (struct piece){ PIECE_WORD, piece->bit_size,
+						 .program = ops_finish(&ops, arena), .text = piece->text };
+		} else if (piece->kind != PIECE_MISSING) {
+			*piece =
+				(struct piece){ PIECE_MISSING, piece->bit_size, .status = VALUE_UNSUPPORTED };
+		}
+	}
+	return (struct location){ pieces, owner->location.count };
 }
 
 /* Where a member that depends on the content of its owner begins to count its offset. */
@@ -56,10 +84,12 @@ static struct location locate_dynamic(const struct value *owner, const struct so
 		return location_missing(arena, value_status(owner) ? value_status(owner) : VALUE_UNSUPPORTED);
 	scoped_vec op_list ops = { 0 };
 	piece_push_address(memory, offset, 0, &ops);
+	ops_add(&ops, OP_PICK);
 	if (member->variant) {
-		check_variant(member->variant, &ops);
+		ops_add(&ops, OP_LOAD, .size = (uint16_t)member->variant->tag_size,
+			.value = (int64_t)member->variant->tag_offset);
+		check_tag(member->variant, &ops);
 	} else {
-		ops_add(&ops, OP_PICK);
 		ops_add(&ops, OP_LOAD, .size = 8);
 		ops_add(&ops, OP_LOAD, .size = 8, .value = member->vtable_slot);
 		ops_add(&ops, OP_ADD);
@@ -70,7 +100,9 @@ static struct location locate_dynamic(const struct value *owner, const struct so
 
 void value_enter_member(struct value *value, const struct source_member *member, struct arena *arena)
 {
-	if (member->variant || member->vtable_slot) {
+	if (member->variant && !value_memory(value, &(int64_t){ 0 })) {
+		value->location = guard_pieces(value, member->variant, arena);
+	} else if (member->variant || member->vtable_slot) {
 		value->location = locate_dynamic(value, member, arena);
 		value->bit_offset = 0;
 	}
@@ -81,52 +113,17 @@ void value_enter_member(struct value *value, const struct source_member *member,
 
 void value_enter_element(struct value *value, uint64_t index)
 {
+	uint64_t stride = source_type_stride(value->type);
 	value->type = source_type_target(value->type);
-	value->bit_offset += 8 * index * value->type->size;
-}
-
-struct member_search {
-	const char *name;
-	struct nearest *nearest; /* or NULL */
-	struct arena *arena;
-	size_t visited;
-};
-
-static bool search_members(struct value *value, struct member_search *search)
-{
-	size_t count;
-	const struct source_member *members = source_type_members(value->type, &count);
-	if (++search->visited > MEMBER_SEARCH_LIMIT)
-		return false;
-	for (size_t i = 0; i < count; i++) {
-		if (members[i].name && !strcmp(members[i].name, search->name)) {
-			value_enter_member(value, &members[i], search->arena);
-			return true;
-		}
-		if (members[i].name && search->nearest && !members[i].is_artificial)
-			nearest_offer(search->nearest, members[i].name);
-	}
-	/* Anonymous members are the type's own, and hide those of its bases, which come first. */
-	for (size_t i = count; i-- > 0;) {
-		struct value inner = *value;
-		if (members[i].name)
-			continue;
-		value_enter_member(&inner, &members[i], search->arena);
-		if (search_members(&inner, search)) {
-			*value = inner;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool value_find_member(struct value *value, const char *name, struct arena *arena)
-{
-	return search_members(value, &(struct member_search){ .name = name, .arena = arena });
+	value->bit_offset += index * stride;
+	if (source_type_is_integral(value->type) && stride < 8 * value->type->size)
+		value->bit_size = (uint32_t)stride;
 }
 
 static struct error *refuse(const struct value *value, const struct expression *accessor, const char *lack)
 {
+	if (value->type->kind == SOURCE_OPAQUE && value->type->dwarf)
+		lack = "is unsupported";
 	if (value->type->kind == SOURCE_WORD || value->type->kind == SOURCE_BYTES)
 		return error_new(
 			ERROR_USAGE,
@@ -161,25 +158,28 @@ static struct error *access_index(struct value *value, const struct expression *
 	if (type->kind != SOURCE_ARRAY && type->kind != SOURCE_POINTER)
 		return refuse(value, accessor, "is neither a pointer nor an array");
 	const struct source_type *element = source_type_target(type);
-	if (element->kind == SOURCE_VOID || (index && !element->size))
+	int64_t position = (int64_t)((uint64_t)index - (uint64_t)type->first_index);
+	if (element->kind == SOURCE_VOID || (position && !source_type_stride(type)))
 		return error_hint(refuse(value, accessor, "does not tell what is there"),
 				  "use +OFFSET(%.*s):TYPE", SPELLED(accessor->left));
 	int64_t offset;
 	const struct piece *memory = type->may_extend ? value_memory(value, &offset) : NULL;
 	bool is_open = type->is_incomplete || (memory && !memory->trust.to);
-	if (type->kind == SOURCE_ARRAY && !is_open && (uint64_t)index >= type->count)
+	if (type->kind == SOURCE_ARRAY && !is_open && (uint64_t)position >= type->count)
 		return error_new(ERROR_USAGE,
 				 "index %" PRId64 " is out of bounds: '%.*s' has %" PRIu64
-				 " elements, from 0 to %" PRIu64,
-				 index, SPELLED(accessor->left), type->count, type->count - 1);
-	if (__builtin_mul_overflow(index, element->size, &offset) || offset >= FARTHEST_OFFSET ||
-	    offset <= -FARTHEST_OFFSET || (index < 0 && type->kind == SOURCE_ARRAY))
+				 " elements, from %" PRId64 " to %" PRId64,
+				 index, SPELLED(accessor->left), type->count, type->first_index,
+				 offset_sum(type->first_index, (int64_t)type->count - 1));
+	if (__builtin_mul_overflow(position, (source_type_stride(type) + 7) / 8, &offset) ||
+	    offset >= FARTHEST_OFFSET || offset <= -FARTHEST_OFFSET ||
+	    (position < 0 && type->kind == SOURCE_ARRAY))
 		return error_new(ERROR_USAGE, "index %" PRId64 " is out of bounds for '%.*s'", index,
 				 SPELLED(accessor->left));
 	if (value->length.count)
 		check_index(value, index, arena);
 	if (type->kind == SOURCE_ARRAY)
-		value_enter_element(value, (uint64_t)index);
+		value_enter_element(value, (uint64_t)position);
 	else
 		value_follow(value, element, offset, arena);
 	return NULL;
@@ -191,7 +191,7 @@ static struct error *access_member(struct value *value, const struct expression 
 {
 	struct value owner = *value;
 	if (owner.type->kind == SOURCE_POINTER || owner.type->kind == SOURCE_ARRAY)
-		TRY(access_index(&owner, accessor, 0, arena));
+		TRY(access_index(&owner, accessor, owner.type->first_index, arena));
 	if (owner.type->kind != SOURCE_STRUCT)
 		return refuse(value, accessor, "has no members");
 	if (owner.type->is_incomplete)
@@ -200,13 +200,7 @@ static struct error *access_member(struct value *value, const struct expression 
 			"use +OFFSET(%.*s):TYPE, or build with clang's -fstandalone-debug",
 			SPELLED(accessor->left));
 	*value = owner;
-	if (value_find_member(value, accessor->text, arena))
-		return NULL;
-	scoped(nearest_deinit) struct nearest nearest = { .wanted = accessor->text };
-	search_members(value, &(struct member_search){
-				      .name = accessor->text, .nearest = &nearest, .arena = arena });
-	return nearest_hint(&nearest, error_new(ERROR_USAGE, "'%s' has no member '%s'",
-						source_type_name(owner.type), accessor->text));
+	return value_find_member(value, accessor->text, arena);
 }
 
 static struct error *access_address(struct value *value, const struct expression *accessor,
@@ -256,7 +250,7 @@ struct error *value_access(struct value *value, const struct expression *accesso
 	case EXPRESSION_DEREFERENCE:
 		if (value->type->kind == SOURCE_WORD || value->type->kind == SOURCE_BYTES)
 			return access_offset(value, accessor, arena);
-		return access_index(value, accessor, 0, arena);
+		return access_index(value, accessor, value->type->first_index, arena);
 	case EXPRESSION_ADDRESS:
 		return access_address(value, accessor, arena);
 	default:

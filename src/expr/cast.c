@@ -70,7 +70,7 @@ static struct error *cast_to_string(struct value *value, const struct expression
 		value->type = &source_text_pointer;
 		return NULL;
 	}
-	if (type->kind == SOURCE_ARRAY && source_type_target(type)->size == 1) {
+	if (type->kind == SOURCE_ARRAY && source_type_stride(type) == 8) {
 		text.is_incomplete = type->is_incomplete;
 		text.size = text.count = type->size;
 	} else if (type->kind != SOURCE_BYTES && type->size != 1) {
@@ -105,6 +105,13 @@ static struct error *cast_float(struct value *value, const struct expression *no
 
 struct error *value_cast(struct value *value, const struct expression *node, struct arena *arena)
 {
+	if (value->type->is_big_endian && value->type->size > 1 && value->type->size <= 8) {
+		scoped_vec op_list ops = { 0 };
+		struct source_type native = *value->type;
+		native.is_big_endian = false;
+		value_push_integer(value, &ops);
+		become_word(value, source_type_new(arena, native), &ops, arena);
+	}
 	if (node->cast.count)
 		return cast_to_array(value, node, arena);
 	if (node->cast.kind == CAST_STRING)

@@ -223,12 +223,13 @@ static bool stands_for_address(const struct operand *operand)
 }
 
 /* A literal is rounded as the float beside it was, so that `ratio == 0.1` can hold. */
-static void make_float(struct operand *operand, const struct operand *other)
+static void make_float(struct compiler *compiler, struct operand *operand, const struct operand *other)
 {
 	bool is_beside_single = other->type && other->type->kind == SOURCE_FLOAT && other->type->size == 4;
 	if (operand->kind == OPERAND_INTEGER) {
-		bool is_unsigned = operand->type && !operand->type->is_signed;
-		ops_add(&operand->ops, OP_FLOAT_FROM_INTEGER, .flags = is_unsigned ? 0 : OP_SIGNED);
+		operand_narrow(compiler, operand);
+		ops_add(&operand->ops, OP_FLOAT_FROM_INTEGER,
+			.flags = operand->sign == SIGN_UNSIGNED ? 0 : OP_SIGNED);
 	} else if (operand->expression->kind == EXPRESSION_FLOAT && is_beside_single) {
 		double rounded = (float)operand->expression->real;
 		memcpy(&operand->ops.items[0].value, &rounded, sizeof(rounded));
@@ -263,11 +264,9 @@ static struct error *compare(struct compiler *compiler, const struct expression 
 	if (left->kind >= OPERAND_TEXT)
 		return compare_texts(compiler, outcomes, left, right);
 	if (left->kind == OPERAND_INTEGER && right->kind == OPERAND_INTEGER)
-		return operands_join(
-			compiler, left, right,
-			(struct op){ OP_COMPARE, OP_SIGNED, .index = outcomes & ~OUTCOME_UNORDERED });
-	make_float(left, right);
-	make_float(right, left);
+		return operands_compare_integers(compiler, comparison, left, right);
+	make_float(compiler, left, right);
+	make_float(compiler, right, left);
 	return operands_join(compiler, left, right, (struct op){ OP_FLOAT_COMPARE, .index = outcomes });
 }
 

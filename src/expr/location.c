@@ -17,6 +17,14 @@ struct location location_missing(struct arena *arena, enum value_status status)
 	return location_of_piece(arena, (struct piece){ PIECE_MISSING, .status = status });
 }
 
+struct location location_behind(struct location pointer, struct arena *arena)
+{
+	scoped_vec op_list ops = { 0 };
+	location_push_bits(pointer, 0, 64, 0, &ops);
+	return location_of_piece(arena, (struct piece){ PIECE_MEMORY, .program = ops_finish(&ops, arena),
+							.text = "behind a pointer" });
+}
+
 struct piece piece_in_register(struct arena *arena, uint32_t number)
 {
 	if (!native_abi.register_name(number))

@@ -49,6 +49,8 @@ struct location {
 
 struct location location_of_piece(struct arena *arena, struct piece piece);
 struct location location_missing(struct arena *arena, enum value_status status);
+/* The memory that the word in a location points at. */
+struct location location_behind(struct location pointer, struct arena *arena);
 /* All of a register of any kind. */
 struct piece piece_in_register(struct arena *arena, uint32_t number);
 

@@ -10,12 +10,20 @@ enum operand_kind {
 	OPERAND_PATTERN, /* a string literal, which has no ops */
 };
 
+/* The result of a bitwise operator has the later of its operands' signs. */
+enum operand_sign {
+	SIGN_NONE, /* A literal or untyped memory takes the sign of what it is compared with. */
+	SIGN_SIGNED,
+	SIGN_UNSIGNED,
+};
+
 struct operand {
 	const struct expression *expression;
 	enum operand_kind kind;
 	enum moment moment;
 	op_list ops;
-	bool is_truth; /* 0 or 1 */
+	bool is_truth;		/* 0 or 1 */
+	enum operand_sign sign; /* of an integer */
 	uint8_t text_flags;
 	const struct source_type *type; /* of a value; else NULL */
 	const struct value *pointer;	/* a `char *`, which can also be taken as an address; else NULL */
@@ -38,6 +46,13 @@ void operand_take_as_address(struct compiler *compiler, struct operand *operand)
 /* Appends `right` and the op to `left`, keeping the one that is about the entry if need be. */
 struct error *operands_join(struct compiler *compiler, struct operand *left, struct operand *right,
 			    struct op op);
+/* integers.c */
+struct error *operands_compare_integers(struct compiler *compiler, const struct expression *comparison,
+					struct operand *left, struct operand *right);
+/* Makes an integer whose width is only guessed the narrower number, and remarks on that. */
+void operand_narrow(struct compiler *compiler, struct operand *operand);
+/* Makes such an integer 0 where the narrower number is. */
+void operand_narrow_truth(struct operand *operand);
 /* compare.c */
 struct error *operand_compile_comparison(struct compiler *compiler, const struct expression *expression,
 					 struct operand *result);

@@ -1,6 +1,6 @@
 /*
- * Compiles the operators of a filter, and checks the types of their operands. As in LTTng, every integer
- * is first made a signed 64-bit one.
+ * Compiles the operators of a filter, and checks the types of their operands. Every integer is first
+ * extended to 64 bits, and keeps its sign.
  *
  * In a call, each conjunct runs at the entry if it can, so that a rejected call is never opened. Where a
  * conjunct needs both moments, its largest parts that are about the entry are computed there and kept.
@@ -33,6 +33,11 @@ static struct error *load_value(struct compiler *compiler, const struct expressi
 	TRY(compile_value(compiler, expression, &value));
 	result->type = value.type;
 	result->moment = value.moment;
+	bool is_untyped =
+		value.type->kind == SOURCE_WORD || value.type->kind == SOURCE_BYTES || value.type->guess;
+	result->sign = !value.type->is_signed		     ? SIGN_UNSIGNED
+		       : is_untyped && value.type->size == 8 ? SIGN_NONE
+							     : SIGN_SIGNED;
 	if (value.type->is_text) {
 		result->kind = OPERAND_TEXT;
 		result->text_flags = value_push_text(&value, &result->ops);
@@ -120,6 +125,7 @@ static struct error *compile_condition(struct compiler *compiler, const struct e
 {
 	TRY(operand_compile(compiler, expression, result));
 	operand_take_as_address(compiler, result);
+	operand_narrow_truth(result);
 	if (result->kind == OPERAND_FLOAT) {
 		operand_set_constant(result, 0);
 		ops_add(&result->ops, OP_FLOAT_COMPARE,
@@ -175,9 +181,12 @@ static struct error *compile_unary(struct compiler *compiler, const struct expre
 		ops_add(&result->ops, OP_IS_ZERO);
 	} else if (expression->kind == EXPRESSION_INVERT) {
 		TRY(compile_integer(compiler, expression->left, result));
+		operand_narrow(compiler, result);
 		ops_add(&result->ops, OP_INVERT);
 	} else {
 		TRY(operand_compile(compiler, expression->left, result));
+		operand_narrow(compiler, result);
+		result->sign = SIGN_SIGNED;
 		if (result->kind == OPERAND_FLOAT)
 			ops_apply_constant(&result->ops, OP_XOR, INT64_MIN);
 		else if (result->kind == OPERAND_INTEGER)
@@ -218,6 +227,8 @@ static struct error *compile_bitwise(struct compiler *compiler, const struct exp
 	TRY(compile_integer(compiler, expression->right, &right));
 	if (expression->kind == EXPRESSION_SHIFT_LEFT || expression->kind == EXPRESSION_SHIFT_RIGHT)
 		TRY(check_shift(&right));
+	else
+		result->sign = MAX(result->sign, right.sign);
 	result->is_truth = false;
 	return operands_join(compiler, result, &right, (struct op){ .code = codes[expression->kind] });
 }
@@ -264,6 +275,7 @@ struct error *operand_compile(struct compiler *compiler, const struct expression
 	int64_t number = expression->number;
 	if (expression->kind == EXPRESSION_INTEGER || is_named_constant(expression, &number)) {
 		operand_set_constant(result, number);
+		result->sign = expression->is_above_signed ? SIGN_UNSIGNED : SIGN_NONE;
 	} else if (expression->kind == EXPRESSION_FLOAT) {
 		memcpy(&number, &expression->real, sizeof(number));
 		operand_set_constant(result, number);
@@ -276,6 +288,7 @@ struct error *operand_compile(struct compiler *compiler, const struct expression
 		TRY(compile_operator(compiler, expression, result));
 		result->type = NULL;
 		result->pointer = NULL;
+		result->sign = result->is_truth ? SIGN_NONE : result->sign;
 	}
 	result->expression = expression;
 	return NULL;

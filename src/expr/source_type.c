@@ -36,6 +36,8 @@ const struct type *source_type_recorded(const struct source_type *type)
 		((struct source_type *)type)->recorded = type->reader->read_enumerators(type);
 	if (type->recorded)
 		return type->recorded;
+	if (type->guess)
+		return type_guessed(type->guess);
 	return type->is_hex ? type_hex((uint32_t)type->size)
 			    : type_integer((uint32_t)type->size, type->is_signed);
 }
@@ -44,9 +46,11 @@ void source_type_make_array(struct source_type *type, const struct source_type *
 {
 	type->kind = SOURCE_ARRAY;
 	type->target = element;
-	type->is_text = element->is_character && !type->is_vector;
-	type->is_incomplete =
-		!count || element->is_incomplete || count > LARGEST_TYPE / MAX(element->size, 1);
+	uint64_t stride = source_type_stride(type);
+	type->is_text = element->is_character && !type->is_vector && stride == 8;
+	type->is_incomplete = !count || element->is_incomplete || count > 8 * LARGEST_TYPE / MAX(stride, 8);
 	type->count = type->is_incomplete ? 0 : count;
-	type->size = type->count * element->size;
+	/* It ends with its last element, which is packed into bits if the stride is shorter than a number. */
+	uint64_t last = source_type_is_integral(element) ? MIN(stride, 8 * element->size) : 8 * element->size;
+	type->size = type->count ? ((type->count - 1) * stride + last + 7) / 8 : 0;
 }

@@ -38,6 +38,7 @@ struct source_member {
 	uint32_t bit_size; /* 0 unless it is a bit-field */
 	bool is_base;
 	bool is_artificial;
+	bool is_static; /* It takes no room, and is listed only because it may hide a member of a base. */
 	int64_t vtable_slot;		      /* of a virtual base: where the vtable has its offset; else 0 */
 	const struct source_variant *variant; /* or NULL */
 };
@@ -47,14 +48,18 @@ struct source_type {
 	uint64_t size;
 	bool is_signed;
 	bool is_hex;
-	bool is_character; /* plain char */
-	bool is_text;	   /* an array of or pointer to plain char, or a string class */
+	bool is_big_endian;	/* a number whose most significant byte, and bit-field, comes first */
+	enum width_guess guess; /* of an argument or a result that has no type */
+	bool is_character;	/* plain char */
+	bool is_text;		/* an array of or pointer to plain char, or a string class */
 	bool is_union;
 	bool is_complex;
 	bool is_vector;
 	bool is_incomplete; /* a struct that is only declared, or an array with no known bound */
 	bool may_extend;    /* an array of one at the end of a struct, which old C allocates longer */
 	uint64_t count;	    /* of an array */
+	int64_t first_index;
+	uint64_t bit_stride; /* from one element to the next; 0 where that is the element's size */
 	/* Where a string class keeps the address and the length of its text. */
 	uint64_t text_address_offset;
 	uint64_t text_length_offset;
@@ -104,5 +109,12 @@ static inline bool source_type_is_integral(const struct source_type *type)
 	return type->kind >= SOURCE_WORD && type->kind <= SOURCE_REFERENCE && type->size <= 8;
 }
 
-/* Makes `type` an array. A count of 0 means that the bound is not known. */
+/* The bits from one element of an array, or one target of a pointer, to the next. */
+static inline uint64_t source_type_stride(const struct source_type *type)
+{
+	return type->bit_stride ?: 8 * source_type_target(type)->size;
+}
+
+/* Makes `type` an array, with the `bit_stride` that it has. A count of 0 means that the bound is not known.
+ */
 void source_type_make_array(struct source_type *type, const struct source_type *element, uint64_t count);

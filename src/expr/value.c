@@ -32,10 +32,47 @@ const struct piece *value_memory(const struct value *value, int64_t *offset)
 	return piece;
 }
 
+/* Reverses the lowest 1, 2, 4 or 8 bytes of a word, by swapping ever larger neighbours. */
+static void reverse_bytes(uint32_t size, op_list *ops)
+{
+	for (uint32_t shift = 8; shift < 8 * size; shift *= 2) {
+		int64_t lower = (int64_t)(UINT64_MAX / (((uint64_t)1 << shift) + 1));
+		ops_add(ops, OP_PICK);
+		ops_apply_constant(ops, OP_AND, lower);
+		ops_apply_constant(ops, OP_SHIFT_LEFT, shift);
+		ops_add(ops, OP_SWAP);
+		ops_apply_constant(ops, OP_SHIFT_RIGHT, shift);
+		ops_apply_constant(ops, OP_AND, lower);
+		ops_add(ops, OP_OR);
+	}
+}
+
+/*
+ * Pushes the bits of a number of up to 8 bytes, and returns whether the word's higher bits are then 0. The
+ * offset of a big-endian bit-field counts from the highest bit of each byte.
+ */
+static bool push_number(const struct value *value, op_list *ops)
+{
+	uint32_t bits = (uint32_t)bits_of(value);
+	if (!value->type->is_big_endian)
+		return location_push_bits(value->location, value->bit_offset, bits, 0, ops);
+	uint32_t skipped = value->bit_offset % 8;
+	uint32_t stored = (skipped + bits + 7) / 8;
+	uint32_t size = stored > 4 ? 8 : stored > 2 ? 4 : stored;
+	if (stored > size) {
+		ops_add(ops, OP_FAIL, .index = VALUE_UNSUPPORTED);
+		return true;
+	}
+	location_push_bits(value->location, value->bit_offset - skipped, 8 * stored, 0, ops);
+	reverse_bytes(size, ops);
+	ops_apply_constant(ops, OP_SHIFT_RIGHT, 8 * size - skipped - bits);
+	return false;
+}
+
 void value_push_integer(const struct value *value, op_list *ops)
 {
 	uint32_t bits = (uint32_t)bits_of(value);
-	bool is_clean = location_push_bits(value->location, value->bit_offset, bits, 0, ops);
+	bool is_clean = push_number(value, ops);
 	if (bits < 64 && (value->type->is_signed || !is_clean))
 		ops_add(ops, OP_EXTEND, .flags = value->type->is_signed ? OP_SIGNED : 0,
 			.size = (uint16_t)bits);
@@ -65,7 +102,7 @@ void value_push_double(const struct value *value, op_list *ops)
 		return;
 	}
 	/* OP_FLOAT_FROM_SINGLE ignores the high bits of its word. */
-	location_push_bits(value->location, value->bit_offset, (uint32_t)bits_of(value), 0, ops);
+	push_number(value, ops);
 	if (value->type->size == 4)
 		ops_add(ops, OP_FLOAT_FROM_SINGLE);
 }

@@ -48,12 +48,22 @@ bool value_is_extended(const struct value *value);
 
 /* What a pointer, reference or word points at, as `type`, `offset` bytes on. */
 void value_follow(struct value *value, const struct source_type *type, int64_t offset, struct arena *arena);
+/* Adds ops that fail unless the enum holds this variant. */
+void value_check_variant(const struct value *owner, const struct source_variant *variant, op_list *ops);
 void value_enter_member(struct value *value, const struct source_member *member, struct arena *arena);
+/* `index` counts from 0, whatever the array's first index is. */
 void value_enter_element(struct value *value, uint64_t index);
-/* Finds a member, also in bases and anonymous members; false if there is none. */
-bool value_find_member(struct value *value, const char *name, struct arena *arena);
+
 /* Applies one accessor: a member, an index, '*', '&' or +OFFSET(). */
 struct error *value_access(struct value *value, const struct expression *accessor, struct arena *arena);
+
+/* members.c. A name may be inherited or in an anonymous member, and may have a base before it: "A::x". */
+
+struct error *value_find_member(struct value *value, const char *name, struct arena *arena);
+/* How many different members the name may mean in the type; more than one is ambiguous. */
+size_t source_type_count_members(const struct source_type *type, const char *name);
+/* The name of a base as it is written before a member, without its namespaces. */
+const char *source_base_name(const struct source_member *base);
 
 /* cast.c: applies an EXPRESSION_CAST. */
 struct error *value_cast(struct value *value, const struct expression *node, struct arena *arena);

@@ -60,14 +60,14 @@ static op_list *next_ops(struct writer *writer)
 	return writer->ops;
 }
 
-/* Writes a number of 1 to 8 bytes as it is stored. */
+/* Writes a number of 1 to 8 bytes. */
 static void write_bytes(struct writer *writer, const struct value *value)
 {
 	uint64_t size = value->type->size;
 	int64_t offset;
-	const struct piece *memory = value_memory(value, &offset);
+	const struct piece *memory = value->type->is_big_endian ? NULL : value_memory(value, &offset);
 	if (!memory) {
-		if (value->bit_size)
+		if (value->bit_size || value->type->is_big_endian)
 			value_push_integer(value, next_ops(writer));
 		else
 			location_push_bits(value->location, value->bit_offset, 8 * (uint32_t)size, 0,
@@ -202,6 +202,18 @@ static const struct type *write_part(struct writer *writer, const struct value *
 	return type_optional(writer->options->output, type);
 }
 
+/* The parts of a variant that is in pieces fail one by one, so its presence is checked first. */
+static const struct type *write_variant(struct writer *writer, const struct value *owner,
+					const struct source_variant *variant, const struct value *part)
+{
+	size_t try = ops_open(next_ops(writer), OP_TRY);
+	if (!value_memory(owner, &(int64_t){ 0 }))
+		value_check_variant(owner, variant, writer->ops);
+	const struct type *type = write_value(writer, part);
+	ops_close(next_ops(writer), try);
+	return type_optional(writer->options->output, type);
+}
+
 /* NULL if the elements do not all come out alike. */
 static const struct type *write_elements(struct writer *writer, const struct value *array)
 {
@@ -233,8 +245,12 @@ static void add_field(field_list *fields, const char *name, const struct type *t
 	vec_push(fields, (struct field){ arena_strdup(arena, name), type });
 }
 
-/* The members of bases and of anonymous members count as the value's own. */
-static void write_members(struct writer *writer, const struct value *value, field_list *fields)
+/*
+ * The members of bases and of anonymous members count as those of `whole`. One whose name is ambiguous there
+ * gets `bases` before it, as in "A::x".
+ */
+static void write_members(struct writer *writer, const struct source_type *whole, const char *bases,
+			  const struct value *value, field_list *fields)
 {
 	size_t count;
 	const struct source_member *members = source_type_members(value->type, &count);
@@ -244,15 +260,26 @@ static void write_members(struct writer *writer, const struct value *value, fiel
 		struct value member = *value;
 		value_enter_member(&member, &members[i], writer->options->scratch);
 		bool is_flexible = member.type->kind == SOURCE_ARRAY && member.type->is_incomplete;
-		if (members[i].is_artificial || (is_flexible && !member.type->is_text))
+		if (members[i].is_artificial || members[i].is_static ||
+		    (is_flexible && !member.type->is_text))
 			continue;
 		if (members[i].name) {
-			const struct type *type = write_part(
-				writer, &member, members[i].variant || fails_by_itself(writer, &member));
-			add_field(fields, members[i].name, type, writer->options->output);
+			const struct type *type =
+				members[i].variant
+					? write_variant(writer, value, members[i].variant, &member)
+					: write_part(writer, &member, fails_by_itself(writer, &member));
+			const char *name = members[i].name;
+			if (*bases && source_type_count_members(whole, name) > 1)
+				name = arena_format(writer->options->scratch, "%s%s", bases, name);
+			add_field(fields, name, type, writer->options->output);
 		} else if (member.type->kind == SOURCE_STRUCT && writer->depth < DEPTH_LIMIT) {
 			writer->depth++;
-			write_members(writer, &member, fields);
+			write_members(writer, whole,
+				      members[i].is_base
+					      ? arena_format(writer->options->scratch, "%s%s::", bases,
+							     source_base_name(&members[i]))
+					      : bases,
+				      &member, fields);
 			writer->depth--;
 		}
 	}
@@ -283,7 +310,7 @@ static const struct type *write_parts(struct writer *writer, const struct value 
 {
 	if (value->type->kind == SOURCE_STRUCT) {
 		scoped_vec field_list fields = { 0 };
-		write_members(writer, value, &fields);
+		write_members(writer, value->type, "", value, &fields);
 		if (!fields.count)
 			check_presence(writer, value);
 		return struct_type(writer, &fields);
@@ -333,11 +360,12 @@ static const struct type *write_aggregate(struct writer *writer, const struct va
 /* The trace has no wider integer than 64 bits. */
 static const struct type *write_halves(struct writer *writer, const struct value *value)
 {
-	static const struct source_type word = { SOURCE_INTEGER, .size = 8 };
+	struct source_type word = { SOURCE_INTEGER, .size = 8, .is_big_endian = value->type->is_big_endian };
 	scoped_vec field_list fields = { 0 };
 	for (uint64_t i = 0; i < 2; i++) {
 		write_bytes(writer, &(struct value){ &word, value->location,
-						     .bit_offset = value->bit_offset + 64 * i });
+						     .bit_offset = value->bit_offset +
+								   64 * (i ^ word.is_big_endian) });
 		vec_push(&fields,
 			 (struct field){ i ? "high" : "low", type_integer(8, i && value->type->is_signed) });
 	}

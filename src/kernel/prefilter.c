@@ -80,8 +80,15 @@ static const char *compare(struct pushdown_target *target, const struct term *va
 	bool tests_bits = value->kind == TERM_AND_BITS && value->right->kind == TERM_CONSTANT && !number &&
 			  outcomes == (OUTCOME_LESS | OUTCOME_GREATER);
 	struct subject subject = subject_of((struct event_target *)target, tests_bits ? value->left : value);
-	if (!subject.raw || !is_signed)
+	if (!subject.raw)
 		return NULL;
+	if (!is_signed)
+		return subject.raw->is_signed || subject.type->is_signed ||
+				       subject.raw->size != sizeof(number) ||
+				       subject.type->size != sizeof(number)
+			       ? NULL
+			       : arena_format(target->arena, "%s %s %" PRIu64, subject.raw->name,
+					      pushdown_operators[outcomes], number);
 	if (!tests_bits)
 		return compare_number(subject, outcomes, number, target->arena);
 	int64_t mask = value->right->number;

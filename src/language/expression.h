@@ -66,6 +66,7 @@ struct expression {
 	const struct expression *right;
 	const char *text;
 	int64_t number;
+	bool is_above_signed; /* `number` is a literal of 2^63 or more, and not a negative one */
 	double real;
 	struct cast cast;
 	/* As it was written, with no NUL after it. */

@@ -141,6 +141,7 @@ static struct error *parse_operand(struct scanner *scanner, const struct express
 		TRY(parse_float(scanner, &node.real));
 	} else if (isdigit((unsigned char)*start)) {
 		TRY(scanner_number(scanner, "a number", (uint64_t *)&node.number));
+		node.is_above_signed = node.number < 0;
 	} else if (*start == '"') {
 		node.kind = EXPRESSION_STRING;
 		TRY(parse_string(scanner, &node.text));

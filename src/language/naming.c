@@ -20,7 +20,7 @@ const char *expression_field_name(const struct expression *root, struct arena *a
 
 static const char *identifier_of(const struct expression *value, struct arena *arena)
 {
-	if (value->kind == EXPRESSION_NAME && strrchr(value->text, ':'))
+	if ((value->kind == EXPRESSION_NAME || value->kind == EXPRESSION_MEMBER) && strrchr(value->text, ':'))
 		return strrchr(value->text, ':') + 1;
 	return value->text ?: expression_field_name(value, arena);
 }
@@ -38,6 +38,12 @@ static const char *path_name(const struct expression *value, size_t identifiers,
 			part = arena_format(arena, "%" PRId64, value->number);
 		if (part)
 			name = name ? arena_format(arena, "%s_%s", part, name) : part;
+		/* The first base in `m->A::x` counts as the identifier before the member's. */
+		if (identifiers && value->kind == EXPRESSION_MEMBER && part != value->text) {
+			name = arena_format(arena, "%.*s_%s", (int)identifier_length(value->text),
+					    value->text, name);
+			identifiers--;
+		}
 	}
 	return name;
 }

@@ -162,6 +162,20 @@ static struct error *parse_root(struct scanner *scanner, const struct expression
 	return scanner_node(scanner, start, node, value);
 }
 
+/* Of `name`, or of `Base<int>::name` with any number of bases. */
+static size_t member_length(const char *text)
+{
+	size_t length = identifier_length(text);
+	for (;;) {
+		size_t end = length;
+		for (int nesting = 0; length && text[end] && (nesting || text[end] == '<'); end++)
+			nesting += (text[end] == '<') - (text[end] == '>');
+		if (!length || strncmp(text + end, "::", 2) != 0 || !identifier_length(text + end + 2))
+			return length;
+		length = end + 2 + identifier_length(text + end + 2);
+	}
+}
+
 static struct error *parse_member_name(struct scanner *scanner, const char **name)
 {
 	skip_filter_spaces(scanner);
@@ -169,7 +183,7 @@ static struct error *parse_member_name(struct scanner *scanner, const char **nam
 	if (digits) /* of a Rust tuple */
 		*name = arena_format(scanner->arena, "__%s", scanner_take(scanner, digits));
 	else if (identifier_length(scanner->at))
-		*name = scanner_take(scanner, identifier_length(scanner->at));
+		*name = scanner_take(scanner, member_length(scanner->at));
 	else
 		return scanner_error(scanner, scanner->at, "expected the name of a member");
 	return NULL;

@@ -34,6 +34,14 @@ static inline struct program ops_view(const op_list *ops)
 	return (struct program){ ops->items, ops->count };
 }
 
+/* The OUTCOME_ bits that say the same once the two sides of a comparison are swapped. */
+static inline uint32_t outcomes_mirrored(uint32_t outcomes)
+{
+	return (outcomes & ~(OUTCOME_LESS | OUTCOME_GREATER)) |
+	       (outcomes & OUTCOME_LESS ? OUTCOME_GREATER : 0) |
+	       (outcomes & OUTCOME_GREATER ? OUTCOME_LESS : 0);
+}
+
 /* How many array items the op takes, its data included. */
 static inline size_t op_length(const struct op *op)
 {

@@ -21,6 +21,17 @@ const struct type *type_hex(uint32_t size)
 	return &types[__builtin_ctz(size)];
 }
 
+const struct type *type_guessed(enum width_guess guess)
+{
+	static const struct type types[WIDTH_GUESS_COUNT] = {
+		{ TYPE_INTEGER, 8, true, .guess = WIDTH_KNOWN },
+		{ TYPE_INTEGER, 8, true, .guess = WIDTH_MAYBE_INT },
+		{ TYPE_INTEGER, 8, true, .guess = WIDTH_LIKELY_INT },
+		{ TYPE_INTEGER, 8, true, .guess = WIDTH_LIKELY_BYTE },
+	};
+	return &types[guess];
+}
+
 const struct type *type_float(uint32_t size)
 {
 	static const struct type types[] = { { .kind = TYPE_FLOAT, .size = 4 },
@@ -172,8 +183,8 @@ static uint64_t fields_hash(uint64_t seed, const struct field *fields, size_t co
 
 uint64_t type_hash(uint64_t seed, const struct type *type)
 {
-	uint64_t traits[] = { type->kind,   type->size,	   type->is_signed,
-			      type->is_hex, type->is_text, type->count };
+	uint64_t traits[] = { type->kind,    type->size,  type->is_signed, type->is_hex,
+			      type->is_text, type->count, type->guess };
 	uint64_t hash = hash_bytes(seed, traits, sizeof(traits));
 	if (type->kind == TYPE_STRUCT)
 		return fields_hash(hash, type->members, type->count);

@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "model/op.h"
+#include "model/width.h"
 
 enum type_kind {
 	TYPE_INTEGER,  /* `size` bytes: 1, 2, 4 or 8 */
@@ -41,6 +42,7 @@ struct type {
 	const struct type *element;
 	const struct field *members;
 	const struct enumerator *enumerators; /* `count` of them */
+	enum width_guess guess;		      /* of a signed 64-bit integer */
 };
 
 /* An event's bytes are its context fields, then its own. Several descriptions may share one name. */
@@ -59,6 +61,7 @@ struct event_description {
 /* These need no arena. */
 const struct type *type_integer(uint32_t size, bool is_signed);
 const struct type *type_hex(uint32_t size);
+const struct type *type_guessed(enum width_guess guess);
 const struct type *type_float(uint32_t size);
 const struct type *type_bool(void);
 const struct type *type_character(void);

@@ -35,6 +35,7 @@ struct resolver {
 	struct plan_set *plans;
 	struct tally skipped;
 	struct error *first_error;
+	bool has_filter_remark;
 	struct tally inlined;
 };
 
@@ -123,6 +124,11 @@ static struct error *resolve_match(struct resolver *resolver, const struct place
 				 "it or on one of its lines",
 				 match->name);
 	TRY(drafts_check_readable(drafts.items, drafts.count, !resolver->first_error));
+	const char *remark = drafts.items[0].evaluation.compiler.remark;
+	if (remark && !resolver->has_filter_remark)
+		vec_push(&resolver->plans->remarks,
+			 arena_format(&resolver->plans->arena, "%s: %s", match->name, remark));
+	resolver->has_filter_remark |= remark != NULL;
 	if (drafts.count < match->site_count)
 		tally_add(&resolver->inlined, match->name);
 	return drafts_assemble(drafts.items, drafts.count, match->name, resolver->plans);

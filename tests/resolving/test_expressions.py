@@ -29,8 +29,9 @@ TEXTS = [None, "", "a", "ab", "ba", "a*", "a?", "abababab", "ababababa", "ababab
 ORDERS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt,
           ">=": operator.ge}
 
-# `text` has "{name}" for each field, and `value` computes it for a row.
-Term = collections.namedtuple("Term", "text value")
+# `text` has "{name}" for each field, and `value` computes it for a row. A literal has no sign of its own.
+NO_SIGN, SIGNED, UNSIGNED = range(3)
+Term = collections.namedtuple("Term", "text value sign bits", defaults=[NO_SIGN, None])
 Cut = collections.namedtuple("Cut", "beginning")
 
 
@@ -89,8 +90,16 @@ def field(name, convert=lambda value: value):
     return Term(f"{{{name}}}", lambda row: convert(row[name]))
 
 
+def integer_field(name):
+    return field(name)._replace(sign=SIGNED if name[0] == "s" else UNSIGNED, bits=int(name[1:]))
+
+
 def joined(left, sign, right, apply):
     return Term(f"({left.text} {sign} {right.text})", lambda row: apply(left.value(row), right.value(row)))
+
+
+def with_sign(term, sign):
+    return Term(term.text, lambda row: wrapped(term.value(row), is_signed=sign != UNSIGNED), sign)
 
 
 class Maker:
@@ -109,31 +118,49 @@ class Maker:
         return joined(left, sign, right, ORDERS[sign])
 
     def literal(self):
-        return constant(wrapped(self.chance.choice(EDGES)))
+        number = self.chance.choice(EDGES)
+        return constant(number)._replace(sign=UNSIGNED if number >= 2**63 else NO_SIGN)
 
     def integer(self):
-        value = field(self.chance.choice([*INTEGERS, "s32", "u32", "u64"]), wrapped)
+        value = integer_field(self.chance.choice([*INTEGERS, "s32", "u32", "s64", "u64", "u64"]))
         if self.chance.random() < 0.6:
             return value
         sign = self.chance.choice(["&", "&", "|", "^", "<<", ">>", "~", "-"])
         if sign in "~-":
-            return Term(sign + value.text, lambda row: wrapped(-value.value(row) - (sign == "~")))
+            return with_sign(Term(sign + value.text, lambda row: -value.value(row) - (sign == "~")),
+                             value.sign if sign == "~" else SIGNED)
         if sign in ("<<", ">>"):
             count = self.chance.choice([field("s8"), constant(self.chance.randrange(64))])
-            return joined(value, sign, count, lambda a, b: shifted(sign, a, b))
+            return with_sign(joined(value, sign, count, lambda a, b: shifted(sign, a, b)), value.sign)
         apply = {"&": operator.and_, "|": operator.or_, "^": operator.xor}[sign]
-        return joined(value, sign, self.chance.choice([self.literal] * 2 + [self.integer])(), apply)
+        other = self.chance.choice([self.literal] * 2 + [self.integer])()
+        return with_sign(joined(value, sign, other, apply), max(value.sign, other.sign))
+
+    def integers_compared(self, value, other):
+        """Orders are those of the numbers, and equality is that of the bits. Some orders are refused."""
+        sign = self.chance.choice(list(ORDERS))
+        number = None if "{" in other.text else other.value(None)
+        if number is not None and (number < 0 or number == 0 and sign == "<" if value.sign == UNSIGNED
+                                   else number >= 2**63):
+            sign = self.chance.choice(["==", "!="])
+        if sign in ("==", "!="):
+            is_cut = value.sign == UNSIGNED and value.bits and number and -2**(value.bits - 1) <= number < 0
+            value, other = (Term(side.text, lambda row, side=side, bits=value.bits if is_cut else 64:
+                                 side.value(row) % 2**bits) for side in (value, other))
+        if self.chance.random() < 0.5:
+            value, other, sign = other, value, sign.translate(str.maketrans("<>", "><"))
+        return joined(value, sign, other, ORDERS[sign])
 
     def integer_test(self):
         if self.chance.random() < 0.2:
             return self.integer()
-        return self.compared(self.integer(), self.chance.choice([self.literal] * 3 + [self.integer])())
+        return self.integers_compared(self.integer(), self.chance.choice([self.literal, self.integer])())
 
     def kernel_test(self):
-        value = field(self.chance.choice(["s32", "u32", "u64"]), wrapped)
+        value = integer_field(self.chance.choice(["s32", "u32", "u64"]))
         if self.chance.random() < 0.15:
             return joined(value, "&", self.literal(), operator.and_)
-        return self.compared(value, self.literal())
+        return self.integers_compared(value, self.literal())
 
     def float_test(self):
         real = self.chance.choice(REALS)

@@ -128,7 +128,7 @@ def random_filter(chance, depth, weakest=0):
     """Its text, with as few parentheses as it needs, and its value for each row."""
     if not depth:
         literal = chance.choice([0, 1, 7, 0xf0, -3, 2**63 - 1])
-        return chance.choice([("id", range(5)), ("row->number", NUMBERS), ("row->flags", FLAGS),
+        return chance.choice([("id", range(5)), ("row->number", NUMBERS), ("row->flags:s64", FLAGS),
                               (str(literal), [literal] * 5)])
     if chance.random() < 0.15:
         sign, apply = chance.choice([("!", operator.not_), ("~", operator.invert),
@@ -163,6 +163,9 @@ def test_random_filters_agree_with_python(sonde, samples):
     ("if row->code", ["a condition is needed"]),
     ("if row->color == GRENE", ["no value named 'GRENE'", "nearest: GREEN"]),
     ('if row->color == "GRENE"', ["nearest: GREEN"]),
+    ("if row->flags < 0", ["'row->flags' is unsigned", "== -1"]),
+    ("if -5 < (row->flags & id)", ["is unsigned"]),
+    ("if id < 0x8000000000000000", ["'id' is signed", ":u64"]),
     ("if id << 64", ["from 0 to 63"]),
     ("if $ctx.vpdi == 1", ["no context 'vpdi'", "vpid"]),
     ("if duration_ns > 5", ["--function"]),

@@ -28,7 +28,7 @@ static void put_integer(const struct annotator *annotator, const struct ctf_valu
 	const char *symbol = symbols_name(annotator->symbols, annotator->event, value);
 	if (symbol)
 		put_remark(annotator->out, value, symbol);
-	else if (field->is_hex)
+	else if (value_is_shown_in_hex(value))
 		protobuf_number(annotator->out, ANNOTATION_POINTER,
 				value->number & UINT64_MAX >> (64 - field->bits));
 	else

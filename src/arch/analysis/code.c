@@ -132,3 +132,18 @@ bool code_is_jumped_to(struct code *code, uint64_t address)
 	code_examine_at(code, address);
 	return code_is_target(code, address);
 }
+
+bool code_find_callers(struct code *code, uint64_t entry, code_caller_list *callers)
+{
+	const struct references *references = code_references(code);
+	uint64_t target = entry - code->low;
+	vec_for_each(call, &references->calls) {
+		if (call->target == target)
+			vec_push(callers, (struct code_caller){ code->low + call->end, false });
+	}
+	vec_for_each(jump, &references->jumps) {
+		if (jump->target == target)
+			vec_push(callers, (struct code_caller){ code->low + jump->end, true });
+	}
+	return !code_spans(code, entry) || !(references->stored[target / 64] >> target % 64 & 1);
+}

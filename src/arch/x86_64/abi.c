@@ -1,6 +1,7 @@
-/* The System V ABI for x86-64. */
+/* The System V ABI for x86-64, and Microsoft's calling convention, which the attribute ms_abi asks for. */
 #include "arch/abi.h"
 
+#include <dwarf.h>
 #include <elf.h>
 #include <string.h>
 
@@ -22,6 +23,12 @@ enum {
 	RIP,
 	XMM0,
 	ST0 = 33
+};
+
+enum convention {
+	SYSTEM_V,
+	MICROSOFT,
+	CONVENTION_COUNT
 };
 
 #define VECTOR_ARGUMENTS 8
@@ -148,9 +155,71 @@ static void place_in_registers(const enum word_class classes[2], const uint32_t 
 	}
 }
 
+static int convention_of(uint64_t code)
+{
+	switch (code) {
+	case 0:
+	case DW_CC_normal:
+	case DW_CC_program:
+	case 0x41: /* Free Pascal gives this, the code of a 32-bit convention, to all its functions. */
+	case 0xc2: /* sysv_abi */
+	case 0xc9: /* preserve_most and preserve_all, which differ only in what the callee saves */
+	case 0xca:
+		return SYSTEM_V;
+	case 0xc1:
+		return MICROSOFT;
+	default:
+		return -1;
+	}
+}
+
+/* Microsoft's convention puts a value in one register if it has the size of an integer, and else in memory.
+ */
+static bool fits_in_slot(const struct abi_type *type)
+{
+	return !type->is_nontrivial &&
+	       (type->size == 1 || type->size == 2 || type->size == 4 || type->size == 8);
+}
+
+static bool is_plain_float(const struct abi_type *type)
+{
+	return !type->is_aggregate && type->scalar_count == 1 && type->scalars[0].kind == ABI_FLOAT;
+}
+
+/* gcc and clang disagree on these under Microsoft's convention, or their versions do. */
+static bool is_disputed_by_microsoft(const struct abi_type *type)
+{
+	return !type->scalar_count || (!type->is_aggregate && type->size > 8);
+}
+
+static bool place_microsoft_result(struct abi_call *call, const struct abi_type *type,
+				   struct abi_place *place)
+{
+	*place = (struct abi_place){ { in_register(is_plain_float(type) ? XMM0 : RAX, 8) },
+				     .part_count = 1,
+				     .is_indirect = !fits_in_slot(type) };
+	call->integers += place->is_indirect;
+	return !is_disputed_by_microsoft(type);
+}
+
+/* Each argument has a slot on the stack, but the first four come in the register that goes with theirs. */
+static bool place_microsoft_argument(struct abi_call *call, const struct abi_type *type,
+				     struct abi_place *place)
+{
+	static const uint32_t integers[] = { RCX, RDX, R8, R9 };
+	size_t slot = call->integers++;
+	struct abi_part part = { ABI_ON_STACK, .offset = 8 * (int64_t)slot, .size = 8 };
+	if (slot < COUNT_OF(integers))
+		part = in_register(is_plain_float(type) ? XMM0 + (uint32_t)slot : integers[slot], 8);
+	*place = (struct abi_place){ { part }, .part_count = 1, .is_indirect = !fits_in_slot(type) };
+	return !is_disputed_by_microsoft(type);
+}
+
 static bool place_result(struct abi_call *call, const struct abi_type *type, struct abi_place *place)
 {
 	static const uint32_t integers[] = { RAX, RDX };
+	if (call->convention == MICROSOFT)
+		return place_microsoft_result(call, type, place);
 	enum word_class classes[2];
 	classify(type, classes);
 	if (type->is_complex && type->scalar_count && type->scalars[0].kind == ABI_EXTENDED) {
@@ -174,6 +243,8 @@ static bool place_argument(struct abi_call *call, const struct abi_type *type, s
 	static const struct abi_type address = {
 		.size = 8, .alignment = 8, .scalars = &word, .scalar_count = 1
 	};
+	if (call->convention == MICROSOFT)
+		return place_microsoft_argument(call, type, place);
 	if (type->is_nontrivial) {
 		place_argument(call, &address, place);
 		place->is_indirect = true;
@@ -252,6 +323,9 @@ const struct abi native_abi = {
 	.red_zone = MACHINE_RED_ZONE,
 	.cfa_at_entry = MACHINE_CALL_PUSHES,
 	.return_address = -MACHINE_CALL_PUSHES,
+	.convention_count = CONVENTION_COUNT,
+	.convention_of = convention_of,
+	.argument_registers = 1 << RDI | 1 << RSI | 1 << RDX | 1 << RCX | 1 << R8 | 1 << R9,
 	.place_result = place_result,
 	.place_argument = place_argument,
 	.executable_thread_block = executable_thread_block,

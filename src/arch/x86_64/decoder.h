@@ -26,3 +26,16 @@ static inline uint8_t dwarf_number(ZydisRegister whole)
 	static const uint8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
 	return numbers[whole - ZYDIS_REGISTER_RAX];
 }
+
+#define FIRST_VECTOR_NUMBER 17
+
+/* The DWARF number of the general register, or of xmm0 to xmm15, that `part` belongs to; else -1. */
+static inline int register_number(ZydisRegister part)
+{
+	ZydisRegister whole = whole_register(part);
+	if (whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15)
+		return dwarf_number(whole);
+	return whole >= ZYDIS_REGISTER_ZMM0 && whole <= ZYDIS_REGISTER_ZMM15
+		       ? FIRST_VECTOR_NUMBER + (int)(whole - ZYDIS_REGISTER_ZMM0)
+		       : -1;
+}

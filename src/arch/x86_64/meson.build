@@ -8,6 +8,8 @@ sources += files(
   'opcode_search.c',
   'operand.c',
   'operand_att.c',
+  'prologue.c',
+  'register_use.c',
   'semantics.c',
   'stub.c',
   'stub_assembler.c',

@@ -82,8 +82,7 @@ static const char *spell_test(struct pushdown_target *target, const struct term 
 	if (value->kind == TERM_CONSTANT) {
 		value = term->right;
 		constant = term->left;
-		outcomes = (outcomes & OUTCOME_EQUAL) | (outcomes & OUTCOME_LESS ? OUTCOME_GREATER : 0) |
-			   (outcomes & OUTCOME_GREATER ? OUTCOME_LESS : 0);
+		outcomes = outcomes_mirrored(outcomes);
 	}
 	if (constant->kind != TERM_CONSTANT || !pushdown_operators[outcomes])
 		return NULL;

@@ -98,6 +98,20 @@ char *die_qualified_name(Dwarf_Die *die)
 	return buffer_take_text(&name);
 }
 
+int die_language(Dwarf_Die *die)
+{
+	Dwarf_Die origin = die_origin(die);
+	Dwarf_Die units[] = { die_unit(&origin), die_unit(die) };
+	int language = dwarf_srclang(&units[0]) > 0 ? dwarf_srclang(&units[0]) : dwarf_srclang(&units[1]);
+	return MAX(language, 0);
+}
+
+const char *die_producer(Dwarf_Die *die)
+{
+	Dwarf_Die unit = die_unit(die);
+	return die_text(&unit, DW_AT_producer) ?: "";
+}
+
 bool die_is_in_c(Dwarf_Die *die)
 {
 	Dwarf_Die unit = die_unit(die);

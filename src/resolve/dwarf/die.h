@@ -22,6 +22,10 @@ Dwarf_Die die_unit(Dwarf_Die *die);
 bool die_descend(Dwarf_Die *scope, const Dwarf_Die *target);
 
 bool die_is_record(Dwarf_Die *die);
+/* The DW_LANG_ code of the unit that declares it, or else of its own; 0 if neither has one. */
+int die_language(Dwarf_Die *die);
+/* The compiler that made its unit, or "". */
+const char *die_producer(Dwarf_Die *die);
 /* Whether its unit is in C or assembly, where names have no scopes. */
 bool die_is_in_c(Dwarf_Die *die);
 /* Whether a location is a list, and not one expression. */

@@ -3,10 +3,13 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
+#include "arch/register_use.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/locals.h"
+#include "resolve/value/prologue.h"
 #include "resolve/value/prototype.h"
+#include "resolve/value/result_use.h"
 
 static const struct source_type untyped_word = { SOURCE_WORD, .size = 8, .is_signed = true,
 						 .name = "untyped" };
@@ -24,7 +27,19 @@ static struct abi_type plain_type(bool floats)
 	};
 }
 
-static struct value untyped_at(struct site *site, const struct abi_place *place, bool follows_abi)
+/* What the function's code suggests of the width of an argument in this place, or of its result. */
+static enum width_guess guess_width(struct site *site, const struct abi_part *argument)
+{
+	struct register_use use;
+	register_use_find(site_function_bytes(site, site->place.function), 0, &use);
+	if (!argument)
+		return use.result;
+	return argument->kind == ABI_IN_REGISTER ? register_use_guess(&use, argument->number)
+						 : WIDTH_MAYBE_INT;
+}
+
+static struct value untyped_at(struct site *site, const struct abi_place *place, bool follows_abi,
+			       enum width_guess guess)
 {
 	const struct abi_part *part = &place->parts[0];
 	struct piece piece = part->kind == ABI_ON_STACK ? site_frame_memory(site, part->offset)
@@ -33,7 +48,13 @@ static struct value untyped_at(struct site *site, const struct abi_place *place,
 		(struct trust){ 0 }; /* The caller may not have passed it, and the stack may end there. */
 	if (!follows_abi)
 		piece = (struct piece){ PIECE_MISSING, .status = VALUE_OPTIMIZED_OUT };
-	return (struct value){ &untyped_word, .location = location_of_piece(site->arena, piece) };
+	struct source_type type = untyped_word;
+	static const char *const names[] = { "untyped", "untyped, perhaps an int", "untyped, probably an int",
+					     "untyped, probably a bool" };
+	type.guess = guess;
+	type.name = names[guess];
+	return (struct value){ source_type_new(site->arena, type),
+			       .location = location_of_piece(site->arena, piece) };
 }
 
 struct mentions {
@@ -89,18 +110,9 @@ static struct error *untyped_argument(struct site *site, const struct probe *pro
 	struct abi_place place;
 	TRY(skip_earlier(probe, first, root, is_float(cast), &call));
 	native_abi.place_argument(&call, &type, &place);
-	*value = untyped_at(site, &place, !site->place.is_clone);
+	*value = untyped_at(site, &place, !site->place.is_clone,
+			    cast ? WIDTH_KNOWN : guess_width(site, place.parts));
 	return NULL;
-}
-
-static bool takes_more_arguments(Dwarf_Die *function)
-{
-	Dwarf_Die origin = die_origin(function);
-	die_for_each_child(child, &origin) {
-		if (dwarf_tag(&child) == DW_TAG_unspecified_parameters)
-			return true;
-	}
-	return die_is_in_c(function) && !die_flag(function, DW_AT_prototyped);
 }
 
 static struct error *no_such_argument(const struct site *site, const struct expression *root, size_t count)
@@ -141,7 +153,7 @@ struct error *argument_value(struct site *site, const struct probe *probe, const
 		*value = variable_value(site, &parameters.items[root->number - 1]);
 		return NULL;
 	}
-	if (function != site_outer_function(site) || !takes_more_arguments(function) ||
+	if (function != site_outer_function(site) || !calling_is_variadic(function) ||
 	    !calling_after_parameters(site, &call))
 		return no_such_argument(site, root, parameters.count);
 	return untyped_argument(site, probe, root, cast, (int64_t)parameters.count + 1, call, value);
@@ -151,22 +163,20 @@ struct error *argument_value(struct site *site, const struct probe *probe, const
  * A large result is written where the caller says, and the ABI has that address returned too. clang and rustc
  * spare a static function from returning it, so it is taken at the entry.
  */
-static struct error *locate_large_result(struct evaluation *evaluation, const struct abi_place *returned,
-					 struct value *value)
+static struct error *locate_large_result(struct evaluation *evaluation, int convention,
+					 const struct abi_place *returned, struct value *value)
 {
 	struct site *site = evaluation->site;
-	if (!site_is_first_instruction(site)) {
-		/* Only then is an entry moved past the prologue. */
-		bool is_unoptimised = site->place.is_entry;
-		if (!is_unoptimised && !die_flag(site_outer_function(site), DW_AT_external))
-			value->location = location_missing(site->arena, VALUE_UNSUPPORTED);
+	uint32_t passed = calling_result_pointer(convention);
+	scoped_vec op_list ops = { 0 };
+	if (site_is_first_instruction(site)) {
+		site_push_register(site, passed, &ops);
+	} else if (!result_may_be_rewritten(site)) {
+		return NULL;
+	} else if (!prologue_push_entry_value(site, passed, &ops)) {
+		value->location = location_missing(site->arena, VALUE_UNSUPPORTED);
 		return NULL;
 	}
-	struct abi_type address = plain_type(false);
-	struct abi_place passed;
-	scoped_vec op_list ops = { 0 };
-	native_abi.place_argument(&(struct abi_call){ 0 }, &address, &passed);
-	site_push_register(site, passed.parts[0].number, &ops);
 	TRY(compile_kept(&evaluation->compiler, &ops));
 	site_push_register(site, returned->parts[0].number, &ops); /* This fails unless the call returned. */
 	ops_add(&ops, OP_DROP);
@@ -188,15 +198,18 @@ struct error *return_value(struct evaluation *evaluation, const struct cast *cas
 	if (!calling_is_described(function)) {
 		struct abi_type type = plain_type(is_float(cast));
 		native_abi.place_result(&(struct abi_call){ 0 }, &type, &place);
-		*value = untyped_at(site, &place, calling_keeps_result(site));
+		*value = untyped_at(site, &place, calling_keeps_result(site),
+				    cast ? WIDTH_KNOWN : guess_width(site, NULL));
 		return NULL;
 	}
-	enum value_status status = calling_result(site, &place);
+	int convention = 0;
+	enum value_status status = calling_result(site, &place, &convention);
 	*value = (struct value){ site_type_of(site, function),
 				 .location = status ? location_missing(site->arena, status)
 						    : calling_location(site, &place) };
-	return status == VALUE_OK && place.is_indirect ? locate_large_result(evaluation, &place, value)
-						       : NULL;
+	return status == VALUE_OK && place.is_indirect
+		       ? locate_large_result(evaluation, convention, &place, value)
+		       : NULL;
 }
 
 struct error *register_value(struct site *site, const struct expression *root, struct value *value)

@@ -1,34 +1,61 @@
+/*
+ * Debug information gives the types of a function's result and parameters, but too little to know where they
+ * are passed. gcc does not name the calling convention, nor say which classes go through a hidden pointer,
+ * and each such pointer moves the parameters after it. So every convention that is possible is tried against
+ * the evidence: where the parameters are seen to arrive, and which registers the code reads. If that leaves
+ * no convention or several, nothing is found by the ABI.
+ */
 #include "resolve/value/calling.h"
 
 #include <dwarf.h>
 #include <string.h>
 
+#include "arch/register_use.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/elf/names.h"
+#include "resolve/value/describe.h"
 #include "resolve/value/locals.h"
+#include "resolve/value/passing.h"
+#include "resolve/value/prologue.h"
 #include "resolve/value/prototype.h"
+#include "resolve/value/result_use.h"
 
-/* How many members and elements of one type are looked at. */
-#define PART_LIMIT 4096
-#define DEPTH_LIMIT 32
-
-struct flattening {
-	struct abi_type type;
-	VEC(struct abi_scalar) scalars;
-	size_t parts;
-	bool is_unknown;
+/* One way in which a function may be called. */
+struct convention {
+	bool is_certain;
+	int number; /* for struct abi_call */
+	struct abi_place result;
+	/* The first parameters, as far as their places follow from their types. */
+	struct abi_place *parameters;
+	size_t parameter_count;
+	bool is_complete;
+	struct abi_call after; /* all of them */
 };
 
-static int language_of(Dwarf_Die *die)
+enum fit {
+	FIT_NOT,
+	FIT_DESCRIPTION, /* The code disagrees, but that may read a register that holds nothing. */
+	FIT_WHOLLY,
+};
+
+struct evidence {
+	struct site entry;
+	Dwarf_Die *function;
+	const struct source_type *result;
+	variable_list parameters;
+	struct abi_place *arrivals; /* for each parameter: its first part, or no part if that was not seen */
+	struct register_use use;
+};
+
+static void evidence_deinit(struct evidence *evidence)
 {
-	Dwarf_Die origin = die_origin(die);
-	Dwarf_Die units[] = { die_unit(&origin), die_unit(die) };
-	return dwarf_srclang(&units[0]) > 0 ? dwarf_srclang(&units[0]) : dwarf_srclang(&units[1]);
+	site_deinit(&evidence->entry);
+	vec_deinit(&evidence->parameters);
 }
 
 bool calling_is_described(Dwarf_Die *function)
 {
-	if (!function || language_of(function) == DW_LANG_Mips_Assembler)
+	if (!function || die_language(function) == DW_LANG_Mips_Assembler)
 		return false;
 	if (die_flag(function, DW_AT_prototyped) || dwarf_hasattr_integrate(function, DW_AT_type))
 		return true;
@@ -43,116 +70,6 @@ bool calling_is_described(Dwarf_Die *function)
 			return true;
 	}
 	return false;
-}
-
-/* Whether a member function is a copy or move constructor of `type`. */
-static bool copies(const struct source_type *type, Dwarf_Die *method)
-{
-	Dwarf_Die die = type->dwarf->die;
-	const char *class = dwarf_diename(&die);
-	size_t length = class ? strcspn(class, "<") : 0;
-	if (!length || strncmp(dwarf_diename(method), class, length) != 0 || dwarf_diename(method)[length])
-		return false;
-	die_for_each_child(parameter, method) {
-		if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
-		    die_flag(&parameter, DW_AT_artificial))
-			continue;
-		const struct source_type *first =
-			source_type_of(type->dwarf->table, type->dwarf->debug, &parameter);
-		const struct dwarf_type *target =
-			first->kind == SOURCE_REFERENCE ? source_type_target(first)->dwarf : NULL;
-		return target && target->die.addr == die.addr;
-	}
-	return false;
-}
-
-/* clang says whether a class is passed by reference. With gcc it follows from the member functions. */
-static bool is_nontrivial(const struct source_type *type)
-{
-	Dwarf_Die die = type->dwarf->die;
-	if (dwarf_hasattr(&die, DW_AT_calling_convention))
-		return die_number(&die, DW_AT_calling_convention) == DW_CC_pass_by_reference;
-	size_t copiers = 0;
-	size_t deleted = 0;
-	die_for_each_child(method, &die) {
-		if (die_number(&method, DW_AT_virtuality))
-			return true;
-		if (dwarf_tag(&method) != DW_TAG_subprogram || !dwarf_diename(&method) ||
-		    die_flag(&method, DW_AT_artificial))
-			continue;
-		bool is_copier = copies(type, &method);
-		bool is_provided = !die_flag(&method, DW_AT_deleted) &&
-				   die_number(&method, DW_AT_defaulted) != DW_DEFAULTED_in_class;
-		if (is_provided && (is_copier || dwarf_diename(&method)[0] == '~'))
-			return true;
-		copiers += is_copier;
-		deleted += is_copier && die_flag(&method, DW_AT_deleted);
-	}
-	return copiers && deleted == copiers;
-}
-
-static void add_scalar(struct flattening *flat, const struct source_type *type, uint64_t offset)
-{
-	bool is_float = type->kind == SOURCE_FLOAT || type->is_vector;
-	enum abi_scalar_kind kind = !is_float				 ? ABI_INTEGER
-				    : type->size > 8 && !type->is_vector ? ABI_EXTENDED
-									 : ABI_FLOAT;
-	flat->is_unknown |= type->kind == SOURCE_OPAQUE || !type->size;
-	flat->type.is_unaligned |= type->size && offset % type->size;
-	flat->type.alignment = MAX(flat->type.alignment, type->size);
-	vec_push(&flat->scalars, (struct abi_scalar){ kind, offset, type->size });
-}
-
-static void flatten(struct flattening *flat, const struct source_type *type, uint64_t offset, size_t depth);
-
-static void flatten_members(struct flattening *flat, const struct source_type *type, uint64_t offset,
-			    size_t depth)
-{
-	size_t count;
-	const struct source_member *members = source_type_members(type, &count);
-	flat->type.is_nontrivial |=
-		(type->dwarf && is_nontrivial(type)) || (type->is_incomplete && type->is_text);
-	if (type->dwarf)
-		flat->type.alignment =
-			MAX(flat->type.alignment, die_number(&type->dwarf->die, DW_AT_alignment));
-	flat->is_unknown |= type->is_incomplete;
-	for (const struct source_member *member = members; member < members + count; member++) {
-		uint64_t start = offset + member->bit_offset / 8;
-		if (member->bit_size)
-			vec_push(&flat->scalars,
-				 (struct abi_scalar){ ABI_INTEGER, start,
-						      (member->bit_offset % 8 + member->bit_size + 7) / 8 });
-		else
-			flatten(flat, member->type, start, depth + 1);
-	}
-}
-
-static void flatten(struct flattening *flat, const struct source_type *type, uint64_t offset, size_t depth)
-{
-	if (++flat->parts > PART_LIMIT || depth > DEPTH_LIMIT) {
-		flat->is_unknown = true;
-	} else if (type->kind == SOURCE_STRUCT) {
-		flatten_members(flat, type, offset, depth);
-	} else if (type->kind == SOURCE_ARRAY && !type->is_vector) {
-		uint64_t count = type->size > ABI_LARGEST_IN_REGISTERS ? 1 : type->count;
-		for (uint64_t i = 0; i < count && !flat->is_unknown; i++)
-			flatten(flat, type->target, offset + i * type->target->size, depth + 1);
-	} else {
-		add_scalar(flat, type, offset);
-	}
-}
-
-bool calling_place(const struct source_type *type, bool is_result, struct abi_call *call,
-		   struct abi_place *where)
-{
-	struct flattening flat = { .type = { .size = type->size, .is_complex = type->is_complex } };
-	flatten(&flat, type, 0, 0);
-	flat.type.scalars = flat.scalars.items;
-	flat.type.scalar_count = flat.scalars.count;
-	bool is_certain =
-		(is_result ? native_abi.place_result : native_abi.place_argument)(call, &flat.type, where);
-	vec_deinit(&flat.scalars);
-	return is_certain && (!flat.is_unknown || flat.type.is_nontrivial);
 }
 
 struct location calling_location(struct site *site, const struct abi_place *where)
@@ -171,65 +88,255 @@ struct location calling_location(struct site *site, const struct abi_place *wher
 		pieces[i].bit_size = where->part_count > 1 ? 8 * part->size : PIECE_WHOLE;
 	}
 	struct location location = { pieces, where->part_count };
-	if (!where->is_indirect)
-		return location;
-	scoped_vec op_list ops = { 0 };
-	location_push_bits(location, 0, 64, 0, &ops);
-	return location_of_piece(site->arena,
-				 (struct piece){ PIECE_MEMORY, .program = ops_finish(&ops, site->arena),
-						 .text = "behind a pointer" });
+	return where->is_indirect ? location_behind(location, site->arena) : location;
 }
 
-static bool has_own_convention(Dwarf_Die *function)
+static bool is_by_gcc(Dwarf_Die *function)
 {
-	return die_number(function, DW_AT_calling_convention) > DW_CC_normal;
+	return !strncmp(die_producer(function), "GNU ", 4);
 }
 
 bool calling_passes_unused(Dwarf_Die *function)
 {
-	Dwarf_Die unit = die_unit(function);
-	const char *producer = die_text(&unit, DW_AT_producer);
-	return producer && !strncmp(producer, "GNU ", 4);
+	return is_by_gcc(function);
 }
 
-/* Places the parameters up to `last`, or all if that is NULL. */
-static bool place_parameters(struct site *site, const Dwarf_Die *last, struct abi_call *call,
-			     struct abi_place *where)
+/* Other languages pass by reference at will, and may list parameters that they do not pass. */
+static bool is_like_c(Dwarf_Die *function)
+{
+	static const int languages[] = { DW_LANG_C89, DW_LANG_C, DW_LANG_C99, DW_LANG_C11, DW_LANG_ObjC,
+					 DW_LANG_ObjC_plus_plus, DW_LANG_C_plus_plus, DW_LANG_C_plus_plus_03,
+					 DW_LANG_C_plus_plus_11, DW_LANG_C_plus_plus_14,
+					 /* C++17, C++20, C17, C++23 and C23, which are newer than DWARF 5. */
+					 0x2a, 0x2b, 0x2c, 0x3a, 0x3e };
+	for (size_t i = 0; i < COUNT_OF(languages); i++) {
+		if (die_language(function) == languages[i])
+			return true;
+	}
+	return false;
+}
+
+bool calling_is_variadic(Dwarf_Die *function)
+{
+	Dwarf_Die origin = die_origin(function);
+	die_for_each_child(child, &origin) {
+		if (dwarf_tag(&child) == DW_TAG_unspecified_parameters)
+			return true;
+	}
+	return die_is_in_c(function) && !die_flag(function, DW_AT_prototyped);
+}
+
+/* Where the first byte of a parameter is at the function's first instruction. */
+static struct abi_place arrival_of(struct site *entry, Dwarf_Die *parameter)
+{
+	struct abi_place place = { 0 };
+	struct described described = describe_variable(entry, parameter);
+	if (described.uses_frame && !described.is_listed &&
+	    !prologue_find_source(entry, parameter, &described.location))
+		return place;
+	const struct piece *piece = described.location.pieces;
+	bool is_register = piece->program.count == 1 && piece->program.ops->code == OP_REGISTER;
+	if (piece->bit_offset || (!is_register && piece->kind != PIECE_VECTOR))
+		return place;
+	struct abi_part part = { ABI_IN_REGISTER,
+				 .number = is_register ? piece->program.ops->index : piece->number };
+	if (piece->kind == PIECE_MEMORY && part.number == native_abi.stack_pointer)
+		part = (struct abi_part){ ABI_ON_STACK,
+					  .offset = offset_sum(piece->offset, -native_abi.cfa_at_entry) };
+	else if (piece->offset || part.number == native_abi.stack_pointer)
+		return place;
+	return (struct abi_place){
+		{ part }, 1, .is_indirect = piece->kind == PIECE_MEMORY && part.kind == ABI_IN_REGISTER
+	};
+}
+
+static bool contradicts(const struct abi_place *arrival, const struct abi_place *place)
+{
+	const struct abi_part *seen = arrival->parts;
+	const struct abi_part *expected = place->parts;
+	return arrival->part_count && expected->kind != ABI_PADDING &&
+	       (seen->kind != expected->kind || seen->number != expected->number ||
+		seen->offset != expected->offset || arrival->is_indirect != place->is_indirect);
+}
+
+static uint64_t registers_of(const struct abi_place *place)
+{
+	uint64_t registers = 0;
+	for (size_t i = 0; i < place->part_count; i++)
+		registers |= (uint64_t)(place->parts[i].kind == ABI_IN_REGISTER) << place->parts[i].number;
+	return registers;
+}
+
+uint32_t calling_result_pointer(int convention)
+{
+	static const struct source_type pointer = { SOURCE_POINTER, .size = 8 };
+	struct abi_place place;
+	passing_place(&pointer, false, &(struct abi_call){ .convention = convention }, &place);
+	return place.parts[0].number;
+}
+
+/* A function reads only what it is passed, and must use the pointer for its result or else set its register.
+ */
+static bool agrees_with_code(struct evidence *evidence, const struct convention *convention)
+{
+	const struct register_use *use = &evidence->use;
+	uint64_t hidden = (uint64_t)convention->result.is_indirect
+			  << calling_result_pointer(convention->number);
+	uint64_t passed = hidden;
+	for (size_t i = 0; i < convention->parameter_count; i++)
+		passed |= registers_of(&convention->parameters[i]);
+	if (convention->is_complete && !calling_is_variadic(evidence->function) &&
+	    use->read & native_abi.argument_registers & ~passed)
+		return false;
+	const struct abi_part *first = convention->result.parts;
+	if (hidden || !convention->result.part_count || first->kind != ABI_IN_REGISTER ||
+	    native_abi.is_extended(first->number))
+		return !(hidden & ~use->read & ~use->passed_on);
+	return (use->written | passed) >> first->number & 1 || !convention->is_complete;
+}
+
+/* Places the next parameter, or returns false if its place does not follow from what is known. */
+static bool place_parameter(struct evidence *evidence, size_t index, struct abi_call *call,
+			    struct abi_place *place)
+{
+	Dwarf_Die *function = evidence->function;
+	Dwarf_Die *die = &evidence->parameters.items[index].die;
+	const struct abi_place *arrival = &evidence->arrivals[index];
+	/* clang drops the unused parameters of a static function, and leaves its name as it is. */
+	if (!arrival->part_count && result_may_be_rewritten(&evidence->entry))
+		return false;
+	const struct source_type *type = site_type_of(&evidence->entry, die);
+	enum passing passing = is_like_c(function) ? passing_of(type) : PASSED_EITHER_WAY;
+	if (arrival->part_count &&
+	    (passing == PASSED_EITHER_WAY || (type->kind == SOURCE_STRUCT && arrival->is_indirect)))
+		passing = arrival->is_indirect ? PASSED_BY_REFERENCE : PASSED_BY_VALUE;
+	return passing_place_as(type, passing, false, call, place);
+}
+
+static enum fit try_convention(struct evidence *evidence, int number, enum passing result,
+			       struct convention *tried)
+{
+	size_t count = evidence->parameters.count;
+	*tried = (struct convention){ true, number,
+				      .parameters = arena_alloc(evidence->entry.arena, count + 1,
+								sizeof(struct abi_place)),
+				      .after.convention = number };
+	if (evidence->result->kind != SOURCE_VOID &&
+	    !passing_place_as(evidence->result, result, true, &tried->after, &tried->result))
+		return FIT_NOT;
+	for (size_t i = 0; i < count && place_parameter(evidence, i, &tried->after, &tried->parameters[i]);
+	     i++) {
+		if (contradicts(&evidence->arrivals[i], &tried->parameters[i]))
+			return FIT_NOT;
+		tried->parameter_count++;
+	}
+	tried->is_complete = tried->parameter_count == count;
+	return agrees_with_code(evidence, tried) ? FIT_WHOLLY : FIT_DESCRIPTION;
+}
+
+/* The conventions that fit equally well, and are equally to be expected. */
+struct candidates {
+	size_t count;
+	struct convention first;
+};
+
+static void add_candidate(struct candidates *candidates, const struct convention *convention)
+{
+	/* A large result goes through a pointer, however its class is passed. */
+	if (!candidates->count)
+		candidates->first = *convention;
+	candidates->count += !candidates->count || candidates->first.number != convention->number ||
+			     candidates->first.result.is_indirect != convention->result.is_indirect;
+}
+
+/*
+ * What the debug information leads one to expect is taken unless the evidence is against it. Something else
+ * is taken only where the parameters arrive otherwise, since the code alone is weaker evidence.
+ */
+static struct convention choose_convention(struct evidence *evidence)
+{
+	Dwarf_Die *function = evidence->function;
+	int named = native_abi.convention_of(die_number(function, DW_AT_calling_convention));
+	bool is_struct = evidence->result->kind == SOURCE_STRUCT && !evidence->result->is_complex;
+	enum passing declared =
+		is_struct && !is_like_c(function) ? PASSED_EITHER_WAY : passing_of(evidence->result);
+	bool may_differ = is_struct && is_by_gcc(function) && !die_is_in_c(function);
+	struct candidates expected[FIT_WHOLLY + 1] = { 0 };
+	struct candidates others[FIT_WHOLLY + 1] = { 0 };
+	for (int number = 0; named >= 0 && number < native_abi.convention_count; number++) {
+		for (enum passing result = PASSED_BY_VALUE; result <= PASSED_BY_REFERENCE; result += 2) {
+			bool is_declared = result == declared || declared == PASSED_EITHER_WAY;
+			struct convention tried;
+			if ((number != named && !is_by_gcc(function)) ||
+			    (!is_declared && (!may_differ || number != named)))
+				continue;
+			enum fit fit = try_convention(evidence, number, result, &tried);
+			add_candidate(&(number == named && is_declared ? expected : others)[fit], &tried);
+		}
+	}
+	const struct candidates *best = expected[FIT_WHOLLY].count	  ? &expected[FIT_WHOLLY]
+					: expected[FIT_DESCRIPTION].count ? &expected[FIT_DESCRIPTION]
+									  : &others[FIT_WHOLLY];
+	bool has_rival = best == &expected[FIT_DESCRIPTION] && others[FIT_WHOLLY].count;
+	return best->count == 1 && !has_rival ? best->first : (struct convention){ 0 };
+}
+
+static const struct convention *convention_at(struct site *site)
+{
+	if (site->convention)
+		return site->convention;
+	scoped(evidence_deinit) struct evidence evidence = { site_within(site, site->place.function),
+							     .function = site_outer_function(site) };
+	evidence.result = site_type_of(site, evidence.function);
+	function_parameters(evidence.function, &evidence.parameters);
+	evidence.arrivals =
+		arena_alloc(site->arena, evidence.parameters.count + 1, sizeof(*evidence.arrivals));
+	/* A clone has parameters of its own, but may still return its result as the original does. */
+	if (site->place.is_clone || !site_outer_function(&evidence.entry))
+		evidence.parameters.count = 0;
+	for (size_t i = 0; i < evidence.parameters.count; i++)
+		evidence.arrivals[i] = arrival_of(&evidence.entry, &evidence.parameters.items[i].die);
+	register_use_find(site->place.is_clone ? (struct cursor){ 0 }
+					       : site_function_bytes(site, site->place.function),
+			  0, &evidence.use);
+	struct convention chosen = choose_convention(&evidence);
+	site->convention = arena_copy(site->arena, &chosen, 1, sizeof(chosen));
+	return site->convention;
+}
+
+/* NULL unless the function's parameters are where some convention puts them. */
+static const struct convention *convention_for_parameters(struct site *site)
+{
+	return !site->place.is_clone && is_like_c(site_outer_function(site)) &&
+			       convention_at(site)->is_certain
+		       ? site->convention
+		       : NULL;
+}
+
+bool calling_parameter(struct site *site, Dwarf_Die *parameter, struct location *location)
 {
 	Dwarf_Die *function = site_outer_function(site);
-	const struct source_type *result = site_type_of(site, function);
-	if (site->place.is_clone || has_own_convention(function) || language_of(function) == DW_LANG_Rust ||
-	    (result->kind != SOURCE_VOID && !calling_place(result, true, call, where)))
-		return false;
+	const struct convention *convention = convention_for_parameters(site);
+	const struct source_type *type = site_type_of(site, parameter);
+	bool is_promoted = die_is_in_c(function) && !die_flag(function, DW_AT_prototyped) &&
+			   type->kind == SOURCE_FLOAT && type->size == 4;
 	scoped_vec variable_list parameters = { 0 };
 	function_parameters(function, &parameters);
-	bool promotes_floats = die_is_in_c(function) && !die_flag(function, DW_AT_prototyped);
-	vec_for_each(parameter, &parameters) {
-		/* clang drops the unused parameters of a static function, and leaves its name as it is. */
-		if (!die_flag(function, DW_AT_external) && !dwarf_hasattr(&parameter->die, DW_AT_location) &&
-		    !calling_passes_unused(function))
-			return false;
-		const struct source_type *type = site_type_of(site, &parameter->die);
-		if (!calling_place(type, false, call, where))
-			return false;
-		if (last && parameter->die.addr == last->addr)
-			return !promotes_floats || type->kind != SOURCE_FLOAT || type->size != 4;
+	for (size_t i = 0; convention && !is_promoted && i < convention->parameter_count; i++) {
+		if (parameters.items[i].die.addr == parameter->addr) {
+			*location = calling_location(site, &convention->parameters[i]);
+			return true;
+		}
 	}
-	return !last;
-}
-
-bool calling_parameter(struct site *site, const Dwarf_Die *parameter, struct location *location)
-{
-	struct abi_place where;
-	if (!place_parameters(site, parameter, &(struct abi_call){ 0 }, &where))
-		return false;
-	*location = calling_location(site, &where);
-	return true;
+	return false;
 }
 
 bool calling_after_parameters(struct site *site, struct abi_call *call)
 {
-	return place_parameters(site, NULL, call, &(struct abi_place){ 0 });
+	const struct convention *convention = convention_for_parameters(site);
+	if (convention)
+		*call = convention->after;
+	return convention && convention->is_complete;
 }
 
 bool calling_keeps_result(const struct site *site)
@@ -245,25 +352,46 @@ bool calling_keeps_result(const struct site *site)
 	return !site->place.is_clone;
 }
 
-/* Rust's own convention is not fixed. It agrees with C's on scalars, on &str, and on what is large. */
-static bool rust_returns_as_c(const struct source_type *type)
+/*
+ * Rust's own convention is not fixed. It agrees with C's on scalars, on &str, and on what is large, except
+ * that a pair with a 128-bit integer may take three registers.
+ */
+static bool place_rust_result(const struct source_type *type, struct abi_place *where)
 {
-	return type->kind < SOURCE_ARRAY || type->is_text || type->size > 16;
+	if (type->size > 16)
+		return (type->size > 32 || !passing_has_wide_integer(type)) &&
+		       passing_place_as(type, PASSED_BY_REFERENCE, true, &(struct abi_call){ 0 }, where);
+	return (type->kind < SOURCE_ARRAY || type->is_text) &&
+	       passing_place(type, true, &(struct abi_call){ 0 }, where);
 }
 
-enum value_status calling_result(struct site *site, struct abi_place *where)
+static bool place_result(struct site *site, struct abi_place *where, int *convention)
 {
 	Dwarf_Die *function = site_outer_function(site);
 	const struct source_type *type = site_type_of(site, function);
-	if (!calling_keeps_result(site) || has_own_convention(function))
+	*convention = native_abi.convention_of(die_number(function, DW_AT_calling_convention));
+	if (*convention < 0)
+		return false;
+	if (die_language(function) == DW_LANG_Rust)
+		return !*convention && place_rust_result(type, where);
+	/* Other compilers may have a convention of their own, even for what they describe as a pointer. */
+	bool is_pointer = type->kind == SOURCE_POINTER || type->kind == SOURCE_REFERENCE;
+	if ((is_pointer || type->kind >= SOURCE_ARRAY) && !is_like_c(function) && !is_by_gcc(function))
+		return false;
+	/* All conventions agree on a number. */
+	if (type->kind < SOURCE_ARRAY && type->size <= 8)
+		return passing_place(type, true, &(struct abi_call){ .convention = *convention }, where);
+	*convention = convention_at(site)->number;
+	*where = site->convention->result;
+	return site->convention->is_certain;
+}
+
+enum value_status calling_result(struct site *site, struct abi_place *where, int *convention)
+{
+	if (!calling_keeps_result(site) ||
+	    die_number(site_outer_function(site), DW_AT_calling_convention) == DW_CC_nocall)
 		return VALUE_OPTIMIZED_OUT;
-	if (language_of(function) != DW_LANG_Rust)
-		return calling_place(type, true, &(struct abi_call){ 0 }, where) ? VALUE_OK
-										 : VALUE_UNSUPPORTED;
-	if (type->size > 16)
-		native_abi.place_result(&(struct abi_call){ 0 }, &(struct abi_type){ .size = type->size },
-					where);
-	else if (!rust_returns_as_c(type) || !calling_place(type, true, &(struct abi_call){ 0 }, where))
+	if (!place_result(site, where, convention))
 		return VALUE_UNSUPPORTED;
-	return VALUE_OK;
+	return result_is_returned(site, where) ? VALUE_OK : VALUE_OPTIMIZED_OUT;
 }

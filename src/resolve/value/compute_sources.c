@@ -80,11 +80,11 @@ static void push_frame_based(struct machine *machine, int64_t offset)
 			   offset_sum((int64_t)base.ops->number, offset));
 	else if (!operation_register(base.ops, &number))
 		machine_fail(machine, VALUE_UNSUPPORTED);
-	else if (number != native_abi.stack_pointer &&
-		 site_frame(site)->base_register == (int)native_abi.stack_pointer)
-		machine_fail(
-			machine,
-			VALUE_NOT_IN_SCOPE); /* the frame pointer is not yet, or no longer, this function's */
+	/* The register does not yet, or no longer, point at this function's frame. */
+	else if (number == native_abi.stack_pointer
+			 ? site_frame_is_unmade(site)
+			 : site_frame(site)->base_register == (int)native_abi.stack_pointer)
+		machine_fail(machine, VALUE_NOT_IN_SCOPE);
 	else
 		push_based(machine, number, offset);
 	machine->computation->uses_frame = machine->computation->uses_registers = true;

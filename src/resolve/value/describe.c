@@ -171,7 +171,14 @@ static struct described describe_within(struct site *site, Dwarf_Die *variable, 
 	return result;
 }
 
-struct described describe_variable(struct site *site, Dwarf_Die *variable)
+struct described describe_as_given(struct site *site, Dwarf_Die *variable)
 {
 	return describe_within(site, variable, 0);
+}
+
+struct described describe_variable(struct site *site, Dwarf_Die *variable)
+{
+	struct described described = describe_as_given(site, variable);
+	described.location = follow_stack_pointer(site, variable, described.location);
+	return described;
 }

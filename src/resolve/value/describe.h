@@ -24,6 +24,10 @@ struct described {
 
 /* describe.c: where a variable is, from its location or its constant value. */
 struct described describe_variable(struct site *site, Dwarf_Die *variable);
+/* The same without follow_stack_pointer(). */
+struct described describe_as_given(struct site *site, Dwarf_Die *variable);
+/* stack_pointers.c: mends a location where LLVM has left out a pointer on the stack. */
+struct location follow_stack_pointer(struct site *site, Dwarf_Die *variable, struct location given);
 
 /* What a DWARF expression has on its stack. */
 struct slot {

@@ -2,11 +2,11 @@
 
 #include <dwarf.h>
 #include <string.h>
+#include <strings.h>
 
 #include "resolve/dwarf/debug_info.h"
 #include "resolve/dwarf/die.h"
 
-#define DIMENSION_LIMIT 16
 #define CHAIN_LIMIT 64
 
 static const struct source_type void_type = { SOURCE_VOID, .name = "void" };
@@ -27,13 +27,10 @@ bool die_type(Dwarf_Die *owner, Dwarf_Die *type)
 	return true;
 }
 
-/* Looks through typedefs and qualifiers. False if they end in void. */
-static bool peel(Dwarf_Die *type)
+bool die_peel(Dwarf_Die *type)
 {
 	for (int i = 0; i < CHAIN_LIMIT; i++) {
-		int tag = dwarf_tag(type);
-		if (tag != DW_TAG_typedef && tag != DW_TAG_const_type && tag != DW_TAG_volatile_type &&
-		    tag != DW_TAG_restrict_type && tag != DW_TAG_atomic_type)
+		if (!die_is_transparent(type))
 			return true;
 		if (!die_type(type, type))
 			break;
@@ -54,18 +51,24 @@ static bool is_word_size(uint64_t size)
 }
 
 /* Only its name tells the extended format from the quadruple one, which has the same size. */
-static enum source_kind float_kind(uint64_t size, const char *name)
+static enum source_kind float_kind(const struct source_type *type, const char *name)
 {
-	bool is_extended = size > 8 && name &&
-			   (strstr(name, "long double") || strstr(name, "80") || strstr(name, "64x"));
-	return size == 4 || size == 8 || is_extended ? SOURCE_FLOAT : SOURCE_OPAQUE;
+	uint64_t size = type->size;
+	static const char *const words[] = { "long double", "80", "64x", "kind=10", "long_long_float" };
+	bool is_extended = size == 10;
+	for (size_t i = 0; size > 8 && name && i < COUNT_OF(words); i++)
+		is_extended |= strstr(name, words[i]) != NULL;
+	return size == 4 || size == 8 || (is_extended && !type->is_big_endian) ? SOURCE_FLOAT : SOURCE_OPAQUE;
 }
 
 static void read_complex(struct source_type *type)
 {
 	struct arena *arena = &type->dwarf->table->arena;
-	struct source_type half = { .size = type->size / 2, .name = "float" };
-	half.kind = float_kind(half.size, dwarf_diename(&type->dwarf->die));
+	struct source_type half = { .size = type->size / 2,
+				    .is_big_endian = type->is_big_endian,
+				    .name = "float" };
+	half.kind = float_kind(&half, dwarf_diename(&type->dwarf->die));
+	type->is_big_endian = false;
 	const struct source_type *part = source_type_new(arena, half);
 	struct source_member members[] = { { "real", .type = part },
 					   { "imag", part, .bit_offset = 8 * half.size } };
@@ -75,21 +78,35 @@ static void read_complex(struct source_type *type)
 	type->member_count = COUNT_OF(members);
 }
 
+/*
+ * Whether the number is stored otherwise than its size and encoding say. A _BitInt may have anything in its
+ * spare bits, and Free Pascal's Currency is scaled, though neither has an attribute to tell.
+ */
+static bool is_irregular(const struct source_type *type)
+{
+	Dwarf_Die *die = &type->dwarf->die;
+	const char *name = dwarf_diename(die) ?: "";
+	if (dwarf_hasattr(die, DW_AT_bit_size))
+		return die_number(die, DW_AT_bit_size) != 8 * type->size;
+	return strstr(name, "_BitInt") || strstr(name, "_ExtInt") || !strcasecmp(name, "currency");
+}
+
 static void read_base(struct source_type *type)
 {
 	uint64_t encoding = die_number(&type->dwarf->die, DW_AT_encoding);
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	type->is_hex = encoding == DW_ATE_address;
+	if (!encoding || is_irregular(type))
+		return;
 	if (encoding == DW_ATE_float)
-		type->kind = float_kind(type->size, dwarf_diename(&type->dwarf->die));
+		type->kind = float_kind(type, dwarf_diename(&type->dwarf->die));
 	else if (encoding == DW_ATE_complex_float)
 		read_complex(type);
 	else if (!type->size)
 		type->kind = SOURCE_VOID; /* Rust's () */
-	else if (encoding == DW_ATE_boolean && is_word_size(type->size))
-		type->kind = SOURCE_BOOL;
-	else if ((type->is_signed || encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char ||
-		  encoding == DW_ATE_UTF) &&
-		 (is_word_size(type->size) || type->size == 16))
+	else if (is_word_size(type->size))
+		type->kind = encoding == DW_ATE_boolean ? SOURCE_BOOL : SOURCE_INTEGER;
+	else if (type->size == 16 && encoding != DW_ATE_boolean)
 		type->kind = SOURCE_INTEGER;
 	type->is_character = is_plain_char(&type->dwarf->die);
 }
@@ -100,7 +117,8 @@ static void read_enum(struct source_type *type)
 		source_type_of(type->dwarf->table, type->dwarf->debug, &type->dwarf->die);
 	type->size = type->size ? type->size : base->size;
 	type->kind = is_word_size(type->size) ? SOURCE_ENUM : SOURCE_OPAQUE;
-	type->is_signed = base->is_signed;
+	type->is_signed = base->is_signed || die_number(&type->dwarf->die, DW_AT_encoding) == DW_ATE_signed;
+	type->is_big_endian |= base->is_big_endian;
 	die_for_each_child(child, &type->dwarf->die) {
 		Dwarf_Attribute number;
 		if (base->kind == SOURCE_VOID && dwarf_attr(&child, DW_AT_const_value, &number))
@@ -112,46 +130,30 @@ static void read_enum(struct source_type *type)
 static void read_pointer(struct source_type *type, enum source_kind kind)
 {
 	Dwarf_Die target;
+	if (type->size && type->size != 8)
+		return;
 	type->kind = kind;
 	type->size = 8;
 	type->is_hex = true;
-	type->is_text = kind == SOURCE_POINTER && die_type(&type->dwarf->die, &target) && peel(&target) &&
+	type->is_text = kind == SOURCE_POINTER && die_type(&type->dwarf->die, &target) && die_peel(&target) &&
 			is_plain_char(&target);
 }
 
-uint64_t source_subrange_count(Dwarf_Die *subrange)
+/* Ada's and Pascal's `1..10`. Packed, a range with no negative value has no sign bit, whatever its base has.
+ */
+static void read_subrange(struct source_type *type)
 {
-	Dwarf_Attribute bound;
-	Dwarf_Word number;
-	if (!dwarf_formudata(dwarf_attr(subrange, DW_AT_count, &bound), &number))
-		return number;
-	return dwarf_formudata(dwarf_attr(subrange, DW_AT_upper_bound, &bound), &number) ? 0 : number + 1;
-}
-
-static void read_array(struct source_type *type)
-{
-	struct arena *arena = &type->dwarf->table->arena;
-	uint64_t counts[DIMENSION_LIMIT] = { 0 };
-	size_t dimensions = 0;
-	die_for_each_child(child, &type->dwarf->die) {
-		if (dwarf_tag(&child) != DW_TAG_subrange_type)
-			continue;
-		if (dimensions == DIMENSION_LIMIT)
-			return;
-		counts[dimensions++] = source_subrange_count(&child);
-	}
-	const struct source_type *element =
-		source_type_of(type->dwarf->table, type->dwarf->debug, &type->dwarf->die);
-	const char *element_name = dimensions > 1 ? source_type_name(element) : NULL;
-	const char *bounds = "";
-	for (; dimensions > 1; dimensions--) {
-		bounds = arena_format(arena, "[%zu]%s", (size_t)counts[dimensions - 1], bounds);
-		struct source_type row = { .name = arena_format(arena, "%s%s", element_name, bounds) };
-		source_type_make_array(&row, element, counts[dimensions - 1]);
-		element = source_type_new(arena, row);
-	}
-	type->is_vector = die_flag(&type->dwarf->die, DW_AT_GNU_vector);
-	source_type_make_array(type, element, counts[0]);
+	struct dwarf_type *dwarf = type->dwarf;
+	const struct source_type *base = source_type_of(dwarf->table, dwarf->debug, &dwarf->die);
+	if (base->kind < SOURCE_INTEGER || base->kind > SOURCE_ENUM ||
+	    (type->size && !is_word_size(type->size)))
+		return;
+	type->kind = base->kind;
+	type->size = type->size ?: base->size;
+	type->is_big_endian |= base->is_big_endian;
+	type->is_signed = base->is_signed && dwarf_dimension(dwarf->table, &dwarf->die).first < 0;
+	if (base->kind == SOURCE_ENUM)
+		dwarf->die = base->dwarf->die;
 }
 
 /*
@@ -192,8 +194,17 @@ static void read_type(struct source_type *type)
 {
 	int tag = dwarf_tag(&type->dwarf->die);
 	type->size = die_number(&type->dwarf->die, DW_AT_byte_size);
+	if (!die_is_understood(&type->dwarf->die)) {
+		type->size = type->size > LARGEST_TYPE ? 0 : type->size;
+		return;
+	}
+	type->is_big_endian = die_number(&type->dwarf->die, DW_AT_endianity) == DW_END_big;
 	if (tag == DW_TAG_base_type)
 		read_base(type);
+	else if (tag == DW_TAG_subrange_type)
+		read_subrange(type);
+	else if (tag == DW_TAG_string_type)
+		dwarf_type_read_string(type);
 	else if (tag == DW_TAG_enumeration_type)
 		read_enum(type);
 	else if (tag == DW_TAG_pointer_type)
@@ -201,10 +212,10 @@ static void read_type(struct source_type *type)
 	else if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)
 		read_pointer(type, SOURCE_REFERENCE);
 	else if (tag == DW_TAG_array_type)
-		read_array(type);
+		dwarf_type_read_array(type);
 	else if (die_is_record(&type->dwarf->die))
 		read_record(type);
-	if (type->size > LARGEST_TYPE) {
+	if (type->size > LARGEST_TYPE || (type->is_big_endian && type->kind >= SOURCE_ARRAY)) {
 		type->kind = SOURCE_OPAQUE;
 		type->size = 0;
 	}
@@ -239,7 +250,21 @@ static const struct type *read_enumerators(const struct source_type *type)
 static const struct type_reader reader = { dwarf_type_read_members, dwarf_type_name, read_target,
 					   read_enumerators };
 
-const struct source_type *source_type_of(struct type_table *table, struct debug_info *debug, Dwarf_Die *owner)
+const struct source_type *source_type_big_endian(struct type_table *table, const struct source_type *type)
+{
+	struct source_type reversed = *type;
+	reversed.is_big_endian = true;
+	if (type->kind == SOURCE_ARRAY) {
+		reversed.is_big_endian = false;
+		reversed.target = source_type_big_endian(table, type->target);
+	} else if (type->kind > SOURCE_FLOAT || (type->kind == SOURCE_FLOAT && type->size > 8)) {
+		reversed.kind = SOURCE_OPAQUE;
+	}
+	return source_type_new(&table->arena, reversed);
+}
+
+static const struct source_type *declared_type(struct type_table *table, struct debug_info *debug,
+					       Dwarf_Die *owner)
 {
 	Dwarf_Die declared;
 	if (!die_type(owner, &declared))
@@ -247,12 +272,13 @@ const struct source_type *source_type_of(struct type_table *table, struct debug_
 	struct source_type *type = (struct source_type *)map_get(&table->by_die, (uintptr_t)declared.addr);
 	if (type)
 		return type;
+	table->language = die_language(owner) ?: table->language;
 	type = arena_new(&table->arena, struct source_type);
 	struct dwarf_type dwarf = { table, debug, declared, declared };
 	*type = (struct source_type){ SOURCE_OPAQUE, .reader = &reader,
 				      .dwarf = arena_copy(&table->arena, &dwarf, 1, sizeof(dwarf)) };
 	map_put(&table->by_die, (uintptr_t)declared.addr, (uintptr_t)type);
-	if (!peel(&type->dwarf->die)) {
+	if (!die_peel(&type->dwarf->die)) {
 		type->kind = SOURCE_VOID;
 	} else if (table->depth < CHAIN_LIMIT) {
 		table->depth++;
@@ -260,4 +286,18 @@ const struct source_type *source_type_of(struct type_table *table, struct debug_
 		table->depth--;
 	}
 	return type;
+}
+
+/* A variable or a member has attributes of its own too. */
+const struct source_type *source_type_of(struct type_table *table, struct debug_info *debug, Dwarf_Die *owner)
+{
+	const struct source_type *type = declared_type(table, debug, owner);
+	int tag = dwarf_tag(owner);
+	if (tag != DW_TAG_variable && tag != DW_TAG_formal_parameter && tag != DW_TAG_member)
+		return type;
+	Dwarf_Die origin = die_origin(owner);
+	if (!die_is_understood(owner) || (origin.addr != owner->addr && !die_is_understood(&origin)))
+		return source_type_new(&table->arena, (struct source_type){ SOURCE_OPAQUE, type->size,
+									    .name = source_type_name(type) });
+	return die_number(owner, DW_AT_endianity) == DW_END_big ? source_type_big_endian(table, type) : type;
 }

@@ -17,6 +17,7 @@ struct dwarf_type {
 struct type_table {
 	struct arena arena;
 	struct map by_die;
+	int language;	      /* of the last unit that told, for the shared units of dwz, which do not */
 	size_t depth;	      /* of the types that are being read */
 	struct arena *output; /* for the types of the trace */
 };
@@ -27,8 +28,29 @@ const struct source_type *source_type_of(struct type_table *table, struct debug_
 					 Dwarf_Die *owner);
 /* Gives the DIE of a DIE's type; false for void. */
 bool die_type(Dwarf_Die *owner, Dwarf_Die *type);
-/* The number of elements in one dimension of an array; 0 where that is not a constant. */
-uint64_t source_subrange_count(Dwarf_Die *subrange);
+/* Looks through typedefs and qualifiers. False if they end in void. */
+bool die_peel(Dwarf_Die *type);
+/* The same type with its numbers in the other byte order. */
+const struct source_type *source_type_big_endian(struct type_table *table, const struct source_type *type);
+
+/* dwarf_meaning.c: whether all that the DIE itself says about the meaning of a value is honoured. */
+bool die_is_understood(Dwarf_Die *die);
+/* Whether it is a typedef or a qualifier that changes no meaning. */
+bool die_is_transparent(Dwarf_Die *type);
+
+/* dwarf_array.c */
+struct dimension {
+	int64_t first;
+	uint64_t count;	     /* 0 where that is not a constant */
+	uint64_t bit_stride; /* 0 where the DIE gives none */
+};
+
+struct dimension dwarf_dimension(const struct type_table *table, Dwarf_Die *subrange);
+void dwarf_type_read_array(struct source_type *type);
+/* Fortran's `character(len=5)`. */
+void dwarf_type_read_string(struct source_type *type);
+/* "[3]", "[-1..1]" or "[]" */
+const char *dimension_text(struct dimension dimension, struct arena *arena);
 
 /* dwarf_members.c */
 void dwarf_type_read_members(struct source_type *type);

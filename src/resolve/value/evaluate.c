@@ -114,8 +114,7 @@ static struct error *evaluate_member(struct evaluation *evaluation, const char *
 {
 	lookup_local(evaluation->site, "this", value);
 	TRY(compile_target(&evaluation->compiler, value));
-	value_find_member(value, name, evaluation->site->arena);
-	return NULL;
+	return value_find_member(value, name, evaluation->site->arena);
 }
 
 /*
@@ -152,6 +151,21 @@ static struct error *evaluate_field(struct evaluation *evaluation, const struct 
 	return error;
 }
 
+/* In `$retval:s32 if $retval < 0`, the fetch tells the filter a width that would otherwise be a guess. */
+static struct error *adopt_fetched_type(struct evaluation *evaluation, const struct expression *root,
+					struct value *value)
+{
+	for (size_t i = 0; evaluation->in_filter && value->type->guess && i < evaluation->probe->fetch_count;
+	     i++) {
+		const struct expression *fetched = evaluation->probe->fetches[i].value;
+		if (fetched->kind == EXPRESSION_CAST && fetched->left->kind == root->kind &&
+		    fetched->left->number == root->number && fetched->cast.kind <= CAST_HEX &&
+		    fetched->cast.size >= 4 && !fetched->cast.count)
+			return value_cast(value, fetched, evaluation->site->arena);
+	}
+	return NULL;
+}
+
 static struct error *find(struct compiler *compiler, const struct expression *root,
 			  const struct expression *outer, struct value *value)
 {
@@ -164,13 +178,14 @@ static struct error *find(struct compiler *compiler, const struct expression *ro
 		return field ? evaluate_field(evaluation, field, value)
 			     : evaluate_variable(evaluation, root->text, cast, value);
 	case EXPRESSION_RETURN_VALUE:
-		return evaluate_return(evaluation, cast, value);
+		TRY(evaluate_return(evaluation, cast, value));
+		return outer ? NULL : adopt_fetched_type(evaluation, root, value);
 	case EXPRESSION_ARGUMENT:
 		TRY(evaluation->site->place.note
 			    ? noted_argument(evaluation->site, root->number, value)
 			    : argument_value(evaluation->site, evaluation->probe, root, cast, value));
 		value->moment = MOMENT_SITE;
-		return NULL;
+		return outer ? NULL : adopt_fetched_type(evaluation, root, value);
 	case EXPRESSION_REGISTER:
 		TRY(register_value(evaluation->site, root, value));
 		break;

@@ -74,6 +74,23 @@ const struct frame *site_frame(struct site *site)
 	return &site->frame;
 }
 
+bool site_frame_is_unmade(struct site *site)
+{
+	const struct frame *frame = site_frame(site);
+	Dwarf_CFI *table = object_frames(site->object);
+	scoped_free Dwarf_Frame *rules = NULL;
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+	if (frame->base_register != (int)native_abi.stack_pointer ||
+	    frame->offset != native_abi.cfa_at_entry || !table ||
+	    dwarf_cfi_addrframe(table, site->place.function, &rules) ||
+	    dwarf_frame_info(rules, &start, &end, NULL) < 0)
+		return false;
+	/* One rule covers all of a function that never makes a frame. */
+	Dwarf_Die *function = site_outer_function(site);
+	return function && dwarf_haspc(function, end) > 0;
+}
+
 struct piece site_frame_memory(struct site *site, int64_t offset)
 {
 	const struct frame *frame = site_frame(site);

@@ -10,6 +10,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/describe.h"
+#include "resolve/value/prologue.h"
 #include "resolve/value/prototype.h"
 
 #define ORIGIN_LIMIT 8
@@ -167,12 +168,15 @@ static struct location checked_location(struct site *site, const struct variable
 {
 	Dwarf_Die *function = site_outer_function(site);
 	struct location passed;
-	bool is_own = function && function == site_function(site);
-	if (site_is_first_instruction(site) && is_own && variable->is_parameter &&
-	    calling_parameter(site, &variable->die, &passed)) {
+	Dwarf_Die die = variable->die;
+	bool is_own = function && function == site_function(site) && variable->is_parameter;
+	if (site_is_first_instruction(site) && is_own &&
+	    (calling_parameter(site, &die, &passed) || prologue_find_source(site, &die, &passed))) {
 		site->has_unstored_parameter = true;
 		return passed;
 	}
+	if (is_own && prologue_has_not_stored(site, claimed))
+		return location_missing(site->arena, VALUE_NOT_IN_SCOPE);
 	if (function && (site_is_first_instruction(site) ||
 			 (site->place.address > site->place.function &&
 			  site->place.address < debug_info_prologue_end(site->debug, function)))) {
@@ -183,15 +187,17 @@ static struct location checked_location(struct site *site, const struct variable
 							  : claimed;
 }
 
-/* gcc often has no location for a struct that comes in registers, not even at the first instruction. */
-static bool is_better_found_by_abi(struct site *site, const struct variable *variable,
-				   const struct value *value)
+/*
+ * gcc often has no location for a struct that comes in registers, not even at the first instruction. LLVM has
+ * none there for one that is passed through a pointer on the stack.
+ */
+static bool is_poorly_described_at_entry(struct site *site, const struct variable *variable,
+					 const struct value *value)
 {
 	Dwarf_Die *function = site_function(site);
 	return variable->is_parameter && site->place.is_entry && site_is_first_instruction(site) &&
 	       function == site_outer_function(site) &&
-	       (value_status(value) != VALUE_OK || value->location.count > 1) &&
-	       calling_passes_unused(function);
+	       (value_status(value) != VALUE_OK || value->location.count > 1);
 }
 
 struct value variable_value(struct site *site, const struct variable *variable)
@@ -205,8 +211,9 @@ struct value variable_value(struct site *site, const struct variable *variable)
 			       .moment = is_static ? MOMENT_ANY : MOMENT_SITE };
 	if (described.uses_frame && !described.is_listed)
 		value.location = checked_location(site, variable, described.location);
-	else if (is_better_found_by_abi(site, variable, &value))
-		calling_parameter(site, &die, &value.location);
+	else if (is_poorly_described_at_entry(site, variable, &value))
+		(calling_passes_unused(site_function(site)) ? calling_parameter : prologue_find_source)(
+			site, &die, &value.location);
 	else if (!is_static && !variable->is_parameter && site->place.is_entry)
 		value.location = location_missing(site->arena, VALUE_NOT_IN_SCOPE);
 	return value;

@@ -48,7 +48,7 @@ bool lookup_is_member(struct site *site, const char *name)
 	scoped_vec variable_list variables = { 0 };
 	struct value object;
 	site_variables(site, &variables);
-	return find_this(site, &variables, &object) && value_find_member(&object, name, site->arena);
+	return find_this(site, &variables, &object) && source_type_count_members(object.type, name);
 }
 
 static struct value global_value_of(struct site *site, Dwarf_Die *die)

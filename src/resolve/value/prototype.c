@@ -1,14 +1,15 @@
 #include "resolve/value/prototype.h"
 
 #include "resolve/value/calling.h"
+#include "resolve/value/passing.h"
 
 bool prototype_place_parameters(const struct prototype *prototype, size_t count, struct abi_call *call,
 				struct abi_place *where)
 {
 	bool is_certain = prototype->result && (prototype->result->kind == SOURCE_VOID ||
-						calling_place(prototype->result, true, call, where));
+						passing_place(prototype->result, true, call, where));
 	for (size_t i = 0; is_certain && i < count; i++)
-		is_certain = calling_place(prototype->parameters[i].type, false, call, where);
+		is_certain = passing_place(prototype->parameters[i].type, false, call, where);
 	return is_certain;
 }
 
@@ -31,7 +32,7 @@ struct value prototype_result(struct site *site)
 	const struct source_type *type = site->place.prototype->result;
 	struct abi_place where;
 	bool is_known =
-		type->kind != SOURCE_VOID && calling_place(type, true, &(struct abi_call){ 0 }, &where);
+		type->kind != SOURCE_VOID && passing_place(type, true, &(struct abi_call){ 0 }, &where);
 	return (struct value){ type, .location = is_known
 							 ? calling_location(site, &where)
 							 : location_missing(site->arena, VALUE_UNSUPPORTED) };

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
+#include "arch/prologue.h"
+#include "resolve/dwarf/debug_file.h"
 #include "resolve/value/prototype.h"
 
 void resolution_init(struct resolution *resolution, const struct resolve_scope *scope, struct arena *output)
@@ -32,7 +34,36 @@ struct site site_at(struct resolution *resolution, struct object *object, struct
 void site_deinit(struct site *site)
 {
 	free(site->frame.rules);
+	prologue_destroy(site->prologue);
 	vec_deinit(&site->scopes);
+}
+
+struct site site_within(const struct site *site, uint64_t address)
+{
+	struct place_site place = { address,
+				    -1,
+				    .function = site->place.function,
+				    .is_entry = address == site->place.function,
+				    .is_clone = site->place.is_clone,
+				    .label = site->place.label };
+	return site_at(site->resolution, site->object, place);
+}
+
+const struct symbol *site_symbol_at(const struct site *site, uint64_t address)
+{
+	return symbol_table_function_at(debug_file_symbols(site->object, site->resolution->scope->options),
+					address);
+}
+
+struct cursor site_function_bytes(const struct site *site, uint64_t entry)
+{
+	if (!site->object)
+		return (struct cursor){ 0 };
+	struct cursor bytes = object_bytes_from(site->object, entry);
+	const struct symbol *symbol = site_symbol_at(site, entry);
+	if (!symbol || symbol->address != entry || !symbol->size)
+		return bytes;
+	return cursor_over(bytes.at, MIN(cursor_left(&bytes), symbol->size));
 }
 
 const die_list *site_scopes(struct site *site)

@@ -36,6 +36,9 @@ struct site {
 	struct site *callee;
 
 	/* Filled in on first use. */
+	const struct convention *convention; /* see calling.c */
+	bool knows_prologue;
+	struct prologue *prologue;
 	bool knows_frame;
 	struct frame frame;
 	bool knows_scopes;
@@ -62,6 +65,12 @@ static inline bool site_is_first_instruction(const struct site *site)
 	return site->place.address == site->place.function;
 }
 
+/* Another instruction of the site's out-of-line function. */
+struct site site_within(const struct site *site, uint64_t address);
+/* The symbol of the function that holds an address of the site's object, or NULL. */
+const struct symbol *site_symbol_at(const struct site *site, uint64_t address);
+/* The bytes of the function that begins there; with no symbol to tell its size, all that follow. */
+struct cursor site_function_bytes(const struct site *site, uint64_t entry);
 /* Memory at an address of any object's file. */
 struct piece site_memory_at(struct site *site, struct object *object, uint64_t address);
 /* Innermost first; empty where there is no debug information. */
@@ -78,6 +87,8 @@ struct error *site_lacks_debug_info(struct site *site);
 /* frame.c */
 
 const struct frame *site_frame(struct site *site);
+/* Whether the function has a frame elsewhere, but has not yet made it here, or has left it. */
+bool site_frame_is_unmade(struct site *site);
 /* Pushes a general register, or the low word of a vector one. */
 void site_push_register(struct site *site, uint32_t number, op_list *ops);
 /* Memory at an offset from the CFA, or a missing piece. */

@@ -10,6 +10,7 @@
 #define VISIT_LIMIT 64
 
 struct speller {
+	const struct type_table *table;
 	struct arena *arena;
 	size_t visited;
 };
@@ -67,10 +68,9 @@ static const char *spell_suffixed(struct speller *speller, Dwarf_Die *type, cons
 	const char *separator = "";
 	die_for_each_child(child, type) {
 		int tag = dwarf_tag(&child);
-		if (tag == DW_TAG_subrange_type && source_subrange_count(&child))
-			buffer_format(&text, "[%zu]", (size_t)source_subrange_count(&child));
-		else if (tag == DW_TAG_subrange_type)
-			buffer_append_text(&text, "[]");
+		if (tag == DW_TAG_subrange_type)
+			buffer_append_text(&text, dimension_text(dwarf_dimension(speller->table, &child),
+								 speller->arena));
 		else
 			buffer_format(&text, "%s%s", separator,
 				      tag == DW_TAG_formal_parameter ? spell_target(speller, &child, "")
@@ -99,10 +99,15 @@ static const char *spell(struct speller *speller, Dwarf_Die *type, const char *d
 	case DW_TAG_atomic_type:
 		return spell_qualified(speller, type, "_Atomic", declarator);
 	case DW_TAG_restrict_type:
+	case DW_TAG_subrange_type:
 		return spell_target(speller, type, declarator);
 	case DW_TAG_array_type:
 	case DW_TAG_subroutine_type:
 		return spell_suffixed(speller, type, declarator);
+	case DW_TAG_string_type:
+		return joined(speller, "character string", declarator);
+	case DW_TAG_set_type:
+		return joined(speller, "set", declarator);
 	case DW_TAG_ptr_to_member_type:
 		return joined(speller, "pointer to a member", declarator);
 	default:
@@ -112,5 +117,6 @@ static const char *spell(struct speller *speller, Dwarf_Die *type, const char *d
 
 const char *dwarf_type_name(const struct source_type *type)
 {
-	return spell(&(struct speller){ .arena = &type->dwarf->table->arena }, &type->dwarf->declared, "");
+	return spell(&(struct speller){ type->dwarf->table, .arena = &type->dwarf->table->arena },
+		     &type->dwarf->declared, "");
 }
