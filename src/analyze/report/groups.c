@@ -4,6 +4,9 @@
 #include "analyze/json.h"
 #include "analyze/output.h"
 #include "analyze/text.h"
+#include "analyze/values.h"
+#include "base/utf8.h"
+#include "model/op.h"
 
 #define GROUP_LIMIT 1000     /* of one event or function */
 #define SIZE_LIMIT (6 << 20) /* of all events', and of all functions' */
@@ -50,7 +53,6 @@ void grouping_deinit(struct grouping *grouping)
 {
 	map_deinit(&grouping->paths);
 	arena_deinit(&grouping->arena);
-	buffer_deinit(&grouping->value);
 }
 
 void groups_deinit(struct groups *groups)
@@ -80,8 +82,13 @@ static const struct ctf_value *field_of(struct grouping *grouping, const struct 
 			paths[1] = field_path_find(grouping->context, &class, NULL, &grouping->arena);
 		map_put(&grouping->paths, key, (uintptr_t)paths);
 	}
-	const struct ctf_value *value = paths[0] ? field_path_read(paths[0], event, spare) : NULL;
-	return !value && paths[1] ? field_path_read(paths[1], event, spare) : value;
+	for (size_t i = 0; i < 2; i++) {
+		const struct ctf_value *value = paths[i] ? field_path_read(paths[i], event, spare) : NULL;
+		/* A text that was cut is given with its status, which comes just before it. */
+		if (value)
+			return field_path_is_cut(paths[i], value) ? value - 1 : value;
+	}
+	return NULL;
 }
 
 /* Returns the value to group by, or NULL. One that is no field, such as the pid, is built in `spare`. */
@@ -113,6 +120,58 @@ static struct group *add_group(struct groups *groups, struct grouping *grouping,
 	return group;
 }
 
+/*
+ * Hashes what was recorded, since different values can be printed alike: bytes that are not UTF-8, numbers
+ * that share a name, a text and the beginning of a longer one. The size of a number or an array makes no
+ * difference.
+ */
+static uint64_t key_of(const struct ctf_value *value)
+{
+	uint64_t key = 0;
+	for (const struct ctf_value *part = value; part < value + value->span; part++) {
+		const struct ctf_field *field = part->field;
+		key = hash_number(key, field_is_text(field) ? CTF_STRING : field->kind);
+		if (field_is_text(field))
+			key = hash_bytes(hash_number(key, part->size), part->text, part->size);
+		else if (field->kind <= CTF_FLOAT || field->kind == CTF_OPTIONAL)
+			key = hash_number(key, part->number);
+		if (field->kind == CTF_ENUM)
+			key = hash_text(key, ctf_field_label(field, part->number) ?: "");
+		if (ctf_kind_is_integer(field->kind))
+			key = hash_number(key, 2 * value_is_shown_in_hex(part) +
+						       (field->is_signed && (int64_t)part->number < 0));
+	}
+	return key;
+}
+
+/* A text's bytes in hexadecimal, if JSON cannot hold them; else NULL. */
+static const char *bytes_of(const struct ctf_value *value, struct arena *arena)
+{
+	const uint8_t *bytes = (const uint8_t *)value->text;
+	size_t valid = 0;
+	while (valid < value->size && utf8_length(bytes + valid, value->size - valid))
+		valid += utf8_length(bytes + valid, value->size - valid);
+	scoped(buffer_deinit) struct buffer digits = { 0 };
+	for (size_t i = 0; valid < value->size && i < value->size; i++)
+		buffer_format(&digits, "%02x", bytes[i]);
+	return digits.size ? arena_strdup(arena, buffer_text(&digits)) : NULL;
+}
+
+/* Returns about how many bytes the description takes. */
+static size_t describe_group(struct group *group, const struct ctf_value *value, struct arena *arena)
+{
+	scoped(buffer_deinit) struct buffer text = { 0 };
+	json_print_value(&text, value);
+	group->json = arena_strdup(arena, buffer_text(&text));
+	text.size = 0;
+	text_print_value(&text, value);
+	group->text = arena_strdup(arena, buffer_text(&text));
+	group->is_cut = value->field->kind == CTF_OPTIONAL;
+	if (value_is_text(value + group->is_cut))
+		group->bytes = bytes_of(value + group->is_cut, arena);
+	return strlen(group->json) + text.size + strlen(group->bytes ?: "");
+}
+
 struct group *groups_find(struct groups *groups, struct grouping *grouping, const struct ctf_event *event,
 			  bool is_timed)
 {
@@ -120,22 +179,16 @@ struct group *groups_find(struct groups *groups, struct grouping *grouping, cons
 	const struct ctf_value *value = value_of(grouping, event, &spare);
 	if (!value)
 		return NULL;
-	struct buffer *text = &grouping->value;
-	text->size = 0;
-	json_print_value(text, value);
-	uint64_t key = hash_bytes(0, text->bytes, text->size);
+	uint64_t key = key_of(value);
 	struct group *group = (struct group *)map_get(&groups->by_value, key);
 	if (group || groups->other)
 		return group ? group : groups->other;
 	group = add_group(groups, grouping, is_timed);
 	if (groups->all.count > GROUP_LIMIT || grouping->sizes[is_timed] > SIZE_LIMIT)
 		return groups->other = group;
-	grouping->sizes[is_timed] += 2 * (sizeof(*group) + text->size) + 64 + is_timed * TIMING_SIZE;
+	grouping->sizes[is_timed] += describe_group(group, value, &grouping->arena) + 2 * sizeof(*group) +
+				     64 + is_timed * TIMING_SIZE;
 	map_put(&groups->by_value, key, (uintptr_t)group);
-	group->json = arena_strdup(&grouping->arena, buffer_text(text));
-	text->size = 0;
-	text_print_value(text, value);
-	group->text = arena_strdup(&grouping->arena, buffer_text(text));
 	return group;
 }
 
@@ -147,7 +200,7 @@ static int compare_groups(const void *first, const void *second)
 		return COMPARE(!one->json, !other->json);
 	int order = one->timing ? COMPARE(other->timing->total, one->timing->total)
 				: COMPARE(other->count, one->count);
-	return order ? order : strverscmp(one->json, other->json);
+	return order ?: strverscmp(one->json, other->json) ?: strcmp(one->text, other->text);
 }
 
 struct group **groups_sorted(const struct groups *groups)

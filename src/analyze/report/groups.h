@@ -9,6 +9,8 @@
 struct group {
 	const char *json; /* the value; NULL for the group of all the others */
 	const char *text;
+	const char *bytes; /* of a text that is not UTF-8, in hexadecimal; else NULL */
+	bool is_cut;
 	uint64_t count;
 	struct timing *timing; /* a function's groups have one */
 };
@@ -38,7 +40,6 @@ struct grouping {
 	struct map paths;		  /* to the field and the context, for each kind of event */
 	struct arena arena;
 	size_t sizes[2]; /* bytes taken by the groups of events, and by those of functions */
-	struct buffer value;
 };
 
 struct error *grouping_parse(struct grouping *grouping, const char *name);

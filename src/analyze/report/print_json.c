@@ -215,6 +215,12 @@ static void put_groups(const struct document *document, const struct groups *gro
 	for (size_t i = 0; i < groups->all.count; i++) {
 		begin(out, NULL, "{");
 		put_raw(out, sorted[i]->json ? "value" : "other", sorted[i]->json ? sorted[i]->json : "true");
+		if (sorted[i]->bytes) {
+			scoped_free char *quoted = xformat("\"%s\"", sorted[i]->bytes);
+			put_raw(out, "bytes", quoted);
+		}
+		if (sorted[i]->is_cut)
+			put_raw(out, "truncated", "true");
 		if (sorted[i]->timing)
 			put_timing(document, sorted[i]->timing);
 		else
