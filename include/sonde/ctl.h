@@ -351,6 +351,8 @@ uint64_t sonde_ctl_rule_hits(const struct sonde_ctl_rule *rule);
 uint64_t sonde_ctl_rule_lost(const struct sonde_ctl_rule *rule);
 const char *sonde_ctl_rule_pending(const struct sonde_ctl_rule *rule); /* an object not loaded yet, or NULL */
 const char *sonde_ctl_rule_problem(const struct sonde_ctl_rule *rule); /* or NULL */
+/* Why its hits may differ from how often its place ran in the source, or NULL. */
+const char *sonde_ctl_rule_count_note(const struct sonde_ctl_rule *rule);
 const char *sonde_ctl_rule_exclusion(const struct sonde_ctl_rule *rule, size_t index);
 int64_t sonde_ctl_rule_pid(const struct sonde_ctl_rule *rule, size_t index); /* none: any process */
 const char *sonde_ctl_rule_context(const struct sonde_ctl_rule *rule, size_t index);

@@ -90,13 +90,20 @@ struct error *selection_check(const struct selection *selection, const struct ct
 	return NULL;
 }
 
+bool selection_has_name(const struct selection *selection, const char *name)
+{
+	bool is_wanted = !selection->globs.count;
+	vec_for_each(glob, &selection->globs)
+		is_wanted |= glob_matches(*glob, name);
+	return is_wanted;
+}
+
 static bool has_name(struct selection *selection, const struct ctf_event *event)
 {
 	bool *is_wanted = class_table_get(&selection->classes, event);
 	if (!is_wanted) {
 		is_wanted = class_table_add(&selection->classes, event, sizeof(*is_wanted));
-		vec_for_each(glob, &selection->globs)
-			*is_wanted |= glob_matches(*glob, event->class->name);
+		*is_wanted = selection_has_name(selection, event->class->name);
 	}
 	return *is_wanted;
 }

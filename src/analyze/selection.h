@@ -21,6 +21,8 @@ struct error *selection_check(const struct selection *selection, const struct ct
 
 bool selection_has_host(const struct selection *selection, const struct ctf_trace *trace);
 
+bool selection_has_name(const struct selection *selection, const char *name);
+
 bool selection_test_source(struct selection *selection, const struct ctf_event *event);
 bool selection_test_filters(struct selection *selection, const struct ctf_event *event);
 

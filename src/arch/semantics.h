@@ -27,8 +27,10 @@ struct state_set {
 
 struct semantics {
 	uint64_t address;
-	uint64_t target; /* or 0 */
+	uint64_t target;   /* or 0 */
+	uint64_t constant; /* an address or a number that is among its operands, or 0 */
 	enum instruction_kind kind;
+	bool is_packed; /* it works on a whole vector of values */
 	struct state_set writes;
 };
 

@@ -139,11 +139,29 @@ static struct error *export_to_file(struct job *job)
 	return error;
 }
 
+/* ClickHouse's table has no column for a count note, so the user is told instead. */
+static void tell_of_count_notes(const struct reading *reading)
+{
+	scoped(map_deinit) struct map told = { 0 };
+	ctf_for_each_trace(trace, reading->reader) {
+		vec_for_each(each, &trace->metadata.events) {
+			const struct ctf_event_class *class = *each;
+			if (!class->count_note || map_get(&told, hash_text(0, class->name)) ||
+			    !selection_has_name(&reading->selection, class->name))
+				continue;
+			map_put(&told, hash_text(0, class->name), true);
+			say("the count of %s is approximate: %s", class->name, class->count_note);
+		}
+	}
+}
+
 static struct error *export_traces(struct job *job, int argc, char **argv)
 {
 	TRY(parse_options(job, argc, argv));
 	if (!job->clickhouse.is_schema_only)
 		TRY(reading_open(&job->reading));
+	if (!job->clickhouse.is_schema_only && job->format->is_clickhouse)
+		tell_of_count_notes(&job->reading);
 	if (job->url && job->reading.progress.label)
 		job->reading.progress.label = "loading the rows";
 	return job->url ? export_events(job, -1) : export_to_file(job);

@@ -34,8 +34,14 @@ static void read_events(struct reading *reading, struct report *report)
 			report_add(report, event++, true);
 	}
 	uint64_t gap_count = 0;
-	ctf_for_each_trace(trace, reading->reader)
+	ctf_for_each_trace(trace, reading->reader) {
 		gap_count += trace->metadata.loads.gaps.count;
+		vec_for_each(class, &trace->metadata.events) {
+			if (selection_has_host(&reading->selection, trace) &&
+			    selection_has_name(&names, (*class)->name))
+				report_mark_count(report, *class);
+		}
+	}
 	report_set_flaws(report, reading->damage_count, gap_count, reading->is_incomplete);
 }
 

@@ -53,6 +53,7 @@ static void add_answer(const struct kernel_definition *line, const char *name, j
 	put_line(answer, "definition", &line->line, name, line->readable_fetches);
 	put_line(answer, "installed", &line->line, name, line->line.fetches);
 	answer_put_text(answer, "kernel_filter", line->filter);
+	answer_put_count_note(answer, line->event ? line->event->count_note : NULL);
 	answer_put_values(answer, line->site);
 }
 
@@ -74,6 +75,7 @@ static struct error *answer_definition(const struct query *query, json_object *a
 	TRY(kernel_define(probe, use, query->scope.options, access, &definitions));
 	vec_for_each(remark, &definitions.plans.remarks)
 		say("%s", *remark);
+	say_count_notes(&definitions.plans);
 	scoped(map_deinit) struct map names = { 0 };
 	vec_for_each(line, &definitions.lines) {
 		if (!line->is_loss_counter)

@@ -51,6 +51,23 @@ void answer_put_values(json_object *answer, const struct plan_site *site)
 	}
 }
 
+void answer_put_count_note(json_object *answer, const char *note)
+{
+	json_object_object_add(answer, "count_exact", json_object_new_boolean(!note));
+	if (note)
+		answer_put_text(answer, "count_note", note);
+}
+
+/* The plans of one match lie together, and have the same note. */
+void say_count_notes(const struct plan_set *plans)
+{
+	vec_for_each(plan, &plans->plans) {
+		if (plan->count_note &&
+		    (plan == plans->plans.items || plan[-1].count_note != plan->count_note))
+			say("the count of %s is approximate: %s", plan->name, plan->count_note);
+	}
+}
+
 static void put_reads(const struct query *query, const struct plan *plan, json_object *answer)
 {
 	bool follows = plan->reads_wild_memory;
@@ -76,6 +93,7 @@ static struct error *add_plan(const struct query *query, const struct plan *plan
 	answer_put_text(answer, "event", at_site ? at_site->name : NULL);
 	answer_put_text(answer, "exit_event", at_return ? at_return->name : NULL);
 	answer_put_text(answer, "object", object_path(plan->objects[0]));
+	answer_put_count_note(answer, plan->count_note);
 	put_reads(query, plan, answer);
 	json_object *sites = put_array(answer, "sites");
 	for (const struct plan_site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
@@ -108,6 +126,7 @@ static struct error *answer_explanation(const struct query *query, json_object *
 	TRY(take(error));
 	vec_for_each(remark, &plans.remarks)
 		say("%s", *remark);
+	say_count_notes(&plans);
 	vec_for_each(plan, &plans.plans)
 		TRY(add_plan(query, plan, answers));
 	return NULL;

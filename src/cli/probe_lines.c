@@ -1,10 +1,10 @@
 /* sonde probe --lines */
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "cli/probe_query.h"
 #include "kernel/probes/lookup.h"
+#include "resolve/dwarf/source_text.h"
 
 /* How many lines are shown on each side of a single one that is asked for. */
 #define CONTEXT_LINES 5
@@ -39,20 +39,6 @@ static struct error *split_range(const char *text, size_t *length, struct line_r
 	return NULL;
 }
 
-static bool read_source(const struct place_lines *listing, struct buffer *source)
-{
-	const char *roots[] = { *listing->path == '/' ? object_root(listing->object) : NULL, "" };
-	for (size_t i = 0; i < COUNT_OF(roots); i++) {
-		scoped_free char *path = roots[i] ? xformat("%s%s", roots[i], listing->path) : NULL;
-		struct stat status;
-		if (path && !stat(path, &status) && S_ISREG(status.st_mode) &&
-		    !error_drop(file_read(path, source)))
-			return true;
-		source->size = 0;
-	}
-	return false;
-}
-
 static void add_line(json_object *lines, uint64_t number, bool can_probe, const char *text)
 {
 	json_object *line = add_object(lines);
@@ -64,7 +50,7 @@ static void add_line(json_object *lines, uint64_t number, bool can_probe, const 
 static void add_lines(const struct place_lines *listing, struct line_range range, json_object *lines)
 {
 	scoped(buffer_deinit) struct buffer source = { 0 };
-	if (!read_source(listing, &source))
+	if (!source_text_read(listing->object, listing->path, &source))
 		say("cannot read %s, so only the numbers of its lines are shown", listing->path);
 	const char *at = buffer_text(&source);
 	const char *end = at + source.size;

@@ -46,5 +46,8 @@ json_object *answer_item(json_object *answer, const char *key, size_t index);
 void print_line(const char *format, ...) PRINTF_LIKE(1);
 
 /* probe_explain.c: where each of a site's values lives. */
+struct plan_set;
+void answer_put_count_note(json_object *answer, const char *note_or_null);
+void say_count_notes(const struct plan_set *plans);
 void answer_put_values(json_object *answer, const struct plan_site *site);
 void print_values(json_object *answer);

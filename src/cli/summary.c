@@ -78,10 +78,12 @@ void summary_print(const struct request *request, const struct session *session,
 		const struct session_source *source = &request->sources.items[i];
 		scoped(rule_status_deinit) struct rule_status outcome = { 0 };
 		session_source_status(session, i, &outcome);
-		scoped_free char *why =
-			outcome.recorded ? NULL : why_none(request, source, &outcome, total.lost);
-		say("%" PRIu64 " event%s from '%s'%s%s", outcome.recorded, plural(outcome.recorded),
-		    source->probe->text, why ? ": " : "", why ? why : "");
+		bool is_approximate = outcome.was_placed && outcome.count_note;
+		scoped_free char *why = is_approximate	   ? take(outcome.count_note)
+					: outcome.recorded ? NULL
+							   : why_none(request, source, &outcome, total.lost);
+		say("%s%" PRIu64 " event%s from '%s'%s%s", is_approximate ? "~" : "", outcome.recorded,
+		    plural(outcome.recorded), source->probe->text, why ? ": " : "", why ? why : "");
 		if ((source->use == PROBE_ON_EVENTS || probe_use_is_kernel(source->use)) &&
 		    outcome.was_placed && outcome.problem)
 			say("%s", outcome.problem);

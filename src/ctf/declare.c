@@ -223,8 +223,10 @@ void ctf_declare_event(struct ctf_declarations *declarations, uint32_t id,
 	buffer_format(&body, "; id = %" PRIu32 "; stream_id = 0;", id);
 	if (event->has_log_level)
 		buffer_format(&body, " loglevel = %u;", event->log_level);
-	if (event->format) {
-		scoped_free char *uri = xformat(CTF_FORMAT_SCHEME "%s", event->format);
+	if (event->format || event->count_note) {
+		scoped_free char *uri = event->format
+						? xformat(CTF_FORMAT_SCHEME "%s", event->format)
+						: xformat(CTF_COUNT_NOTE_SCHEME "%s", event->count_note);
 		buffer_append_text(&body, " model.emf.uri = ");
 		put_quoted(&body, uri);
 		buffer_append_text(&body, ";");

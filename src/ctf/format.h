@@ -33,6 +33,8 @@
 
 /* A marker's format follows this in its `model.emf.uri`, the one free text that CTF allows an event. */
 #define CTF_FORMAT_SCHEME "printf:"
+/* In the same place, this is followed by the reason why a probe's count is approximate. */
+#define CTF_COUNT_NOTE_SCHEME "approximate:"
 #define CTF_MESSAGE_FIELD "msg"
 
 /* The packet header and context that the writer declares. The reader goes by the metadata instead. */

@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "ctf/tsdl.h"
 
 #define METADATA_MAGIC 0x75d11d57
@@ -154,6 +155,14 @@ static uint64_t event_key(uint64_t stream_id, uint64_t id)
 	return stream_id << 48 ^ id;
 }
 
+static void parse_uri(struct ctf_event_class *event, const char *uri)
+{
+	if (starts_with(uri, CTF_FORMAT_SCHEME))
+		event->format = uri + strlen(CTF_FORMAT_SCHEME);
+	else if (starts_with(uri, CTF_COUNT_NOTE_SCHEME))
+		event->count_note = uri + strlen(CTF_COUNT_NOTE_SCHEME);
+}
+
 static void parse_event(struct tsdl *parser)
 {
 	struct ctf_metadata *metadata = parser->metadata;
@@ -167,9 +176,8 @@ static void parse_event(struct tsdl *parser)
 			event->id = number_of(parser, &entry);
 		else if (is(&entry, "stream_id"))
 			event->stream_id = number_of(parser, &entry);
-		else if (is(&entry, "model.emf.uri") && metadata->is_sondes &&
-			 !strncmp(entry.value.text, CTF_FORMAT_SCHEME, strlen(CTF_FORMAT_SCHEME)))
-			event->format = entry.value.text + strlen(CTF_FORMAT_SCHEME);
+		else if (is(&entry, "model.emf.uri") && metadata->is_sondes)
+			parse_uri(event, entry.value.text);
 		else if (is(&entry, "context"))
 			event->scopes[CTF_EVENT_CONTEXT] = entry.type;
 		else if (is(&entry, "fields"))

@@ -91,7 +91,8 @@ struct ctf_event_class {
 	const char *name;
 	uint64_t id;
 	uint64_t stream_id;
-	const char *format; /* a marker's, or NULL */
+	const char *format;	/* a marker's, or NULL */
+	const char *count_note; /* why its count is approximate, or NULL */
 	const struct ctf_type *scopes[CTF_SCOPE_COUNT];
 	struct ctf_layout *layout;
 	const struct ctf_plain *plain; /* how to decode it quickly, or NULL; see plain.h */

@@ -84,6 +84,6 @@
  *
  * A rule: name, type, is_enabled, probe, filter (or null), exclusions, loglevel (or null), loglevel_only,
  * pids, all_processes, contexts, hits, lost, pending (the object that no process has loaded yet, or null),
- * problem (or null), processes [{pid, name, sites, is_alive, was_late}], process_count (in a very large
- * session, `processes` may list fewer).
+ * problem (or null), count_note (or null), processes [{pid, name, sites, is_alive, was_late}], process_count
+ * (in a very large session, `processes` may list fewer).
  */

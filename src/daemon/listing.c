@@ -46,6 +46,7 @@ static void describe_status(const struct daemon_rule *rule, struct json_object *
 		engine_rule_status(rule->running, &status);
 	put_count(object, "hits", status.recorded + status.lost);
 	put_count(object, "lost", status.lost);
+	put_text(object, "count_note", status.count_note);
 	bool can_pend = rule->probe && !probe_use_is_kernel(rule->use);
 	put_text(object, "pending",
 		 can_pend && !status.was_placed && !status.problem ? rule->probe->object : NULL);

@@ -50,6 +50,7 @@ void warn_of_problems(const struct daemon_session *session, struct call *call)
 struct reach {
 	size_t unmatched;
 	size_t partial;
+	size_t approximate;
 	struct id_list late;
 	struct buffer late_names;
 };
@@ -84,6 +85,8 @@ static void review(const struct daemon_rule *rule, struct reach *reach, struct c
 	}
 	if (!rule->probe && status.was_placed && status.problem && reach->partial++ < MOST_NAMED)
 		call_warn(call, "event '%s': %s", rule->name, status.problem);
+	if (status.was_placed && status.count_note && reach->approximate++ < MOST_NAMED)
+		call_warn(call, "the count of event '%s' is approximate: %s", rule->name, status.count_note);
 	vec_for_each(process, &status.processes) {
 		if (process->was_late && id_list_add(&reach->late, process->pid) &&
 		    reach->late.ids.count <= MOST_NAMED)

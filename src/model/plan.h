@@ -79,6 +79,7 @@ struct plan {
 	const struct event_description *events[PLAN_EVENT_COUNT]; /* NULL for those that it does not write */
 	/* A glob made it. If it cannot be patched it is skipped and listed, and that is no error. */
 	bool is_optional;
+	const char *count_note; /* that of its events */
 	bool reads_wild_memory; /* it follows a pointer that may be invalid */
 };
 

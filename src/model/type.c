@@ -146,6 +146,7 @@ struct event_description *event_description_copy(struct arena *arena, const stru
 	copy->context = copy_fields(arena, event->context, event->context_count);
 	copy->fields = copy_fields(arena, event->fields, event->field_count);
 	copy->format = event->format ? arena_strdup(arena, event->format) : NULL;
+	copy->count_note = event->count_note ? arena_strdup(arena, event->count_note) : NULL;
 	return copy;
 }
 
@@ -202,6 +203,8 @@ uint64_t event_description_hash(const struct event_description *event)
 	hash = hash_number(hash, event->has_log_level ? event->log_level + 1 : 0);
 	if (event->format)
 		hash = hash_text(hash, event->format);
+	if (event->count_note)
+		hash = hash_text(hash, event->count_note);
 	return fields_hash(hash, event->fields, event->field_count);
 }
 

@@ -56,6 +56,8 @@ struct event_description {
 	uint8_t log_level; /* LTTng's: 0 is the most severe, 14 the least */
 	/* A marker's printf format, or NULL. Its arguments are the fields, in order. */
 	const char *format;
+	/* Why a probe may be hit more or less often than its place runs in the source, or NULL. */
+	const char *count_note;
 };
 
 /* These need no arena. */

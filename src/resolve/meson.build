@@ -10,6 +10,7 @@ sources += files(
   'place_function.c',
   'place_glob.c',
   'place_line.c',
+  'place_merged.c',
   'place_site.c',
   'place_slide.c',
   'place_symbol.c',

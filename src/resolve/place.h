@@ -19,7 +19,9 @@ struct place_site {
 	bool is_inlined;   /* the function that the place names is inlined here */
 	bool is_clone;	   /* in a copy (.isra, .constprop, .part) whose arguments need not follow the ABI */
 	bool is_shared;	   /* paths that do not run the line reach the address too */
-	const char *label; /* "shop.c:14 in checkout, inlined in main" */
+	/* Why the place may be hit more or less often than it runs, as far as this copy goes; or NULL. */
+	const char *doubt;
+	const char *label;	      /* "shop.c:14 in checkout, inlined in main" */
 	struct instance *instance;    /* the copy of the function, for debug_info_scopes(); NULL if unknown */
 	const struct usdt_note *note; /* of a USDT probe; else NULL */
 	const struct prototype *prototype; /* where the match has no object; else NULL */
@@ -32,6 +34,7 @@ struct place_match {
 	struct place_site *sites;
 	size_t site_count;
 	bool from_glob;
+	const char *doubt; /* as for a site, where no one site is the cause */
 };
 
 struct place_matches {

@@ -10,7 +10,7 @@ static void add_sites(struct object *object, const struct usdt_note *first, cons
 {
 	struct place_match match = { object, first->name,
 				     arena_alloc(&found->arena, (size_t)(end - first), sizeof(*match.sites)),
-				     0, true };
+				     .from_glob = true };
 	struct code *code = NULL;
 	scoped_error struct error *error = object_code(object, &code);
 	for (const struct usdt_note *note = first; note < end && !error; note++) {

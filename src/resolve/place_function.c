@@ -315,7 +315,7 @@ struct error *named_functions_find(struct place_search *search, struct named_fun
 	if (yields_to_library(&lookup))
 		return NULL;
 	TRY(check_unambiguous(&lookup));
-	place_remark_on_unread(search, lookup.unread_unit);
+	place_doubt_if_unread(search, lookup.unread_unit);
 	vec_for_each(candidate, &lookup.candidates) {
 		if (candidate->fit == lookup.best_fit && candidate->symbol)
 			vec_push(&functions->symbols, candidate->symbol);

@@ -141,7 +141,7 @@ static void add_inlined_sites(struct glob *glob)
 			place_add_spots(glob->search, &spots, &glob->functions.items[number - 1].sites);
 		}
 	}
-	place_remark_on_unread(glob->search, unread);
+	place_doubt_if_unread(glob->search, unread);
 }
 
 static void add_match(struct glob *glob, struct function *function)

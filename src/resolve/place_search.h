@@ -18,6 +18,7 @@ struct place_search {
 	/* The objects that come next, where the probe names none. */
 	struct object *const *later_objects;
 	size_t later_count;
+	const char *doubt; /* for each match that is added from now on; see struct place_match */
 };
 
 typedef VEC(struct place_site) site_list;
@@ -60,6 +61,12 @@ struct named_functions {
 void named_functions_deinit(struct named_functions *functions);
 struct error *named_functions_find(struct place_search *search, struct named_functions *functions);
 
+/* place_merged.c */
+
+/* These say why hits of other functions are counted too, or return NULL. `name` is the user's, or NULL. */
+const char *place_doubt_if_merged(struct place_search *search, uint64_t entry, const char *name);
+const char *place_doubt_if_shared(struct place_search *search, const struct symbol *ifunc, uint64_t entry);
+
 /* place_site.c */
 
 /* Whether people would sooner call the function by the first of two aliases: "free" rather than
@@ -82,5 +89,6 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 /* Sorts the sites, drops duplicates, and adds them as one match. Each must be the start of an instruction. */
 void place_add_match(struct place_search *search, const char *name, site_list *sites, bool from_glob);
 void place_remark(struct place_search *search, const char *format, ...) PRINTF_LIKE(2);
-/* Remarks that inlined copies may be missed, because the unit cannot be read. Does nothing for NULL. */
-void place_remark_on_unread(struct place_search *search, struct unit *unit);
+/* Notes the doubt that inlined copies may be missed, because the unit cannot be read. Does nothing for NULL.
+ */
+void place_doubt_if_unread(struct place_search *search, struct unit *unit);

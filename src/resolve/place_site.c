@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "resolve/dwarf/die.h"
+#include "resolve/dwarf/recursion.h"
 #include "resolve/elf/names.h"
 #include "resolve/place_search.h"
 
@@ -85,6 +86,17 @@ bool place_is_file(const char *wanted, const char *path)
 	return ends_in_names(path, tail) || (*tail == '/' && *path != '/' && ends_in_names(tail, path));
 }
 
+static const char *doubt_of_recursion(struct instance *instance, bool is_entry)
+{
+	enum recursion recursion = instance ? recursion_of(instance) : RECURSION_KEPT;
+	if (recursion == RECURSION_REMOVED)
+		return "the compiler removed the function's recursion, so only the outermost call is counted";
+	return recursion == RECURSION_LOOPED && is_entry
+		       ? "the compiler seems to have turned the function's recursion into a loop, whose "
+			 "rounds are not counted as calls"
+		       : NULL;
+}
+
 void place_add_entry(struct place_search *search, uint64_t entry, const struct symbol *symbol,
 		     site_list *sites)
 {
@@ -99,6 +111,11 @@ void place_add_entry(struct place_search *search, uint64_t entry, const struct s
 	else
 		site.label = arena_format(&search->found->arena, "%s%s", demangled ?: symbol->name,
 					  demangled ? symbol->name + suffix.base_length : "");
+	if (symbol->kind == SYMBOL_IFUNC)
+		site.doubt = place_doubt_if_shared(search, symbol, entry);
+	else if (!search->place->has_offset)
+		site.doubt = place_doubt_if_merged(search, entry, symbol->name)
+				     ?: doubt_of_recursion(place_instance_at(search, entry), true);
 	vec_push(sites, site);
 }
 
@@ -128,7 +145,6 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 	static const char merged_call_caveat[] =
 		"the compiler merged calls of several lines here and kept the line of "
 		"none, so hits may be missed; a probe on the function that is called is safer";
-	scoped(map_deinit) struct map caveats = { 0 }; /* each is said once, however many copies there are */
 	vec_for_each(spot, spots) {
 		struct place_site site = {
 			.address = spot->address,
@@ -152,11 +168,8 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		site.is_clone = suffix.is_clone;
 		site.is_shared = spot->caveat;
 		site.label = label_spot(search, spot, symbol);
-		const char *caveat = spot->caveat ?: spot->may_miss ? merged_call_caveat : NULL;
-		if (caveat && !map_get(&caveats, (uintptr_t)caveat)) {
-			map_put(&caveats, (uintptr_t)caveat, 1);
-			place_remark(search, "%s: %s", site.label, caveat);
-		}
+		site.doubt = spot->caveat ?: spot->may_miss ? merged_call_caveat : NULL;
+		site.doubt = place_doubt_if_merged(search, site.function, search->place->symbol) ?: doubt_of_recursion(spot->instance, spot->is_entry) ?: site.doubt;
 		vec_push(sites, site);
 	}
 }
@@ -177,13 +190,20 @@ static bool sites_differ(const struct place_site *a, const struct place_site *b)
 void place_add_match(struct place_search *search, const char *name, site_list *sites, bool from_glob)
 {
 	vec_sort(sites, compare_sites);
+	const char *doubt = search->doubt;
+	for (size_t i = 1; i < sites->count; i++) {
+		struct place_site *site = &sites->items[i];
+		if (!sites_differ(site - 1, site) && !site[-1].doubt)
+			doubt = doubt ?: site->doubt;
+	}
 	vec_drop_repeats(sites, sites_differ);
 	struct arena *arena = &search->found->arena;
 	vec_push(&search->found->matches, (struct place_match){ .object = search->object,
 								.name = arena_strdup(arena, name),
 								.sites = arena_copy_vec(arena, sites),
 								.site_count = sites->count,
-								.from_glob = from_glob });
+								.from_glob = from_glob,
+								.doubt = doubt });
 }
 
 void place_remark(struct place_search *search, const char *format, ...)
@@ -192,10 +212,11 @@ void place_remark(struct place_search *search, const char *format, ...)
 	vec_push(&search->found->remarks, arena_strdup(&search->found->arena, remark));
 }
 
-void place_remark_on_unread(struct place_search *search, struct unit *unit)
+void place_doubt_if_unread(struct place_search *search, struct unit *unit)
 {
 	scoped_error struct error *error = unit ? unit_missing_part(unit) : NULL;
 	if (error)
-		place_remark(search, "inlined copies of '%s' may be missed: %s", search->place->symbol,
-			     error->message);
+		search->doubt =
+			arena_format(&search->found->arena, "inlined copies of '%s' may be missed: %s",
+				     search->place->symbol, error->message);
 }

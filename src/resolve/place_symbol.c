@@ -40,7 +40,7 @@ static void drop_deleting_destructors(const struct place_search *search, site_li
 }
 
 /* Handles NAME.part, the rest of a function that gcc has split. Without debug information, inlined copies of
- * its first lines cannot be found, so the user is told which calls may be missed. */
+ * its first lines cannot be found, so the count note says which calls may be missed. */
 static void settle_part(struct place_search *search, const struct symbol *part, site_list *sites,
 			bool has_head)
 {
@@ -49,8 +49,8 @@ static void settle_part(struct place_search *search, const struct symbol *part, 
 	if (!strcmp(part->name, search->place->symbol) ||
 	    (has_head && place_instance_at(search, part->address)))
 		return;
-	place_remark(
-		search,
+	search->doubt = arena_format(
+		&search->found->arena,
 		"the compiler split '%s' and may have inlined its first lines; without debug information, %s",
 		search->place->symbol,
 		has_head ? "calls of those copies are not seen" : "only calls that get past them are seen");

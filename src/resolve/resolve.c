@@ -10,13 +10,14 @@
 
 #include "base/buffer.h"
 #include "resolve/dwarf/debug_info.h"
-#include "resolve/dwarf/spots.h"
 #include "resolve/place_slide.h"
 #include "resolve/value/draft.h"
 #include "resolve/value/noted.h"
 
 /* How many functions a remark names. */
 #define NAMES_LISTED 5
+/* How many different reasons a count note gives. */
+#define DOUBTS_LISTED 3
 #define SITE_LIMIT 100000
 /* How often a probe is resolved while its debug files keep changing. */
 #define ATTEMPT_LIMIT 3
@@ -36,7 +37,6 @@ struct resolver {
 	struct tally skipped;
 	struct error *first_error;
 	bool has_filter_remark;
-	struct tally inlined;
 };
 
 struct drafts {
@@ -48,7 +48,6 @@ static void resolver_deinit(struct resolver *resolver)
 {
 	resolution_deinit(&resolver->resolution);
 	buffer_deinit(&resolver->skipped.names);
-	buffer_deinit(&resolver->inlined.names);
 	error_destroy(resolver->first_error);
 }
 
@@ -90,8 +89,8 @@ static struct error *draft_place(struct resolver *resolver, const struct place_m
 	if (place.after && !(may_follow && place_can_probe_after(match->object, place.after))) {
 		place.after = 0;
 		place.is_shared = true;
-		vec_push(&resolver->plans->remarks,
-			 arena_format(&resolver->plans->arena, "%s: " SPOT_SHARED_CAVEAT, place.label));
+		place.doubt = "other paths lead to the same address, and this probe cannot tell them apart, "
+			      "so it may be hit too often";
 	}
 	struct site site = site_at(&resolver->resolution, match->object, place);
 	site.from_glob = match->from_glob;
@@ -104,6 +103,32 @@ static struct error *draft_place(struct resolver *resolver, const struct place_m
 	site.place.view = -1;
 	draft_deinit(draft);
 	return draft_site(draft, site, probe, resolver->shape);
+}
+
+/* Says why the match's count is approximate, or returns NULL. A reason names its site if that is not plain.
+ */
+static const char *make_count_note(const struct place_match *match, const struct drafts *drafts,
+				   struct arena *arena)
+{
+	scoped(buffer_deinit) struct buffer note = { 0 };
+	scoped(map_deinit) struct map given = { 0 };
+	if (drafts->count < match->site_count)
+		buffer_format(&note,
+			      "the inlined copies of %s have no exit, and are left out; --probe reaches them",
+			      match->name);
+	if (match->doubt)
+		buffer_format(&note, "%s%s", note.size ? "; " : "", match->doubt);
+	for (size_t i = 0; i < drafts->count && given.count < DOUBTS_LISTED; i++) {
+		const struct place_site *site = &drafts->items[i].site.place;
+		if (!site->doubt || map_get(&given, hash_text(0, site->doubt)))
+			continue;
+		map_put(&given, hash_text(0, site->doubt), true);
+		buffer_append_text(&note, note.size ? "; " : "");
+		if (site->is_inlined || match->from_glob)
+			buffer_format(&note, "%s: ", site->label);
+		buffer_append_text(&note, site->doubt);
+	}
+	return note.size ? arena_strdup(arena, buffer_text(&note)) : NULL;
 }
 
 static struct error *resolve_match(struct resolver *resolver, const struct place_match *match)
@@ -129,9 +154,8 @@ static struct error *resolve_match(struct resolver *resolver, const struct place
 		vec_push(&resolver->plans->remarks,
 			 arena_format(&resolver->plans->arena, "%s: %s", match->name, remark));
 	resolver->has_filter_remark |= remark != NULL;
-	if (drafts.count < match->site_count)
-		tally_add(&resolver->inlined, match->name);
-	return drafts_assemble(drafts.items, drafts.count, match->name, resolver->plans);
+	return drafts_assemble(drafts.items, drafts.count, match->name,
+			       make_count_note(match, &drafts, &resolver->plans->arena), resolver->plans);
 }
 
 static struct error *resolve_matches(struct resolver *resolver, const struct place_matches *found)
@@ -169,11 +193,6 @@ static void add_remarks(struct resolver *resolver, const struct place_matches *f
 				      resolver->skipped.count, found->matches.count,
 				      resolver->probe->place.kind == PLACE_EVENT ? "events" : "functions",
 				      buffer_text(&resolver->skipped.names), resolver->first_error->message));
-	if (resolver->inlined.count)
-		vec_push(&plans->remarks, arena_format(&plans->arena,
-						       "the inlined copies of %s have no exit, and are left "
-						       "out; --probe reaches them",
-						       buffer_text(&resolver->inlined.names)));
 }
 
 static struct error *check_site_count(const struct probe *probe, const struct place_matches *found)

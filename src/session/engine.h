@@ -91,6 +91,7 @@ struct rule_status {
 	bool was_placed;   /* at any time; if not, its object is not loaded yet, or `problem` says why */
 	bool is_shared;	   /* another rule of the recorder records, and counts, an event that this matches */
 	char *problem;	   /* the latest, or NULL */
+	char *count_note;  /* that of the first of its events that has one, or NULL */
 	VEC(struct rule_process) processes; /* those that have it, and the last few that have exited */
 };
 

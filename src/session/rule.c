@@ -14,6 +14,10 @@ static struct error *declare(struct probe_rule *given, const struct event_descri
 	struct event_description whole = *event;
 	whole.context = rule->context_fields;
 	whole.context_count = rule->context_count;
+	if (event->count_note) {
+		scoped_lock(&rule->recorder->engine->status_lock);
+		rule->count_note = rule->count_note ?: xstrdup(event->count_note);
+	}
 	return catalog_add(&rule->recorder->catalog, rule->source, &whole, binding);
 }
 
@@ -112,6 +116,7 @@ void rule_destroy(struct engine_rule *rule)
 	vec_deinit(&rule->processes);
 	free(rule->problem);
 	free(rule->event_problem);
+	free(rule->count_note);
 	free(rule);
 }
 
@@ -152,6 +157,7 @@ void engine_rule_status(struct engine_rule *rule, struct rule_status *status)
 	status->is_shared = rule->is_shared;
 	const char *problem = rule->event_problem ? rule->event_problem : rule->problem;
 	status->problem = xstrdup_or_null(problem);
+	status->count_note = xstrdup_or_null(rule->count_note);
 	prune(rule);
 	vec_for_each(process, &rule->processes)
 		vec_push(&status->processes, process->shown);
@@ -160,5 +166,6 @@ void engine_rule_status(struct engine_rule *rule, struct rule_status *status)
 void rule_status_deinit(struct rule_status *status)
 {
 	free(take(status->problem));
+	free(take(status->count_note));
 	vec_deinit(&status->processes);
 }

@@ -51,6 +51,7 @@ struct engine_rule {
 	char *problem;	     /* with placing its probe */
 	char *event_problem; /* with some of the tracepoints that it matches */
 	bool is_shared;
+	char *count_note;
 	VEC(struct known_process) processes;
 };
 

@@ -118,3 +118,11 @@ void annotate_number(struct buffer *out, const char *name, uint64_t number)
 	protobuf_number(out, ANNOTATION_UNSIGNED, number);
 	protobuf_close(out, annotation);
 }
+
+void annotate_text(struct buffer *out, const char *name, const char *text)
+{
+	size_t annotation = protobuf_open(out, EVENT_ANNOTATION);
+	protobuf_string(out, ANNOTATION_NAME, name);
+	put_text(out, &(struct ctf_value){ .text = text, .size = strlen(text) }, "");
+	protobuf_close(out, annotation);
+}

@@ -18,6 +18,7 @@ struct perfetto {
 	struct symbols symbols;
 	struct functions functions;
 	struct class_table classes;
+	struct map marked; /* the names of the events whose count note has been written */
 	struct buffer annotations;
 };
 
@@ -81,11 +82,27 @@ static void add_instant(struct perfetto *perfetto, const struct track *track, co
 			 &perfetto->annotations);
 }
 
+static void add_count_note(struct perfetto *perfetto, const struct ctf_event *event)
+{
+	uint64_t key = hash_text(event->trace->number, event->class->name);
+	if (map_get(&perfetto->marked, key))
+		return;
+	map_put(&perfetto->marked, key, true);
+	perfetto->annotations.size = 0;
+	annotate_text(&perfetto->annotations, "event", event->class->name);
+	annotate_text(&perfetto->annotations, "count_note", event->class->count_note);
+	tracks_put_event(&perfetto->tracks,
+			 tracks_named(&perfetto->tracks, event->trace, "Approximate counts"), INSTANT,
+			 event->time, "sonde:approximate", &perfetto->annotations);
+}
+
 static void add_event(struct perfetto *perfetto, const struct ctf_event *event, bool is_selected)
 {
 	const struct meaning *meaning = meaning_of(perfetto, event);
 	if (!is_selected && !meaning->role.function)
 		return;
+	if (event->class->count_note && is_selected)
+		add_count_note(perfetto, event);
 	if (meaning->describes_thread && describe_thread(perfetto, event))
 		return;
 	/* The idle threads of all CPUs have the id 0. */
@@ -145,6 +162,7 @@ static void destroy(struct exporter *exporter)
 	symbols_deinit(&perfetto->symbols);
 	functions_deinit(&perfetto->functions);
 	class_table_deinit(&perfetto->classes);
+	map_deinit(&perfetto->marked);
 	buffer_deinit(&perfetto->annotations);
 	free(perfetto);
 }

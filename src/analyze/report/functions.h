@@ -7,7 +7,8 @@ struct report_function {
 	const char *name;
 	size_t number; /* from 0, in the order of their first events */
 	bool is_system_call;
-	uint64_t unfinished; /* entries that no exit has followed */
+	const char *count_note; /* that of its events, or NULL; set by report_rank() */
+	uint64_t unfinished;	/* entries that no exit has followed */
 	uint64_t unwound;
 	uint64_t abandoned; /* calls that are no longer open, and whose late exit may still come */
 	struct groups groups;

@@ -96,6 +96,13 @@ static void put_count_and_rate(const struct document *document, uint64_t count)
 		      (double)count * SECOND / (double)document->ranking->span);
 }
 
+static void put_count_note(struct buffer *out, const char *note)
+{
+	put_bool(out, "count_exact", !note);
+	if (note)
+		put_text(out, "count_note", note);
+}
+
 static void put_field(struct buffer *out, const struct report_field *field)
 {
 	const struct tally *tally = &field->tally;
@@ -236,6 +243,7 @@ static void put_event(const struct document *document, const struct report_event
 	begin(out, NULL, "{");
 	put_text(out, "name", event->name);
 	put_count_and_rate(document, event->count);
+	put_count_note(out, event->count_note);
 	begin(out, "fields", "[");
 	vec_for_each(field, &event->fields.all)
 		put_field(out, *field);
@@ -249,6 +257,7 @@ static void put_function(const struct document *document, const struct report_fu
 	struct buffer *out = document->out;
 	begin(out, NULL, "{");
 	put_text(out, "name", function->name);
+	put_count_note(out, function->count_note);
 	put_count(out, "unwound", function->unwound);
 	put_count(out, "unfinished", function->unfinished);
 	put_timing(document, &function->timing);

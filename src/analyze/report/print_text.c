@@ -16,6 +16,7 @@ struct sheet {
 	struct report_style style;
 	struct buffer *out;
 	bool has_estimates;
+	const char *count_mark; /* what goes before the counts of the rows that are being added */
 };
 
 static struct table new_table(const struct sheet *sheet, const char *sides, size_t indent)
@@ -92,9 +93,16 @@ static void print_overview(const struct sheet *sheet)
 	output_text(out, "\n");
 }
 
+static void add_marked_count(const struct sheet *sheet, struct table *table, uint64_t count)
+{
+	struct buffer *cell = table_cell(table, NULL);
+	output_text(cell, sheet->count_mark);
+	print_count(cell, count);
+}
+
 static void add_count(const struct sheet *sheet, struct table *table, uint64_t count)
 {
-	print_count(table_cell(table, NULL), count);
+	add_marked_count(sheet, table, count);
 	print_rate(sheet, table_cell(table, NULL), count);
 }
 
@@ -111,7 +119,7 @@ static void add_timing(struct sheet *sheet, struct table *table, const struct ti
 	const struct histogram *durations = &timing->durations;
 	bool is_estimate = durations->count && report_is_approximate(sheet->report, timing);
 	sheet->has_estimates |= is_estimate;
-	print_count(table_cell(table, NULL), timing_calls(timing));
+	add_marked_count(sheet, table, timing_calls(timing));
 	add_time(table, durations->count, is_estimate ? "~" : "", timing->total);
 	add_time(table, durations->count, is_estimate ? "~" : "", timing->self);
 	add_time(table, durations->count, "", histogram_percentile(durations, 50));
@@ -161,6 +169,7 @@ static void print_functions(struct sheet *sheet)
 	vec_for_each(each, &sheet->ranking->functions) {
 		const struct report_function *function = *each;
 		output_word(table_cell(&table, NAME_COLOUR), function->name);
+		sheet->count_mark = function->count_note ? "~" : "";
 		add_timing(sheet, &table, &function->timing);
 		struct buffer *remarks = table_cell(&table, DIM);
 		size_t start = remarks->size;
@@ -186,11 +195,37 @@ static void print_events(struct sheet *sheet)
 	table_headings(&table, "Event\tCount\tRate");
 	vec_for_each(event, &sheet->ranking->events) {
 		output_word(table_cell(&table, NAME_COLOUR), (*event)->name);
+		sheet->count_mark = (*event)->count_note ? "~" : "";
 		add_count(sheet, &table, (*event)->count);
 		add_groups(sheet, &table, &(*event)->groups);
 	}
 	output_text(sheet->out, "\n");
 	table_print(&table, sheet->out);
+}
+
+/* A function's entry and exit have the same note, which is printed once. */
+static void print_count_notes(const struct sheet *sheet)
+{
+	scoped(map_deinit) struct map printed = { 0 };
+	vec_for_each(each, &sheet->ranking->events) {
+		const struct report_event *event = *each;
+		if (!event->count_note)
+			continue;
+		const char *suffix = strrchr(event->name, '_');
+		bool is_of_call = suffix && (!strcmp(suffix, "_entry") || !strcmp(suffix, "_exit"));
+		scoped_free char *name = xstrndup(event->name, is_of_call ? (size_t)(suffix - event->name)
+									  : strlen(event->name));
+		if (map_get(&printed, hash_text(0, name)))
+			continue;
+		if (printed.count == MAX(sheet->style.top, REPORT_DEFAULT_TOP))
+			return output_text(sheet->out, "~ more counts are approximate; --top N shows why\n");
+		map_put(&printed, hash_text(0, name), true);
+		output_text(sheet->out, "~ the count of ");
+		output_word(sheet->out, name);
+		output_text(sheet->out, " is approximate: ");
+		output_word(sheet->out, event->count_note);
+		output_text(sheet->out, "\n");
+	}
 }
 
 static void print_losses(const struct sheet *sheet)
@@ -338,12 +373,13 @@ static void print_details(const struct sheet *sheet)
 void report_print_text(const struct report *report, struct report_style style, struct buffer *out)
 {
 	scoped(ranking_deinit) struct ranking ranking = report_rank(report);
-	struct sheet sheet = { report, &ranking, style, out, false };
+	struct sheet sheet = { report, &ranking, style, out, false, "" };
 	print_overview(&sheet);
 	if (ranking.functions.count)
 		print_functions(&sheet);
 	if (ranking.events.count)
 		print_events(&sheet);
+	print_count_notes(&sheet);
 	if (report->losses.count)
 		print_losses(&sheet);
 	print_details(&sheet);

@@ -87,6 +87,13 @@ static struct report_event *event_named(struct report *report, const char *name)
 	return event;
 }
 
+void report_mark_count(struct report *report, const struct ctf_event_class *class)
+{
+	struct report_event *event = class->count_note ? event_named(report, class->name) : NULL;
+	if (event && !event->count_note)
+		event->count_note = class->count_note;
+}
+
 static const struct class_note *note_class(struct report *report, const struct ctf_event *event)
 {
 	struct class_note *note = class_table_add(&report->classes, event, sizeof(*note));
@@ -227,6 +234,13 @@ static int compare_functions(const void *first, const void *second)
 	return order ? order : strcmp(one->name, other->name);
 }
 
+static const char *count_note_of(const struct report *report, const char *function, const char *suffix)
+{
+	scoped_free char *name = xformat("%s%s", function, suffix);
+	const struct report_event *event = (void *)map_get(&report->events_by_name, hash_text(0, name));
+	return event ? event->count_note : NULL;
+}
+
 struct ranking report_rank(const struct report *report)
 {
 	vec_for_each(note, &report->batched)
@@ -236,10 +250,12 @@ struct ranking report_rank(const struct report *report)
 		ranking.span = (uint64_t)report->last - report->first;
 	vec_for_each(event, &report->events) {
 		ranking.event_count += (*event)->count;
-		if ((*event)->count)
+		if ((*event)->count || (*event)->count_note)
 			vec_push(&ranking.events, *event);
 	}
 	vec_for_each(function, &report->functions.all) {
+		(*function)->count_note = count_note_of(report, (*function)->name, "_entry")
+						  ?: count_note_of(report, (*function)->name, "_exit");
 		if (timing_calls(&(*function)->timing) || (*function)->unfinished)
 			vec_push(&ranking.functions, *function);
 	}

@@ -51,6 +51,12 @@ void report_tell_unfinished(const struct report *report);
 /* Says how events may be missing uncounted: through damage, gaps, or a trace that was not closed. */
 void report_set_flaws(struct report *report, uint64_t damage_count, uint64_t gap_count, bool is_incomplete);
 
+/*
+ * Marks the events of that name as approximate if the class has a count note. They are then listed even if
+ * there is none, since the place may have run all the same.
+ */
+void report_mark_count(struct report *report, const struct ctf_event_class *class);
+
 /* Both append, and may be called between events. */
 void report_print_json(const struct report *report, struct buffer *out);
 

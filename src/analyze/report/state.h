@@ -11,6 +11,7 @@
 struct report_event {
 	const char *name;
 	uint64_t count;
+	const char *count_note; /* or NULL */
 	struct fields fields;
 	struct groups groups;
 };

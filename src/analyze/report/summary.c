@@ -24,13 +24,23 @@ static struct error *write_out(const struct summary *summary, struct buffer *out
 	return output_write(out, summary->panel.descriptor) ? NULL : error_system("cannot print the summary");
 }
 
-static struct error *refresh(struct summary *summary)
+/* A library that is loaded later may bring marks of its own, so this is done before each printing. */
+static void mark_counts(struct report *report, const struct ctf_reader *reader)
+{
+	ctf_for_each_trace(trace, reader) {
+		vec_for_each(class, &trace->metadata.events)
+			report_mark_count(report, *class);
+	}
+}
+
+static struct error *refresh(struct summary *summary, const struct ctf_reader *reader)
 {
 	uint64_t began = monotonic_now();
 	if (began < summary->next_refresh)
 		return NULL;
 	scoped(buffer_deinit) struct buffer text = { 0 };
 	scoped(buffer_deinit) struct buffer out = { 0 };
+	mark_counts(summary->report, reader);
 	report_print_text(summary->report, summary->style, &text);
 	panel_draw(&summary->panel, buffer_text(&text), &out);
 	summary->next_refresh = began + MAX(REFRESH_PERIOD, DRAWING_SHARE * (monotonic_now() - began));
@@ -49,7 +59,7 @@ static struct error *consume(struct live_consumer *consumer, struct ctf_reader *
 		else if (event)
 			report_add(summary->report, event, true);
 		else
-			return until == INT64_MAX ? NULL : refresh(summary);
+			return until == INT64_MAX ? NULL : refresh(summary, reader);
 	}
 }
 
@@ -61,6 +71,7 @@ static struct error *close_summary(struct live_consumer *consumer, const struct 
 	panel_erase(&out);
 	if (summary->is_discarded)
 		return write_out(summary, &out);
+	mark_counts(report, reader);
 	if (summary->format == PRINT_JSON)
 		report_print_json(report, &out);
 	else

@@ -49,6 +49,21 @@ static enum instruction_kind find_kind(const ZydisDecodedInstruction *instructio
 	}
 }
 
+static void note_operand(const ZydisDecodedInstruction *instruction, const ZydisDecodedOperand *operand,
+			 struct semantics *found)
+{
+	ZyanU64 address;
+	if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !operand->imm.is_relative)
+		found->constant = operand->imm.value.u;
+	else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !found->constant)
+		found->constant =
+			ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(instruction, operand, found->address, &address))
+				? address
+				: (uint64_t)operand->mem.disp.value;
+	found->is_packed |= operand->size >= 128 && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
+			    operand->visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT;
+}
+
 bool semantics_decode(struct cursor *code, uint64_t address, struct semantics *found)
 {
 	struct detail detail;
@@ -60,8 +75,10 @@ bool semantics_decode(struct cursor *code, uint64_t address, struct semantics *f
 	found->writes.registers = UINT64_C(1) << MACHINE_PROGRAM_COUNTER;
 	/* Some instructions that write vector registers, such as vzeroall, list no operands. */
 	found->writes.vectors = !instruction->operand_count && found->kind != INSTRUCTION_PADDING;
-	for (size_t i = 0; i < instruction->operand_count; i++)
+	for (size_t i = 0; i < instruction->operand_count; i++) {
 		note_write(&detail.operands[i], &found->writes);
+		note_operand(instruction, &detail.operands[i], found);
+	}
 	ZyanU64 target;
 	if (found->kind != INSTRUCTION_PLAIN && instruction->operand_count &&
 	    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(instruction, detail.operands, address, &target)))

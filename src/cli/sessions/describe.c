@@ -65,8 +65,9 @@ static void describe_rule(const struct sonde_ctl_rule *rule)
 	if (sonde_ctl_rule_all_processes(rule))
 		tell("          In all processes");
 	TELL_ALL("          Contexts: ", "%s", NULL, sonde_ctl_rule_context, rule);
-	tell("          Hits: %" PRIu64 ", lost: %" PRIu64, sonde_ctl_rule_hits(rule),
-	     sonde_ctl_rule_lost(rule));
+	tell("          Hits: %s%" PRIu64 ", lost: %" PRIu64, sonde_ctl_rule_count_note(rule) ? "~" : "",
+	     sonde_ctl_rule_hits(rule), sonde_ctl_rule_lost(rule));
+	tell_text("          Approximate: ", sonde_ctl_rule_count_note(rule));
 	tell_text("          Pending until this is loaded: ", sonde_ctl_rule_pending(rule));
 	tell_text("          Problem: ", sonde_ctl_rule_problem(rule));
 	size_t listed = 0;

@@ -115,6 +115,9 @@ static void destroy_debug_info(void *part)
 	map_for_each(entry, &debug->line_tables)
 		line_table_deinit((struct line_table *)entry->value);
 	flow_destroy(debug->latest_flow);
+	source_cache_deinit(&debug->latest_source);
+	map_deinit(&debug->twins);
+	map_deinit(&debug->callees);
 	free(debug->variables.definitions.items);
 	free(debug->types.definitions.items);
 	map_deinit(&debug->variables.by_name);

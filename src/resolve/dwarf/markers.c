@@ -10,8 +10,6 @@
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/marker_copies.h"
 
-typedef VEC(const struct line_row *) row_list;
-
 /* Lists, by address, the markers of the source function that holds the line, and not those of its callees.
  * Returns the line at which that function is declared. */
 static uint64_t list_markers(struct instance *function, const char *path, uint32_t line, row_list *markers)

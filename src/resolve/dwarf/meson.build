@@ -16,10 +16,13 @@ sources += files(
   'merged_code.c',
   'package.c',
   'reader.c',
+  'recursion.c',
   'scopes.c',
   'sections.c',
   'source_files.c',
+  'source_text.c',
   'split.c',
   'spots.c',
   'supplement.c',
+  'twins.c',
 )

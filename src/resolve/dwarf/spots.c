@@ -36,7 +36,7 @@ bool instance_is_rest_of_parent(struct instance *instance)
 	       instance_identity(instance) == instance_identity(instance_parent(instance));
 }
 
-static bool is_made_by_gcc(struct instance *function)
+bool function_is_made_by_gcc(struct instance *function)
 {
 	Dwarf_Die unit = die_unit(&function->die);
 	const char *producer = die_text(&unit, DW_AT_producer);
@@ -62,7 +62,7 @@ static bool look_for_markers(struct instance *function)
 bool function_has_markers(struct instance *function)
 {
 	if (!function->is_examined)
-		function->has_markers = is_made_by_gcc(function) && look_for_markers(function);
+		function->has_markers = function_is_made_by_gcc(function) && look_for_markers(function);
 	function->is_examined = true;
 	return function->has_markers;
 }
@@ -84,7 +84,7 @@ static bool has_location_list(Dwarf_Die *scope, unsigned depth)
 bool function_is_rearranged(struct instance *function)
 {
 	/* gcc leaves some optimised functions without markers, but only optimised variables move about. */
-	if (is_made_by_gcc(function))
+	if (function_is_made_by_gcc(function))
 		return function_has_markers(function) || has_location_list(&function->die, 0);
 	return (dwarf_hasattr(&function->die, DW_AT_call_all_calls) ||
 		dwarf_hasattr(&function->die, DW_AT_GNU_all_call_sites));

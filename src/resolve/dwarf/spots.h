@@ -25,6 +25,7 @@ struct spot {
 typedef VEC(struct spot) spot_list;
 typedef VEC(struct instance *) instance_list;
 typedef VEC(uint32_t) line_list;
+typedef VEC(const struct line_row *) row_list;
 
 /* Returns a hash that is equal for all copies of a function, in any unit, and for no other function. */
 uint64_t instance_identity(struct instance *instance);
@@ -42,6 +43,7 @@ void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_li
 /* Appends, in no order, the lines of a file at which the unit has spots. */
 void spots_list_lines(struct unit *unit, const char *path, line_list *lines);
 
+bool function_is_made_by_gcc(struct instance *function);
 /* Whether the out-of-line function's statement rows are gcc's markers: one for each execution of a statement.
  */
 bool function_has_markers(struct instance *function);

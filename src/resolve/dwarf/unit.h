@@ -13,6 +13,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/line_table.h"
 #include "resolve/dwarf/reader.h"
+#include "resolve/dwarf/source_text.h"
 #include "resolve/dwarf/split.h"
 
 /* DIEs nested deeper than this are ignored, so that a damaged file cannot exhaust the stack. */
@@ -42,7 +43,8 @@ struct unit {
 	struct debug_info *debug;
 	Dwarf_Die die; /* a skeleton, where the unit is split */
 	bool is_split;
-	bool was_sought;      /* its split part was looked for */
+	bool was_sought; /* its split part was looked for */
+	bool knows_twins;
 	Dwarf_Die split_root; /* `addr` is NULL unless that was found */
 	struct line_table *lines;
 	VEC(struct instance) instances; /* each before those inlined in it */
@@ -77,6 +79,9 @@ struct debug_info {
 	struct definition_index variables;
 	struct definition_index types;
 	struct flow *latest_flow;
+	struct source_cache latest_source;
+	struct map twins;   /* by a function's entry, the symbol that twin_of() gives */
+	struct map callees; /* by address, what callee_returns() has found */
 };
 
 /* The unit whose code holds an address, or NULL. */

@@ -128,7 +128,7 @@ static void add_match(struct place_matches *found, const char *symbol, const str
 	vec_push(&found->matches,
 		 (struct place_match){
 			 NULL, arena_strndup(&found->arena, symbol, name_suffix_of(symbol).base_length),
-			 arena_copy(&found->arena, sites, count, sizeof(*sites)), count, from_glob });
+			 arena_copy(&found->arena, sites, count, sizeof(*sites)), count, from_glob, NULL });
 }
 
 static bool is_function(const struct kernel_image *image, const struct kernel_symbol *symbol)
@@ -180,17 +180,14 @@ static void add_copies(struct kernel_image *image, const struct kernel_symbol *c
 		}
 	}
 	add_match(found, copies[0]->name, sites.items, sites.count, from_glob);
-	if (from_glob)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		if (name_suffix_of(copies[i]->name).is_part) {
-			vec_push(&found->remarks,
-				 arena_format(&found->arena,
-					      "the compiler split '%s' and may have inlined its first lines; "
-					      "without DWARF, some calls are not seen",
-					      vec_last(&found->matches)->name));
-			return;
-		}
+	struct place_match *match = vec_last(&found->matches);
+	for (size_t i = 0; i < count && !match->doubt; i++) {
+		if (name_suffix_of(copies[i]->name).is_part)
+			match->doubt =
+				arena_format(&found->arena,
+					     "the compiler split '%s' and may have inlined its first lines; "
+					     "without DWARF, some calls are not seen",
+					     match->name);
 	}
 }
 

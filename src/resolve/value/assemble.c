@@ -83,8 +83,8 @@ static void describe_fields(const struct group *group, enum plan_event kind, str
 }
 
 /* In an exit event, the fields that were read at the entry come first. */
-static const struct event_description *describe_event(const struct group *group, const char *name,
-						      enum plan_event kind)
+static struct event_description *describe_event(const struct group *group, const char *name,
+						enum plan_event kind)
 {
 	struct event_description *event = arena_new(group->arena, struct event_description);
 	struct field *fields = arena_alloc(group->arena, group->fields.count, sizeof(*fields));
@@ -214,13 +214,17 @@ static struct error *make_plan(const struct group *group, const char *name, stru
 	vec_for_each(draft, &group->drafts)
 		plan->sites[plan->site_count++] = make_site(group, *draft);
 	for (enum plan_event event = 0; event < PLAN_EVENT_COUNT; event++) {
-		if (event == EVENT_AT_SITE ? !group->only_exits : group->shape != SHAPE_POINT)
-			plan->events[event] = describe_event(group, probe->name ?: name, event);
+		if (event == EVENT_AT_SITE ? group->only_exits : group->shape == SHAPE_POINT)
+			continue;
+		struct event_description *described = describe_event(group, probe->name ?: name, event);
+		described->count_note = plan->count_note;
+		plan->events[event] = described;
 	}
 	return plan_check(plan);
 }
 
-struct error *drafts_assemble(struct draft *drafts, size_t count, const char *name, struct plan_set *plans)
+struct error *drafts_assemble(struct draft *drafts, size_t count, const char *name, const char *count_note,
+			      struct plan_set *plans)
 {
 	scoped_free bool *is_placed = xalloc(count, sizeof(bool));
 	for (size_t first = 0; first < count; first++) {
@@ -236,7 +240,7 @@ struct error *drafts_assemble(struct draft *drafts, size_t count, const char *na
 				is_placed[i] = true;
 			}
 		}
-		struct plan plan = { .is_optional = drafts[first].site.from_glob };
+		struct plan plan = { .is_optional = drafts[first].site.from_glob, .count_note = count_note };
 		TRY(make_plan(&group, name, &plan));
 		vec_push(&plans->plans, plan);
 	}

@@ -42,4 +42,5 @@ void draft_deinit(struct draft *draft);
 struct error *drafts_check_readable(struct draft *drafts, size_t count, bool explains);
 
 /* assemble.c: adds a plan for each group of drafts whose events are alike. */
-struct error *drafts_assemble(struct draft *drafts, size_t count, const char *name, struct plan_set *plans);
+struct error *drafts_assemble(struct draft *drafts, size_t count, const char *name, const char *count_note,
+			      struct plan_set *plans);

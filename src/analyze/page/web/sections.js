@@ -15,9 +15,14 @@ function estimate(title, key) {
   return { ...duration(title, key), cell: row => [`${row.exact ? "" : "~"}${formatDuration(row[key])}`] };
 }
 
+// A count of hits, which the trace may mark as approximate.
+function hits(title, key) {
+  return { ...count(title, key), cell: row => [`${row.count_exact ? "" : "~"}${formatCount(row[key])}`] };
+}
+
 function timingColumns(rows) {
   const rare = [count("Untimed", "untimed"), count("No exit", "unfinished"), count("Unwound", "unwound")];
-  return [count("Calls", "calls"), ...rare.filter(column => rows.some(column.value)),
+  return [hits("Calls", "calls"), ...rare.filter(column => rows.some(column.value)),
           estimate("Total", "total_ns"), estimate("Self", "self_ns"), duration("Mean", "mean_ns"),
           duration("p50", "p50_ns"), duration("p99", "p99_ns"), duration("Max", "max_ns")];
 }
@@ -33,14 +38,15 @@ function functionsTable({ functions }) {
 }
 
 function groupTables({ by, functions, events }) {
-  const groupsOf = owners => owners.flatMap(({ name, groups = [] }) => groups.map(group => ({ ...group, name })));
+  const groupsOf = owners => owners.flatMap(({ name, count_exact, groups = [] }) =>
+    groups.map(group => ({ ...group, name, count_exact })));
   const value = text(by, row => row.other ? "(all others)" : formatValue(row.value));
   const calls = groupsOf(functions);
   return [
     { id: "function-groups", title: `Functions by ${by}`, sortBy: "Total", rows: calls,
       columns: [named("Function"), value, ...timingColumns(calls)] },
     { id: "event-groups", title: `Events by ${by}`, sortBy: "Count", rows: groupsOf(events),
-      columns: [text("Event", row => row.name), value, count("Count", "count"), RATE] },
+      columns: [text("Event", row => row.name), value, hits("Count", "count"), RATE] },
   ];
 }
 
@@ -71,8 +77,16 @@ function slowestTable(calls, timeline) {
 function eventsTable(report) {
   return {
     id: "events", title: "Events", sortBy: "Count", rows: [...report.events],
-    columns: [text("Event", row => row.name), count("Count", "count"),
+    columns: [text("Event", row => row.name), hits("Count", "count"),
               { ...count("Share", "count"), format: part => formatShare(part, report.count) }, RATE],
+  };
+}
+
+function countNotesTable({ events }) {
+  return {
+    id: "approximate", title: "Approximate counts", sortBy: "Event", rows: events.filter(row => !row.count_exact),
+    note: "~ marks a count that may differ from how often the place ran in the source.",
+    columns: [text("Event", row => row.name), text("Reason", row => row.count_note)],
   };
 }
 
@@ -108,7 +122,8 @@ function showHeader(report, hosts) {
   const totals = {
     "Duration": formatDuration(report.span_ns),
     "Events": formatCount(report.count),
-    "Calls": formatCount(d3.sum(report.functions, ({ calls }) => calls)),
+    "Calls": (report.functions.every(({ count_exact }) => count_exact) ? "" : "~") +
+      formatCount(d3.sum(report.functions, ({ calls }) => calls)),
     "Functions": formatCount(report.functions.length),
     "Lost": formatCount(report.lost),
   };
@@ -147,7 +162,7 @@ document.addEventListener("DOMContentLoaded", () => {
   if (stacks.length)
     new Flame(document.getElementById("flame"), stacks, names);
   const tables = [functionsTable(report), ...groupTables(report), slowestTable(calls, timeline),
-                  eventsTable(report), valuesTable(report), lossesTable(report)];
+                  eventsTable(report), countNotesTable(report), valuesTable(report), lossesTable(report)];
   document.querySelector("main").append(
     ...tables.filter(({ rows }) => rows.length).map(table => new Table(table).section));
 });

@@ -1,0 +1,125 @@
+/*
+ * Where a function ends by calling itself, a compiler jumps back to just after its prologue, and records
+ * nothing about that call. The sign that is left is that the function's first statement lies in a loop. A
+ * function that begins with `while` can compile to the very same code, so that sign alone would cast doubt on
+ * many exact counts. Where the source is at hand and has no such call, it clears the doubt.
+ */
+#include "resolve/dwarf/recursion.h"
+
+#include "resolve/dwarf/flow.h"
+#include "resolve/dwarf/spots.h"
+
+static bool has_name(struct instance *instance, const char *name)
+{
+	return !strcmp(dwarf_diename(&instance->die) ?: "", name);
+}
+
+/* A function may call itself through another one that was inlined into it. */
+static enum source_call find_call_in_source(struct instance *instance, const char *name)
+{
+	struct debug_info *debug = instance->unit->debug;
+	const char *path = die_file_path(debug, &instance->die, DW_AT_decl_file);
+	enum source_call found = source_body_calls(instance, name);
+	instance_for_each(inner, instance) {
+		if (found == SOURCE_NO_CALL && inner != instance && instance_parent(inner) == instance &&
+		    die_file_path(debug, &inner->die, DW_AT_decl_file) == path &&
+		    source_body_calls(inner, name) == SOURCE_PLAIN_CALL)
+			found = SOURCE_QUALIFIED_CALL;
+	}
+	return found;
+}
+
+static bool is_before(const struct line_row *row, const struct line_row *other)
+{
+	return row->line != other->line ? row->line < other->line : row->column < other->column;
+}
+
+/* Lists the rows of the function's body: its markers if it has any, else those of its own instructions. */
+static void list_body(struct instance *instance, row_list *rows)
+{
+	struct instance *function = instance_function(instance);
+	const struct line_table *table = unit_lines(instance->unit);
+	const char *path = die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file);
+	struct line_row name = { .line = (uint32_t)die_number(&instance->die, DW_AT_decl_line),
+				 .column = (uint16_t)die_number(&instance->die, DW_AT_decl_column) };
+	bool has_markers = function_has_markers(function);
+	scoped_vec range_list ranges = { 0 };
+	die_ranges(instance->unit->debug, &instance->die, &ranges);
+	vec_for_each(range, &ranges) {
+		line_table_for_each(row, table, range->start, range->end) {
+			if (is_before(&name, row) && row->column && (row->is_statement || !has_markers) &&
+			    !row_opens_function(function, row) &&
+			    unit_file_path(instance->unit, row->file) == path &&
+			    instance_of_row(function, row) == instance)
+				vec_push(rows, row);
+		}
+	}
+}
+
+static bool begins_in_loop(struct instance *instance)
+{
+	scoped_vec row_list rows = { 0 };
+	list_body(instance, &rows);
+	const struct line_row *first = NULL;
+	vec_for_each(row, &rows)
+		first = !first || is_before(*row, first) ? *row : first;
+	if (!first)
+		return false;
+	const struct flow *flow = function_flow(instance_function(instance));
+	bool has_markers = function_has_markers(instance_function(instance));
+	/* A loop of the caller's, around an inlined copy, passes instructions that are not the copy's. */
+	scoped_free uint32_t *origins = xalloc(flow->nodes.count + 1, sizeof(*origins));
+	scoped_free bool *outside = flow_new_set(flow);
+	if (instance_is_inlined(instance))
+		origins_set_inlined(flow, origins, instance);
+	for (size_t i = 0; instance_is_inlined(instance) && i < flow->nodes.count; i++)
+		outside[i] = !origins[i] && flow->nodes.items[i].instruction.kind != INSTRUCTION_PADDING;
+	scoped_free bool *tried = flow_new_set(flow);
+	vec_for_each(row, &rows) {
+		uint32_t index = flow_from(flow, (*row)->address);
+		if ((*row)->line != first->line || (has_markers && (*row)->column != first->column) ||
+		    index >= flow->nodes.count || tried[index])
+			continue;
+		tried[index] = true;
+		scoped_free bool *reached = flow_new_set(flow);
+		flow_reach_after(flow, index, outside, reached);
+		if (reached[index])
+			return true;
+	}
+	return false;
+}
+
+/* Whether a call or an inlined copy is left that can be the one in the source. */
+static bool may_call_itself(struct instance *instance, const char *name)
+{
+	instance_for_each(inner, instance) {
+		if (inner != instance && has_name(inner, name))
+			return true;
+	}
+	for (struct instance *outer = instance; instance_is_inlined(outer);) {
+		if (has_name(outer = instance_parent(outer), name))
+			return true;
+	}
+	const struct flow *flow = function_flow(instance_function(instance));
+	vec_for_each(node, &flow->nodes) {
+		enum instruction_kind kind = node->instruction.kind;
+		bool leaves = kind != INSTRUCTION_RETURN &&
+			      flow_leaves_at(flow, (uint32_t)(node - flow->nodes.items));
+		if ((kind == INSTRUCTION_CALL || leaves) &&
+		    dwarf_haspc(&instance->die, node->instruction.address) > 0)
+			return true;
+	}
+	return false;
+}
+
+enum recursion recursion_of(struct instance *instance)
+{
+	const char *name = dwarf_diename(&instance->die);
+	enum source_call call = name ? find_call_in_source(instance, name) : SOURCE_NO_CALL;
+	if (call == SOURCE_NO_CALL || !function_is_rearranged(instance_function(instance)))
+		return RECURSION_KEPT;
+	if (begins_in_loop(instance))
+		return RECURSION_LOOPED;
+	return call == SOURCE_PLAIN_CALL && !may_call_itself(instance, name) ? RECURSION_REMOVED
+									     : RECURSION_KEPT;
+}
