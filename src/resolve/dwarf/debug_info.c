@@ -118,6 +118,7 @@ static void destroy_debug_info(void *part)
 	source_cache_deinit(&debug->latest_source);
 	map_deinit(&debug->twins);
 	map_deinit(&debug->callees);
+	pointers_deinit(&debug->pointers);
 	free(debug->variables.definitions.items);
 	free(debug->types.definitions.items);
 	map_deinit(&debug->variables.by_name);

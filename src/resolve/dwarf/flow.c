@@ -1,11 +1,14 @@
 #include "resolve/dwarf/flow.h"
 
 #include "base/sort.h"
+#include "resolve/dwarf/callees.h"
+#include "resolve/dwarf/flow_tables.h"
 
-typedef VEC(uint32_t) index_list;
-
-static bool falls_through(enum instruction_kind kind)
+static bool falls_through(struct unit *unit, const struct semantics *instruction)
 {
+	enum instruction_kind kind = instruction->kind;
+	if (kind == INSTRUCTION_CALL)
+		return call_may_return(unit, instruction);
 	return kind != INSTRUCTION_JUMP && kind != INSTRUCTION_INDIRECT_JUMP && kind != INSTRUCTION_RETURN &&
 	       kind != INSTRUCTION_TRAP;
 }
@@ -17,7 +20,8 @@ static void decode_range(struct flow *flow, const struct object *object, struct 
 	size_t first = flow->nodes.count;
 	struct semantics instruction;
 	for (uint64_t at = range.start; at < range.end && semantics_decode(&code, at, &instruction);) {
-		if (flow->nodes.count > first && falls_through(vec_last(&flow->nodes)->instruction.kind))
+		if (flow->nodes.count > first &&
+		    falls_through(flow->function->unit, &vec_last(&flow->nodes)->instruction))
 			vec_last(&flow->nodes)->next = (uint32_t)flow->nodes.count;
 		vec_push(&flow->nodes, (struct flow_node){ .instruction = instruction,
 							   .next = FLOW_NONE,
@@ -26,7 +30,7 @@ static void decode_range(struct flow *flow, const struct object *object, struct 
 	}
 }
 
-static uint32_t index_at(const struct flow *flow, uint64_t address)
+uint32_t flow_at(const struct flow *flow, uint64_t address)
 {
 	uint32_t index = flow_from(flow, address);
 	return index < flow->nodes.count && flow->nodes.items[index].instruction.address == address
@@ -39,19 +43,21 @@ static void link_nodes(struct flow *flow)
 	vec_for_each(node, &flow->nodes) {
 		if (node->instruction.kind == INSTRUCTION_BRANCH ||
 		    node->instruction.kind == INSTRUCTION_JUMP)
-			node->target = index_at(flow, node->instruction.target);
+			node->target = flow_at(flow, node->instruction.target);
 		if (node->target != FLOW_NONE)
 			flow->nodes.items[node->target].is_target = true;
 	}
+	flow_read_tables(flow);
 	bool is_fallen_into = false;
 	for (uint32_t i = 0; i < flow->nodes.count; i++) {
 		struct flow_node *node = &flow->nodes.items[i];
-		bool is_led_to = is_fallen_into || node->is_target || i == flow->entry;
+		bool is_led_to = is_fallen_into || node->is_target || node->is_case || i == flow->entry;
 		bool is_filler = !is_led_to && (node->instruction.kind == INSTRUCTION_PADDING ||
 						node->instruction.kind == INSTRUCTION_TRAP);
 		node->is_orphan = !is_led_to && !is_filler;
 		is_fallen_into = node->next != FLOW_NONE && !is_filler;
 	}
+	flow_link_computed_jumps(flow);
 }
 
 const struct flow *function_flow(struct instance *function)
@@ -69,15 +75,17 @@ const struct flow *function_flow(struct instance *function)
 			decoded = span->range.end;
 		}
 	}
-	flow->entry = index_at(flow, instance_entry(function));
+	flow->entry = flow_at(flow, instance_entry(function));
 	link_nodes(flow);
 	return flow;
 }
 
 void flow_destroy(struct flow *flow)
 {
-	if (flow)
-		vec_deinit(&flow->nodes);
+	if (!flow)
+		return;
+	vec_deinit(&flow->nodes);
+	vec_deinit(&flow->cases);
 	free(flow);
 }
 
@@ -89,7 +97,7 @@ uint32_t flow_from(const struct flow *flow, uint64_t address)
 bool flow_begins_block(const struct flow *flow, uint32_t index)
 {
 	const struct flow_node *node = &flow->nodes.items[index];
-	return index == 0 || node->is_target || node[-1].next != index ||
+	return index == 0 || node->is_target || node->is_case || node[-1].next != index ||
 	       node[-1].instruction.kind == INSTRUCTION_BRANCH;
 }
 
@@ -98,6 +106,16 @@ bool flow_is_join(const struct flow *flow, uint32_t index)
 	const struct flow_node *nodes = flow->nodes.items;
 	return index > 0 && index < flow->nodes.count && nodes[index].is_target &&
 	       nodes[index - 1].next == index && nodes[index - 1].instruction.kind != INSTRUCTION_PADDING;
+}
+
+uint32_t flow_successor(const struct flow *flow, uint32_t index, uint32_t number)
+{
+	const struct flow_node *node = &flow->nodes.items[index];
+	if (node->case_count)
+		return number < node->case_count ? flow->cases.items[node->first_case + number] : FLOW_NONE;
+	if (node->next != FLOW_NONE && !number--)
+		return node->next;
+	return number ? FLOW_NONE : node->target;
 }
 
 bool *flow_new_set(const struct flow *flow)
@@ -110,7 +128,7 @@ struct search {
 	const bool *stops;
 	bool *reached;
 	index_list pending;
-	bool has_reached_orphans;
+	uint32_t latest_cases; /* the `first_case` of the latest indirect jump, counted from 1 */
 };
 
 static void reach(struct search *search, uint32_t index)
@@ -122,20 +140,16 @@ static void reach(struct search *search, uint32_t index)
 		vec_push(&search->pending, index);
 }
 
-/* An indirect jump is taken to lead to everything that nothing else leads to. */
 static void reach_successors(struct search *search, uint32_t index)
 {
-	const struct flow_node *nodes = search->flow->nodes.items;
-	reach(search, nodes[index].next);
-	reach(search, nodes[index].target);
-	if (nodes[index].instruction.kind != INSTRUCTION_INDIRECT_JUMP || nodes[index].instruction.target ||
-	    search->has_reached_orphans)
+	/* An interpreter has hundreds of jumps with the same cases. */
+	const struct flow_node *node = &search->flow->nodes.items[index];
+	if (node->case_count && search->latest_cases == node->first_case + 1)
 		return;
-	search->has_reached_orphans = true;
-	for (uint32_t i = 0; i < search->flow->nodes.count; i++) {
-		if (nodes[i].is_orphan)
-			reach(search, i);
-	}
+	if (node->case_count)
+		search->latest_cases = node->first_case + 1;
+	flow_for_each_successor(successor, search->flow, index)
+		reach(search, successor);
 }
 
 static void finish_search(struct search *search)
@@ -167,12 +181,8 @@ bool flow_leaves_at(const struct flow *flow, uint32_t index)
 	bool branches =
 		node->instruction.kind == INSTRUCTION_BRANCH || node->instruction.kind == INSTRUCTION_JUMP;
 	return node->instruction.kind == INSTRUCTION_RETURN ||
-	       node->instruction.kind == INSTRUCTION_INDIRECT_JUMP || (branches && node->target == FLOW_NONE);
-}
-
-static bool holds(const bool *set, uint32_t index)
-{
-	return index != FLOW_NONE && set[index];
+	       (node->instruction.kind == INSTRUCTION_INDIRECT_JUMP && !node->case_count) ||
+	       (branches && node->target == FLOW_NONE);
 }
 
 bool *flow_find_loop(const struct flow *flow, uint32_t member, const bool *stops)
@@ -181,17 +191,14 @@ bool *flow_find_loop(const struct flow *flow, uint32_t member, const bool *stops
 	bool *loop = flow_new_set(flow);
 	flow_reach_after(flow, member, stops, ahead);
 	loop[member] = ahead[member];
-	bool has_orphan = flow->nodes.items[member].is_orphan;
 	for (bool grew = loop[member]; grew;) {
 		grew = false;
 		for (uint32_t i = (uint32_t)flow->nodes.count; i-- > 0;) {
-			const struct flow_node *node = &flow->nodes.items[i];
-			bool leads_back = holds(loop, node->next) || holds(loop, node->target) ||
-					  (has_orphan && node->instruction.kind == INSTRUCTION_INDIRECT_JUMP);
-			if (!loop[i] && ahead[i] && !stops[i] && leads_back) {
-				loop[i] = grew = true;
-				has_orphan |= node->is_orphan;
-			}
+			if (loop[i] || !ahead[i] || stops[i])
+				continue;
+			flow_for_each_successor(successor, flow, i)
+				loop[i] |= loop[successor];
+			grew |= loop[i];
 		}
 	}
 	return loop;

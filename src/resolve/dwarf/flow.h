@@ -10,14 +10,22 @@
 
 struct flow_node {
 	struct semantics instruction;
-	uint32_t next;	 /* where it falls through to, or FLOW_NONE */
+	uint32_t next;	 /* where it falls through to; FLOW_NONE after a call that never returns too */
 	uint32_t target; /* where it branches to within the function, or FLOW_NONE */
-	bool is_target;
-	bool is_orphan; /* nothing leads here but a jump table or an exception */
+	/* Of an indirect jump: the part of the graph's `cases` to which it may lead. It has none if it is a
+	 * tail call. */
+	uint32_t first_case;
+	uint32_t case_count;
+	bool is_target; /* of a direct jump or branch */
+	bool is_case;	/* a jump table leads here */
+	bool is_orphan; /* nothing leads here but a computed jump or an exception */
 };
+
+typedef VEC(uint32_t) index_list;
 
 struct flow {
 	VEC(struct flow_node) nodes; /* by address */
+	index_list cases;
 	uint32_t entry;
 	const struct instance *function;
 };
@@ -27,10 +35,18 @@ const struct flow *function_flow(struct instance *function);
 void flow_destroy(struct flow *flow);
 /* The first instruction at or above an address; the count if there is none. */
 uint32_t flow_from(const struct flow *flow, uint64_t address);
+/* The instruction that begins at an address, or FLOW_NONE. */
+uint32_t flow_at(const struct flow *flow, uint64_t address);
 /* Whether the instruction begins a basic block. */
 bool flow_begins_block(const struct flow *flow, uint32_t index);
 /* Whether both a jump and the instruction before it, which is no padding, lead to it. */
 bool flow_is_join(const struct flow *flow, uint32_t index);
+
+/* The instructions that can run next, numbered from 0; FLOW_NONE past the last. */
+uint32_t flow_successor(const struct flow *flow, uint32_t index, uint32_t number);
+#define flow_for_each_successor(successor, flow, index)  \
+	for (uint32_t successor, successor##_number = 0; \
+	     ((successor) = flow_successor(flow, index, successor##_number++)) != FLOW_NONE;)
 
 /* A set of instructions is an array of flags, which the caller frees. */
 bool *flow_new_set(const struct flow *flow);

@@ -1,5 +1,6 @@
 sources += files(
   'advice.c',
+  'callees.c',
   'debug_file.c',
   'debug_info.c',
   'definitions.c',
@@ -8,6 +9,7 @@ sources += files(
   'entry_spots.c',
   'executions.c',
   'flow.c',
+  'flow_tables.c',
   'instances.c',
   'line_spots.c',
   'line_table.c',

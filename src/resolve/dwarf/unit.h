@@ -15,6 +15,7 @@
 #include "resolve/dwarf/reader.h"
 #include "resolve/dwarf/source_text.h"
 #include "resolve/dwarf/split.h"
+#include "resolve/elf/pointers.h"
 
 /* DIEs nested deeper than this are ignored, so that a damaged file cannot exhaust the stack. */
 #define DIE_DEPTH_LIMIT 200
@@ -80,8 +81,9 @@ struct debug_info {
 	struct definition_index types;
 	struct flow *latest_flow;
 	struct source_cache latest_source;
-	struct map twins;   /* by a function's entry, the symbol that twin_of() gives */
-	struct map callees; /* by address, what callee_returns() has found */
+	struct map twins;	  /* by a function's entry, the symbol that twin_of() gives */
+	struct map callees;	  /* by address, what call_may_return() has found */
+	struct pointers pointers; /* zeroed until a call through one is met */
 };
 
 /* The unit whose code holds an address, or NULL. */
