@@ -30,7 +30,8 @@ struct semantics {
 	uint64_t target;   /* or 0 */
 	uint64_t constant; /* an address or a number that is among its operands, or 0 */
 	enum instruction_kind kind;
-	bool is_packed; /* it works on a whole vector of values */
+	uint16_t operation; /* equal for instructions that do the same to their operands; 0 for a mere move */
+	bool is_packed;	    /* it works on a whole vector of values */
 	struct state_set writes;
 };
 

@@ -95,7 +95,7 @@ const char *place_doubt_if_merged(struct place_search *search, uint64_t entry, c
 			merged = other;
 	}
 	struct debug_info *debug = debug_info_if_any(search->object, search->scope->options);
-	const struct symbol *twin = own && !merged && debug ? twin_of(debug, search->symbols, entry) : NULL;
+	const struct symbol *twin = own && !merged && debug ? twin_of(debug, entry) : NULL;
 	if (twin && !are_one_mangled_function(search->place, own->name, twin->name))
 		merged = twin;
 	if (!merged)

@@ -345,3 +345,11 @@ def test_the_file(sonde, build):
     (folder / "cpu0").write_bytes((folder / "cpu0").read_bytes()[:-3])
     said = sonde("report", folder, "--html", "nowhere/page.html", status=1).stderr
     assert re.fullmatch(r"sonde: cannot write the page to 'nowhere/page.html': No such file.*\n", said)
+
+
+def test_an_approximate_count_is_marked_and_explained(show, browser, sonde, build):
+    program = build("places/approximate.c", "-g", "-O2", compiler="gcc")
+    show(sonde.record("--function", "width", "--probe", "iterate", "--", program).trace)
+    assert column(browser, "functions", 2) == ["~3"] and column(browser, "events", 2) == ["~3", "~3", "1"]
+    assert column(browser, "approximate", 1) == ["width_entry", "width_exit"]
+    assert all("were merged" in reason for reason in column(browser, "approximate", 2))

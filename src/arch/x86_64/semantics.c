@@ -72,6 +72,11 @@ bool semantics_decode(struct cursor *code, uint64_t address, struct semantics *f
 		return false;
 	cursor_take(code, instruction->length);
 	*found = (struct semantics){ .address = address, .kind = find_kind(instruction, detail.operands) };
+	ZydisInstructionCategory category = instruction->meta.category;
+	bool only_moves = found->kind == INSTRUCTION_PLAIN &&
+			  (category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_PUSH ||
+			   category == ZYDIS_CATEGORY_POP);
+	found->operation = only_moves ? 0 : (uint16_t)instruction->mnemonic;
 	found->writes.registers = UINT64_C(1) << MACHINE_PROGRAM_COUNTER;
 	/* Some instructions that write vector registers, such as vzeroall, list no operands. */
 	found->writes.vectors = !instruction->operand_count && found->kind != INSTRUCTION_PADDING;

@@ -5,6 +5,7 @@
  */
 #include "resolve/dwarf/callees.h"
 
+#include "arch/abi.h"
 #include "base/glob.h"
 #include "base/sort.h"
 #include "resolve/elf/sections.h"
@@ -101,15 +102,22 @@ static uint64_t function_in_slot(struct debug_info *debug, uint64_t slot)
 	Elf_Scn *section = section_named(object_elf(debug->object), ".got");
 	if (!section || !gelf_getshdr(section, &table) || slot - table.sh_addr >= table.sh_size)
 		return 0;
-	if (!debug->pointers.object)
-		pointers_init(&debug->pointers, debug->object);
-	return pointers_read(&debug->pointers, slot);
+	struct cursor relocations = object_dynamic(debug->object)->relocations;
+	for (Elf64_Rela entry; !debug->knows_slots && cursor_read(&relocations, &entry, sizeof(entry));) {
+		if (entry.r_offset - table.sh_addr < table.sh_size && entry.r_addend &&
+		    native_abi.relocation_kind(ELF64_R_TYPE(entry.r_info)) == ABI_RELOCATION_RELATIVE)
+			map_put(&debug->slots, entry.r_offset, (uint64_t)entry.r_addend);
+	}
+	debug->knows_slots = true;
+	/* With packed relocations, and with none, the value is in place. */
+	struct cursor bytes = object_bytes_from(debug->object, slot);
+	return map_get(&debug->slots, slot) ?: cursor_unsigned(&bytes, sizeof(uint64_t));
 }
 
 /* The size of the function that begins at an address, or 0 if that is unknown. */
 static uint64_t size_of_function(struct unit *unit, uint64_t entry)
 {
-	const struct symbol_table *symbols = object_symbol_table(unit->debug->object);
+	const struct symbol_table *symbols = unit->debug->symbols;
 	const struct symbol *end = symbol_table_from(symbols, entry + 1);
 	for (const struct symbol *symbol = symbol_table_from(symbols, entry); symbol < end; symbol++) {
 		if (symbol->kind == SYMBOL_FUNCTION && symbol->size)

@@ -115,10 +115,10 @@ static void destroy_debug_info(void *part)
 	map_for_each(entry, &debug->line_tables)
 		line_table_deinit((struct line_table *)entry->value);
 	flow_destroy(debug->latest_flow);
-	source_cache_deinit(&debug->latest_source);
+	source_texts_deinit(&debug->sources);
 	map_deinit(&debug->twins);
 	map_deinit(&debug->callees);
-	pointers_deinit(&debug->pointers);
+	map_deinit(&debug->slots);
 	free(debug->variables.definitions.items);
 	free(debug->types.definitions.items);
 	map_deinit(&debug->variables.by_name);
@@ -150,6 +150,7 @@ static struct debug_info *get_debug_info(struct object *object, const struct res
 		debug->stayed_offline = options->stays_offline;
 		debug->object = object;
 		debug->problem = load(debug, options);
+		debug->symbols = debug->problem ? NULL : debug_file_symbols(object, options);
 		object_set_part(object, OBJECT_PART_DEBUG, debug, destroy_debug_info);
 	}
 	return debug;

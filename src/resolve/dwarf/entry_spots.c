@@ -40,7 +40,7 @@ static void add_marked_entries(struct instance *instance, spot_list *spots)
 	struct instance *function = instance_function(instance);
 	const struct line_table *table = unit_lines(instance->unit);
 	const char *path = die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file);
-	uint64_t line = die_number(&instance->die, DW_AT_decl_line);
+	uint64_t line = instance_declared_line(instance);
 	uint64_t column = die_number(&instance->die, DW_AT_decl_column);
 	struct spot stated = { instance, instance_entry(instance), instance_entry_view(instance),
 			       .is_entry = true };

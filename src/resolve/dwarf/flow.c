@@ -25,7 +25,8 @@ static void decode_range(struct flow *flow, const struct object *object, struct 
 			vec_last(&flow->nodes)->next = (uint32_t)flow->nodes.count;
 		vec_push(&flow->nodes, (struct flow_node){ .instruction = instruction,
 							   .next = FLOW_NONE,
-							   .target = FLOW_NONE });
+							   .target = FLOW_NONE,
+							   .rank = FLOW_NONE });
 		at = range.start + (uint64_t)(code.at - start);
 	}
 }
@@ -60,6 +61,49 @@ static void link_nodes(struct flow *flow)
 	flow_link_computed_jumps(flow);
 }
 
+static void rank_nodes(struct flow *flow)
+{
+	struct visit {
+		uint32_t index;
+		uint32_t successor;
+	};
+	scoped_vec VEC(struct visit) path = { 0 };
+	scoped_free bool *seen = flow_new_set(flow);
+	uint32_t rank = (uint32_t)flow->nodes.count;
+	for (uint32_t next = flow->entry; next != FLOW_NONE || path.count;) {
+		if (next == FLOW_NONE) {
+			flow->nodes.items[path.items[--path.count].index].rank = --rank;
+		} else if (!seen[next]) {
+			seen[next] = true;
+			vec_push(&path, (struct visit){ next, 0 });
+		}
+		next = path.count ? flow_successor(flow, vec_last(&path)->index, vec_last(&path)->successor++)
+				  : FLOW_NONE;
+	}
+}
+
+/* An instance comes after those that it is inlined in, so the innermost is written last. */
+static void find_sources(struct flow *flow, struct instance *function)
+{
+	const struct line_table *table = unit_lines(function->unit);
+	vec_for_each(node, &flow->nodes) {
+		node->row = line_table_covering(table, node->instruction.address);
+		node->instance = function->function;
+	}
+	scoped_vec range_list ranges = { 0 };
+	instance_for_each(instance, function) {
+		ranges.count = 0;
+		if (instance != function)
+			die_ranges(function->unit->debug, &instance->die, &ranges);
+		vec_for_each(range, &ranges) {
+			for (uint32_t i = flow_from(flow, range->start), end = flow_from(flow, range->end);
+			     i < end; i++)
+				flow->nodes.items[i].instance =
+					(uint32_t)(instance - function->unit->instances.items);
+		}
+	}
+}
+
 const struct flow *function_flow(struct instance *function)
 {
 	struct debug_info *debug = function->unit->debug;
@@ -77,6 +121,8 @@ const struct flow *function_flow(struct instance *function)
 	}
 	flow->entry = flow_at(flow, instance_entry(function));
 	link_nodes(flow);
+	rank_nodes(flow);
+	find_sources(flow, function);
 	return flow;
 }
 

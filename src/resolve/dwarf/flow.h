@@ -16,9 +16,14 @@ struct flow_node {
 	 * tail call. */
 	uint32_t first_case;
 	uint32_t case_count;
-	bool is_target; /* of a direct jump or branch */
-	bool is_case;	/* a jump table leads here */
-	bool is_orphan; /* nothing leads here but a computed jump or an exception */
+	/* Its place in reverse postorder, so only an edge that closes a loop leads to no higher one.
+	 * FLOW_NONE where the entry does not lead here. */
+	uint32_t rank;
+	uint32_t instance;	    /* the index in its unit of the innermost one that holds it */
+	const struct line_row *row; /* the row that covers it, or NULL */
+	bool is_target;		    /* of a direct jump or branch */
+	bool is_case;		    /* a jump table leads here */
+	bool is_orphan;		    /* nothing leads here but a computed jump or an exception */
 };
 
 typedef VEC(uint32_t) index_list;
@@ -47,6 +52,11 @@ uint32_t flow_successor(const struct flow *flow, uint32_t index, uint32_t number
 #define flow_for_each_successor(successor, flow, index)  \
 	for (uint32_t successor, successor##_number = 0; \
 	     ((successor) = flow_successor(flow, index, successor##_number++)) != FLOW_NONE;)
+
+static inline bool flow_closes_loop(const struct flow *flow, uint32_t from, uint32_t to)
+{
+	return flow->nodes.items[to].rank <= flow->nodes.items[from].rank;
+}
 
 /* A set of instructions is an array of flags, which the caller frees. */
 bool *flow_new_set(const struct flow *flow);

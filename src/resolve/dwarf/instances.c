@@ -118,6 +118,14 @@ struct instance *instance_at(struct instance *function, uint64_t address)
 	return innermost;
 }
 
+void instance_read_lines(struct instance *instance)
+{
+	instance->declared_line = (uint32_t)die_number(&instance->die, DW_AT_decl_line);
+	instance->call_line =
+		instance_is_inlined(instance) ? (uint32_t)die_number(&instance->die, DW_AT_call_line) : 0;
+	instance->knows_lines = true;
+}
+
 int instance_entry_view(struct instance *instance)
 {
 	Dwarf_Attribute attribute;
@@ -188,7 +196,7 @@ static bool spans_line(struct instance *instance, const struct line_row *wanted)
 /* The line at which the instance's function begins, if the row's line may be within that function; else 0. */
 static uint64_t start_before(struct instance *instance, const struct line_row *row, const char *path)
 {
-	uint64_t line = die_number(&instance->die, DW_AT_decl_line);
+	uint64_t line = instance_declared_line(instance);
 	if (!line) /* gcc gives a lambda no position */
 		return spans_line(instance, row) ? row->line : 0;
 	if (line > row->line || die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file) != path)

@@ -22,13 +22,13 @@ static bool is_row_of(const struct line *line, const struct line_row *row)
 
 static bool is_declared_at(const struct line *line, struct instance *instance)
 {
-	return die_number(&instance->die, DW_AT_decl_line) == line->number &&
+	return instance_declared_line(instance) == line->number &&
 	       die_file_path(line->unit->debug, &instance->die, DW_AT_decl_file) == line->path;
 }
 
 static bool is_called_at(const struct line *line, struct instance *instance)
 {
-	return instance_is_inlined(instance) && die_number(&instance->die, DW_AT_call_line) == line->number &&
+	return instance_is_inlined(instance) && instance_call_line(instance) == line->number &&
 	       die_file_path(line->unit->debug, &instance->die, DW_AT_call_file) == line->path;
 }
 
@@ -233,8 +233,8 @@ void spots_list_lines(struct unit *unit, const char *path, line_list *lines)
 			map_put(&listed, row->line, 1);
 	}
 	vec_for_each(instance, &unit->instances) {
-		struct line declared = { unit, path, (uint32_t)die_number(&instance->die, DW_AT_decl_line) };
-		struct line called = { unit, path, (uint32_t)die_number(&instance->die, DW_AT_call_line) };
+		struct line declared = { unit, path, instance_declared_line(instance) };
+		struct line called = { unit, path, instance_call_line(instance) };
 		if (declared.number && is_declared_at(&declared, instance))
 			map_put(&listed, declared.number, 1);
 		if (called.number && !map_get(&listed, called.number) && is_called_at(&called, instance) &&

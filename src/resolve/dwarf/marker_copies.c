@@ -36,8 +36,7 @@ static const struct line_row *next_marker(struct unit *unit, const struct line_r
 bool marker_opens_rest(struct instance *function, const struct line_row *row)
 {
 	instance_for_each(instance, function) {
-		if (instance_is_inlined(instance) &&
-		    die_number(&instance->die, DW_AT_call_line) == row->line &&
+		if (instance_is_inlined(instance) && instance_call_line(instance) == row->line &&
 		    die_number(&instance->die, DW_AT_decl_column) == row->column &&
 		    instance_is_rest_of_parent(instance) && instance_of_row(function, row) == instance)
 			return true;
@@ -134,7 +133,7 @@ static bool ends_execution(const struct walk *walk, const struct line_row *row)
 {
 	struct instance *instance = walk->instance;
 	const struct line_row *marker = walk->marker;
-	if (row->file == marker->file && row->line >= die_number(&instance->die, DW_AT_decl_line) &&
+	if (row->file == marker->file && row->line >= instance_declared_line(instance) &&
 	    (row->line < marker->line || (row->line == marker->line && row->column <= marker->column)))
 		return true;
 	if (!instance_is_inlined(instance))

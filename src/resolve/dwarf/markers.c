@@ -17,7 +17,7 @@ static uint64_t list_markers(struct instance *function, const char *path, uint32
 	uint64_t first = 0;
 	uint64_t end = UINT64_MAX;
 	instance_for_each(instance, function) {
-		uint64_t start = die_number(&instance->die, DW_AT_decl_line);
+		uint64_t start = instance_declared_line(instance);
 		if (start > first && start < end &&
 		    die_file_path(function->unit->debug, &instance->die, DW_AT_decl_file) == path)
 			*(start <= line ? &first : &end) = start;

@@ -27,7 +27,7 @@ static bool has_parameters(Dwarf_Die *function)
 bool instance_is_fragment(struct instance *instance)
 {
 	for (; instance_is_inlined(instance); instance = instance_parent(instance)) {
-		if (die_number(&instance->die, DW_AT_call_line))
+		if (instance_call_line(instance))
 			continue;
 		Dwarf_Die origin = die_origin(&instance->die);
 		if (has_parameters(&origin) && !has_parameters(&instance->die))

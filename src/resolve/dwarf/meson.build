@@ -16,6 +16,7 @@ sources += files(
   'marker_copies.c',
   'markers.c',
   'merged_code.c',
+  'outline.c',
   'package.c',
   'reader.c',
   'recursion.c',

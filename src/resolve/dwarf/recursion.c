@@ -7,6 +7,7 @@
 #include "resolve/dwarf/recursion.h"
 
 #include "resolve/dwarf/flow.h"
+#include "resolve/dwarf/outline.h"
 #include "resolve/dwarf/spots.h"
 
 static bool has_name(struct instance *instance, const char *name)
@@ -19,11 +20,11 @@ static enum source_call find_call_in_source(struct instance *instance, const cha
 {
 	struct debug_info *debug = instance->unit->debug;
 	const char *path = die_file_path(debug, &instance->die, DW_AT_decl_file);
-	enum source_call found = source_body_calls(instance, name);
+	enum source_call found = outline_calls(instance, name);
 	instance_for_each(inner, instance) {
 		if (found == SOURCE_NO_CALL && inner != instance && instance_parent(inner) == instance &&
 		    die_file_path(debug, &inner->die, DW_AT_decl_file) == path &&
-		    source_body_calls(inner, name) == SOURCE_PLAIN_CALL)
+		    outline_calls(inner, name) == SOURCE_PLAIN_CALL)
 			found = SOURCE_QUALIFIED_CALL;
 	}
 	return found;
@@ -40,7 +41,7 @@ static void list_body(struct instance *instance, row_list *rows)
 	struct instance *function = instance_function(instance);
 	const struct line_table *table = unit_lines(instance->unit);
 	const char *path = die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file);
-	struct line_row name = { .line = (uint32_t)die_number(&instance->die, DW_AT_decl_line),
+	struct line_row name = { .line = instance_declared_line(instance),
 				 .column = (uint16_t)die_number(&instance->die, DW_AT_decl_column) };
 	bool has_markers = function_has_markers(function);
 	scoped_vec range_list ranges = { 0 };
@@ -68,12 +69,12 @@ static bool begins_in_loop(struct instance *instance)
 	const struct flow *flow = function_flow(instance_function(instance));
 	bool has_markers = function_has_markers(instance_function(instance));
 	/* A loop of the caller's, around an inlined copy, passes instructions that are not the copy's. */
-	scoped_free uint32_t *origins = xalloc(flow->nodes.count + 1, sizeof(*origins));
 	scoped_free bool *outside = flow_new_set(flow);
-	if (instance_is_inlined(instance))
-		origins_set_inlined(flow, origins, instance);
-	for (size_t i = 0; instance_is_inlined(instance) && i < flow->nodes.count; i++)
-		outside[i] = !origins[i] && flow->nodes.items[i].instruction.kind != INSTRUCTION_PADDING;
+	for (size_t i = 0; i < flow->nodes.count; i++) {
+		const struct flow_node *node = &flow->nodes.items[i];
+		outside[i] = !instance_holds(instance, node->instance) &&
+			     node->instruction.kind != INSTRUCTION_PADDING;
+	}
 	scoped_free bool *tried = flow_new_set(flow);
 	vec_for_each(row, &rows) {
 		uint32_t index = flow_from(flow, (*row)->address);
@@ -105,8 +106,7 @@ static bool may_call_itself(struct instance *instance, const char *name)
 		enum instruction_kind kind = node->instruction.kind;
 		bool leaves = kind != INSTRUCTION_RETURN &&
 			      flow_leaves_at(flow, (uint32_t)(node - flow->nodes.items));
-		if ((kind == INSTRUCTION_CALL || leaves) &&
-		    dwarf_haspc(&instance->die, node->instruction.address) > 0)
+		if ((kind == INSTRUCTION_CALL || leaves) && instance_holds(instance, node->instance))
 			return true;
 	}
 	return false;

@@ -5,9 +5,14 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "resolve/dwarf/unit.h"
+#include "base/vec.h"
 
 #define SOURCE_SIZE_LIMIT (256 << 20)
+
+struct source_file {
+	struct buffer text;
+	VEC(uint32_t) line_starts;
+};
 
 bool source_text_read(const struct object *object, const char *path, struct buffer *text)
 {
@@ -24,80 +29,134 @@ bool source_text_read(const struct object *object, const char *path, struct buff
 	return false;
 }
 
-void source_cache_deinit(struct source_cache *cache)
+void source_texts_deinit(struct source_texts *texts)
 {
-	buffer_deinit(&cache->text);
-	vec_deinit(&cache->line_starts);
+	map_for_each(entry, &texts->files) {
+		struct source_file *file = (struct source_file *)entry->value;
+		buffer_deinit(&file->text);
+		vec_deinit(&file->line_starts);
+		free(file);
+	}
+	map_deinit(&texts->files);
+	map_deinit(&texts->outlines);
 }
 
-/* Returns the text from the start of a line to the end of its file, or NULL. */
-static const char *text_from(struct debug_info *debug, const char *path, uint64_t line)
+bool source_first_token(struct source_texts *texts, const struct object *object, const char *path,
+			uint64_t line, struct source_token *token)
 {
-	struct source_cache *cache = &debug->latest_source;
-	if (cache->path != path) {
-		cache->path = path;
-		cache->text.size = cache->line_starts.count = 0;
+	struct source_file *file = (struct source_file *)map_get(&texts->files, (uintptr_t)path);
+	if (!file) {
+		file = xalloc(1, sizeof(*file));
+		map_put(&texts->files, (uintptr_t)path, (uintptr_t)file);
 		const char *text =
-			source_text_read(debug->object, path, &cache->text) ? buffer_text(&cache->text) : "";
+			source_text_read(object, path, &file->text) ? buffer_text(&file->text) : "";
 		for (const char *at = text; *at; at += *at == '\n') {
-			vec_push(&cache->line_starts, (uint32_t)(at - text));
+			vec_push(&file->line_starts, (uint32_t)(at - text));
 			at = strchrnul(at, '\n');
 		}
 	}
-	return line && line <= cache->line_starts.count
-		       ? (const char *)cache->text.bytes + cache->line_starts.items[line - 1]
-		       : NULL;
+	if (!line || line > file->line_starts.count)
+		return false;
+	const char *start = (const char *)file->text.bytes + file->line_starts.items[line - 1];
+	*token = (struct source_token){ start, 0, start, (uint32_t)line, true };
+	source_next_token(token);
+	return true;
 }
 
-static bool is_in_name(char byte)
+static bool is_in_word(char byte)
 {
 	return isalnum((unsigned char)byte) || byte == '_';
 }
 
-/* Returns the end of a token of C, C++ or Rust. A comment counts as one, and so does each other byte. */
-static const char *skip_token(const char *at)
+static const char *after(const char *at, const char *ending)
 {
-	const char *end = at + 1;
-	if (starts_with(at, "//"))
-		return strchrnul(at, '\n');
-	if (starts_with(at, "/*"))
-		return (end = strstr(at + 2, "*/")) ? end + 2 : strchr(at, '\0');
+	const char *found = strstr(at, ending);
+	return found ? found + strlen(ending) : strchr(at, '\0');
+}
+
+/* Skips to an unescaped byte, or to the end of the text. */
+static const char *find_unescaped(const char *at, char wanted)
+{
+	for (; *at && *at != wanted; at++)
+		at += *at == '\\' && at[1];
+	return at;
+}
+
+/* Returns the end of the raw string that follows a word: R"x(...)x" in C++, r#"..."# in Rust. Else NULL. */
+static const char *end_of_raw_string(const char *word, const char *end)
+{
+	char ending[20] = "\"";
+	size_t length = end[-1] == 'R' && *end == '"' ? strcspn(end + 1, "(\n") : strspn(end, "#");
+	if (end - word > 3 || length + 3 > sizeof(ending))
+		return NULL;
+	if (end[-1] == 'R' && *end == '"')
+		snprintf(ending, sizeof(ending), ")%.*s\"", (int)length, end + 1);
+	else if (end[-1] == 'r' && end[length] == '"')
+		memset(ending + 1, '#', length);
+	else
+		return NULL;
+	return after(end + length + 1, ending);
+}
+
+static const char *end_of_token(const char *at)
+{
 	/* In Rust, a lone quote begins a lifetime. */
 	if (*at == '"' || (*at == '\'' && at[1] && (at[1] == '\\' || at[2] == '\''))) {
-		for (; *end && *end != *at; end++)
-			end += *end == '\\' && end[1];
+		const char *end = find_unescaped(at + 1, *at);
 		return end + !!*end;
 	}
-	while (is_in_name(*at) && is_in_name(*end))
+	if (!is_in_word(*at))
+		return at +
+		       (starts_with(at, "::") || starts_with(at, "=>") || starts_with(at, "->") ? 2 : !!*at);
+	const char *end = at;
+	while (is_in_word(*end))
 		end++;
-	return end;
+	return end_of_raw_string(at, end) ?: end;
 }
 
-static bool is_call(const char *token, const char *end, const char *name, size_t length)
+static void pass(struct source_token *token, const char *end)
 {
-	if ((size_t)(end - token) != length || memcmp(token, name, length) != 0)
-		return false;
-	end += strspn(end, " \t");
-	return *end == '(' || *end == '<' || starts_with(end, "::<");
+	for (; token->text < end; token->text++) {
+		if (*token->text == '\n')
+			*token = (struct source_token){ token->text, 0, token->text + 1, token->line + 1,
+							true };
+	}
 }
 
-enum source_call source_body_calls(struct instance *instance, const char *name)
+void source_next_token(struct source_token *token)
 {
-	struct debug_info *debug = instance->unit->debug;
-	const char *path = die_file_path(debug, &instance->die, DW_AT_decl_file);
-	const char *at = path ? text_from(debug, path, die_number(&instance->die, DW_AT_decl_line)) : NULL;
-	if (!at)
-		return SOURCE_UNAVAILABLE;
-	enum source_call found = SOURCE_NO_CALL;
-	size_t length = strcspn(name, "<");
-	size_t depth = 0;
-	for (const char *end; *at; at = end) {
-		end = skip_token(at);
-		if (depth && is_call(at, end, name, length))
-			found = MAX(found, strchr(".>:", at[-1]) ? SOURCE_QUALIFIED_CALL : SOURCE_PLAIN_CALL);
-		depth += *at == '{';
-		if (*at == '}' && (!depth || !--depth))
+	bool has_passed_token = token->length;
+	pass(token, token->text + token->length);
+	token->begins_line = !has_passed_token;
+	for (;;) {
+		const char *at = token->text;
+		if (isspace((unsigned char)*at))
+			pass(token, at + 1);
+		else if (at[0] == '/' && at[1] == '*')
+			pass(token, after(at + 2, "*/"));
+		else if (at[0] == '/' && at[1] == '/')
+			pass(token, strchrnul(at, '\n'));
+		else if (*at == '#' && token->begins_line)
+			pass(token, find_unescaped(at, '\n'));
+		else
 			break;
 	}
-	return found;
+	token->length = (size_t)(end_of_token(token->text) - token->text);
+}
+
+bool token_is_word(const struct source_token *token)
+{
+	return token->length && is_in_word(*token->text);
+}
+
+bool token_is(const struct source_token *token, const char *choices)
+{
+	for (const char *at = choices; token->length && *at; at += *at == ' ') {
+		const char *end = strchrnul(at, ' ');
+		if ((size_t)(end - at) == token->length && *at == *token->text &&
+		    !memcmp(at, token->text, token->length))
+			return true;
+		at = end;
+	}
+	return false;
 }

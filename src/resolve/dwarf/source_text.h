@@ -1,31 +1,39 @@
-/* Reads the source files that debug information names, where they are at hand. */
+/* Reads the source files that debug information names, where they are at hand, and splits them into tokens.
+ */
 #pragma once
 
 #include "base/buffer.h"
-#include "base/vec.h"
+#include "base/map.h"
 #include "resolve/elf/object.h"
-
-struct instance;
 
 /* Fills an empty buffer with the file, from the object's root or else Sonde's. Returns false if there is
  * none. */
 bool source_text_read(const struct object *object, const char *path, struct buffer *text);
 
-/* The latest file that source_body_calls() read. A zeroed one is empty. */
-struct source_cache {
-	const char *path;
-	struct buffer text;
-	VEC(uint32_t) line_starts;
+/* What has been read of one object's sources. A zeroed one is empty. */
+struct source_texts {
+	struct map files;    /* by the pointer of their path */
+	struct map outlines; /* for outline.h, which keeps them in the debug information's arena */
 };
 
-void source_cache_deinit(struct source_cache *cache);
+void source_texts_deinit(struct source_texts *texts);
 
-enum source_call {
-	SOURCE_NO_CALL,
-	SOURCE_QUALIFIED_CALL, /* as in `other.name()`, which may be another class's function */
-	SOURCE_PLAIN_CALL,
-	SOURCE_UNAVAILABLE,
+/* A token of C, C++ or Rust: a word, a literal, "::", "=>", "->", or any other byte. */
+struct source_token {
+	const char *text;
+	size_t length; /* 0 at the end of the file */
+	const char *line_start;
+	uint32_t line;
+	bool begins_line;
 };
 
-/* Whether the text of an instance's function has a call of `name`. Macros are not expanded. */
-enum source_call source_body_calls(struct instance *instance, const char *name);
+/* Gives the first token from a line on. Returns false if there is no such file or line. Equal paths must be
+ * the same pointer. */
+bool source_first_token(struct source_texts *texts, const struct object *object, const char *path,
+			uint64_t line, struct source_token *token);
+/* Moves on, past any comments and lines for the preprocessor. */
+void source_next_token(struct source_token *token);
+
+bool token_is_word(const struct source_token *token);
+/* Whether it is one of the texts in `choices`, which are separated by spaces. */
+bool token_is(const struct source_token *token, const char *choices);

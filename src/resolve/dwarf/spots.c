@@ -12,7 +12,7 @@ uint64_t instance_identity(struct instance *instance)
 	identity = hash_text(identity, die_linkage_name(&origin) ?: "");
 	identity = hash_text(identity,
 			     die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file) ?: "");
-	return hash_number(identity, die_number(&instance->die, DW_AT_decl_line));
+	return hash_number(identity, instance_declared_line(instance));
 }
 
 char *instance_name(struct instance *instance, bool with_parameters)
@@ -31,7 +31,7 @@ bool instance_is_rest_of_parent(struct instance *instance)
 {
 	Dwarf_Die *die = &instance->die;
 	return instance_is_inlined(instance) &&
-	       die_number(die, DW_AT_call_line) == die_number(die, DW_AT_decl_line) &&
+	       instance_call_line(instance) == instance_declared_line(instance) &&
 	       die_number(die, DW_AT_call_column) == die_number(die, DW_AT_decl_column) &&
 	       instance_identity(instance) == instance_identity(instance_parent(instance));
 }

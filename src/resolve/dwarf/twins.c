@@ -84,12 +84,12 @@ static void find_twins(struct unit *unit, const struct symbol_table *symbols)
 		pair_wrapper(unit->debug, *wrapper, &described);
 }
 
-const struct symbol *twin_of(struct debug_info *debug, const struct symbol_table *symbols, uint64_t entry)
+const struct symbol *twin_of(struct debug_info *debug, uint64_t entry)
 {
 	struct unit *unit = unit_at(debug, entry);
 	if (unit && !unit->knows_twins && unit_read_instances(unit) && unit->instances.count &&
 	    function_is_made_by_gcc(unit->instances.items))
-		find_twins(unit, symbols);
+		find_twins(unit, debug->symbols);
 	if (unit)
 		unit->knows_twins = true;
 	return (const struct symbol *)map_get(&debug->twins, entry);

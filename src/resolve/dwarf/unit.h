@@ -15,7 +15,6 @@
 #include "resolve/dwarf/reader.h"
 #include "resolve/dwarf/source_text.h"
 #include "resolve/dwarf/split.h"
-#include "resolve/elf/pointers.h"
 
 /* DIEs nested deeper than this are ignored, so that a damaged file cannot exhaust the stack. */
 #define DIE_DEPTH_LIMIT 200
@@ -31,6 +30,9 @@ struct instance {
 	uint32_t end;	   /* the index after all that it holds */
 	bool is_examined;  /* function_has_markers() has set `has_markers` */
 	bool has_markers;
+	bool knows_lines; /* instance_read_lines() has set the next two */
+	uint32_t declared_line;
+	uint32_t call_line;
 };
 
 struct span {
@@ -59,7 +61,8 @@ struct definition_index {
 
 struct debug_info {
 	struct object *object;
-	struct error *problem; /* why nothing below is filled in */
+	struct symbol_table *symbols; /* with those of a debug file */
+	struct error *problem;	      /* why nothing below is filled in */
 	bool stayed_offline;
 	bool is_provisional; /* opened without the user's options, so it is replaced at the next use */
 	struct debug_sections sections;
@@ -80,10 +83,11 @@ struct debug_info {
 	struct definition_index variables;
 	struct definition_index types;
 	struct flow *latest_flow;
-	struct source_cache latest_source;
-	struct map twins;	  /* by a function's entry, the symbol that twin_of() gives */
-	struct map callees;	  /* by address, what call_may_return() has found */
-	struct pointers pointers; /* zeroed until a call through one is met */
+	struct source_texts sources;
+	struct map twins;   /* by a function's entry, the symbol that twin_of() gives */
+	struct map callees; /* by address, what call_may_return() has found */
+	struct map slots;   /* of the global offset table: what the loader stores there */
+	bool knows_slots;
 };
 
 /* The unit whose code holds an address, or NULL. */
@@ -130,6 +134,29 @@ static inline struct instance *instance_function(const struct instance *instance
 static inline bool instance_is_inlined(const struct instance *instance)
 {
 	return instance_parent(instance) != instance;
+}
+
+/* Whether the instance with that index in the unit is this one, or is inlined in it. */
+static inline bool instance_holds(const struct instance *instance, uint32_t index)
+{
+	return index >= instance - instance->unit->instances.items && index < instance->end;
+}
+
+/* A search for a line asks every instance of a unit for these two, so they are kept. Either may be 0. */
+void instance_read_lines(struct instance *instance);
+
+static inline uint32_t instance_declared_line(struct instance *instance)
+{
+	if (!instance->knows_lines)
+		instance_read_lines(instance);
+	return instance->declared_line;
+}
+
+static inline uint32_t instance_call_line(struct instance *instance)
+{
+	if (!instance->knows_lines)
+		instance_read_lines(instance);
+	return instance->call_line;
 }
 
 /* `inner` points at the instance, and then at each that is inlined in it, however deep. */

@@ -1,0 +1,369 @@
+/*
+ * One forgiving parser serves C, C++ and Rust. It knows brackets and the keywords of control flow, and
+ * expands no macro. Any text gives some outline. A wrong one can mislead the audit of a count (audit.h), but
+ * every spot is still the start of an instruction of the function.
+ */
+#include "resolve/dwarf/outline.h"
+
+#include <ctype.h>
+
+#define NESTING_LIMIT 200
+/* How many lines of a declaration, such as `template <...>`, may come before the function's name. */
+#define NAME_REACH 3
+
+struct parser {
+	struct source_token token;
+	struct source_token latest; /* the one before it */
+	struct arena *arena;
+	VEC(struct statement *) statements; /* in the order of their beginnings */
+	bool is_rust;
+	bool has_label;
+	bool has_backward_goto;
+	unsigned depth;
+};
+
+static bool sees(const struct parser *parser, const char *choices)
+{
+	return token_is(&parser->token, choices);
+}
+
+static void advance(struct parser *parser)
+{
+	parser->latest = parser->token;
+	source_next_token(&parser->token);
+}
+
+static bool accept(struct parser *parser, const char *choices)
+{
+	bool is_seen = sees(parser, choices);
+	if (is_seen)
+		advance(parser);
+	return is_seen;
+}
+
+static struct source_token peek(const struct parser *parser)
+{
+	struct source_token next = parser->token;
+	source_next_token(&next);
+	return next;
+}
+
+static void note_token(struct parser *parser, struct statement *statement)
+{
+	const struct source_token *token = &parser->token;
+	if (!statement)
+		return;
+	statement->has_choice |= *token->text == '?' || ((*token->text == '&' || *token->text == '|') &&
+							 token->text[1] == *token->text);
+	statement->may_return |= (parser->is_rust && *token->text == '?') ||
+				 sees(parser, "return throw goto co_return co_await co_yield await");
+	statement->may_break |= sees(parser, "break continue");
+	parser->has_backward_goto |= parser->has_label && sees(parser, "goto");
+}
+
+/* Moves past one token, or past all that a bracket encloses. */
+static void skip(struct parser *parser, struct statement *statement)
+{
+	size_t depth = 0;
+	do {
+		depth += sees(parser, "( [ {");
+		depth -= depth && sees(parser, ") ] }");
+		note_token(parser, statement);
+		advance(parser);
+	} while (depth && parser->token.length);
+}
+
+static struct statement *begin_statement(struct parser *parser, struct statement *parent,
+					 struct statement *previous)
+{
+	struct statement *statement = arena_new(parser->arena, struct statement);
+	*statement =
+		(struct statement){ .first = parser->token.line,
+				    .column = (uint32_t)(parser->token.text - parser->token.line_start) + 1,
+				    .parent = parent,
+				    .previous = previous };
+	if (previous)
+		previous->next = statement;
+	if (parent && !parent->header_last)
+		parent->header_last = parser->latest.line;
+	vec_push(&parser->statements, statement);
+	return statement;
+}
+
+static void end_statement(struct parser *parser, struct statement *statement, struct statement *parent)
+{
+	statement->last = MAX(statement->first, parser->latest.line);
+	statement->header_last = statement->header_last ?: statement->last;
+	if (parent) {
+		parent->may_break |= statement->may_break && !parent->is_loop;
+		parent->may_return |= statement->may_return;
+	}
+}
+
+static bool accept_label(struct parser *parser)
+{
+	struct source_token next = peek(parser);
+	if (parser->is_rust ||
+	    !(sees(parser, "case") || (token_is_word(&parser->token) && token_is(&next, ":"))))
+		return false;
+	parser->has_label |= !sees(parser, "case default");
+	while (parser->token.length && !sees(parser, "}") && !accept(parser, ":"))
+		skip(parser, NULL);
+	return true;
+}
+
+static struct statement *parse_statement(struct parser *parser, struct statement *parent,
+					 struct statement *previous);
+
+/* A block, or else one statement. */
+static void parse_body(struct parser *parser, struct statement *parent)
+{
+	if (parser->depth == NESTING_LIMIT)
+		return skip(parser, parent);
+	parser->depth++;
+	struct statement *previous = NULL;
+	if (!accept(parser, "{")) {
+		parse_statement(parser, parent, NULL);
+	} else {
+		while (parser->token.length && !sees(parser, "}"))
+			previous = parse_statement(parser, parent, previous);
+		struct statement *closing = begin_statement(parser, parent, previous);
+		closing->is_closing = true;
+		advance(parser);
+		end_statement(parser, closing, parent);
+	}
+	parser->depth--;
+}
+
+/* Whether the brackets at the parser are like `(1)`, `(true)` or `(...;;...)`. */
+static bool has_no_test(const struct parser *parser)
+{
+	struct parser ahead = *parser;
+	advance(&ahead);
+	if (accept(&ahead, "1 true"))
+		return sees(&ahead, ")");
+	while (ahead.token.length && !sees(&ahead, "; )"))
+		skip(&ahead, NULL);
+	return accept(&ahead, ";") && sees(&ahead, ";");
+}
+
+static void parse_do(struct parser *parser, struct statement *statement)
+{
+	parse_body(parser, statement);
+	if (!sees(parser, "while"))
+		return;
+	struct statement *test = begin_statement(parser, statement, NULL);
+	test->follows_label = true;
+	advance(parser);
+	struct source_token condition = peek(parser);
+	statement->is_loop = !token_is(&condition, "0 false");
+	statement->is_endless = has_no_test(parser);
+	skip(parser, test);
+	accept(parser, ";");
+	end_statement(parser, test, statement);
+}
+
+static bool is_in_capitals(const struct source_token *token)
+{
+	size_t length = 0;
+	while (length < token->length && !islower((unsigned char)token->text[length]))
+		length++;
+	return token_is_word(token) && length == token->length && length > 1;
+}
+
+static void parse_c_statement(struct parser *parser, struct statement *statement)
+{
+	if (accept(parser, "do"))
+		return parse_do(parser, statement);
+	statement->is_loop = sees(parser, "for while");
+	bool is_switch = sees(parser, "switch");
+	if (sees(parser, "{") || accept(parser, "if for while switch try")) {
+		accept(parser, "constexpr");
+		statement->is_endless = statement->is_loop && has_no_test(parser);
+		bool is_if = token_is(&parser->latest, "if constexpr") && sees(parser, "(");
+		do {
+			if (sees(parser, "("))
+				skip(parser, statement);
+			parse_body(parser, statement);
+		} while (accept(parser, "catch"));
+		if (is_if && accept(parser, "else"))
+			parse_body(parser, statement);
+		statement->may_break &= !is_switch;
+		return;
+	}
+	struct source_token name = parser->token;
+	skip(parser, statement);
+	if (token_is_word(&name) && !statement->is_jump && sees(parser, "(")) {
+		statement->may_return |= is_in_capitals(&name);
+		skip(parser, statement);
+		bool is_indented = parser->token.begins_line &&
+				   parser->token.text - parser->token.line_start >= statement->column;
+		statement->is_macro_header =
+			sees(parser, "{") || (is_indented && token_is_word(&parser->token));
+		if (statement->is_macro_header)
+			return parse_body(parser, statement);
+		if (parser->token.begins_line && token_is_word(&parser->token))
+			return;
+	}
+	while (!token_is(&parser->latest, ";") && parser->token.length && !sees(parser, "}"))
+		skip(parser, statement);
+}
+
+/* In Rust any expression may hold blocks. The arms of a `match`, and a struct's fields, pass for statements.
+ */
+static void parse_rust_statement(struct parser *parser, struct statement *statement)
+{
+	bool ends_with_block = sees(parser, "if match while for loop unsafe { '");
+	while (parser->token.length && !sees(parser, "}") && !accept(parser, ";")) {
+		if (accept(parser, ",") && (parser->token.begins_line || statement->follows_label))
+			return;
+		bool is_arm = sees(parser, "=>");
+		statement->follows_label |= is_arm;
+		ends_with_block |= is_arm;
+		statement->is_endless |= sees(parser, "loop");
+		statement->is_loop |= !statement->follows_label && sees(parser, "loop while for");
+		statement->may_return |= sees(parser, "!") && token_is_word(&parser->latest) &&
+					 parser->latest.text + parser->latest.length == parser->token.text;
+		if (!sees(parser, "{") && !(statement->follows_label && sees(parser, "loop while for")) &&
+		    !(sees(parser, "if") && token_is(&parser->latest, "else"))) {
+			skip(parser, statement);
+			continue;
+		}
+		parse_body(parser, statement);
+		if (token_is(&parser->latest, "; ,") ||
+		    (ends_with_block && !sees(parser, "else . ? , ; => = | { if )")) ||
+		    (ends_with_block && parser->token.begins_line && sees(parser, "{ if")))
+			return;
+	}
+}
+
+static struct statement *parse_statement(struct parser *parser, struct statement *parent,
+					 struct statement *previous)
+{
+	bool follows_label = false;
+	while (accept_label(parser))
+		follows_label = true;
+	if (sees(parser, "}"))
+		return NULL;
+	bool is_arm =
+		previous && parser->is_rust && (previous->follows_label || token_is(&parser->latest, ","));
+	struct statement *statement =
+		begin_statement(parser, parent, follows_label || is_arm ? NULL : previous);
+	statement->follows_label = follows_label;
+	statement->is_jump = sees(parser, "return break continue goto throw co_return");
+	if (parser->is_rust)
+		parse_rust_statement(parser, statement);
+	else
+		parse_c_statement(parser, statement);
+	statement->may_break &= !statement->is_loop;
+	end_statement(parser, statement, parent);
+	return statement;
+}
+
+static bool is_name(const struct source_token *token, const char *name)
+{
+	name += *name == '~';
+	size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+	return length && token->length == length && !memcmp(token->text, name, length);
+}
+
+/* Moves to the brace that opens the function's body. Finding its name shows that the file suits the program.
+ */
+static bool find_body(struct instance *instance, struct parser *parser)
+{
+	struct debug_info *debug = instance->unit->debug;
+	const char *path = die_file_path(debug, &instance->die, DW_AT_decl_file);
+	const char *name = dwarf_diename(&instance->die);
+	uint64_t line = instance_declared_line(instance);
+	if (!path || !name || !source_first_token(&debug->sources, debug->object, path, line, &parser->token))
+		return false;
+	parser->is_rust = !strcmp(strrchr(path, '.') ?: "", ".rs");
+	/* A closure has no name, but its line has bars or square brackets, and ends with the brace. */
+	if (*name == '{' || !strcmp(name, "operator()")) {
+		struct parser ahead = *parser;
+		bool is_closure = false;
+		for (; ahead.token.length && ahead.token.line == line; advance(&ahead))
+			is_closure |= sees(&ahead, "| [");
+		if (is_closure) {
+			parser->token = ahead.latest;
+			return sees(parser, "{");
+		}
+	}
+	while (parser->token.length && parser->token.line <= line + NAME_REACH &&
+	       !is_name(&parser->token, name))
+		advance(parser);
+	if (!is_name(&parser->token, name))
+		return false;
+	for (bool has_initialisers = false; parser->token.length && !sees(parser, "; }");
+	     skip(parser, NULL)) {
+		has_initialisers |= !parser->is_rust && sees(parser, ":");
+		if (sees(parser, "{") && (!has_initialisers || token_is(&parser->latest, ") }")))
+			return true;
+	}
+	return false;
+}
+
+enum source_call outline_calls(struct instance *instance, const char *name)
+{
+	struct parser parser = { 0 };
+	if (!find_body(instance, &parser))
+		return SOURCE_UNAVAILABLE;
+	enum source_call found = SOURCE_NO_CALL;
+	size_t depth = 0;
+	do {
+		depth += *parser.token.text == '{';
+		depth -= *parser.token.text == '}';
+		struct source_token next = is_name(&parser.token, name) ? peek(&parser) : parser.token;
+		if (next.text != parser.token.text && token_is(&next, "( < ::"))
+			found = MAX(found, token_is(&parser.latest, ". -> ::") || !token_is(&next, "(")
+						   ? SOURCE_QUALIFIED_CALL
+						   : SOURCE_PLAIN_CALL);
+		advance(&parser);
+	} while (depth && parser.token.length);
+	return found;
+}
+
+/* Inner statements come later, and so replace those around them. `} else if` belongs to its `if`. */
+static void index_lines(const struct parser *parser, struct outline *outline)
+{
+	outline->by_line = arena_alloc(parser->arena, outline->last - outline->first + 1,
+				       sizeof(const struct statement *));
+	vec_for_each(each, &parser->statements) {
+		const struct statement *statement = *each;
+		outline->has_loop |= statement->is_loop || statement->is_macro_header;
+		for (uint32_t line = statement->first; line <= MIN(statement->last, outline->last); line++) {
+			const struct statement **slot = &outline->by_line[line - outline->first];
+			if (!*slot || (*slot)->first != line ||
+			    ((*slot)->is_closing && !statement->is_closing))
+				*slot = statement;
+		}
+	}
+}
+
+const struct outline *outline_of(struct instance *instance)
+{
+	static const struct outline none;
+	struct debug_info *debug = instance->unit->debug;
+	uint32_t first = instance_declared_line(instance);
+	uint64_t key = hash_number((uintptr_t)die_file_path(debug, &instance->die, DW_AT_decl_file), first);
+	key = hash_bytes(key, dwarf_diename(&instance->die) ?: "",
+			 strcspn(dwarf_diename(&instance->die) ?: "", "<"));
+	const struct outline *known = (const struct outline *)map_get(&debug->sources.outlines, key);
+	if (known)
+		return known == &none ? NULL : known;
+	struct parser parser = { .arena = &debug->arena };
+	struct outline *outline = NULL;
+	if (find_body(instance, &parser)) {
+		parse_body(&parser, NULL);
+		outline = arena_new(&debug->arena, struct outline);
+		outline->first = first;
+		outline->last = parser.latest.line;
+		outline->can_restart =
+			parser.has_backward_goto ||
+			outline_calls(instance, dwarf_diename(&instance->die)) != SOURCE_NO_CALL;
+		index_lines(&parser, outline);
+	}
+	vec_deinit(&parser.statements);
+	map_put(&debug->sources.outlines, key, (uintptr_t)(outline ?: &none));
+	return outline;
+}

@@ -1,0 +1,79 @@
+"""A count that cannot be exact is marked, and the mark stays with the trace. An exact one is not marked."""
+import json
+import re
+
+import pytest
+
+from babeltrace import read_with_babeltrace
+from perfetto_support import export, schema  # noqa: F401
+from places import NEW_CLANG, line_of
+
+MERGED = "width and height have the same code"
+
+
+def notes_of(sonde, trace, *options):
+    report = json.loads(sonde("report", trace, "--json", *options).stdout)
+    assert all(row["count_exact"] == ("count_note" not in row) for row in report["events"] + report["functions"])
+    return {row["name"]: row.get("count_note") for row in report["events"] + report["functions"]}
+
+
+@pytest.mark.parametrize("compiler, flags, merged", [
+    ("gcc", "-O2", ["width", "height", "line", "left", "right"]),
+    ("gcc", "-O1", []),
+    (NEW_CLANG, "-O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all", ["width", "height", "line", "left", "right"])])
+def test_which_functions_are_marked(sonde, build, compiler, flags, merged):
+    program = build("places/approximate.c", "-g", *flags.split(), compiler=compiler)
+    calls = {"width": 1, "height": 2, "line": 1, "left": 1, "right": 1, "original": 2, "descend": 4, "iterate": 1,
+             "branch_out": 5, "copy": 1, "move": 1, "fill": 1}
+    line = f"approximate.c:{line_of('approximate.c', 'in a merged function')}"
+    result = sonde.record(*[f"--probe={name}={line if name == 'line' else name}" for name in calls], "--", program)
+    notes = notes_of(sonde, result.trace)
+    marked = {name for name in calls if notes[name]}
+    assert marked == {*merged, "copy", "move", *["descend"] * (flags != "-O1")}
+    names = [event["name"] for event in result.events]
+    assert all(names.count(name) == calls[name] for name in calls.keys() - marked)
+    assert "share an implementation" in notes["copy"] and "recursion" in (notes["descend"] or "recursion")
+
+
+def test_merged_functions_are_marked_without_debug_information(sonde, build):
+    result = sonde.record("--probe", "width", "--probe", "original", "--", build("places/approximate.c"))
+    assert f"sonde: ~3 events from 'width': {MERGED}" in result.stderr
+    assert "sonde: 2 events from 'original'\n" in result.stderr
+
+
+def test_the_mark_is_in_every_report(sonde, build, export):  # noqa: F811
+    program = build("places/approximate.c", "-g", "-O2", compiler="gcc")
+    sources = ["--function", "width size", "--function", "sometimes_inlined", "--probe", "iterate", "--", program]
+    result = sonde.record(*sources)
+    assert f"sonde: ~6 events from 'width size': {MERGED}" in result.stderr
+    assert "sonde: ~0 events from 'sometimes_inlined': the inlined copies" in result.stderr
+    assert "never reached" not in result.stderr
+    notes = notes_of(sonde, result.trace)
+    assert notes["width"] == notes["width_entry"] == notes["width_exit"] and MERGED in notes["width"]
+    assert "inlined copies" in notes["sometimes_inlined_entry"] and not notes["iterate"]
+    assert notes_of(sonde, result.trace, "--event", "iterate") == {"iterate": None}
+    for text in (sonde("report", result.trace, "--by", "size").stdout,
+                 sonde("trace", "--summary", "--by", "size", *sources).stdout):
+        for row in ("width +~3 ", "  size=1 +~1 ", "width_exit +~3 ", "sometimes_inlined_exit +~0 ", "iterate +1 ",
+                    f"~ the count of width is approximate: {MERGED}"):
+            assert re.search(f"(?m)^{row}", text), text
+    assert len(read_with_babeltrace(result.trace)[0]) == 7
+    told = [item.fields for item in export(result.trace).instants if item.name == "sonde:approximate"]
+    assert told == [{"event": name, "count_note": notes["width"]} for name in ("width_entry", "width_exit")]
+    assert MERGED in sonde("export", result.trace, "-f", "clickhouse", "-o", "rows").stderr
+
+
+def test_a_library_that_is_loaded_later_brings_its_marks_to_every_trace_of_a_session(sonde, build, daemon):
+    library = build("places/approximate.c", "-g", "-shared", "-fPIC", compiler="gcc", name="libmarks.so")
+    loader = build("places/approximate.c", "-DLOADER")
+    session = daemon.session()
+    session.probe("width", "width", object=library)
+    session("start")
+    sonde("run", "--", loader, library)
+    session("rotate")
+    sonde("run", "--", loader, library)
+    assert MERGED in session("stop")["warnings"]
+    assert re.search(f"Hits: ~6, .*\n +Approximate: {MERGED}", sonde("list", session.name).stdout)
+    session("destroy")
+    traces = [metadata.parent for metadata in session.output.rglob("metadata")]
+    assert len(traces) == 2 and all(MERGED in notes_of(sonde, trace)["width"] for trace in traces)
