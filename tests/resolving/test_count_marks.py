@@ -9,24 +9,27 @@ from perfetto_support import export, schema  # noqa: F401
 from places import NEW_CLANG, line_of
 
 MERGED = "width and height have the same code"
+TWINS = ["width", "height", "line", "left", "right"]
 
 
 def notes_of(sonde, trace, *options):
     report = json.loads(sonde("report", trace, "--json", *options).stdout)
-    assert all(row["count_exact"] == ("count_note" not in row) for row in report["events"] + report["functions"])
-    return {row["name"]: row.get("count_note") for row in report["events"] + report["functions"]}
+    rows = report["events"] + report["functions"]
+    assert all(row["count_exact"] == ("count_note" not in row) for row in rows)
+    return {row["name"]: row.get("count_note") for row in rows}
 
 
 @pytest.mark.parametrize("compiler, flags, merged", [
-    ("gcc", "-O2", ["width", "height", "line", "left", "right"]),
+    ("gcc", "-O2", TWINS),
     ("gcc", "-O1", []),
-    (NEW_CLANG, "-O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all", ["width", "height", "line", "left", "right"])])
+    (NEW_CLANG, "-O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all", TWINS)])
 def test_which_functions_are_marked(sonde, build, compiler, flags, merged):
     program = build("places/approximate.c", "-g", *flags.split(), compiler=compiler)
-    calls = {"width": 1, "height": 2, "line": 1, "left": 1, "right": 1, "original": 2, "descend": 4, "iterate": 1,
-             "branch_out": 5, "copy": 1, "move": 1, "fill": 1}
+    calls = {"width": 1, "height": 2, "line": 1, "left": 1, "right": 1, "original": 2, "descend": 4,
+             "iterate": 1, "branch_out": 5, "copy": 1, "move": 1, "fill": 1}
     line = f"approximate.c:{line_of('approximate.c', 'in a merged function')}"
-    result = sonde.record(*[f"--probe={name}={line if name == 'line' else name}" for name in calls], "--", program)
+    probes = [f"--probe={name}={line if name == 'line' else name}" for name in calls]
+    result = sonde.record(*probes, "--", program)
     notes = notes_of(sonde, result.trace)
     marked = {name for name in calls if notes[name]}
     assert marked == {*merged, "copy", "move", *["descend"] * (flags != "-O1")}
@@ -43,8 +46,8 @@ def test_merged_functions_are_marked_without_debug_information(sonde, build):
 
 def test_the_mark_is_in_every_report(sonde, build, export):  # noqa: F811
     program = build("places/approximate.c", "-g", "-O2", compiler="gcc")
-    sources = ["--function", "width size", "--function", "sometimes_inlined", "--probe", "iterate", "--", program]
-    result = sonde.record(*sources)
+    sources = ["--function", "width size", "--function", "sometimes_inlined", "--probe", "iterate"]
+    result = sonde.record(*sources, "--", program)
     assert f"sonde: ~6 events from 'width size': {MERGED}" in result.stderr
     assert "sonde: ~0 events from 'sometimes_inlined': the inlined copies" in result.stderr
     assert "never reached" not in result.stderr
@@ -53,9 +56,9 @@ def test_the_mark_is_in_every_report(sonde, build, export):  # noqa: F811
     assert "inlined copies" in notes["sometimes_inlined_entry"] and not notes["iterate"]
     assert notes_of(sonde, result.trace, "--event", "iterate") == {"iterate": None}
     for text in (sonde("report", result.trace, "--by", "size").stdout,
-                 sonde("trace", "--summary", "--by", "size", *sources).stdout):
-        for row in ("width +~3 ", "  size=1 +~1 ", "width_exit +~3 ", "sometimes_inlined_exit +~0 ", "iterate +1 ",
-                    f"~ the count of width is approximate: {MERGED}"):
+                 sonde("trace", "--summary", "--by", "size", *sources, "--", program).stdout):
+        for row in ("width +~3 ", "  size=1 +~1 ", "width_exit +~3 ", "sometimes_inlined_exit +~0 ",
+                    "iterate +1 ", f"~ the count of width is approximate: {MERGED}"):
             assert re.search(f"(?m)^{row}", text), text
     assert len(read_with_babeltrace(result.trace)[0]) == 7
     told = [item.fields for item in export(result.trace).instants if item.name == "sonde:approximate"]
