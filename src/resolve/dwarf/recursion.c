@@ -49,7 +49,7 @@ static void list_body(struct instance *instance, row_list *rows)
 	vec_for_each(range, &ranges) {
 		line_table_for_each(row, table, range->start, range->end) {
 			if (is_before(&name, row) && row->column && (row->is_statement || !has_markers) &&
-			    !row_opens_function(function, row) &&
+			    !(has_markers && row_opens_function(function, row)) &&
 			    unit_file_path(instance->unit, row->file) == path &&
 			    instance_of_row(function, row) == instance)
 				vec_push(rows, row);
