@@ -62,13 +62,6 @@ static void add_member(const struct source_type *owner, Dwarf_Die *die, const st
 	vec_push(members, member);
 }
 
-static const struct source_type *innermost_element(const struct source_type *type)
-{
-	while (type->kind == SOURCE_ARRAY)
-		type = type->target;
-	return type;
-}
-
 static bool has_big_endian_member(const struct source_type *owner)
 {
 	die_for_each_child(child, &owner->dwarf->die) {
@@ -77,7 +70,7 @@ static bool has_big_endian_member(const struct source_type *owner)
 		const struct source_type *type =
 			source_type_of(owner->dwarf->table, owner->dwarf->debug, &child);
 		/* In Ada, an array has an order of its own. */
-		if ((die_is_in_c(&child) ? innermost_element(type) : type)->is_big_endian)
+		if ((die_is_in_c(&child) ? source_type_innermost(type) : type)->is_big_endian)
 			return true;
 	}
 	return false;
@@ -153,7 +146,7 @@ static void spread_byte_order(const struct source_type *owner, member_list *memb
 	bool is_checked = false;
 	vec_for_each(member, members) {
 		const struct source_type *number =
-			die_is_in_c(&owner->dwarf->die) ? innermost_element(member->type) : member->type;
+			die_is_in_c(&owner->dwarf->die) ? source_type_innermost(member->type) : member->type;
 		if (number->kind < SOURCE_INTEGER || number->kind > SOURCE_ENUM || !number->dwarf ||
 		    dwarf_tag(&number->dwarf->die) == DW_TAG_base_type)
 			continue;

@@ -33,6 +33,14 @@ bool die_peel(Dwarf_Die *type);
 /* The same type with its numbers in the other byte order. */
 const struct source_type *source_type_big_endian(struct type_table *table, const struct source_type *type);
 
+/* The elements of an array of any dimensions; any other type itself. */
+static inline const struct source_type *source_type_innermost(const struct source_type *type)
+{
+	while (type->kind == SOURCE_ARRAY)
+		type = type->target;
+	return type;
+}
+
 /* dwarf_meaning.c: whether all that the DIE itself says about the meaning of a value is honoured. */
 bool die_is_understood(Dwarf_Die *die);
 /* Whether it is a typedef or a qualifier that changes no meaning. */

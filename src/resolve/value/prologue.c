@@ -72,8 +72,8 @@ static struct piece piece_from(struct site *site, struct origin origin)
 static bool add_sources(struct site *site, const struct address *address, uint32_t number, uint64_t size,
 			piece_list *pieces)
 {
-	struct origin next = { .kind = ORIGIN_UNKNOWN };
-	for (uint64_t i = 0; i < size; i++, next.offset++) {
+	struct origin last = { .kind = ORIGIN_UNKNOWN };
+	for (uint64_t i = 0; i < size; i++) {
 		struct origin origin =
 			address ? prologue_memory(site->prologue, address->number,
 						  offset_sum(address->offset, (int64_t)i), true)
@@ -84,11 +84,11 @@ static bool add_sources(struct site *site, const struct address *address, uint32
 				 (origin.kind == ORIGIN_MEMORY && origin.number == native_abi.stack_pointer);
 		if (origin.kind == ORIGIN_UNKNOWN || (origin.kind && !is_passed))
 			return false;
-		if (origin.kind != next.kind ||
-		    (origin.kind && (origin.number != next.number || origin.offset != next.offset)))
+		if (origin.kind != last.kind ||
+		    (origin.kind && (origin.number != last.number || origin.offset != (int64_t)last.offset + 1)))
 			vec_push(pieces, piece_from(site, origin));
 		vec_last(pieces)->bit_size += 8;
-		next = origin;
+		last = origin;
 	}
 	return true;
 }

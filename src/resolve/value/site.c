@@ -61,7 +61,7 @@ struct cursor site_function_bytes(const struct site *site, uint64_t entry)
 		return (struct cursor){ 0 };
 	struct cursor bytes = object_bytes_from(site->object, entry);
 	const struct symbol *symbol = site_symbol_at(site, entry);
-	if (!symbol || symbol->address != entry || !symbol->size)
+	if (!symbol || symbol->address != entry || !symbol->size || !cursor_left(&bytes))
 		return bytes;
 	return cursor_over(bytes.at, MIN(cursor_left(&bytes), symbol->size));
 }
