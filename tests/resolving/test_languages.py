@@ -1,4 +1,6 @@
 """Fortran, Ada and Pascal, whose debug information says much that C's never does."""
+import json
+
 import pytest
 
 from harness import run
@@ -32,6 +34,9 @@ def test_ada(sonde, tmp_path):
         "b": [i in (2, 10) for i in range(1, 11)], "g": None, "t": {"low": None, "high": 9},
         "w": {"length": 1500, "limit": 70000}, "f": None, "s": "abc", "hue": "blue", "corner": 4, "bit": True}
     assert event["missing"] == dict.fromkeys(["g", "t.low", "f"], "unsupported")
+    listed = sonde("probe", "-x", tmp_path / "ranges", "--json", "--vars", line("ranges.adb", "ready"))
+    [site] = json.loads(listed.stdout)
+    assert [variable["name"] for variable in site["variables"] if not variable["readable"]] == ["g", "f"]
 
 
 def test_pascal(sonde, tmp_path):

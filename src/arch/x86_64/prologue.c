@@ -214,7 +214,8 @@ struct prologue *prologue_run(struct cursor function, size_t body)
 		prologue->now.targets[number] = target_of(prologue->now.bytes[number]);
 	}
 	struct detail detail;
-	for (size_t steps = 0, offset = 0; steps < STEP_LIMIT && offset < cursor_left(&function); steps++, offset += detail.instruction.length) {
+	for (size_t steps = 0, offset = 0; steps < STEP_LIMIT && offset < cursor_left(&function);
+	     steps++, offset += detail.instruction.length) {
 		if (offset == body) {
 			prologue->is_in_body = true;
 			prologue->at_body = prologue->now;

@@ -148,7 +148,8 @@ void dwarf_type_read_array(struct source_type *type)
 	const struct source_type *element =
 		source_type_of(type->dwarf->table, type->dwarf->debug, &type->dwarf->die);
 	/* Damaged debug information may make an array its own element. */
-if (!count || source_type_innermost(element) == type || !find_strides(type, element, dimensions, count))
+	if (!count || source_type_innermost(element) == type ||
+	    !find_strides(type, element, dimensions, count))
 		return;
 	const char *element_name = count > 1 ? source_type_name(element) : NULL;
 	const char *bounds = "";

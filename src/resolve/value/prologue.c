@@ -84,8 +84,8 @@ static bool add_sources(struct site *site, const struct address *address, uint32
 				 (origin.kind == ORIGIN_MEMORY && origin.number == native_abi.stack_pointer);
 		if (origin.kind == ORIGIN_UNKNOWN || (origin.kind && !is_passed))
 			return false;
-		if (origin.kind != last.kind ||
-		    (origin.kind && (origin.number != last.number || origin.offset != (int64_t)last.offset + 1)))
+		if (origin.kind != last.kind || (origin.kind && (origin.number != last.number ||
+								 origin.offset != (int64_t)last.offset + 1)))
 			vec_push(pieces, piece_from(site, origin));
 		vec_last(pieces)->bit_size += 8;
 		last = origin;

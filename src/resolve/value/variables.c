@@ -22,6 +22,10 @@ struct error *variables_at(const struct resolve_scope *scope, struct object *obj
 		site.wants_prologue = false;
 		struct value value = variable_value(&site, variable);
 		bool is_stored_later = site.wants_prologue && site_is_first_instruction(&site);
+		if (value.type->kind == SOURCE_OPAQUE) {
+			value.location = location_missing(site.arena, VALUE_UNSUPPORTED);
+			is_stored_later = false;
+		}
 		summaries[(*count)++] = (struct variable_summary){
 			.name = arena_strdup(arena, variable->name),
 			.type = arena_strdup(arena, source_type_name(value.type)),
