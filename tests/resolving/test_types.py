@@ -63,7 +63,7 @@ def test_big_endian_members(sonde, build, version):
         "tag": "abc", "huge": {"low": 2**64 - 2, "high": -1}, "wave": {"real": 1, "imag": 2},
         "inner": {"native": 7}}}]
     assert fields(events["parts"]) == [{"length": "0x5dc", "delta": -300, "ratio": 0.5}]
-    assert "does not support its type" in refusal(sonde, program, "show price")
+    assert "does not support its type" in refusal(sonde, program, "show lattice")
     assert "is unsupported" in refusal(sonde, program, "show *elsewhere")
 
 

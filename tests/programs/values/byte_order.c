@@ -26,7 +26,7 @@ struct __attribute__((packed, scalar_storage_order("big-endian"))) header {
 	struct inner inner;
 };
 
-_Decimal64 price = 1.5dd;
+_Complex int lattice = 3;
 int __seg_gs *elsewhere;
 
 __attribute__((noipa)) void show(struct header *header)
