@@ -84,12 +84,12 @@ static bool is_symbol_in_file(struct lookup *lookup, const struct symbol *symbol
 	       is_in_file(lookup, symbol->file ?: "an unknown file", NULL);
 }
 
-/* A cheap test before demangling. Thunks (_ZT) and guards (_ZG) are named after functions, but are not
- * them. */
+/* A cheap test before demangling. Thunks (_ZT), guards (_ZG) and resumptions are named after functions, but
+ * are not them. */
 static bool may_demangle_to(const char *symbol, const char *keyword)
 {
 	return name_is_mangled(symbol) && (symbol[1] == 'R' || (symbol[2] != 'T' && symbol[2] != 'G')) &&
-	       strstr(symbol, keyword);
+	       strstr(symbol, keyword) && !name_resumption(symbol);
 }
 
 static void consider_symbol(struct lookup *lookup, const struct symbol *symbol)

@@ -113,7 +113,8 @@ static void add_symbol_sites(struct glob *glob, bool of_clones)
 		if (instance)
 			number = (of_clones ? map_get(&glob->by_identity, instance_identity(instance)) : 0)
 					 ?: number;
-		if (instance && !map_get(&glob->by_identity, instance_identity(instance)))
+		if (instance && !name_resumption(symbol->name) &&
+		    !map_get(&glob->by_identity, instance_identity(instance)))
 			map_put(&glob->by_identity, instance_identity(instance), number);
 		if (!suffix.is_part)
 			place_add_entry(glob->search, function->entry, symbol,

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/recursion.h"
 #include "resolve/elf/names.h"
@@ -140,6 +141,35 @@ static const char *label_spot(struct place_search *search, const struct spot *sp
 	return arena_strdup(&search->found->arena, buffer_text(&label));
 }
 
+/*
+ * Debug information gives the code that resumes or destroys a coroutine the coroutine's own name. `symbol` is
+ * that of the out-of-line function that holds the instance, or NULL.
+ */
+static bool resumes_coroutine(struct instance *instance, const struct symbol *symbol)
+{
+	/* gcc's takes the coroutine's frame in place of the parameters. */
+	if (die_flag(&instance->die, DW_AT_artificial)) {
+		Dwarf_Attribute attribute;
+		Dwarf_Die definition = instance->die;
+		die_follow(dwarf_attr(&instance->die, DW_AT_abstract_origin, &attribute), &definition);
+		die_for_each_child(child, &definition) {
+			if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+			    !strcmp(dwarf_diename(&child) ?: "", "frame_ptr"))
+				return true;
+		}
+	}
+	/* clang's shows only by the suffix of its symbol, or by what it is inlined in. */
+	if (!instance_is_inlined(instance)) {
+		const char *own = die_linkage_name(&instance->die) ?: dwarf_diename(&instance->die);
+		return own && symbol && name_resumption(symbol->name) && starts_with(symbol->name, own) &&
+		       symbol->name[strlen(own)] == '.';
+	}
+	Dwarf_Die *caller = &instance_parent(instance)->die;
+	const char *name = dwarf_diename(caller) ?: "";
+	return (!strcmp(name, "resume") || !strcmp(name, "destroy")) &&
+	       strstr(die_linkage_name(caller) ?: "", "coroutine_handle");
+}
+
 void place_add_spots(struct place_search *search, const spot_list *spots, site_list *sites)
 {
 	static const char merged_call_caveat[] =
@@ -160,6 +190,8 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		/* gcc splits the rest of a function off as NAME.part. A call that gets there was counted at
 		 * the start. */
 		if (site.is_entry && !site.is_inlined && suffix.is_part)
+			continue;
+		if (site.is_entry && resumes_coroutine(spot->instance, symbol))
 			continue;
 		const struct symbol *callee =
 			spot->repeated_in ? place_symbol_at(search, spot->repeated_in) : NULL;

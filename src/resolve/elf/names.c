@@ -64,6 +64,18 @@ struct name_suffix name_suffix_of(const char *symbol)
 	}
 }
 
+const char *name_resumption(const char *symbol)
+{
+	static const char *const suffixes[] = { ".actor", ".resume", ".destroy", ".cleanup" };
+	size_t length = name_suffix_of(symbol).base_length;
+	const char *last = memrchr(symbol, '.', length);
+	for (size_t i = 0; last && i < COUNT_OF(suffixes); i++) {
+		if (strlen(suffixes[i]) == length - (size_t)(last - symbol) && starts_with(last, suffixes[i]))
+			return suffixes[i];
+	}
+	return NULL;
+}
+
 static char *shorten_strings(const char *name)
 {
 	struct buffer shortened = { 0 };
@@ -88,7 +100,10 @@ char *name_demangle(const char *symbol, bool with_parameters)
 
 char *name_for_people(const char *symbol)
 {
-	return name_demangle(symbol, false) ?: xstrndup(symbol, name_suffix_of(symbol).base_length);
+	scoped_free char *name = name_demangle(symbol, false);
+	if (!name)
+		return xstrndup(symbol, name_suffix_of(symbol).base_length);
+	return name_resumption(symbol) ? xformat("%s%s", name, name_resumption(symbol)) : take(name);
 }
 
 static const char *skip_brackets(const char *at)

@@ -15,6 +15,12 @@ struct name_suffix name_suffix_of(const char *symbol);
 /* Whether a clone still returns its function's result. That is certain only for a pure .constprop clone. */
 bool name_keeps_result(const char *clone);
 
+/*
+ * A compiler splits a C++ coroutine into the function that is called, and others that resume or destroy it.
+ * Returns the suffix that marks the symbol as one of those, such as ".resume", or NULL.
+ */
+const char *name_resumption(const char *symbol);
+
 static inline bool name_is_mangled(const char *symbol)
 {
 	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
@@ -23,7 +29,8 @@ static inline bool name_is_mangled(const char *symbol)
 /* "shop::Cart::total(int) const", or without the parameters; NULL unless it is C++ or Rust. The caller frees
  * it. */
 char *name_demangle(const char *symbol, bool with_parameters);
-/* The symbol as people would write it: demangled, without parameters or suffixes. The caller frees it. */
+/* The symbol as people would write it: demangled, without parameters or suffixes but for name_resumption().
+ * The caller frees it. */
 char *name_for_people(const char *symbol);
 /* What follows the last "::" that is outside brackets. */
 const char *name_last_part(const char *name);
