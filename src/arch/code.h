@@ -51,12 +51,12 @@ enum exit_kind {
 struct code_exit {
 	enum exit_kind kind;
 	uint64_t address;
-	uint64_t target;
+	uint64_t target;     /* for EXIT_INDIRECT, the fixed address that the jump reads, or 0 */
 	bool is_conditional; /* it leaves only when the branch is taken */
 	bool falls_through;  /* it leaves by falling into the next function */
 	/*
-	 * For EXIT_INDIRECT: computes the jump's target at run time. Its loads are trusted, since the jump
-	 * itself makes them, and its OP_ADDRESS ops have index 0 for this object.
+	 * Unless it is a return or a loop: computes the jump's target at run time. Its loads are trusted,
+	 * since the jump itself makes them, and its OP_ADDRESS ops have index 0 for this object.
 	 */
 	struct program destination;
 };
@@ -79,8 +79,15 @@ static inline bool code_exit_must_move(const struct code_exit *exit)
 	return exit->is_conditional || exit->falls_through || exit->kind == EXIT_LOOP;
 }
 
+/* The slot that the PLT entry at `address` jumps through, or 0. */
+uint64_t code_plt_slot(const struct code *code, uint64_t address);
 /* NULL where a function that is entered by a call begins at `entry`, else a static text that says why not. */
 const char *code_entry_refusal(struct code *code, uint64_t entry);
+/*
+ * The first function from `address` on whose address is stored or taken, as for a call through a pointer. 0
+ * if there is none, or if the object is too large to be decoded whole.
+ */
+uint64_t code_next_pointed_to(struct code *code, uint64_t address);
 /* Fails where not every exit can be found, or `entry` is not entered by a call. `code` owns the result. */
 struct error *code_function_at(struct code *code, uint64_t entry, const struct code_function **function);
 

@@ -38,11 +38,6 @@ static struct text pop_text(struct machine *machine, const struct op *op)
 	return (struct text){ .address = pop(machine), .length = length, .flags = op->flags };
 }
 
-static enum value_status status_of_end(enum call_end end)
-{
-	return end == CALL_RETURNED ? VALUE_OK : end == CALL_UNWOUND ? VALUE_UNWOUND : VALUE_TAIL_CALL;
-}
-
 static enum value_status source(struct eval_input *input, const struct op *op, uint64_t *value)
 {
 	switch (op->code) {
@@ -60,7 +55,7 @@ static enum value_status source(struct eval_input *input, const struct op *op, u
 		return input->ask(input, op, value);
 	case OP_DURATION:
 		*value = input->duration;
-		return input->has_duration ? VALUE_OK : status_of_end(input->end);
+		return status_of_end(input->end);
 	case OP_END:
 		*value = input->end;
 		return VALUE_OK;
@@ -249,7 +244,7 @@ static inline bool put_at_once(struct machine *machine, const struct op *op)
 	uint64_t value;
 	if (op->code == OP_REGISTER && input->registers && input->end == CALL_RETURNED)
 		value = input->registers[op->index];
-	else if (op->code == OP_DURATION && input->has_duration)
+	else if (op->code == OP_DURATION && input->end == CALL_RETURNED)
 		value = input->duration;
 	else if (op->code == OP_END)
 		value = input->end;

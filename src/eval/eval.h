@@ -25,7 +25,6 @@ struct eval_input {
 
 	/* For exit programs. */
 	enum call_end end;
-	bool has_duration;
 	uint64_t duration;
 	const struct eval_kept *kept;
 	const uint8_t *carried;

@@ -23,9 +23,10 @@ enum value_status {
 	VALUE_NOT_IN_SCOPE,  /* another copy of the place has this variable, and this one does not */
 	VALUE_UNSUPPORTED,   /* Sonde cannot evaluate the location or the type */
 	VALUE_UNWOUND,	     /* the call did not return */
-	VALUE_TAIL_CALL,     /* the call went on through an indirect jump */
+	VALUE_TAIL_CALL,     /* the call went on in code that cannot be patched */
 	VALUE_FORBIDDEN,     /* a seccomp filter forbids the system call that would read it */
 	VALUE_NOT_ALLOCATED, /* the thread has not yet used this object's thread-local storage */
+	VALUE_UNPAIRED,	     /* the call's exit cannot be told from that of another coroutine */
 	VALUE_STATUS_COUNT,
 };
 
@@ -34,8 +35,19 @@ enum call_end {
 	CALL_RETURNED,
 	CALL_UNWOUND,
 	CALL_TAIL_CALLED,
+	CALL_UNPAIRED,
 };
-#define CALL_END_COUNT (CALL_TAIL_CALLED + 1)
+#define CALL_END_COUNT (CALL_UNPAIRED + 1)
+
+/* The status of a call's results and of its duration. */
+static inline enum value_status status_of_end(enum call_end end)
+{
+	static const uint8_t statuses[CALL_END_COUNT] = { [CALL_RETURNED] = VALUE_OK,
+							  [CALL_UNWOUND] = VALUE_UNWOUND,
+							  [CALL_TAIL_CALLED] = VALUE_TAIL_CALL,
+							  [CALL_UNPAIRED] = VALUE_UNPAIRED };
+	return (enum value_status)statuses[end];
+}
 
 enum context_kind {
 	CONTEXT_PID, /* ids are as the process itself sees them */
@@ -82,7 +94,7 @@ enum op_code {
 	OP_REGISTER, /* -- the general register, or program counter, with the DWARF number `index` */
 	OP_VECTOR,   /* -- 8 bytes at offset `value` (0 or 8) of the vector or x87 register `index` */
 	OP_CONTEXT,  /* -- the enum context_kind `index` */
-	OP_DURATION, /* -- the call's nanoseconds; exit programs only; fails for an unwound call */
+	OP_DURATION, /* -- the call's nanoseconds; exit programs only; fails unless it returned */
 	OP_END,	     /* -- the enum call_end; exit programs only */
 	OP_KEPT,     /* -- what the site's kept[index] gave at entry, or its failure; exit programs only */
 	OP_LOAD,     /* address -- `size` bytes (1 to 8) at address + value, zero-extended */

@@ -65,6 +65,7 @@ const struct type *type_call_end(void)
 		{ "return", .value = CALL_RETURNED },
 		{ "unwound", .value = CALL_UNWOUND },
 		{ "tail_call", .value = CALL_TAIL_CALLED },
+		{ "unpaired", .value = CALL_UNPAIRED },
 	};
 	static const struct type type = {
 		.kind = TYPE_ENUM, .size = 1, .count = COUNT_OF(names), .enumerators = names
@@ -221,6 +222,7 @@ const char *value_status_name(enum value_status status)
 		[VALUE_TAIL_CALL] = "tail call",
 		[VALUE_FORBIDDEN] = "forbidden by seccomp",
 		[VALUE_NOT_ALLOCATED] = "not allocated",
+		[VALUE_UNPAIRED] = "unpaired",
 	};
 	return names[status];
 }

@@ -4,7 +4,8 @@
  * calls lie in a hash table whose key is the *frame*: the address at which the return address is stored. A
  * call that was unwound stays until its frame is used again, or until its slot is needed and it is evicted.
  *
- * A frame holds several open calls after tail calls, or under several probes. One thread at a time runs in a
+ * A frame holds several open calls after tail calls, under several probes, or where coroutines copy their
+ * stacks (copied_stacks.c). One thread at a time runs in a
  * frame, so the only race is with an eviction, and both sides first claim the slot by changing its state.
  * Generated code does the same for the usual case: one call, in its frame's own slot.
  */
@@ -18,7 +19,7 @@
 #define CHOICES 64
 #define NEAR_CHOICES 24
 #define MORE_SLOT_COUNT (1U << MORE_CALL_SLOT_BITS)
-/* In a longer chain of tail calls, the oldest are closed with no value. */
+/* In a longer chain of tail calls, the oldest are closed with no value. So are suspended calls. */
 #define CHAIN_LIMIT 32
 
 static struct call *more_slots(void)
@@ -49,6 +50,11 @@ static uint32_t number_of(const struct call *call)
 					      : CALL_SLOT_COUNT + (uint32_t)(call - more_slots());
 }
 
+static struct call *slot_numbered(uint32_t number)
+{
+	return number < CALL_SLOT_COUNT ? &runtime.calls[number] : &more_slots()[number - CALL_SLOT_COUNT];
+}
+
 static bool claim(struct call *call, uint32_t state, enum call_phase phase)
 {
 	return (state & CALL_PHASE_MASK) == phase && swap_if(&call->state, state, state - phase + CALL_BUSY);
@@ -71,8 +77,7 @@ static void free_slot(struct call *call)
 
 void calls_evict(uint32_t slot)
 {
-	struct call *call =
-		slot < CALL_SLOT_COUNT ? &runtime.calls[slot] : &more_slots()[slot - CALL_SLOT_COUNT];
+	struct call *call = slot_numbered(slot);
 	if (!claim(call, load(&call->state), CALL_OPEN))
 		return;
 	const struct hook *hook = at_address(const struct hook, call->hook);
@@ -119,11 +124,9 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 	const struct carried *carried = at_address(const struct carried, call->carried);
 	const struct hook_call *opening = opener ? hook_call(opener) : NULL;
 	if (opening && (carried || !hook_call_carries(opening))) {
-		uint64_t ticks = now > call->start ? now - call->start : 0;
 		struct eval_input *input = &hit->input;
 		input->end = end;
-		input->has_duration = now;
-		input->duration = (uint64_t)((unsigned __int128)ticks * runtime.settings.clock_scale >> 32);
+		input->duration = clock_nanoseconds(call->start, now);
 		input->kept = carried ? &carried->kept : NULL;
 		input->carried = carried ? carried->bytes : NULL;
 		input->carried_size = carried ? carried->size : 0;
@@ -137,24 +140,60 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 	free_slot(call);
 }
 
+/* Inside a function, the callee-saved registers may have been changed already. */
+static struct caller caller_of(const struct hit *hit, uint64_t frame, bool is_inside)
+{
+	return (struct caller){ (uint32_t)machine_return_address(hit->input.registers, frame),
+				is_inside ? 0 : caller_registers(hit->registers) };
+}
+
+static bool has_caller(const struct call *call, struct caller caller)
+{
+	return call->caller.return_address == caller.return_address &&
+	       (call->caller.registers == caller.registers || !call->caller.registers);
+}
+
+/* Deals with a claimed call whose frame is in use by another, with that caller. */
+static void supersede(struct hit *hit, struct call *call, struct caller caller)
+{
+	if (call->jump_target) {
+		close_call(hit, call, CALL_TAIL_CALLED, 0);
+	} else if (!call->hook || call->writer != hit->thread.writer || !copied_stacks_suspect()) {
+		copied_stacks_note_unwound(call->frame, call->caller);
+		close_call(hit, call, CALL_UNWOUND, 0);
+	} else {
+		copied_stacks_note_suspended(call->frame, call->caller);
+		if (has_caller(call, caller))
+			close_call(hit, call, CALL_UNPAIRED, 0);
+		else
+			release(call, CALL_OPEN);
+	}
+}
+
 /*
- * Deals with the calls that are open in the thread's frame. One that is still running has the frame's return
- * address, and `from` as its `jump_target`; any other ended unseen. At either end of a tail call that is
- * followed, the running ones get the target `to`. Elsewhere both are 0, and they end as `end` says.
+ * Deals with the calls that are open in the thread's frame, at the entry `from` or else at an exit. One that
+ * is still running has the frame's caller, and `from` as its `jump_target`. At either end of a tail call that
+ * is followed, the running ones get the target `to`. Elsewhere both are 0, and they end as `end` says.
  */
 static void pass_frame(struct hit *hit, uint64_t from, uint64_t to, enum call_end end)
 {
 	uint64_t frame = hit->registers[MACHINE_STACK_POINTER];
 	uint64_t found = find_calls(frame);
+	if (!found && !stacks_are_copied())
+		return;
 	bool stay_open = from || to;
-	uint64_t now = stay_open || !found ? 0 : clock_now();
+	uint64_t now = stay_open ? 0 : clock_now();
+	struct caller caller = caller_of(hit, frame, false);
 	while (found) {
 		struct call *call = claim_next(frame, &found, true);
 		if (!call)
 			continue;
-		if (call->return_address != machine_return_address(hit->input.registers, frame) ||
-		    call->jump_target != from) {
-			close_call(hit, call, call->jump_target ? CALL_TAIL_CALLED : CALL_UNWOUND, 0);
+		if (!from && !has_caller(call, caller))
+			copied_stacks_note_stray_exit(frame, caller);
+		bool is_same = stacks_are_copied() ? has_caller(call, caller)
+						   : call->caller.return_address == caller.return_address;
+		if (!is_same || call->jump_target != from) {
+			supersede(hit, call, caller);
 		} else if (stay_open) {
 			call->jump_target = to;
 			release(call, CALL_OPEN);
@@ -162,6 +201,8 @@ static void pass_frame(struct hit *hit, uint64_t from, uint64_t to, enum call_en
 			close_call(hit, call, end, now);
 		}
 	}
+	if (stacks_are_copied())
+		(from ? copied_stacks_enter : copied_stacks_leave)(frame, caller);
 }
 
 void calls_arrive(struct hit *hit)
@@ -174,10 +215,51 @@ void calls_return(struct hit *hit)
 	pass_frame(hit, 0, 0, CALL_RETURNED);
 }
 
+/* Leaves the slot unclaimed, since a coroutine may be returning on another thread, and must find it open. */
+static void postpone_start(struct call *call, uint64_t began, uint64_t ticks)
+{
+	uint64_t start = load(&call->start);
+	if (start <= began)
+		swap_if(&call->start, start, start + ticks);
+}
+
+/* Takes a wait for Sonde out of the durations of all the calls that the thread has open. */
+static void discount_wait(const struct hit *hit, uint64_t frame, uint64_t began)
+{
+	uint64_t ticks = clock_now() - began;
+	uint32_t count = CALL_SLOT_COUNT + (more_slots() ? MORE_SLOT_COUNT : 0);
+	for (uint32_t i = 0; i < count; i++) {
+		struct call *call = slot_numbered(i);
+		if ((load(&call->state) & CALL_PHASE_MASK) == CALL_OPEN &&
+		    call->writer == hit->thread.writer && call->frame != frame)
+			postpone_start(call, began, ticks);
+	}
+	/* The search takes a while too, and these are the shortest of the calls. */
+	ticks = clock_now() - began;
+	for (uint64_t rest = find_calls(frame); rest; rest &= rest - 1)
+		postpone_start(slot_at(frame, (uint32_t)__builtin_ctzll(rest)), began, ticks);
+}
+
+/* The hooked function that a jump from the frame leads to, or 0. */
+static uint64_t follow_jump(const struct hit *hit, uint64_t frame, uint64_t destination)
+{
+	const struct tail_target *target = tail_target_find(destination);
+	uint64_t began = target || !find_calls(frame) ? 0 : tail_target_ask(&hit->thread, destination);
+	if (began) {
+		discount_wait(hit, frame, began);
+		target = tail_target_find(destination);
+	}
+	uint64_t *recent = &runtime.tail_recent.entries[tail_recent_index(destination)];
+	if (target && target->entry == destination && load(recent) != destination)
+		store(recent, destination);
+	return target ? target->entry : 0;
+}
+
 void calls_jump(struct hit *hit, const struct hook_jump *jump)
 {
+	uint64_t frame = hit->registers[MACHINE_STACK_POINTER];
 	struct eval_output destination = { .result = jump->followed };
-	if (!find_calls(hit->registers[MACHINE_STACK_POINTER]))
+	if (!find_calls(frame) && !stacks_are_copied())
 		return;
 	if (jump->destination.count && hit_evaluate(hit, jump->destination, &destination) != VALUE_OK)
 		destination.result = 0;
@@ -186,8 +268,9 @@ void calls_jump(struct hit *hit, const struct hook_jump *jump)
 		if (destination.result >= parts[i].start && destination.result < parts[i].end)
 			return;
 	}
-	bool is_followed = destination.result == jump->followed || destination.result == jump->unbound;
-	pass_frame(hit, 0, is_followed ? jump->followed : 0, CALL_TAIL_CALLED);
+	bool is_expected = destination.result == jump->followed || destination.result == jump->unbound;
+	pass_frame(hit, 0, is_expected ? jump->followed : follow_jump(hit, frame, destination.result),
+		   CALL_TAIL_CALLED);
 }
 
 static struct call *claim_free_slot(uint64_t frame)
@@ -218,16 +301,19 @@ static struct call *claim_free_slot(uint64_t frame)
 static bool make_room_in_frame(struct hit *hit, uint64_t frame, bool is_inside)
 {
 	uint64_t found = find_calls(frame);
+	struct caller caller = caller_of(hit, frame, is_inside);
 	uint32_t count = 0;
 	for (uint64_t rest = found; rest; rest &= rest - 1, count++) {
 		const struct call *call = slot_at(frame, (uint32_t)__builtin_ctzll(rest));
-		if (is_inside && call->hook == (uintptr_t)hit->hook &&
-		    call->return_address == machine_return_address(hit->input.registers, frame))
+		if (is_inside && call->hook == (uintptr_t)hit->hook && has_caller(call, caller))
 			return false;
 	}
 	struct call *oldest = count >= CHAIN_LIMIT ? claim_next(frame, &found, false) : NULL;
 	if (oldest)
-		close_call(hit, oldest, CALL_TAIL_CALLED, 0);
+		close_call(hit, oldest,
+			   stacks_are_copied() && !has_caller(oldest, caller) ? CALL_UNPAIRED
+									      : CALL_TAIL_CALLED,
+			   0);
 	return true;
 }
 
@@ -251,17 +337,19 @@ void calls_open(struct hit *hit, const struct hook_call *opening)
 	/* The hook comes first: if Sonde wipes the table meanwhile, the slot is then not believed. */
 	store(&call->hook, (uintptr_t)hook);
 	store(&call->frame, frame);
-	call->return_address = machine_return_address(hit->input.registers, frame);
+	call->caller = caller_of(hit, frame, opening->is_inside);
 	call->writer = hit->thread.writer;
 	call->jump_target = 0;
 	call->carried =
 		hook_call_carries(opening) ? (uintptr_t)carried_fetch(hit, opening, number_of(call)) : 0;
 	/* Last, so that neither a page fault of Sonde's nor a wait for room counts as the call's time. */
 	call->start = clock_now();
-	if (call->carried || !hook_call_carries(opening)) {
-		release(call, CALL_OPEN);
-	} else {
+	if (!call->carried && hook_call_carries(opening)) {
 		ring_count_loss(hook);
 		free_slot(call);
+	} else if (stacks_are_copied() && copied_stacks_has_twin(frame, call->caller)) {
+		close_call(hit, call, CALL_UNPAIRED, 0);
+	} else {
+		release(call, CALL_OPEN);
 	}
 }

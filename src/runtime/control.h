@@ -19,9 +19,10 @@
 #define NO_LOSS_COUNTER 0 /* for the channels that come when all others are taken */
 
 enum request_kind {
-	REQUEST_LOADER, /* the set of objects has changed, or one has been relocated */
-	REQUEST_EXEC,	/* the thread is about to run another program */
-	REQUEST_USER,	/* it has changed its user */
+	REQUEST_LOADER,	   /* the set of objects has changed, or one has been relocated */
+	REQUEST_EXEC,	   /* the thread is about to run another program */
+	REQUEST_USER,	   /* it has changed its user */
+	REQUEST_TAIL_CALL, /* it is about to jump to a function whose exits are not hooked */
 	REQUEST_KINDS,
 };
 

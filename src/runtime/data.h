@@ -13,6 +13,7 @@
 #include "runtime/control.h"
 #include "runtime/readable.h"
 #include "runtime/stacks.h"
+#include "runtime/tail_targets.h"
 #include "runtime/users.h"
 
 /* Offsets from the runtime's base address. runtime.ld has the same numbers. */
@@ -55,6 +56,10 @@ struct settings {
 	struct user_changes users;
 	bool may_nest_stacks;		/* a coroutine's stack may be a local array, inside a thread's own */
 	struct stack_range first_stack; /* as far as the first thread's may grow */
+	bool cannot_unwind;		/* no object has a use for longjmp() or for an unwinder */
+	bool copies_stacks;		/* coroutines take turns on one stack: see copied_stacks.c */
+	uint64_t tail_targets;		/* the address of the struct tail_targets, or 0 */
+	struct tail_questions tail_questions;
 };
 
 static inline bool rseq_is_within(int64_t offset, uint64_t reach)
@@ -98,12 +103,31 @@ enum call_phase {
 #define CALL_FRAME_SHIFT 4
 #define CALL_STACK_SPREAD 0x4f1bbcdd
 
+#define UNDER_WAY_BITS 13
+#define UNWOUND_BITS 9
+
+/* What is the same at a call's entry and at its exit, and tells it from other calls in its frame. */
+struct caller {
+	uint32_t return_address; /* its low half */
+	uint32_t registers;	 /* caller_registers(), or 0 if they are unknown */
+};
+
+/* A checksum of the callee-saved registers, which takes generated code one instruction for each. */
+static inline uint32_t caller_registers(const uint64_t *registers)
+{
+	static const uint8_t numbers[] = { MACHINE_CALLEE_SAVED };
+	uint32_t sum = 0;
+	for (size_t i = 1; i < sizeof(numbers); i++)
+		sum = sum * 2 + (uint32_t)registers[numbers[i]];
+	return sum + (uint32_t)registers[numbers[0]];
+}
+
 /* A call that was entered and has not been left. */
 struct call {
 	uint32_t state;	    /* the phase, below a count of uses */
 	uint32_t displaced; /* calls that belong in this slot, but are in later ones */
 	uint64_t frame;
-	uint64_t return_address;
+	struct caller caller;
 	uint64_t hook; /* the struct hook that opened it */
 	uint64_t start;
 	uint64_t writer;
@@ -167,4 +191,8 @@ struct runtime_data {
 	/* From here on, Sonde wipes it when a recording starts and ends. */
 	_Alignas(MACHINE_MAX_PAGE) struct call calls[CALL_SLOT_COUNT];
 	uint64_t readable_table[READABLE_ENTRIES];
+	struct tail_recent tail_recent;
+	/* For copied_stacks.c: counts, and the hashes of some calls that were taken for unwound. */
+	uint32_t calls_under_way[1 << UNDER_WAY_BITS];
+	uint64_t unwound_calls[1 << UNWOUND_BITS];
 };

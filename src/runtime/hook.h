@@ -61,9 +61,9 @@ struct hook_call {
 };
 
 struct hook_jump {
-	struct hook_array destination; /* a program; empty for a direct jump */
+	struct hook_array destination; /* a program; empty for a direct jump that is followed */
 	struct hook_array own_parts;   /* of struct hook_range: a jump there stays in the function */
-	uint64_t followed;	       /* the destination whose exits are hooked too, or 0 */
+	uint64_t followed;	       /* the expected destination, whose exits are hooked too, or 0 */
 	uint64_t unbound;	       /* what the destination is until the loader binds it */
 };
 

@@ -128,20 +128,31 @@ static bool post_until_answered(struct mailbox_request request, struct request_d
 	return false;
 }
 
-void request_send(enum request_kind kind, uint64_t path, int32_t folder)
+bool request_is_possible(const struct thread *thread)
 {
-	struct thread thread;
-	if (!sonde_is_there() || !thread_identify(&thread))
-		return;
-	struct mailbox_request request = { .kind = kind,
-					   .pid = WRITER_PID(thread.writer),
-					   .tid = WRITER_TID(thread.writer) };
-	if (sonde_is_running() && thread.writer && !is_forbidden(futex) &&
-	    post_until_answered(request, (struct request_details){ .path = path, .folder = folder }))
-		return;
-	if (kind == REQUEST_LOADER)
-		store(&runtime.settings.has_loaded_unseen, true);
+	return sonde_is_running() && thread->writer && !is_forbidden(futex);
+}
+
+void request_count_miss(enum request_kind kind)
+{
 	/* The timeout is 0 while Sonde is leaving, and a request that it misses then is no gap. */
 	if (load(&control()->request_timeout_ms))
 		add(&mailbox()->missed[kind], COUNT_UNIT);
+}
+
+bool request_send(enum request_kind kind, uint64_t path, int32_t folder)
+{
+	struct thread thread;
+	if (!sonde_is_there() || !thread_identify(&thread))
+		return false;
+	struct mailbox_request request = { .kind = kind,
+					   .pid = WRITER_PID(thread.writer),
+					   .tid = WRITER_TID(thread.writer) };
+	if (request_is_possible(&thread) &&
+	    post_until_answered(request, (struct request_details){ .path = path, .folder = folder }))
+		return true;
+	if (kind == REQUEST_LOADER)
+		store(&runtime.settings.has_loaded_unseen, true);
+	request_count_miss(kind);
+	return false;
 }

@@ -3,6 +3,7 @@ runtime_script = meson.current_source_dir() / 'runtime.ld'
 runtime_sources = files(
   'calls.c',
   'carried.c',
+  'copied_stacks.c',
   'hit.c',
   'lazy_mappings.c',
   'locking.c',
@@ -19,6 +20,7 @@ runtime_sources = files(
   'scratch.c',
   'stacks.c',
   'system_calls.c',
+  'tail_targets.c',
   'thread.c',
   'thread_slots.c',
   'unwinders.c',

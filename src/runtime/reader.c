@@ -125,7 +125,6 @@ void hit_init(struct hit *hit, const struct hook *hook, uint64_t *registers)
 	hit->input.read = read_ahead;
 	hit->input.ask = ask;
 	hit->input.end = CALL_RETURNED;
-	hit->input.has_duration = false;
 	hit->input.duration = 0;
 	hit->input.kept = NULL;
 	hit->input.carried = NULL;

@@ -180,6 +180,13 @@ void scratch_prepare(void);
 
 /* ring_host.c */
 uint64_t clock_now(void);
+
+static inline uint64_t clock_nanoseconds(uint64_t start, uint64_t end)
+{
+	uint64_t ticks = end > start ? end - start : 0;
+	return (uint64_t)((unsigned __int128)ticks * runtime.settings.clock_scale >> 32);
+}
+
 /* From now on no hit reads the clock, and each is counted as lost. */
 void clock_forbid(void);
 void ring_count_loss(const struct hook *hook);
@@ -193,6 +200,32 @@ void calls_return(struct hit *hit);
 void calls_jump(struct hit *hit, const struct hook_jump *jump);
 /* Drops the call in that slot, if it is open, as a loss. */
 void calls_evict(uint32_t slot);
+
+/* tail_targets.c */
+/* NULL if Sonde has said nothing of the destination. */
+const struct tail_target *tail_target_find(uint64_t destination);
+/* Asks Sonde to hook the function there. Returns the time at which the thread began to wait, or 0 if it did
+ * not. */
+uint64_t tail_target_ask(const struct thread *thread, uint64_t destination);
+
+/* copied_stacks.c */
+static inline bool stacks_are_copied(void)
+{
+	return load(&runtime.settings.copies_stacks);
+}
+
+/* For a thread that uses the frame of one of its open calls again. Whether that call may be suspended. */
+bool copied_stacks_suspect(void);
+void copied_stacks_note_unwound(uint64_t frame, struct caller caller);
+/* For an exit whose caller is not that of the call that is open in its frame. */
+void copied_stacks_note_stray_exit(uint64_t frame, struct caller caller);
+/* Makes sure that the call is counted, as it may have begun before stacks were known to be copied. */
+void copied_stacks_note_suspended(uint64_t frame, struct caller caller);
+/* At each hooked entry and exit, while stacks_are_copied(). A tail call is an exit and then an entry. */
+void copied_stacks_enter(uint64_t frame, struct caller caller);
+void copied_stacks_leave(uint64_t frame, struct caller caller);
+/* For a call that has entered. */
+bool copied_stacks_has_twin(uint64_t frame, struct caller caller);
 
 /* carried.c */
 struct carried {
@@ -217,7 +250,11 @@ void sonde_count_loss(uint32_t loss_counter);
 void sonde_let_attach(void);
 /* Sleeps a little, or until the futex differs. False, with no sleep, once Sonde is dead or stalled. */
 bool sonde_await(struct wait_state *waiting, const uint32_t *futex, uint32_t value, uint32_t microseconds);
-void request_send(enum request_kind kind, uint64_t path, int32_t folder);
+bool request_is_possible(const struct thread *thread);
+/* Tells Sonde of a thread that had to go on without an answer. */
+void request_count_miss(enum request_kind kind);
+/* Returns whether Sonde answered. */
+bool request_send(enum request_kind kind, uint64_t path, int32_t folder);
 
 /* users.c */
 /* Makes a call that call_changes_user(). False if the program is to make it, as it would then fail. */

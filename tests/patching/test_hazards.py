@@ -17,7 +17,7 @@ ROUNDING_NS = 5
 SCALE_ERROR = 1e-3
 # Reads through the kernel: one that works, and one that fails.
 READS = "code=+0(+0(%rsp)):x8[80] wild=+0x10000($arg1):u64"
-CARRIED = f"id=$arg1:s64 {READS} $retval:s64 if duration_ns >= 0"
+CARRIED = f'id=$arg1:s64 {READS} $retval:s64 if end == "tail_call" || duration_ns >= 0'
 
 
 def shape(name):
@@ -34,6 +34,9 @@ HAZARDS = {
     "tail calls with no PLT": ("tail_calls.c", "-fno-builtin", "-fno-plt"),
     "tail calls in a static program": ("tail_calls.c", "-fno-builtin", "-static"),
     "tail calls through retpolines": ("tail_calls.c", "-fno-builtin", "-mindirect-branch=thunk"),
+    "tail calls through inline retpolines": ("tail_calls.c", "-fno-builtin",
+                                             "-mindirect-branch=thunk-inline"),
+    "tail calls at fixed addresses": ("tail_calls.c", "-fno-builtin", "-fno-pie", "-no-pie"),
     "conditional tail calls": shape("conditional"),
     "long chains of tail calls": ("chains.c",),
     "deep recursion": ("recursion.c",),
@@ -112,7 +115,7 @@ def check_calls(calls, entries, exits):
     assert len(returned) + len(hidden) == ids(calls, "return", "chained", "tail_call").total()
     assert ids(calls, "unwound").total() <= len(unwound) <= ids(calls, "unwound", "abandoned").total()
     assert all(event["retval"] is None for event in hidden + unwound)
-    assert all(event["duration_ns"] is None for event in unwound)
+    assert all(event["duration_ns"] is None for event in hidden + unwound)
     began = {event["id"]: event["at"] for event in reversed(entries)}
     for event in returned:
         between = event["at"] - began[event["retval"]]
@@ -138,7 +141,8 @@ def test_hazard(sonde, build, hazard):
                 continue
             exits = events[f"{name}_carried_exit"]
             check_returns(calls, exits)
-            assert values(ended(exits, "tail_call"), "id") == ids(calls, "tail_call")
+            hidden = values(ended(exits, "tail_call"), "id")
+            assert ids(calls, "tail_call") <= hidden <= ids(calls, "tail_call", "chained")
             assert all(event["id"] == event["retval"] for event in ended(exits, "return"))
             assert all(event["wild"] is None and len(event["code"]) == 80 for event in exits)
 

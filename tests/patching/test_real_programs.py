@@ -62,6 +62,12 @@ def test_sqlite3(sonde):
     assert check_balance(sonde, trace, 400) == (set(), set())
 
 
+def test_sqlite3_through_its_tables_of_methods(sonde):
+    trace = record(sonde, "libsqlite3.so.0@sqlite3*", *sqlite_client(), input=SQL)
+    assert check_balance(sonde, trace, 20) == (set(), set())
+    assert sonde("view", "--filter", 'end != "return"', "--event", "*_exit", trace).stdout == ""
+
+
 def test_python3(sonde):
     trace = record(sonde, "/usr/bin/python3@*", "/usr/bin/python3", "-S", "-E", "-c", PYTHON)
     assert check_balance(sonde, trace, 200) == (set(), set())
@@ -71,7 +77,8 @@ def check_only_exit_is_open(sonde, trace, least_functions):
     """The calls that start and end a thread never return."""
     still_open, unwound = check_balance(sonde, trace, least_functions)
     assert not unwound
-    assert [name for name in still_open if not re.search("(?i)exit|libc_start|^start(_thread)?$", name)] == []
+    never_returning = "(?i)exit|libc_start|^_start_c$|^start(_thread)?$"
+    assert [name for name in still_open if not re.search(never_returning, name)] == []
 
 
 def test_all_of_the_c_library(sonde):

@@ -13,7 +13,8 @@ from made_traces import (REASONS, S32, STRING, U64, Event, Trace, counting, iso_
 
 pytest_plugins = ["perfetto_support"]
 
-END = ("enum", 1, 0, [(b"return", 0), (b"unwound", 1)])
+END = ("enum", 1, 0, [(b"return", 0), (b"unwound", 1), (b"tail_call", 2)])
+GIVEN_UP = [(REASONS.index("tail call"), 0), 2]
 UNWOUND = [(REASONS.index("unwound"), 0), 1]
 
 
@@ -79,7 +80,7 @@ def calls(*packets):
     trace.declare(4, "syscall_entry_read", members(n=S32))
     trace.declare(5, "syscall_exit_read", members(ret=S32))
     for number, events in enumerate(packets):
-        trace.packet([Event(time, ids[name], UNWOUND if value is None else
+        trace.packet([Event(time, ids[name], UNWOUND if value is None else GIVEN_UP if value == "jump" else
                             [(0, value), 0] if name in ("/f", "/g") else [value])
                       for time, name, value in events], lost=number)
     return trace
@@ -98,6 +99,8 @@ def calls(*packets):
      [], [(10, 30, "f", 1), (20, 30, "g", 2), (40, 50, "f", 3), (46, 47, "g", 4)], []),
     # Either call could be the unwound one.
     ([[(10, "f", 1), (20, "f", 2), (30, "/f", None)]], [], [], [10, 20, 30]),
+    # A call that went on after its exit was written.
+    ([[(10, "f", 1), (20, "g", 2), (21, "/g", "jump"), (90, "/f", 80)]], [], [(10, 90, "f", 1)], [20, 21]),
     # Coroutines.
     ([[(10, "f", 1), (20, "f", 2), (30, "/f", 20), (40, "/f", 20)]],
      [], [(10, 30, "f", 1), (20, 40, "f", 2)], []),

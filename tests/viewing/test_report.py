@@ -131,6 +131,23 @@ def test_times_are_exact_with_recursion_and_threads(sonde, build, kinds):
         check_calls(group, [call for call in trace.calls if call[:2] == ("g", group["value"])])
 
 
+@pytest.mark.parametrize("delay", [0, 15000])
+def test_a_coroutine_never_gets_the_arguments_of_another(sonde, build, delay):
+    """Five calls begin, and end out of order. The first exit may be written late."""
+    trace = Calls(f="paired")
+    began = [10000 * n for n in range(1, 6)]
+    events = [trace.entry(time, "f", n) for n, time in enumerate(began)]
+    durations = {}
+    for turn, n in enumerate([1, 2, 4, 3, 0], 1):
+        durations[1000000 * turn - began[n]] = n
+        events.append(trace.exit(1000000 * turn + delay * (turn == 1), "f", 1000000 * turn - began[n]))
+    trace.packet(events)
+    row = trace.report(sonde, build)["functions"]["f"]
+    assert row["calls"] == 5 and (delay or not row["unfinished"])
+    known = {call["duration_ns"]: call["arguments"]["n"] for call in row["slowest"] if call["arguments"]}
+    assert known.items() <= durations.items() and (delay or 0 in known.values())
+
+
 def test_selectors_choose_calls_and_keep_their_self_time(sonde, build):
     trace = forest(1, f="paired", g="paired")
     report = trace.report(sonde, build, "--event", "f_exit")

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "analyze/export/annotations.h"
+#include "model/op.h"
 
 #define OPEN_LIMIT 4096
 #define SPAN_LIMIT 256
@@ -184,6 +185,14 @@ static struct entered *find_entry(const struct slices *slices, struct thread_cal
 	return entered && (entered->losses == slices->losses || is_exact) ? entered : NULL;
 }
 
+/* Whether the exit was written only because Sonde lost sight of the call, which may have gone on long after.
+ */
+static bool is_given_up(const struct call_role *role, const struct ctf_event *exit)
+{
+	const struct ctf_value *end = role->end >= 0 ? value_named(exit->fields, "end") : NULL;
+	return end && (end->number == CALL_TAIL_CALLED || end->number == CALL_UNPAIRED);
+}
+
 static void leave(struct slices *slices, struct track *thread, const struct call_role *role,
 		  const struct ctf_event *event, bool is_selected)
 {
@@ -192,6 +201,10 @@ static void leave(struct slices *slices, struct track *thread, const struct call
 	bool is_timed = duration && event->time >= 0 && duration->number <= (uint64_t)event->time;
 	struct interval slice = { is_timed ? event->time - (int64_t)duration->number : 0, event->time };
 	struct entered *entered = find_entry(slices, thread->calls, role, is_timed, slice);
+	if (entered && !is_timed && is_given_up(role, event)) {
+		put_lone_entry(slices, thread, entered);
+		forget(thread->calls, take(entered));
+	}
 	/* An unwound call's exit comes when that is noticed, which can be after its caller's. */
 	bool is_cut = entered && !is_timed && role->end >= 0 && entered->cut != NOT_CUT;
 	if (entered)

@@ -29,9 +29,32 @@ static inline struct open_call *pop(struct thread *thread)
 	return call;
 }
 
+/* Returns the latest open call of the function. There must be one. */
+static struct open_call *latest_of(const struct thread *thread, const struct thread_function *own)
+{
+	struct open_call *call = vec_last(&thread->stack);
+	while (call->own != own)
+		call--;
+	return call;
+}
+
+/*
+ * For a call that is off the stack, but may be a coroutine's whose exit is yet to come. That exit must not be
+ * taken for the one of an earlier call.
+ */
+static void guard_earlier(const struct thread *thread, const struct thread_function *own, int64_t began)
+{
+	struct open_call *earlier = own->open ? latest_of(thread, own) : NULL;
+	if (earlier)
+		earlier->next_began = MIN(earlier->next_began, began);
+}
+
 static void abandon(struct thread *thread)
 {
-	pop(thread)->function->abandoned++;
+	struct open_call *call = pop(thread);
+	call->function->abandoned++;
+	call->own->abandoned++;
+	guard_earlier(thread, call->own, call->time);
 }
 
 static void make_room(struct threads *threads, struct thread *thread)
@@ -65,6 +88,7 @@ void follow_entry(struct report *report, const struct call_role *role, const str
 	*call = (struct open_call){
 		.function = role->function,
 		.time = event->time,
+		.next_began = INT64_MAX,
 		.own = own,
 		.covered = thread->cover.total,
 		.own_covered = own->cover.total,
@@ -81,15 +105,6 @@ void follow_entry(struct report *report, const struct call_role *role, const str
 		thread_grew(&report->threads, thread, thread->store.capacity - capacity);
 }
 
-/* Returns the latest open call of the function. There must be one. */
-static struct open_call *latest_of(const struct thread *thread, const struct thread_function *own)
-{
-	struct open_call *call = vec_last(&thread->stack);
-	while (call->own != own)
-		call--;
-	return call;
-}
-
 /* Pops the function's latest entry that is no later than `latest`, and abandons the calls above it. */
 static inline void find_entry(struct closing *closing, int64_t latest)
 {
@@ -98,9 +113,13 @@ static inline void find_entry(struct closing *closing, int64_t latest)
 		abandon(thread);
 	if (!closing->own->open || !closing->role->has_entries)
 		return;
+	if (latest != INT64_MAX && latest_of(thread, closing->own)->next_began <= latest)
+		return;
 	while (vec_last(&thread->stack)->own != closing->own)
 		abandon(thread);
 	struct open_call *entry = closing->entry = pop(thread);
+	if (entry->next_began != INT64_MAX)
+		guard_earlier(thread, closing->own, entry->next_began);
 	closing->is_certain = !entry->is_ambiguous;
 	closing->is_selected |= entry->is_selected;
 	entry->function->unfinished -= entry->is_selected && entry->function->unfinished;
@@ -134,19 +153,31 @@ static void count_untimed(const struct closing *closing)
 		group->untimed++;
 }
 
-/* Handles an exit with no duration. It was written late, when the call's frame was used again. Which of the
- * function's calls it ends is a guess, so the next outer one can no longer be paired with certainty. */
-static void close_late(struct closing *closing)
+/* For an exit whose entry is no longer on the stack. */
+static void end_abandoned(const struct closing *closing)
 {
 	struct report_function *function = closing->role->function;
-	if (function->abandoned) {
-		function->abandoned--;
-		function->unfinished -= !!function->unfinished;
+	closing->own->abandoned -= !!closing->own->abandoned;
+	function->abandoned -= !!function->abandoned;
+	function->unfinished -= !!function->unfinished;
+}
+
+/* Handles an exit with no duration. It may have been written late, when the call's frame was used again.
+ * Which of the function's calls it ends is a guess, so the next outer one can no longer be paired with
+ * certainty. */
+static void close_late(struct closing *closing, bool is_unpaired)
+{
+	if (closing->role->function->abandoned) {
+		end_abandoned(closing);
 	} else {
 		find_entry(closing, INT64_MAX);
 		if (closing->entry && closing->own->open) {
 			latest_of(closing->thread, closing->own)->is_ambiguous = true;
 			closing->is_certain = false;
+		}
+		if (closing->entry && is_unpaired) {
+			closing->own->abandoned++;
+			guard_earlier(closing->thread, closing->own, closing->entry->time);
 		}
 	}
 	count_untimed(closing);
@@ -302,15 +333,24 @@ static inline void pair_by_duration(struct closing *closing, uint64_t duration)
 	int64_t start = (int64_t)(closing->event->time - duration);
 	size_t open = closing->own->open;
 	/* Allow a little slack, since durations and timestamps are scaled and rounded separately. */
-	find_entry(closing, (int64_t)(start + 2 + (duration >> 24)));
+	int64_t slack = (int64_t)(2 + (duration >> 24));
+	find_entry(closing, start + slack);
+	if (!closing->entry && closing->own->abandoned && closing->report->last_loss < start)
+		end_abandoned(closing);
 	if (!closing->is_certain)
 		return;
 	if (follows_loss(closing) && start - closing->entry->time > USUAL_DELAY)
 		closing->is_certain = false;
-	/* Deeper calls of the function were unwound, and this entry may be one of theirs. */
+	/*
+	 * Later calls of the function were unwound or suspended. If the exit was written late, this entry may
+	 * be one of theirs, and the call's own an earlier one.
+	 */
 	if (open - closing->own->open > 1 && closing->own->open &&
-	    start - latest_of(closing->thread, closing->own)->time <= USUAL_DELAY)
+	    (start - closing->entry->time > slack ||
+	     start - latest_of(closing->thread, closing->own)->time <= USUAL_DELAY)) {
 		closing->is_certain = false;
+		guard_earlier(closing->thread, closing->own, closing->entry->time);
+	}
 }
 
 /* Returns the event's field with that number, or NULL if its value is missing. */
@@ -340,8 +380,8 @@ static __attribute__((noinline)) void exit_in_general(struct report *report, con
 		duration = given->number;
 		pair_by_duration(&closing, duration);
 	} else if (role->duration >= 0) {
-		close_late(&closing);
 		const struct ctf_value *end = role->end < 0 ? NULL : field_at(event, role->end);
+		close_late(&closing, end && end->number == CALL_UNPAIRED);
 		role->function->unwound += closing.is_selected && end && end->number == CALL_UNWOUND;
 		return;
 	} else if (!time_by_entry(&closing, &duration)) {
@@ -368,9 +408,10 @@ void follow_exit(struct report *report, const struct call_role *role, const stru
 		.self = duration - inside,
 		.own = duration - (own->total - entry->own_covered),
 	};
-	if (entry->function != function || entry->time > call.start || entry->is_ambiguous ||
-	    !entry->is_selected || entry->time <= report->last_loss || MAX(call.self, call.own) > duration ||
-	    !function->unfinished || timing_is_slow(&function->timing, duration) ||
+	if (entry->function != function || entry->time > call.start || entry->next_began != INT64_MAX ||
+	    entry->is_ambiguous || !entry->is_selected || entry->time <= report->last_loss ||
+	    MAX(call.self, call.own) > duration || !function->unfinished ||
+	    timing_is_slow(&function->timing, duration) ||
 	    thread->cover.stretches.count == thread->cover.stretches.capacity)
 		return exit_in_general(report, role, event, is_selected);
 	thread->last_time = event->time;

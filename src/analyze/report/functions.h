@@ -18,7 +18,8 @@ struct report_function {
 /* A call whose entry was seen. */
 struct open_call {
 	struct report_function *function;
-	int64_t time; /* of the entry event */
+	int64_t time;	    /* of the entry event */
+	int64_t next_began; /* the earliest later call of its function that was abandoned; or INT64_MAX */
 
 	struct thread_function *own;
 	uint64_t covered; /* the totals of the thread's cover and of the function's, at the entry */

@@ -7,6 +7,7 @@
 struct thread_function {
 	const struct report_function *function;
 	size_t open;
+	size_t abandoned; /* calls that were taken off the stack, and whose exit may yet come */
 	struct cover
 		cover; /* covers this function's calls alone; has stretches only if there are no entries */
 };

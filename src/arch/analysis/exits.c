@@ -78,6 +78,17 @@ const char *code_entry_refusal(struct code *code, uint64_t entry)
 	return entry_refusal(code, entry);
 }
 
+uint64_t code_next_pointed_to(struct code *code, uint64_t address)
+{
+	uint64_t end = code->low + code->span;
+	for (uint64_t at = MAX(address, code->low);
+	     code->is_whole && (at = code_next_marked(code, MARK_LABEL, at, end)) < end; at++) {
+		if (!entry_refusal(code, at))
+			return at;
+	}
+	return 0;
+}
+
 static bool is_entry(struct code *code, uint64_t address)
 {
 	return code_has(code, MARK_ENTRY, address) && !entry_refusal(code, address);
@@ -118,8 +129,7 @@ static struct error *add_part(struct walk *walk, uint64_t address)
 	return NULL;
 }
 
-/* The slot that the PLT entry at `address` jumps through, or 0. */
-static uint64_t slot_of_plt_entry(const struct code *code, uint64_t address)
+uint64_t code_plt_slot(const struct code *code, uint64_t address)
 {
 	struct instruction at = { .end = address };
 	if (!code_is_plt(code, address))
@@ -171,6 +181,43 @@ static bool stays_inside(struct code *code, const struct region *region, const s
 	       (!is_entry(code, jump->target) || owner_of(code, region, jump->address) == jump->target);
 }
 
+/* Adds a jump to the address `exit.target`, or through the slot there. */
+static void add_tail_call(struct walk *walk, struct code_exit exit)
+{
+	scoped_vec op_list ops = { 0 };
+	ops_add(&ops, OP_ADDRESS, .value = (int64_t)exit.target);
+	if (exit.kind == EXIT_SLOT)
+		ops_add(&ops, OP_LOAD, .flags = OP_TRUSTED, .size = sizeof(uint64_t));
+	exit.destination = ops_finish(&ops, &walk->code->arena);
+	vec_push(&walk->exits, exit);
+}
+
+/* `jump` does the work of the instruction `site`. They differ where that jumps to a retpoline thunk. */
+static struct error *add_indirect_jump(struct walk *walk, const struct instruction *site,
+				       const struct instruction *jump)
+{
+	struct code *code = walk->code;
+	struct code_exit exit = { .kind = EXIT_INDIRECT,
+				  .address = site->address,
+				  .is_conditional = site->flow == FLOW_BRANCH };
+	if (jump->flow == FLOW_INDIRECT_JUMP && (jump->traits & TRAIT_RELATIVE))
+		exit.target = jump->target;
+	if (exit.target && code_is_slot(code, exit.target)) {
+		exit.kind = EXIT_SLOT;
+		add_tail_call(walk, exit);
+		return NULL;
+	}
+	if (map_get(&code->table_jumps, site->address) || has_live_frame(code, site->address))
+		return NULL;
+	scoped_vec op_list ops = { 0 };
+	if (!idiom_destination(code, jump, &ops))
+		return error_new(ERROR_UNSUPPORTED, "where its jump at 0x%" PRIx64 " leads cannot be read",
+				 site->address);
+	exit.destination = ops_finish(&ops, &code->arena);
+	vec_push(&walk->exits, exit);
+	return NULL;
+}
+
 static struct error *add_direct_jump(struct walk *walk, const struct region *region,
 				     const struct instruction *jump)
 {
@@ -178,12 +225,20 @@ static struct error *add_direct_jump(struct walk *walk, const struct region *reg
 				  .target = jump->target,
 				  .is_conditional = jump->flow == FLOW_BRANCH };
 	uint64_t slot;
+	struct instruction thunk;
 	if (jump->target == walk->entry && is_own(walk, region, jump->address)) {
 		exit.kind = EXIT_LOOP;
-	} else if (!jump->target || stays_inside(walk->code, region, jump)) {
+		vec_push(&walk->exits, exit);
+		return NULL;
+	}
+	if (!jump->target || stays_inside(walk->code, region, jump)) {
 		/* Address 0 is a weak function that is absent, and is tested for first. */
 		return NULL;
-	} else if ((slot = slot_of_plt_entry(walk->code, jump->target))) {
+	}
+	/* A hook in the thunk would also run for each indirect call, and take it for a tail call. */
+	if (code_decode(walk->code, jump->target, &thunk) && idiom_is_retpoline(walk->code, &thunk))
+		return add_indirect_jump(walk, jump, &thunk);
+	if ((slot = code_plt_slot(walk->code, jump->target))) {
 		exit.kind = EXIT_SLOT;
 		exit.target = slot;
 	} else if (is_tail_call(walk, region, jump)) {
@@ -191,29 +246,7 @@ static struct error *add_direct_jump(struct walk *walk, const struct region *reg
 	} else {
 		return add_part(walk, jump->target);
 	}
-	vec_push(&walk->exits, exit);
-	return NULL;
-}
-
-static struct error *add_indirect_jump(struct walk *walk, const struct instruction *jump)
-{
-	struct code *code = walk->code;
-	struct code_exit exit = { .kind = EXIT_INDIRECT, .address = jump->address };
-	if (jump->flow == FLOW_INDIRECT_JUMP && (jump->traits & TRAIT_RELATIVE) &&
-	    code_is_slot(code, jump->target)) {
-		exit.kind = EXIT_SLOT;
-		exit.target = jump->target;
-	} else if (map_get(&code->table_jumps, jump->address) || has_live_frame(code, jump->address)) {
-		return NULL;
-	} else {
-		scoped_vec op_list ops = { 0 };
-		if (!idiom_destination(code, jump, &ops))
-			return error_new(ERROR_UNSUPPORTED,
-					 "where its jump at 0x%" PRIx64 " leads cannot be read",
-					 jump->address);
-		exit.destination = ops_finish(&ops, &code->arena);
-	}
-	vec_push(&walk->exits, exit);
+	add_tail_call(walk, exit);
 	return NULL;
 }
 
@@ -223,8 +256,7 @@ static bool add_fall_through(struct walk *walk, const struct region *region, con
 	if ((last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH) ||
 	    !leads_to_function(walk->code, region, last->end) || padding_holds(walk->code, last->address))
 		return false;
-	vec_push(&walk->exits,
-		 (struct code_exit){ EXIT_JUMP, last->address, last->end, .falls_through = true });
+	add_tail_call(walk, (struct code_exit){ EXIT_JUMP, last->address, last->end, .falls_through = true });
 	return true;
 }
 
@@ -256,7 +288,7 @@ static struct error *walk_region(struct walk *walk, const struct region *region)
 		else if (instruction_is_direct_jump(&at))
 			TRY(add_direct_jump(walk, region, &at));
 		else if (at.flow == FLOW_INDIRECT_JUMP || idiom_is_retpoline(walk->code, &at))
-			TRY(add_indirect_jump(walk, &at));
+			TRY(add_indirect_jump(walk, &at, &at));
 		if (at.end < region->end && code_has(walk->code, MARK_ENTRY, at.end))
 			add_fall_through(walk, region, &at);
 	}

@@ -23,6 +23,11 @@ static void find_slot(struct stub *stub)
 	emit(as, ADD, RAX, REG(RDX));
 	emit_with_constant(as, 0, DO_AND, REG(RAX), (CALL_SLOT_COUNT - 1) << CALL_FRAME_SHIFT);
 	emit_constant(as, CALL_SLOT, RUNTIME_FIELD(stub, calls));
+	emit(as, BYTE_UNARY, DO_TEST,
+	     AT(CALL_SLOT, offsetof(struct runtime_data, settings.copies_stacks) -
+				   offsetof(struct runtime_data, calls)));
+	emit_number(as, true, 1);
+	give_up_if(stub, IF_NOT_EQUAL);
 	emit(as, WIDE | LEA, CALL_SLOT, AT_SUM(CALL_SLOT, RAX, CALL_SLOT_SHIFT - CALL_FRAME_SHIFT, 0));
 	emit_with_constant(as, 0, DO_CMP, CALL_FIELD(displaced), 0);
 	give_up_if(stub, IF_NOT_EQUAL);
@@ -75,6 +80,24 @@ static void store_zero(struct stub *stub, struct operand at)
 {
 	emit(&stub->as, WIDE | MOV_CONSTANT, 0, at);
 	emit_number(&stub->as, 0, 4);
+}
+
+/* The program's own value of the register, which is loaded into `spare` if a filter may have changed it. */
+static enum gpr original(struct stub *stub, enum gpr reg, enum gpr spare)
+{
+	if (!stub_original(stub, reg).is_memory)
+		return reg;
+	stub_load_original(stub, spare, reg);
+	return spare;
+}
+
+/* caller_registers(), into SPARE. It changes rax only if a filter has run. */
+static void sum_registers(struct stub *stub)
+{
+	enum gpr sum = original(stub, RBP, SPARE);
+	for (enum gpr reg = R12; reg <= R15; reg++, sum = SPARE)
+		emit(&stub->as, LEA, SPARE, AT_SUM(original(stub, reg, RAX), sum, 1, 0));
+	emit(&stub->as, ADD, SPARE, stub_original(stub, RBX));
 }
 
 /* From edx and eax, into rax. */
@@ -134,8 +157,10 @@ void generate_open_call(struct stub *stub, const void *operands)
 	emit_address(as, RAX, stub->request->own.address);
 	emit(as, WIDE | MOV_TO, RAX, CALL_FIELD(hook));
 	emit(as, WIDE | MOV_TO, RDX, CALL_FIELD(frame));
-	emit(as, WIDE | MOV, RAX, AT(RDX, 0));
-	emit(as, WIDE | MOV_TO, RAX, CALL_FIELD(return_address));
+	emit(as, MOV, RAX, AT(RDX, 0));
+	emit(as, MOV_TO, RAX, CALL_FIELD(caller.return_address));
+	sum_registers(stub);
+	emit(as, MOV_TO, SPARE, CALL_FIELD(caller.registers));
 	store_zero(stub, CALL_FIELD(jump_target));
 	store_zero(stub, CALL_FIELD(carried));
 	stub_identify(stub);
@@ -163,23 +188,27 @@ static void measure_duration(struct stub *stub)
 /* With the frame in rdx: goes on only if the call still has its return address, and this target. */
 static void check_call(struct stub *stub, uint64_t jump_target)
 {
-	emit(&stub->as, WIDE | MOV, SPARE, AT(RDX, 0));
-	emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(return_address));
+	emit(&stub->as, MOV, SPARE, AT(RDX, 0));
+	emit(&stub->as, CMP, SPARE, CALL_FIELD(caller.return_address));
 	give_up_if(stub, IF_NOT_EQUAL);
-	emit_constant(&stub->as, SPARE, jump_target);
-	emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(jump_target));
+	if (jump_target) {
+		emit_constant(&stub->as, SPARE, jump_target);
+		emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(jump_target));
+	} else {
+		emit_with_constant(&stub->as, WIDE, DO_CMP, CALL_FIELD(jump_target), 0);
+	}
 	give_up_if(stub, IF_NOT_EQUAL);
 }
 
-static void generate_close(struct stub *stub, enum call_end end)
+void generate_return(struct stub *stub, const void *operands)
 {
+	(void)operands;
 	struct placed_hook opener = stub->request->opener;
 	const struct hook_call *call = opener.hook ? hook_call(opener.hook) : NULL;
 	find_open_call(stub);
 	stub->hook = opener.hook;
-	stub->end = end;
 	if (!call || !stub->request->clock_is_counter || hook_call_carries(call) ||
-	    !stub_can_generate(stub, call->at_end[end])) {
+	    !stub_can_generate(stub, call->at_end[CALL_RETURNED])) {
 		give_up_if(stub, ALWAYS);
 		return;
 	}
@@ -187,16 +216,15 @@ static void generate_close(struct stub *stub, enum call_end end)
 	emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(hook));
 	give_up_if(stub, IF_NOT_EQUAL);
 	check_call(stub, 0);
+	if (!call->is_inside) {
+		sum_registers(stub);
+		emit(&stub->as, CMP, SPARE, CALL_FIELD(caller.registers));
+		give_up_if(stub, IF_NOT_EQUAL);
+	}
 	stub_save(stub, DURATION);
 	claim_slot(stub, CALL_OPEN, CALL_FREE);
 	stub_identify(stub);
-	generate_timed(stub, call->at_end[end], measure_duration);
-}
-
-void generate_return(struct stub *stub, const void *operands)
-{
-	(void)operands;
-	generate_close(stub, CALL_RETURNED);
+	generate_timed(stub, call->at_end[CALL_RETURNED], measure_duration);
 }
 
 /* Either end of a tail call that is followed: changes the open call's `jump_target`. */
@@ -225,7 +253,7 @@ void generate_arrive(struct stub *stub, const void *operands)
 	}
 }
 
-/* An indirect jump may only be a `switch`. */
+/* An indirect jump may only be a `switch`. Leaves the destination in rax. */
 static void finish_if_inside(struct stub *stub, const struct hook_jump *jump)
 {
 	struct assembler *as = &stub->as;
@@ -242,18 +270,38 @@ static void finish_if_inside(struct stub *stub, const struct hook_jump *jump)
 	}
 }
 
+/* Goes on only if DESTINATION is the expected function, or a recent one: see runtime/tail_targets.h. */
+static void check_destination(struct stub *stub, uint64_t expected)
+{
+	struct assembler *as = &stub->as;
+	if (expected) {
+		emit_constant(as, SPARE, expected);
+		emit(as, WIDE | CMP, DESTINATION, REG(SPARE));
+	} else {
+		emit(as, MOV, SECOND_SPARE, REG(DESTINATION));
+		emit_shift(as, DO_SHR, SECOND_SPARE, TAIL_RECENT_SHIFT);
+		emit_with_constant(as, 0, DO_AND, REG(SECOND_SPARE), TAIL_RECENT_COUNT - 1);
+		emit_constant(as, SPARE, RUNTIME_FIELD(stub, tail_recent));
+		emit(as, WIDE | CMP, DESTINATION, AT_SUM(SPARE, SECOND_SPARE, 3, 0));
+	}
+	give_up_if(stub, IF_NOT_EQUAL);
+}
+
 void generate_jump(struct stub *stub, const void *operands)
 {
 	const struct hook_jump *jump = operands;
-	if (!jump->followed) {
-		if (jump->own_parts.count)
-			finish_if_inside(stub, jump);
-		generate_close(stub, CALL_TAIL_CALLED);
+	if (!jump->destination.count) {
+		find_open_call(stub);
+		retarget_call(stub, 0, jump->followed);
 		return;
 	}
+	finish_if_inside(stub, jump);
+	stub_save(stub, DESTINATION);
+	emit(&stub->as, WIDE | MOV, DESTINATION, REG(RAX));
+	stub_save(stub, SECOND_SPARE);
 	find_open_call(stub);
-	if (jump->destination.count)
-		give_up_if(stub, ALWAYS);
-	else
-		retarget_call(stub, 0, jump->followed);
+	check_destination(stub, jump->followed);
+	check_call(stub, 0);
+	claim_slot(stub, CALL_OPEN, CALL_OPEN);
+	emit(&stub->as, WIDE | MOV_TO, DESTINATION, CALL_FIELD(jump_target));
 }

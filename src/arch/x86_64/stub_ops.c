@@ -126,7 +126,7 @@ static void compile_source(struct compiler *compiler, const struct op *op, enum 
 	if (op->code == OP_CONSTANT)
 		emit_constant(as, to, (uint64_t)op->value);
 	else if (op->code == OP_END)
-		emit_constant(as, to, compiler->stub->end);
+		emit_constant(as, to, CALL_RETURNED); /* any other end is the interpreter's */
 	else if (op->code == OP_DURATION)
 		emit(as, WIDE | MOV, to, REG(DURATION));
 	else if (op->code == OP_CONTEXT)
@@ -268,12 +268,6 @@ static void compile_skip(struct compiler *compiler, const struct op *op, struct 
 	emit_jump(as, op->code == OP_SKIP_IF_ZERO ? IF_EQUAL : IF_NOT_EQUAL, landing->at);
 }
 
-/* At a tail call, the registers do not hold the call's results. */
-static bool reads_result_too_early(const struct compiler *compiler, const struct op *op)
-{
-	return compiler->stub->end != CALL_RETURNED && (op->code == OP_REGISTER || op->code == OP_VECTOR);
-}
-
 /* Returns how many ops it has dealt with. */
 static size_t compile_op(struct compiler *compiler, size_t at)
 {
@@ -283,7 +277,7 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 		compiler->depth < COUNT_OF(stack_registers) ? stack_registers[compiler->depth] : NO_GPR;
 	enum gpr top = compiler->depth > 0 ? below_top(compiler, 0) : NO_GPR;
 	enum gpr second = compiler->depth > 1 ? below_top(compiler, 1) : NO_GPR;
-	switch (is_compiled(op) && !reads_result_too_early(compiler, op) ? op->code : OP_FAIL) {
+	switch (is_compiled(op) ? op->code : OP_FAIL) {
 	case OP_CONSTANT ... OP_END:
 		compile_source(compiler, op, fresh);
 		break;
@@ -331,8 +325,8 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 		reads_match(compiler->stub, (struct text_read){ op, second, top });
 		break;
 	case OP_TRY:
-		if (op->value && (op[1].code == OP_FAIL || reads_result_too_early(compiler, &op[1]))) {
-			put_byte(compiler, op[1].code == OP_FAIL ? (uint8_t)op[1].index : VALUE_TAIL_CALL);
+		if (op->value && op[1].code == OP_FAIL) {
+			put_byte(compiler, (uint8_t)op[1].index);
 			return 1 + (size_t)op->value;
 		}
 		put_byte(compiler, VALUE_OK);

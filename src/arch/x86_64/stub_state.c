@@ -43,14 +43,18 @@ static struct operand program_stack(const struct stub *stub)
 	return AT(RSP, 8 * stub->height + TRAMPOLINE_STACK_SHIFT);
 }
 
+struct operand stub_original(const struct stub *stub, enum gpr reg)
+{
+	size_t at = stub_height_of(stub, reg);
+	return at < stub->height ? AT(RSP, 8 * (stub->height - 1 - at)) : REG(reg);
+}
+
 void stub_load_original(struct stub *stub, enum gpr to, enum gpr source)
 {
-	size_t at = stub_height_of(stub, source);
 	if (source == RSP)
 		emit(&stub->as, WIDE | LEA, to, program_stack(stub));
 	else
-		emit(&stub->as, WIDE | MOV, to,
-		     at < stub->height ? AT(RSP, 8 * (stub->height - 1 - at)) : REG(source));
+		emit(&stub->as, WIDE | MOV, to, stub_original(stub, source));
 }
 
 void stub_load_rseq_offset(struct stub *stub, enum gpr to)

@@ -19,6 +19,7 @@
 #define EVENT_START RBP
 #define CALL_SLOT RBX
 #define DURATION R12
+#define DESTINATION R12 /* of a jump */
 #define SECOND_SPARE R13
 #define READING R14 /* the thread's struct thread_slot */
 
@@ -52,7 +53,6 @@ struct stub {
 	VEC(struct section) sections;
 
 	const struct hook *hook;	/* whose actions are being generated: at an exit, the opener */
-	enum call_end end;		/* at an exit, how the call ends */
 	const struct hook_action *next; /* after the present action in its list, or NULL */
 	/*
 	 * Lets a call share one reading of the clock with its event. Unless this is NULL, the next action is
@@ -91,6 +91,8 @@ void stub_describe_frame(struct stub *stub, size_t height);
 /* Leaves flags that say IF_NOT_GREATER while generated code may not record. */
 void stub_test_gate(struct stub *stub, enum gpr to);
 void stub_save(struct stub *stub, enum gpr reg);
+/* Where the program's value of a register is, other than the stack pointer. */
+struct operand stub_original(const struct stub *stub, enum gpr reg);
 /* Loads what the program has in `source`. */
 void stub_load_original(struct stub *stub, enum gpr to, enum gpr source);
 /* Leaves WRITER(pid, 0) in `to`, and the address of struct identity in SPARE. */

@@ -159,7 +159,6 @@ static enum kernel_verdict close_call(struct translation *translation, const str
 	struct eval_input *input = &translation->lowered.input;
 	uint64_t now = translation->lowered.hit->time_ns;
 	input->end = translation->recipe->role == ROLE_RETURN ? CALL_RETURNED : CALL_TAIL_CALLED;
-	input->has_duration = true;
 	input->duration = now > call->start ? now - call->start : 0;
 	input->kept = &call->kept;
 	input->carried = call->carried;

@@ -23,7 +23,8 @@
 #define MACHINE_STACK_POINTER 7
 #define MACHINE_PROGRAM_COUNTER 16
 #define MACHINE_REGISTER_COUNT 17
-#define MACHINE_FIRST_VECTOR 17 /* sixteen of them, then the eight of the x87 */
+#define MACHINE_CALLEE_SAVED 3, 6, 12, 13, 14, 15 /* those that a function gives back as it found them */
+#define MACHINE_FIRST_VECTOR 17			  /* sixteen of them, then the eight of the x87 */
 
 #define MACHINE_RED_ZONE 128	   /* bytes below the stack pointer that a function may use */
 #define MACHINE_STACK_ALIGNMENT 16 /* at a call */

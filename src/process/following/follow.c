@@ -1,8 +1,9 @@
 /*
- * Sonde does not stay attached, so a process tells it when to come back. Before an exec, in the loader and
- * after a change of user, a hook posts a request in the mailbox and waits (runtime/mailbox.c). Any traced
- * process can forge a request, so each is checked against the memory of the process that it names. For an
- * exec, Sonde seizes the thread before it answers, and holds it until the new program has its hooks.
+ * Sonde does not stay attached, so a process tells it when to come back. Before an exec, in the loader, after
+ * a change of user and before a tail call to a new function, a hook posts a request in the mailbox and waits
+ * (runtime/mailbox.c). Any traced process can forge a request, so each is checked against the memory of the
+ * process that it names. For an exec, Sonde seizes the thread before it answers, and holds it until the new
+ * program has its hooks.
  */
 #include "process/following/follow.h"
 
@@ -147,7 +148,7 @@ static void report_unknown_objects(struct probing *probing)
 		rule->given->report_objects(rule->given, NULL);
 }
 
-/* The hits of a process that has no buffers are counted, so that is no gap. */
+/* Hits that have no buffers are counted, and untimed calls are marked, so those are no gaps. */
 static void tell_of_miss(struct probing *probing, pid_t tid, enum request_kind kind, const char *cause)
 {
 	if (kind == REQUEST_USER)
@@ -155,6 +156,8 @@ static void tell_of_miss(struct probing *probing, pid_t tid, enum request_kind k
 			       "a process has changed its user, and loses its hits while it has no buffers "
 			       "of its own: %s",
 			       cause);
+	else if (kind == REQUEST_TAIL_CALL)
+		probing_notice(probing, "some calls that end in a jump have no duration: %s", cause);
 	else
 		probing_note_gap(probing, tid, "not following %s: %s",
 				 kind == REQUEST_EXEC ? "an exec" : "a library", cause);
@@ -165,14 +168,17 @@ static void tell_of_miss(struct probing *probing, pid_t tid, enum request_kind k
 static void serve(struct probing *probing, size_t slot, const struct mailbox_request *request)
 {
 	pid_t tid = find_requester(probing, slot, request);
-	bool is_starting = tid && tid == probing->starting && request->kind != REQUEST_USER;
+	static const enum update_cause causes[REQUEST_KINDS] = { [REQUEST_LOADER] = ON_LOADER,
+								 [REQUEST_EXEC] = ON_EXEC,
+								 [REQUEST_USER] = ON_USER_CHANGE,
+								 [REQUEST_TAIL_CALL] = ON_TAIL_CALL };
+	enum update_cause cause = causes[request->kind];
+	bool is_starting = tid && tid == probing->starting && (cause == ON_LOADER || cause == ON_EXEC);
 	struct exec_request exec = { probing, slot, request, tid };
 	if (tid && request->kind == REQUEST_EXEC && probing->announcing.count)
 		map_put(&probing->announcing, (uint64_t)procfs_status_number(tid, "Tgid", 0),
 			MAY_EXEC_UNSEEN);
-	struct update initial = { .probing = probing,
-				  .cause = request->kind == REQUEST_USER ? ON_USER_CHANGE : ON_LOADER,
-				  .is_strict = is_starting };
+	struct update initial = { .probing = probing, .cause = cause, .is_strict = is_starting };
 	scoped_error struct error *error = !tid ? explain_absence(request)
 					   : request->kind == REQUEST_EXEC
 						   ? ptrace_session_run(serve_exec, &exec)
@@ -201,13 +207,20 @@ uint64_t follow_take_count(struct probing *probing, uint64_t *word)
 	return 0;
 }
 
+static const char *cause_of_miss(enum request_kind kind)
+{
+	if (kind == REQUEST_TAIL_CALL)
+		return "the process has jumped to too many functions, or could not wait for Sonde to patch "
+		       "one";
+	return "the process could not wait for Sonde, which was stopped or busy, or its seccomp filter does "
+	       "not let it";
+}
+
 void follow_requests(struct probing *probing, bool execs_only)
 {
 	for (enum request_kind kind = 0; kind < REQUEST_KINDS; kind++) {
 		if (follow_take_count(probing, &probing->control_page.control->mailbox.missed[kind]))
-			tell_of_miss(probing, 0, kind,
-				     "the process could not wait for Sonde, which was stopped or busy, or "
-				     "its seccomp filter does not let it");
+			tell_of_miss(probing, 0, kind, cause_of_miss(kind));
 	}
 	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++) {
 		struct mailbox_request request;

@@ -2,91 +2,21 @@
  * Turns plans into hooks, and hooks into patches. Whether a site can be patched depends on its neighbours,
  * and a function's exits must be hooked all or not at all. So the hooks are listed and patches are chosen,
  * whatever was refused is struck out, and that repeats until nothing is refused.
+ *
+ * The functions that indirect jumps were seen to lead to (runtime/tail_targets.h) are added in later stages:
+ * first those that are hooked already, which calls may be in, and then the new ones. Wherever room is short,
+ * a stage gives way to those before it.
  */
 #include "process/hooks/choice.h"
 
 #include <inttypes.h>
 
 #include "arch/ranges.h"
+#include "process/hooks/patch_cache.h"
 #include "process/hooks/system_hooks.h"
-#include "process/inject/ifunc.h"
+#include "process/hooks/watched.h"
 
 #define CONFIRMING_READS 8
-
-static struct module_hooks *hooks_of(const struct hook_set *hooks, const struct module *module)
-{
-	return &hooks->modules[module - hooks->update->modules.list.items];
-}
-
-static const char *keep_message(struct hook_set *hooks, struct error *error)
-{
-	const char *message = error ? arena_strdup(&hooks->arena, error->message) : NULL;
-	error_destroy(error);
-	return message;
-}
-
-static struct watched *function_at(struct hook_set *hooks, struct module_hooks *own, uint64_t entry)
-{
-	struct watched *function = (struct watched *)map_get(&own->functions, entry);
-	if (!function) {
-		function = arena_new(&hooks->arena, struct watched);
-		*function = (struct watched){ .hooks = own, .entry = entry };
-		struct error *error = hooks_load_code(own);
-		function->refusal = keep_message(
-			hooks, error ? error : code_function_at(own->code, entry, &function->code));
-		map_put(&own->functions, entry, (uintptr_t)function);
-	}
-	if (!function->refusal)
-		function->refusal = refusal_at(own, entry);
-	for (size_t i = 0; !function->refusal && i < function->code->exit_count; i++) {
-		uint64_t address = function->code->exits[i].address;
-		if (refusal_at(own, address))
-			function->refusal = arena_format(&hooks->arena, "at its exit %#" PRIx64 ", %s",
-							 address, refusal_at(own, address));
-	}
-	return function;
-}
-
-static void watch(struct hook_set *hooks, struct watched *function)
-{
-	if (!function->is_wanted)
-		vec_push(&hooks->queue, function);
-	function->is_wanted = true;
-}
-
-static int compare_slot(const void *key, const void *slot)
-{
-	return COMPARE(*(const uint64_t *)key, ((const struct object_slot *)slot)->address);
-}
-
-/* The function that the loader would bind the slot to. A wrong guess is caught at run time. */
-static struct watched *bound_function(struct hook_set *hooks, struct module_hooks *own, uint64_t address)
-{
-	size_t count;
-	const struct object_slot *slots = object_slots(own->module->object, &count);
-	const struct object_slot *slot =
-		count ? bsearch(&address, slots, count, sizeof(*slots), compare_slot) : NULL;
-	if (!slot)
-		return NULL;
-	struct module *module = slot->name ? NULL : own->module;
-	uint64_t entry = slot->resolver;
-	bool is_ifunc = !slot->name;
-	vec_for_each(candidate, &hooks->update->modules.list) {
-		const struct symbol *symbol =
-			module ? NULL : object_find_symbol(candidate->object, slot->name, slot->version);
-		if (!symbol && !module && slot->version)
-			symbol = object_find_symbol(candidate->object, slot->name, NULL);
-		if (!symbol || !symbol->is_exported || symbol->kind > SYMBOL_IFUNC)
-			continue;
-		module = candidate;
-		entry = symbol->address;
-		is_ifunc = symbol->kind == SYMBOL_IFUNC;
-	}
-	if (!module ||
-	    (is_ifunc && error_drop(update_choose_ifunc(hooks->update, module->object, entry, &entry))))
-		return NULL;
-	return function_at(hooks, hooks_of(hooks, module), entry);
-}
 
 static void add_loops(struct watched *function)
 {
@@ -115,13 +45,14 @@ static void add_jump(struct hook_set *hooks, struct watched *function, const str
 				  .must_move = code_exit_must_move(exit),
 				  .function = function,
 				  .exit = exit };
-	struct watched *callee = exit->kind == EXIT_JUMP   ? function_at(hooks, own, exit->target)
-				 : exit->kind == EXIT_SLOT ? bound_function(hooks, own, exit->target)
-							   : NULL;
+	struct watched *callee = watched_callee(hooks, own, exit);
 	if (callee && !callee->refusal) {
-		watch(hooks, callee);
-		spec.followed = callee->hooks->module->bias + callee->entry;
+		watch(hooks, callee, function);
+		spec.followed = watched_address(callee);
 	}
+	/* Of the jumps that may raise a question, one with no expected callee is the likeliest to. */
+	if (!spec.followed || (exit->kind != EXIT_JUMP && !hooks->may_ask))
+		hooks->may_ask = function;
 	struct cursor slot = object_bytes_from(own->module->object, exit->target);
 	uint64_t lazy = exit->kind == EXIT_SLOT ? cursor_unsigned(&slot, sizeof(uint64_t)) : 0;
 	spec.unbound = lazy ? own->module->bias + lazy : spec.followed;
@@ -157,7 +88,7 @@ static void add_exits(struct hook_set *hooks, struct watched *function)
 	/* Functions that share its code get an entry hook too. Otherwise one of their calls could end here,
 	 * and be paired with an unwound call that had the same frame. */
 	for (size_t i = 0; i < function->code->sharer_count; i++) {
-		struct watched *sharer = function_at(hooks, own, function->code->sharers[i]);
+		struct watched *sharer = watched_at(hooks, own, function->code->sharers[i]);
 		if (sharer->code && !refusal_of_loops(hooks, sharer))
 			add_arrival(sharer);
 	}
@@ -178,14 +109,14 @@ static const char *check_placement(struct hook_set *hooks, const struct placemen
 {
 	const struct plan *plan = placement->bound->plan;
 	struct module_hooks *own = hooks_of(hooks, placement->module);
-	const char *refusal = keep_message(hooks, hooks_load_code(own));
+	const char *refusal = hooks_keep_message(hooks, hooks_load_code(own));
 	for (const struct plan_site *site = plan->sites; !refusal && site < plan->sites + plan->site_count;
 	     site++) {
 		refusal = refusal_at(own, site->after ?: site->address);
 		if (!refusal && plan_site_call(site))
-			refusal = function_at(hooks, own, site->function)->refusal;
+			refusal = watched_at(hooks, own, site->function)->refusal;
 		else if (!refusal && site->is_entry)
-			refusal = refusal_of_loops(hooks, function_at(hooks, own, site->address));
+			refusal = refusal_of_loops(hooks, watched_at(hooks, own, site->address));
 	}
 	return refusal;
 }
@@ -201,11 +132,11 @@ static void add_site(struct hook_set *hooks, const struct placement *placement, 
 				  .site = site };
 	if (plan_site_call(site)) {
 		spec.kind = ACTION_OPEN_CALL;
-		spec.function = function_at(hooks, own, site->function);
+		spec.function = watched_at(hooks, own, site->function);
 		spec.moment = site->address == site->function ? STUB_ON_ENTRY : STUB_BEFORE;
-		watch(hooks, spec.function);
+		watch(hooks, spec.function, NULL);
 	} else if (site->is_entry && !code_entry_refusal(own->code, site->address)) {
-		struct watched *function = function_at(hooks, own, site->address);
+		struct watched *function = watched_at(hooks, own, site->address);
 		spec.moment = STUB_ON_ENTRY;
 		if (function->code)
 			add_loops(function);
@@ -294,14 +225,32 @@ static bool ways_to_detours_are_as_in_file(const struct module_hooks *own, struc
 	return true;
 }
 
-/* Returns whether anything was refused. */
-static bool choose_patches(struct module_hooks *own, struct editor *pristine)
+static uint64_t distance_between(const struct patch_site *a, const struct patch_site *b)
+{
+	return MAX(a->address, b->address) - MIN(a->address, b->address);
+}
+
+/* Refuses the site of an asked function that is nearest to a settled one. False if there is none. */
+static bool make_room_for(struct module_hooks *own, const struct patch_site *crowded)
+{
+	const struct patch_site *nearest = NULL;
+	vec_for_each(site, &own->sites) {
+		if (!map_get(&own->settled, site->address) &&
+		    (!nearest || distance_between(site, crowded) < distance_between(nearest, crowded)))
+			nearest = site;
+	}
+	if (nearest)
+		map_put(&own->refusals, nearest->address, (uintptr_t) "another patch needs the room");
+	return nearest;
+}
+
+/* Returns whether the hooks must be listed again. */
+static bool choose_patches(struct hook_set *hooks, struct module_hooks *own, struct editor *pristine)
 {
 	size_t refused = own->refusals.count;
+	bool is_crowded = false;
 	tidy(own);
-	own->patches.count = 0;
-	if (own->sites.count)
-		patch_choose(own->code, own->sites.items, own->sites.count, &own->patches);
+	patch_cache_choose(own);
 	bool allows_detours = ways_to_detours_are_as_in_file(own, pristine);
 	vec_for_each(site, &own->sites) {
 		const struct patch *patch = site->refusal ? NULL : &own->patches.items[site->patch];
@@ -311,16 +260,32 @@ static bool choose_patches(struct module_hooks *own, struct editor *pristine)
 					"breakpoint, uprobe or other patch";
 			own->differs_at = site->address;
 		}
-		if (site->refusal)
+		if (site->refusal && map_get(&own->settled, site->address))
+			is_crowded = true;
+		else if (site->refusal)
 			map_put(&own->refusals, site->address, (uintptr_t)site->refusal);
 	}
-	return own->refusals.count > refused;
+	if (own->refusals.count > refused)
+		return true;
+	vec_for_each(site, &own->sites) {
+		if (site->refusal && map_get(&own->settled, site->address) && !make_room_for(own, site))
+			hooks->asked_count = hooks->settled_count;
+	}
+	return is_crowded;
+}
+
+static void add_queued_exits(struct hook_set *hooks)
+{
+	while (hooks->queue.count)
+		add_exits(hooks, hooks->queue.items[--hooks->queue.count]);
 }
 
 static void list_everything(struct hook_set *hooks, placement_list *placements)
 {
 	for (size_t i = 0; i < hooks->update->modules.list.count; i++) {
 		hooks->modules[i].list.count = 0;
+		if (hooks->asked_count == hooks->settled_count)
+			map_deinit(&hooks->modules[i].settled);
 		map_for_each(entry, &hooks->modules[i].functions) {
 			struct watched *function = (struct watched *)entry->value;
 			function->is_wanted = false;
@@ -334,11 +299,38 @@ static void list_everything(struct hook_set *hooks, placement_list *placements)
 		for (size_t i = 0; !placement->refusal && i < plan->site_count; i++)
 			add_site(hooks, placement, &plan->sites[i]);
 	}
-	while (hooks->queue.count)
-		add_exits(hooks, hooks->queue.items[--hooks->queue.count]);
+	hooks->may_ask = NULL;
+	add_queued_exits(hooks);
+	watch_asked_functions(hooks);
+	add_queued_exits(hooks);
 	system_hooks_add(hooks);
 	if (hooks->update->wants_memory_hooks)
 		memory_hooks_add(hooks);
+}
+
+static void settle(struct hook_set *hooks, struct editor *pristine, placement_list *placements)
+{
+	for (bool refused = true; refused;) {
+		list_everything(hooks, placements);
+		refused = false;
+		for (size_t i = 0; i < hooks->update->modules.list.count; i++)
+			refused |= choose_patches(hooks, &hooks->modules[i], pristine);
+	}
+}
+
+/* Adds the tail destinations up to `count`, as far as there is room beside what has settled. */
+static void add_stage(struct hook_set *hooks, struct editor *pristine, placement_list *placements,
+		      size_t count)
+{
+	if (!hooks->may_ask || count == hooks->asked_count)
+		return;
+	for (size_t i = 0; i < hooks->update->modules.list.count; i++) {
+		vec_for_each(site, &hooks->modules[i].sites)
+			map_put(&hooks->modules[i].settled, site->address, true);
+	}
+	hooks->settled_count = hooks->asked_count;
+	hooks->asked_count = count;
+	settle(hooks, pristine, placements);
 }
 
 static void expect_sites(struct module_hooks *own, const placement_list *placements, bool on_calls)
@@ -380,12 +372,9 @@ struct error *hook_set_build(struct update *update, struct editor *pristine, pla
 		expect_sites(&hooks->modules[i], placements, false);
 		expect_sites(&hooks->modules[i], placements, true);
 	}
-	for (bool refused = true; refused;) {
-		list_everything(hooks, placements);
-		refused = false;
-		for (size_t i = 0; i < count; i++)
-			refused |= choose_patches(&hooks->modules[i], pristine);
-	}
+	settle(hooks, pristine, placements);
+	add_stage(hooks, pristine, placements, update->followed_count);
+	add_stage(hooks, pristine, placements, update->tail_destinations.count);
 	for (size_t i = 0; i < count; i++)
 		TRY(confirm_difference(&hooks->modules[i], pristine));
 	return update->ifunc_error ? take(update->ifunc_error) : target_check_same_program(&update->target);
@@ -400,8 +389,10 @@ void hook_set_deinit(struct hook_set *hooks)
 		vec_deinit(&own->patches);
 		map_deinit(&own->refusals);
 		map_deinit(&own->functions);
+		map_deinit(&own->settled);
 	}
 	free(hooks->modules);
 	vec_deinit(&hooks->queue);
+	vec_deinit(&hooks->asked);
 	arena_deinit(&hooks->arena);
 }

@@ -25,6 +25,13 @@ struct watched {
 	bool is_wanted;
 	size_t opener_count;
 	const struct hook_spec *opener;
+	const struct watched *source; /* a function of its module that may jump to it, or NULL */
+};
+
+/* A destination of a jump that the runtime has asked about, and the function that it leads to. */
+struct asked_function {
+	uint64_t destination;
+	struct watched *function;
 };
 
 struct hook_spec {
@@ -54,6 +61,7 @@ struct module_hooks {
 	uint64_t differs_at;  /* a site where the running code is not the file's, or 0 */
 	struct map refusals;  /* from addresses that cannot be patched, to why */
 	struct map functions; /* from entry to struct watched */
+	struct map settled;   /* the sites of the stage before, which must keep their patches */
 };
 
 struct hook_set {
@@ -61,6 +69,13 @@ struct hook_set {
 	struct arena arena;
 	struct module_hooks *modules; /* one for each of the update's */
 	VEC(struct watched *) queue;
+	/* A function with a jump that can lead to one that is not hooked, or NULL. */
+	const struct watched *may_ask;
+	VEC(struct asked_function) asked;
+	/* How many of the update's tail destinations are being hooked, and how many were in the stage before.
+	 */
+	size_t asked_count;
+	size_t settled_count;
 	/* System calls that could not be hooked, so that the runtime cannot rely on seeing them. */
 	bool misses_clones;
 	bool misses_execs;
@@ -68,6 +83,23 @@ struct hook_set {
 	bool misses_loader;
 	const struct module *unhooked; /* has a call that can take memory away, and cannot be hooked */
 };
+
+static inline struct module_hooks *hooks_of(const struct hook_set *hooks, const struct module *module)
+{
+	return &hooks->modules[module - hooks->update->modules.list.items];
+}
+
+static inline const char *hooks_keep_message(struct hook_set *hooks, struct error *error)
+{
+	const char *message = error ? arena_strdup(&hooks->arena, error->message) : NULL;
+	error_destroy(error);
+	return message;
+}
+
+static inline uint64_t watched_address(const struct watched *function)
+{
+	return function->hooks->module->bias + function->entry;
+}
 
 static inline const char *refusal_at(const struct module_hooks *hooks, uint64_t address)
 {

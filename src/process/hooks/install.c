@@ -72,8 +72,12 @@ static struct error *put_stub(struct installer *installer, const struct hook_spe
 		.clock_is_counter = options->clock.is_counter,
 		.interprets = options->interprets,
 	};
-	if ((spec->kind == ACTION_RETURN || spec->kind == ACTION_JUMP) && spec->function->opener_count == 1)
-		request.opener = placed(installer, spec->function->opener);
+	/* A function that has no probe of its own ends the calls of one that jumps to it. */
+	const struct watched *probed = spec->kind == ACTION_RETURN ? spec->function : NULL;
+	while (probed && !probed->opener_count)
+		probed = probed->source;
+	if (probed && probed->opener_count == 1)
+		request.opener = placed(installer, probed->opener);
 	scoped(fragment_deinit) struct fragment stub = { 0 };
 	stub_generate(&request, &stub);
 	return code_store_put(installer->store, target, installer->reach, &stub, address);

@@ -157,7 +157,7 @@ static void add_jump(struct builder *builder, action_vec *actions)
 	const struct code_function *function = spec->function->code;
 	uint64_t bias = builder->module->bias;
 	struct hook_jump jump = { .followed = spec->followed, .unbound = spec->unbound };
-	if (spec->exit->kind != EXIT_JUMP)
+	if (spec->exit->kind != EXIT_JUMP || !spec->followed)
 		jump.destination = add_program(builder, spec->exit->destination);
 	jump.own_parts = add_array(builder, NULL, 0, 0);
 	for (size_t i = 0; spec->exit->kind == EXIT_INDIRECT && i < function->part_count; i++) {

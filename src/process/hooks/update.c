@@ -10,8 +10,10 @@
 #include "process/hooks/outcome.h"
 #include "process/hooks/patched_text.h"
 #include "process/hooks/system_hooks.h"
+#include "process/hooks/tail_targets.h"
 #include "process/inject/direct_reads.h"
 #include "process/inject/injection.h"
+#include "process/inject/stack_use.h"
 #include "process/inject/users.h"
 
 /* The loader has yet to run, so where a probe belongs cannot be known. */
@@ -76,6 +78,7 @@ struct error *update_resolve(struct update *update)
 static uint64_t gather_placements(struct update *update, placement_list *placements)
 {
 	uint64_t hash = hash_number(system_hooks_hash(update), update->user);
+	hash = hash_number(hash, tail_targets_read_questions(update));
 	vec_for_each(applied, &update->rules) {
 		struct resolution *resolution = applied->resolution;
 		for (size_t i = 0; resolution && i < resolution->plans.plans.count; i++) {
@@ -117,6 +120,15 @@ static struct error *tell_of_missed_hooks(struct update *update, const struct ho
 	return TARGET_SET(target, settings.distrust_threads, &(bool){ true });
 }
 
+static struct error *tell_of_stack_use(struct update *update, const placement_list *placements)
+{
+	vec_for_each(placement, placements) {
+		if (plan_site_call(placement->bound->plan->sites))
+			return stack_use_tell(update);
+	}
+	return NULL;
+}
+
 static struct error *apply(struct update *update, placement_list *placements)
 {
 	struct target *target = &update->target;
@@ -131,16 +143,35 @@ static struct error *apply(struct update *update, placement_list *placements)
 	TRY(outcome_check_refusals(update, placements));
 	TRY(injection_ensure(update));
 	TRY(tell_of_missed_hooks(update, &hooks));
+	TRY(tell_of_stack_use(update, placements));
+	uint64_t tail_targets;
+	TRY(tail_targets_store(&hooks, &store, &tail_targets));
 	TRY(install(&hooks, &store, &set));
 	TRY(direct_reads_disable(target));
 	TRY(TARGET_SET(target, settings.patched_text, &set.patched_text));
 	TRY(patches_switch(target, &store, &set, !target->ledger.applied));
+	TRY(TARGET_SET(target, settings.tail_targets, &tail_targets));
+	if (tail_targets)
+		TRY(TARGET_SET(target, tail_recent, &(struct tail_recent){ 0 }));
 	TRY(TARGET_SET(target, settings.has_loaded_unseen, &(bool){ false }));
 	target->ledger.patched_text = set.patched_text;
 	target->ledger.has_memory_hooks = update->wants_memory_hooks && !hooks.unhooked;
 	if (target->ledger.has_memory_hooks)
 		target->ledger.enable_id_address = TARGET_DATA(target, readable.state.enable_id);
 	return injection_release_unused(update);
+}
+
+/* The functions that jumps have led to must not keep the probes themselves from being placed. */
+static struct error *apply_what_fits(struct update *update, placement_list *placements)
+{
+	scoped_error struct error *error = apply(update, placements);
+	if (!error || error->kind != ERROR_UNSUPPORTED || !update->tail_destinations.count ||
+	    update->cause == ON_TAIL_CALL)
+		return take(error);
+	update->tail_destinations.count = update->followed_count = 0;
+	TRY(apply(update, placements));
+	probing_notice(update->probing, "some calls that end in a jump have no duration: %s", error->message);
+	return NULL;
 }
 
 static bool any_reads_wild_memory(const placement_list *placements)
@@ -184,13 +215,15 @@ static struct error *bring_in_line(struct update *update, placement_list *placem
 		hash = hash_number(hash, memory_hooks_hash(update)) | 1;
 	if (!patched_text_is_intact(update) || users_lack_buffers(update) || !ledger_is_ours(target) ||
 	    target->ledger.applied != hash) {
-		TRY(apply(update, placements));
+		TRY(apply_what_fits(update, placements));
 		target->ledger.applied = update->unrelocated.count
 						 ? ~hash
 						 : hash; /* so that the next update does not skip the work */
 		target->ledger.is_launched = update->is_launched;
 		target->ledger.is_loading = is_loading;
 		TRY(ledger_save(target));
+	} else {
+		TRY(tell_of_stack_use(update, placements));
 	}
 	TRY(users_confirm(update));
 	TRY(finish_direct_reads(update, fallbacks));

@@ -21,10 +21,10 @@ static struct error *call_resolver(struct target *target, void *context)
 			   -1, &call->result);
 }
 
-/* With the other causes the process is new, or the waiting thread holds the loader's lock. */
+/* With those two causes the process is new, or the waiting thread holds the loader's lock. */
 static bool may_unload(const struct update *update)
 {
-	return update->cause == ON_ATTACH || update->cause == ON_USER_CHANGE;
+	return update->cause != ON_EXEC && update->cause != ON_LOADER;
 }
 
 static struct error *ask_resolver(struct update *update, const struct module *module, uint64_t resolver,

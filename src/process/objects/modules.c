@@ -152,6 +152,15 @@ struct error *module_check_loaded(const struct module *module, const struct targ
 			 object_path(module->object));
 }
 
+struct module *modules_at(const struct modules *modules, uint64_t address)
+{
+	vec_for_each(module, &modules->list) {
+		if (address >= module->start && address < module->end)
+			return module;
+	}
+	return NULL;
+}
+
 struct module *modules_with(const struct modules *modules, const struct object *object)
 {
 	vec_for_each(module, &modules->list) {

@@ -34,6 +34,8 @@ struct error *modules_check_unchanged(const struct modules *modules);
 struct error *module_check_loaded(const struct module *module, const struct target *target, uint64_t address);
 /* The first module that was loaded from the object, or NULL. */
 struct module *modules_with(const struct modules *modules, const struct object *object);
+/* The module that holds a run-time address, or NULL. */
+struct module *modules_at(const struct modules *modules, uint64_t address);
 /* Equal while the same objects are at the same addresses. */
 uint64_t modules_hash(const struct modules *modules);
 /* Whether the loader has finished relocating it. Returns `otherwise` if the object shows no sign. */

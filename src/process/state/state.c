@@ -47,5 +47,6 @@ void update_deinit(struct update *update)
 	map_deinit(&update->unrelocated);
 	map_deinit(&update->candidates);
 	vec_deinit(&update->rules);
+	vec_deinit(&update->tail_destinations);
 	error_destroy(update->ifunc_error);
 }

@@ -58,6 +58,7 @@ enum update_cause {
 	ON_EXEC,	/* no instruction of the new program has run */
 	ON_LOADER,	/* a thread waits in the loader, or in a library's first initialiser */
 	ON_USER_CHANGE, /* a thread waits, after it has changed its user */
+	ON_TAIL_CALL,	/* a thread waits before a jump: see runtime/tail_targets.h */
 };
 
 struct update {
@@ -76,7 +77,9 @@ struct update {
 	bool is_injected;
 	uint32_t code_mapped; /* as struct readable had it before the objects were listed */
 	bool wants_memory_hooks;
-	struct map unrelocated;	   /* the objects whose IFUNCs must wait */
+	VEC(uint64_t) tail_destinations; /* that the runtime has asked about */
+	size_t followed_count;		 /* of those, the first ones, whose functions are hooked already */
+	struct map unrelocated;		 /* the objects whose IFUNCs must wait */
 	struct error *ifunc_error; /* a failure of the process itself, while it ran an IFUNC's resolver */
 };
 

@@ -106,7 +106,9 @@ static bool carries_fields(const struct group *group)
 	return false;
 }
 
-static struct program write_record(const struct group *group, const struct draft *draft, enum plan_event kind)
+/* `end` matters only for EVENT_AT_EARLY_EXIT. */
+static struct program write_record(const struct group *group, const struct draft *draft, enum plan_event kind,
+				   enum call_end end)
 {
 	scoped_vec op_list ops = { 0 };
 	if (kind != EVENT_AT_SITE && carries_fields(group))
@@ -122,10 +124,9 @@ static struct program write_record(const struct group *group, const struct draft
 		size_t try = ops_open(&ops, OP_TRY);
 		if (!field->type)
 			ops_add(&ops, OP_FAIL, .index = field->status);
-		else if (kind == EVENT_AT_EARLY_EXIT && group->shape == SHAPE_RETURN &&
-			 !starts_with(field, OP_DURATION))
-			ops_add(&ops, OP_FAIL,
-				.index = VALUE_TAIL_CALL); /* memory is not yet as the call leaves it */
+		else if (kind == EVENT_AT_EARLY_EXIT && group->shape == SHAPE_RETURN)
+			/* Memory is not yet as the call leaves it. */
+			ops_add(&ops, OP_FAIL, .index = status_of_end(end));
 		else
 			ops_append(&ops, field->program);
 		ops_close(&ops, try);
@@ -156,12 +157,21 @@ static struct action_list list_of_one(struct arena *arena, struct program filter
 				     1 };
 }
 
-static struct action_list record_if(const struct group *group, const struct draft *draft,
-				    struct program filter, enum plan_event event)
+static struct action_list record_at_site(const struct group *group, const struct draft *draft,
+					 struct program filter)
 {
-	return list_of_one(
-		group->arena, filter,
-		(struct plan_action){ ACTION_RECORD, write_record(group, draft, event), .event = event });
+	struct program values = write_record(group, draft, EVENT_AT_SITE, CALL_RETURNED);
+	return list_of_one(group->arena, filter,
+			   (struct plan_action){ ACTION_RECORD, values, .event = EVENT_AT_SITE });
+}
+
+static struct action_list record_at_end(const struct group *group, const struct draft *draft,
+					enum call_end end)
+{
+	enum plan_event event = end == CALL_RETURNED ? EVENT_AT_RETURN : EVENT_AT_EARLY_EXIT;
+	struct program values = write_record(group, draft, event, end);
+	return list_of_one(group->arena, draft->filter.at_exit,
+			   (struct plan_action){ ACTION_RECORD, values, .event = event });
 }
 
 static struct action_list open_call(const struct group *group, const struct draft *draft)
@@ -173,13 +183,15 @@ static struct action_list open_call(const struct group *group, const struct draf
 	for (size_t i = 0; i < call->kept_count; i++)
 		call->kept[i] = copied(group->arena, draft->evaluation.compiler.kept[i]);
 	if (group->only_exits)
-		open.values = write_record(group, draft, EVENT_AT_SITE);
+		open.values = write_record(group, draft, EVENT_AT_SITE, CALL_RETURNED);
 	else
-		call->at_entry = record_if(group, draft, (struct program){ 0 }, EVENT_AT_SITE);
-	call->at_end[CALL_RETURNED] = record_if(group, draft, draft->filter.at_exit, EVENT_AT_RETURN);
-	call->at_end[CALL_TAIL_CALLED] = record_if(group, draft, draft->filter.at_exit, EVENT_AT_EARLY_EXIT);
+		call->at_entry = record_at_site(group, draft, (struct program){ 0 });
+	call->at_end[CALL_RETURNED] = record_at_end(group, draft, CALL_RETURNED);
+	call->at_end[CALL_TAIL_CALLED] = record_at_end(group, draft, CALL_TAIL_CALLED);
 	if (group->shape == SHAPE_CALL)
-		call->at_end[CALL_UNWOUND] = call->at_end[CALL_TAIL_CALLED];
+		call->at_end[CALL_UNWOUND] = call->at_end[CALL_UNPAIRED] = call->at_end[CALL_TAIL_CALLED];
+	else
+		call->at_end[CALL_UNPAIRED] = record_at_end(group, draft, CALL_UNPAIRED);
 	return list_of_one(group->arena, draft->filter.at_site, open);
 }
 
@@ -192,9 +204,8 @@ static struct plan_site make_site(const struct group *group, const struct draft 
 		.is_entry = place->is_entry && site_is_first_instruction(&draft->site),
 		.semaphore = place->note ? place->note->semaphore : 0,
 		.function = place->function,
-		.actions = group->shape == SHAPE_POINT
-				   ? record_if(group, draft, draft->filter.at_site, EVENT_AT_SITE)
-				   : open_call(group, draft),
+		.actions = group->shape == SHAPE_POINT ? record_at_site(group, draft, draft->filter.at_site)
+						       : open_call(group, draft),
 		.label = arena_strdup(group->arena, place->label),
 	};
 	add_notes(draft, group->arena, &site);

@@ -30,7 +30,7 @@
 	} while (0)
 
 #define RETURNS "return"
-#define HIDDEN "tail_call"    /* an indirect jump hides its value */
+#define HIDDEN "tail_call"    /* a jump to code that cannot be patched hides its end */
 #define UNWOUND "unwound"     /* and a later call in its frame shows that */
 #define ABANDONED "abandoned" /* unwound, which may never become known */
 #define CHAINED "chained"     /* it returns, at the end of a chain of tail calls too long to remember */

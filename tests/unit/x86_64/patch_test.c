@@ -283,12 +283,11 @@ TEST(every_way_out_is_found)
 	const struct code_exit wanted[] = {
 		{ EXIT_JUMP, AT(0), AT(16), .is_conditional = true },
 		{ EXIT_SLOT, AT(4), AT(80), .is_conditional = true },
+		{ EXIT_INDIRECT, .address = AT(6), .is_conditional = true },
 		{ EXIT_INDIRECT, .address = AT(8) },
 		{ EXIT_RETURN, .address = AT(33) },
-		{ EXIT_INDIRECT, .address = AT(48) },
-		{ EXIT_RETURN, .address = AT(61) },
 	};
-	assert_int_equal(function->part_count, 3);
+	assert_int_equal(function->part_count, 2);
 	assert_int_equal(function->exit_count, COUNT_OF(wanted));
 	for (size_t i = 0; i < COUNT_OF(wanted); i++) {
 		const struct code_exit *exit = &function->exits[i];
@@ -297,10 +296,10 @@ TEST(every_way_out_is_found)
 		assert_int_equal(exit->address, wanted[i].address);
 		assert_int_equal(exit->target, wanted[i].target);
 		assert_int_equal(exit->is_conditional, wanted[i].is_conditional);
-		if (exit->kind == EXIT_INDIRECT)
+		if (exit->kind != EXIT_RETURN)
 			assert_ok(program_check(exit->destination, 1, &facts));
 	}
-	assert_int_equal(function->exits[4].destination.ops[0].index, 11);
+	assert_int_equal(function->exits[2].destination.ops[0].index, 11);
 	assert_fails_with(code_function_at(code, AT(64), &function), "stub of the linker");
 	assert_fails_with(code_function_at(code, AT(2), &function), "not entered by a call");
 }

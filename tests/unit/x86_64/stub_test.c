@@ -251,6 +251,13 @@ static void generate(const struct rig *rig, enum shape shape, const op_list *fil
 	assert_true(stub.code.size <= CODE_SIZE && fragment_place(&stub, (uintptr_t)rig->code, rig->code));
 }
 
+static void pick_state(uint64_t state[REGISTERS + 1])
+{
+	for (size_t i = 0; i < REGISTERS; i++)
+		state[i] = any_value();
+	state[REGISTERS] = pick(UINT64_MAX) & ARITHMETIC_FLAGS;
+}
+
 /* Returns the one ring that took an event, or -1. */
 static int hit(const struct rig *rig, uint64_t state[REGISTERS + 1])
 {
@@ -258,9 +265,6 @@ static int hit(const struct rig *rig, uint64_t state[REGISTERS + 1])
 	for (uint32_t cpu = 0; cpu < rig->geometry.cpu_count; cpu++)
 		rig->channel->rings[cpu] = (struct ring){ .writer = WRITER(1, (uint32_t)gettid()),
 							  .epoch = machine_counter() >> 32 };
-	for (size_t i = 0; i < REGISTERS; i++)
-		state[i] = any_value();
-	state[REGISTERS] = pick(UINT64_MAX) & ARITHMETIC_FLAGS;
 	memcpy(before, state, sizeof(before));
 	went_to_runtime = false;
 	run_stub(rig->code, state);
@@ -327,14 +331,17 @@ TEST(generated_code_records_what_the_interpreter_does)
 		for (uint64_t fields = pick(5); fields > 0; fields--)
 			add_field(&record);
 		generate(&rig, shape, &filter, &record);
+		uint64_t registers[REGISTERS + 1];
+		pick_state(registers);
 		/* run_stub() has the stub's address where a function has its return address. */
-		const struct call open = { CALL_OPEN, .frame = frame, .return_address = (uintptr_t)rig.code,
-					   .hook = (uintptr_t)rig.code,
-					   .writer = WRITER(1, (uint32_t)gettid()) };
+		const struct call open = {
+			CALL_OPEN, .frame = frame,
+			.caller = { (uint32_t)(uintptr_t)rig.code, caller_registers(registers) },
+			.hook = (uintptr_t)rig.code, .writer = WRITER(1, (uint32_t)gettid())
+		};
 		struct call *call = &rig.runtime_data->calls[call_slot_of(frame, CALL_SLOT_BITS)];
 		*call = shape == AT_RETURN ? open : (struct call){ 0 };
 
-		uint64_t registers[REGISTERS + 1];
 		uint8_t expected[512];
 		struct eval_input input = { .registers = registers, .read = read_plainly };
 		struct eval_output output = { .bytes = expected };
@@ -344,7 +351,8 @@ TEST(generated_code_records_what_the_interpreter_does)
 		bool is_open = shape == AT_RETURN ? went_to_runtime : shape == AT_ENTRY && cpu >= 0;
 		assert_int_equal(call->state & CALL_PHASE_MASK, is_open ? CALL_OPEN : CALL_FREE);
 		if (is_open) {
-			assert_true(call->frame == frame && call->return_address == open.return_address);
+			assert_true(call->frame == frame);
+			assert_memory_equal(&call->caller, &open.caller, sizeof(open.caller));
 			assert_true(call->hook == open.hook && call->writer == open.writer);
 			assert_int_equal(call->start != 0, shape == AT_ENTRY);
 		}
@@ -390,6 +398,7 @@ static bool is_read(const struct rig *rig, const char *address)
 		generate(rig, AT_POINT, &filter, &record);
 		/* A preemption gives a hit to the runtime too. */
 		went_to_runtime = true;
+		pick_state(registers);
 		for (int tries = 0; went_to_runtime && tries < 10; tries++)
 			hit(rig, registers);
 		count += !went_to_runtime;
