@@ -72,9 +72,10 @@ PROBED long through_table(long id, unsigned long index)
 /* A function that returns its argument, and is in no file. */
 static long (*generate(void))(long)
 {
+	static const unsigned char returns_argument[] = { 0x48, 0x89, 0xf8, 0xc3 };
 	char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	CHECK(code != MAP_FAILED);
-	return (long (*)(long))memcpy(code, "\x48\x89\xf8\xc3", 4);
+	return (long (*)(long))memcpy(code, returns_argument, sizeof(returns_argument));
 }
 
 int main(void)

@@ -8,6 +8,12 @@
 #include <string.h>
 #include <ucontext.h>
 
+#ifndef COUNT
+#define COUNT 3
+#define TWINS 0
+#define UNWINDS 0
+#endif
+
 #define KEPT __attribute__((noipa))
 
 static ucontext_t scheduler;
