@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/glob.h"
+#include "resolve/dwarf/audit_places.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/elf/names.h"
 #include "resolve/place_search.h"
@@ -122,10 +123,25 @@ static void add_symbol_sites(struct glob *glob, bool of_clones)
 	}
 }
 
+typedef VEC(size_t) number_list;
+
+/* Adds the sites of the copies that were gathered for the functions with those numbers, and forgets both. */
+static void add_copies(struct glob *glob, instance_list *copies, number_list *numbers)
+{
+	vec_for_each(number, numbers) {
+		scoped_vec spot_list spots = { 0 };
+		audit_entries(&copies[*number - 1], &spots);
+		place_add_spots(glob->search, &spots, &glob->functions.items[*number - 1].sites);
+		vec_deinit(&copies[*number - 1]);
+	}
+	numbers->count = 0;
+}
+
 static void add_inlined_sites(struct glob *glob)
 {
 	struct debug_info *debug = debug_info_if_any(glob->search->object, glob->search->scope->options);
-	scoped_vec spot_list spots = { 0 };
+	scoped_free instance_list *copies = xalloc(glob->functions.count, sizeof(*copies));
+	scoped_vec number_list numbers = { 0 };
 	struct unit *unread = NULL;
 	scoped(progress_end) struct progress progress = debug_info_begin_progress();
 	vec_for_each(unit, &debug->units) {
@@ -135,11 +151,15 @@ static void add_inlined_sites(struct glob *glob)
 			size_t number = instance_is_inlined(instance)
 						? map_get(&glob->by_identity, instance_identity(instance))
 						: 0;
-			if (!number)
-				continue;
-			spots.count = 0;
-			spots_of_entry(instance, &spots);
-			place_add_spots(glob->search, &spots, &glob->functions.items[number - 1].sites);
+			if (number)
+				vec_push(&copies[number - 1], instance);
+			/* A graph is kept only until the next is made, so each out-of-line function is
+			 * finished in turn. */
+			if (number && copies[number - 1].count == 1)
+				vec_push(&numbers, number);
+			if (instance == vec_last(&unit->instances) ||
+			    instance[1].function != instance->function)
+				add_copies(glob, copies, &numbers);
 		}
 	}
 	place_doubt_if_unread(glob->search, unread);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "resolve/dwarf/audit_places.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/place_search.h"
 
@@ -132,6 +133,7 @@ static struct error *find_spots(const struct source *source, uint64_t line, spot
 		if (line && line <= UINT32_MAX)
 			spots_of_line(*unit, source->path, (uint32_t)line, spots);
 	}
+	audit_line(source->units.items, source->units.count, source->path, (uint32_t)line, spots);
 	return NULL;
 }
 

@@ -200,7 +200,7 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		site.is_clone = suffix.is_clone;
 		site.is_shared = spot->caveat;
 		site.label = label_spot(search, spot, symbol);
-		site.doubt = spot->caveat ?: spot->may_miss ? merged_call_caveat : NULL;
+		site.doubt = spot->caveat ?: spot->doubt ?: spot->may_miss ? merged_call_caveat : NULL;
 		site.doubt = place_doubt_if_merged(search, site.function, search->place->symbol) ?: doubt_of_recursion(spot->instance, spot->is_entry) ?: site.doubt;
 		vec_push(sites, site);
 	}

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "resolve/code/object_code.h"
+#include "resolve/dwarf/audit_places.h"
 #include "resolve/elf/names.h"
 #include "resolve/place_search.h"
 
@@ -60,8 +61,7 @@ static struct error *find_entries(struct place_search *search, const struct name
 				  site_list *sites)
 {
 	scoped_vec spot_list spots = { 0 };
-	vec_for_each(instance, &functions->instances)
-		spots_of_entry(*instance, &spots);
+	audit_entries(&functions->instances, &spots);
 	place_add_spots(search, &spots, sites);
 	vec_for_each(symbol, &functions->symbols) {
 		struct name_suffix suffix = name_suffix_of((*symbol)->name);

@@ -3,6 +3,7 @@
  * the line's instructions are gathered here, and executions.c picks those that run first. A function's
  * opening line stands for its entry.
  */
+#include "resolve/dwarf/audit_places.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/executions.h"
 #include "resolve/dwarf/flow.h"
@@ -133,16 +134,24 @@ static bool is_marked(const struct line *line, struct instance *function, struct
 }
 
 struct survey {
-	bool *has_code;	   /* for each instance: whether to search it */
-	struct map opened; /* the identities of the functions whose first line it is */
-	struct map marked; /* for is_marked() */
+	bool *has_code;		 /* for each instance: whether to search it */
+	struct map opened;	 /* the identities of the functions whose first line it is */
+	struct map opened_lines; /* where those are declared, which is quicker to compare */
+	struct map marked;	 /* for is_marked() */
 };
 
 static void survey_deinit(struct survey *survey)
 {
 	free(survey->has_code);
 	map_deinit(&survey->opened);
+	map_deinit(&survey->opened_lines);
 	map_deinit(&survey->marked);
+}
+
+static void note_opened(struct survey *survey, struct instance *instance)
+{
+	map_put(&survey->opened, instance_identity(instance), 1);
+	map_put(&survey->opened_lines, instance_declared_line(instance), 1);
 }
 
 static void survey_unit(const struct line *line, struct survey *survey)
@@ -155,7 +164,7 @@ static void survey_unit(const struct line *line, struct survey *survey)
 		if (!function)
 			continue;
 		if (row_opens_function(function, row))
-			map_put(&survey->opened, instance_identity(function), 1);
+			note_opened(survey, function);
 		else if (is_marked(line, function, &survey->marked))
 			survey->has_code[function->function] |= row->is_statement;
 		else
@@ -163,7 +172,7 @@ static void survey_unit(const struct line *line, struct survey *survey)
 	}
 	vec_for_each(instance, &unit->instances) {
 		if (is_declared_at(line, instance))
-			map_put(&survey->opened, instance_identity(instance), 1);
+			note_opened(survey, instance);
 		if (is_called_at(line, instance) &&
 		    !is_marked(line, instance_function(instance), &survey->marked))
 			survey->has_code[instance->parent] = true;
@@ -183,12 +192,16 @@ static bool has_other_spots(const struct map *opened, spot_list *spots, size_t f
 	return kept > first;
 }
 
-static void add_entries(struct unit *unit, const struct map *opened, spot_list *spots)
+static void add_entries(struct unit *unit, const struct map *opened, const struct map *lines,
+			spot_list *spots)
 {
+	scoped_vec instance_list copies = { 0 };
 	vec_for_each(instance, &unit->instances) {
-		if (map_get(opened, instance_identity(instance)))
-			spots_of_entry(instance, spots);
+		if (map_get(lines, instance_declared_line(instance)) &&
+		    map_get(opened, instance_identity(instance)))
+			vec_push(&copies, instance);
 	}
+	audit_entries(&copies, spots);
 }
 
 void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_list *spots)
@@ -207,7 +220,7 @@ void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_li
 			add_executions(&line, instance, spots);
 	}
 	if (survey.opened.count && !has_other_spots(&survey.opened, spots, first))
-		add_entries(unit, &survey.opened, spots);
+		add_entries(unit, &survey.opened, &survey.opened_lines, spots);
 	for (size_t i = first; i < spots->count; i++) {
 		spots->items[i].path = path;
 		spots->items[i].line = number;

@@ -10,18 +10,36 @@
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/marker_copies.h"
 
+/* Finds the lines between the declarations of the two functions, among those that have code here, around a
+ * line. */
+static void find_bounds(struct instance *function, const char *path, uint32_t line, uint64_t *first,
+			uint64_t *end)
+{
+	*first = 0;
+	*end = UINT32_MAX;
+	instance_for_each(instance, function) {
+		uint64_t start = instance_declared_line(instance);
+		if (start > *first && start < *end &&
+		    die_file_path(function->unit->debug, &instance->die, DW_AT_decl_file) == path)
+			*(start <= line ? first : end) = start;
+	}
+}
+
+uint32_t markers_last_line(struct instance *function, const char *path, uint32_t declared_line)
+{
+	uint64_t first;
+	uint64_t end;
+	find_bounds(function, path, declared_line, &first, &end);
+	return (uint32_t)end - 1;
+}
+
 /* Lists, by address, the markers of the source function that holds the line, and not those of its callees.
  * Returns the line at which that function is declared. */
 static uint64_t list_markers(struct instance *function, const char *path, uint32_t line, row_list *markers)
 {
-	uint64_t first = 0;
-	uint64_t end = UINT64_MAX;
-	instance_for_each(instance, function) {
-		uint64_t start = instance_declared_line(instance);
-		if (start > first && start < end &&
-		    die_file_path(function->unit->debug, &instance->die, DW_AT_decl_file) == path)
-			*(start <= line ? &first : &end) = start;
-	}
+	uint64_t first;
+	uint64_t end;
+	find_bounds(function, path, line, &first, &end);
 	const struct line_table *table = unit_lines(function->unit);
 	vec_for_each(span, &function->unit->functions) {
 		if (span->index != function->function)

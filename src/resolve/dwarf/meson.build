@@ -1,5 +1,8 @@
 sources += files(
   'advice.c',
+  'audit.c',
+  'audit_loops.c',
+  'audit_places.c',
   'callees.c',
   'debug_file.c',
   'debug_info.c',
@@ -11,6 +14,7 @@ sources += files(
   'flow.c',
   'flow_tables.c',
   'instances.c',
+  'landmarks.c',
   'line_spots.c',
   'line_table.c',
   'marker_copies.c',
@@ -18,6 +22,7 @@ sources += files(
   'merged_code.c',
   'outline.c',
   'package.c',
+  'passes.c',
   'reader.c',
   'recursion.c',
   'scopes.c',
@@ -26,6 +31,7 @@ sources += files(
   'source_text.c',
   'split.c',
   'spots.c',
+  'stretch.c',
   'supplement.c',
   'twins.c',
 )

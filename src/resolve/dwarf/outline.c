@@ -84,8 +84,10 @@ static struct statement *begin_statement(struct parser *parser, struct statement
 				    .previous = previous };
 	if (previous)
 		previous->next = statement;
-	if (parent && !parent->header_last)
+	if (parent && !parent->header_last) {
 		parent->header_last = parser->latest.line;
+		parent->body_column = statement->first == parent->header_last ? statement->column : 0;
+	}
 	vec_push(&parser->statements, statement);
 	return statement;
 }
@@ -176,7 +178,8 @@ static void parse_c_statement(struct parser *parser, struct statement *statement
 	if (accept(parser, "do"))
 		return parse_do(parser, statement);
 	statement->is_loop = sees(parser, "for while");
-	bool is_switch = sees(parser, "switch");
+	statement->is_choice = sees(parser, "if switch");
+	statement->is_switch = sees(parser, "switch");
 	if (sees(parser, "{") || accept(parser, "if for while switch try")) {
 		accept(parser, "constexpr");
 		statement->is_endless = statement->is_loop && has_no_test(parser);
@@ -188,7 +191,7 @@ static void parse_c_statement(struct parser *parser, struct statement *statement
 		} while (accept(parser, "catch"));
 		if (is_if && accept(parser, "else"))
 			parse_body(parser, statement);
-		statement->may_break &= !is_switch;
+		statement->may_break &= !statement->is_switch;
 		return;
 	}
 	struct source_token name = parser->token;
@@ -220,6 +223,8 @@ static void parse_rust_statement(struct parser *parser, struct statement *statem
 		bool is_arm = sees(parser, "=>");
 		statement->follows_label |= is_arm;
 		ends_with_block |= is_arm;
+		statement->is_choice |= sees(parser, "if match else =>");
+		statement->is_switch |= sees(parser, "match");
 		statement->is_endless |= sees(parser, "loop");
 		statement->is_loop |= !statement->follows_label && sees(parser, "loop while for");
 		statement->may_return |= sees(parser, "!") && token_is_word(&parser->latest) &&

@@ -10,13 +10,17 @@ struct statement {
 	uint32_t first;	      /* lines, as are the next two */
 	uint32_t header_last; /* the last before its first nested statement */
 	uint32_t last;
-	uint32_t column;		/* of its first token, from 1 */
+	uint32_t column;      /* of its first token, from 1 */
+	uint32_t body_column; /* that of its first nested statement, if that is on the line `header_last`;
+				 else 0 */
 	const struct statement *parent; /* NULL in the function's own block */
 	/* Its neighbours in a run of statements that can be entered only at the top. A label begins a new
 	 * run. */
 	const struct statement *previous;
 	const struct statement *next;
 	bool follows_label;
+	bool is_choice; /* `if`, `switch` or `match` */
+	bool is_switch; /* or `match` */
 	bool is_loop;
 	bool is_endless;      /* a loop with no test, such as `for (;;)` */
 	bool is_macro_header; /* like `for_each(item, list) { ... }`, which may be a loop */

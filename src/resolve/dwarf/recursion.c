@@ -35,8 +35,9 @@ static bool is_before(const struct line_row *row, const struct line_row *other)
 	return row->line != other->line ? row->line < other->line : row->column < other->column;
 }
 
-/* Lists the rows of the function's body: its markers if it has any, else those of its own instructions. */
-static void list_body(struct instance *instance, row_list *rows)
+/* Lists the rows of the function's body: its markers if it has any, else those of its own instructions. Also
+ * lists the markers of its entry. */
+static void list_body(struct instance *instance, row_list *rows, row_list *entries)
 {
 	struct instance *function = instance_function(instance);
 	const struct line_table *table = unit_lines(instance->unit);
@@ -48,6 +49,9 @@ static void list_body(struct instance *instance, row_list *rows)
 	die_ranges(instance->unit->debug, &instance->die, &ranges);
 	vec_for_each(range, &ranges) {
 		line_table_for_each(row, table, range->start, range->end) {
+			if (has_markers && row->is_statement && row->line == name.line &&
+			    row->column == name.column)
+				vec_push(entries, row);
 			if (is_before(&name, row) && row->column && (row->is_statement || !has_markers) &&
 			    !(has_markers && row_opens_function(function, row)) &&
 			    unit_file_path(instance->unit, row->file) == path &&
@@ -60,7 +64,8 @@ static void list_body(struct instance *instance, row_list *rows)
 static bool begins_in_loop(struct instance *instance)
 {
 	scoped_vec row_list rows = { 0 };
-	list_body(instance, &rows);
+	scoped_vec row_list entries = { 0 };
+	list_body(instance, &rows, &entries);
 	const struct line_row *first = NULL;
 	vec_for_each(row, &rows)
 		first = !first || is_before(*row, first) ? *row : first;
@@ -76,6 +81,11 @@ static bool begins_in_loop(struct instance *instance)
 			     node->instruction.kind != INSTRUCTION_PADDING;
 	}
 	scoped_free bool *tried = flow_new_set(flow);
+	/* With no instruction of its own, that loop still passes the marker of the entry. */
+	vec_for_each(row, &entries) {
+		uint32_t index = flow_from(flow, (*row)->address);
+		outside[index] = tried[index] = true;
+	}
 	vec_for_each(row, &rows) {
 		uint32_t index = flow_from(flow, (*row)->address);
 		if ((*row)->line != first->line || (has_markers && (*row)->column != first->column) ||

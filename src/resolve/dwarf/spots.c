@@ -4,6 +4,9 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
 #include "resolve/elf/names.h"
+#include "resolve/elf/symbol_table.h"
+
+#define VARIABLES_SAMPLED 200
 
 uint64_t instance_identity(struct instance *instance)
 {
@@ -34,6 +37,13 @@ bool instance_is_rest_of_parent(struct instance *instance)
 	       instance_call_line(instance) == instance_declared_line(instance) &&
 	       die_number(die, DW_AT_call_column) == die_number(die, DW_AT_decl_column) &&
 	       instance_identity(instance) == instance_identity(instance_parent(instance));
+}
+
+bool function_is_part(struct instance *function)
+{
+	const struct symbol *symbol =
+		symbol_table_function_at(function->unit->debug->symbols, instance_entry(function));
+	return symbol && name_suffix_of(symbol->name).is_part;
 }
 
 bool function_is_made_by_gcc(struct instance *function)
@@ -81,13 +91,56 @@ static bool has_location_list(Dwarf_Die *scope, unsigned depth)
 	return false;
 }
 
+/* Counts the variables in a scope, and those among them that are not simply in the frame. */
+static void count_variables(Dwarf_Die *scope, unsigned depth, size_t *all, size_t *moving)
+{
+	die_for_each_child(child, scope) {
+		Dwarf_Attribute location;
+		Dwarf_Op *ops;
+		size_t count;
+		int tag = dwarf_tag(&child);
+		if (dwarf_attr(&child, DW_AT_location, &location)) {
+			++*all;
+			*moving += attribute_is_list(&location) ||
+				   dwarf_getlocation(&location, &ops, &count) || !count ||
+				   (ops->atom != DW_OP_fbreg && ops->atom != DW_OP_addr &&
+				    ops->atom != DW_OP_addrx);
+		} else if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
+			   depth < DIE_DEPTH_LIMIT && *all < VARIABLES_SAMPLED) {
+			count_variables(&child, depth + 1, all, moving);
+		}
+	}
+}
+
+/* rustc does not say whether it has optimised a unit. Unoptimised code keeps nearly all its variables in
+ * frames. */
+static bool looks_optimised(struct unit *unit)
+{
+	size_t all = 0;
+	size_t moving = 0;
+	bool has_inlined = false;
+	for (size_t i = 0; i < unit->instances.count && all < VARIABLES_SAMPLED; i++) {
+		has_inlined |= instance_is_inlined(&unit->instances.items[i]);
+		if (!instance_is_inlined(&unit->instances.items[i]))
+			count_variables(&unit->instances.items[i].die, 0, &all, &moving);
+	}
+	return all ? 2 * moving > all : has_inlined;
+}
+
 bool function_is_rearranged(struct instance *function)
 {
 	/* gcc leaves some optimised functions without markers, but only optimised variables move about. */
 	if (function_is_made_by_gcc(function))
 		return function_has_markers(function) || has_location_list(&function->die, 0);
-	return (dwarf_hasattr(&function->die, DW_AT_call_all_calls) ||
-		dwarf_hasattr(&function->die, DW_AT_GNU_all_call_sites));
+	if (dwarf_hasattr(&function->die, DW_AT_call_all_calls) ||
+	    dwarf_hasattr(&function->die, DW_AT_GNU_all_call_sites))
+		return true;
+	struct unit *unit = function->unit;
+	Dwarf_Die root = die_unit(&function->die);
+	if (!unit->is_examined)
+		unit->looks_optimised = dwarf_srclang(&root) == DW_LANG_Rust && looks_optimised(unit);
+	unit->is_examined = true;
+	return unit->looks_optimised;
 }
 
 bool row_opens_function(struct instance *function, const struct line_row *row)

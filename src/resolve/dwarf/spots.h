@@ -17,6 +17,7 @@ struct spot {
 	uint64_t after;	      /* as in struct place_site */
 	uint64_t repeated_in; /* a callee that counts this execution too if it is a .part; or 0 */
 	const char *caveat;   /* why it may be hit more often than the line runs, or NULL */
+	const char *doubt;    /* why the audit of its copy found the count approximate, or NULL */
 	/* The line that was asked for; NULL and 0 where a function was. */
 	const char *path;
 	uint32_t line;
@@ -43,6 +44,8 @@ void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_li
 /* Appends, in no order, the lines of a file at which the unit has spots. */
 void spots_list_lines(struct unit *unit, const char *path, line_list *lines);
 
+/* Whether the out-of-line function is NAME.part, the rest of one that gcc has split. */
+bool function_is_part(struct instance *function);
 bool function_is_made_by_gcc(struct instance *function);
 /* Whether the out-of-line function's statement rows are gcc's markers: one for each execution of a statement.
  */

@@ -48,6 +48,8 @@ struct unit {
 	bool is_split;
 	bool was_sought; /* its split part was looked for */
 	bool knows_twins;
+	bool is_examined; /* function_is_rearranged() has set the next */
+	bool looks_optimised;
 	Dwarf_Die split_root; /* `addr` is NULL unless that was found */
 	struct line_table *lines;
 	VEC(struct instance) instances; /* each before those inlined in it */

@@ -1,0 +1,68 @@
+/*
+ * Follows every path through a function, to see whether each pass through a stretch of source meets exactly
+ * one counter. A counter is a spot that is being tried.
+ */
+#pragma once
+
+#include "resolve/dwarf/landmarks.h"
+
+/* For a counter's `from`, and an arrival's. */
+#define FROM_ANYWHERE FLOW_NONE
+#define FROM_CALLER (FLOW_NONE - 1)
+
+struct counter {
+	uint32_t index; /* of its instruction */
+	int view;
+	uint32_t from;		   /* it counts only if control comes from this instruction */
+	const struct spot *origin; /* the spot that it was made from, or NULL */
+	bool is_dropped;
+};
+
+typedef VEC(struct counter) counter_list;
+
+/* How far a path has come. */
+enum progress_state {
+	PASS_OUTSIDE,
+	PASS_GUARDED,	/* outside, but just past the branch that leads in */
+	PASS_UNCOUNTED, /* inside, with no counter so far */
+	PASS_COUNTED,
+	PASS_RUNNING, /* counted, and past a landmark of the line's own statement */
+	PASS_DONE,    /* counted, and past one of a later statement */
+	/* The last three again, after an edge that closes a loop. */
+	PASS_COUNTED_LOOPED,
+	PASS_RUNNING_LOOPED,
+	PASS_DONE_LOOPED,
+	PASS_STATE_COUNT,
+};
+
+enum verdict {
+	VERDICT_FIRST, /* the counter begins an execution */
+	VERDICT_AGAIN, /* that has been counted already */
+	VERDICT_UNSURE,
+};
+
+/* One way in which control gets to a counter. */
+struct arrival {
+	size_t counter;
+	uint32_t from;
+	enum progress_state state;
+	enum verdict verdict;
+};
+
+struct passes {
+	const struct landmarks *landmarks;
+	counter_list *counters; /* sorted by instruction and view */
+	uint16_t *states;	/* for each instruction, a bit for each state in which it can end */
+	VEC(struct arrival) arrivals;
+	bool has_miss; /* some pass meets no counter */
+	/* For passes_add_counters(). */
+	bool *has_counter;
+	uint8_t *doomed;
+	const bool *banned;
+};
+
+void passes_follow(struct passes *passes, const struct landmarks *landmarks, counter_list *counters);
+void passes_deinit(struct passes *passes);
+/* Adds a counter at the first instruction that can carry one, and is not banned, in each pass that meets
+ * none. Returns whether it added any. */
+bool passes_add_counters(struct passes *passes, const bool *banned);
