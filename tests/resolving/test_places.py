@@ -80,8 +80,12 @@ def test_clones_without_debug_information(sonde, build, executions):
     assert "needs debug information" in refusal(sonde, program, "tiny")
 
 
-def test_lines_that_cannot_be_counted_exactly_say_so(sonde, build):
+def test_lines_that_cannot_be_counted_exactly_say_so(sonde, build, executions):
+    """With its source at hand, they can."""
     program = build("places/shapes.c", "-g", "-Os")
+    assert count_hits(sonde, program, ["loops:3"]) == {"loops:3": executions["loops"]}
+    assert sonde("probe", "-x", program, "--explain", "loops:3").stderr == ""
+    program = build("places/shapes.c", "-g", "-Os", f"-fdebug-prefix-map={FOLDER}=/nowhere")
     result = sonde("probe", "-x", program, "--explain", "loops:3")
     assert "hit each time round" in result.stderr
     result = sonde("probe", "-x", program, "--explain", "branchy:6")

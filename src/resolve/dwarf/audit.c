@@ -20,7 +20,7 @@
 static const char missed[] = "the compiler left no trace of it on some paths, so hits may be missed";
 static const char unguarded[] =
 	"the compiler moved or merged its instructions, so it may be hit when it did not run";
-static const char vanishing[] = "it is inlined and has no call, store or branch, so the compiler may have "
+static const char vanishing[] = "it is inlined and only computes a value, so the compiler may have "
 				"merged or removed some copies";
 
 struct audit {
@@ -256,8 +256,13 @@ static bool settle_repeats(struct audit *audit, const struct passes *passes)
 	vec_for_each(arrival, &passes->arrivals)
 		verdicts[arrival->counter] |= 1U << arrival->verdict;
 	bool is_changed = false;
-	for (size_t i = 0; i < count; i++)
-		is_changed |= audit->counters.items[i].is_dropped = verdicts[i] == 1 << VERDICT_AGAIN;
+	for (size_t i = 0; i < count; i++) {
+		struct counter *counter = &audit->counters.items[i];
+		struct station *station = &audit->landmarks.stations[counter->index];
+		is_changed |= counter->is_dropped = verdicts[i] == 1 << VERDICT_AGAIN;
+		if (counter->is_dropped && !audit->is_optimised && !station->landmark)
+			station->landmark = LANDMARK_INSIDE;
+	}
 	if (is_changed)
 		return true;
 	for (size_t i = 0; i < count; i++) {
@@ -269,8 +274,12 @@ static bool settle_repeats(struct audit *audit, const struct passes *passes)
 			break;
 		if (narrow(audit, passes, i) || move_to_join(audit, &audit->counters.items[i]))
 			continue;
-		if (!drop_feeders(audit, index, false))
-			ban_block(audit, &audit->counters.items[i]);
+		if (drop_feeders(audit, index, false))
+			break;
+		/* The line still runs there, so a path that now meets no counter is a miss. */
+		ban_block(audit, &audit->counters.items[i]);
+		audit->landmarks.stations[index].landmark =
+			audit->landmarks.stations[index].landmark ?: LANDMARK_INSIDE;
 		break;
 	}
 	return is_changed;
@@ -296,6 +305,43 @@ static bool stretch_goes_on(const struct landmarks *landmarks, uint32_t start)
 			return true;
 	}
 	return false;
+}
+
+/* Only a macro has two statements at one position. */
+static bool is_macro(const struct landmarks *landmarks)
+{
+	for (uint32_t i = 0; !landmarks->stretch.is_loop && i < landmarks->flow->nodes.count; i++) {
+		const struct marker *latest = NULL;
+		landmarks_for_each_marker(marker, landmarks, i) {
+			if (latest && latest->line == marker->line && marker->line == landmarks->stretch.line)
+				return true;
+			latest = marker;
+		}
+	}
+	return false;
+}
+
+/* gcc lets the marker of a macro's last, empty statement slip past the label at which the macro's paths end.
+ */
+static bool drop_macro_ends(struct audit *audit, const struct passes *passes)
+{
+	const struct landmarks *landmarks = &audit->landmarks;
+	if (!landmarks->uses_markers || !landmarks->stretch.statement || !is_macro(landmarks))
+		return false;
+	scoped_free bool *is_counted = flow_new_set(landmarks->flow);
+	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++) {
+		if (passes->states[i] < 1 << PASS_COUNTED)
+			continue;
+		flow_for_each_successor(successor, landmarks->flow, i)
+			is_counted[successor] = true;
+	}
+	bool has_dropped = false;
+	vec_for_each(counter, &audit->counters) {
+		if (is_counted[counter->index] && !(states_at(passes, counter) & 1 << PASS_UNCOUNTED) &&
+		    !stretch_goes_on(landmarks, counter->index))
+			counter->is_dropped = audit->banned[counter->index] = has_dropped = true;
+	}
+	return has_dropped;
 }
 
 /* A marker with nothing of its stretch after it may stand just before a label, and so not be meant for jumps
@@ -329,6 +375,54 @@ static bool settle_labels(struct audit *audit, const struct passes *passes)
 	return is_changed;
 }
 
+/* Whether control can get from an instruction into the stretch, past nothing but its guard. */
+static bool leads_into_stretch(const struct audit *audit, const bool *stops, uint32_t start)
+{
+	const struct landmarks *landmarks = &audit->landmarks;
+	scoped_free bool *reached = flow_new_set(landmarks->flow);
+	flow_reach_after(landmarks->flow, start, stops, reached);
+	vec_for_each(counter, &audit->counters) {
+		if (reached[counter->index])
+			return true;
+	}
+	return false;
+}
+
+/* One side of the guard's test leads to the line. Where a copy of the test has no such side, the line is
+ * lost. */
+static bool has_lost_guard(const struct audit *audit, const struct passes *passes)
+{
+	const struct landmarks *landmarks = &audit->landmarks;
+	const struct statement *guard =
+		outline_at(landmarks->stretch.outline, landmarks->stretch.guard_first);
+	if (!guard || !guard->is_choice || guard->is_switch)
+		return false;
+	scoped_free bool *stops = flow_new_set(landmarks->flow);
+	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++)
+		stops[i] = landmarks->stations[i].landmark == LANDMARK_OUTSIDE &&
+			   node_at(audit, i)->instruction.kind != INSTRUCTION_CALL;
+	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++) {
+		const struct station *station = &landmarks->stations[i];
+		if (station->landmark == LANDMARK_GUARD && station->line <= guard->header_last &&
+		    !station->is_in_callee && passes->states[i] && !leads_into_stretch(audit, stops, i))
+			return true;
+	}
+	return false;
+}
+
+/* Where two paths end alike, gcc keeps one end with its markers, and the other jumps there past its guard. */
+static bool is_merged_tail(const struct audit *audit, const struct passes *passes,
+			   const struct arrival *arrival)
+{
+	const struct counter *counter = &audit->counters.items[arrival->counter];
+	if (arrival->state != PASS_OUTSIDE || arrival->from >= FROM_CALLER ||
+	    !audit->landmarks.stretch.statement ||
+	    node_at(audit, arrival->from)->instruction.kind != INSTRUCTION_JUMP)
+		return false;
+	return states_at(passes, counter) &
+	       (1 << PASS_UNCOUNTED | (audit->landmarks.stretch.guard_first ? 1 << PASS_GUARDED : 0));
+}
+
 static void check_arrivals(struct audit *audit, const struct passes *passes)
 {
 	const struct landmarks *landmarks = &audit->landmarks;
@@ -340,6 +434,8 @@ static void check_arrivals(struct audit *audit, const struct passes *passes)
 			 !landmarks->uses_markers && !audit->doubt &&
 			 find_backing(audit, index) != BACKING_FIRM)
 			audit->doubt = unguarded;
+		else if (landmarks->uses_markers && is_merged_tail(audit, passes, arrival))
+			audit->doubt = SPOT_SHARED_CAVEAT;
 	}
 }
 
@@ -371,16 +467,22 @@ static bool try_counters(struct audit *audit)
 	scoped(passes_deinit) struct passes passes = { 0 };
 	passes_follow(&passes, &audit->landmarks, &audit->counters);
 	audit->doubt = NULL;
-	const char *fault = drop_unbacked(audit, &passes) ? unguarded
+	const char *fault = drop_unbacked(audit, &passes) || drop_macro_ends(audit, &passes) ? unguarded
 			    : settle_repeats(audit, &passes) || settle_labels(audit, &passes)
 				    ? SPOT_SHARED_CAVEAT
 				    : NULL;
 	if (!fault && passes.has_miss && (audit->is_changed || can_find_misses(audit))) {
 		audit->doubt = missed;
-		fault = passes_add_counters(&passes, audit->banned) ? missed : NULL;
+		/* Without the outline, a stray line number on a branch cannot be told from a lost marker. */
+		bool can_add = audit->landmarks.stretch.outline || !audit->landmarks.uses_markers ||
+			       audit->is_changed;
+		fault = can_add && passes_add_counters(&passes, audit->banned) ? missed : NULL;
 	}
 	if (!fault && !audit->doubt)
 		check_arrivals(audit, &passes);
+	if (!fault && !audit->doubt && has_lost_guard(audit, &passes))
+		audit->doubt = "the compiler left no trace of it after a copy of the test before it, so hits "
+			       "may be missed";
 	audit->first_fault = audit->first_fault ?: fault;
 	return fault;
 }
@@ -464,12 +566,18 @@ static bool may_vanish(const struct audit *audit)
 	struct instance *copy = landmarks->copies->items[0];
 	if (landmarks->uses_markers || !audit->is_optimised || !instance_is_inlined(copy))
 		return false;
+	size_t branches = 0;
 	vec_for_each(node, &landmarks->flow->nodes) {
-		if (instance_holds(copy, node->instance) && node->instruction.kind > INSTRUCTION_PADDING &&
-		    node->instruction.kind != INSTRUCTION_JUMP)
+		enum instruction_kind kind = node->instruction.kind;
+		if (!instance_holds(copy, node->instance))
+			continue;
+		if (kind == INSTRUCTION_STORE || kind == INSTRUCTION_CALL ||
+		    kind == INSTRUCTION_INDIRECT_JUMP ||
+		    (kind == INSTRUCTION_JUMP && node->target == FLOW_NONE))
 			return false;
+		branches += kind == INSTRUCTION_BRANCH;
 	}
-	return true;
+	return branches <= 1;
 }
 
 const char *audit_copies(const instance_list *copies, uint32_t line, bool uses_markers, spot_list *spots)
@@ -500,4 +608,18 @@ const char *audit_copies(const instance_list *copies, uint32_t line, bool uses_m
 	return audit_loops(&audit.landmarks, &audit.counters)
 		       ?: spots->count && may_vanish(&audit) ? vanishing
 							     : NULL;
+}
+
+bool audit_finds_miss(const instance_list *copies, uint32_t line, const spot_list *spots)
+{
+	scoped(audit_deinit) struct audit audit = { .is_optimised = true };
+	landmarks_init(&audit.landmarks, copies, line, true);
+	audit.banned = flow_new_set(audit.landmarks.flow);
+	/* A loop's header often loses its first marker, which says nothing of the calls in its test. */
+	if (audit.landmarks.stretch.is_loop || !spots->count || !make_counters(&audit, spots))
+		return false;
+	vec_sort(&audit.counters, compare_counters);
+	scoped(passes_deinit) struct passes passes = { 0 };
+	passes_follow(&passes, &audit.landmarks, &audit.counters);
+	return passes.has_miss || has_lost_guard(&audit, &passes);
 }

@@ -11,3 +11,5 @@
  * function. `spots` are those that were found for them. Returns why the count is approximate, or NULL.
  */
 const char *audit_copies(const instance_list *copies, uint32_t line, bool uses_markers, spot_list *spots);
+/* Whether some pass through a line that has markers meets none of these spots. Nothing is mended. */
+bool audit_finds_miss(const instance_list *copies, uint32_t line, const spot_list *spots);

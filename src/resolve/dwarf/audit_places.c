@@ -4,6 +4,7 @@
 #include "resolve/dwarf/flow.h"
 #include "resolve/dwarf/markers.h"
 #include "resolve/dwarf/merged_code.h"
+#include "resolve/dwarf/outline.h"
 
 /* An audit's work grows with the size of the out-of-line function. So many instructions take about a second.
  */
@@ -14,6 +15,53 @@ struct batch {
 	const char *doubt;
 	size_t work;
 };
+
+static uint64_t declaration_of(struct instance *instance)
+{
+	return hash_number((uintptr_t)die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file),
+			   instance_declared_line(instance));
+}
+
+/*
+ * Where gcc skips a statement on some path, the markers of the function that it calls are lost with its own.
+ * Returns whether that has happened to any of the calls through which a copy was inlined.
+ */
+static bool has_lost_calls(struct batch *batch, struct instance *copy, struct map *audited)
+{
+	struct instance *function = instance_function(copy);
+	for (; instance_is_inlined(copy) && batch->work < WORK_LIMIT / 2; copy = instance_parent(copy)) {
+		struct instance *caller = instance_parent(copy);
+		const struct statement *call = outline_at(outline_of(caller), instance_call_line(copy));
+		if (!call || call->is_closing || map_get(audited, (uintptr_t)call) ||
+		    instance_is_rest_of_parent(copy))
+			continue;
+		map_put(audited, (uintptr_t)call, 1);
+		scoped_vec instance_list callers = { 0 };
+		instance_for_each(other, function) {
+			if (instance_declared_line(other) == instance_declared_line(caller) &&
+			    declaration_of(other) == declaration_of(caller))
+				vec_push(&callers, other);
+		}
+		scoped_vec spot_list spots = { 0 };
+		markers_find_line(function, die_file_path(caller->unit->debug, &caller->die, DW_AT_decl_file),
+				  call->first, &spots);
+		batch->work += function_flow(function)->nodes.count;
+		if (audit_finds_miss(&callers, call->first, &spots))
+			return true;
+	}
+	return false;
+}
+
+static const char *doubt_calls(struct batch *batch, const instance_list *copies)
+{
+	scoped(map_deinit) struct map audited = { 0 };
+	vec_for_each(copy, copies) {
+		if (has_lost_calls(batch, *copy, &audited))
+			return "the compiler left no trace of an inlined call on some paths, so hits may be "
+			       "missed";
+	}
+	return NULL;
+}
 
 /* Once one copy is in doubt, the others keep their first guess, which saves time. */
 static void audit_group(struct batch *batch, const instance_list *copies, uint32_t line, bool uses_markers,
@@ -26,6 +74,8 @@ static void audit_group(struct batch *batch, const instance_list *copies, uint32
 	if (!is_left_out && batch->work < WORK_LIMIT && (!batch->doubt || spots->count)) {
 		batch->work += function_flow(instance_function(copy))->nodes.count;
 		const char *doubt = audit_copies(copies, line, uses_markers, spots);
+		if (!doubt && !batch->doubt && uses_markers && spots->count)
+			doubt = doubt_calls(batch, copies);
 		vec_for_each(spot, spots)
 			spot->doubt = doubt;
 		batch->doubt = batch->doubt ?: doubt;
@@ -47,12 +97,6 @@ static void finish(struct batch *batch, spot_list *spots)
 	vec_for_each(spot, &batch->result)
 		vec_push(spots, *spot);
 	vec_deinit(&batch->result);
-}
-
-static uint64_t declaration_of(struct instance *instance)
-{
-	return hash_number((uintptr_t)die_file_path(instance->unit->debug, &instance->die, DW_AT_decl_file),
-			   instance_declared_line(instance));
 }
 
 struct line_search {
@@ -118,7 +162,11 @@ void audit_line(struct unit *const *units, size_t count, const char *path, uint3
 				audit_function(&search, instance);
 		}
 	}
-	vec_remove_if(spot, spots, !spot->is_entry);
+	/* A line that has statements, and also opens a closure that another unit holds, stands for the
+	 * statements. */
+	vec_remove_if(spot, spots,
+		      !spot->is_entry || (search.first_spots.count &&
+					  !map_get(&search.declarations, declaration_of(spot->instance))));
 	finish(&search.batch, spots);
 	vec_for_each(spot, spots) {
 		spot->path = path;

@@ -103,6 +103,14 @@ static enum landmark place_line(const struct stretch *stretch, uint32_t line)
 		       : LANDMARK_OUTSIDE;
 }
 
+static bool may_branch(const struct landmarks *landmarks, const struct flow_node *node)
+{
+	const struct statement *statement = landmarks->stretch.statement;
+	return !statement || statement->is_choice || statement->has_choice || statement->may_return ||
+	       landmarks->stretch.is_loop ||
+	       landmarks->stations[node - landmarks->flow->nodes.items].is_in_callee;
+}
+
 static enum landmark place_instruction(const struct landmarks *landmarks, const struct flow_node *node,
 				       uint32_t line)
 {
@@ -125,8 +133,10 @@ static enum landmark place_instruction(const struct landmarks *landmarks, const 
 	/* Markers tell the rest. The line's own test shows that it runs on a path where its marker was lost.
 	 */
 	if (landmarks->uses_markers && landmark_is_inside(landmark))
-		return landmark == LANDMARK_OWN && is_branch && !node->row->is_statement ? LANDMARK_INSIDE
-											 : LANDMARK_NONE;
+		return landmark == LANDMARK_OWN && is_branch && !node->row->is_statement &&
+				       may_branch(landmarks, node)
+			       ? LANDMARK_INSIDE
+			       : LANDMARK_NONE;
 	/* A marker can come before the call of the statement before it. */
 	if (!is_branch && landmark_leaves(landmark) && line != LINE_OF_CALLER &&
 	    (landmarks->uses_markers || line < landmarks->stretch.first))
