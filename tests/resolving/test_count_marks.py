@@ -1,4 +1,5 @@
 """A count that cannot be exact is marked, and the mark stays with the trace. An exact one is not marked."""
+import collections
 import json
 import re
 
@@ -6,7 +7,7 @@ import pytest
 
 from babeltrace import read_with_babeltrace
 from perfetto_support import export, schema  # noqa: F401
-from places import NEW_CLANG, line_of
+from places import FOLDER, NEW_CLANG, count_executions, count_hits, line_of
 
 MERGED = "width and height have the same code"
 TWINS = ["width", "height", "line", "left", "right"]
@@ -36,6 +37,30 @@ def test_which_functions_are_marked(sonde, build, compiler, flags, merged):
     names = [event["name"] for event in result.events]
     assert all(names.count(name) == calls[name] for name in calls.keys() - marked)
     assert "share an implementation" in notes["copy"] and "recursion" in (notes["descend"] or "recursion")
+
+
+@pytest.mark.parametrize("compiler, level", [
+    (compiler, level) for compiler in ("gcc", NEW_CLANG) for level in ("-O0", "-O2", "-O3")])
+def test_a_line_is_counted_rightly_or_marked(sonde, build, tmp_path, compiler, level):
+    lines = (FOLDER / "tangled.c").read_text().split("\n")
+    tags = {number: line.split()[-2] for number, line in enumerate(lines, 1)
+            if line.endswith(("/* counted */", "/* exact */"))}
+    counts = count_executions("tangled.c", list(tags), tmp_path)
+    program = build("places/tangled.c", "-g", level, compiler=compiler)
+    places = {f"tangled_c_{number}": f"tangled.c:{number}" for number in tags}
+    result = sonde.record(*[f"--probe={place}" for place in (*places.values(), "visit_flags")], "--", program)
+    notes = notes_of(sonde, result.trace)
+    hits = collections.Counter(event["name"] for event in result.events)
+    found = {number: "marked" if notes.get(name) else hits[name] for number, name in zip(tags, places)}
+    may_mark = {number for number in tags if tags[number] == "counted" and level != "-O0"}
+    assert found == {number: "marked" if number in may_mark and found[number] == "marked" else counts[number]
+                     for number in tags}
+    assert hits["visit_flags"] == 1 and not notes["visit_flags"]
+
+
+def test_flow_ends_at_a_call_that_never_returns(sonde, build):
+    place = f"checked.rs:{line_of('checked.rs', 'once for each call')}"
+    assert count_hits(sonde, build("places/checked.rs", "-g"), [place]) == {place: 4}
 
 
 def test_merged_functions_are_marked_without_debug_information(sonde, build):

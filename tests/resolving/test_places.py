@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from harness import run
-from places import FOLDER, NEW_CLANG, TWINS, ask, count_hits, line_of, refusal, sites
+from places import FOLDER, NEW_CLANG, TWINS, ask, count_executions, count_hits, line_of, refusal, sites
 
 LONG_NAME = "longname" * 256
 
@@ -26,14 +26,9 @@ def has_lineless_call(program):
 @pytest.fixture(scope="module")
 def executions(tmp_path_factory):
     """How often each marked line and each function of shapes.c runs, as a copy that counts them says."""
-    folder = tmp_path_factory.mktemp("counting")
     lines = (FOLDER / "shapes.c").read_text().split("\n")
     marked = [number for number, line in enumerate(lines, 1) if line.endswith("/* counted */")]
-    counting = [f'fputs("{number}\\n", stderr); {line}' if number in marked else line
-                for number, line in enumerate(lines, 1)]
-    (folder / "counting.c").write_text("\n".join(counting))
-    run("gcc", "counting.c", "-o", "counting", cwd=folder)
-    counts = collections.Counter(map(int, run(folder / "counting").stderr.split()))
+    counts = count_executions("shapes.c", marked, tmp_path_factory.mktemp("counting"))
     expected = {f"shapes.c:{number}": counts[number] for number in marked}
     for number in marked:
         if lines[number - 2] == "{":

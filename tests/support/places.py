@@ -41,6 +41,16 @@ def count_hits(sonde: Any, program: Path, places: Any, *more: Any) -> dict[str, 
     return {place: hits[f"p{i}"] for i, place in enumerate(places)}
 
 
+def count_executions(name: str, numbers: list[int], folder: Path) -> collections.Counter[int]:
+    """How often each of those lines of a C program runs, as a copy that counts them says."""
+    lines = (FOLDER / name).read_text().split("\n")
+    counting = [f'fputs("{number}\\n", stderr); {line}' if number in numbers else line
+                for number, line in enumerate(lines, 1)]
+    (folder / "counting.c").write_text("\n".join(["#include <stdio.h>", *counting]))
+    run("gcc", "counting.c", "-o", "counting", cwd=folder)
+    return collections.Counter(map(int, run(folder / "counting").stderr.split()))
+
+
 def with_mini_debug_info(program: Path, stripped: Path) -> Path:
     """Strips a copy as Fedora does, which keeps the symbols of functions in .gnu_debugdata."""
     mini = f"{stripped}.mini"

@@ -326,7 +326,7 @@ static bool is_macro(const struct landmarks *landmarks)
 static bool drop_macro_ends(struct audit *audit, const struct passes *passes)
 {
 	const struct landmarks *landmarks = &audit->landmarks;
-	if (!landmarks->uses_markers || !landmarks->stretch.statement || !is_macro(landmarks))
+	if (!landmarks->uses_markers || !landmarks->stretch.line || !is_macro(landmarks))
 		return false;
 	scoped_free bool *is_counted = flow_new_set(landmarks->flow);
 	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++) {
@@ -423,17 +423,61 @@ static bool is_merged_tail(const struct audit *audit, const struct passes *passe
 	       (1 << PASS_UNCOUNTED | (audit->landmarks.stretch.guard_first ? 1 << PASS_GUARDED : 0));
 }
 
+/* Whether a block begins in the middle of a line like `a && b`, because the test of `a` has joined another
+ * line's. */
+static bool skips_first_operand(const struct audit *audit, uint32_t start)
+{
+	const struct landmarks *landmarks = &audit->landmarks;
+	const struct statement *statement =
+		outline_at(landmarks->stretch.outline, landmarks->stations[start].line);
+	if (!statement || !statement->choice_column || statement->first != landmarks->stations[start].line ||
+	    (landmarks->stretch.is_loop && landmarks->stretch.line))
+		return false;
+	for (uint32_t i = start;
+	     i < landmarks->flow->nodes.count && (i == start || !flow_begins_block(landmarks->flow, i));
+	     i++) {
+		const struct flow_node *node = node_at(audit, i);
+		/* The last test of a condition has the column of the whole, and so says nothing. */
+		if (landmarks->stations[i].line == statement->first &&
+		    node->instruction.kind != INSTRUCTION_BRANCH &&
+		    (landmarks->stations[i].is_in_callee || node->row->column < statement->choice_column))
+			return false;
+	}
+	return node_at(audit, start)->instruction.kind != INSTRUCTION_BRANCH;
+}
+
+/* Without the outline, the first line of a loop that has a branch may be its header, or a statement of its
+ * body. */
+static bool may_head_loop(const struct audit *audit, const struct arrival *arrival)
+{
+	const struct landmarks *landmarks = &audit->landmarks;
+	if (landmarks->stretch.outline || !landmarks->stretch.line || arrival->state < PASS_RUNNING_LOOPED ||
+	    !audit->is_optimised)
+		return false;
+	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++) {
+		const struct flow_node *node = node_at(audit, i);
+		if (node->instruction.kind == INSTRUCTION_BRANCH && !landmarks->stations[i].is_in_callee &&
+		    landmarks->stations[i].line == landmarks->stretch.line)
+			return true;
+	}
+	return false;
+}
+
 static void check_arrivals(struct audit *audit, const struct passes *passes)
 {
 	const struct landmarks *landmarks = &audit->landmarks;
 	vec_for_each(arrival, &passes->arrivals) {
 		uint32_t index = audit->counters.items[arrival->counter].index;
-		if (arrival->verdict == VERDICT_UNSURE)
+		if (arrival->verdict == VERDICT_UNSURE || may_head_loop(audit, arrival))
 			audit->doubt = "it begins at the top of a loop, so it may be hit each time round";
 		else if (arrival->state == PASS_OUTSIDE && landmarks->stretch.guard_first &&
 			 !landmarks->uses_markers && !audit->doubt &&
 			 find_backing(audit, index) != BACKING_FIRM)
 			audit->doubt = unguarded;
+		else if (!landmarks->uses_markers && audit->is_optimised &&
+			 (arrival->state != PASS_UNCOUNTED) && skips_first_operand(audit, index))
+			audit->doubt = "the compiler merged its first test with another line's, so hits may "
+				       "be missed";
 		else if (landmarks->uses_markers && is_merged_tail(audit, passes, arrival))
 			audit->doubt = SPOT_SHARED_CAVEAT;
 	}
@@ -474,8 +518,7 @@ static bool try_counters(struct audit *audit)
 	if (!fault && passes.has_miss && (audit->is_changed || can_find_misses(audit))) {
 		audit->doubt = missed;
 		/* Without the outline, a stray line number on a branch cannot be told from a lost marker. */
-		bool can_add = audit->landmarks.stretch.outline || !audit->landmarks.uses_markers ||
-			       audit->is_changed;
+		bool can_add = audit->landmarks.stretch.outline || !audit->landmarks.uses_markers;
 		fault = can_add && passes_add_counters(&passes, audit->banned) ? missed : NULL;
 	}
 	if (!fault && !audit->doubt)
@@ -566,18 +609,17 @@ static bool may_vanish(const struct audit *audit)
 	struct instance *copy = landmarks->copies->items[0];
 	if (landmarks->uses_markers || !audit->is_optimised || !instance_is_inlined(copy))
 		return false;
-	size_t branches = 0;
+
 	vec_for_each(node, &landmarks->flow->nodes) {
 		enum instruction_kind kind = node->instruction.kind;
 		if (!instance_holds(copy, node->instance))
 			continue;
-		if (kind == INSTRUCTION_STORE || kind == INSTRUCTION_CALL ||
+		if (kind == INSTRUCTION_STORE || kind == INSTRUCTION_CALL || kind == INSTRUCTION_BRANCH ||
 		    kind == INSTRUCTION_INDIRECT_JUMP ||
 		    (kind == INSTRUCTION_JUMP && node->target == FLOW_NONE))
 			return false;
-		branches += kind == INSTRUCTION_BRANCH;
 	}
-	return branches <= 1;
+	return true;
 }
 
 const char *audit_copies(const instance_list *copies, uint32_t line, bool uses_markers, spot_list *spots)

@@ -9,6 +9,7 @@
 /* An audit's work grows with the size of the out-of-line function. So many instructions take about a second.
  */
 #define WORK_LIMIT 8000000
+#define BRIEF_LINES 8
 
 struct batch {
 	spot_list result;
@@ -22,14 +23,27 @@ static uint64_t declaration_of(struct instance *instance)
 			   instance_declared_line(instance));
 }
 
+/* Whether the line is the entry or the first statement of a function so short that a whole call can vanish.
+ */
+static bool is_brief(struct instance *copy, uint32_t line)
+{
+	const struct outline *outline = outline_of(copy);
+	const struct statement *statement = outline_at(outline, line);
+	return outline && outline->last - outline->first < BRIEF_LINES &&
+	       (!statement || (!statement->previous && !statement->parent));
+}
+
 /*
  * Where gcc skips a statement on some path, the markers of the function that it calls are lost with its own.
  * Returns whether that has happened to any of the calls through which a copy was inlined.
  */
-static bool has_lost_calls(struct batch *batch, struct instance *copy, struct map *audited)
+static bool has_lost_calls(struct batch *batch, struct instance *copy, uint32_t line, struct map *audited)
 {
 	struct instance *function = instance_function(copy);
-	for (; instance_is_inlined(copy) && batch->work < WORK_LIMIT / 2; copy = instance_parent(copy)) {
+	for (; instance_is_inlined(copy) && batch->work < WORK_LIMIT / 2;
+	     line = instance_call_line(copy), copy = instance_parent(copy)) {
+		if (!is_brief(copy, line))
+			break;
 		struct instance *caller = instance_parent(copy);
 		const struct statement *call = outline_at(outline_of(caller), instance_call_line(copy));
 		if (!call || call->is_closing || map_get(audited, (uintptr_t)call) ||
@@ -52,11 +66,11 @@ static bool has_lost_calls(struct batch *batch, struct instance *copy, struct ma
 	return false;
 }
 
-static const char *doubt_calls(struct batch *batch, const instance_list *copies)
+static const char *doubt_calls(struct batch *batch, const instance_list *copies, uint32_t line)
 {
 	scoped(map_deinit) struct map audited = { 0 };
 	vec_for_each(copy, copies) {
-		if (has_lost_calls(batch, *copy, &audited))
+		if (has_lost_calls(batch, *copy, line, &audited))
 			return "the compiler left no trace of an inlined call on some paths, so hits may be "
 			       "missed";
 	}
@@ -75,7 +89,7 @@ static void audit_group(struct batch *batch, const instance_list *copies, uint32
 		batch->work += function_flow(instance_function(copy))->nodes.count;
 		const char *doubt = audit_copies(copies, line, uses_markers, spots);
 		if (!doubt && !batch->doubt && uses_markers && spots->count)
-			doubt = doubt_calls(batch, copies);
+			doubt = doubt_calls(batch, copies, line);
 		vec_for_each(spot, spots)
 			spot->doubt = doubt;
 		batch->doubt = batch->doubt ?: doubt;

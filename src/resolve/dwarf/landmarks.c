@@ -2,6 +2,7 @@
 
 #include "resolve/dwarf/marker_copies.h"
 #include "resolve/dwarf/markers.h"
+#include "resolve/dwarf/stretch_guess.h"
 
 /* In `survey.lines`: the instance is a copy itself, so each of its rows tells the line. */
 #define LINE_OF_ROW (UINT32_MAX - 1)
@@ -128,6 +129,9 @@ static enum landmark place_instruction(const struct landmarks *landmarks, const 
 			       : LANDMARK_NONE;
 	if (!is_branch && !is_call)
 		return LANDMARK_NONE;
+	/* One jump table may serve the tests of several lines, and of several functions. */
+	if (node->case_count && landmark == LANDMARK_OUTSIDE && landmarks->stretch.guard_first)
+		return LANDMARK_GUARD;
 	if (landmark == LANDMARK_NONE)
 		return is_branch ? LANDMARK_UNPLACED : LANDMARK_NONE;
 	/* Markers tell the rest. The line's own test shows that it runs on a path where its marker was lost.
@@ -178,8 +182,36 @@ static void add_markers(struct survey *survey, const struct flow_node *node, str
 				: LANDMARK_NONE;
 		if (landmark == LANDMARK_NONE)
 			continue;
-		vec_push(&landmarks->markers, (struct marker){ row->line, row->view, (uint8_t)landmark });
+		vec_push(&landmarks->markers,
+			 (struct marker){ row->line, row->column, row->view, (uint8_t)landmark });
 		station->can_carry |= landmark == LANDMARK_OWN && carries(&landmarks->stretch, row->line);
+	}
+}
+
+static void place_all(struct survey *survey)
+{
+	struct landmarks *landmarks = survey->landmarks;
+	const struct flow *flow = landmarks->flow;
+	bool is_gcc = function_is_made_by_gcc(survey->function) && function_is_rearranged(survey->function);
+	landmarks->markers.count = 0;
+	uint64_t block_start = 0;
+	for (uint32_t i = 0; i < flow->nodes.count; i++) {
+		const struct flow_node *node = &flow->nodes.items[i];
+		struct station *station = &landmarks->stations[i];
+		uint32_t owner = survey->lines[node->instance - survey->function->function];
+		/* After a branch that is not taken, the line may simply go on. */
+		if (!i || node[-1].next != i || node->is_target || node->is_case)
+			block_start = node->instruction.address;
+		station->line = line_of_instruction(survey, node, block_start, is_gcc);
+		if (!landmarks->stretch.line && !station->line && owner == LINE_OF_ROW && !is_gcc &&
+		    node->instruction.kind != INSTRUCTION_PADDING && node->row && node->row->line)
+			station->line = survey->first;
+		station->is_in_callee = owner != LINE_OF_ROW && owner != LINE_OF_CALLER;
+		station->landmark = (uint8_t)place_instruction(landmarks, node, station->line);
+		station->can_carry = carries(&landmarks->stretch, station->line);
+		if (landmarks->uses_markers)
+			add_markers(survey, node, station);
+		station[1].first_marker = (uint32_t)landmarks->markers.count;
 	}
 }
 
@@ -201,28 +233,15 @@ void landmarks_init(struct landmarks *landmarks, const instance_list *copies, ui
 				      ? landmarks->stretch.outline->last
 				      : markers_last_line(survey.function, survey.path, survey.first);
 	place_instances(&survey);
-	const struct flow *flow = landmarks->flow = function_flow(survey.function);
-	bool is_gcc = function_is_made_by_gcc(survey.function) && function_is_rearranged(survey.function);
-	landmarks->stations = xalloc(flow->nodes.count + 1, sizeof(struct station));
+	landmarks->flow = function_flow(survey.function);
+	landmarks->stations = xalloc(landmarks->flow->nodes.count + 1, sizeof(struct station));
 	vec_reserve(&landmarks->markers, 0);
-	uint64_t block_start = 0;
-	for (uint32_t i = 0; i < flow->nodes.count; i++) {
-		const struct flow_node *node = &flow->nodes.items[i];
-		struct station *station = &landmarks->stations[i];
-		uint32_t owner = survey.lines[node->instance - survey.function->function];
-		/* After a branch that is not taken, the line may simply go on. */
-		if (!i || node[-1].next != i || node->is_target || node->is_case)
-			block_start = node->instruction.address;
-		station->line = line_of_instruction(&survey, node, block_start, is_gcc);
-		if (!line && !station->line && owner == LINE_OF_ROW && !is_gcc &&
-		    node->instruction.kind != INSTRUCTION_PADDING && node->row && node->row->line)
-			station->line = survey.first;
-		station->is_in_callee = owner != LINE_OF_ROW && owner != LINE_OF_CALLER;
-		station->landmark = (uint8_t)place_instruction(landmarks, node, station->line);
-		station->can_carry = carries(&landmarks->stretch, station->line);
-		if (uses_markers)
-			add_markers(&survey, node, station);
-		station[1].first_marker = (uint32_t)landmarks->markers.count;
+	place_all(&survey);
+	struct stretch guess = landmarks->stretch;
+	if (line && !guess.outline && function_is_rearranged(survey.function) &&
+	    stretch_guess(landmarks, &guess)) {
+		landmarks->stretch = guess;
+		place_all(&survey);
 	}
 }
 

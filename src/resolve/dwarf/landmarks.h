@@ -27,6 +27,7 @@ enum landmark {
 
 struct marker {
 	uint32_t line;
+	uint16_t column;
 	uint16_t view;
 	uint8_t landmark;
 };

@@ -32,6 +32,7 @@ sources += files(
   'split.c',
   'spots.c',
   'stretch.c',
+  'stretch_guess.c',
   'supplement.c',
   'twins.c',
 )

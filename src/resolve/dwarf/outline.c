@@ -53,8 +53,11 @@ static void note_token(struct parser *parser, struct statement *statement)
 	const struct source_token *token = &parser->token;
 	if (!statement)
 		return;
-	statement->has_choice |= *token->text == '?' || ((*token->text == '&' || *token->text == '|') &&
-							 token->text[1] == *token->text);
+	bool is_choice = *token->text == '?' ||
+			 ((*token->text == '&' || *token->text == '|') && token->text[1] == *token->text);
+	if (is_choice && !statement->has_choice && token->line == statement->first)
+		statement->choice_column = (uint32_t)(token->text - token->line_start) + 1;
+	statement->has_choice |= is_choice;
 	statement->may_return |= (parser->is_rust && *token->text == '?') ||
 				 sees(parser, "return throw goto co_return co_await co_yield await");
 	statement->may_break |= sees(parser, "break continue");

@@ -26,9 +26,12 @@ struct statement {
 	bool is_macro_header; /* like `for_each(item, list) { ... }`, which may be a loop */
 	bool is_jump;	      /* `return`, `break` and the like */
 	bool is_closing;      /* no statement, but the brace that ends a block */
-	bool has_choice;      /* its header has an operator by which a part of it may not run */
-	bool may_break;	      /* it holds a `break` or a `continue` of an outer statement */
-	bool may_return;      /* it holds any other jump, or is a macro, which may hide one */
+	/* Its header has an operator by which a part of it may not run. The column is the first one's, if
+	 * that is on the first line. */
+	bool has_choice;
+	uint32_t choice_column;
+	bool may_break;	 /* it holds a `break` or a `continue` of an outer statement */
+	bool may_return; /* it holds any other jump, or is a macro, which may hide one */
 };
 
 struct outline {

@@ -92,7 +92,7 @@ static enum verdict judge(const struct landmarks *landmarks, const struct step *
 			       ? VERDICT_AGAIN
 			       : VERDICT_FIRST;
 	if (!has_looped && landmarks->uses_markers)
-		return stretch->statement || !stretch->line ? VERDICT_AGAIN : VERDICT_FIRST;
+		return VERDICT_AGAIN;
 	if (!has_looped) {
 		bool may_be_unrolled = stretch->loop || stretch->is_in_callers_loop ||
 				       (stretch->may_repeat_untested &&

@@ -78,7 +78,11 @@ static void spread(struct stretch *stretch, const struct statement *statement)
 	if (first->previous && !is_function_end)
 		stretch->guard_first = first->previous->first;
 	else if (first->parent && first->parent->is_choice)
-		stretch->guard_first = first->parent->first;
+		stretch->guard_first = (first->parent->follows_label && first->parent->parent &&
+							first->parent->parent->is_switch
+						? first->parent->parent
+						: first->parent)
+					       ->first;
 }
 
 static void describe_line(struct stretch *stretch, bool is_optimised)
