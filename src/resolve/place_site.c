@@ -98,6 +98,29 @@ static const char *doubt_of_recursion(struct instance *instance, bool is_entry)
 		       : NULL;
 }
 
+/* One line stands for all the variants of a virtual destructor, and for all that a class leaves to the
+ * compiler. */
+static bool has_variants(const struct spot *spot)
+{
+	Dwarf_Die *die = &spot->instance->die;
+	return spot->line && spot->is_entry &&
+	       (instance_is_implicit(spot->instance) ||
+		(*(dwarf_diename(die) ?: "") == '~' && die_number(die, DW_AT_virtuality)));
+}
+
+static const char *doubt_of_spot(struct place_search *search, const struct spot *spot, uint64_t function)
+{
+	const char *doubt = place_doubt_if_merged(search, function, search->place->symbol)
+				    ?: doubt_of_recursion(spot->instance, spot->is_entry);
+	if (!doubt && has_variants(spot))
+		return "it stands for several functions that the compiler makes, which may call each other "
+		       "or be left out";
+	if (!doubt && !spot->caveat && !spot->doubt && spot->may_miss)
+		return "the compiler merged calls of several lines here and kept the line of none, so hits "
+		       "may be missed; a probe on the function that is called is safer";
+	return doubt ?: spot->caveat ?: spot->doubt;
+}
+
 void place_add_entry(struct place_search *search, uint64_t entry, const struct symbol *symbol,
 		     site_list *sites)
 {
@@ -172,9 +195,6 @@ static bool resumes_coroutine(struct instance *instance, const struct symbol *sy
 
 void place_add_spots(struct place_search *search, const spot_list *spots, site_list *sites)
 {
-	static const char merged_call_caveat[] =
-		"the compiler merged calls of several lines here and kept the line of "
-		"none, so hits may be missed; a probe on the function that is called is safer";
 	vec_for_each(spot, spots) {
 		struct place_site site = {
 			.address = spot->address,
@@ -200,8 +220,7 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 		site.is_clone = suffix.is_clone;
 		site.is_shared = spot->caveat;
 		site.label = label_spot(search, spot, symbol);
-		site.doubt = spot->caveat ?: spot->doubt ?: spot->may_miss ? merged_call_caveat : NULL;
-		site.doubt = place_doubt_if_merged(search, site.function, search->place->symbol) ?: doubt_of_recursion(spot->instance, spot->is_entry) ?: site.doubt;
+		site.doubt = doubt_of_spot(search, spot, site.function);
 		vec_push(sites, site);
 	}
 }

@@ -7,7 +7,7 @@ import pytest
 
 from babeltrace import read_with_babeltrace
 from perfetto_support import export, schema  # noqa: F401
-from places import FOLDER, NEW_CLANG, count_executions, count_hits, line_of
+from places import FOLDER, NEW_CLANG, ask, count_executions, count_hits, line_of
 
 MERGED = "width and height have the same code"
 TWINS = ["width", "height", "line", "left", "right"]
@@ -44,15 +44,19 @@ def test_which_functions_are_marked(sonde, build, compiler, flags, merged):
 def test_a_line_is_counted_rightly_or_marked(sonde, build, tmp_path, compiler, level):
     lines = (FOLDER / "tangled.c").read_text().split("\n")
     tags = {number: line.split()[-2] for number, line in enumerate(lines, 1)
-            if line.endswith(("/* counted */", "/* exact */"))}
+            if line.endswith(("/* counted */", "/* exact */", "/* exact with gcc */"))}
     counts = count_executions("tangled.c", list(tags), tmp_path)
     program = build("places/tangled.c", "-g", level, compiler=compiler)
+    (listing,) = ask(sonde, program, "--lines", "tangled.c")
+    tags = {row["line"]: tags[row["line"]] for row in listing["lines"]
+            if row["can_probe"] and row["line"] in tags}
+    assert len(tags) >= 10
     places = {f"tangled_c_{number}": f"tangled.c:{number}" for number in tags}
     result = sonde.record(*[f"--probe={place}" for place in (*places.values(), "visit_flags")], "--", program)
     notes = notes_of(sonde, result.trace)
     hits = collections.Counter(event["name"] for event in result.events)
     found = {number: "marked" if notes.get(name) else hits[name] for number, name in zip(tags, places)}
-    may_mark = {number for number in tags if tags[number] == "counted" and level != "-O0"}
+    may_mark = {number for number in tags if tags[number] not in ("exact", compiler) and level != "-O0"}
     assert found == {number: "marked" if number in may_mark and found[number] == "marked" else counts[number]
                      for number in tags}
     assert hits["visit_flags"] == 1 and not notes["visit_flags"]

@@ -385,6 +385,13 @@ static bool leads_into_stretch(const struct audit *audit, const bool *stops, uin
 		if (reached[counter->index])
 			return true;
 	}
+	/* The rest of a function that gcc has split has spots of its own. */
+	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++) {
+		if (reached[i] && flow_effect_of(node_at(audit, i)) == INSTRUCTION_CALL &&
+		    address_is_part(landmarks->flow->function->unit->debug,
+				    node_at(audit, i)->instruction.target))
+			return true;
+	}
 	return false;
 }
 
@@ -611,12 +618,11 @@ static bool may_vanish(const struct audit *audit)
 		return false;
 
 	vec_for_each(node, &landmarks->flow->nodes) {
-		enum instruction_kind kind = node->instruction.kind;
+		enum instruction_kind kind = flow_effect_of(node);
 		if (!instance_holds(copy, node->instance))
 			continue;
 		if (kind == INSTRUCTION_STORE || kind == INSTRUCTION_CALL || kind == INSTRUCTION_BRANCH ||
-		    kind == INSTRUCTION_INDIRECT_JUMP ||
-		    (kind == INSTRUCTION_JUMP && node->target == FLOW_NONE))
+		    kind == INSTRUCTION_INDIRECT_JUMP)
 			return false;
 	}
 	return true;

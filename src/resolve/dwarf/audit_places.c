@@ -15,6 +15,8 @@ struct batch {
 	spot_list result;
 	const char *doubt;
 	size_t work;
+	bool has_inlined;
+	bool was_inlined; /* as the DIE of an out-of-line copy says */
 };
 
 static uint64_t declaration_of(struct instance *instance)
@@ -77,14 +79,39 @@ static const char *doubt_calls(struct batch *batch, const instance_list *copies,
 	return NULL;
 }
 
+/* Whether a call of the function has no effect but its result, so that the compiler can work it out. */
+static bool only_computes(struct instance *function)
+{
+	if (!(die_number(&function->die, DW_AT_inline) & DW_INL_inlined))
+		return false;
+	vec_for_each(node, &function_flow(function)->nodes) {
+		enum instruction_kind kind = flow_effect_of(node);
+		if (kind == INSTRUCTION_CALL || kind == INSTRUCTION_STORE ||
+		    kind == INSTRUCTION_INDIRECT_JUMP)
+			return false;
+	}
+	return true;
+}
+
+static void note_copies(struct batch *batch, const instance_list *copies)
+{
+	vec_for_each(copy, copies) {
+		batch->has_inlined |= instance_is_inlined(*copy);
+		batch->was_inlined |= !instance_is_inlined(*copy) &&
+				      dwarf_hasattr(&(*copy)->die, DW_AT_abstract_origin) &&
+				      function_is_rearranged(*copy) && only_computes(*copy);
+	}
+}
+
 /* Once one copy is in doubt, the others keep their first guess, which saves time. */
 static void audit_group(struct batch *batch, const instance_list *copies, uint32_t line, bool uses_markers,
 			spot_list *spots)
 {
 	struct instance *copy = copies->items[0];
+	note_copies(batch, copies);
 	bool is_left_out =
-		instance_is_fragment(copy) ||
-		(!spots->count && function_is_part(instance_function(copy)) && !instance_is_inlined(copy));
+		instance_is_fragment(copy) || (!spots->count && !instance_is_inlined(copy) &&
+					       address_is_part(copy->unit->debug, instance_entry(copy)));
 	if (!is_left_out && batch->work < WORK_LIMIT && (!batch->doubt || spots->count)) {
 		batch->work += function_flow(instance_function(copy))->nodes.count;
 		const char *doubt = audit_copies(copies, line, uses_markers, spots);
@@ -103,6 +130,9 @@ static void audit_group(struct batch *batch, const instance_list *copies, uint32
 /* A doubt about a copy that has no spot goes to the first spot that there is. */
 static void finish(struct batch *batch, spot_list *spots)
 {
+	if (!batch->doubt && batch->was_inlined && !batch->has_inlined)
+		batch->doubt =
+			"the compiler inlined it and left no trace of those calls, so hits may be missed";
 	bool is_told = false;
 	vec_for_each(spot, &batch->result)
 		is_told |= !!spot->doubt;
@@ -201,6 +231,7 @@ static void audit_entries_in(struct batch *batch, const instance_list *copies, b
 	}
 	if (is_inlined && !instance_is_rest_of_parent(copies->items[0]))
 		return audit_group(batch, copies, 0, uses_markers, &spots);
+	note_copies(batch, copies);
 	vec_for_each(spot, &spots)
 		vec_push(&batch->result, *spot);
 }

@@ -86,7 +86,7 @@ static void drop_early_parts(struct piece *piece)
 static bool is_same_effect(const struct piece *piece, uint32_t a, uint32_t b)
 {
 	return piece->origins[a] == piece->origins[b] &&
-	       instruction_at(piece, a)->kind == instruction_at(piece, b)->kind &&
+	       flow_effect_of(&piece->flow->nodes.items[a]) == flow_effect_of(&piece->flow->nodes.items[b]) &&
 	       instruction_at(piece, a)->target == instruction_at(piece, b)->target;
 }
 

@@ -53,6 +53,13 @@ uint32_t flow_successor(const struct flow *flow, uint32_t index, uint32_t number
 	for (uint32_t successor, successor##_number = 0; \
 	     ((successor) = flow_successor(flow, index, successor##_number++)) != FLOW_NONE;)
 
+/* Its kind, but a tail call counts as a call. */
+static inline enum instruction_kind flow_effect_of(const struct flow_node *node)
+{
+	bool is_tail_call = node->instruction.kind == INSTRUCTION_JUMP && node->target == FLOW_NONE;
+	return is_tail_call ? INSTRUCTION_CALL : node->instruction.kind;
+}
+
 static inline bool flow_closes_loop(const struct flow *flow, uint32_t from, uint32_t to)
 {
 	return flow->nodes.items[to].rank <= flow->nodes.items[from].rank;

@@ -148,6 +148,18 @@ static enum landmark place_instruction(const struct landmarks *landmarks, const 
 	return landmark;
 }
 
+/* Where gcc has split a function and inlined the rest back, the entry's marker lies between two of one
+ * statement. */
+static bool splits_repeat(const struct survey *survey, const struct line_row *row)
+{
+	const struct line_table *table = unit_lines(survey->function->unit);
+	if (row - table->rows.items < 2 || row == vec_last(&table->rows))
+		return false;
+	return row[-1].address == row[1].address && row[-1].is_statement && row[1].is_statement &&
+	       row[-1].line == row[1].line && row[-1].column == row[1].column && row[-1].line != row->line &&
+	       row[-2].line != row->line;
+}
+
 static enum landmark place_marker(const struct survey *survey, const struct line_row *row)
 {
 	const char *path = unit_file_path(survey->function->unit, row->file);
@@ -155,8 +167,10 @@ static enum landmark place_marker(const struct survey *survey, const struct line
 		return map_get(&survey->calls, hash_number((uintptr_t)path, row->line)) ? LANDMARK_OUTSIDE
 											: LANDMARK_NONE;
 	if (row->line == survey->first && row->column == survey->name_column)
-		return survey->has_rest && marker_opens_rest(survey->function, row) ? LANDMARK_NONE
-										    : LANDMARK_ENTRY;
+		return (survey->has_rest && marker_opens_rest(survey->function, row)) ||
+				       splits_repeat(survey, row)
+			       ? LANDMARK_NONE
+			       : LANDMARK_ENTRY;
 	return place_line(&survey->landmarks->stretch, row->line);
 }
 
@@ -256,9 +270,9 @@ size_t landmarks_count_copies(const struct landmarks *landmarks, uint32_t index)
 	const struct flow_node *model = &landmarks->flow->nodes.items[index];
 	size_t count = 0;
 	vec_for_each(node, &landmarks->flow->nodes) {
-		if (node->instance == model->instance && node->instruction.kind == model->instruction.kind &&
+		if (node->instance == model->instance && flow_effect_of(node) == flow_effect_of(model) &&
 		    position_of(node) == position_of(model))
-			count += model->instruction.kind != INSTRUCTION_CALL ||
+			count += flow_effect_of(model) != INSTRUCTION_CALL ||
 				 node->instruction.target == model->instruction.target;
 	}
 	return count;

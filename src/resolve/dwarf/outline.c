@@ -7,6 +7,8 @@
 
 #include <ctype.h>
 
+#include "resolve/dwarf/spots.h"
+
 #define NESTING_LIMIT 200
 /* How many lines of a declaration, such as `template <...>`, may come before the function's name. */
 #define NAME_REACH 3
@@ -221,8 +223,11 @@ static void parse_rust_statement(struct parser *parser, struct statement *statem
 {
 	bool ends_with_block = sees(parser, "if match while for loop unsafe { '");
 	while (parser->token.length && !sees(parser, "}") && !accept(parser, ";")) {
-		if (accept(parser, ",") && (parser->token.begins_line || statement->follows_label))
-			return;
+		if (accept(parser, ",")) {
+			if (parser->token.begins_line || statement->follows_label)
+				return;
+			continue;
+		}
 		bool is_arm = sees(parser, "=>");
 		statement->follows_label |= is_arm;
 		ends_with_block |= is_arm;
@@ -277,15 +282,9 @@ static bool is_name(const struct source_token *token, const char *name)
 
 /* Moves to the brace that opens the function's body. Finding its name shows that the file suits the program.
  */
-static bool find_body(struct instance *instance, struct parser *parser)
+static bool find_body(struct parser *parser, const char *name)
 {
-	struct debug_info *debug = instance->unit->debug;
-	const char *path = die_file_path(debug, &instance->die, DW_AT_decl_file);
-	const char *name = dwarf_diename(&instance->die);
-	uint64_t line = instance_declared_line(instance);
-	if (!path || !name || !source_first_token(&debug->sources, debug->object, path, line, &parser->token))
-		return false;
-	parser->is_rust = !strcmp(strrchr(path, '.') ?: "", ".rs");
+	uint32_t line = parser->token.line;
 	/* A closure has no name, but its line has bars or square brackets, and ends with the brace. */
 	if (*name == '{' || !strcmp(name, "operator()")) {
 		struct parser ahead = *parser;
@@ -311,11 +310,9 @@ static bool find_body(struct instance *instance, struct parser *parser)
 	return false;
 }
 
-enum source_call outline_calls(struct instance *instance, const char *name)
+/* The parser must be at the body's brace. */
+static enum source_call find_call(struct parser parser, const char *name)
 {
-	struct parser parser = { 0 };
-	if (!find_body(instance, &parser))
-		return SOURCE_UNAVAILABLE;
 	enum source_call found = SOURCE_NO_CALL;
 	size_t depth = 0;
 	do {
@@ -348,30 +345,58 @@ static void index_lines(const struct parser *parser, struct outline *outline)
 	}
 }
 
+const struct outline *outline_parse(struct source_token start, const char *name, bool is_rust,
+				    struct arena *arena)
+{
+	struct parser parser = { start, .arena = arena, .is_rust = is_rust };
+	if (!find_body(&parser, name))
+		return NULL;
+	struct outline *outline = arena_new(arena, struct outline);
+	bool calls_itself = find_call(parser, name) != SOURCE_NO_CALL;
+	parse_body(&parser, NULL);
+	outline->first = start.line;
+	outline->last = parser.latest.line;
+	outline->can_restart = parser.has_backward_goto || calls_itself;
+	index_lines(&parser, outline);
+	vec_deinit(&parser.statements);
+	return outline;
+}
+
+/* Puts a parser at the instance's declaration. A member that the compiler made is declared at its class. */
+static bool find_declaration(struct instance *instance, struct parser *parser)
+{
+	struct debug_info *debug = instance->unit->debug;
+	const char *path = die_file_path(debug, &instance->die, DW_AT_decl_file);
+	parser->is_rust = path && !strcmp(strrchr(path, '.') ?: "", ".rs");
+	return path && dwarf_diename(&instance->die) && !instance_is_implicit(instance) &&
+	       source_first_token(&debug->sources, debug->object, path, instance_declared_line(instance),
+				  &parser->token);
+}
+
+enum source_call outline_calls(struct instance *instance, const char *name)
+{
+	struct parser parser = { 0 };
+	if (instance_is_implicit(instance))
+		return SOURCE_NO_CALL;
+	return find_declaration(instance, &parser) && find_body(&parser, dwarf_diename(&instance->die))
+		       ? find_call(parser, name)
+		       : SOURCE_UNAVAILABLE;
+}
+
 const struct outline *outline_of(struct instance *instance)
 {
 	static const struct outline none;
 	struct debug_info *debug = instance->unit->debug;
-	uint32_t first = instance_declared_line(instance);
-	uint64_t key = hash_number((uintptr_t)die_file_path(debug, &instance->die, DW_AT_decl_file), first);
-	key = hash_bytes(key, dwarf_diename(&instance->die) ?: "",
-			 strcspn(dwarf_diename(&instance->die) ?: "", "<"));
-	const struct outline *known = (const struct outline *)map_get(&debug->sources.outlines, key);
-	if (known)
-		return known == &none ? NULL : known;
-	struct parser parser = { .arena = &debug->arena };
-	struct outline *outline = NULL;
-	if (find_body(instance, &parser)) {
-		parse_body(&parser, NULL);
-		outline = arena_new(&debug->arena, struct outline);
-		outline->first = first;
-		outline->last = parser.latest.line;
-		outline->can_restart =
-			parser.has_backward_goto ||
-			outline_calls(instance, dwarf_diename(&instance->die)) != SOURCE_NO_CALL;
-		index_lines(&parser, outline);
+	const char *name = dwarf_diename(&instance->die) ?: "";
+	uint64_t key = hash_number((uintptr_t)die_file_path(debug, &instance->die, DW_AT_decl_file),
+				   instance_declared_line(instance));
+	key = hash_bytes(key, name, strcspn(name, "<"));
+	const struct outline *outline = (const struct outline *)map_get(&debug->sources.outlines, key);
+	if (!outline) {
+		struct parser parser = { 0 };
+		if (find_declaration(instance, &parser))
+			outline = outline_parse(parser.token, name, parser.is_rust, &debug->arena);
+		map_put(&debug->sources.outlines, key, (uintptr_t)(outline ?: &none));
 	}
-	vec_deinit(&parser.statements);
-	map_put(&debug->sources.outlines, key, (uintptr_t)(outline ?: &none));
-	return outline;
+	return outline == &none ? NULL : outline;
 }

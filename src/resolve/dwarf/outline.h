@@ -46,6 +46,10 @@ struct outline {
 /* NULL unless the source is at hand, and has a function of that name where the instance was declared. */
 const struct outline *outline_of(struct instance *instance);
 
+/* What outline_of() parses with. `start` is the first token of the line on which the function is declared. */
+const struct outline *outline_parse(struct source_token start, const char *name, bool is_rust,
+				    struct arena *arena);
+
 /* NULL for a line that belongs to no statement. */
 static inline const struct statement *outline_at(const struct outline *outline, uint64_t line)
 {

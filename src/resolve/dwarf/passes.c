@@ -66,7 +66,7 @@ static bool leads_to_copy(const struct landmarks *landmarks, uint32_t start)
 {
 	const struct flow *flow = landmarks->flow;
 	for (uint32_t i = start; i < flow->nodes.count && (i == start || !flow_begins_block(flow, i)); i++) {
-		enum instruction_kind kind = flow->nodes.items[i].instruction.kind;
+		enum instruction_kind kind = flow_effect_of(&flow->nodes.items[i]);
 		if (landmarks->stations[i].can_carry &&
 		    (kind == INSTRUCTION_CALL || kind == INSTRUCTION_STORE))
 			return landmarks_count_copies(landmarks, i) > 1;
@@ -224,8 +224,8 @@ static void walk(struct passes *passes, counter_list *added)
 	const struct landmarks *landmarks = passes->landmarks;
 	const struct flow *flow = landmarks->flow;
 	struct instance *copy = landmarks->copies->items[0];
-	bool is_entered =
-		landmarks->stretch.begins_function && !instance_is_inlined(copy) && !function_is_part(copy);
+	bool is_entered = landmarks->stretch.begins_function && !instance_is_inlined(copy) &&
+			  !address_is_part(copy->unit->debug, instance_entry(copy));
 	scoped_free bool *is_added = flow_new_set(flow);
 	scoped_vec VEC(struct step) pending = { 0 };
 	memset(passes->states, 0, flow->nodes.count * sizeof(*passes->states));

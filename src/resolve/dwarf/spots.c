@@ -29,6 +29,13 @@ char *instance_name(struct instance *instance, bool with_parameters)
 	return die_qualified_name(&instance->die);
 }
 
+/* gcc calls a lambda artificial too. */
+bool instance_is_implicit(struct instance *instance)
+{
+	return die_flag(&instance->die, DW_AT_artificial) &&
+	       strcmp(dwarf_diename(&instance->die) ?: "", "operator()") != 0;
+}
+
 /* gcc describes the call of a function's split-off rest as a call from the function's own name. */
 bool instance_is_rest_of_parent(struct instance *instance)
 {
@@ -39,10 +46,9 @@ bool instance_is_rest_of_parent(struct instance *instance)
 	       instance_identity(instance) == instance_identity(instance_parent(instance));
 }
 
-bool function_is_part(struct instance *function)
+bool address_is_part(struct debug_info *debug, uint64_t address)
 {
-	const struct symbol *symbol =
-		symbol_table_function_at(function->unit->debug->symbols, instance_entry(function));
+	const struct symbol *symbol = symbol_table_function_at(debug->symbols, address);
 	return symbol && name_suffix_of(symbol->name).is_part;
 }
 

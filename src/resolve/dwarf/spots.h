@@ -32,6 +32,8 @@ typedef VEC(const struct line_row *) row_list;
 uint64_t instance_identity(struct instance *instance);
 /* "shop::Cart::total". The caller frees it. */
 char *instance_name(struct instance *instance, bool with_parameters);
+/* Whether it is a constructor, destructor or assignment that the compiler wrote for a class. */
+bool instance_is_implicit(struct instance *instance);
 /* Whether it is the rest of a function that gcc split off and then inlined back. */
 bool instance_is_rest_of_parent(struct instance *instance);
 
@@ -44,8 +46,8 @@ void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_li
 /* Appends, in no order, the lines of a file at which the unit has spots. */
 void spots_list_lines(struct unit *unit, const char *path, line_list *lines);
 
-/* Whether the out-of-line function is NAME.part, the rest of one that gcc has split. */
-bool function_is_part(struct instance *function);
+/* Whether the address is in NAME.part, the rest of a function that gcc has split. */
+bool address_is_part(struct debug_info *debug, uint64_t address);
 bool function_is_made_by_gcc(struct instance *function);
 /* Whether the out-of-line function's statement rows are gcc's markers: one for each execution of a statement.
  */

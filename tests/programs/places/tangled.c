@@ -30,7 +30,7 @@ APART int threaded(long *limit, long wanted)
 		has_room = 1;
 	else
 		has_room = use(wanted);
-	if (has_room && *limit < wanted * 2) /* exact */
+	if (has_room && *limit < wanted * 2) /* exact with gcc */
 		*limit = wanted * 2;
 	return has_room;
 }
@@ -55,6 +55,7 @@ APART void headers(const char *text)
 
 static inline int check_range(long value)
 {
+	sink = value;
 	if (value < 0)
 		return use(value);
 	return value > 1000 ? use(value) : 0;
