@@ -15,6 +15,12 @@ from places import with_mini_debug_info
 
 SUBJECT = ROOT / "tests" / "fuzz" / "subject.c"
 SMALL = ["-g", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro"]
+OUTLINES = [
+    b"f() : a{1} { again: for (;;) if (a && b) break; else { do x(); while (0); }\n#if X\n"
+    b"switch (c) { case '}': goto again; }\neach(a, b) {\ntry { f(R\"x(})x\"); } catch (...) {} } }",
+    b"fn f<'a>() { let g = |x| {\n'l: loop { match x? { A => m!(r#\"}\"#),\nB => for i in y {} } } };\n"
+    b"if a { 1 } else if b { 2 } /* } */ }",
+]
 
 
 def section(path, name):
@@ -172,7 +178,7 @@ def main(folder):
         build = Compiler(pathlib.Path(scratch))
         seeds = {**objects(build, folder), **traces(build, folder, pathlib.Path(scratch)),
                  "probe": [*(text.encode() for text in PROBES), "main # é€\U0001f600".encode("utf-16")],
-                 "tracefs": TRACEFS, "control": control(),
+                 "outline": OUTLINES, "tracefs": TRACEFS, "control": control(),
                  "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry()}
     for name, inputs in seeds.items():
         (folder / "seeds" / name).mkdir(parents=True, exist_ok=True)
