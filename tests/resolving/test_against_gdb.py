@@ -17,6 +17,7 @@ import re
 import pytest
 
 from harness import SONDE, run
+from places import sites as sites_of
 from values_support import FOLDER
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
@@ -149,9 +150,18 @@ class Score:
         assert share >= 0.95, self.unrecorded
 
 
+def is_narrowed(sonde, path, place, offset):
+    return any("after" in site and int(site["address"], 16) == offset
+               for site in sites_of(sonde, path, place.text))
+
+
 def compare(sonde, program, path, lines, title, least):
     hits = record(sonde, program, path, lines, "$vars")
     first, second = (observe(sonde, program, path, hits, filling) for filling in (0x41, 0x7a))
+    # A breakpoint cannot stand for a site that only falling through hits. Its address is still compared.
+    hits = {(place, address): events for (place, address), events in hits.items()
+            if address not in first or len(events) == len(first[address]["hits"])
+            or not is_narrowed(sonde, path, place, first[address]["offset"])}
     addresses = [Place(f"{path}@{site['offset']:#x}", "", site["line"]) for site in first.values()]
     by_line = Score(hits, first, second)
     by_address = Score(record(sonde, program, path, addresses, "$vars"), first, second)

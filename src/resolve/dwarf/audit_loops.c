@@ -119,10 +119,10 @@ static bool are_copies_apart(const struct landmarks *landmarks, const counter_li
 		bool is_apart = false;
 		for (uint32_t i = counter->index;
 		     i < flow->nodes.count && (i == counter->index || !flow_begins_block(flow, i)); i++) {
-			const struct semantics *instruction = &flow->nodes.items[i].instruction;
+			enum instruction_kind kind = flow_effect_of(&flow->nodes.items[i]);
 			is_apart |= line_is_in_stretch(&landmarks->stretch, landmarks->stations[i].line) &&
-				    instruction->kind > INSTRUCTION_PADDING &&
-				    instruction->kind != INSTRUCTION_JUMP && !instruction->is_packed;
+				    kind > INSTRUCTION_PADDING && kind != INSTRUCTION_JUMP &&
+				    !flow->nodes.items[i].instruction.is_packed;
 		}
 		if (!is_apart)
 			return false;

@@ -1,7 +1,9 @@
 sources += files(
   'advice.c',
   'audit.c',
+  'audit_doubts.c',
   'audit_loops.c',
+  'audit_mending.c',
   'audit_places.c',
   'callees.c',
   'debug_file.c',

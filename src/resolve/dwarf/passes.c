@@ -10,22 +10,22 @@
 struct step {
 	uint32_t from;
 	uint32_t to;
-	enum progress_state state;
+	enum pass_state state;
 	bool is_missed;
 	bool is_interrupted; /* it met a counter, or a landmark that leaves */
 	bool records;
 };
 
-static bool is_counted(enum progress_state state)
+static bool is_counted(enum pass_state state)
 {
 	return state >= PASS_COUNTED;
 }
 
 static void meet_inside(const struct stretch *stretch, enum landmark landmark, struct step *step)
 {
-	enum progress_state state = step->state;
+	enum pass_state state = step->state;
 	int looped = state >= PASS_COUNTED_LOOPED ? LOOPED : 0;
-	enum progress_state plain = state - looped;
+	enum pass_state plain = state - looped;
 	/* Where a loop has no test, the next round shows only in that the lines begin again. */
 	bool begins_again = looped && stretch->statement && stretch->may_repeat &&
 			    (landmark == LANDMARK_EARLIER
@@ -276,7 +276,7 @@ static void find_doomed(struct passes *passes)
 	for (bool grew = true; grew;) {
 		grew = false;
 		for (uint32_t i = (uint32_t)flow->nodes.count; i-- > 0;) {
-			for (enum progress_state state = PASS_OUTSIDE; state <= PASS_UNCOUNTED; state++) {
+			for (enum pass_state state = PASS_OUTSIDE; state <= PASS_UNCOUNTED; state++) {
 				if (!(passes->states[i] >> state & 1) || passes->doomed[i] >> state & 1)
 					continue;
 				flow_for_each_successor(successor, flow, i) {
@@ -299,4 +299,12 @@ bool passes_add_counters(struct passes *passes, const bool *banned)
 	vec_for_each(counter, &added)
 		vec_push(passes->counters, *counter);
 	return added.count;
+}
+
+unsigned passes_states_at(const struct passes *passes, const struct counter *counter)
+{
+	unsigned states = 0;
+	vec_for_each(arrival, &passes->arrivals)
+		states |= &passes->counters->items[arrival->counter] == counter ? 1U << arrival->state : 0;
+	return states;
 }

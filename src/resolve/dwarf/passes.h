@@ -21,7 +21,7 @@ struct counter {
 typedef VEC(struct counter) counter_list;
 
 /* How far a path has come. */
-enum progress_state {
+enum pass_state {
 	PASS_OUTSIDE,
 	PASS_GUARDED,	/* outside, but just past the branch that leads in */
 	PASS_UNCOUNTED, /* inside, with no counter so far */
@@ -45,7 +45,7 @@ enum verdict {
 struct arrival {
 	size_t counter;
 	uint32_t from;
-	enum progress_state state;
+	enum pass_state state;
 	enum verdict verdict;
 };
 
@@ -66,3 +66,5 @@ void passes_deinit(struct passes *passes);
 /* Adds a counter at the first instruction that can carry one, and is not banned, in each pass that meets
  * none. Returns whether it added any. */
 bool passes_add_counters(struct passes *passes, const bool *banned);
+/* A bit for each state in which control gets to the counter. */
+unsigned passes_states_at(const struct passes *passes, const struct counter *counter);
