@@ -8,7 +8,7 @@ override DESTDIR := $(if $(DESTDIR),$(shell realpath -ms -- '$(subst ','\'',$(DE
 export DESTDIR
 CHOOSE_PREFIX = meson configure build --prefix="$$(realpath -ms -- "$$PREFIX")" >/dev/null
 
-.PHONY: all setup demo test test-races test-fresh test-systems test-kernel-dwarf lint format bench fuzz soak storm install uninstall deb bundle clean units
+.PHONY: all setup demo test test-races test-fresh test-systems test-kernel-dwarf lint format bench fuzz soak storm differential install uninstall deb bundle clean units
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -90,6 +90,12 @@ storm:
 	@scripts/install-packages build
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) tools/storm.py $(STORM)
+
+# make differential DIFFERENTIAL='semver --cache build/differential --pairs 0' is shorter.
+differential:
+	@scripts/install-packages build differential
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) -m tools.differential $(DIFFERENTIAL)
 
 install: all
 	@$(CHOOSE_PREFIX)
