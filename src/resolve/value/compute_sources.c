@@ -65,13 +65,24 @@ static void push_in_frame(struct machine *machine, int64_t offset)
 	push_address(machine, site_frame_memory(machine->site, offset));
 }
 
+/* LLVM counts from the CFA in a function that probes its stack, as Rust's do if their frames exceed a page.
+ */
+static bool is_offset_from_cfa(const struct description *base)
+{
+	return base->count == 3 && base->ops[0].atom == DW_OP_call_frame_cfa &&
+	       base->ops[1].atom == DW_OP_consts && base->ops[2].atom == DW_OP_plus;
+}
+
 static void push_frame_based(struct machine *machine, int64_t offset)
 {
 	struct site *site = machine->site;
 	Dwarf_Die *function = site_outer_function(site);
 	struct description base;
 	uint32_t number;
-	if (!function || !description_at(site, function, DW_AT_frame_base, &base) || base.count != 1)
+	bool has_base = function && description_at(site, function, DW_AT_frame_base, &base);
+	if (has_base && is_offset_from_cfa(&base))
+		push_in_frame(machine, offset_sum((int64_t)base.ops[1].number, offset));
+	else if (!has_base || base.count != 1)
 		machine_fail(machine, VALUE_UNSUPPORTED);
 	else if (base.ops->atom == DW_OP_call_frame_cfa)
 		push_in_frame(machine, offset);
