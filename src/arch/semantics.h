@@ -25,6 +25,30 @@ struct state_set {
 	bool memory;
 };
 
+/* Stand in place of a register's DWARF number. */
+#define REGISTER_NONE UINT8_MAX
+#define REGISTER_THREAD_POINTER (UINT8_MAX - 1)
+
+/* How an instruction moves data between the general registers and memory. */
+struct transfer {
+	/* Its operand is the sum base + index * scale + displacement, from the registers before it runs. */
+	int64_t displacement;
+	uint8_t base;
+	uint8_t index;
+	uint8_t scale;
+
+	uint16_t size; /* of the memory at that sum, which it loads or stores or both; or 0 */
+	bool loads;
+	bool stores;
+	uint8_t repeats; /* the register that says how many times `size` it covers, or REGISTER_NONE */
+	uint8_t source;	 /* the register that it stores, or REGISTER_NONE */
+	/* The register that gets the whole word that it loads or, if it loads none, the sum; or
+	 * REGISTER_NONE. */
+	uint8_t destination;
+	int8_t stack_change; /* as by a push or a pop */
+	uint64_t reads; /* a bit for each general register that is an input, and not part of an address */
+};
+
 struct semantics {
 	uint64_t address;
 	uint64_t target;   /* or 0 */
@@ -33,6 +57,7 @@ struct semantics {
 	uint16_t operation; /* equal for instructions that do the same to their operands; 0 for a mere move */
 	bool is_packed;	    /* it works on a whole vector of values */
 	struct state_set writes;
+	struct transfer transfer;
 };
 
 /* Decodes the instruction at the cursor, and moves past it. False where there is no valid one. */

@@ -10,7 +10,7 @@ void value_follow(struct value *value, const struct source_type *type, int64_t o
 {
 	uint64_t within = value->bit_offset;
 	const struct piece *piece = location_piece_at(value->location, &within, 64);
-	struct value followed = { type, .moment = value->moment };
+	struct value followed = { type, .moment = value->moment, .hole_finder = value->hole_finder };
 	if (piece && piece->kind == PIECE_POINTER) {
 		int64_t start = offset_sum(piece->offset, offset);
 		bool is_inside = start >= 0 && start < FARTHEST_OFFSET;
@@ -21,6 +21,8 @@ void value_follow(struct value *value, const struct source_type *type, int64_t o
 		value_push_integer(value, &ops);
 		struct piece memory = { PIECE_MEMORY, .program = ops_finish(&ops, arena), .offset = offset };
 		memory.text = "behind a pointer";
+		if (value->hole_finder)
+			value->hole_finder->find(value->hole_finder, &memory, type);
 		followed.location = location_of_piece(arena, memory);
 	}
 	*value = followed;
@@ -82,10 +84,18 @@ static struct location locate_dynamic(const struct value *owner, const struct so
 	const struct piece *memory = value_memory(owner, &offset);
 	if (!memory)
 		return location_missing(arena, value_status(owner) ? value_status(owner) : VALUE_UNSUPPORTED);
+	const struct source_variant *variant = member->variant;
+	enum value_status hole =
+		variant ? piece_hole_status(memory, offset + (int64_t)variant->tag_offset, variant->tag_size)
+			: piece_hole_status(memory, offset, sizeof(uint64_t));
+	if (hole != VALUE_OK)
+		return location_missing(arena, hole);
 	scoped_vec op_list ops = { 0 };
+	struct piece piece = { PIECE_MEMORY, .text = memory->text };
 	piece_push_address(memory, offset, 0, &ops);
 	ops_add(&ops, OP_PICK);
 	if (member->variant) {
+		piece_take_holes(&piece, memory, offset, arena);
 		ops_add(&ops, OP_LOAD, .size = (uint16_t)member->variant->tag_size,
 			.value = (int64_t)member->variant->tag_offset);
 		check_tag(member->variant, &ops);
@@ -94,8 +104,8 @@ static struct location locate_dynamic(const struct value *owner, const struct so
 		ops_add(&ops, OP_LOAD, .size = 8, .value = member->vtable_slot);
 		ops_add(&ops, OP_ADD);
 	}
-	return location_of_piece(arena, (struct piece){ PIECE_MEMORY, .program = ops_finish(&ops, arena),
-							.text = memory->text });
+	piece.program = ops_finish(&ops, arena);
+	return location_of_piece(arena, piece);
 }
 
 void value_enter_member(struct value *value, const struct source_member *member, struct arena *arena)
@@ -225,7 +235,7 @@ static struct error *access_address(struct value *value, const struct expression
 	struct source_type pointer = { SOURCE_POINTER, .size = 8, .is_hex = true, .target = value->type };
 	pointer.name = arena_format(arena, "%s *", source_type_name(value->type));
 	*value = (struct value){ source_type_new(arena, pointer), location_of_piece(arena, piece),
-				 .moment = value->moment };
+				 .moment = value->moment, .hole_finder = value->hole_finder };
 	return NULL;
 }
 

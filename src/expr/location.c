@@ -110,6 +110,29 @@ uint8_t piece_read_flags(const struct piece *piece, int64_t offset, uint64_t siz
 	return inside ? OP_TRUSTED : 0;
 }
 
+enum value_status piece_hole_status(const struct piece *piece, int64_t offset, uint64_t size)
+{
+	offset = offset_sum(piece->offset, offset);
+	for (size_t i = 0; i < piece->hole_count; i++) {
+		const struct hole *hole = &piece->holes[i];
+		if (offset < hole->to && hole->from < offset_sum(offset, (int64_t)size))
+			return hole->status;
+	}
+	return VALUE_OK;
+}
+
+void piece_take_holes(struct piece *piece, const struct piece *whole, int64_t offset, struct arena *arena)
+{
+	uint64_t start = (uint64_t)offset_sum(whole->offset, offset);
+	struct hole *holes = arena_alloc(arena, whole->hole_count, sizeof(*holes));
+	for (size_t i = 0; i < whole->hole_count; i++)
+		holes[i] = (struct hole){ (int64_t)((uint64_t)whole->holes[i].from - start),
+					  (int64_t)((uint64_t)whole->holes[i].to - start),
+					  whole->holes[i].status };
+	piece->holes = holes;
+	piece->hole_count = whole->hole_count;
+}
+
 static bool push_failure(enum value_status status, op_list *ops)
 {
 	ops_add(ops, OP_FAIL, .index = status);
@@ -133,6 +156,8 @@ static bool push_memory_bits(const struct piece *piece, uint64_t first, uint32_t
 	int64_t offset = (int64_t)(first / 8);
 	uint16_t size = (uint16_t)((first % 8 + bits + 7) / 8);
 	int64_t displacement = offset_sum(piece->offset, offset);
+	if (piece_hole_status(piece, offset, size) != VALUE_OK)
+		return push_failure(piece_hole_status(piece, offset, size), ops);
 	push_program(piece->program, above, ops);
 	if (displacement != (int32_t)displacement) {
 		ops_apply_constant(ops, OP_ADD, displacement);

@@ -21,6 +21,13 @@ struct trust {
 	int64_t to;
 };
 
+/* The offsets from an address at which memory does not hold what the source says, and why not. */
+struct hole {
+	int64_t from;
+	int64_t to;
+	enum value_status status;
+};
+
 /*
  * A `program` stands by itself, unless it begins with OP_PICK 0. It then starts from an address that is
  * *held* on the stack while a struct or array is written, and the functions below must be told how many words
@@ -33,6 +40,8 @@ struct piece {
 	struct program program;
 	int64_t offset;
 	struct trust trust;
+	const struct hole *holes; /* of memory; like `trust`, they count from what `program` leaves */
+	size_t hole_count;
 	uint32_t number;
 	enum value_status status;
 	const uint8_t *bytes;
@@ -45,6 +54,14 @@ struct piece {
 struct location {
 	const struct piece *pieces;
 	size_t count;
+};
+
+struct source_type;
+
+/* Knows where memory differs from the source's at one site, as it may in optimised code. */
+struct hole_finder {
+	/* Sets the holes of a piece of memory that holds a value of that type. */
+	void (*find)(struct hole_finder *finder, struct piece *memory, const struct source_type *type);
 };
 
 struct location location_of_piece(struct arena *arena, struct piece piece);
@@ -66,6 +83,10 @@ bool location_push_bits(struct location location, uint64_t bit_offset, uint32_t 
 			op_list *ops);
 /* Pushes the address of the byte at `offset` in a piece of memory. */
 void piece_push_address(const struct piece *piece, int64_t offset, size_t above, op_list *ops);
+/* The status of a hole that has any of those bytes of a piece of memory; else VALUE_OK. */
+enum value_status piece_hole_status(const struct piece *piece, int64_t offset, uint64_t size);
+/* Gives the holes of `whole` to a piece whose program leaves the address at `offset` in that. */
+void piece_take_holes(struct piece *piece, const struct piece *whole, int64_t offset, struct arena *arena);
 /* OP_TRUSTED if those bytes of a piece of memory certainly can be read; else 0. */
 uint8_t piece_read_flags(const struct piece *piece, int64_t offset, uint64_t size);
 

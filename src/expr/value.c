@@ -17,9 +17,44 @@ static uint64_t bits_of(const struct value *value)
 	return value->bit_size ? value->bit_size : 8 * value->type->size;
 }
 
+/* A number is spoilt by a hole in any of its bytes, and a struct or array only by one that has them all. */
+static enum value_status hole_status(const struct value *value)
+{
+	const struct source_type *type = value->type;
+	uint64_t first = value->bit_offset;
+	const struct piece *piece = location_piece_at(value->location, &first, bits_of(value));
+	if (!piece || !piece->hole_count)
+		return VALUE_OK;
+	first += piece->bit_offset;
+	int64_t offset = (int64_t)(first / 8);
+	uint64_t size = (first % 8 + bits_of(value) + 7) / 8;
+	if (type->kind != SOURCE_STRUCT && type->kind != SOURCE_ARRAY)
+		return piece_hole_status(piece, offset, size);
+	int64_t start = offset_sum(piece->offset, offset);
+	for (size_t i = 0; i < piece->hole_count && size; i++) {
+		const struct hole *hole = &piece->holes[i];
+		if (hole->from <= start && offset_sum(start, (int64_t)size) <= hole->to)
+			return hole->status;
+	}
+	return VALUE_OK;
+}
+
 enum value_status value_status(const struct value *value)
 {
-	return location_status(value->location, value->bit_offset, bits_of(value));
+	return location_status(value->location, value->bit_offset, bits_of(value)) ?: hole_status(value);
+}
+
+/* Text ends at its NUL, so it does not matter that bytes after the first were never assigned. */
+static enum value_status text_hole_status(const struct piece *memory, int64_t offset, uint64_t size)
+{
+	int64_t start = offset_sum(memory->offset, offset);
+	for (size_t i = 0; i < memory->hole_count; i++) {
+		const struct hole *hole = &memory->holes[i];
+		int64_t end = offset_sum(start, hole->status == VALUE_NOT_ASSIGNED ? 1 : (int64_t)size);
+		if (start < hole->to && hole->from < end)
+			return hole->status;
+	}
+	return VALUE_OK;
 }
 
 const struct piece *value_memory(const struct value *value, int64_t *offset)
@@ -133,6 +168,12 @@ uint8_t value_push_text(const struct value *value, op_list *ops)
 	if (!memory) {
 		enum value_status status = value_status(value);
 		ops_add(ops, OP_FAIL, .index = status == VALUE_OK ? VALUE_UNSUPPORTED : status);
+		return 0;
+	}
+	enum value_status hole =
+		text_hole_status(memory, offset, type->is_incomplete ? UNBOUNDED_LENGTH : type->size);
+	if (hole != VALUE_OK) {
+		ops_add(ops, OP_FAIL, .index = hole);
 		return 0;
 	}
 	piece_push_address(memory, offset, 0, ops);

@@ -23,6 +23,7 @@ struct value {
 	 * text's may have the bit TEXT_CUT. Such a value lies in one piece.
 	 */
 	struct program length;
+	struct hole_finder *hole_finder; /* for the memory that it leads to; or NULL */
 };
 
 /* The value that one op leaves. `text` tells people where it is: "in rdi". */

@@ -23,6 +23,7 @@ struct writer {
 	size_t parts;
 	size_t plain_parts; /* numbers that fail together with what holds them */
 	bool is_held;
+	bool in_array; /* one that has a hole */
 	bool in_union; /* where a pointer may be no pointer, and is not followed */
 	/* Bytes that are yet to be copied. */
 	const struct piece *run_memory;
@@ -66,7 +67,7 @@ static void write_bytes(struct writer *writer, const struct value *value)
 	uint64_t size = value->type->size;
 	int64_t offset;
 	const struct piece *memory = value->type->is_big_endian ? NULL : value_memory(value, &offset);
-	if (!memory) {
+	if (!memory || piece_hole_status(memory, offset, size) != VALUE_OK) {
 		if (value->bit_size || value->type->is_big_endian)
 			value_push_integer(value, next_ops(writer));
 		else
@@ -171,6 +172,10 @@ static bool fails_by_itself(const struct writer *writer, const struct value *par
 {
 	if (is_written_as_text(writer, part->type) || is_unsupported(writer, part->type))
 		return true;
+	/* Around holes, only the innermost parts are optional, so that the elements of an array come out
+	 * alike. */
+	if (writer->is_held && part->location.pieces[0].hole_count)
+		return !has_parts(writer, part->type) && (writer->in_array || value_status(part) != VALUE_OK);
 	if (writer->is_held)
 		return value_status(part) != VALUE_OK;
 	/* In a value that is in pieces, only the innermost parts are optional, and all of them alike. */
@@ -316,7 +321,12 @@ static const struct type *write_parts(struct writer *writer, const struct value 
 		return struct_type(writer, &fields);
 	}
 	size_t start = writer->is_held ? 0 : next_ops(writer)->count;
+	int64_t offset;
+	const struct piece *memory = value_memory(value, &offset);
+	bool was_in_array = writer->in_array;
+	writer->in_array |= memory && piece_hole_status(memory, offset, value->type->size) != VALUE_OK;
 	const struct type *type = write_elements(writer, value);
+	writer->in_array = was_in_array;
 	if (type)
 		return type;
 	next_ops(writer)->count = start;
@@ -339,6 +349,7 @@ static const struct type *write_held(struct writer *writer, const struct value *
 	writer->is_held = false;
 	/* Behind a bad pointer the whole is missing, even if each of its parts could be by itself. */
 	if (writer->plain_parts == plain_before && value->type->size && !piece_read_flags(&held, 0, 1)) {
+		held.hole_count = 0;
 		location_push_bits(location_of_piece(arena, held), 0, 8, 0, next_ops(writer));
 		ops_add(writer->ops, OP_DROP);
 	}

@@ -27,6 +27,8 @@ enum value_status {
 	VALUE_FORBIDDEN,     /* a seccomp filter forbids the system call that would read it */
 	VALUE_NOT_ALLOCATED, /* the thread has not yet used this object's thread-local storage */
 	VALUE_UNPAIRED,	     /* the call's exit cannot be told from that of another coroutine */
+	VALUE_NOT_ASSIGNED,  /* no path to the place has given the variable a value */
+	VALUE_NOT_STORED,    /* the optimiser has delayed its store past the place */
 	VALUE_STATUS_COUNT,
 };
 

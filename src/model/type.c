@@ -223,6 +223,8 @@ const char *value_status_name(enum value_status status)
 		[VALUE_FORBIDDEN] = "forbidden by seccomp",
 		[VALUE_NOT_ALLOCATED] = "not allocated",
 		[VALUE_UNPAIRED] = "unpaired",
+		[VALUE_NOT_ASSIGNED] = "not yet assigned",
+		[VALUE_NOT_STORED] = "not yet stored",
 	};
 	return names[status];
 }

@@ -23,6 +23,7 @@ struct place_site {
 	const char *doubt;
 	const char *label;	      /* "shop.c:14 in checkout, inlined in main" */
 	struct instance *instance;    /* the copy of the function, for debug_info_scopes(); NULL if unknown */
+	uint32_t line;		      /* of that copy's source, where the place is a line; else 0 */
 	const struct usdt_note *note; /* of a USDT probe; else NULL */
 	const struct prototype *prototype; /* where the match has no object; else NULL */
 };

@@ -204,6 +204,7 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 			.is_entry = spot->is_entry,
 			.is_inlined = instance_is_inlined(spot->instance),
 			.instance = spot->instance,
+			.line = spot->line,
 		};
 		const struct symbol *symbol = place_symbol_at(search, site.function);
 		struct name_suffix suffix = name_suffix_of(symbol ? symbol->name : "");

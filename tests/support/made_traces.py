@@ -9,7 +9,8 @@ import struct
 from harness import ROOT, run
 
 REASONS = ["ok", "truncated", "bad address", "optimized out", "not in scope", "unsupported", "unwound",
-           "tail call", "forbidden by seccomp", "not allocated", "unpaired"]
+           "tail call", "forbidden by seccomp", "not allocated", "unpaired", "not yet assigned",
+           "not yet stored"]
 START = 5 << 32
 START_WALL_NS = 1798176775_768535265  # 2026-12-25T05:32:55.768535265Z
 

@@ -19,4 +19,5 @@ sources += files(
   'stub_state.c',
   'thread.c',
   'trampoline.c',
+  'transfer.c',
 )

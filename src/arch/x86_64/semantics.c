@@ -1,6 +1,7 @@
 #include "arch/semantics.h"
 
 #include "arch/x86_64/decoder.h"
+#include "arch/x86_64/transfer.h"
 #include "machine/machine.h"
 
 static bool writes_memory(const ZydisDecodedOperand *operand)
@@ -84,6 +85,7 @@ bool semantics_decode(struct cursor *code, uint64_t address, struct semantics *f
 		note_write(&detail.operands[i], &found->writes);
 		note_operand(instruction, &detail.operands[i], found);
 	}
+	transfer_describe(&detail, &found->transfer);
 	ZyanU64 target;
 	if (found->kind != INSTRUCTION_PLAIN && instruction->operand_count &&
 	    ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(instruction, detail.operands, address, &target)))

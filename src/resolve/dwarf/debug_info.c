@@ -2,6 +2,7 @@
 #include <gelf.h>
 
 #include "base/sort.h"
+#include "resolve/dwarf/accesses.h"
 #include "resolve/dwarf/advice.h"
 #include "resolve/dwarf/die.h"
 #include "resolve/dwarf/flow.h"
@@ -115,6 +116,7 @@ static void destroy_debug_info(void *part)
 	map_for_each(entry, &debug->line_tables)
 		line_table_deinit((struct line_table *)entry->value);
 	flow_destroy(debug->latest_flow);
+	accesses_destroy(debug->latest_accesses);
 	source_texts_deinit(&debug->sources);
 	map_deinit(&debug->twins);
 	map_deinit(&debug->callees);

@@ -1,5 +1,7 @@
 sources += files(
+  'accesses.c',
   'advice.c',
+  'assignments.c',
   'audit.c',
   'audit_doubts.c',
   'audit_loops.c',
@@ -25,8 +27,10 @@ sources += files(
   'outline.c',
   'package.c',
   'passes.c',
+  'position.c',
   'reader.c',
   'recursion.c',
+  'reordering.c',
   'scopes.c',
   'sections.c',
   'source_files.c',
@@ -37,4 +41,5 @@ sources += files(
   'stretch_guess.c',
   'supplement.c',
   'twins.c',
+  'unassigned.c',
 )

@@ -85,6 +85,7 @@ struct debug_info {
 	struct definition_index variables;
 	struct definition_index types;
 	struct flow *latest_flow;
+	struct accesses *latest_accesses;
 	struct source_texts sources;
 	struct map twins;   /* by a function's entry, the symbol that twin_of() gives */
 	struct map callees; /* by address, what call_may_return() has found */

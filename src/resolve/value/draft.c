@@ -31,6 +31,7 @@ static void mark_missing(struct draft_field *field, enum value_status status)
 {
 	field->type = NULL;
 	field->status = status;
+	field->is_in_hole = status == VALUE_NOT_ASSIGNED || status == VALUE_NOT_STORED;
 	field->note = value_status_name(status);
 }
 
@@ -50,6 +51,17 @@ static void vet_field(const struct site *site, struct draft_field *field)
 	}
 }
 
+/* The event may put one more OP_TRY around a field, which must not make it too deep. */
+static struct error *check_as_optional(struct program program)
+{
+	scoped_vec op_list ops = { 0 };
+	struct program_facts facts;
+	size_t try = ops_open(&ops, OP_TRY);
+	ops_append(&ops, program);
+	ops_close(&ops, try);
+	return program_check(ops_view(&ops), 0, &facts);
+}
+
 static struct error *write_field(struct draft *draft, const struct value *value, size_t string_size,
 				 struct draft_field *field)
 {
@@ -61,6 +73,8 @@ static struct error *write_field(struct draft *draft, const struct value *value,
 	TRY(program_check(ops_view(&ops), 0, &facts));
 	field->program = ops_finish(&ops, site->arena);
 	field->can_fail = facts.can_fail || field->type->kind == TYPE_STRING;
+	if (field->type->kind == TYPE_STRUCT || field->type->kind == TYPE_ARRAY)
+		TRY(check_as_optional(field->program));
 	field->note = arena_format(site->arena, "%s, %s", source_type_name(value->type),
 				   location_text(value->location, site->arena));
 	if (program_certain_failure(field->program) != VALUE_OK)
@@ -261,7 +275,7 @@ static bool any_can_read(const struct draft *drafts, size_t count, const struct 
 {
 	for (size_t i = 0; i < count; i++) {
 		vec_for_each(field, &drafts[i].fields) {
-			if (field->expression == expression && field->type)
+			if (field->expression == expression && (field->type || field->is_in_hole))
 				return true;
 		}
 	}

@@ -18,6 +18,7 @@ struct draft_field {
 	struct program program;
 	bool can_fail;
 	const char *note;
+	bool is_in_hole; /* It is missing, but unlike others is no reason to refuse the probe. */
 	bool is_refused; /* by the back end, for the reason in `note` */
 };
 

@@ -6,6 +6,7 @@
 #include "resolve/value/arguments.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/globals.h"
+#include "resolve/value/holes.h"
 #include "resolve/value/locals.h"
 #include "resolve/value/noted.h"
 #include "resolve/value/prototype.h"
@@ -134,10 +135,12 @@ static struct error *evaluate_variable(struct evaluation *evaluation, const char
 	}
 	if (!found && lookup_is_member(site, name))
 		return evaluate_member(evaluation, name, value);
-	if (!found)
+	if (!found) {
 		TRY(lookup_global(site, name, value, &found));
-	if (!found)
-		return no_such_name(evaluation, name);
+		if (!found)
+			return no_such_name(evaluation, name);
+		holes_mark_global(site, name, value);
+	}
 	value->moment = value->moment == MOMENT_ANY ? usual_moment(evaluation) : value->moment;
 	return NULL;
 }
@@ -191,6 +194,7 @@ static struct error *find(struct compiler *compiler, const struct expression *ro
 		break;
 	case EXPRESSION_SYMBOL:
 		TRY(global_value(evaluation->site, root, value));
+		holes_mark_global(evaluation->site, root->text, value);
 		break;
 	case EXPRESSION_CONTEXT:
 		TRY(compile_context(compiler, root->text, value));
@@ -268,7 +272,8 @@ struct error *evaluate_unreadable(struct evaluation *evaluation, const struct ex
 	    value_status(&value) == VALUE_OK)
 		return unreadable_part(evaluation, expression, status);
 	const char *lines = lookup_readable_lines(site, root->text);
-	const char *state = status == VALUE_NOT_IN_SCOPE ? "has no value yet"
+	const char *state = status == VALUE_NOT_IN_SCOPE || status == VALUE_NOT_ASSIGNED ? "has no value yet"
+			    : status == VALUE_NOT_STORED				 ? "is not yet stored"
 			    : status == VALUE_UNSUPPORTED
 				    ? "is optimized into a form that Sonde cannot compute"
 				    : "is optimized out";

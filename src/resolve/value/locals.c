@@ -10,6 +10,7 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/describe.h"
+#include "resolve/value/holes.h"
 #include "resolve/value/prologue.h"
 #include "resolve/value/prototype.h"
 
@@ -216,5 +217,6 @@ struct value variable_value(struct site *site, const struct variable *variable)
 			site, &die, &value.location);
 	else if (!is_static && !variable->is_parameter && site->place.is_entry)
 		value.location = location_missing(site->arena, VALUE_NOT_IN_SCOPE);
+	holes_mark_variable(site, variable, &described, &value);
 	return value;
 }

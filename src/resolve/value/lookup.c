@@ -250,13 +250,15 @@ static int compare_verdicts(const void *a, const void *b)
 static bool judge_line(struct site *site, const struct debug_line *line, const char *name,
 		       struct line_verdict *verdict)
 {
-	struct place_site place = { line->address, line->view, site->place.function,
-				    .is_clone = site->place.is_clone, .label = "" };
+	struct place_site place = { line->address,	  line->view,
+				    site->place.function, .is_clone = site->place.is_clone,
+				    .label = "",	  .line = (uint32_t)line->line };
 	scoped(site_deinit) struct site there = site_at(site->resolution, site->object, place);
 	struct value value;
 	there.line = line->line;
 	if (!site_function(&there) || site_function(&there)->addr != site_function(site)->addr)
 		return false;
+	there.place.instance = site->place.instance;
 	*verdict = (struct line_verdict){ line->line, lookup_local(&there, name, &value) &&
 							      value_status(&value) == VALUE_OK };
 	return true;

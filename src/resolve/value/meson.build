@@ -15,6 +15,7 @@ sources += files(
   'evaluate.c',
   'frame.c',
   'globals.c',
+  'holes.c',
   'locals.c',
   'location_list.c',
   'lookup.c',

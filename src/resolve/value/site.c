@@ -5,6 +5,7 @@
 
 #include "arch/prologue.h"
 #include "resolve/dwarf/debug_file.h"
+#include "resolve/value/holes.h"
 #include "resolve/value/prototype.h"
 
 void resolution_init(struct resolution *resolution, const struct resolve_scope *scope, struct arena *output)
@@ -34,6 +35,7 @@ struct site site_at(struct resolution *resolution, struct object *object, struct
 void site_deinit(struct site *site)
 {
 	free(site->frame.rules);
+	holes_release(site);
 	prologue_destroy(site->prologue);
 	vec_deinit(&site->scopes);
 }

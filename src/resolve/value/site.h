@@ -44,7 +44,8 @@ struct site {
 	bool knows_scopes;
 	struct debug_info *debug; /* NULL where there is none */
 	die_list scopes;
-	int line; /* 0 until it is known; -1 where it cannot be */
+	int line;		  /* 0 until it is known; -1 where it cannot be */
+	struct site_holes *holes; /* see holes.c */
 
 	/* A parameter was asked for that can only be read once the prologue has run. */
 	bool wants_prologue;

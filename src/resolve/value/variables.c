@@ -32,7 +32,9 @@ struct error *variables_at(const struct resolve_scope *scope, struct object *obj
 			.is_parameter = variable->is_parameter,
 			.is_readable = is_stored_later || value_status(&value) == VALUE_OK,
 			.location = is_stored_later ? "in the frame, after the prologue"
-						    : location_text(value.location, arena),
+				    : value_status(&value) >= VALUE_NOT_ASSIGNED
+					    ? value_status_name(value_status(&value))
+					    : location_text(value.location, arena),
 		};
 	}
 	return NULL;

@@ -1,0 +1,40 @@
+/* Finds the stores that the optimiser has moved across a place, so that memory there is not as the source has
+ * it. */
+#pragma once
+
+#include "resolve/dwarf/accesses.h"
+#include "resolve/dwarf/assignments.h"
+
+/* The start of a line, or with no line the entry, in one copy of a function. */
+struct source_point {
+	struct instance *instance;
+	uint32_t line;
+	uint32_t index; /* of the instruction before which it is hit */
+	int view;
+};
+
+struct moved_store {
+	uint32_t index;
+	bool is_delayed; /* The source has it before the point, and the code after. Otherwise it is the
+			    reverse. */
+};
+
+/* An assignment that has run since the last call, in a statement that has fewer stores than assignments. */
+struct doubtful_assignment {
+	struct assignment target;
+	uint32_t rank; /* A store of this rank or a later one makes up for it. */
+};
+
+struct reordering {
+	VEC(struct moved_store) moved;
+	VEC(struct doubtful_assignment) doubtful;
+	index_list before; /* what runs from the last call up to the point */
+};
+
+void reordering_find(const struct accesses *accesses, const struct source_point *point,
+		     struct reordering *found);
+void reordering_deinit(struct reordering *reordering);
+/* Whether the source has assigned to that memory, which has this name, and the optimiser has left the store
+ * out. */
+bool reordering_has_dropped(const struct reordering *reordering, const struct accesses *accesses,
+			    const char *name, bool is_member, struct extent memory);
