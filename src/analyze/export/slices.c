@@ -23,7 +23,7 @@ struct entered {
 	int64_t cut;	 /* when a call around it ended, or NOT_CUT */
 	uint64_t losses; /* how many losses came before it */
 	bool is_selected;
-	bool is_doubtful; /* it may have been unwound */
+	bool is_doubtful; /* it may have ended */
 	struct buffer annotations;
 };
 
@@ -172,6 +172,25 @@ static void gather_annotations(struct slices *slices, const struct entered *ente
 		annotate_context(&slices->annotations, slices->symbols, exit);
 }
 
+/*
+ * An exit that was written late seems to have begun late. Where the function's calls do not nest, its entry
+ * may then be an earlier one. Returns whether that may be so, and marks all the entries in question.
+ */
+static bool doubt_entry(struct thread_calls *calls, struct entered *entered, int64_t begin)
+{
+	if (begin - entered->time <= USUAL_DELAY)
+		return false;
+	bool is_out_of_turn = entered->cut != NOT_CUT;
+	for (const struct entered *later = vec_last(&calls->open); later > entered; later--)
+		is_out_of_turn |= later->function == entered->function;
+	bool has_rival = false;
+	for (struct entered *earlier = calls->open.items; is_out_of_turn && earlier < entered; earlier++) {
+		if (earlier->function == entered->function)
+			has_rival = earlier->is_doubtful = entered->is_doubtful = true;
+	}
+	return has_rival;
+}
+
 /* Finds the entry that belongs to an exit. `known.begin` is valid only if `is_timed`. */
 static struct entered *find_entry(const struct slices *slices, struct thread_calls *calls,
 				  const struct call_role *role, bool is_timed, struct interval known)
@@ -180,6 +199,8 @@ static struct entered *find_entry(const struct slices *slices, struct thread_cal
 	struct entered *entered =
 		is_unwound ? unwound_entry(calls, role->function)
 			   : latest_entry(calls, role->function, is_timed ? known.begin : known.end);
+	if (entered && is_timed && doubt_entry(calls, entered, known.begin))
+		return NULL;
 	/* After a loss, the entry may be another call's, unless the duration leads exactly to it. */
 	bool is_exact = entered && is_timed && known.begin - entered->time <= SAME_MOMENT;
 	return entered && (entered->losses == slices->losses || is_exact) ? entered : NULL;

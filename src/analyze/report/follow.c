@@ -7,9 +7,6 @@
 #include "analyze/report/state.h"
 #include "model/op.h"
 
-/* An entry event this long before its call's start is unusual, though a preemption can cause it. */
-#define USUAL_DELAY 2000
-
 struct closing {
 	struct report *report;
 	struct thread *thread;

@@ -3,6 +3,9 @@
 
 #include "analyze/report/groups.h"
 
+/* An entry event this long before its call's start is unusual, though a preemption can cause it. */
+#define USUAL_DELAY 2000
+
 struct report_function {
 	const char *name;
 	size_t number; /* from 0, in the order of their first events */
