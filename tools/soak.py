@@ -110,6 +110,8 @@ class Program:
     def choose_probe(self, chance: random.Random) -> list[str]:
         name = chance.choice(sorted(self.instructions))
         kind = chance.random()
+        if kind < 0.1:
+            return ["--function", "sum_through a=$arg1:x64 $retval:x64"]
         if kind < 0.55:
             return ["--probe", f"{name}+{chance.choice(self.instructions[name])} a=%ax:x64 b=%di:u32"]
         if kind < 0.7:
@@ -175,7 +177,8 @@ class Life:
             command.append("--blocking")
         for _ in range(chance.randint(1, 5)):
             command += self.program.choose_probe(chance)
-        environment = {"SONDE_INTERPRET": chance.choice("0001"), "LD_PRELOAD": str(self.fuse),
+        environment = {"SONDE_INTERPRET": chance.choice("0001"), "SONDE_TAIL_WAIT": chance.choice(["", "0"]),
+                       "LD_PRELOAD": str(self.fuse),
                        "FUSE_STEP": str(fuse_step), "FUSE_TARGET": str(self.target.pid),
                        "FUSE_NO_FORCE": self.no_force}
         self.history.append(f"{environment} {command}")

@@ -80,11 +80,24 @@ PROBED uint64_t sum_deep(uint64_t value, unsigned depth)
 	return depth ? sum_mix(sum_deep(sum_choose(value), depth - 1), value) : value;
 }
 
+static uint64_t double_it(uint64_t value)
+{
+	return value * 2 + 1;
+}
+
+/* Ends in a jump through a pointer, whose destinations Sonde must learn while the program runs. */
+PROBED uint64_t sum_through(uint64_t value)
+{
+	static uint64_t (*volatile const steps[])(uint64_t) = { double_it, sum_choose,
+								(uint64_t(*)(uint64_t))labs };
+	return steps[value % 3](value >> 1);
+}
+
 PROBED uint64_t sum_all(uint64_t seed)
 {
 	uint64_t value = seed;
 	for (unsigned i = 0; i < 6; i++) {
-		value = sum_deep(value + i, 4) + sum_text("checksum", value);
+		value = sum_deep(sum_through(value) + i, 4) + sum_text("checksum", value);
 		value += (uint64_t)sum_real((double)(value & 0xffff), 5);
 	}
 	return value;
