@@ -3,6 +3,7 @@
 
 #include <sys/eventfd.h>
 
+#include "base/quantity.h"
 #include "process/following/follow.h"
 #include "process/following/unbuffered.h"
 #include "process/hooks/rules.h"
@@ -12,11 +13,23 @@
 /* Children inherit patches, so leaving searches for processes until it finds no new one, or this often. */
 #define LEAVING_ROUNDS 100
 
+static struct error *set_tail_wait(struct control *control)
+{
+	const char *setting = getenv("SONDE_TAIL_WAIT");
+	uint64_t longest = TAIL_WAIT_MS * MILLISECOND;
+	if (setting && *setting)
+		TRY(error_prefix(parse_duration(setting, &longest), "SONDE_TAIL_WAIT"));
+	control->tail_wait_ms = (uint32_t)MIN(longest / MILLISECOND, REQUEST_TIMEOUT_MS);
+	return NULL;
+}
+
 struct error *probing_create(const struct probing_options *options, struct probing **created)
 {
 	struct probing *probing = xalloc(1, sizeof(*probing));
 	probing->options = *options;
 	struct error *error = control_page_init(&probing->control_page, options->identity);
+	if (!error)
+		error = set_tail_wait(probing->control_page.control);
 	if (error) {
 		probing_destroy(probing);
 		return error;

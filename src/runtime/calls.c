@@ -21,6 +21,8 @@
 #define MORE_SLOT_COUNT (1U << MORE_CALL_SLOT_BITS)
 /* In a longer chain of tail calls, the oldest are closed with no value. So are suspended calls. */
 #define CHAIN_LIMIT 32
+/* For how many probes a wait for Sonde is taken out of an open call. */
+#define DISCOUNT_LIMIT 96
 
 static struct call *more_slots(void)
 {
@@ -153,10 +155,16 @@ static bool has_caller(const struct call *call, struct caller caller)
 	       (call->caller.registers == caller.registers || !call->caller.registers);
 }
 
+/* Whether a call with that `jump_target` is between two functions. */
+static bool is_on_its_way(uint64_t jump_target)
+{
+	return jump_target && !(jump_target & RESIDENCE_BIT);
+}
+
 /* Deals with a claimed call whose frame is in use by another, with that caller. */
 static void supersede(struct hit *hit, struct call *call, struct caller caller)
 {
-	if (call->jump_target) {
+	if (is_on_its_way(call->jump_target)) {
 		close_call(hit, call, CALL_TAIL_CALLED, 0);
 	} else if (!call->hook || call->writer != hit->thread.writer || !copied_stacks_suspect()) {
 		copied_stacks_note_unwound(call->frame, call->caller);
@@ -171,9 +179,10 @@ static void supersede(struct hit *hit, struct call *call, struct caller caller)
 }
 
 /*
- * Deals with the calls that are open in the thread's frame, at the entry `from` or else at an exit. One that
- * is still running has the frame's caller, and `from` as its `jump_target`. At either end of a tail call that
- * is followed, the running ones get the target `to`. Elsewhere both are 0, and they end as `end` says.
+ * Deals with the calls that are open in the thread's frame. `from` is the function's address at an entry, and
+ * its residence at an exit. A call that is still running has the frame's caller, and `from` as its
+ * `jump_target`. At either end of a tail call that is followed, it gets `to` instead. Elsewhere `to` is 0,
+ * and it ends as `end` says.
  */
 static void pass_frame(struct hit *hit, uint64_t from, uint64_t to, enum call_end end)
 {
@@ -181,15 +190,16 @@ static void pass_frame(struct hit *hit, uint64_t from, uint64_t to, enum call_en
 	uint64_t found = find_calls(frame);
 	if (!found && !stacks_are_copied())
 		return;
-	bool stay_open = from || to;
+	bool is_entry = is_on_its_way(from);
+	bool stay_open = is_entry || to;
 	uint64_t now = stay_open ? 0 : clock_now();
 	struct caller caller = caller_of(hit, frame, false);
 	while (found) {
 		struct call *call = claim_next(frame, &found, true);
 		if (!call)
 			continue;
-		if (!from && !has_caller(call, caller))
-			copied_stacks_note_stray_exit(frame, caller);
+		if (!is_entry && !has_caller(call, caller))
+			copied_stacks_note_stray_exit(call, caller);
 		bool is_same = stacks_are_copied() ? has_caller(call, caller)
 						   : call->caller.return_address == caller.return_address;
 		if (!is_same || call->jump_target != from) {
@@ -202,17 +212,17 @@ static void pass_frame(struct hit *hit, uint64_t from, uint64_t to, enum call_en
 		}
 	}
 	if (stacks_are_copied())
-		(from ? copied_stacks_enter : copied_stacks_leave)(frame, caller);
+		(is_entry ? copied_stacks_enter : copied_stacks_leave)(frame, caller);
 }
 
-void calls_arrive(struct hit *hit)
+void calls_arrive(struct hit *hit, uint64_t residence)
 {
-	pass_frame(hit, hit->hook->site, 0, CALL_TAIL_CALLED);
+	pass_frame(hit, hit->hook->site, residence, CALL_TAIL_CALLED);
 }
 
-void calls_return(struct hit *hit)
+void calls_return(struct hit *hit, uint64_t residence)
 {
-	pass_frame(hit, 0, 0, CALL_RETURNED);
+	pass_frame(hit, residence, 0, CALL_RETURNED);
 }
 
 /* Leaves the slot unclaimed, since a coroutine may be returning on another thread, and must find it open. */
@@ -223,30 +233,48 @@ static void postpone_start(struct call *call, uint64_t began, uint64_t ticks)
 		swap_if(&call->start, start, start + ticks);
 }
 
-/* Takes a wait for Sonde out of the durations of all the calls that the thread has open. */
-static void discount_wait(const struct hit *hit, uint64_t frame, uint64_t began)
+static bool have_same_probe(const struct call *a, const struct call *b)
 {
-	uint64_t ticks = clock_now() - began;
+	const struct hook *first = at_address(const struct hook, load(&a->hook));
+	const struct hook *second = at_address(const struct hook, load(&b->hook));
+	return first && second && first->channel == second->channel && first->event.id == second->event.id;
+}
+
+/*
+ * Takes a wait for Sonde out of the duration of the thread's latest open call of each probe. Readers find an
+ * exit's entry by its duration, so an earlier call would then seem to be that one. Not inlined, since the
+ * list would stay on the stack while events are written.
+ */
+static __attribute__((noinline)) void discount_wait(const struct hit *hit, uint64_t began)
+{
+	uint32_t latest[DISCOUNT_LIMIT];
+	uint32_t probe_count = 0;
 	uint32_t count = CALL_SLOT_COUNT + (more_slots() ? MORE_SLOT_COUNT : 0);
-	for (uint32_t i = 0; i < count; i++) {
-		struct call *call = slot_numbered(i);
-		if ((load(&call->state) & CALL_PHASE_MASK) == CALL_OPEN &&
-		    call->writer == hit->thread.writer && call->frame != frame)
-			postpone_start(call, began, ticks);
+	for (uint32_t number = 0; number < count; number++) {
+		const struct call *call = slot_numbered(number);
+		if ((load(&call->state) & CALL_PHASE_MASK) != CALL_OPEN || call->writer != hit->thread.writer)
+			continue;
+		uint32_t i = 0;
+		while (i < probe_count && !have_same_probe(call, slot_numbered(latest[i])))
+			i++;
+		if (i == probe_count && i < DISCOUNT_LIMIT)
+			latest[probe_count++] = number;
+		else if (i < probe_count && call->start > slot_numbered(latest[i])->start)
+			latest[i] = number;
 	}
-	/* The search takes a while too, and these are the shortest of the calls. */
-	ticks = clock_now() - began;
-	for (uint64_t rest = find_calls(frame); rest; rest &= rest - 1)
-		postpone_start(slot_at(frame, (uint32_t)__builtin_ctzll(rest)), began, ticks);
+	uint64_t ticks = clock_now() - began;
+	for (uint32_t i = 0; i < probe_count; i++)
+		postpone_start(slot_numbered(latest[i]), began, ticks);
 }
 
 /* The hooked function that a jump from the frame leads to, or 0. */
 static uint64_t follow_jump(const struct hit *hit, uint64_t frame, uint64_t destination)
 {
 	const struct tail_target *target = tail_target_find(destination);
-	uint64_t began = target || !find_calls(frame) ? 0 : tail_target_ask(&hit->thread, destination);
-	if (began) {
-		discount_wait(hit, frame, began);
+	if (!target && find_calls(frame)) {
+		uint64_t began = tail_target_ask(&hit->thread, destination);
+		if (began)
+			discount_wait(hit, began);
 		target = tail_target_find(destination);
 	}
 	uint64_t *recent = &runtime.tail_recent.entries[tail_recent_index(destination)];
@@ -269,7 +297,8 @@ void calls_jump(struct hit *hit, const struct hook_jump *jump)
 			return;
 	}
 	bool is_expected = destination.result == jump->followed || destination.result == jump->unbound;
-	pass_frame(hit, 0, is_expected ? jump->followed : follow_jump(hit, frame, destination.result),
+	pass_frame(hit, jump->residence,
+		   is_expected ? jump->followed : follow_jump(hit, frame, destination.result),
 		   CALL_TAIL_CALLED);
 }
 

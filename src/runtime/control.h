@@ -22,7 +22,7 @@ enum request_kind {
 	REQUEST_LOADER,	   /* the set of objects has changed, or one has been relocated */
 	REQUEST_EXEC,	   /* the thread is about to run another program */
 	REQUEST_USER,	   /* it has changed its user */
-	REQUEST_TAIL_CALL, /* it is about to jump to a function whose exits are not hooked */
+	REQUEST_TAIL_CALL, /* it jumps to a function whose exits are not hooked, and may not wait */
 	REQUEST_KINDS,
 };
 
@@ -48,6 +48,7 @@ struct request_details {
 	uint64_t token; /* the same token, which tells threads of different PID namespaces apart */
 	uint64_t path;	/* the address of the program's name, */
 	int32_t folder; /* and the descriptor that it is relative to */
+	uint32_t kind;	/* again, so that no other process can change it */
 };
 
 /*
@@ -81,6 +82,7 @@ struct control {
 	uint32_t owner;
 	uint32_t heartbeat;		  /* goes up while Sonde runs */
 	uint32_t request_timeout_ms;	  /* the longest that a thread waits for an answer */
+	uint32_t tail_wait_ms;		  /* the same before a tail call */
 	uint64_t receipts[RECEIPT_COUNT]; /* of the latest requests that were served */
 	_Alignas(MACHINE_MAX_PAGE) struct mailbox mailbox;
 };

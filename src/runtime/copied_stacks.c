@@ -10,7 +10,8 @@
  * All this is done only in a process that is known to copy stacks. In any other, a call whose frame is used
  * again was unwound, and code that does not keep the callee-saved registers can still be timed. It becomes
  * known when Sonde finds such a library (process/inject/stack_use.c), when a frame is used again in a process
- * that has no means to unwind, or when a call that was taken for unwound returns.
+ * that has no means to unwind, when a call that was taken for unwound returns, or when a program that makes
+ * coroutines returns with other registers than the open call's.
  */
 #include "runtime/runtime.h"
 
@@ -49,10 +50,12 @@ void copied_stacks_note_unwound(uint64_t frame, struct caller caller)
 	store(unwound_slot(hash), hash);
 }
 
-void copied_stacks_note_stray_exit(uint64_t frame, struct caller caller)
+void copied_stacks_note_stray_exit(const struct call *open, struct caller caller)
 {
-	uint64_t hash = hash_of(frame, caller);
-	if (load(unwound_slot(hash)) == hash)
+	uint64_t hash = hash_of(open->frame, caller);
+	/* The call that ends may have left no trace: it began before the recording, or was filtered out. */
+	if (load(unwound_slot(hash)) == hash ||
+	    (runtime.settings.may_nest_stacks && open->caller.return_address == caller.return_address))
 		store(&runtime.settings.copies_stacks, true);
 }
 

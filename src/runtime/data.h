@@ -131,7 +131,8 @@ struct call {
 	uint64_t hook; /* the struct hook that opened it */
 	uint64_t start;
 	uint64_t writer;
-	uint64_t jump_target; /* the function that it is on its way to by a tail call, or 0 */
+	uint64_t jump_target; /* the function that a tail call is taking it to, or else its residence (hook.h)
+			       */
 	uint64_t carried;     /* its struct carried, or 0 */
 };
 

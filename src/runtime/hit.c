@@ -48,7 +48,7 @@ void hit_run(struct hit *hit, struct hook_array actions)
 		const uint64_t *number = operands;
 		switch (list[i].kind) {
 		case ACTION_ARRIVE:
-			calls_arrive(hit);
+			calls_arrive(hit, *number);
 			break;
 		case ACTION_FILTER:
 			if (!accepts(hit, operands))
@@ -61,7 +61,7 @@ void hit_run(struct hit *hit, struct hook_array actions)
 			record_event(hit, operands);
 			break;
 		case ACTION_RETURN:
-			calls_return(hit);
+			calls_return(hit, *number);
 			break;
 		case ACTION_JUMP:
 			calls_jump(hit, operands);

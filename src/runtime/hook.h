@@ -32,7 +32,8 @@ struct hook {
 /*
  * The operands of ACTION_FILTER are a struct hook_array of ops, and those of other actions are the structs
  * below. The rest have one uint64_t: for ACTION_AFTER_SYSTEM_CALL the call's number, for ACTION_LOADER the
- * address of r_debug.r_state or 0, and for ACTION_MEMORY_CALL whether the site is in the loader.
+ * address of r_debug.r_state or 0, for ACTION_MEMORY_CALL whether the site is in the loader, and for
+ * ACTION_ARRIVE and ACTION_RETURN the function's residence.
  */
 struct hook_action {
 	uint32_t kind;
@@ -60,7 +61,15 @@ struct hook_call {
 	struct hook_array at_end[CALL_END_COUNT];
 };
 
+/*
+ * A function can get its hooks in the middle of a call, whose exit must not end some unwound call that is
+ * still open in the frame. So a call that jumps to a function with no probe takes on that one's *residence*:
+ * its address with this bit. An exit ends only calls with its own residence. That of probed functions is 0.
+ */
+#define RESIDENCE_BIT (UINT64_C(1) << 63)
+
 struct hook_jump {
+	uint64_t residence;
 	struct hook_array destination; /* a program; empty for a direct jump that is followed */
 	struct hook_array own_parts;   /* of struct hook_range: a jump there stays in the function */
 	uint64_t followed;	       /* the expected destination, whose exits are hooked too, or 0 */

@@ -8,6 +8,7 @@
 
 #define STALLED_AFTER_US 1000000
 #define REQUEST_NAP_US 5000
+#define LEAST_SLEEP_US 20
 
 static struct control *control(void)
 {
@@ -43,6 +44,11 @@ void sonde_let_attach(void)
 		system_call(prctl, PR_SET_PTRACER, runtime.settings.ptracer);
 }
 
+uint32_t sonde_tail_wait_ms(void)
+{
+	return load(&control()->tail_wait_ms);
+}
+
 static bool sonde_is_running(void)
 {
 	return sonde_is_there() && load(&runtime.identity.stale_beat) != load(&control()->heartbeat) + 1;
@@ -61,9 +67,11 @@ bool sonde_await(struct wait_state *waiting, const uint32_t *futex, uint32_t val
 		return false;
 	}
 	struct __kernel_timespec span = { 0, (long long)microseconds * 1000 };
+	uint64_t began = clock_now();
 	int64_t result = system_call(futex, (uintptr_t)futex, FUTEX_WAIT, value, (uintptr_t)&span);
-	/* An interrupted sleep counts a little, so that constant signals cannot make the wait endless. */
-	uint32_t slept = result == -ETIMEDOUT ? microseconds : 20;
+	/* A frequent signal cuts every sleep short. One counts a little even where there is no clock. */
+	uint64_t passed = clock_nanoseconds(began, clock_now()) / 1000 + LEAST_SLEEP_US;
+	uint32_t slept = result == -ETIMEDOUT || passed > microseconds ? microseconds : (uint32_t)passed;
 	waiting->quiet_us += slept;
 	waiting->waited_us += slept;
 	return !result || result == -ETIMEDOUT || result == -EAGAIN || result == -EINTR;
@@ -96,23 +104,39 @@ static bool has_receipt(uint64_t receipt)
 	return false;
 }
 
+static struct mailbox_request request_of(const struct thread *thread, enum request_kind kind)
+{
+	return (struct mailbox_request){ .kind = kind,
+					 .pid = WRITER_PID(thread->writer),
+					 .tid = WRITER_TID(thread->writer) };
+}
+
+/* Gives the request its token. Returns the state that the slot has until Sonde frees it. */
+static uint32_t post(struct mailbox_request *slot, struct mailbox_request *request,
+		     struct request_details details)
+{
+	request->token = details.token = (clock_now() ^ WRITER(request->pid, request->tid) << 20) +
+					 add(&runtime.identity.request_count, 1) * COUNT_UNIT;
+	details.kind = request->kind;
+	request->state = (load(&slot->state) & ~MAILBOX_PHASE_MASK) + MAILBOX_CLAIMED;
+	uint32_t posted = request->state - MAILBOX_CLAIMED + MAILBOX_POSTED;
+	runtime.identity.requests[slot - mailbox()->slots] = details;
+	*slot = *request;
+	store(&slot->state, posted);
+	add(&mailbox()->posts, 1);
+	system_call(futex, (uintptr_t)&mailbox()->posts, FUTEX_WAKE, 1);
+	return posted;
+}
+
 /* Returns whether Sonde answered. Only a receipt proves that, since any process can free the slot. */
 static bool post_and_wait(struct mailbox_request *slot, struct mailbox_request request,
 			  struct request_details details, struct wait_state *waiting)
 {
 	size_t index = (size_t)(slot - mailbox()->slots);
-	request.token = details.token = (clock_now() ^ WRITER(request.pid, request.tid) << 20) +
-					add(&runtime.identity.request_count, 1) * COUNT_UNIT;
-	request.state = (load(&slot->state) & ~MAILBOX_PHASE_MASK) + MAILBOX_CLAIMED;
-	uint32_t posted = request.state - MAILBOX_CLAIMED + MAILBOX_POSTED;
-	runtime.identity.requests[index] = details;
-	*slot = request;
-	store(&slot->state, posted);
-	add(&mailbox()->posts, 1);
-	system_call(futex, (uintptr_t)&mailbox()->posts, FUTEX_WAKE, 1);
+	uint32_t posted = post(slot, &request, details);
 	while (load(&slot->state) == posted && wait_a_little(waiting, &slot->state, posted))
 		continue;
-	swap_if(&runtime.identity.requests[index].token, details.token, 0);
+	swap_if(&runtime.identity.requests[index].token, request.token, 0);
 	return has_receipt(request_receipt(&request, index));
 }
 
@@ -140,16 +164,30 @@ void request_count_miss(enum request_kind kind)
 		add(&mailbox()->missed[kind], COUNT_UNIT);
 }
 
+void request_leave(const struct thread *thread, enum request_kind kind, uint64_t longest_ns)
+{
+	struct mailbox_request request = request_of(thread, kind);
+	struct wait_state waiting = { 0 };
+	uint64_t began = clock_now();
+	sonde_let_attach();
+	struct mailbox_request *slot = claim_slot();
+	if (!slot)
+		return;
+	uint32_t posted = post(slot, &request, (struct request_details){ 0 });
+	/* Sleeps alone would add up to too little on a busy machine, so this goes by the clock too. */
+	while (load(&slot->state) == posted && clock_nanoseconds(began, clock_now()) < longest_ns &&
+	       wait_a_little(&waiting, &slot->state, posted))
+		continue;
+}
+
 bool request_send(enum request_kind kind, uint64_t path, int32_t folder)
 {
 	struct thread thread;
 	if (!sonde_is_there() || !thread_identify(&thread))
 		return false;
-	struct mailbox_request request = { .kind = kind,
-					   .pid = WRITER_PID(thread.writer),
-					   .tid = WRITER_TID(thread.writer) };
 	if (request_is_possible(&thread) &&
-	    post_until_answered(request, (struct request_details){ .path = path, .folder = folder }))
+	    post_until_answered(request_of(&thread, kind),
+				(struct request_details){ .path = path, .folder = folder }))
 		return true;
 	if (kind == REQUEST_LOADER)
 		store(&runtime.settings.has_loaded_unseen, true);

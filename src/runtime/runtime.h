@@ -194,9 +194,9 @@ void ring_count_loss(const struct hook *hook);
 struct ring_entry ring_entry_for(const struct hook *hook, struct event_binding event);
 
 /* calls.c */
-void calls_arrive(struct hit *hit);
+void calls_arrive(struct hit *hit, uint64_t residence);
 void calls_open(struct hit *hit, const struct hook_call *opening);
-void calls_return(struct hit *hit);
+void calls_return(struct hit *hit, uint64_t residence);
 void calls_jump(struct hit *hit, const struct hook_jump *jump);
 /* Drops the call in that slot, if it is open, as a loss. */
 void calls_evict(uint32_t slot);
@@ -218,7 +218,7 @@ static inline bool stacks_are_copied(void)
 bool copied_stacks_suspect(void);
 void copied_stacks_note_unwound(uint64_t frame, struct caller caller);
 /* For an exit whose caller is not that of the call that is open in its frame. */
-void copied_stacks_note_stray_exit(uint64_t frame, struct caller caller);
+void copied_stacks_note_stray_exit(const struct call *open, struct caller caller);
 /* Makes sure that the call is counted, as it may have begun before stacks were known to be copied. */
 void copied_stacks_note_suspended(uint64_t frame, struct caller caller);
 /* At each hooked entry and exit, while stacks_are_copied(). A tail call is an exit and then an entry. */
@@ -250,9 +250,12 @@ void sonde_count_loss(uint32_t loss_counter);
 void sonde_let_attach(void);
 /* Sleeps a little, or until the futex differs. False, with no sleep, once Sonde is dead or stalled. */
 bool sonde_await(struct wait_state *waiting, const uint32_t *futex, uint32_t value, uint32_t microseconds);
+uint32_t sonde_tail_wait_ms(void);
 bool request_is_possible(const struct thread *thread);
 /* Tells Sonde of a thread that had to go on without an answer. */
 void request_count_miss(enum request_kind kind);
+/* Posts a request that Sonde serves even if the thread has gone on, as it does after `longest_ns`. */
+void request_leave(const struct thread *thread, enum request_kind kind, uint64_t longest_ns);
 /* Returns whether Sonde answered. */
 bool request_send(enum request_kind kind, uint64_t path, int32_t folder);
 

@@ -17,49 +17,85 @@ const struct tail_target *tail_target_find(uint64_t destination)
 	return NULL;
 }
 
-/* The question about the destination, or else the first free one, or else NULL. */
-static uint64_t *find_question(uint64_t destination)
+static struct tail_questions *questions(void)
 {
-	uint64_t *questions = runtime.settings.tail_questions.destinations;
-	for (uint64_t *question = questions; question < questions + TAIL_QUESTION_LIMIT; question++) {
-		uint64_t asked = load(question) & ~TAIL_ANSWERED;
-		if (!asked || asked == destination)
-			return question;
+	return &runtime.settings.tail_questions;
+}
+
+/* Adds the destination unless it is there. Returns its index, or TAIL_QUESTION_LIMIT if there is no room. */
+static uint32_t add_question(uint64_t destination)
+{
+	uint32_t index = 0;
+	for (; index < TAIL_QUESTION_LIMIT; index++) {
+		uint64_t *question = &questions()->destinations[index];
+		if (!load(question))
+			swap_if(question, 0, destination);
+		if (load(question) == destination)
+			break;
 	}
-	return NULL;
+	return index;
 }
 
 static bool may_ask(const struct thread *thread)
 {
 	/* A vfork child runs its parent's code, which Sonde cannot change until the child has gone. */
 	uint32_t owner = load(&runtime.identity.memory_owner);
-	return (!owner || owner == WRITER_PID(thread->writer)) && request_is_possible(thread) &&
-	       load(&runtime.settings.tail_questions.waited_ns) < TAIL_WAIT_LIMIT_NS;
+	return (!owner || owner == WRITER_PID(thread->writer)) && request_is_possible(thread);
+}
+
+/* The nanoseconds for which a thread may wait now. */
+static uint64_t patience(void)
+{
+	uint64_t longest = (uint64_t)sonde_tail_wait_ms() * 1000000;
+	return load(&questions()->was_late) || load(&questions()->waited_ns) >= longest * TAIL_WAITS_IN_ALL
+		       ? 0
+		       : longest;
+}
+
+static void ask_and_wait(const struct thread *thread, uint32_t index, uint64_t began, uint64_t longest)
+{
+	request_leave(thread, REQUEST_TAIL_CALL, longest);
+	uint64_t waited = clock_nanoseconds(began, clock_now());
+	add(&questions()->waited_ns, waited > TAIL_LEAST_WAIT_NS ? waited : TAIL_LEAST_WAIT_NS);
+	if (index < load(&questions()->answered))
+		return;
+	store(&questions()->was_late, true);
+	store(&questions()->last_request, clock_now());
+	request_count_miss(REQUEST_TAIL_CALL);
+}
+
+/* True for only one of the threads that find the pause over. */
+static bool ends_pause(uint64_t now)
+{
+	uint64_t last = load(&questions()->last_request);
+	uint32_t doublings = load(&questions()->doublings);
+	if (clock_nanoseconds(last, now) < TAIL_FIRST_PAUSE_NS << doublings ||
+	    !swap_if(&questions()->last_request, last, now))
+		return false;
+	store(&questions()->doublings, doublings + (doublings < TAIL_PAUSE_DOUBLINGS));
+	return true;
 }
 
 uint64_t tail_target_ask(const struct thread *thread, uint64_t destination)
 {
-	/* The program is about to crash, or to use the kernel's old page of system calls. */
-	if (!destination || (destination & TAIL_ANSWERED))
+	/* With no destination the program is about to crash. */
+	uint64_t now = destination ? clock_now() : 0;
+	if (!now)
 		return 0;
-	uint64_t *question;
-	bool is_first = false;
-	do {
-		question = find_question(destination);
-		if (question && load(question) == (destination | TAIL_ANSWERED))
-			return 0;
-		if (!question || !may_ask(thread)) {
-			request_count_miss(REQUEST_TAIL_CALL);
-			return 0;
-		}
-		is_first = swap_if(question, 0, destination);
-	} while ((load(question) & ~TAIL_ANSWERED) != destination);
+	uint32_t index = add_question(destination);
+	if (index < load(&questions()->answered))
+		return 0;
+	bool can_ask = index < TAIL_QUESTION_LIMIT && may_ask(thread);
+	uint64_t longest = can_ask ? patience() : 0;
 	/* A thread that finds the question open asks too, so that none depends on another. */
-	uint64_t began = clock_now();
-	bool is_answered = request_send(REQUEST_TAIL_CALL, 0, 0);
-	if (is_answered)
-		swap_if(question, destination, destination | TAIL_ANSWERED);
-	if (is_first || !is_answered)
-		add(&runtime.settings.tail_questions.waited_ns, clock_nanoseconds(began, clock_now()));
-	return began;
+	if (longest) {
+		ask_and_wait(thread, index, now, longest);
+		return now;
+	}
+	if (ends_pause(now)) {
+		request_count_miss(REQUEST_TAIL_CALL);
+		if (can_ask)
+			request_leave(thread, REQUEST_TAIL_CALL, 0);
+	}
+	return 0;
 }

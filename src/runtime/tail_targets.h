@@ -1,7 +1,8 @@
 /*
  * A call that ends in a jump returns from another function, whose exits must be hooked as well. Where an
- * indirect jump leads is known only when it is made, so the runtime asks Sonde about each new *destination*,
- * and the thread waits for the answer as it does in the loader. So even the first such call is followed.
+ * indirect jump leads is known only when it is made, so the runtime asks Sonde about each new *destination*.
+ * While answers come quickly the thread waits for them, so that even the first such call is followed. Once
+ * one is late, or the process has waited enough, threads go on, and their calls are untimed until it comes.
  *
  * The questions are a list in the process, which only grows. The answer is a table that Sonde writes beside
  * its code and never changes; a later one takes its place. Neither has to be right for the program to be
@@ -12,11 +13,15 @@
 
 #include <stdint.h>
 
-/* Each question holds a thread up, so there are limits to their number and to the sum of the waits. */
 #define TAIL_QUESTION_LIMIT 400
-#define TAIL_WAIT_LIMIT_NS UINT64_C(5000000000)
-/* Set in a question once Sonde has dealt with it, whether or not the table then has its destination. */
-#define TAIL_ANSWERED (UINT64_C(1) << 63)
+/* The default for one wait. No wait begins once they add up to this many times as much. */
+#define TAIL_WAIT_MS 50
+#define TAIL_WAITS_IN_ALL 4
+/* An answer stops all threads, so even the quickest wait counts as this long. */
+#define TAIL_LEAST_WAIT_NS 5000000
+/* The pause between requests that nobody waits for. It doubles with each, up to about a minute. */
+#define TAIL_FIRST_PAUSE_NS UINT64_C(50000000)
+#define TAIL_PAUSE_DOUBLINGS 10
 
 /* Generated code does not search the table. It looks among these destinations, each of which is its own
  * entry. */
@@ -34,6 +39,12 @@ static inline uint64_t tail_recent_index(uint64_t destination)
 
 struct tail_questions {
 	uint64_t waited_ns;
+	uint64_t last_request; /* the time of the latest that nobody waited for to the end */
+	uint32_t doublings;
+	bool was_late;
+	/* Sonde writes this, after the table: how many it has dealt with, whether or not they are followed.
+	 */
+	uint32_t answered;
 	uint64_t destinations[TAIL_QUESTION_LIMIT]; /* 0 after the last */
 };
 

@@ -54,6 +54,32 @@ def test_the_first_call_through_a_pointer_is_timed_without_the_wait(sonde, build
         assert left["fields"]["duration_ns"] < left["elapsed_ns"] - entry["elapsed_ns"] - SHORTEST_WAIT_NS
 
 
+def test_waits_are_bounded_and_sonde_learns_without_them(sonde, build):
+    program = build("times/impatient.c")
+    library = build("times/dispatch.c", "-shared", "-fPIC", name="libdispatch.so")
+    del sonde.env["SONDE_TAIL_WAIT"]
+    probe = ["--function", "dispatch $retval:s64", "--", program]
+    result = sonde.record(*probe, library)
+    in_jumps, in_dlopen = map(int, result.stdout.split())
+    assert in_jumps < 200 and in_dlopen < 3000
+    exits = [(event["fields"]["end"], event["fields"]["retval"]) for event in named(result, "dispatch_exit")]
+    assert exits[1:100] == [("tail_call", None)] * 99 and exits[-1] == ("return", 2)
+    assert "have no duration" in result.stderr
+
+    # Each wait stops all threads, however quick it is.
+    ends = collections.Counter(event["fields"].get("end") for event in sonde.record(*probe).events)
+    assert ends["return"] + ends["tail_call"] == 100 and ends["tail_call"] >= 50
+
+
+def test_hooking_a_function_late_pairs_no_call_wrongly(sonde, build):
+    probes = [f"--function={name} id=$arg1:s64 $retval:s64" for name in ("dispatch", "unwinds", "recurse")]
+    result = sonde.record(*probes, "--", build("times/latecomer.c"))
+    assert [event["fields"]["retval"] for event in named(result, "dispatch_exit")] == [2, 3]
+    assert [event["fields"]["end"] for event in named(result, "unwinds_exit")] == ["unwound"]
+    [slowest] = report(sonde, result.trace)["recurse"]["slowest"]
+    assert slowest["arguments"] == {"id": 1}
+
+
 def test_rust(sonde, build):
     probes = ["--function", "nap if duration_ns >= 1990000", "--function", "apply", "--probe", "task"]
     result = sonde.record(*probes, "--", build("times/waits.rs", "-O", "-g", "--edition=2021"))
@@ -105,6 +131,13 @@ def test_coroutines_that_copy_their_stacks(sonde, build, count, twins, unwinds, 
     if not unwinds and not twins:
         assert len(odd.events) >= count // 2
     assert all(event["fields"]["id"] == event["fields"]["retval"] for event in odd.events)
+
+
+def test_a_coroutine_does_not_get_the_exit_of_a_call_that_was_never_opened(sonde, build):
+    program = build("times/copiers.c", "-DCOUNT=3", "-DTWINS=0", "-DUNWINDS=1")
+    last = "wait_turn id=$arg1:s64 $retval:s64 if $arg1 == 2 && end == 0"
+    [event] = sonde.record("--function", last, "--", program).events
+    assert event["fields"]["retval"] == 2
 
 
 def test_greenlets(sonde):

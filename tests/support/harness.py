@@ -61,6 +61,8 @@ class Sonde:
         self.home = home
         self.env = {name: value for name, value in os.environ.items() if name != "DEBUGINFOD_URLS"}
         self.env["SONDE_HOME"] = str(home)
+        # Whether a first tail call is timed must not depend on the machine's load.
+        self.env["SONDE_TAIL_WAIT"] = "10s"
         self.traces = 0
 
     def __call__(self, *arguments, env=None, **options):

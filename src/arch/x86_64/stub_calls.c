@@ -202,7 +202,7 @@ static void check_call(struct stub *stub, uint64_t jump_target)
 
 void generate_return(struct stub *stub, const void *operands)
 {
-	(void)operands;
+	const uint64_t *residence = operands;
 	struct placed_hook opener = stub->request->opener;
 	const struct hook_call *call = opener.hook ? hook_call(opener.hook) : NULL;
 	find_open_call(stub);
@@ -215,7 +215,7 @@ void generate_return(struct stub *stub, const void *operands)
 	emit_address(&stub->as, SPARE, opener.address);
 	emit(&stub->as, WIDE | CMP, SPARE, CALL_FIELD(hook));
 	give_up_if(stub, IF_NOT_EQUAL);
-	check_call(stub, 0);
+	check_call(stub, *residence);
 	if (!call->is_inside) {
 		sum_registers(stub);
 		emit(&stub->as, CMP, SPARE, CALL_FIELD(caller.registers));
@@ -242,10 +242,10 @@ static void retarget_call(struct stub *stub, uint64_t from, uint64_t to)
  */
 void generate_arrive(struct stub *stub, const void *operands)
 {
-	(void)operands;
+	const uint64_t *residence = operands;
 	if (!stub->next) {
 		find_open_call(stub);
-		retarget_call(stub, stub->hook->site, 0);
+		retarget_call(stub, stub->hook->site, *residence);
 	} else if (stub->next->kind != ACTION_OPEN_CALL) {
 		find_slot(stub);
 		test_phase(stub, CALL_OPEN);
@@ -292,7 +292,7 @@ void generate_jump(struct stub *stub, const void *operands)
 	const struct hook_jump *jump = operands;
 	if (!jump->destination.count) {
 		find_open_call(stub);
-		retarget_call(stub, 0, jump->followed);
+		retarget_call(stub, jump->residence, jump->followed);
 		return;
 	}
 	finish_if_inside(stub, jump);
@@ -301,7 +301,7 @@ void generate_jump(struct stub *stub, const void *operands)
 	stub_save(stub, SECOND_SPARE);
 	find_open_call(stub);
 	check_destination(stub, jump->followed);
-	check_call(stub, 0);
+	check_call(stub, jump->residence);
 	claim_slot(stub, CALL_OPEN, CALL_OPEN);
 	emit(&stub->as, WIDE | MOV_TO, DESTINATION, CALL_FIELD(jump_target));
 }

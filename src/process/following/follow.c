@@ -18,6 +18,8 @@
 /* A thread that waited execs at once. One that had given up waiting may never do so. */
 #define EXEC_DEADLINE (10 * SECOND)
 #define RETRY_DEADLINE (10 * SECOND)
+/* A thread that does not stop keeps the others stopped. Timing a tail call is worth no more than this. */
+#define TAIL_CALL_STOP_TIMEOUT (10 * MILLISECOND)
 #define STOPS_TO_EXEC 256
 
 static bool read_details(const struct target *target, size_t slot, struct request_details *details)
@@ -36,7 +38,8 @@ static bool is_requester(const struct probing *probing, pid_t tid, size_t slot,
 	return procfs_status_number(tid, "NSpid", -1) == request->tid &&
 	       !error_drop(target_open(tid, false, &target)) &&
 	       control_page_is_mapped(&probing->control_page, &target.maps) &&
-	       read_details(&target, slot, &details) && details.token && details.token == request->token;
+	       read_details(&target, slot, &details) && details.token && details.token == request->token &&
+	       details.kind == request->kind;
 }
 
 static pid_t find_requester(const struct probing *probing, size_t slot, const struct mailbox_request *request)
@@ -210,8 +213,8 @@ uint64_t follow_take_count(struct probing *probing, uint64_t *word)
 static const char *cause_of_miss(enum request_kind kind)
 {
 	if (kind == REQUEST_TAIL_CALL)
-		return "the process has jumped to too many functions, or could not wait for Sonde to patch "
-		       "one";
+		return "the process did not wait for Sonde to patch their destinations, or has jumped to too "
+		       "many";
 	return "the process could not wait for Sonde, which was stopped or busy, or its seccomp filter does "
 	       "not let it";
 }
@@ -261,6 +264,8 @@ struct error *update_with_retries(const struct update *initial, pid_t tid, updat
 		bool lives = error && error->kind == ERROR_GONE && procfs_stat(tid, &stat) &&
 			     (!procfs_is_dead(&stat) || procfs_status_number(tid, "Threads", 0) > 1);
 		if (!error || (error->kind != ERROR_NOT_READY && !lives) || monotonic_now() > deadline)
+			return error;
+		if (initial->cause == ON_TAIL_CALL && attempt.stop_timeout > TAIL_CALL_STOP_TIMEOUT)
 			return error;
 		error_destroy(error);
 		/* The thread that would not stop may be the parent of a vfork child that waits for Sonde. */

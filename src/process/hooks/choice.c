@@ -63,7 +63,8 @@ static void add_arrival(struct watched *function)
 {
 	hooks_add(function->hooks, (struct hook_spec){ .address = function->entry,
 						       .moment = STUB_ON_ENTRY,
-						       .kind = ACTION_ARRIVE });
+						       .kind = ACTION_ARRIVE,
+						       .function = function });
 	add_loops(function);
 }
 
@@ -171,6 +172,8 @@ static void tidy(struct module_hooks *own)
 			last->arrives = true;
 		} else if (!same_place || last->kind != spec->kind || spec->placement) {
 			own->list.items[kept++] = *spec;
+		} else if (last->function && spec->function && last->function != spec->function) {
+			last->function->shares_exit = spec->function->shares_exit = true;
 		}
 	}
 	own->list.count = kept;
@@ -288,7 +291,7 @@ static void list_everything(struct hook_set *hooks, placement_list *placements)
 			map_deinit(&hooks->modules[i].settled);
 		map_for_each(entry, &hooks->modules[i].functions) {
 			struct watched *function = (struct watched *)entry->value;
-			function->is_wanted = false;
+			function->is_wanted = function->shares_exit = false;
 			function->opener_count = 0;
 		}
 	}

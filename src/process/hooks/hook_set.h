@@ -23,6 +23,7 @@ struct watched {
 	const struct code_function *code;
 	const char *refusal;
 	bool is_wanted;
+	bool shares_exit; /* with another that is wanted */
 	size_t opener_count;
 	const struct hook_spec *opener;
 	const struct watched *source; /* a function of its module that may jump to it, or NULL */

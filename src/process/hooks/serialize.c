@@ -131,6 +131,19 @@ static struct error *add_list(struct builder *builder, action_vec *actions, cons
 	return NULL;
 }
 
+static uint64_t residence_of(const struct watched *function)
+{
+	return function->opener_count || function->shares_exit ? 0
+							       : watched_address(function) | RESIDENCE_BIT;
+}
+
+/* For ACTION_ARRIVE and ACTION_RETURN. */
+static void add_passage(struct builder *builder, action_vec *actions, enum action_kind kind)
+{
+	uint64_t residence = residence_of(builder->spec->function);
+	add_action(builder, actions, kind, &residence, sizeof(residence));
+}
+
 static struct error *add_probe(struct builder *builder, action_vec *actions, struct hook *hook)
 {
 	const struct hook_spec *spec = builder->spec;
@@ -145,7 +158,7 @@ static struct error *add_probe(struct builder *builder, action_vec *actions, str
 	hook->loss_counter = bound->rule->loss_counter;
 	hook->event = bound->events[bound->plan->events[EVENT_AT_RETURN] ? EVENT_AT_RETURN : EVENT_AT_SITE];
 	if (spec->arrives)
-		add_action(builder, actions, ACTION_ARRIVE, NULL, 0);
+		add_passage(builder, actions, ACTION_ARRIVE);
 	if (applied->only_pid)
 		add_filter(builder, actions, (struct program){ is_only_pid, COUNT_OF(is_only_pid) });
 	return add_list(builder, actions, &spec->site->actions);
@@ -156,7 +169,9 @@ static void add_jump(struct builder *builder, action_vec *actions)
 	const struct hook_spec *spec = builder->spec;
 	const struct code_function *function = spec->function->code;
 	uint64_t bias = builder->module->bias;
-	struct hook_jump jump = { .followed = spec->followed, .unbound = spec->unbound };
+	struct hook_jump jump = { .residence = residence_of(spec->function),
+				  .followed = spec->followed,
+				  .unbound = spec->unbound };
 	if (spec->exit->kind != EXIT_JUMP || !spec->followed)
 		jump.destination = add_program(builder, spec->exit->destination);
 	jump.own_parts = add_array(builder, NULL, 0, 0);
@@ -181,6 +196,8 @@ struct error *hook_serialize(const struct update *update, const struct module *m
 		TRY(add_probe(&builder, &actions, &hook));
 	else if (spec->kind == ACTION_JUMP)
 		add_jump(&builder, &actions);
+	else if (spec->kind == ACTION_ARRIVE || spec->kind == ACTION_RETURN)
+		add_passage(&builder, &actions, spec->kind);
 	else
 		add_action(&builder, &actions, spec->kind, &spec->argument, sizeof(spec->argument));
 	hook.actions = add_array(&builder, actions.items, actions.count, sizeof(*actions.items));

@@ -30,16 +30,17 @@ uint64_t tail_targets_read_questions(struct update *update)
 	scoped(map_deinit) struct map followed = { 0 };
 	scoped_vec VEC(uint64_t) others = { 0 };
 	uint64_t hash = 0;
-	update->tail_destinations.count = update->followed_count = 0;
+	update->tail_destinations.count = update->followed_count = update->tail_question_count = 0;
 	if (!ledger_is_ours(&update->target) ||
 	    !TARGET_GET(&update->target, settings.tail_questions, &questions) || !questions.destinations[0])
 		return hash;
 	read_followed(&update->target, &followed);
 	for (size_t i = 0; i < TAIL_QUESTION_LIMIT && questions.destinations[i]; i++) {
-		uint64_t destination = questions.destinations[i] & ~TAIL_ANSWERED;
+		uint64_t destination = questions.destinations[i];
+		update->tail_question_count++;
 		const struct module *module = modules_at(&update->modules, destination);
 		if (!module) {
-			if (!(questions.destinations[i] & TAIL_ANSWERED))
+			if (i >= questions.answered)
 				probing_notice(update->probing, "calls that end in a jump to generated code "
 								"or to the vDSO have no duration");
 			continue;
@@ -54,6 +55,13 @@ uint64_t tail_targets_read_questions(struct update *update)
 	vec_for_each(destination, &others)
 		vec_push(&update->tail_destinations, *destination);
 	return hash;
+}
+
+void tail_targets_confirm(const struct update *update)
+{
+	if (update->tail_question_count)
+		error_drop(TARGET_SET(&update->target, settings.tail_questions.answered,
+				      &update->tail_question_count));
 }
 
 static void tell_of_refusal(struct probing *probing, const struct watched *function)

@@ -252,6 +252,9 @@ static struct error *make_way_for_shadow_stack(struct update *update)
 struct error *update_process(struct update *update)
 {
 	scoped_vec placement_list placements = { 0 };
+	/* A thread that did not wait may be running another program by now. */
+	if (update->cause == ON_TAIL_CALL && !ledger_is_ours(&update->target))
+		return NULL;
 	if (wants_shadow_stack(&update->target))
 		return make_way_for_shadow_stack(update);
 	struct error *error = read_process(update);
@@ -261,6 +264,8 @@ struct error *update_process(struct update *update)
 		update->cause == ON_ATTACH && !update->is_launched && !ledger_is_ours(&update->target);
 	if (!error)
 		error = bring_in_line(update, &placements);
+	if (!error || error->kind == ERROR_UNSUPPORTED)
+		tail_targets_confirm(update);
 	was_running |= update->gave_up && __atomic_load_n(update->gave_up, __ATOMIC_RELAXED);
 	if (!error || (error->kind != ERROR_NOT_READY && error->kind != ERROR_GONE))
 		outcome_report(update, &placements, was_running, error);

@@ -58,7 +58,7 @@ enum update_cause {
 	ON_EXEC,	/* no instruction of the new program has run */
 	ON_LOADER,	/* a thread waits in the loader, or in a library's first initialiser */
 	ON_USER_CHANGE, /* a thread waits, after it has changed its user */
-	ON_TAIL_CALL,	/* a thread waits before a jump: see runtime/tail_targets.h */
+	ON_TAIL_CALL,	/* a thread may be waiting before a jump: see runtime/tail_targets.h */
 };
 
 struct update {
@@ -77,7 +77,8 @@ struct update {
 	bool is_injected;
 	uint32_t code_mapped; /* as struct readable had it before the objects were listed */
 	bool wants_memory_hooks;
-	VEC(uint64_t) tail_destinations; /* that the runtime has asked about */
+	uint32_t tail_question_count;
+	VEC(uint64_t) tail_destinations; /* of those questions, if they lie in an object */
 	size_t followed_count;		 /* of those, the first ones, whose functions are hooked already */
 	struct map unrelocated;		 /* the objects whose IFUNCs must wait */
 	struct error *ifunc_error; /* a failure of the process itself, while it ran an IFUNC's resolver */
