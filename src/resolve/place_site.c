@@ -89,10 +89,10 @@ bool place_is_file(const char *wanted, const char *path)
 
 static const char *doubt_of_recursion(struct instance *instance, bool is_entry)
 {
-	enum recursion recursion = instance ? recursion_of(instance) : RECURSION_KEPT;
+	enum recursion recursion = instance ? recursion_of(instance, is_entry) : RECURSION_KEPT;
 	if (recursion == RECURSION_REMOVED)
 		return "the compiler removed the function's recursion, so only the outermost call is counted";
-	return recursion == RECURSION_LOOPED && is_entry
+	return recursion == RECURSION_LOOPED
 		       ? "the compiler seems to have turned the function's recursion into a loop, whose "
 			 "rounds are not counted as calls"
 		       : NULL;

@@ -35,9 +35,11 @@ static bool is_before(const struct line_row *row, const struct line_row *other)
 	return row->line != other->line ? row->line < other->line : row->column < other->column;
 }
 
-/* Lists the rows of the function's body: its markers if it has any, else those of its own instructions. Also
- * lists the markers of its entry. */
-static void list_body(struct instance *instance, row_list *rows, row_list *entries)
+/*
+ * Lists the rows of the first line of the function's body, among others, and returns the very first. They are
+ * its markers if it has any, else those of its own instructions. Also lists the markers of its entry.
+ */
+static const struct line_row *list_first_rows(struct instance *instance, row_list *rows, row_list *entries)
 {
 	struct instance *function = instance_function(instance);
 	const struct line_table *table = unit_lines(instance->unit);
@@ -45,30 +47,31 @@ static void list_body(struct instance *instance, row_list *rows, row_list *entri
 	struct line_row name = { .line = instance_declared_line(instance),
 				 .column = (uint16_t)die_number(&instance->die, DW_AT_decl_column) };
 	bool has_markers = function_has_markers(function);
+	const struct line_row *first = NULL;
 	scoped_vec range_list ranges = { 0 };
 	die_ranges(instance->unit->debug, &instance->die, &ranges);
 	vec_for_each(range, &ranges) {
 		line_table_for_each(row, table, range->start, range->end) {
-			if (has_markers && row->is_statement && row->line == name.line &&
-			    row->column == name.column)
+			if (has_markers && (!row->is_statement || row_opens_function(function, row)))
+				continue;
+			if (has_markers && row->line == name.line && row->column == name.column)
 				vec_push(entries, row);
-			if (is_before(&name, row) && row->column && (row->is_statement || !has_markers) &&
-			    !(has_markers && row_opens_function(function, row)) &&
-			    unit_file_path(instance->unit, row->file) == path &&
-			    instance_of_row(function, row) == instance)
-				vec_push(rows, row);
+			if (!row->column || !is_before(&name, row) || (first && row->line > first->line) ||
+			    unit_file_path(instance->unit, row->file) != path ||
+			    instance_of_row(function, row) != instance)
+				continue;
+			vec_push(rows, row);
+			first = !first || is_before(row, first) ? row : first;
 		}
 	}
+	return first;
 }
 
 static bool begins_in_loop(struct instance *instance)
 {
 	scoped_vec row_list rows = { 0 };
 	scoped_vec row_list entries = { 0 };
-	list_body(instance, &rows, &entries);
-	const struct line_row *first = NULL;
-	vec_for_each(row, &rows)
-		first = !first || is_before(*row, first) ? *row : first;
+	const struct line_row *first = list_first_rows(instance, &rows, &entries);
 	if (!first)
 		return false;
 	const struct flow *flow = function_flow(instance_function(instance));
@@ -122,14 +125,15 @@ static bool may_call_itself(struct instance *instance, const char *name)
 	return false;
 }
 
-enum recursion recursion_of(struct instance *instance)
+enum recursion recursion_of(struct instance *instance, bool is_entry)
 {
 	const char *name = dwarf_diename(&instance->die);
 	enum source_call call = name ? find_call_in_source(instance, name) : SOURCE_NO_CALL;
-	if (call == SOURCE_NO_CALL || !function_is_rearranged(instance_function(instance)))
+	if (call == SOURCE_NO_CALL || (!is_entry && call != SOURCE_PLAIN_CALL) ||
+	    !function_is_rearranged(instance_function(instance)))
 		return RECURSION_KEPT;
 	if (begins_in_loop(instance))
-		return RECURSION_LOOPED;
+		return is_entry ? RECURSION_LOOPED : RECURSION_KEPT;
 	return call == SOURCE_PLAIN_CALL && !may_call_itself(instance, name) ? RECURSION_REMOVED
 									     : RECURSION_KEPT;
 }

@@ -9,4 +9,5 @@ enum recursion {
 	RECURSION_REMOVED, /* neither a call nor a loop is left, so its lines run once too */
 };
 
-enum recursion recursion_of(struct instance *instance);
+/* A loop still runs the lines once for each call, so RECURSION_LOOPED is only for the entry. */
+enum recursion recursion_of(struct instance *instance, bool is_entry);

@@ -13,14 +13,14 @@
 /* The sizes of a function and its copy differ only by padding and the lengths of jumps. */
 #define SIZE_SLACK 48
 
-struct outline {
+struct shape {
 	uint64_t hash; /* equal for copies of a function, wherever they lie */
 	uint64_t jump; /* where it goes, if it does nothing but jump; else 0 */
 };
 
-static struct outline outline_of(const struct object *object, const struct symbol *symbol)
+static struct shape shape_of(const struct object *object, const struct symbol *symbol)
 {
-	struct outline outline = { 0 };
+	struct shape shape = { 0 };
 	struct cursor code = object_bytes_from(object, symbol->address);
 	const uint8_t *start = code.at;
 	struct semantics instruction;
@@ -30,31 +30,34 @@ static struct outline outline_of(const struct object *object, const struct symbo
 	     offset = (uint64_t)(code.at - start)) {
 		if (instruction.kind == INSTRUCTION_PADDING)
 			continue;
-		outline.hash = hash_number(outline.hash, instruction.kind);
-		/* Only an instruction that refers to an address has bytes that depend on where it lies. */
+		shape.hash = hash_number(shape.hash, instruction.kind);
 		if (instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_STORE)
-			outline.hash = hash_number(outline.hash, instruction.target);
-		outline.hash = hash_number(outline.hash, instruction.writes.registers);
+			shape.hash = hash_number(shape.hash, instruction.target);
+		shape.hash = hash_number(shape.hash, instruction.writes.registers);
+		/* So short an instruction holds no address, and has the same bytes wherever it lies. */
 		if (instruction.kind == INSTRUCTION_PLAIN && code.at - start - offset <= sizeof(uint32_t))
-			outline.hash =
-				hash_bytes(outline.hash, start + offset, (size_t)(code.at - start) - offset);
-		outline.jump = count++ <= 1 && instruction.kind == INSTRUCTION_JUMP ? instruction.target : 0;
+			shape.hash =
+				hash_bytes(shape.hash, start + offset, (size_t)(code.at - start) - offset);
+		shape.jump = count++ <= 1 && instruction.kind == INSTRUCTION_JUMP ? instruction.target : 0;
 	}
-	return outline;
+	return shape;
 }
 
 typedef VEC(const struct symbol *) function_list;
 
+/* `hashes` has that of each described function, or 0 until it is needed. */
 static void pair_wrapper(struct debug_info *debug, const struct symbol *wrapper,
-			 const function_list *described)
+			 const function_list *described, uint64_t *hashes)
 {
-	struct outline outline = outline_of(debug->object, wrapper);
+	struct shape shape = shape_of(debug->object, wrapper);
 	vec_for_each(each, described) {
 		const struct symbol *function = *each;
-		if (outline.jump != function->address &&
-		    (MAX(function->size, wrapper->size) - MIN(function->size, wrapper->size) >
-			     MIN(SIZE_SLACK, wrapper->size / 4) ||
-		     outline_of(debug->object, function).hash != outline.hash))
+		uint64_t *hash = &hashes[each - described->items];
+		bool is_as_long = MAX(function->size, wrapper->size) - MIN(function->size, wrapper->size) <=
+				  MIN(SIZE_SLACK, wrapper->size / 4);
+		if (is_as_long && !*hash)
+			*hash = shape_of(debug->object, function).hash;
+		if (shape.jump != function->address && (!is_as_long || *hash != shape.hash))
 			continue;
 		map_put(&debug->twins, function->address, (uintptr_t)wrapper);
 		map_put(&debug->twins, wrapper->address, (uintptr_t)function);
@@ -80,8 +83,9 @@ static void find_twins(struct unit *unit, const struct symbol_table *symbols)
 			vec_push(list, symbol);
 		}
 	}
+	scoped_free uint64_t *hashes = xalloc(described.count + 1, sizeof(*hashes));
 	vec_for_each(wrapper, &wrappers)
-		pair_wrapper(unit->debug, *wrapper, &described);
+		pair_wrapper(unit->debug, *wrapper, &described, hashes);
 }
 
 const struct symbol *twin_of(struct debug_info *debug, uint64_t entry)
