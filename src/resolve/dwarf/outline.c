@@ -207,7 +207,8 @@ static void parse_c_statement(struct parser *parser, struct statement *statement
 		bool is_indented = parser->token.begins_line &&
 				   parser->token.text - parser->token.line_start >= statement->column;
 		statement->is_macro_header =
-			sees(parser, "{") || (is_indented && token_is_word(&parser->token));
+			sees(parser, "{") ||
+			(is_indented && (token_is_word(&parser->token) || sees(parser, "* (")));
 		if (statement->is_macro_header)
 			return parse_body(parser, statement);
 		if (parser->token.begins_line && token_is_word(&parser->token))
