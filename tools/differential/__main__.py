@@ -34,6 +34,7 @@ FIGURES = [
     ("no code", None, "lines left out: refused when optimised, for lack of code"),
     ("unpatchable", None, "lines left out: refused when optimised, for another reason"),
     ("unstable lines", None, "lines left out: two runs at -O0 count differently"),
+    ("marked at -O0", None, "lines left out: marked at -O0, so that the truth is unknown"),
 ]
 BOUNDS = {"differ": 0.1, "count differently": 1.0, "never fire": 0.0, "marked": 10.0}  # in percent
 FULL_SUBJECTS = ["reader", "googletest", "regex_syntax"]

@@ -75,6 +75,9 @@ def compare_counts(tally: Tally, reference: Recording, again: Recording, optimis
         if len(again.hits.get(line, hits)) != len(hits):
             tally.find("unstable lines", line, f"{len(hits)} and {len(again.hits[line])} hits at -O0")
             continue
+        if line in reference.marks:
+            tally.find("marked at -O0", line, reference.marks[line])
+            continue
         tally.figures["lines"] += 1
         detail = f"{count} hits, and {len(hits)} at -O0"
         if line in optimised.marks:
