@@ -82,6 +82,6 @@ def test_exceptions_and_structured_bindings_assign_too(sonde, build, compiler):
 def test_real_programs_show_what_they_do_without_optimisation():
     """The short form of `make differential`. So few lines scatter widely, and get wider bounds."""
     result = run(sys.executable, "-B", "-m", "tools.differential", "parser", "semver", "--cc=gcc",
-                 "--rustc=rustc", "--pairs=1000", "--slack=10", cwd=ROOT,
+                 "--rustc=rustc", "--pairs=1000", "--slack=10", "--never-fire=1", cwd=ROOT,
                  env={"SONDE": str(SONDE), "PATH": "/usr/bin"})
     assert result.stdout.endswith("Within the bounds.\n")

@@ -98,8 +98,10 @@ def print_findings(tally: Tally, kinds: list[str], sources: pathlib.Path) -> Non
 
 
 def breaches(figures: collections.Counter[str], options: argparse.Namespace) -> list[str]:
-    found = [f"'{name}' is {share(figures, name):.2f}%, and the bound is {bound * options.slack:g}%"
-             for name, bound in BOUNDS.items() if share(figures, name) > bound * options.slack]
+    bounds = {name: bound * options.slack for name, bound in BOUNDS.items()}
+    bounds["never fire"] += options.never_fire
+    found = [f"'{name}' is {share(figures, name):.2f}%, and the bound is {bound:g}%"
+             for name, bound in bounds.items() if share(figures, name) > bound]
     if not figures["lines"] and not options.values_only:
         found.append("no line was compared")
     if figures["pairs"] < options.pairs and not options.counts_only:
@@ -134,6 +136,8 @@ def parse_options() -> argparse.Namespace:
         help="what to list (default: %(default)s); also marked, not yet stored, unpatchable, ...")
     add("--pairs", type=int, default=20000, help="the fewest pairs to compare (default: %(default)s)")
     add("--slack", type=float, default=1, help="multiplies the bounds, for a small sample")
+    add("--never-fire", type=float, default=0, metavar="PERCENT",
+        help="how many of the lines may silently never fire (default: none)")
     add("--recorded-before", type=int, default=0, metavar="N",
         help="how many pairs an earlier Sonde recorded with the same cache and options")
     options = parser.parse_args()
