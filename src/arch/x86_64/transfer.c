@@ -111,7 +111,8 @@ void transfer_describe(const struct detail *detail, struct transfer *transfer)
 	}
 	bool is_move = instruction->mnemonic == ZYDIS_MNEMONIC_MOV;
 	if (instruction->mnemonic == ZYDIS_MNEMONIC_PUSH) {
-		transfer->displacement = transfer->stack_change = -8;
+		transfer->displacement = -8;
+		transfer->stack_change = -8;
 		transfer->source = register_of(operands, 0);
 	} else if (instruction->mnemonic == ZYDIS_MNEMONIC_POP) {
 		transfer->stack_change = 8;
