@@ -106,6 +106,13 @@ def test_recordings_of_three_hosts_arrive_with_exact_counts(sonde, build, export
         for host, calls in HOSTS.items()]
 
 
+def test_a_value_of_unknown_width_does_not_arrive_as_a_number(sonde, build, export, server):
+    export(sonde.record("--probe", "status%return $retval", "--", build("values/untyped.c")).trace,
+           "--to", server.url)
+    rows = table(server, "SELECT int_values, uint_values, missing_reasons FROM sonde.events ORDER BY time_ns")
+    assert rows == [["[]", "[4294967295]", "['unknown width']"], ["[7]", "[]", "[]"]]
+
+
 def test_the_guide_s_queries_on_two_shards(sonde, export, servers, fleet):
     options = ["--cluster", CLUSTER, "--to"]
     assert "--schema-only" in export(fleet, *options, servers[0].url, status=1).stderr

@@ -69,8 +69,10 @@ static inline void add_integer(struct rows *rows, const struct ctf_value *value)
 {
 	const struct ctf_field *field = value->field;
 	uint64_t mask = field->is_hex ? UINT64_MAX >> (64 - field->bits) : UINT64_MAX;
-	put_word(begin_entry(rows, field->is_signed && !field->is_hex ? ROW_INTS : ROW_UINTS),
-		 value->number & mask);
+	bool is_number = field->is_signed && !value_is_shown_in_hex(value);
+	put_word(begin_entry(rows, is_number ? ROW_INTS : ROW_UINTS), value->number & mask);
+	if (value_is_in_doubt(value))
+		put_text(begin_entry(rows, ROW_MISSING), "unknown width");
 }
 
 static void add_value(struct rows *rows, const struct ctf_value *value);
