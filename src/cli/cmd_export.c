@@ -139,7 +139,7 @@ static struct error *export_to_file(struct job *job)
 	return error;
 }
 
-/* ClickHouse's table has no column for a count note, so the user is told instead. */
+/* Rows carry their count note, but a query may overlook it, and an event that was never hit has no row. */
 static void tell_of_count_notes(const struct reading *reading)
 {
 	scoped(map_deinit) struct map told = { 0 };

@@ -92,7 +92,9 @@ def test_the_mark_is_in_every_report(sonde, build, export):  # noqa: F811
     assert len(read_with_babeltrace(result.trace)[0]) == 7
     told = [item.fields for item in export(result.trace).instants if item.name == "sonde:approximate"]
     assert told == [{"event": name, "count_note": notes["width"]} for name in ("width_entry", "width_exit")]
-    assert MERGED in sonde("export", result.trace, "-f", "clickhouse", "-o", "rows").stderr
+    exported = sonde("export", result.trace, "-f", "clickhouse", "-o", "-")
+    assert MERGED in exported.stderr
+    assert sum("$count" in row and MERGED in row for row in exported.stdout.splitlines()) == 6
 
 
 def test_a_library_that_is_loaded_later_brings_its_marks_to_every_trace_of_a_session(sonde, build, daemon):

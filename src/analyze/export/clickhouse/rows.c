@@ -146,6 +146,15 @@ static void add_value(struct rows *rows, const struct ctf_value *value)
 	}
 }
 
+static void add_count_note(struct rows *rows, const char *note)
+{
+	if (!note)
+		return;
+	output_text(&rows->path, "$count");
+	put_text(begin_entry(rows, ROW_MISSING), note);
+	rows->path.size = 0;
+}
+
 /* The field that the column duration_ns takes, and its number; or NULL. */
 static const struct ctf_value *find_duration(const struct ctf_event *event, uint64_t *duration)
 {
@@ -236,6 +245,7 @@ static uint64_t put_event(struct rows *rows, struct buffer *out, const struct ct
 	add_members(rows, event->stream_context, "$ctx.", NULL);
 	add_members(rows, event->context, "$ctx.", NULL);
 	add_members(rows, event->fields, "", duration_field);
+	add_count_note(rows, event->class->count_note);
 	put_lists(rows, out);
 	put_word(out, class->recording);
 	return hash_bytes(event->time, out->bytes + start, out->size - start);
