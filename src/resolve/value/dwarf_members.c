@@ -122,7 +122,7 @@ static bool read_variant(const struct source_type *owner, Dwarf_Die *part, Dwarf
 static void add_variants(const struct source_type *owner, Dwarf_Die *part, size_t depth, member_list *members)
 {
 	die_for_each_child(die, part) {
-		const struct source_variant *variant;
+		const struct source_variant *variant = NULL;
 		if (dwarf_tag(&die) != DW_TAG_variant)
 			continue;
 		bool is_known = !depth && read_variant(owner, part, &die, &variant);
