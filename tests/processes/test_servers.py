@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 
 from harness import Running, run
+from sessions_support import wait_until
 from tools.soak import changed_code, holds_buffers
 
 POSTGRES = max(pathlib.Path("/usr/lib/postgresql").glob("*/bin"), default=pathlib.Path())
@@ -76,10 +77,13 @@ def record_during(sonde, pids, probes, client):
     return sonde.events(trace), said
 
 
-def trace_during(sonde, server, probes, client, tries=2):
+def trace_during(sonde, server, probes, client, forks=False, tries=2):
     """Attaches and leaves until the client ends, and gives what the client said, in all its runs."""
     events = 0
+    before = set(family(server))
     with Running(*client, stderr=subprocess.STDOUT) as load:
+        # The first attach may be the only one, so it must name a process that serves the client.
+        wait_until(lambda: not forks or len(set(family(server)) - before) > 1 or load.poll() is not None)
         while load.poll() is None:
             said = sonde("trace", *probes, "-o", os.devnull, "--buffer-size", "4M", "--duration", "50ms",
                          "-p", ",".join(map(str, family(server))), status=None)
@@ -91,7 +95,7 @@ def trace_during(sonde, server, probes, client, tries=2):
         said = load.finish()[0]
     # On a busy machine, the client can end before Sonde has attached.
     assert events or tries
-    return said if events else said + trace_during(sonde, server, probes, client, tries - 1)
+    return said if events else said + trace_during(sonde, server, probes, client, forks, tries - 1)
 
 
 def test_nginx(sonde, tmp_path):
@@ -152,7 +156,7 @@ def test_postgres(sonde):
             run(POSTGRES / "pgbench", *client, "-i", "-q", "postgres")
             # The backends are children that come later.
             events, counted = record_during(sonde, [server.pid], probes, [*pgbench, "-t", 100, "postgres"])
-            disturbed = trace_during(sonde, server, probes, [*pgbench, "-T", 3, "postgres"])
+            disturbed = trace_during(sonde, server, probes, [*pgbench, "-T", 3, "postgres"], forks=True)
             history = run(POSTGRES / "psql", *client, "-XAtc", "select count(*) from pgbench_history",
                           "postgres")
     inserts = [event for event in events

@@ -301,7 +301,9 @@ def test_random_damage_never_crashes(sonde, build, tmp_path):
             data[at:at + chance.choice([1, 1, 9])] = junk
         path.write_bytes(data)
         result = sonde("view", "--format=json", "trace", status=None)
-        assert result.returncode == bool(result.stderr)
+        # Damage to the mark of the close leaves a trace like a killed recorder's, which is no error.
+        errors = [line for line in result.stderr.splitlines() if "it was not closed" not in line]
+        assert result.returncode == bool(errors)
         parse_events(result.stdout)
         path.write_bytes(intact)
 
