@@ -1,4 +1,5 @@
 sources += files(
+  'backtrace.c',
   'context.c',
   'plan.c',
   'program.c',
