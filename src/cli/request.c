@@ -7,6 +7,7 @@
 #include "cli/source_file.h"
 #include "kernel/dump.h"
 #include "kernel/events.h"
+#include "language/events.h"
 #include "process/discovery/inspection.h"
 
 #define SOURCE_LIMIT 16384
@@ -31,9 +32,10 @@ static struct error *add_source(struct request *request, enum probe_use use, con
 				 SOURCE_LIMIT);
 	bool is_glob =
 		use == PROBE_ON_EVENTS || use == PROBE_ON_KERNEL_EVENTS || use == PROBE_ON_SYSTEM_CALLS;
-	TRY(is_glob ? probe_for_events(text, &(struct event_choice){ 0 }, &probe)
-		    : probe_parse(text, &probe));
+	TRY(is_glob ? events_parse(text, &(struct event_choice){ 0 }, &probe) : probe_parse(text, &probe));
 	vec_push(&request->probes, probe);
+	if (is_glob && use != PROBE_ON_EVENTS)
+		TRY(events_refuse_kernel_fetches(probe));
 	vec_push(&request->sources, (struct session_source){ probe, use });
 	request->has_domain[session_source_domain(vec_last(&request->sources))] = true;
 	return NULL;

@@ -10,7 +10,7 @@
 	"Sources (repeatable):\n"                                                                   \
 	"  --probe PROBE        a place in user code: [NAME=][OBJECT@]PLACE [FETCH...] [if EXPR]\n" \
 	"  --function PROBE     entry to and exit from functions, with retval and duration_ns\n"    \
-	"  --event GLOB         tracepoints, markers and USDT probes, named provider:event\n"       \
+	"  --event EVENT        tracepoints, markers and USDT probes: GLOB [FETCH...] [if EXPR]\n"  \
 	"  --kernel-event GLOB  the kernel's tracepoints, such as sched_switch,irq_*\n"             \
 	"  --syscall GLOB       system calls, such as openat,read\n"                                \
 	"  --kernel-probe PROBE     a place in the kernel, or GROUP:EVENT, with what to fetch\n"    \

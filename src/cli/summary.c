@@ -22,6 +22,11 @@ void summary_announce(const struct request *request, const struct session *sessi
 			placed = MAX(placed, process->sites);
 		if (!placed && probe->object && !probe_use_is_kernel(request->sources.items[i].use))
 			say("'%s' waits for %s to be loaded", probe->text, probe->object);
+		else if (!status.was_placed && !status.problem &&
+			 request->sources.items[i].use == PROBE_ON_EVENTS)
+			say("'%s' waits for such an event to be loaded; 'sonde probe -p PID --events' lists "
+			    "those that are",
+			    probe->place.symbol);
 		sites += placed;
 	}
 	size_t count = request->pids.count;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/rules.h"
+#include "language/events.h"
 #include "resolve/elf/names.h"
 
 #define RULE_NAME_LIMIT 4096
@@ -29,20 +30,45 @@ void rules_destroy(struct daemon_rule *rule)
 	free(rule);
 }
 
+/* With no path to its object, a probe is tried in the rule's processes, of which one must have it. */
+static struct error *try_probe(const struct call *call, struct daemon_rule *rule)
+{
+	const struct probe *probe = rule->probe ?: rule->events;
+	const struct resolve_options *options = &call->daemon->resolve;
+	enum probe_use use = rule->use;
+	if (!rule->pids.is_limited || probe_use_is_kernel(rule->use) ||
+	    (probe->object && *probe->object == '/' && !access(probe->object, F_OK)))
+		return engine_check_probe(probe, use, options, 0, &rule->is_in_library);
+	struct error *error = NULL;
+	vec_for_each(pid, &rule->pids.ids) {
+		error_drop(error);
+		error = engine_check_probe(probe, use, options, (pid_t)*pid, &rule->is_in_library);
+		if (!error)
+			break;
+	}
+	return error;
+}
+
 static struct error *check_tracepoint(const struct call *call, struct daemon_rule *rule)
 {
 	if (call_has(call, "probe"))
 		return refuse(INVALID, "a %s rule takes no probe", rule_type_names[rule->type]);
 	if (rule->loglevel > LEAST_SEVERE_LOGLEVEL)
 		return refuse(INVALID, "a log level is from 0 to %d", LEAST_SEVERE_LOGLEVEL);
-	if (rule->exclusions.count && !strchr(rule->name, '*'))
+	if (rule->exclusions.count && !memchr(rule->name, '*', events_glob_length(rule->name)))
 		return refuse(INVALID, "--exclude needs a name with a '*' in it, and '%s' has none",
 			      rule->name);
 	struct event_choice choice = { (const char *const *)rule->exclusions.items, rule->exclusions.count,
 				       rule->has_loglevel, rule->loglevel_only, (int)rule->loglevel };
-	TRY(probe_for_events(rule->name, &choice, &rule->events));
+	TRY(events_parse(rule->name, &choice, &rule->events));
 	scoped_error struct error *error = rule->filter ? probe_add_filter(rule->events, rule->filter) : NULL;
-	return error ? refuse(BAD_FILTER, "%s", error->message) : NULL;
+	if (error)
+		return refuse(BAD_FILTER, "%s", error->message);
+	if (probe_use_is_kernel(rule->use))
+		error = events_refuse_kernel_fetches(rule->events);
+	else if (rule->events->fetch_count)
+		error = try_probe(call, rule);
+	return error && error->kind != ERROR_DENIED ? refuse(BAD_PROBE, "%s", error->message) : take(error);
 }
 
 struct error *rules_match_kernel(const struct call *call, const struct daemon_rule *rule)
@@ -87,25 +113,6 @@ static struct error *parse_rule_probe(const struct call *call, struct daemon_rul
 	if (rule->type == SONDE_CTL_UPROBE)
 		TRY(make_absolute(call, rule, &probe->place.offset_path));
 	return make_absolute(call, rule, &probe->object);
-}
-
-/* With no path to its object, a probe is tried in the rule's processes, of which one must have it. */
-static struct error *try_probe(const struct call *call, struct daemon_rule *rule)
-{
-	const struct probe *probe = rule->probe;
-	const struct resolve_options *options = &call->daemon->resolve;
-	enum probe_use use = rule->use;
-	if (!rule->pids.is_limited || probe_use_is_kernel(rule->use) ||
-	    (probe->object && *probe->object == '/' && !access(probe->object, F_OK)))
-		return engine_check_probe(probe, use, options, 0, &rule->is_in_library);
-	struct error *error = NULL;
-	vec_for_each(pid, &rule->pids.ids) {
-		error_drop(error);
-		error = engine_check_probe(probe, use, options, (pid_t)*pid, &rule->is_in_library);
-		if (!error)
-			break;
-	}
-	return error;
 }
 
 static struct error *check_probe(const struct call *call, struct daemon_rule *rule)

@@ -65,6 +65,13 @@ static void advise(struct call *call, const struct daemon_channel *channel, cons
 			  "event '%s' selects no process: its --pid, its channel's and the tracked pids "
 			  "have none in common",
 			  rule->name);
+	if (rule->use == PROBE_ON_EVENTS) {
+		struct id_set named = { pids.is_limited, pids.ids.items, pids.ids.count };
+		scoped_free char *advice = engine_check_spelling(call->daemon->engine, rule->events, &named,
+								 &call->daemon->resolve);
+		if (advice)
+			call_warn(call, "%s", advice);
+	}
 	if (!rule->probe || probe_use_is_kernel(rule->use) || pids.is_limited ||
 	    session->tracked[CTF_DOMAIN_USER][ATTRIBUTE_VPID].is_limited)
 		return;
@@ -117,6 +124,12 @@ struct error *handle_enable_event(struct call *call)
 	return NULL;
 }
 
+/* A rule that was given as GLOB FETCH... also goes by its glob alone. */
+static bool is_called(const struct daemon_rule *rule, const char *name)
+{
+	return !strcmp(rule->name, name) || (rule->events && !strcmp(rule->events->place.symbol, name));
+}
+
 struct error *handle_disable_event(struct call *call)
 {
 	const char *name = call_text(call, "name");
@@ -127,8 +140,7 @@ struct error *handle_disable_event(struct call *call)
 	TRY(channels_choose(call, false, &channel));
 	bool was_found = !name;
 	vec_for_each(rule, &channel->rules) {
-		if ((name && strcmp((*rule)->name, name) != 0) ||
-		    (type != RULE_TYPE_COUNT && type != (*rule)->type))
+		if ((name && !is_called(*rule, name)) || (type != RULE_TYPE_COUNT && type != (*rule)->type))
 			continue;
 		was_found = true;
 		PUBLISH(call->session, (*rule)->is_enabled = false);

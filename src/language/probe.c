@@ -45,11 +45,8 @@ static struct error *parse_fetch(struct scanner *scanner, const struct fetch *ea
 	return NULL;
 }
 
-static struct error *parse_probe(struct scanner *scanner, struct probe *probe)
+struct error *parse_fetches_and_filter(struct scanner *scanner, struct probe *probe)
 {
-	scanner_skip_spaces(scanner);
-	probe->name = parse_name(scanner, ":.-");
-	TRY(parse_place(scanner, probe));
 	scoped_vec VEC(struct fetch) fetches = { 0 };
 	for (scanner_skip_spaces(scanner); *scanner->at; scanner_skip_spaces(scanner)) {
 		if (identifier_length(scanner->at) == 2 && scanner_accept(scanner, "if")) {
@@ -72,7 +69,10 @@ struct error *probe_parse(const char *text, struct probe **probe)
 	struct scanner scanner;
 	TRY(scanner_init(&scanner, text, &parsed->arena));
 	parsed->text = scanner.text;
-	TRY(parse_probe(&scanner, parsed));
+	scanner_skip_spaces(&scanner);
+	parsed->name = parse_name(&scanner, ":.-");
+	TRY(parse_place(&scanner, parsed));
+	TRY(parse_fetches_and_filter(&scanner, parsed));
 	*probe = take(parsed);
 	return NULL;
 }

@@ -54,5 +54,7 @@ struct fetch;
 
 /* [OBJECT "@"] PLACE */
 struct error *parse_place(struct scanner *scanner, struct probe *probe);
+/* [FETCH...] ["if" EXPR], up to the end of the text. */
+struct error *parse_fetches_and_filter(struct scanner *scanner, struct probe *probe);
 /* Gives a name of its own to each fetch that the user has not named. */
 void name_fetches(struct fetch *fetches, size_t count, struct arena *arena);

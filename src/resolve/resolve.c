@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "resolve/dwarf/debug_info.h"
+#include "resolve/place_event.h"
 #include "resolve/place_slide.h"
 #include "resolve/value/draft.h"
 #include "resolve/value/noted.h"
@@ -263,8 +264,8 @@ static struct error *resolve_once(const struct probe *probe, enum probe_use use,
 	scoped(place_matches_deinit) struct place_matches found = { 0 };
 	if (use == PROBE_ON_EVENTS)
 		place_find_events(probe, scope, &found);
-	else
-		TRY(probe_blame(probe, place_find(probe, scope, &found)));
+	TRY(probe_blame(probe,
+			(use == PROBE_ON_EVENTS ? place_check_events : place_find)(probe, scope, &found)));
 	return probe_blame(probe, resolve_places(probe, use, scope, &found, plans));
 }
 

@@ -2,8 +2,12 @@
 #include <string.h>
 
 #include "process/discovery/inspection.h"
+#include "resolve/place_event.h"
 #include "session/engine.h"
 #include "session/kernel/queries.h"
+
+/* Only for advice, so a long list of pids is not worth reading to its end. */
+#define SEARCHED_PROCESSES 16
 
 struct error *engine_check_probe(const struct probe *probe, enum probe_use use,
 				 const struct resolve_options *options, pid_t pid, bool *is_library)
@@ -40,4 +44,25 @@ struct error *engine_check_probe(const struct probe *probe, enum probe_use use,
 	scoped(plan_set_deinit) struct plan_set plans = { 0 };
 	scoped_error struct error *error = resolve_probe(probe, use, &scope, &plans);
 	return error && error->kind != ERROR_NOT_READY ? take(error) : NULL;
+}
+
+static void search_program(void *search, const struct offering *program)
+{
+	for (size_t i = 0; i < program->event_count; i++)
+		event_search_offer(search, program->events[i].name);
+}
+
+char *engine_check_spelling(struct engine *engine, const struct probe *probe, const struct id_set *pids,
+			    const struct resolve_options *options)
+{
+	scoped(event_search_deinit) struct event_search search = { .nearest.wanted = probe->place.symbol };
+	if (!pids->count)
+		programs_list(engine_programs(engine), search_program, &search);
+	for (size_t i = 0; i < MIN(pids->count, SEARCHED_PROCESSES) && !search.is_found; i++) {
+		scoped(process_inspection_destroy_at) struct process_inspection *inspection = NULL;
+		struct resolve_scope scope = { .options = options };
+		if (!error_drop(process_inspection_create((pid_t)pids->ids[i], &scope, &inspection)))
+			place_search_events(&scope, &search);
+	}
+	return event_search_advice(&search);
 }

@@ -70,6 +70,13 @@ struct error *engine_check_probe(const struct probe *probe, enum probe_use use,
 				 const struct resolve_options *options, pid_t pid, bool *is_library);
 
 /*
+ * Returns advice, for the caller to free, if a PROBE_ON_EVENTS seems to be misspelt; else NULL. It goes by
+ * the events of these processes, or without any, by those of all programs that link libsonde.
+ */
+char *engine_check_spelling(struct engine *engine, const struct probe *probe, const struct id_set *pids,
+			    const struct resolve_options *options);
+
+/*
  * For `sonde run`: takes hold of a process that is about to exec, calls `release` to let it know, and returns
  * when the new program has been reached, or the process has ended. It and its descendants then get every
  * selected rule from their first instruction. Under Yama the process must have named this one with

@@ -1,7 +1,7 @@
 /* Probes, filters and files of them, resolved against a program with many kinds of variable. */
 #include "cli/source_file.h"
 #include "fuzz.h"
-#include "language/probe.h"
+#include "language/events.h"
 
 static struct error *try_source(void *object, const char *option, const char *value, const char *origin)
 {
@@ -12,7 +12,7 @@ static struct error *try_source(void *object, const char *option, const char *va
 		return NULL;
 	}
 	scoped(probe_destroy_at) struct probe *probe = NULL;
-	TRY(probe_for_events(*option == 'e' ? value : "*", &(struct event_choice){ 0 }, &probe));
+	TRY(events_parse(*option == 'e' ? value : "*", &(struct event_choice){ 0 }, &probe));
 	probe_takes_event(probe, "shop:sale", USUAL_LOG_LEVEL);
 	return *option == 'f' ? probe_add_filter(probe, value) : NULL;
 }

@@ -5,13 +5,15 @@
 #include "cli/sessions/flags.h"
 #include "cli/sessions/location.h"
 #include "cli/sessions/loglevel.h"
+#include "language/events.h"
 
 struct enabling {
 	struct sonde_ctl_rule_options rule;
 	bool all, is_tracepoint, is_syscall;
 	const char *probe, *function, *uprobe, *userspace_probe, *loglevel, *loglevel_only;
 	text_list pid_texts, exclusion_texts;
-	char *located; /* a uprobe, as a PROBE */
+	const char *fetches; /* what follows the globs, with any 'if' */
+	char *located;	     /* a uprobe, as a PROBE */
 	pid_list pids;
 	string_list exclusions;
 	struct buffer excluding; /* the exclusions, as they appear in messages */
@@ -109,7 +111,7 @@ static enum sonde_ctl_code ask(const struct controller *control, const struct en
 	return SONDE_CTL_OK;
 }
 
-static int enable_one(struct controller *control, const char *name, void *context)
+static int enable_one(struct controller *control, const char *glob, void *context)
 {
 	static const struct outcome outcomes[] = {
 		{ SONDE_CTL_NO_DAEMON, STATUS_NO_DAEMON },
@@ -123,6 +125,7 @@ static int enable_one(struct controller *control, const char *name, void *contex
 	const char *channel = NULL;
 	const char *filter = enabling->rule.filter;
 	const char *excluding = buffer_text(&enabling->excluding);
+	scoped_free char *name = xformat("%s%s", glob, enabling->fetches);
 	enabling->rule.name = name;
 	OR_EXIT(control_report(control, ask(control, enabling, &channel), enabling->all ? NULL : outcomes));
 	const char *domain = control_domain_word(control);
@@ -167,7 +170,11 @@ static int run(struct controller *control)
 	OR_EXIT(control_need_domain(control));
 	OR_EXIT(read_rule(control, &enabling));
 	OR_EXIT(control_need_session(control, NULL));
-	return control_for_each(control, enabling.all ? "*" : control->words[0], enable_one, &enabling);
+	const char *text = enabling.all ? "*" : control->words[0];
+	scoped_free char *globs =
+		xstrndup(text, enabling.rule.probe ? strlen(text) : events_glob_length(text));
+	enabling.fetches = text + strlen(globs);
+	return control_for_each(control, globs, enable_one, &enabling);
 }
 
 const struct command enable_event_command = {
@@ -175,6 +182,7 @@ const struct command enable_event_command = {
 	.summary = "add a rule: a probe, a function, tracepoints or system calls",
 	.help = "Usage: sonde enable-event (-u | -k) NAME (--probe PROBE | --function PROBE) [OPTION...]\n"
 		"       sonde enable-event (-u | -k) (GLOB[,GLOB...] | --all) [OPTION...]\n"
+		"       sonde enable-event -u 'GLOB[,GLOB...] [FETCH...] [if EXPR]' [OPTION...]\n"
 		"       sonde enable-event -k --syscall (GLOB[,GLOB...] | --all) [OPTION...]\n"
 		"       sonde enable-event -k NAME (--uprobe PROBE | --userspace-probe LOCATION) "
 		"[OPTION...]\n\n"

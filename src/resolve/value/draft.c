@@ -5,6 +5,7 @@
 #include "arch/abi.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/locals.h"
+#include "resolve/value/noted.h"
 #include "resolve/value/prototype.h"
 
 /* When a value has too many strings for one event, each gets less room, but never less than this. */
@@ -345,7 +346,8 @@ struct error *drafts_check_readable(struct draft *drafts, size_t count, bool exp
 		enum expression_kind root = expression_root(fetch->value)->kind;
 		/* Whatever its signature, a function that a glob matches is recorded. */
 		bool is_lenient = drafts[0].site.from_glob &&
-				  (root == EXPRESSION_ARGUMENT || root == EXPRESSION_RETURN_VALUE);
+				  (root == EXPRESSION_ARGUMENT || root == EXPRESSION_RETURN_VALUE ||
+				   noted_number(&drafts[0].site, expression_root(fetch->value)));
 		if (fetch_is_group(fetch))
 			TRY(check_group(drafts, count, fetch, explains));
 		else if (!is_lenient && !any_can_read(drafts, count, fetch->value))

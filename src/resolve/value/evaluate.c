@@ -178,6 +178,8 @@ static struct error *find(struct compiler *compiler, const struct expression *ro
 	switch (root->kind) {
 	case EXPRESSION_NAME:
 		field = find_field(evaluation, root->text, !outer || cast);
+		if (!field && noted_number(evaluation->site, root))
+			return noted_argument(evaluation->site, noted_number(evaluation->site, root), value);
 		return field ? evaluate_field(evaluation, field, value)
 			     : evaluate_variable(evaluation, root->text, cast, value);
 	case EXPRESSION_RETURN_VALUE:

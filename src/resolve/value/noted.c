@@ -1,9 +1,11 @@
 #include "resolve/value/noted.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "arch/abi.h"
 #include "arch/operand.h"
+#include "base/text.h"
 #include "resolve/dwarf/debug_file.h"
 #include "resolve/elf/sections.h"
 #include "resolve/elf/usdt.h"
@@ -11,6 +13,8 @@
 const struct probe *noted_probe(const struct probe *probe, const struct place_match *match,
 				struct arena *arena)
 {
+	if (probe->fetch_count)
+		return probe;
 	struct probe *noted = arena_copy(arena, probe, 1, sizeof(*probe));
 	for (size_t i = 0; i < match->site_count; i++)
 		noted->fetch_count = MAX(noted->fetch_count, match->sites[i].note->argument_count);
@@ -23,6 +27,14 @@ const struct probe *noted_probe(const struct probe *probe, const struct place_ma
 	}
 	noted->fetches = fetches;
 	return noted;
+}
+
+int64_t noted_number(const struct site *site, const struct expression *value)
+{
+	if (!site->place.note || value->kind != EXPRESSION_NAME || !starts_with(value->text, "arg"))
+		return 0;
+	const char *digits = value->text + strlen("arg");
+	return digits[strspn(digits, "0123456789")] ? 0 : strtoll(digits, NULL, 10);
 }
 
 /* Only an executable's own thread-locals have an offset that the linker knows. */
@@ -96,7 +108,8 @@ struct error *noted_argument(struct site *site, int64_t number, struct value *va
 {
 	const struct usdt_note *note = site->place.note;
 	if (number < 1 || (size_t)number > note->argument_count)
-		return error_new(ERROR_NOT_FOUND, "%s has %zu arguments", note->name, note->argument_count);
+		return error_new(ERROR_NOT_FOUND, "%s has %zu argument%s, and so no arg%" PRId64, note->name,
+				 note->argument_count, note->argument_count == 1 ? "" : "s", number);
 	struct source_type type;
 	const char *operand = parse_type(note->arguments[number - 1], &type);
 	type.name = arena_format(site->arena, "%c%u",

@@ -3,6 +3,7 @@
  * event share one record of it: their filters are alternatives, and their contexts add up.
  */
 
+#include "language/events.h"
 #include "model/context.h"
 #include "session/programs/field_filter.h"
 #include "session/programs/state.h"
@@ -51,6 +52,14 @@ static void add_contexts(struct demand *demand, const struct rule_config *config
 	}
 }
 
+static struct error *add_filter(struct demand *demand, const struct probe *probe,
+				const struct registered_event *event)
+{
+	if (probe->fetch_count)
+		return error_new(ERROR_USAGE, TRACEPOINT_TAKES_NO_FETCHES);
+	return probe->filter ? field_filter_add(probe->filter, &event->offered, &demand->filter) : NULL;
+}
+
 static void gather(attempt_list *attempts, const struct linked_program *program,
 		   const struct registered_event *event, struct demand *demand)
 {
@@ -60,9 +69,7 @@ static void gather(attempt_list *attempts, const struct linked_program *program,
 		attempt->takes_event =
 			probe_takes_event(probe, event->offered.name, event->offered.log_level);
 		scoped_error struct error *error =
-			attempt->takes_event && probe->filter
-				? field_filter_add(probe->filter, &event->offered, &demand->filter)
-				: NULL;
+			attempt->takes_event ? add_filter(demand, probe, event) : NULL;
 		if (error) {
 			note_failure(attempt, program, event, error);
 			attempt->takes_event = false;
