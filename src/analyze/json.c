@@ -19,7 +19,7 @@ enum remark {
 
 /* Gathers the paths of the values that call for one kind of remark. */
 struct remarks {
-	struct json_printer *printer;
+	const struct address_space *space;
 	struct buffer *out;
 	enum remark kind;
 	size_t count;
@@ -100,7 +100,7 @@ static void print_value(struct json_printer *printer, struct buffer *out, const 
 {
 	switch (value->field->kind) {
 	case CTF_INTEGER:
-		printer->has_symbols |= symbols_name(&printer->symbols, printer->event, value) != NULL;
+		printer->has_symbols |= symbols_name(&printer->space, value) != NULL;
 		return print_integer(out, value);
 	case CTF_ENUM:
 	case CTF_STATUS:
@@ -138,11 +138,8 @@ void json_print_value(struct buffer *out, const struct ctf_value *value)
 /* Returns what to say about the value: NULL for nothing, and "" if listing its path is enough. */
 static const char *remark_on(const struct remarks *remarks, const struct ctf_value *value)
 {
-	struct json_printer *printer = remarks->printer;
 	if (remarks->kind == REMARK_SYMBOL)
-		return value->field->kind == CTF_INTEGER
-			       ? symbols_name(&printer->symbols, printer->event, value)
-			       : NULL;
+		return symbols_name(remarks->space, value);
 	if (value->field->kind != CTF_OPTIONAL || value->number == VALUE_OK)
 		return NULL;
 	if (remarks->kind == REMARK_TRUNCATED)
@@ -190,11 +187,21 @@ static void find_remarks(struct remarks *remarks, const struct ctf_value *value,
 
 static void print_remarks(struct json_printer *printer, struct buffer *out, enum remark kind)
 {
-	struct remarks remarks = { .printer = printer, .out = out, .kind = kind };
+	struct remarks remarks = { .space = &printer->space, .out = out, .kind = kind };
 	find_remarks(&remarks, printer->event->context, "$ctx.");
 	find_remarks(&remarks, printer->event->fields, "");
 	if (remarks.count)
 		output_text(out, kind == REMARK_TRUNCATED ? "]" : "}");
+	buffer_deinit(&remarks.path);
+	buffer_deinit(&remarks.last_path);
+}
+
+void json_print_symbols(struct buffer *out, const struct ctf_value *member, const struct address_space *space)
+{
+	/* The count is as if the list were open already. */
+	struct remarks remarks = { .space = space, .out = out, .kind = REMARK_SYMBOL, .count = 1 };
+	output_text(&remarks.path, member->field->name);
+	find_remarks(&remarks, member, ".");
 	buffer_deinit(&remarks.path);
 	buffer_deinit(&remarks.last_path);
 }
@@ -233,6 +240,7 @@ static inline void print_id(struct buffer *out, const char *key, int64_t id)
 static void print_content(struct json_printer *printer, struct buffer *out, const struct ctf_event *event)
 {
 	printer->event = event;
+	printer->space = address_space_of(&printer->symbols, event);
 	printer->is_incomplete = printer->has_symbols = false;
 	output_text(out, ",\"context\":{");
 	print_members(printer, out, event->stream_context);

@@ -11,6 +11,7 @@ struct json_printer {
 	struct class_table classes;
 	struct symbols symbols;
 	const struct ctf_event *event; /* that is being printed */
+	struct address_space space;    /* of that event */
 	bool is_incomplete;	       /* one of its values was missing or cut */
 	bool has_symbols;
 };
@@ -19,5 +20,8 @@ void json_printer_deinit(struct json_printer *printer);
 void json_print(struct json_printer *printer, struct buffer *out, const struct ctf_event *event,
 		int64_t start);
 void json_print_value(struct buffer *out, const struct ctf_value *value);
+/* Appends `,"PATH":"NAME"` for each address in a member of a struct that has a name in `space`. */
+void json_print_symbols(struct buffer *out, const struct ctf_value *member,
+			const struct address_space *space);
 /* Prints a string in quotes, or null for NULL. */
 void json_print_text(struct buffer *out, const char *text);

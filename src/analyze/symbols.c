@@ -2,6 +2,8 @@
  * The trace notes what each process had loaded, and from when (ctf/loads.h). But a forked child has no note
  * until it loads something, and its parent is unknown. So an address in it is named only if all the processes
  * that it may descend from, by the notes so far, agree on the name.
+ *
+ * A report names some values long after their events, so a look-up may be for any earlier time too.
  */
 #include "analyze/symbols.h"
 
@@ -9,6 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analyze/values.h"
 #include "base/file.h"
 #include "base/sort.h"
 #include "ctf/timescale.h"
@@ -24,15 +27,26 @@
 
 struct note {
 	int64_t time;
-	size_t number;
+	size_t number;	 /* among the trace's notes of processes */
+	size_t previous; /* the position of the pid's note before this one, plus one; or 0 */
 };
 
 struct trace_symbols {
 	VEC(struct note) notes; /* by time */
-	size_t reached;		/* how many of them date from before the latest event */
-	struct map current;	/* from a pid to the number of its latest note, plus one */
-	struct map regions;	/* the megabytes of address space that have held code in any process */
-	bool has_namespaces;	/* there are several PID namespaces, so a pid does not identify a process */
+	size_t reached;		/* how many of them date from before the latest time that was asked about */
+	struct map current;	/* from a pid to the position of its latest note, plus one */
+	struct map regions;	/* the megabytes of address space that have held an object in any process */
+	/* How many notes come before the first of a second PID namespace. From then on, a pid does not
+	 * identify a process. */
+	size_t of_one_namespace;
+};
+
+/* The notes that hold at some time. */
+struct outlook {
+	const struct trace_symbols *own;
+	const struct ctf_loads *loads;
+	const struct ctf_process *process; /* NULL if it has no note */
+	size_t count;			   /* of the notes until then */
 };
 
 struct named_address {
@@ -75,49 +89,70 @@ static void take_new_notes(struct trace_symbols *own, const struct ctf_metadata 
 	for (size_t i = own->notes.count; i < metadata->loads.processes.count; i++)
 		vec_push(&own->notes,
 			 (struct note){ ctf_timescale_apply(&scale, metadata->loads.processes.items[i].time),
-					i });
+					.number = i });
 	qsort(own->notes.items + own->reached, own->notes.count - own->reached, sizeof(struct note),
 	      compare_notes);
 }
 
-static void reach_note(struct trace_symbols *own, const struct ctf_loads *loads, size_t number)
+static void reach_note(struct trace_symbols *own, const struct ctf_loads *loads)
 {
-	const struct ctf_process *process = &loads->processes.items[number];
-	own->has_namespaces |= process->pid_namespace != loads->processes.items[0].pid_namespace;
-	map_put(&own->current, process->pid, number + 1);
+	struct note *note = &own->notes.items[own->reached];
+	const struct ctf_process *process = &loads->processes.items[note->number];
+	own->of_one_namespace += own->of_one_namespace == own->reached &&
+				 process->pid_namespace == loads->processes.items[0].pid_namespace;
+	note->previous = map_get(&own->current, process->pid);
+	map_put(&own->current, process->pid, ++own->reached);
 	for (const struct ctf_placement *at = process->placements; at < process->placements + process->count;
 	     at++) {
 		const struct ctf_object *object = &loads->objects.items[at->object];
-		uint64_t first = (at->bias + object->code_start) >> REGION_SHIFT;
-		uint64_t last = (at->bias + object->code_end) >> REGION_SHIFT;
+		uint64_t first = (at->bias + (object->data_end ? object->data_start : object->code_start)) >>
+				 REGION_SHIFT;
+		uint64_t last =
+			(at->bias + (object->data_end ? object->data_end : object->code_end)) >> REGION_SHIFT;
 		for (uint64_t region = first; region <= last && region - first < REGION_LIMIT; region++)
 			map_put(&own->regions, region, true);
 	}
 }
 
-static struct trace_symbols *catch_up(struct symbols *symbols, const struct ctf_event *event)
+static const struct trace_symbols *catch_up(const struct address_space *space)
 {
-	const struct ctf_metadata *metadata = &event->trace->metadata;
-	while (symbols->traces.count <= event->trace->number)
+	struct symbols *symbols = space->symbols;
+	const struct ctf_metadata *metadata = &space->trace->metadata;
+	while (symbols->traces.count <= space->trace->number)
 		vec_push(&symbols->traces, xalloc(1, sizeof(struct trace_symbols)));
-	struct trace_symbols *own = symbols->traces.items[event->trace->number];
+	struct trace_symbols *own = symbols->traces.items[space->trace->number];
 	if (own->notes.count < metadata->loads.processes.count)
 		take_new_notes(own, metadata);
-	while (own->reached < own->notes.count && own->notes.items[own->reached].time <= event->time)
-		reach_note(own, &metadata->loads, own->notes.items[own->reached++].number);
+	while (own->reached < own->notes.count && own->notes.items[own->reached].time <= space->time)
+		reach_note(own, &metadata->loads);
 	return own;
 }
 
-static const struct ctf_process *process_of(const struct trace_symbols *own, const struct ctf_event *event)
+/* `time` is no later than the space's, which `own` has caught up with. */
+static struct outlook outlook_at(const struct trace_symbols *own, const struct address_space *space,
+				 int64_t time)
 {
-	size_t number = own->has_namespaces ? 0 : map_get(&own->current, event->pid);
-	return number ? &event->trace->metadata.loads.processes.items[number - 1] : NULL;
+	struct outlook outlook = { own, &space->trace->metadata.loads, .count = own->reached };
+	while (outlook.count && own->notes.items[outlook.count - 1].time > time)
+		outlook.count--;
+	size_t position = outlook.count > own->of_one_namespace ? 0 : map_get(&own->current, space->pid);
+	while (position && own->notes.items[position - 1].time > time)
+		position = own->notes.items[position - 1].previous;
+	if (position)
+		outlook.process = &outlook.loads->processes.items[own->notes.items[position - 1].number];
+	return outlook;
 }
 
 const char *symbols_process_name(struct symbols *symbols, const struct ctf_event *event)
 {
-	const struct ctf_process *process = process_of(catch_up(symbols, event), event);
+	struct address_space space = address_space_of(symbols, event);
+	const struct ctf_process *process = outlook_at(catch_up(&space), &space, space.time).process;
 	return process ? process->name : NULL;
+}
+
+static bool is_in_code(const struct ctf_object *object, uint64_t address)
+{
+	return address >= object->code_start && address < object->code_end;
 }
 
 static const struct ctf_placement *placement_at(const struct ctf_loads *loads,
@@ -126,7 +161,9 @@ static const struct ctf_placement *placement_at(const struct ctf_loads *loads,
 	for (const struct ctf_placement *at = process->placements; at < process->placements + process->count;
 	     at++) {
 		const struct ctf_object *object = &loads->objects.items[at->object];
-		if (address - at->bias >= object->code_start && address - at->bias < object->code_end)
+		uint64_t in_file = address - at->bias;
+		if (is_in_code(object, in_file) ||
+		    (in_file >= object->data_start && in_file < object->data_end))
 			return at;
 	}
 	return NULL;
@@ -139,16 +176,17 @@ static bool is_same(const struct ctf_placement *a, const struct ctf_placement *b
 
 /* Finds the object that all processes so far have at the address. One that has nothing there is ignored if it
  * runs another program, and the object was loaded at a random address. */
-static const struct ctf_placement *agreed_placement(const struct trace_symbols *own,
-						    const struct ctf_loads *loads, uint64_t address)
+static const struct ctf_placement *agreed_placement(const struct outlook *outlook, uint64_t address)
 {
+	const struct trace_symbols *own = outlook->own;
+	const struct ctf_loads *loads = outlook->loads;
 	const struct ctf_process *owner = NULL;
 	const struct ctf_placement *found = NULL;
-	for (size_t i = 0; !found && i < own->reached && own->reached <= ANCESTOR_LIMIT; i++) {
+	for (size_t i = 0; !found && i < outlook->count && outlook->count <= ANCESTOR_LIMIT; i++) {
 		owner = &loads->processes.items[own->notes.items[i].number];
 		found = placement_at(loads, owner, address);
 	}
-	for (size_t i = 0; found && i < own->reached; i++) {
+	for (size_t i = 0; found && i < outlook->count; i++) {
 		const struct ctf_process *other = &loads->processes.items[own->notes.items[i].number];
 		const struct ctf_placement *its = placement_at(loads, other, address);
 		bool is_related = other->count && is_same(other->placements, owner->placements);
@@ -156,6 +194,12 @@ static const struct ctf_placement *agreed_placement(const struct trace_symbols *
 			return NULL;
 	}
 	return found;
+}
+
+static const struct ctf_placement *find_placement(const struct outlook *outlook, uint64_t address)
+{
+	return outlook->process ? placement_at(outlook->loads, outlook->process, address)
+				: agreed_placement(outlook, address);
 }
 
 static uintptr_t open_file(const struct ctf_object *noted)
@@ -169,13 +213,13 @@ static uintptr_t open_file(const struct ctf_object *noted)
 	return build_id && !strcmp(build_id, noted->build_id) ? (uintptr_t)take(object) : NO_FILE;
 }
 
-static char *name_in_function(const struct ctf_function *function, uint64_t address)
+static char *name_in_symbol(const struct ctf_symbol *symbol, uint64_t address)
 {
-	scoped_free char *name = name_for_people(function->name);
-	const char *suffix = function->name + name_suffix_of(function->name).base_length;
-	if (address == function->address)
+	scoped_free char *name = name_for_people(symbol->name);
+	const char *suffix = symbol->name + name_suffix_of(symbol->name).base_length;
+	if (address == symbol->address)
 		return xformat("%s%s", name, suffix);
-	return xformat("%s%s+%#" PRIx64, name, suffix, address - function->address);
+	return xformat("%s%s+%#" PRIx64, name, suffix, address - symbol->address);
 }
 
 /* Returns NULL if the file has no name for it, or has been overwritten and is no longer the traced one. */
@@ -190,44 +234,74 @@ static char *name_in_file(struct symbols *symbols, const struct ctf_object *note
 	struct object *object = (struct object *)map_get(&symbols->files, key);
 	if (debug_info_has_changed(object))
 		debug_info_forget(object);
-	const struct symbol *symbol = symbol_table_function_at(debug_file_symbols(object, &options), address);
+	const struct symbol_table *table = debug_file_symbols(object, &options);
+	const struct symbol *symbol =
+		symbol_table_function_at(table, address) ?: symbol_table_variable_at(table, address);
 	if (!symbol)
 		return NULL;
-	scoped_free char *name = name_in_function(
-		&(struct ctf_function){ symbol->address, symbol->size, symbol->name }, address);
+	scoped_free char *name =
+		name_in_symbol(&(struct ctf_symbol){ symbol->address, symbol->size, symbol->name }, address);
 	return elf_file_has_changed(object_file(object)) || debug_info_has_changed(object) ? NULL
 											   : take(name);
 }
 
-static char *name_within(struct symbols *symbols, const struct ctf_object *object, uint64_t address)
+static const struct ctf_symbol *carried_at(const ctf_symbol_list *symbols, uint64_t address)
 {
-	size_t count = vec_count_below(&object->functions, address, address + 1);
-	const struct ctf_function *function = count ? &object->functions.items[count - 1] : NULL;
-	if (function && address - function->address < MAX(function->size, 1))
-		return name_in_function(function, address);
-	return name_in_file(symbols, object, address)
-		       ?: xformat("%s+%#" PRIx64, path_base_name(object->path), address);
+	size_t count = vec_count_below(symbols, address, address + 1);
+	const struct ctf_symbol *symbol = count ? &symbols->items[count - 1] : NULL;
+	return symbol && address - symbol->address < MAX(symbol->size, 1) ? symbol : NULL;
 }
 
-const char *symbols_look_up(struct symbols *symbols, const struct ctf_event *event, uint64_t address)
+/* Outside code, only a variable has a name: other things can be mapped between an object's segments. */
+static char *name_within(struct symbols *symbols, const struct ctf_object *object, uint64_t address)
 {
-	const struct ctf_loads *loads = &event->trace->metadata.loads;
-	const struct trace_symbols *own = catch_up(symbols, event);
-	if (!map_get(&own->regions, address >> REGION_SHIFT))
-		return NULL;
-	const struct ctf_process *process = process_of(own, event);
-	uint64_t whose = process ? 2 * (uint64_t)(process - loads->processes.items) : 2 * own->reached + 1;
-	uint64_t key = hash_number(hash_number(hash_number(0, event->trace->number), whose), address) | 1;
+	const struct ctf_symbol *carried =
+		carried_at(&object->functions, address) ?: carried_at(&object->variables, address);
+	char *name = carried ? name_in_symbol(carried, address) : name_in_file(symbols, object, address);
+	return name || !is_in_code(object, address)
+		       ? name
+		       : xformat("%s+%#" PRIx64, path_base_name(object->path), address);
+}
+
+static const char *name_at(const struct address_space *space, const struct outlook *outlook, uint64_t address)
+{
+	struct symbols *symbols = space->symbols;
+	const struct ctf_loads *loads = outlook->loads;
+	uint64_t whose = outlook->process ? 2 * (uint64_t)(outlook->process - loads->processes.items)
+					  : 2 * outlook->count + 1;
+	uint64_t key = hash_number(hash_number(hash_number(0, space->trace->number), whose), address) | 1;
 	if (!symbols->recent)
 		symbols->recent = xalloc(RECENT_COUNT, sizeof(*symbols->recent));
 	struct named_address *recent = &symbols->recent[key / 2 % RECENT_COUNT];
 	if (recent->key == key)
 		return recent->name;
-	const struct ctf_placement *at =
-		process ? placement_at(loads, process, address) : agreed_placement(own, loads, address);
+	const struct ctf_placement *at = find_placement(outlook, address);
 	free(recent->name);
 	recent->key = key;
 	recent->name =
 		at ? name_within(symbols, &loads->objects.items[at->object], address - at->bias) : NULL;
 	return recent->name;
+}
+
+/* An exit can carry values from its call's entry, when the address may have been in another library. */
+static bool was_reused_in_call(const struct address_space *space, const struct outlook *now, uint64_t address)
+{
+	const struct ctf_value *duration = space->fields ? value_named(space->fields, "duration_ns") : NULL;
+	if (!duration || duration->field->kind != CTF_INTEGER || duration->number > INT64_MAX)
+		return false;
+	int64_t start = (int64_t)((uint64_t)space->time - duration->number);
+	struct outlook then = outlook_at(now->own, space, MIN(start, space->time));
+	const struct ctf_placement *before = then.count == now->count ? NULL : find_placement(&then, address);
+	const struct ctf_placement *after = before ? find_placement(now, address) : NULL;
+	return after && !is_same(before, after);
+}
+
+const char *symbols_look_up(const struct address_space *space, uint64_t address)
+{
+	const struct trace_symbols *own = catch_up(space);
+	if (!map_get(&own->regions, address >> REGION_SHIFT))
+		return NULL;
+	struct outlook outlook = outlook_at(own, space, space->time);
+	const char *name = name_at(space, &outlook, address);
+	return name && !was_reused_in_call(space, &outlook, address) ? name : NULL;
 }

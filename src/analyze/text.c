@@ -67,7 +67,7 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 
 static void print_address(struct text_printer *printer, struct buffer *out, const struct ctf_value *value)
 {
-	const char *name = symbols_name(&printer->symbols, printer->event, value);
+	const char *name = symbols_name(&printer->space, value);
 	output_integer(out, value);
 	if (name)
 		print_remark(printer, out, SYMBOL_COLOUR, name);
@@ -146,9 +146,9 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 	}
 }
 
-void text_print_value(struct buffer *out, const struct ctf_value *value)
+void text_print_value(struct buffer *out, const struct ctf_value *value, const struct address_space *space)
 {
-	print_value(&(struct text_printer){ 0 }, out, value);
+	print_value(&(struct text_printer){ .space = *space }, out, value);
 }
 
 static void print_duration(struct text_printer *printer, struct buffer *out, const struct ctf_value *field)
@@ -346,7 +346,7 @@ static void print_loss(struct text_printer *printer, struct buffer *out, const s
 
 void text_print(struct text_printer *printer, struct buffer *out, const struct ctf_event *event, size_t depth)
 {
-	printer->event = event;
+	printer->space = address_space_of(&printer->symbols, event);
 	if (event->trace != printer->trace || event->pid != printer->pid || event->tid != printer->tid ||
 	    event->tid == CTF_UNKNOWN)
 		describe_thread(printer, event);

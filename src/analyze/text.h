@@ -12,7 +12,7 @@ struct text_printer {
 	size_t host_width; /* 0 for no such column */
 	struct clock_face clock;
 	struct symbols symbols;
-	const struct ctf_event *event; /* that is being printed */
+	struct address_space space; /* of the event that is being printed */
 	struct class_table classes;
 	/* Columns widen as events need, so that a live view and a later one agree. */
 	size_t thread_width;
@@ -29,5 +29,5 @@ void text_printer_deinit(struct text_printer *printer);
 void text_printer_tell_hosts(struct text_printer *printer, const struct ctf_reader *reader);
 void text_print(struct text_printer *printer, struct buffer *out, const struct ctf_event *event,
 		size_t depth);
-/* With no colour. */
-void text_print_value(struct buffer *out, const struct ctf_value *value);
+/* With no colour. Addresses get the names that they have in `space`. */
+void text_print_value(struct buffer *out, const struct ctf_value *value, const struct address_space *space);

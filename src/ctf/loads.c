@@ -20,18 +20,31 @@ static void put_text(struct buffer *out, const char *text)
 	buffer_append_text(out, "'");
 }
 
+static void put_symbols(struct buffer *out, const char *kind, const ctf_symbol_list *symbols)
+{
+	vec_for_each(symbol, symbols) {
+		buffer_format(out, OPENING "%s %#" PRIx64 " %" PRIu64, kind, symbol->address, symbol->size);
+		put_text(out, symbol->name);
+		buffer_append_text(out, CLOSING);
+	}
+}
+
+void ctf_object_deinit(struct ctf_object *object)
+{
+	vec_deinit(&object->functions);
+	vec_deinit(&object->variables);
+}
+
 void ctf_note_object(struct buffer *out, const struct ctf_object *object)
 {
 	buffer_format(out, OPENING "object %#" PRIx64 " %#" PRIx64, object->code_start, object->code_end);
 	put_text(out, object->build_id);
 	put_text(out, object->path);
 	buffer_append_text(out, CLOSING);
-	vec_for_each(function, &object->functions) {
-		buffer_format(out, OPENING "function %#" PRIx64 " %" PRIu64, function->address,
-			      function->size);
-		put_text(out, function->name);
-		buffer_append_text(out, CLOSING);
-	}
+	put_symbols(out, "function", &object->functions);
+	buffer_format(out, OPENING "data %#" PRIx64 " %#" PRIx64 CLOSING, object->data_start,
+		      object->data_end);
+	put_symbols(out, "variable", &object->variables);
 }
 
 void ctf_note_process(struct buffer *out, const struct ctf_process *process)
@@ -98,13 +111,19 @@ static void parse_object(struct ctf_loads *loads, struct words *words)
 	vec_push(&loads->objects, object);
 }
 
-static void parse_function(struct ctf_loads *loads, struct words *words)
+static void parse_data(struct ctf_object *object, struct words *words)
 {
-	struct ctf_function function = { .address = next_number(words) };
-	function.size = next_number(words);
-	function.name = next_text(words);
-	if (!words->failed && loads->objects.count)
-		vec_push(&vec_last(&loads->objects)->functions, function);
+	object->data_start = next_number(words);
+	object->data_end = next_number(words);
+}
+
+static void parse_symbol(ctf_symbol_list *symbols, struct words *words)
+{
+	struct ctf_symbol symbol = { .address = next_number(words) };
+	symbol.size = next_number(words);
+	symbol.name = next_text(words);
+	if (!words->failed)
+		vec_push(symbols, symbol);
 }
 
 static void parse_process(struct ctf_loads *loads, struct words *words)
@@ -147,10 +166,15 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 		scoped_free char *line = xstrndup(text + strlen(OPENING), line_end - text - strlen(OPENING));
 		struct words words = { arena, line, false };
 		const char *kind = next_word(&words);
+		struct ctf_object *latest = loads->objects.count ? vec_last(&loads->objects) : NULL;
 		if (!strcmp(kind, "object"))
 			parse_object(loads, &words);
-		else if (!strcmp(kind, "function"))
-			parse_function(loads, &words);
+		else if (latest && !strcmp(kind, "function"))
+			parse_symbol(&latest->functions, &words);
+		else if (latest && !strcmp(kind, "variable"))
+			parse_symbol(&latest->variables, &words);
+		else if (latest && !strcmp(kind, "data"))
+			parse_data(latest, &words);
 		else if (!strcmp(kind, "process"))
 			parse_process(loads, &words);
 		else if (!strcmp(kind, "gap"))
@@ -166,7 +190,7 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 void ctf_loads_deinit(struct ctf_loads *loads)
 {
 	vec_for_each(object, &loads->objects)
-		vec_deinit(&object->functions);
+		ctf_object_deinit(object);
 	vec_deinit(&loads->objects);
 	vec_deinit(&loads->processes);
 	vec_deinit(&loads->gaps);

@@ -8,20 +8,25 @@
 #include "base/buffer.h"
 #include "base/vec.h"
 
-/* The addresses of functions and objects are those in the file, before any load bias is added. */
-struct ctf_function {
+/* The addresses of symbols and objects are those in the file, before any load bias is added. */
+struct ctf_symbol {
 	uint64_t address;
 	uint64_t size;
 	const char *name; /* as the linker spells it */
 };
 
+typedef VEC(struct ctf_symbol) ctf_symbol_list;
+
 struct ctf_object {
 	uint64_t code_start;
 	uint64_t code_end;
+	uint64_t data_start; /* of all its segments, code among them; both are 0 in a trace of Sonde 0.1.0 */
+	uint64_t data_end;
 	const char *build_id; /* "" if it has none */
 	const char *path;
 	/* Sorted by address; empty if the names are to be read from the file. */
-	VEC(struct ctf_function) functions;
+	ctf_symbol_list functions;
+	ctf_symbol_list variables;
 };
 
 struct ctf_placement {
@@ -52,6 +57,7 @@ struct ctf_loads {
 	VEC(struct ctf_gap) gaps;
 };
 
+void ctf_object_deinit(struct ctf_object *object);
 void ctf_note_object(struct buffer *out, const struct ctf_object *object);
 void ctf_note_process(struct buffer *out, const struct ctf_process *process);
 void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap);

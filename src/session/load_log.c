@@ -8,7 +8,7 @@
 #include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
 
-/* An object's function symbols go into the trace, up to these limits for one object and for all. */
+/* An object's symbols go into the trace, up to these limits for one object and for all. */
 #define CARRIED_SYMBOLS 8192
 #define CARRIED_BYTES (2 << 20)
 #define LEAST_PRUNED 4096
@@ -44,23 +44,27 @@ static bool may_change(const struct ctf_object *noted)
 	return (!starts_with(noted->path, "/usr/") && !starts_with(noted->path, "/lib")) || !*noted->build_id;
 }
 
-static void gather_functions(struct object *object, struct ctf_object *noted)
+static void gather_symbols(struct object *object, struct ctf_object *noted)
 {
 	const struct symbol_table *table = object_carried_symbols(object);
 	if (table->symbols.count > CARRIED_SYMBOLS)
 		return;
 	vec_for_each(symbol, &table->symbols) {
+		struct ctf_symbol carried = { symbol->address, symbol->size, symbol->name };
 		if (symbol_table_function_at(table, symbol->address) == symbol)
-			vec_push(&noted->functions,
-				 (struct ctf_function){ symbol->address, symbol->size, symbol->name });
+			vec_push(&noted->functions, carried);
+		else if (symbol_table_variable_at(table, symbol->address) == symbol)
+			vec_push(&noted->variables, carried);
 	}
 }
 
-static void find_code(const struct object *object, struct ctf_object *noted)
+static void find_extents(const struct object *object, struct ctf_object *noted)
 {
 	size_t count;
 	const struct object_segment *segments = object_segments(object, &count);
 	for (size_t i = 0; i < count; i++) {
+		noted->data_start = segments[0].address;
+		noted->data_end = segments[i].address + segments[i].memory_size;
 		if (!segments[i].is_executable)
 			continue;
 		noted->code_start = noted->code_end ? noted->code_start : segments[i].address;
@@ -76,15 +80,15 @@ static size_t number_of(struct load_log *log, struct object *object)
 	if (build_id && map_get(&log->object_numbers, key))
 		return map_get(&log->object_numbers, key) - 1;
 	scoped(buffer_deinit) struct buffer text = { 0 };
-	find_code(object, &noted);
+	find_extents(object, &noted);
 	if (may_change(&noted) && log->objects.size < CARRIED_BYTES)
-		gather_functions(object, &noted);
+		gather_symbols(object, &noted);
 	ctf_note_object(&text, &noted);
 	if (elf_file_has_changed(object_file(object))) {
-		noted.functions.count = text.size = 0;
+		noted.functions.count = noted.variables.count = text.size = 0;
 		ctf_note_object(&text, &noted);
 	}
-	vec_deinit(&noted.functions);
+	ctf_object_deinit(&noted);
 	if (!build_id)
 		key = hash_bytes(0, text.bytes, text.size);
 	if (!map_get(&log->object_numbers, key)) {

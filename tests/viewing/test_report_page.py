@@ -353,3 +353,13 @@ def test_an_approximate_count_is_marked_and_explained(show, browser, sonde, buil
     assert column(browser, "functions", 2) == ["~3"] and column(browser, "events", 2) == ["~3", "~3", "1"]
     assert column(browser, "approximate", 1) == ["width_entry", "width_exit"]
     assert all("were merged" in reason for reason in column(browser, "approximate", 2))
+
+
+def test_addresses_have_their_names(show, browser, sonde, build):
+    trace = sonde.record("--function", 'take at=$arg1:x64 if $arg2:string == "data"',
+                         "--", build("traces/callbacks.c"), "own").trace
+    [group] = show(trace, "--by=at")["functions"][0]["groups"]
+    named = f"{group['value']}<data>"
+    assert column(browser, "function-groups", 2) == [named] and named in column(browser, "values", 3)
+    assert column(browser, "slowest", 5) == [f"at={named}"]
+    assert f"at={named}" in browser('window["data-timeline"].textContent').replace("\\u003c", "<")

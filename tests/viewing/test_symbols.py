@@ -1,4 +1,6 @@
-"""Addresses of code are shown with their names. The program says which name is right."""
+"""Addresses of code and data are shown with their names. The program says which name is right."""
+import collections
+import json
 import re
 import shutil
 
@@ -42,11 +44,50 @@ def test_live(sonde, build):
     check(parse_events(sonde("trace", "--format=json", *PROBE, "--", build(SOURCE), "own").stdout), 6)
 
 
-def test_another_library_or_data_in_the_same_place(sonde, build):
-    events = sonde.record(*PROBE, "--", build(SOURCE), "visit", plugin(build, "first"), "first",
-                          "visit", plugin(build, "other"), "other").events
+@pytest.mark.parametrize("suffix", ["", "_data"])
+def test_another_library_or_data_in_the_same_place(sonde, build, suffix):
+    events = sonde.record(*PROBE, "--", build(SOURCE), "visit", plugin(build, "first"), f"first{suffix}",
+                          "visit", plugin(build, "other"), f"other{suffix}").events
     check(events, 4)
     assert len({event["fields"]["at"] for event in events}) == 1
+
+
+def test_a_variable_of_a_system_library(sonde):
+    events = sonde.record("--probe", "libc.so.6@fflush at=$arg1:x64", "--", "/bin/echo").events
+    assert "_IO_2_1_stdout_" in shown(events)
+
+
+@pytest.mark.parametrize("fetches", ["at=$arg1:x64", "at=$arg1:x64 $arg2:string"])
+def test_a_report_counts_each_meaning_of_an_address_apart(sonde, build, fetches):
+    first = "visit", plugin(build, "first"), "first_data"
+    result = sonde.record("--probe", f"take {fetches}", "--", build(SOURCE, "-no-pie"), *["own"] * 12,
+                          *first, *first, "visit", plugin(build, "other"), "other_data",
+                          "exec", build(SOURCE, "-DOWN=rebuilt", "-no-pie"), "own")
+    addresses = [event["fields"]["at"] for event in result.events]
+    expected = collections.Counter(zip(addresses, shown(result.events)))
+    assert {"on_done", "rebuilt", "first_data", "other_data", "data"} <= {name for _, name in expected}
+
+    def counted(rows):
+        return {(row["value"], row.get("symbol", "-")): row["count"] for row in rows}
+
+    field = json.loads(sonde("report", "--json", result.trace).stdout)["events"][0]["fields"][0]
+    assert field["distinct"] == len(expected) and len(field["values"]) == 10
+    assert counted(field["values"]).items() <= expected.items()
+    [event] = json.loads(sonde("report", "--json", "--by=at", result.trace).stdout)["events"]
+    assert counted(event["groups"]) == expected
+    assert re.search(r"13 .* 0x\w+<data>\n", sonde("report", result.trace).stdout)
+    assert re.search(r"at=0x\w+<first_data> +2 ", sonde("report", "--by=at", result.trace).stdout)
+
+
+@pytest.mark.parametrize("only_exits", [False, True])
+def test_a_call_that_replaces_a_library(sonde, build, only_exits):
+    probe = "replace at=$arg1:x64 $retval:x64" + " if $retval" * only_exits
+    result = sonde.record("--function", probe, "--", build(SOURCE),
+                          "replace", plugin(build, "first"), "first", plugin(build, "other"), "other")
+    assert shown(result.events)[0] == ("-" if only_exits else "first")
+    [call] = json.loads(sonde("report", "--json", result.trace).stdout)["functions"][0]["slowest"]
+    assert (call["argument_symbols"], call["result_symbols"]) == ({"at": "first"}, {"retval": "other"})
+    assert re.search(r"at=0x\w+<first> +-> retval=0x\w+<other>", sonde("report", result.trace).stdout)
 
 
 def test_another_program_in_the_same_place(sonde, build):

@@ -25,7 +25,8 @@ static void put_remark(struct buffer *out, const struct ctf_value *number, const
 static void put_integer(const struct annotator *annotator, const struct ctf_value *value)
 {
 	const struct ctf_field *field = value->field;
-	const char *symbol = symbols_name(annotator->symbols, annotator->event, value);
+	struct address_space space = address_space_of(annotator->symbols, annotator->event);
+	const char *symbol = symbols_name(&space, value);
 	if (symbol)
 		put_remark(annotator->out, value, symbol);
 	else if (value_is_shown_in_hex(value))

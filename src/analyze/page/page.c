@@ -45,9 +45,10 @@ static struct mark mark_of(const struct page *page, const struct ctf_event *even
 	};
 }
 
-/* Appends the fields as one line, in the form that `view` prints. */
-static void put_fields(struct buffer *out, const struct ctf_value *fields, bool is_exit)
+/* Appends the fields of the space's event as one line, in the form that `view` prints. */
+static void put_fields(struct buffer *out, const struct address_space *space, bool is_exit)
 {
+	const struct ctf_value *fields = space->fields;
 	if (!fields)
 		return;
 	const char *separator = out->size ? "\n" : "";
@@ -57,7 +58,7 @@ static void put_fields(struct buffer *out, const struct ctf_value *fields, bool 
 		output_text(out, separator);
 		output_name(out, value->field, ESCAPE_BARE);
 		output_text(out, "=");
-		text_print_value(out, value);
+		text_print_value(out, value, space);
 		separator = " ";
 	}
 }
@@ -70,8 +71,14 @@ static const struct buffer *details_of(struct page *page, const struct ctf_event
 	if (!timeline_wants_details(&page->timeline))
 		return NULL;
 	out->size = 0;
-	put_fields(out, call ? call->entry_fields : NULL, false);
-	put_fields(out, event->fields, call);
+	struct address_space space = address_space_of(report_symbols(page->report), event);
+	if (call) {
+		struct address_space at_entry = space;
+		at_entry.time = call->start;
+		at_entry.fields = call->entry_fields;
+		put_fields(out, &at_entry, false);
+	}
+	put_fields(out, &space, call);
 	if (out->size > DETAILS_SIZE_LIMIT) {
 		out->size = DETAILS_SIZE_LIMIT;
 		while (out->size && (out->bytes[out->size] & 0xc0) == 0x80)

@@ -74,12 +74,15 @@ const struct field_route *fields_route(const struct fields_builder *builder, con
 }
 
 struct batch *batch_create(struct arena *arena, const struct field_route *routes,
-			   const struct ctf_value *scope)
+			   const struct ctf_event *event)
 {
+	const struct ctf_value *scope = event->fields;
 	size_t count = scope->span - 1;
 	bool has_text = false;
+	bool has_address = false;
 	for (size_t i = 1; i <= count; i++) {
 		has_text |= value_is_text(&scope[i]);
+		has_address |= field_may_be_address(scope[i].field);
 		if (!ctf_kind_is_integer(scope[i].field->kind) && scope[i].field->kind != CTF_FLOAT &&
 		    !value_is_text(&scope[i]))
 			return NULL;
@@ -88,15 +91,37 @@ struct batch *batch_create(struct arena *arena, const struct field_route *routes
 	batch->column_count = count;
 	batch->routes = routes;
 	batch->has_text = has_text;
+	/* A live trace may get its first notes of objects later. */
+	bool may_have_names = event->trace->metadata.loads.objects.count || !event->trace->folder;
+	batch->needs_event = has_text || (has_address && may_have_names);
+	batch->counted = arena_alloc(arena, count + 1, sizeof(*batch->counted));
 	return batch;
 }
 
-void batch_count_texts(const struct batch *batch, const struct ctf_value *scope)
+void batch_count_at_once(struct batch *batch, const struct ctf_value *scope,
+			 const struct address_space *space)
 {
 	for (size_t i = 0; i < batch->column_count; i++) {
-		if (value_is_text(&scope[1 + i]) && batch->routes[i].field)
-			tally_add_text(&batch->routes[i].field->tally, &scope[1 + i], false);
+		struct report_field *field = batch->routes[i].field;
+		const struct ctf_value *value = &scope[1 + i];
+		if (field && value_is_text(value))
+			tally_add_text(&field->tally, value, false);
+		else if (field && field_may_be_address(value->field) &&
+			 tally_add_named(&field->tally, value, space))
+			batch->counted[i] |= 1U << (batch->row_count - 1);
 	}
+}
+
+/* Takes the rows that were counted already out of a column, and returns how many are left. */
+static size_t drop_counted(struct batch *batch, size_t column, size_t count)
+{
+	size_t kept = 0;
+	for (size_t row = 0; row < count; row++) {
+		if (!(batch->counted[column] >> row & 1))
+			batch->columns[column][kept++] = batch->columns[column][row];
+	}
+	batch->counted[column] = 0;
+	return kept;
 }
 
 size_t batch_count(struct batch *batch)
@@ -105,12 +130,14 @@ size_t batch_count(struct batch *batch)
 	batch->row_count = 0;
 	for (size_t i = 0; i < batch->column_count; i++) {
 		if (batch->routes[i].field && !field_is_text(batch->routes[i].field->tally.field))
-			tally_add_numbers(&batch->routes[i].field->tally, batch->columns[i], count);
+			tally_add_numbers(&batch->routes[i].field->tally, batch->columns[i],
+					  batch->counted[i] ? drop_counted(batch, i, count) : count);
 	}
 	return count;
 }
 
-static void count_value(const struct field_route *route, const struct ctf_value *value)
+static void count_value(const struct field_route *route, const struct ctf_value *value,
+			const struct address_space *space)
 {
 	bool is_cut = false;
 	for (; value->field->kind == CTF_OPTIONAL; value++) {
@@ -122,15 +149,16 @@ static void count_value(const struct field_route *route, const struct ctf_value 
 		return;
 	}
 	if (route->members)
-		fields_count(route->members, value);
+		fields_count(route->members, value, space);
 	else if (route->field && value_is_text(value))
 		tally_add_text(&route->field->tally, value, is_cut);
-	else if (route->field)
+	else if (route->field && !tally_add_named(&route->field->tally, value, space))
 		tally_add_numbers(&route->field->tally, &value->number, 1);
 }
 
-void fields_count(const struct field_route *routes, const struct ctf_value *scope)
+void fields_count(const struct field_route *routes, const struct ctf_value *scope,
+		  const struct address_space *space)
 {
 	ctf_for_each_part(value, scope)
-		count_value(routes++, value);
+		count_value(routes++, value, space);
 }

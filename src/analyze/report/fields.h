@@ -33,7 +33,8 @@ void fields_deinit(struct fields *fields);
 /* A route for each member of the struct, or NULL if it has none. */
 const struct field_route *fields_route(const struct fields_builder *builder, const struct ctf_value *scope,
 				       const char *prefix);
-void fields_count(const struct field_route *routes, const struct ctf_value *scope);
+void fields_count(const struct field_route *routes, const struct ctf_value *scope,
+		  const struct address_space *space);
 
 #define BATCH_SIZE 32
 
@@ -44,14 +45,17 @@ struct batch {
 	size_t column_count;
 	const struct field_route *routes;
 	bool has_text;
+	bool needs_event;  /* batch_count_at_once() must see each event */
+	uint32_t *counted; /* for each column, a bit for each row that it has counted */
 	uint64_t columns[][BATCH_SIZE];
 };
 
-/* NULL if the struct has another shape. */
+/* NULL if the event's fields have another shape. */
 struct batch *batch_create(struct arena *arena, const struct field_route *routes,
-			   const struct ctf_value *scope);
-/* Counts an event's strings at once, since they are gone with the next event. */
-void batch_count_texts(const struct batch *batch, const struct ctf_value *scope);
+			   const struct ctf_event *event);
+/* Counts the strings and named addresses of the event that was just added, which need more than a number. */
+void batch_count_at_once(struct batch *batch, const struct ctf_value *scope,
+			 const struct address_space *space);
 /* Counts the gathered numbers and empties the batch. Returns how many events it had. */
 size_t batch_count(struct batch *batch);
 

@@ -133,10 +133,14 @@ static struct timing *timing_of_group(const struct closing *closing)
 {
 	struct groups *groups = &closing->role->function->groups;
 	struct grouping *grouping = &closing->report->grouping;
-	struct group *group = groups_find(groups, grouping, closing->event, true);
+	struct address_space space = address_space_of(closing->report->symbols, closing->event);
+	struct group *group = groups_find(groups, grouping, closing->event, &space, true);
 	struct ctf_event entry = *closing->event;
-	if (!group && (entry.fields = entry_fields(closing)))
-		group = groups_find(groups, grouping, &entry, true);
+	if (!group && (entry.fields = entry_fields(closing))) {
+		entry.time = closing->entry->time;
+		space = address_space_of(closing->report->symbols, &entry);
+		group = groups_find(groups, grouping, &entry, &space, true);
+	}
 	return group ? group->timing : NULL;
 }
 
@@ -241,6 +245,7 @@ static inline void add_to_timing(const struct closing *closing, struct timing *t
 	timing_add(timing, call);
 	if (!timing_is_slow(timing, call->duration))
 		return;
+	call->trace = closing->event->trace;
 	call->pid = closing->event->pid;
 	call->tid = closing->event->tid;
 	call->carries_arguments = !closing->role->has_entries;

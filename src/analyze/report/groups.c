@@ -123,9 +123,9 @@ static struct group *add_group(struct groups *groups, struct grouping *grouping,
 /*
  * Hashes what was recorded, since different values can be printed alike: bytes that are not UTF-8, numbers
  * that share a name, a text and the beginning of a longer one. The size of a number or an array makes no
- * difference.
+ * difference. The name of an address does, since one address can be several things in a trace.
  */
-static uint64_t key_of(const struct ctf_value *value)
+static uint64_t key_of(const struct ctf_value *value, const struct address_space *space)
 {
 	uint64_t key = 0;
 	for (const struct ctf_value *part = value; part < value + value->span; part++) {
@@ -135,6 +135,9 @@ static uint64_t key_of(const struct ctf_value *value)
 			key = hash_bytes(hash_number(key, part->size), part->text, part->size);
 		else if (field->kind <= CTF_FLOAT || field->kind == CTF_OPTIONAL)
 			key = hash_number(key, part->number);
+		const char *name = symbols_name(space, part);
+		if (name)
+			key = hash_text(key, name);
 		if (field->kind == CTF_ENUM)
 			key = hash_text(key, ctf_field_label(field, part->number) ?: "");
 		if (ctf_kind_is_integer(field->kind))
@@ -158,36 +161,39 @@ static const char *bytes_of(const struct ctf_value *value, struct arena *arena)
 }
 
 /* Returns about how many bytes the description takes. */
-static size_t describe_group(struct group *group, const struct ctf_value *value, struct arena *arena)
+static size_t describe_group(struct group *group, const struct ctf_value *value,
+			     const struct address_space *space, struct arena *arena)
 {
 	scoped(buffer_deinit) struct buffer text = { 0 };
 	json_print_value(&text, value);
 	group->json = arena_strdup(arena, buffer_text(&text));
 	text.size = 0;
-	text_print_value(&text, value);
+	text_print_value(&text, value, space);
 	group->text = arena_strdup(arena, buffer_text(&text));
 	group->is_cut = value->field->kind == CTF_OPTIONAL;
 	if (value_is_text(value + group->is_cut))
 		group->bytes = bytes_of(value + group->is_cut, arena);
-	return strlen(group->json) + text.size + strlen(group->bytes ?: "");
+	const char *symbol = symbols_name(space, value);
+	group->symbol = symbol ? arena_strdup(arena, symbol) : NULL;
+	return strlen(group->json) + text.size + strlen(group->bytes ?: "") + strlen(symbol ?: "");
 }
 
 struct group *groups_find(struct groups *groups, struct grouping *grouping, const struct ctf_event *event,
-			  bool is_timed)
+			  const struct address_space *space, bool is_timed)
 {
 	struct ctf_value spare;
 	const struct ctf_value *value = value_of(grouping, event, &spare);
 	if (!value)
 		return NULL;
-	uint64_t key = key_of(value);
+	uint64_t key = key_of(value, space);
 	struct group *group = (struct group *)map_get(&groups->by_value, key);
 	if (group || groups->other)
 		return group ? group : groups->other;
 	group = add_group(groups, grouping, is_timed);
 	if (groups->all.count > GROUP_LIMIT || grouping->sizes[is_timed] > SIZE_LIMIT)
 		return groups->other = group;
-	grouping->sizes[is_timed] += describe_group(group, value, &grouping->arena) + 2 * sizeof(*group) +
-				     64 + is_timed * TIMING_SIZE;
+	grouping->sizes[is_timed] += describe_group(group, value, space, &grouping->arena) +
+				     2 * sizeof(*group) + 64 + is_timed * TIMING_SIZE;
 	map_put(&groups->by_value, key, (uintptr_t)group);
 	return group;
 }

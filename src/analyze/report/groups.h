@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/report/timing.h"
+#include "analyze/symbols.h"
 #include "base/buffer.h"
 #include "ctf/reader.h"
 #include "language/expression.h"
@@ -9,7 +10,8 @@
 struct group {
 	const char *json; /* the value; NULL for the group of all the others */
 	const char *text;
-	const char *bytes; /* of a text that is not UTF-8, in hexadecimal; else NULL */
+	const char *bytes;  /* of a text that is not UTF-8, in hexadecimal; else NULL */
+	const char *symbol; /* of an address that has a name; else NULL */
 	bool is_cut;
 	uint64_t count;
 	struct timing *timing; /* a function's groups have one */
@@ -49,6 +51,6 @@ void groups_deinit(struct groups *groups);
 
 /* NULL if the event has no such value. */
 struct group *groups_find(struct groups *groups, struct grouping *grouping, const struct ctf_event *event,
-			  bool is_timed);
+			  const struct address_space *space, bool is_timed);
 /* Returns an array that the caller frees, with the largest group first and "other" last. */
 struct group **groups_sorted(const struct groups *groups);

@@ -73,6 +73,12 @@ static void put_value(struct buffer *out, const char *key, const struct ctf_valu
 	output_text(out, ",");
 }
 
+static void put_symbol(struct buffer *out, const char *name)
+{
+	if (name)
+		put_text(out, "symbol", name);
+}
+
 static void put_elapsed(const struct document *document, const char *key, int64_t time)
 {
 	put_key(document->out, key);
@@ -114,9 +120,11 @@ static void put_field(struct buffer *out, const struct report_field *field)
 	begin(out, "values", "[");
 	struct tally_entry top[TOP_VALUE_COUNT];
 	for (size_t i = 0, count = tally_top(tally, top, COUNT_OF(top)); i < count; i++) {
-		struct ctf_value value = tally_value(tally, &top[i]);
+		struct address_space space;
+		struct ctf_value value = tally_value(tally, &top[i], &space);
 		begin(out, NULL, "{");
 		put_value(out, "value", &value);
+		put_symbol(out, symbols_name(&space, &value));
 		put_count(out, "count", top[i].count);
 		put_bool(out, "exact", !top[i].doubt);
 		if (top[i].doubt)
@@ -138,20 +146,29 @@ static bool is_cut(const struct ctf_value *value)
 	return false;
 }
 
-static void put_parts(struct buffer *out, const char *key, const struct ended_call *call,
+static void put_parts(const struct document *document, const struct ended_call *call,
 		      const struct ctf_value *fields, enum call_part part, struct buffer *cut)
 {
+	struct buffer *out = document->out;
+	const char *key = part == PART_ARGUMENT ? "arguments" : "results";
 	if (!fields)
 		return put_raw(out, key, "null");
+	struct address_space space = ended_call_space(call, part, document->report->symbols);
+	scoped(buffer_deinit) struct buffer symbols = { 0 };
 	begin(out, key, "{");
 	ctf_for_each_part(field, fields) {
 		if (fields != call->entry && ended_call_part(call, field) != part)
 			continue;
 		put_value(out, field->field->name, field);
+		json_print_symbols(&symbols, field, &space);
 		if (is_cut(field))
 			put_text(cut, NULL, field->field->name);
 	}
 	end(out, "}");
+	if (symbols.size) {
+		put_key(out, part == PART_ARGUMENT ? "argument_symbols" : "result_symbols");
+		buffer_format(out, "{%s},", buffer_text(&symbols) + strlen(","));
+	}
 }
 
 static void put_slow_call(const struct document *document, const struct ended_call *call)
@@ -164,9 +181,8 @@ static void put_slow_call(const struct document *document, const struct ended_ca
 	put_elapsed(document, "elapsed_ns", call->start);
 	put_if_known(out, "pid", call->pid != CTF_UNKNOWN, call->pid);
 	put_if_known(out, "tid", call->tid != CTF_UNKNOWN, call->tid);
-	put_parts(out, "arguments", call, ended_call_arguments(call, document->report->lost), PART_ARGUMENT,
-		  &cut);
-	put_parts(out, "results", call, call->exit, PART_RESULT, &cut);
+	put_parts(document, call, ended_call_arguments(call, document->report->lost), PART_ARGUMENT, &cut);
+	put_parts(document, call, call->exit, PART_RESULT, &cut);
 	if (cut.size) {
 		buffer_format(out, "\"truncated\":[%s", buffer_text(&cut));
 		end(out, "]");
@@ -222,6 +238,7 @@ static void put_groups(const struct document *document, const struct groups *gro
 	for (size_t i = 0; i < groups->all.count; i++) {
 		begin(out, NULL, "{");
 		put_raw(out, sorted[i]->json ? "value" : "other", sorted[i]->json ? sorted[i]->json : "true");
+		put_symbol(out, sorted[i]->symbol);
 		if (sorted[i]->bytes) {
 			scoped_free char *quoted = xformat("\"%s\"", sorted[i]->bytes);
 			put_raw(out, "bytes", quoted);

@@ -263,9 +263,10 @@ static void print_histogram(const struct sheet *sheet, const struct histogram *d
 	table_print(&table, sheet->out);
 }
 
-static void print_parts(struct buffer *cell, const struct ended_call *call, const struct ctf_value *fields,
-			enum call_part part)
+static void print_parts(const struct sheet *sheet, struct buffer *cell, const struct ended_call *call,
+			const struct ctf_value *fields, enum call_part part)
 {
+	struct address_space space = ended_call_space(call, part, sheet->report->symbols);
 	const char *separator = part == PART_RESULT ? "-> " : "";
 	ctf_for_each_part(field, fields) {
 		bool is_usual_end = fields == call->exit && field->field->kind == CTF_ENUM &&
@@ -275,7 +276,7 @@ static void print_parts(struct buffer *cell, const struct ended_call *call, cons
 		output_text(cell, separator);
 		output_name(cell, field->field, ESCAPE_BARE);
 		output_text(cell, "=");
-		text_print_value(cell, field);
+		text_print_value(cell, field, &space);
 		separator = " ";
 	}
 }
@@ -293,12 +294,12 @@ static void print_slowest(const struct sheet *sheet, const struct timing *timing
 		const struct ctf_value *arguments = ended_call_arguments(call, sheet->report->lost);
 		struct buffer *cell = table_cell(&table, arguments ? NULL : WARNING_COLOUR);
 		if (arguments)
-			print_parts(cell, call, arguments, PART_ARGUMENT);
+			print_parts(sheet, cell, call, arguments, PART_ARGUMENT);
 		else
 			output_text(cell, "<arguments unknown>");
 		cell = table_cell(&table, NULL);
 		if (call->exit)
-			print_parts(cell, call, call->exit, PART_RESULT);
+			print_parts(sheet, cell, call, call->exit, PART_RESULT);
 	}
 	table_print(&table, sheet->out);
 }
@@ -327,8 +328,9 @@ static void add_values(struct table *table, const struct report_field *field)
 		output_text(cell, top[i].doubt ? ">=" : "");
 		print_count(cell, top[i].count);
 		buffer_format(table_cell(table, DIM), "%.1f%%", 100.0 * (double)top[i].count / (double)total);
-		struct ctf_value value = tally_value(&field->tally, &top[i]);
-		text_print_value(table_cell(table, NULL), &value);
+		struct address_space space;
+		struct ctf_value value = tally_value(&field->tally, &top[i], &space);
+		text_print_value(table_cell(table, NULL), &value, &space);
 		output_text(cell, top[i].is_cut ? "..." : "");
 		if (i + 1 == field->tally.count && !field->missing && !field->tally.forgotten)
 			return;

@@ -24,6 +24,7 @@ struct report *report_create(void)
 	report->begin = report->last = report->last_loss = INT64_MIN;
 	report->first = INT64_MAX;
 	report->tally_budget = TALLY_BUDGET;
+	report->symbols = xalloc(1, sizeof(*report->symbols));
 	return report;
 }
 
@@ -41,6 +42,8 @@ void report_destroy(struct report *report)
 	functions_deinit(&report->functions);
 	grouping_deinit(&report->grouping);
 	class_table_deinit(&report->classes);
+	symbols_deinit(report->symbols);
+	free(report->symbols);
 	free(report);
 }
 
@@ -54,6 +57,11 @@ struct error *report_group_by(struct report *report, const char *field)
 void report_observe(struct report *report, struct report_observer observer)
 {
 	report->observer = observer;
+}
+
+struct symbols *report_symbols(const struct report *report)
+{
+	return report->symbols;
 }
 
 void report_set_start(struct report *report, int64_t start, int64_t begin)
@@ -108,7 +116,7 @@ static const struct class_note *note_class(struct report *report, const struct c
 	note->fields = fields_route(&builder, event->fields, "");
 	note->stream_context = fields_route(&builder, event->stream_context, "$ctx.");
 	note->context = fields_route(&builder, event->context, "$ctx.");
-	struct batch *batch = batch_create(builder.arena, note->fields, event->fields);
+	struct batch *batch = batch_create(builder.arena, note->fields, event);
 	note->role.has_numbers_only = batch && !batch->has_text;
 	if (!batch || report->grouping.source)
 		return note;
@@ -140,15 +148,16 @@ static void add_loss(struct report *report, const struct ctf_event *event)
 
 static void count(struct report *report, const struct class_note *note, const struct ctf_event *event)
 {
+	struct address_space space = address_space_of(report->symbols, event);
 	note->event->count++;
-	fields_count(note->fields, event->fields);
+	fields_count(note->fields, event->fields, &space);
 	if (note->stream_context)
-		fields_count(note->stream_context, event->stream_context);
+		fields_count(note->stream_context, event->stream_context, &space);
 	if (note->context)
-		fields_count(note->context, event->context);
-	struct group *group = report->grouping.source
-				      ? groups_find(&note->event->groups, &report->grouping, event, false)
-				      : NULL;
+		fields_count(note->context, event->context, &space);
+	struct group *group = report->grouping.source ? groups_find(&note->event->groups, &report->grouping,
+								    event, &space, false)
+						      : NULL;
 	if (group)
 		group->count++;
 }
@@ -199,8 +208,9 @@ static __attribute__((noinline)) void add_in_general(struct report *report, cons
 static __attribute__((noinline)) void
 count_batch_and_follow(struct report *report, const struct class_note *note, const struct ctf_event *event)
 {
-	if (note->batch->has_text)
-		batch_count_texts(note->batch, event->fields);
+	struct address_space space = address_space_of(report->symbols, event);
+	if (note->batch->needs_event)
+		batch_count_at_once(note->batch, event->fields, &space);
 	if (note->batch->row_count == BATCH_SIZE)
 		note->event->count += batch_count(note->batch);
 	follow(report, note, event, true);
@@ -213,7 +223,7 @@ void report_add(struct report *report, const struct ctf_event *event, bool is_se
 		return add_in_general(report, event, is_selected);
 	const struct class_note *note = recent->note;
 	report->last = event->time;
-	if (batch_add(recent->batch, event->fields) || recent->batch->has_text)
+	if (batch_add(recent->batch, event->fields) || recent->batch->needs_event)
 		return count_batch_and_follow(report, note, event);
 	follow(report, note, event, true);
 }

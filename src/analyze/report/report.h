@@ -44,6 +44,9 @@ void report_set_start(struct report *report, int64_t start, int64_t begin);
 /* Refuses to group by a field that no event of the traces has. */
 struct error *report_check(const struct report *report, const struct ctf_reader *reader);
 
+/* For an observer that names addresses. */
+struct symbols *report_symbols(const struct report *report);
+
 /* Give it all events in order. A call counts if its entry or its exit is selected. */
 void report_add(struct report *report, const struct ctf_event *event, bool is_selected);
 /* Shows the observer the calls still open, as if each ended with its thread's last entry or exit. */

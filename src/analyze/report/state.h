@@ -43,6 +43,7 @@ struct report {
 	VEC(struct report_loss) losses;
 	bool lacks_threads; /* some calls could not be timed, because their events have no thread id */
 
+	struct symbols *symbols; /* which printing uses too, though it changes nothing else */
 	struct class_table classes;
 	VEC(struct report_event *) events;
 	struct map events_by_name;

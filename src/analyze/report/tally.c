@@ -10,6 +10,11 @@
 #define CELL_IS_IN_TABLE 0x80000000U
 #define LEAST_SHARE 4
 
+struct named_value {
+	uint64_t address;
+	struct address_space space;
+};
+
 static inline uint64_t scatter(uint64_t key)
 {
 	return key * 0x9e3779b97f4a7c15;
@@ -40,7 +45,8 @@ static void resize(struct tally *tally, size_t capacity)
 {
 	size_t each = sizeof(*tally->entries) + PLACES_FOR_EACH * sizeof(*tally->places) +
 		      CELLS_FOR_EACH * sizeof(*tally->sieve) +
-		      (field_is_text(tally->field) ? TALLY_TEXT_LIMIT : 0);
+		      (field_is_text(tally->field) ? TALLY_TEXT_LIMIT : 0) +
+		      (field_may_be_address(tally->field) ? sizeof(struct named_value) : 0);
 	*tally->budget -= (int64_t)((capacity - tally->capacity) * each);
 	tally->capacity = capacity;
 	tally->entries = xresize(tally->entries, capacity, sizeof(*tally->entries));
@@ -167,17 +173,38 @@ void tally_add_numbers(struct tally *tally, const uint64_t *numbers, size_t coun
 	}
 }
 
+/* Counts a value by its hash. Returns its entry if that is new, and so lacks its text; else NULL. */
+static inline struct tally_entry *add_hashed(struct tally *tally, uint64_t key)
+{
+	if (sift(tally, &key, 1))
+		return NULL;
+	uint16_t place = *place_of(tally, key);
+	if (!place)
+		return add_new(tally, key);
+	tally->entries[place - 1].count++;
+	return NULL;
+}
+
+bool tally_add_named(struct tally *tally, const struct ctf_value *value, const struct address_space *space)
+{
+	const char *name = symbols_name(space, value);
+	struct tally_entry *entry =
+		name ? add_hashed(tally, hash_text(hash_number(0, value->number), name)) : NULL;
+	if (entry) {
+		struct named_value named = { value->number, *space };
+		named.space.fields = NULL;
+		entry->text = tally->texts.size;
+		entry->text_size = sizeof(named);
+		buffer_append(&tally->texts, &named, sizeof(named));
+	}
+	return name;
+}
+
 void tally_add_text(struct tally *tally, const struct ctf_value *value, bool is_cut)
 {
-	uint64_t key = hash_bytes(is_cut, value->text, value->size);
-	if (sift(tally, &key, 1))
+	struct tally_entry *entry = add_hashed(tally, hash_bytes(is_cut, value->text, value->size));
+	if (!entry)
 		return;
-	uint16_t place = *place_of(tally, key);
-	if (place) {
-		tally->entries[place - 1].count++;
-		return;
-	}
-	struct tally_entry *entry = add_new(tally, key);
 	size_t size = MIN(value->size, TALLY_TEXT_LIMIT);
 	/* Do not cut a UTF-8 character in two. */
 	while (size < value->size && size > TALLY_TEXT_LIMIT - 3 && (value->text[size] & 0xc0) == 0x80)
@@ -218,9 +245,14 @@ size_t tally_top(const struct tally *tally, struct tally_entry *top, size_t limi
 	return found;
 }
 
-struct ctf_value tally_value(const struct tally *tally, const struct tally_entry *entry)
+struct ctf_value tally_value(const struct tally *tally, const struct tally_entry *entry,
+			     struct address_space *space)
 {
-	struct ctf_value value = { .field = tally->field, .number = entry->key, .span = 1 };
+	struct named_value named = { .address = entry->key };
+	if (entry->text_size && !field_is_text(tally->field))
+		memcpy(&named, tally->texts.bytes + entry->text, sizeof(named));
+	*space = named.space;
+	struct ctf_value value = { .field = tally->field, .number = named.address, .span = 1 };
 	if (field_is_text(tally->field)) {
 		value.text = (const char *)tally->texts.bytes + entry->text;
 		value.size = entry->text_size;

@@ -8,16 +8,16 @@
  */
 #pragma once
 
+#include "analyze/symbols.h"
 #include "base/buffer.h"
-#include "ctf/decode.h"
 
 #define TALLY_TEXT_LIMIT 200
 
 struct tally_entry {
-	uint64_t key; /* the number, or the hash of the text */
+	uint64_t key; /* the number, or the hash of the text, or of an address with its name */
 	uint64_t count;
 	uint64_t doubt; /* it may have been seen this many times more */
-	uint32_t text;	/* an offset in `texts` */
+	uint32_t text;	/* an offset in `texts`, where a named address is also kept */
 	uint16_t text_size;
 	bool is_cut;
 };
@@ -42,8 +42,15 @@ void tally_init(struct tally *tally, const struct ctf_field *field, int64_t *bud
 void tally_deinit(struct tally *tally);
 void tally_add_numbers(struct tally *tally, const uint64_t *numbers, size_t count);
 void tally_add_text(struct tally *tally, const struct ctf_value *value, bool is_cut);
+/*
+ * Counts an address that has a name, and returns false for any other value. It is counted apart from the same
+ * address with another name or none, as in another process or after a dlclose().
+ */
+bool tally_add_named(struct tally *tally, const struct ctf_value *value, const struct address_space *space);
 
 uint64_t tally_total(const struct tally *tally);
 /* Fills `top` with up to `limit` entries, the most frequent first, and returns how many. */
 size_t tally_top(const struct tally *tally, struct tally_entry *top, size_t limit);
-struct ctf_value tally_value(const struct tally *tally, const struct tally_entry *entry);
+/* `space` becomes one in which the value has the name that it was counted with, or none. */
+struct ctf_value tally_value(const struct tally *tally, const struct tally_entry *entry,
+			     struct address_space *space);

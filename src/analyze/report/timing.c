@@ -36,6 +36,13 @@ enum call_part ended_call_part(const struct ended_call *call, const struct ctf_v
 	return is_result || !call->carries_arguments ? PART_RESULT : PART_ARGUMENT;
 }
 
+struct address_space ended_call_space(const struct ended_call *call, enum call_part part,
+				      struct symbols *symbols)
+{
+	uint64_t time = (uint64_t)call->start + (part == PART_ARGUMENT ? 0 : call->duration);
+	return (struct address_space){ symbols, call->trace, call->pid, .time = (int64_t)time };
+}
+
 const struct ctf_value *ended_call_arguments(const struct ended_call *call, bool has_losses)
 {
 	if (call->carries_arguments)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/report/histogram.h"
-#include "ctf/event.h"
+#include "analyze/symbols.h"
 
 #define SLOWEST_COUNT 5
 
@@ -11,6 +11,7 @@ struct ended_call {
 	uint64_t duration;
 	uint64_t self;
 	uint64_t own; /* its duration, less the calls of the same function inside it */
+	const struct ctf_trace *trace;
 	int64_t pid;
 	int64_t tid;
 	bool is_approximate;	/* `self` and `own` are approximate */
@@ -65,5 +66,8 @@ enum call_part {
 
 /* What a field of the call's exit is. */
 enum call_part ended_call_part(const struct ended_call *call, const struct ctf_value *field);
+/* The call's process when that part of it was read. */
+struct address_space ended_call_space(const struct ended_call *call, enum call_part part,
+				      struct symbols *symbols);
 /* The fields that hold the call's arguments, or NULL where they are not known for certain. */
 const struct ctf_value *ended_call_arguments(const struct ended_call *call, bool has_losses);

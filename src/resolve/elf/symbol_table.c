@@ -227,16 +227,32 @@ static bool is_plainer(const struct symbol *a, const struct symbol *b)
 	return strlen(a->name) <= strlen(b->name);
 }
 
-const struct symbol *symbol_table_function_at(const struct symbol_table *table, uint64_t address)
+static bool is_variable(const struct symbol *symbol)
+{
+	return symbol->kind == SYMBOL_DATA && symbol->size;
+}
+
+static const struct symbol *plainest_at(const struct symbol_table *table, uint64_t address,
+					bool (*is_wanted)(const struct symbol *symbol))
 {
 	const struct symbol *best = NULL;
 	const struct symbol *above = symbol_table_from(table, address + 1);
 	for (const struct symbol *at = above;
 	     at != table->symbols.items && at[-1].address == above[-1].address;) {
 		at--;
-		if (symbol_is_code(at) && address - at->address < MAX(at->size, 1) &&
+		if (is_wanted(at) && address - at->address < MAX(at->size, 1) &&
 		    (!best || is_plainer(at, best)))
 			best = at;
 	}
 	return best;
+}
+
+const struct symbol *symbol_table_function_at(const struct symbol_table *table, uint64_t address)
+{
+	return plainest_at(table, address, symbol_is_code);
+}
+
+const struct symbol *symbol_table_variable_at(const struct symbol_table *table, uint64_t address)
+{
+	return plainest_at(table, address, is_variable);
 }

@@ -29,6 +29,8 @@ const struct symbol *symbol_table_next_akin(struct symbol_table *table, const ch
 const struct symbol *symbol_table_from(const struct symbol_table *table, uint64_t address);
 /* The function that an address is in, by the plainest of its names; or NULL. */
 const struct symbol *symbol_table_function_at(const struct symbol_table *table, uint64_t address);
+/* The same for a variable. A symbol with no size, such as the linker's `_end`, is none. */
+const struct symbol *symbol_table_variable_at(const struct symbol_table *table, uint64_t address);
 
 /* The table behind object_symbols(). */
 struct symbol_table *object_symbol_table(struct object *object);

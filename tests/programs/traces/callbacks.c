@@ -1,11 +1,16 @@
 /*
  * Hands addresses to take(), each with the name that it should be shown with, or "-" for none. The arguments
- * say what to do. With -DPLUGIN=NAME, it is a library with a function of that name.
+ * say what to do. With -DPLUGIN=NAME, it is a library with a function of that name, and a variable NAME_data.
  */
 #ifdef PLUGIN
+#define JOINED(name, suffix) name##suffix
+#define DATA_OF(name) JOINED(name, _data)
+
+int DATA_OF(PLUGIN) = 1;
+
 int PLUGIN(int n)
 {
-	return n + 1;
+	return n + DATA_OF(PLUGIN);
 }
 #else
 #include <dlfcn.h>
@@ -51,12 +56,12 @@ static void own(void)
 	take(OWN, NAME_OF(OWN));
 	take((char *)OWN + 2, NAME_OF(OWN) "+0x2");
 	take(dlsym(RTLD_DEFAULT, "qsort"), "qsort");
-	take(&data, "-");
-	take(&landing, "-");
+	take(&data, "data");
+	take((char *)&landing + 8, "landing+0x8");
 	take(NULL, "-");
 }
 
-/* Afterwards, data lies where the function was. */
+/* Afterwards, other memory lies where the function or variable was. */
 static void visit(const char *path, const char *name)
 {
 	void *library = dlopen(path, RTLD_NOW);
@@ -68,6 +73,16 @@ static void visit(const char *path, const char *name)
 		abort();
 	take(function, "-");
 	munmap(page, 1);
+}
+
+/* Puts another library in the place of the one that `old` points into. */
+__attribute__((noipa)) static void *replace(const void *old, void *library, char **path_and_name)
+{
+	dlclose(library);
+	void *new = dlsym(dlopen(path_and_name[0], RTLD_NOW), path_and_name[1]);
+	if (new != old)
+		abort();
+	return new;
 }
 
 __attribute__((noipa)) static int inner(int n)
@@ -100,6 +115,10 @@ int main(int count, char **words)
 		} else if (!strcmp(words[i], "visit")) {
 			visit(words[i + 1], words[i + 2]);
 			i += 2;
+		} else if (!strcmp(words[i], "replace")) {
+			void *library = dlopen(words[i + 1], RTLD_NOW);
+			replace(dlsym(library, words[i + 2]), library, words + i + 3);
+			i += 4;
 		} else if (!strcmp(words[i], "fork") && fork()) {
 			return wait(NULL) < 0;
 		} else if (!strcmp(words[i], "exec")) {

@@ -64,18 +64,26 @@ function shorten(text, limit) {
   return text.length > limit ? `${text.slice(0, limit - 1)}…` : text;
 }
 
-function formatValue(value) {
+// `symbols` maps the paths of addresses to their names, and `path` is this value's.
+function formatValue(value, symbols = {}, path = "") {
   if (value === null)
     return "<missing>";
+  if (Object.hasOwn(symbols, path))
+    return `${value}<${symbols[path]}>`;
   if (typeof value === "string")
     return `"${value.replace(/["\\]/g, "\\$&")}"`;
   if (Array.isArray(value))
-    return `[${value.map(formatValue).join(", ")}]`;
-  return typeof value === "object" && !(value instanceof LongInteger) ? `{${formatFields(value)}}` : String(value);
+    return `[${value.map((element, index) => formatValue(element, symbols, `${path}[${index}]`)).join(", ")}]`;
+  if (typeof value !== "object" || value instanceof LongInteger)
+    return String(value);
+  const members = Object.entries(value)
+    .map(([name, member]) => `${name}=${formatValue(member, symbols, `${path}.${name}`)}`);
+  return `{${members.join(" ")}}`;
 }
 
-function formatFields(fields) {
-  return Object.entries(fields ?? {}).map(([name, value]) => `${name}=${formatValue(value)}`).join(" ");
+// A group, or one of a field's frequent values.
+function formatCounted({ value, symbol }) {
+  return formatValue(value, symbol === undefined ? {} : { "": symbol });
 }
 
 // Names take the colours in the order in which they ask.

@@ -40,7 +40,7 @@ function functionsTable({ functions }) {
 function groupTables({ by, functions, events }) {
   const groupsOf = owners => owners.flatMap(({ name, count_exact, groups = [] }) =>
     groups.map(group => ({ ...group, name, count_exact })));
-  const value = text(by, row => row.other ? "(all others)" : formatValue(row.value));
+  const value = text(by, row => row.other ? "(all others)" : formatCounted(row));
   const calls = groupsOf(functions);
   return [
     { id: "function-groups", title: `Functions by ${by}`, sortBy: "Total", rows: calls,
@@ -58,8 +58,10 @@ function slowestCalls({ functions }) {
 }
 
 function slowestTable(calls, timeline) {
-  const fields = (call, key) => call[key] === null ? "(not known)" : Object.entries(call[key])
-    .map(([name, value]) => `${name}=${formatValue(value)}${call.truncated?.includes(name) ? "…" : ""}`).join(" ");
+  const cutMark = (call, name) => call.truncated?.includes(name) ? "…" : "";
+  const fields = (call, values, symbols) => values === null ? "(not known)" : Object.entries(values)
+    .map(([name, value]) => `${name}=${formatValue(value, symbols, name)}${cutMark(call, name)}`)
+    .join(" ");
   const link = call => {
     const made = element("button", formatMoment(call.start));
     made.onclick = () => timeline.goTo(call);
@@ -69,8 +71,9 @@ function slowestTable(calls, timeline) {
     id: "slowest", title: "Slowest calls", sortBy: "Duration", rows: [...calls],
     note: "The slowest few of each function. Click a start to see the call on the timeline.",
     columns: [named("Function"), duration("Duration", "duration"), { ...moment("Start", "start"), cell: link },
-              identifier("Thread", "tid"), text("Arguments", call => fields(call, "arguments")),
-              text("Results", call => fields(call, "results"))],
+              identifier("Thread", "tid"),
+              text("Arguments", call => fields(call, call.arguments, call.argument_symbols)),
+              text("Results", call => fields(call, call.results, call.result_symbols))],
   };
 }
 
@@ -100,7 +103,7 @@ function valuesTable({ events }) {
     note: "The most frequent few of each field." +
       (rows.every(({ exact }) => exact) ? "" : " Among very many values, a count is known only within bounds."),
     columns: [text("Event", row => row.event.name), text("Field", row => row.field.name),
-              text("Value", row => formatValue(row.value) + (row.truncated ? "…" : "")),
+              text("Value", row => formatCounted(row) + (row.truncated ? "…" : "")),
               { ...count("Count", "count"), cell: bounds },
               { title: "Share", value: row => row.count / (row.field.count + row.field.missing),
                 format: share => formatShare(share, 1) }],
