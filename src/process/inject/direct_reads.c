@@ -15,7 +15,7 @@ static bool is_sonde_code(const struct target *target, const struct mapping *map
 	for (uint64_t before = 0; covered != before && covered < mapping->end;) {
 		before = covered;
 		if (covered == target->runtime_base)
-			covered += RUNTIME_DATA_OFFSET;
+			covered += target->runtime_size;
 		for (uint32_t i = 0; target->runtime_base && i < ledger->arena_count; i++) {
 			const struct ledger_arena *arena = &ledger->arenas[i];
 			if (covered == arena->address ||

@@ -287,7 +287,7 @@ static struct error *move_saved_pc(struct target *target, uint64_t address, uint
 
 static bool is_sondes_code(const struct target *target, uint64_t pc)
 {
-	bool is_own = pc - target->runtime_base < RUNTIME_DATA_OFFSET;
+	bool is_own = pc - target->runtime_base < target->runtime_size;
 	for (uint32_t i = 0; i < target->ledger.arena_count; i++)
 		is_own |= pc - target->ledger.arenas[i].address < target->ledger.arenas[i].size;
 	return is_own;

@@ -18,6 +18,7 @@ struct error *ledger_move(struct target *target, uint64_t runtime_base)
 {
 	uint64_t old = target->runtime_base ? ledger_address(target) : 0;
 	target->runtime_base = runtime_base;
+	target->runtime_size = RUNTIME_DATA_OFFSET;
 	target->ledger.version = LEDGER_VERSION;
 	/* The heading is harmless by itself: a later Sonde ignores it until the ledger is there too. */
 	TRY(text_write(target, target->held.tid, runtime_base, &target->ledger, LEDGER_HEADING_SIZE));

@@ -54,7 +54,7 @@ struct error *target_find_ledger(struct target *target)
 	struct ledger *ledger = &target->ledger;
 	vec_for_each(mapping, &target->maps.list) {
 		if (!mapping->is_executable || mapping->is_writable || mapping->inode ||
-		    mapping->end - mapping->start != RUNTIME_DATA_OFFSET ||
+		    mapping->end - mapping->start < SMALLEST_RUNTIME_DATA_OFFSET ||
 		    !read_marked(target, mapping->start, LEDGER_HEADING_SIZE))
 			continue;
 		if (ledger->version > LEDGER_VERSION)
@@ -70,6 +70,7 @@ struct error *target_find_ledger(struct target *target)
 					 "Sonde's record in process %d is damaged; restart the process",
 					 target->pid);
 		target->runtime_base = mapping->start;
+		target->runtime_size = mapping->end - mapping->start;
 		if (target_has_runtime(target))
 			target->bootstrap_code = TARGET_RUNTIME(target, system_call);
 		return NULL;

@@ -30,6 +30,7 @@ struct target {
 	struct maps maps;
 
 	uint64_t runtime_base; /* the address of the runtime's mapping (runtime/data.h), or 0 */
+	uint64_t runtime_size; /* of that mapping, which another version may have made; the data follows */
 	struct ledger ledger;
 	uint64_t forbidden; /* as in struct settings */
 	bool knows_locking;
@@ -45,7 +46,7 @@ struct target {
 };
 
 #define TARGET_DATA(target, field) \
-	((target)->runtime_base + RUNTIME_DATA_OFFSET + offsetof(struct runtime_data, field))
+	((target)->runtime_base + (target)->runtime_size + offsetof(struct runtime_data, field))
 #define TARGET_RUNTIME(target, entry) ((target)->runtime_base + RUNTIME_CODE_OFFSET + runtime_header()->entry)
 /* Read and write one field of the process's struct runtime_data, as target_read() and target_write() do. */
 #define TARGET_GET(target, field, to) target_read(target, TARGET_DATA(target, field), to, sizeof(*(to)))
