@@ -110,6 +110,9 @@ struct abi {
 	/* From the thread pointer: the executable's thread-local block, given its PT_TLS header. */
 	int64_t (*executable_thread_block)(uint64_t address, uint64_t size, uint64_t alignment);
 	int64_t thread_vector; /* and the word that points to the thread's vector of blocks (DTV) */
+
+	/* If this code only returns a word of the struct that its argument points to: the offset. Else 0. */
+	uint32_t (*getter_offset)(const uint8_t *code, size_t size);
 };
 
 /* That of the machine that Sonde runs on. */

@@ -26,6 +26,9 @@ enum action_kind {
 	/* A function begins. Calls that are still open in its frame were unwound, or have tail-called it. */
 	ACTION_ARRIVE,
 	ACTION_FILTER,	  /* ends the list unless a program accepts the hit */
+	ACTION_WITHIN,	  /* ends it unless the thread is inside a scope (hit_choice.h) */
+	ACTION_DEPTH,	  /* ends it if the thread is in too many probed calls to open another */
+	ACTION_SAMPLE,	  /* ends it, and counts the hit as skipped, unless a sampler takes it */
 	ACTION_OPEN_CALL, /* remembers the call, and runs other lists at its entry and at its end */
 	ACTION_RECORD,	  /* writes an event */
 	ACTION_RETURN,	  /* closes the calls that are open in this frame */
@@ -40,5 +43,7 @@ enum action_kind {
 	ACTION_SYSTEM_CALL,
 	ACTION_LOADER,	    /* lets Sonde probe the objects that have just been loaded */
 	ACTION_MEMORY_CALL, /* makes the system call in the program's place, if it can take memory away */
+	ACTION_LANDING,	    /* takes the calls that are being unwound out of their nests */
+	ACTION_ANSWER,	    /* tells libsonde whether the thread is inside a scope */
 	ACTION_KIND_COUNT,
 };

@@ -42,6 +42,7 @@ sources += files(
   'inject/users.c',
   'hooks/choice.c',
   'hooks/install.c',
+  'hooks/nest_hooks.c',
   'hooks/outcome.c',
   'hooks/patch_cache.c',
   'hooks/patched_text.c',

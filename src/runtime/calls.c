@@ -52,9 +52,17 @@ static uint32_t number_of(const struct call *call)
 					      : CALL_SLOT_COUNT + (uint32_t)(call - more_slots());
 }
 
-static struct call *slot_numbered(uint32_t number)
+struct call *calls_slot(uint32_t number)
 {
 	return number < CALL_SLOT_COUNT ? &runtime.calls[number] : &more_slots()[number - CALL_SLOT_COUNT];
+}
+
+/* The large table is followed by its own part of `outer_calls`. */
+uint32_t *calls_outer(uint32_t number)
+{
+	return number < CALL_SLOT_COUNT
+		       ? &runtime.outer_calls[number]
+		       : (uint32_t *)(more_slots() + MORE_SLOT_COUNT) + (number - CALL_SLOT_COUNT);
 }
 
 static bool claim(struct call *call, uint32_t state, enum call_phase phase)
@@ -70,6 +78,9 @@ static void release(struct call *call, enum call_phase phase)
 static void free_slot(struct call *call)
 {
 	struct call *own = slot_at(call->frame, 0);
+	const struct hook *opener = at_address(const struct hook, load(&call->hook));
+	if (opener && opener->nest.id)
+		nests_leave(opener, number_of(call));
 	if (call->carried)
 		store(&at_address(struct carried, call->carried)->owner, 0);
 	release(call, CALL_FREE);
@@ -79,7 +90,7 @@ static void free_slot(struct call *call)
 
 void calls_evict(uint32_t slot)
 {
-	struct call *call = slot_numbered(slot);
+	struct call *call = calls_slot(slot);
 	if (!claim(call, load(&call->state), CALL_OPEN))
 		return;
 	const struct hook *hook = at_address(const struct hook, call->hook);
@@ -251,20 +262,20 @@ static __attribute__((noinline)) void discount_wait(const struct hit *hit, uint6
 	uint32_t probe_count = 0;
 	uint32_t count = CALL_SLOT_COUNT + (more_slots() ? MORE_SLOT_COUNT : 0);
 	for (uint32_t number = 0; number < count; number++) {
-		const struct call *call = slot_numbered(number);
+		const struct call *call = calls_slot(number);
 		if ((load(&call->state) & CALL_PHASE_MASK) != CALL_OPEN || call->writer != hit->thread.writer)
 			continue;
 		uint32_t i = 0;
-		while (i < probe_count && !have_same_probe(call, slot_numbered(latest[i])))
+		while (i < probe_count && !have_same_probe(call, calls_slot(latest[i])))
 			i++;
 		if (i == probe_count && i < DISCOUNT_LIMIT)
 			latest[probe_count++] = number;
-		else if (i < probe_count && call->start > slot_numbered(latest[i])->start)
+		else if (i < probe_count && call->start > calls_slot(latest[i])->start)
 			latest[i] = number;
 	}
 	uint64_t ticks = clock_now() - began;
 	for (uint32_t i = 0; i < probe_count; i++)
-		postpone_start(slot_numbered(latest[i]), began, ticks);
+		postpone_start(calls_slot(latest[i]), began, ticks);
 }
 
 /* The hooked function that a jump from the frame leads to, or 0. */
@@ -308,7 +319,8 @@ static struct call *claim_free_slot(uint64_t frame)
 		struct call *oldest = NULL;
 		for (uint32_t i = 0; i < CHOICES; i++) {
 			if (i == NEAR_CHOICES &&
-			    !lazy_table(LAZY_CALLS, MORE_SLOT_COUNT * sizeof(struct call)))
+			    !lazy_table(LAZY_CALLS,
+					MORE_SLOT_COUNT * (sizeof(struct call) + sizeof(uint32_t))))
 				break;
 			struct call *call = slot_at(frame, i);
 			if (claim(call, load(&call->state), CALL_FREE)) {
@@ -346,14 +358,36 @@ static bool make_room_in_frame(struct hit *hit, uint64_t frame, bool is_inside)
 	return true;
 }
 
+bool calls_find_frame(struct hit *hit, const struct hook_call *opening, uint64_t *frame)
+{
+	struct eval_output output = { .result = hit->registers[MACHINE_STACK_POINTER] };
+	bool has_frame = !opening->is_inside || hit_evaluate(hit, opening->frame, &output) == VALUE_OK;
+	*frame = output.result;
+	return has_frame;
+}
+
+bool calls_adopt(const struct inherited_call *inherited, uint64_t writer, uint32_t *number)
+{
+	struct call *call = claim_free_slot(inherited->frame);
+	if (!call)
+		return false;
+	store(&call->hook, inherited->hook);
+	store(&call->frame, inherited->frame);
+	call->caller = inherited->caller;
+	call->writer = writer;
+	call->jump_target = inherited->jump_target;
+	*number = number_of(call);
+	release(call, CALL_OPEN);
+	return true;
+}
+
 void calls_open(struct hit *hit, const struct hook_call *opening)
 {
 	const struct hook *hook = hit->hook;
 	if (!event_is_on(hook, hook->event))
 		return;
-	struct eval_output output = { .result = hit->registers[MACHINE_STACK_POINTER] };
-	bool has_frame = !opening->is_inside || hit_evaluate(hit, opening->frame, &output) == VALUE_OK;
-	uint64_t frame = output.result;
+	uint64_t frame;
+	bool has_frame = calls_find_frame(hit, opening, &frame);
 	bool is_new = !has_frame || make_room_in_frame(hit, frame, opening->is_inside);
 	hit_run(hit, opening->at_entry);
 	if (!is_new)
@@ -371,6 +405,8 @@ void calls_open(struct hit *hit, const struct hook_call *opening)
 	call->jump_target = 0;
 	call->carried =
 		hook_call_carries(opening) ? (uintptr_t)carried_fetch(hit, opening, number_of(call)) : 0;
+	if (hook->nest.id)
+		nests_enter(hit, number_of(call));
 	/* Last, so that neither a page fault of Sonde's nor a wait for room counts as the call's time. */
 	call->start = clock_now();
 	if (!call->carried && hook_call_carries(opening)) {

@@ -11,6 +11,7 @@
 
 #include "eval/eval.h"
 #include "runtime/control.h"
+#include "runtime/nests.h"
 #include "runtime/readable.h"
 #include "runtime/stacks.h"
 #include "runtime/tail_targets.h"
@@ -146,6 +147,17 @@ static inline uint32_t call_slot_of(uint64_t frame, unsigned bits)
 	return ((uint32_t)(frame >> CALL_FRAME_SHIFT) + stack * CALL_STACK_SPREAD) % (1U << bits);
 }
 
+#define INHERITED_LIMIT 8
+
+/* A scope's call, on its way to a child while its thread forks. */
+struct inherited_call {
+	uint64_t thread_pointer; /* 0 while free */
+	uint64_t frame;
+	struct caller caller;
+	uint64_t hook;
+	uint64_t jump_target;
+};
+
 #define CARRIED_CLASSES 3
 
 enum lazy_kind {
@@ -182,6 +194,7 @@ static inline bool lazy_is_lane_of(const struct lazy_mapping *lazy, uint64_t ino
 
 struct runtime_data {
 	_Alignas(MACHINE_MAX_PAGE) struct settings settings;
+	struct inherited_call inherited[INHERITED_LIMIT];
 	_Alignas(MACHINE_MAX_PAGE) struct lazy_mapping lazy_mappings[LAZY_LIMIT];
 	_Alignas(MACHINE_MAX_PAGE) struct readable readable;
 	/* From here on, a fork wipes it. */
@@ -194,6 +207,10 @@ struct runtime_data {
 	_Alignas(MACHINE_MAX_PAGE) struct call calls[CALL_SLOT_COUNT];
 	uint64_t readable_table[READABLE_ENTRIES];
 	struct tail_recent tail_recent;
+	/* For nests.c. For each of `calls`, the number of the next in its chain. */
+	uint32_t outer_calls[CALL_SLOT_COUNT];
+	struct nest_head nest_heads[NEST_HEADS];
+	bool nests_used[NEST_LIMIT];
 	/* For copied_stacks.c: counts, and the hashes of some calls that were taken for unwound. */
 	uint32_t calls_under_way[1 << UNDER_WAY_BITS];
 	uint64_t unwound_calls[1 << UNWOUND_BITS];

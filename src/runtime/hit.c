@@ -18,6 +18,17 @@ static bool accepts(struct hit *hit, const struct hook_array *filter)
 	       eval_filter(hook_part(hit->hook, filter->offset), filter->count, &hit->input);
 }
 
+/* A hit that could not be written anyway goes on, to be counted as lost. */
+static bool is_sampled(const struct hit *hit, const struct sampling *sampling)
+{
+	if (!event_is_on(hit->hook, hit->hook->event))
+		return false;
+	return users_lack_buffers() || runtime.settings.clock_forbidden ||
+	       sampler_takes(
+		       sampler_in(at_address(struct channel_header, hit->hook->channel), sampling->sampler),
+		       sampling, WRITER_TID(hit->thread.writer), sampling->rate ? clock_now() : 0);
+}
+
 /* Not inlined, since hit_run() is nested in itself, and each of its frames would hold the scratch. */
 static __attribute__((noinline)) void record_event(struct hit *hit, const struct hook_record *record)
 {
@@ -54,6 +65,18 @@ void hit_run(struct hit *hit, struct hook_array actions)
 			if (!accepts(hit, operands))
 				return;
 			break;
+		case ACTION_WITHIN:
+			if (!nests_is_within(hit, (uint32_t)*number))
+				return;
+			break;
+		case ACTION_DEPTH:
+			if (!nests_has_room(hit))
+				return;
+			break;
+		case ACTION_SAMPLE:
+			if (!is_sampled(hit, operands))
+				return;
+			break;
 		case ACTION_OPEN_CALL:
 			calls_open(hit, operands);
 			break;
@@ -82,6 +105,12 @@ void hit_run(struct hit *hit, struct hook_array actions)
 			break;
 		case ACTION_MEMORY_CALL:
 			memory_call_begins(*number, hit->registers);
+			break;
+		case ACTION_LANDING:
+			nests_land(hit, operands);
+			break;
+		case ACTION_ANSWER:
+			nests_answer(hit);
 			break;
 		}
 	}

@@ -18,6 +18,13 @@ struct hook_array {
 	uint32_t count;
 };
 
+/* The nest that a hook's calls join, as in struct hit_choice. */
+struct hook_nest {
+	uint32_t id; /* or 0 */
+	uint32_t depth;
+	uint64_t function; /* by this and its frame, a call that several probes are on counts once */
+};
+
 struct hook {
 	uint64_t site;
 	struct hook_array actions; /* of struct hook_action; never empty */
@@ -27,13 +34,15 @@ struct hook {
 	uint32_t loss_counter;	    /* the channel's, in the mailbox */
 	struct event_binding event; /* one of the probe's: its switch says whether the probe is on, and its
 				       count takes the probe's losses */
+	struct hook_nest nest;
 };
 
 /*
  * The operands of ACTION_FILTER are a struct hook_array of ops, and those of other actions are the structs
  * below. The rest have one uint64_t: for ACTION_AFTER_SYSTEM_CALL the call's number, for ACTION_LOADER the
  * address of r_debug.r_state or 0, for ACTION_MEMORY_CALL whether the site is in the loader, and for
- * ACTION_ARRIVE and ACTION_RETURN the function's residence.
+ * ACTION_ARRIVE and ACTION_RETURN the function's residence. ACTION_WITHIN has the number of its nest,
+ * ACTION_SAMPLE a struct sampling, and ACTION_LANDING a struct landing_hint.
  */
 struct hook_action {
 	uint32_t kind;

@@ -7,6 +7,12 @@
 static inline uint64_t machine_system_call_argument(const uint64_t *registers, unsigned index);
 /* At the entry or an exit of the call whose stack pointer at entry is `frame`. */
 static inline uint64_t machine_return_address(const uint64_t *registers, uint64_t frame);
+/* Whether the low half of that call's return address may still be this, at any point inside the call. */
+static inline bool machine_frame_returns_to(uint64_t frame, uint32_t return_address);
+/* At the entry of a C function. */
+static inline uint64_t machine_first_argument(const uint64_t *registers);
+/* Undoes what glibc does to the pointers in a jmp_buf. */
+static inline uint64_t machine_glibc_demangle(uint64_t word, uint64_t thread_pointer);
 static inline int64_t machine_system_call(int64_t number, const uint64_t arguments[6]);
 static inline uint64_t machine_counter(void);
 static inline uint32_t machine_cpu(void);

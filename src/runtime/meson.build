@@ -10,6 +10,7 @@ runtime_sources = files(
   'mailbox.c',
   'mapped_files.c',
   'memory_calls.c',
+  'nests.c',
   'patched_text.c',
   'readable.c',
   'reader.c',

@@ -54,6 +54,8 @@ void thread_distrust_all(void);
 /* stacks.c */
 /* For a hit on a spare stack, as a thread's first always is. Learns its own stack; gives its slot or NULL. */
 struct thread_slot *stacks_check_thread(void);
+/* The thread's stack for signals; empty if it has none. */
+struct stack_range stacks_alternate(void);
 /* Whether a local variable is on a spare stack. */
 bool stacks_is_spare(const void *local);
 
@@ -200,6 +202,26 @@ void calls_return(struct hit *hit, uint64_t residence);
 void calls_jump(struct hit *hit, const struct hook_jump *jump);
 /* Drops the call in that slot, if it is open, as a loss. */
 void calls_evict(uint32_t slot);
+struct call *calls_slot(uint32_t number);
+/* Where the number of the next call in that one's chain is kept. */
+uint32_t *calls_outer(uint32_t number);
+/* The frame of the call that the hit would open. False if that cannot be read. */
+bool calls_find_frame(struct hit *hit, const struct hook_call *opening, uint64_t *frame);
+/* Opens a call of the parent's in a forked child. False if there is no room. */
+bool calls_adopt(const struct inherited_call *inherited, uint64_t writer, uint32_t *number);
+
+/* nests.c */
+bool nests_is_within(const struct hit *hit, uint32_t nest);
+/* Whether the hook's depth allows the call that it would open. */
+bool nests_has_room(struct hit *hit);
+/* For a claimed call of a hook that has a nest. */
+void nests_enter(const struct hit *hit, uint32_t number);
+void nests_leave(const struct hook *opener, uint32_t number);
+void nests_answer(struct hit *hit);
+void nests_land(struct hit *hit, const struct landing_hint *landing);
+/* A child stays inside the scopes that its thread was in, though a fork wipes the tables. */
+void nests_before_fork(const struct thread *thread);
+void nests_after_fork(bool is_child);
 
 /* tail_targets.c */
 /* NULL if Sonde has said nothing of the destination. */

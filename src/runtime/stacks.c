@@ -51,19 +51,25 @@ static struct stack_range recorded_stack(uint64_t thread_pointer)
 	return (struct stack_range){ 0 };
 }
 
-/* Where a smaller stack lies inside the thread's own, only what is below that is known to have room. */
-static struct stack_range without_nested(struct stack_range stack)
+struct stack_range stacks_alternate(void)
 {
 	struct {
 		uint64_t start;
 		uint64_t flags;
 		uint64_t size;
 	} alternate = { 0 };
+	system_call(sigaltstack, 0, (uintptr_t)&alternate);
+	return (struct stack_range){ alternate.start, alternate.start + alternate.size };
+}
+
+/* Where a smaller stack lies inside the thread's own, only what is below that is known to have room. */
+static struct stack_range without_nested(struct stack_range stack)
+{
 	if (runtime.settings.may_nest_stacks)
 		return (struct stack_range){ 0 };
-	system_call(sigaltstack, 0, (uintptr_t)&alternate);
-	if (alternate.size && alternate.start >= stack.low && alternate.start < stack.high)
-		stack.high = alternate.start;
+	struct stack_range alternate = stacks_alternate();
+	if (alternate.high > alternate.low && alternate.low >= stack.low && alternate.low < stack.high)
+		stack.high = alternate.low;
 	return stack;
 }
 

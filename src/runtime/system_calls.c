@@ -187,10 +187,12 @@ void system_call_ended(int64_t number, const uint64_t *registers)
 			after_rseq(registers);
 	} else if (result) {
 		thread_after_clone();
+		nests_after_fork(false);
 	} else if (number != __NR_clone3) { /* clone3() makes threads, or children that exec at once */
 		if (number == __NR_clone && !(ARGUMENT(0) & CLONE_VM)) {
 			readable_after_fork();
 			users_after_fork();
+			nests_after_fork(true);
 		}
 		sonde_let_attach();
 	}

@@ -147,6 +147,7 @@ void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid)
 		swap_if(&runtime.identity.memory_owner, 0, WRITER_PID(thread.writer));
 	if (!(flags & CLONE_VM)) {
 		readable_before_fork();
+		nests_before_fork(&thread);
 		if (load(&runtime.identity.pid))
 			__atomic_fetch_or(&runtime.settings.forks_seen,
 					  flags & CLONE_CHILD_SETTID ? FORK_SETS_ID : FORK_LEAVES_ID_STALE,

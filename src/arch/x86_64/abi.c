@@ -308,6 +308,16 @@ static int64_t executable_thread_block(uint64_t address, uint64_t size, uint64_t
 	return (int64_t)(0 - size - padding);
 }
 
+/* endbr64, perhaps; mov OFFSET(%rdi), %rax; ret */
+static uint32_t getter_offset(const uint8_t *code, size_t size)
+{
+	size_t start = size >= 4 && !memcmp(code, "\xf3\x0f\x1e\xfa", 4) ? 4 : 0;
+	uint32_t offset = 0;
+	if (size >= start + 8 && !memcmp(code + start, "\x48\x8b\x87", 3) && code[start + 7] == 0xc3)
+		memcpy(&offset, code + start + 3, sizeof(offset));
+	return offset;
+}
+
 const struct abi native_abi = {
 	.name = "x86-64",
 	.elf_machine = EM_X86_64,
@@ -330,4 +340,5 @@ const struct abi native_abi = {
 	.place_argument = place_argument,
 	.executable_thread_block = executable_thread_block,
 	.thread_vector = 8,
+	.getter_offset = getter_offset,
 };

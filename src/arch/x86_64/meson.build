@@ -14,6 +14,7 @@ sources += files(
   'stub.c',
   'stub_assembler.c',
   'stub_calls.c',
+  'stub_choice.c',
   'stub_ops.c',
   'stub_reads.c',
   'stub_state.c',

@@ -36,19 +36,6 @@ static void save_basics(struct stub *stub)
 	stub_save(stub, RDX);
 }
 
-/* With the address of struct identity in SPARE. Leaves the offset of the thread's struct rseq there. */
-static void open_section(struct stub *stub)
-{
-	struct assembler *as = &stub->as;
-	struct section section = { label_new(as), label_new(as), label_new(as),
-				   stub->slow.at_height[stub->height], stub->height };
-	vec_push(&stub->sections, section);
-	stub_load_rseq_offset(stub, SPARE);
-	emit_address_of_label(as, RAX, section.descriptor);
-	emit(as, IN_FS | WIDE | MOV_TO, RAX, AT(SPARE, offsetof(struct rseq, rseq_cs)));
-	label_here(as, section.start);
-}
-
 static void close_section(struct stub *stub, const struct stub_program *program)
 {
 	label_here(&stub->as, vec_last(&stub->sections)->end);
@@ -63,7 +50,7 @@ static void generate_filter(struct stub *stub, const void *operands)
 	stub_save_for(stub, &filter);
 	if (filter.facts.reads_wild_memory) {
 		stub_pass_gate(stub, RDX);
-		open_section(stub);
+		stub_open_section(stub);
 		emit_with_constant(as, IN_FS, DO_CMP, AT(SPARE, offsetof(struct rseq, cpu_id)), 0);
 		give_up_if(stub, IF_LESS);
 		reads_begin(stub);
@@ -94,7 +81,7 @@ static void begin_event(struct stub *stub, const struct hook_record *record)
 	struct assembler *as = &stub->as;
 	struct channel_geometry geometry = stub->hook->geometry;
 	uint32_t sub_size = 1U << geometry.sub_buffer_shift;
-	open_section(stub);
+	stub_open_section(stub);
 	emit(as, IN_FS | MOV, OUTPUT, AT(SPARE, offsetof(struct rseq, cpu_id)));
 	emit_with_constant(as, 0, DO_CMP, REG(OUTPUT), (int32_t)geometry.cpu_count);
 	give_up_if(stub, IF_NOT_BELOW);
@@ -157,6 +144,9 @@ static void generate_record(struct stub *stub, const void *operands)
 static const struct generator generators[ACTION_KIND_COUNT] = {
 	[ACTION_ARRIVE] = { .generate = generate_arrive }, /* it commits only at the end of a list */
 	[ACTION_FILTER] = { .generate = generate_filter },
+	[ACTION_WITHIN] = { .generate = generate_within },
+	[ACTION_DEPTH] = { generate_depth, can_check_depth, .commits = false },
+	[ACTION_SAMPLE] = { generate_sample, can_sample, .commits = false },
 	[ACTION_OPEN_CALL] = { generate_open_call, can_open_call, .commits = true },
 	[ACTION_RECORD] = { generate_record, can_record, .commits = true },
 	[ACTION_RETURN] = { generate_return, .commits = true },

@@ -163,6 +163,8 @@ void generate_open_call(struct stub *stub, const void *operands)
 	emit(as, MOV_TO, SPARE, CALL_FIELD(caller.registers));
 	store_zero(stub, CALL_FIELD(jump_target));
 	store_zero(stub, CALL_FIELD(carried));
+	if (stub->hook->nest.id)
+		choice_link_call(stub);
 	stub_identify(stub);
 	/* An event tests its own switch. With no event, the slot must name this thread already. */
 	if (begins_with_record(stub, call->at_entry))
@@ -223,6 +225,8 @@ void generate_return(struct stub *stub, const void *operands)
 	}
 	stub_save(stub, DURATION);
 	claim_slot(stub, CALL_OPEN, CALL_FREE);
+	if (stub->hook->nest.id)
+		choice_unlink_call(stub);
 	stub_identify(stub);
 	generate_timed(stub, call->at_end[CALL_RETURNED], measure_duration);
 }

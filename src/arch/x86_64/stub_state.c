@@ -1,5 +1,7 @@
 #include "arch/x86_64/stub_state.h"
 
+#include <linux/rseq.h>
+
 #include "arch/patch.h"
 
 size_t stub_height_of(const struct stub *stub, enum gpr reg)
@@ -82,6 +84,18 @@ void stub_identify(struct stub *stub)
 	stub_pass_gate(stub, RDX);
 	emit(&stub->as, IN_FS | MOV, RAX, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
 	emit(&stub->as, WIDE | OR, RDX, REG(RAX));
+}
+
+void stub_open_section(struct stub *stub)
+{
+	struct assembler *as = &stub->as;
+	struct section section = { label_new(as), label_new(as), label_new(as),
+				   stub->slow.at_height[stub->height], stub->height };
+	vec_push(&stub->sections, section);
+	stub_load_rseq_offset(stub, SPARE);
+	emit_address_of_label(as, RAX, section.descriptor);
+	emit(as, IN_FS | WIDE | MOV_TO, RAX, AT(SPARE, offsetof(struct rseq, rseq_cs)));
+	label_here(as, section.start);
 }
 
 void stub_check_switch(struct stub *stub, struct event_binding event)

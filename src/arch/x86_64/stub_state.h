@@ -101,6 +101,8 @@ void stub_pass_gate(struct stub *stub, enum gpr to);
 void stub_identify(struct stub *stub);
 /* After either: the offset of the thread's struct rseq from the thread pointer. */
 void stub_load_rseq_offset(struct stub *stub, enum gpr to);
+/* After either too. It changes rax, and leaves that offset in SPARE. */
+void stub_open_section(struct stub *stub);
 /* Gives up unless the event is on. Leaves the channel's address in SPARE. */
 void stub_check_switch(struct stub *stub, struct event_binding event);
 bool stub_can_generate(const struct stub *stub, struct hook_array actions);
@@ -151,3 +153,13 @@ void generate_open_call(struct stub *stub, const void *operands);
 void generate_return(struct stub *stub, const void *operands);
 void generate_jump(struct stub *stub, const void *operands);
 void calls_release_slot(struct stub *stub, enum call_phase phase);
+
+/* stub_choice.c: more generators. */
+void generate_within(struct stub *stub, const void *operands);
+bool can_check_depth(const struct stub *stub, const void *operands);
+void generate_depth(struct stub *stub, const void *operands);
+bool can_sample(const struct stub *stub, const void *operands);
+void generate_sample(struct stub *stub, const void *operands);
+/* For a hook with a nest, once the call in CALL_SLOT is claimed. */
+void choice_link_call(struct stub *stub);
+void choice_unlink_call(struct stub *stub);

@@ -36,6 +36,7 @@
 /* The thread's id, from the thread pointer. Neither is believed before it is seen to be right. */
 #define MACHINE_GLIBC_TID_OFFSET 0x2d0
 #define MACHINE_MUSL_TID_OFFSET 0x30
+#define MACHINE_JUMP_BUFFER_STACK 48	  /* where the jmp_buf of either library has the stack pointer */
 #define MACHINE_RSEQ_SIGNATURE 0x53053053 /* glibc's */
 
 #define MACHINE_SYSTEM_CALL_SIZE 2		     /* of the instruction, with no prefix */

@@ -12,6 +12,7 @@
 #include <inttypes.h>
 
 #include "arch/ranges.h"
+#include "process/hooks/nest_hooks.h"
 #include "process/hooks/patch_cache.h"
 #include "process/hooks/system_hooks.h"
 #include "process/hooks/watched.h"
@@ -142,6 +143,14 @@ static void add_site(struct hook_set *hooks, const struct placement *placement, 
 		if (function->code)
 			add_loops(function);
 	}
+	const struct hit_choice *choice = &placement->bound->rule->choice;
+	/* A call that is skipped at its entry is not opened, but it still counts towards the depth. */
+	if (choice->depth && sampling_is_wanted(&choice->sampling) && plan_site_call(site) &&
+	    plan_site_call(site)->at_entry.count) {
+		spec.is_silent = true;
+		hooks_add(own, spec);
+	}
+	spec.is_silent = hit_choice_is_scope(choice);
 	hooks_add(own, spec);
 }
 
@@ -307,6 +316,7 @@ static void list_everything(struct hook_set *hooks, placement_list *placements)
 	watch_asked_functions(hooks);
 	add_queued_exits(hooks);
 	system_hooks_add(hooks);
+	nest_hooks_add(hooks);
 	if (hooks->update->wants_memory_hooks)
 		memory_hooks_add(hooks);
 }

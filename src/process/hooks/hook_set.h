@@ -42,7 +42,8 @@ struct hook_spec {
 	enum action_kind kind;
 	bool is_loop; /* no hook: the branch is led past the hooks at `argument` */
 	bool must_move;
-	bool arrives; /* it has taken over the ACTION_ARRIVE at its address, which saves a stub */
+	bool arrives;	/* it has taken over the ACTION_ARRIVE at its address, which saves a stub */
+	bool is_silent; /* it opens a call only so that the call joins its nest */
 	size_t order;
 	const struct placement *placement; /* NULL unless it is a probe's site */
 	const struct plan_site *site;

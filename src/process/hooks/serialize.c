@@ -84,13 +84,15 @@ static struct error *add_record(struct builder *builder, action_vec *actions,
 	return NULL;
 }
 
-static struct error *add_list(struct builder *builder, action_vec *actions, const struct action_list *list);
+/* `weight` is how many events a hit that passes the filter leads to, or 0 if it is not sampled here. */
+static struct error *add_list(struct builder *builder, action_vec *actions, const struct action_list *list,
+			      uint32_t weight);
 
-static struct error *add_inner_list(struct builder *builder, const struct action_list *list,
+static struct error *add_inner_list(struct builder *builder, const struct action_list *list, uint32_t weight,
 				    struct hook_array *added)
 {
 	scoped_vec action_vec actions = { 0 };
-	TRY(add_list(builder, &actions, list));
+	TRY(add_list(builder, &actions, list, weight));
 	*added = add_array(builder, actions.items, actions.count, sizeof(*actions.items));
 	return NULL;
 }
@@ -101,28 +103,38 @@ static struct error *add_call(struct builder *builder, action_vec *actions, cons
 	const struct plan_site *site = builder->spec->site;
 	struct hook_call call = { site->address != site->function,
 				  .frame = add_program(builder, planned->frame) };
+	if (builder->spec->is_silent) {
+		add_action(builder, actions, ACTION_OPEN_CALL, &call, sizeof(call));
+		return NULL;
+	}
 	struct hook_array kept[OP_KEPT_LIMIT];
 	for (size_t i = 0; i < planned->kept_count; i++)
 		kept[i] = add_program(builder, planned->kept[i]);
 	call.kept = add_array(builder, kept, planned->kept_count, sizeof(*kept));
 	TRY(add_values(builder, (struct program){ 0 }, action->values, &call.carried));
 	builder->carried_size = call.carried.max_size;
-	TRY(add_inner_list(builder, &planned->at_entry, &call.at_entry));
+	TRY(add_inner_list(builder, &planned->at_entry, 0, &call.at_entry));
 	for (size_t end = 0; end < CALL_END_COUNT; end++) {
 		/* Usually the early ends share one list. */
 		if (end &&
 		    !memcmp(&planned->at_end[end], &planned->at_end[end - 1], sizeof(struct action_list)))
 			call.at_end[end] = call.at_end[end - 1];
 		else
-			TRY(add_inner_list(builder, &planned->at_end[end], &call.at_end[end]));
+			TRY(add_inner_list(builder, &planned->at_end[end], !planned->at_entry.count,
+					   &call.at_end[end]));
 	}
 	add_action(builder, actions, ACTION_OPEN_CALL, &call, sizeof(call));
 	return NULL;
 }
 
-static struct error *add_list(struct builder *builder, action_vec *actions, const struct action_list *list)
+static struct error *add_list(struct builder *builder, action_vec *actions, const struct action_list *list,
+			      uint32_t weight)
 {
+	struct sampling sampling = builder->spec->placement->bound->rule->choice.sampling;
+	sampling.weight = weight;
 	add_filter(builder, actions, list->filter);
+	if (weight && list->count && sampling_is_wanted(&sampling))
+		add_action(builder, actions, ACTION_SAMPLE, &sampling, sizeof(sampling));
 	for (size_t i = 0; i < list->count; i++) {
 		const struct plan_action *action = &list->items[i];
 		TRY(action->kind == ACTION_OPEN_CALL ? add_call(builder, actions, action)
@@ -144,6 +156,30 @@ static void add_passage(struct builder *builder, action_vec *actions, enum actio
 	add_action(builder, actions, kind, &residence, sizeof(residence));
 }
 
+/*
+ * A call with two events is sampled at its entry, and so whole. One that writes only its exit is sampled
+ * there, since only then is it known whether its filter accepts it.
+ */
+static uint32_t weight_at_site(const struct hook_spec *spec)
+{
+	const struct plan_call *call = plan_site_call(spec->site);
+	return !call ? 1 : call->at_entry.count && !spec->is_silent ? 2 : 0;
+}
+
+static void add_nests(struct builder *builder, action_vec *actions, struct hook *hook)
+{
+	const struct plan_site *site = builder->spec->site;
+	const struct hit_choice *choice = &builder->spec->placement->bound->rule->choice;
+	if (choice->within)
+		add_action(builder, actions, ACTION_WITHIN, &(uint64_t){ choice->within }, sizeof(uint64_t));
+	if (!choice->nest || !plan_site_call(site))
+		return;
+	hook->nest =
+		(struct hook_nest){ choice->nest, choice->depth, builder->module->bias + site->function };
+	if (choice->depth)
+		add_action(builder, actions, ACTION_DEPTH, &(uint64_t){ 0 }, sizeof(uint64_t));
+}
+
 static struct error *add_probe(struct builder *builder, action_vec *actions, struct hook *hook)
 {
 	const struct hook_spec *spec = builder->spec;
@@ -161,7 +197,8 @@ static struct error *add_probe(struct builder *builder, action_vec *actions, str
 		add_passage(builder, actions, ACTION_ARRIVE);
 	if (applied->only_pid)
 		add_filter(builder, actions, (struct program){ is_only_pid, COUNT_OF(is_only_pid) });
-	return add_list(builder, actions, &spec->site->actions);
+	add_nests(builder, actions, hook);
+	return add_list(builder, actions, &spec->site->actions, weight_at_site(spec));
 }
 
 static void add_jump(struct builder *builder, action_vec *actions)

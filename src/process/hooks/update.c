@@ -7,6 +7,7 @@
 
 #include "process/hooks/choice.h"
 #include "process/hooks/install.h"
+#include "process/hooks/nest_hooks.h"
 #include "process/hooks/outcome.h"
 #include "process/hooks/patched_text.h"
 #include "process/hooks/system_hooks.h"
@@ -78,6 +79,7 @@ struct error *update_resolve(struct update *update)
 static uint64_t gather_placements(struct update *update, placement_list *placements)
 {
 	uint64_t hash = hash_number(system_hooks_hash(update), update->user);
+	hash = hash_number(hash, nest_hooks_hash(update));
 	hash = hash_number(hash, tail_targets_read_questions(update));
 	vec_for_each(applied, &update->rules) {
 		struct resolution *resolution = applied->resolution;

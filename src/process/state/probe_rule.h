@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "model/channel.h"
 #include "model/clock.h"
+#include "model/hit_choice.h"
 #include "model/selection.h"
 #include "process/procfs/procfs.h"
 #include "process/state/shared_file.h"
@@ -46,9 +47,10 @@ struct probe_rule {
 	bool is_active;
 	uint32_t generation;
 	struct selection selection;
-	struct program context; /* writes the context fields of each event */
-	const void *channel;	/* the same for rules that share their buffers */
-	uint32_t loss_counter;	/* set when the rule is added */
+	struct hit_choice choice; /* it never changes once the rule has been active */
+	struct program context;	  /* writes the context fields of each event */
+	const void *channel;	  /* the same for rules that share their buffers */
+	uint32_t loss_counter;	  /* set when the rule is added */
 	/* Gives the channel's buffers for an owner's processes. `mapped` has the inodes that the process maps
 	 * now, and `former` becomes the one that is this channel's, or 0. */
 	struct error *(*buffers)(struct probe_rule *rule, struct buffer_owner owner, const struct map *mapped,

@@ -57,3 +57,19 @@ static inline uint64_t machine_return_address(const uint64_t *registers __attrib
 {
 	return *(const uint64_t *)(uintptr_t)frame;
 }
+
+static inline bool machine_frame_returns_to(uint64_t frame, uint32_t return_address)
+{
+	return *(const uint32_t *)(uintptr_t)frame == return_address;
+}
+
+static inline uint64_t machine_first_argument(const uint64_t *registers)
+{
+	return registers[5];
+}
+
+/* It takes the exclusive or with a guard in the control block, and rotates left by 17 bits. */
+static inline uint64_t machine_glibc_demangle(uint64_t word, uint64_t thread_pointer)
+{
+	return (word >> 17 | word << 47) ^ *(const uint64_t *)(uintptr_t)(thread_pointer + 0x30);
+}
