@@ -125,6 +125,7 @@ static void run_loop(const char *name, long count)
 		snprintf(text, sizeof(text), "/shop/item/%04d", i);
 		requests[i] = calloc(1, sizeof(*requests[i]));
 		requests[i]->name = strdup(text);
+		requests[i]->size = (long)strlen(text);
 	}
 	memset(ring, 1, sizeof(ring));
 	uint64_t start = now();

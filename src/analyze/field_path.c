@@ -6,17 +6,17 @@
 
 static const struct ctf_field id_field = { .kind = CTF_INTEGER, .bits = 64, .is_signed = true };
 
-static const struct field_path *make(const struct field_path *outer, const struct ctf_field *declared,
-				     uint64_t index, struct arena *arena)
+static struct field_path *make(const struct field_path *outer, const struct ctf_field *declared,
+			       uint64_t index, struct arena *arena)
 {
-	struct field_path path = { outer, declared, declared, index };
+	struct field_path path = { outer, declared, declared, .index = index };
 	while (path.field->kind == CTF_OPTIONAL)
 		path.field = path.field->element;
 	return arena_copy(arena, &path, 1, sizeof(path));
 }
 
-static const struct field_path *find_member(const struct field_path *outer, const char *name,
-					    struct nearest *nearest, struct arena *arena)
+static struct field_path *find_member(const struct field_path *outer, const char *name,
+				      struct nearest *nearest, struct arena *arena)
 {
 	const struct ctf_field *owner = outer->field;
 	for (size_t i = 0; (owner->kind == CTF_STRUCT || owner->kind == CTF_VARIANT) && i < owner->count;
@@ -71,12 +71,18 @@ const struct field_path *field_path_find(const struct expression *path, const st
 		return name ? find_in_scope(class, CTF_EVENT_FIELDS, name, nearest, arena) : NULL;
 	}
 	const struct field_path *outer = field_path_find(path->left, class, NULL, arena);
-	if (!outer || path->kind == EXPRESSION_MEMBER)
-		return outer ? find_member(outer, path->text, nearest, arena) : NULL;
+	return outer && !path->right ? field_path_enter(outer, path, nearest, arena) : NULL;
+}
+
+struct field_path *field_path_enter(const struct field_path *outer, const struct expression *accessor,
+				    struct nearest *nearest, struct arena *arena)
+{
+	if (accessor->kind == EXPRESSION_MEMBER)
+		return find_member(outer, accessor->text, nearest, arena);
 	const struct ctf_field *array = outer->field;
-	bool is_within = array->reference ? path->number >= 0 : (uint64_t)path->number < array->count;
+	bool is_within = array->reference ? accessor->number >= 0 : (uint64_t)accessor->number < array->count;
 	return array->kind == CTF_ARRAY && is_within
-		       ? make(outer, array->element, (uint64_t)path->number, arena)
+		       ? make(outer, array->element, (uint64_t)accessor->number, arena)
 		       : NULL;
 }
 

@@ -7,22 +7,26 @@
 #include "base/nearest.h"
 #include "ctf/reader.h"
 #include "language/expression.h"
-#include "model/op.h"
+#include "model/program.h"
 
 struct field_path {
 	const struct field_path *outer;	  /* NULL for a scope, and for an id that every event has */
 	const struct ctf_field *declared; /* which may be optional */
 	const struct ctf_field *field;	  /* which is not */
-	uint64_t index; /* of the member or element; or an enum ctf_scope; or an enum ctf_role */
+	uint64_t index;		 /* of the member or element; or an enum ctf_scope; or an enum ctf_role */
+	struct program computed; /* what gives `index` for each event, in a filter; else empty */
 };
 
 /* NULL if the class lacks it. `class` may be NULL, for one with no fields. `nearest` may be NULL too. */
 const struct field_path *field_path_find(const struct expression *path, const struct ctf_event_class *class,
 					 struct nearest *nearest, struct arena *arena);
+/* Applies a member or an index. A computed index is left for the caller to fill in. */
+struct field_path *field_path_enter(const struct field_path *outer, const struct expression *accessor,
+				    struct nearest *nearest, struct arena *arena);
 /* NULL if the value is missing from the event. `spare` gets one that the event has outside its scopes. */
 const struct ctf_value *field_path_read(const struct field_path *path, const struct ctf_event *event,
 					struct ctf_value *spare);
-/* Whether a value that field_path_read() gave is only the beginning of a text. */
+/* Whether a value that field_path_read() gave is only the beginning of a text or an array. */
 static inline bool field_path_is_cut(const struct field_path *path, const struct ctf_value *value)
 {
 	return path->declared != path->field && value[-1].number == VALUE_TRUNCATED;

@@ -32,6 +32,11 @@ struct event_input {
 	struct ctf_value spare;
 };
 
+static struct field_path *path_of(const struct op *op)
+{
+	return (struct field_path *)(intptr_t)op->value;
+}
+
 static const struct type *labels_of(const struct ctf_field *field, struct arena *arena)
 {
 	struct enumerator *enumerators = arena_alloc(arena, field->count, sizeof(*enumerators));
@@ -66,7 +71,11 @@ static const struct source_type *type_of(const struct ctf_field *field, struct a
 		break;
 	case CTF_STRING:
 	case CTF_TEXT:
-		return &source_open_text;
+		type = source_open_text;
+		type.role = field->byte_role;
+		if (type.role == BYTE_OF_DATA)
+			type.target = source_type_integer(arena, 1, false);
+		break;
 	default:
 		type = (struct source_type){ SOURCE_OPAQUE,
 					     .name = field->kind == CTF_ARRAY ? "array" : "struct" };
@@ -74,12 +83,12 @@ static const struct source_type *type_of(const struct ctf_field *field, struct a
 	return source_type_new(arena, type);
 }
 
-static struct error *find_path(struct compiler *compiler, const struct expression *expression,
-			       struct value *value)
+/* `path` is where the expression leads, or NULL. */
+static struct error *take_path(struct compiler *compiler, const struct expression *expression,
+			       const struct field_path *path, struct value *value)
 {
 	struct class_compiler *state = (struct class_compiler *)compiler;
 	struct arena *arena = compiler->arena;
-	const struct field_path *path = field_path_find(expression, state->class, NULL, arena);
 	if (!path) {
 		state->lacked = expression;
 		return error_new(ERROR_NOT_FOUND, "no event has the field '%.*s'", SPELLED(expression));
@@ -92,7 +101,7 @@ static struct error *find_path(struct compiler *compiler, const struct expressio
 			       .program = program_of_op(arena, op) };
 	*value = (struct value){ type, .location = location_of_piece(arena, piece) };
 	op.index = REQUEST_LENGTH;
-	if (type->is_text)
+	if (type->is_text || path->field->kind == CTF_ARRAY)
 		value->length = program_of_op(arena, op);
 	return NULL;
 }
@@ -101,13 +110,22 @@ static struct error *find(struct compiler *compiler, const struct expression *ro
 			  const struct expression *accessor, struct value *value)
 {
 	(void)accessor;
-	return find_path(compiler, root, value);
+	const struct ctf_event_class *class = ((struct class_compiler *)compiler)->class;
+	return take_path(compiler, root, field_path_find(root, class, NULL, compiler->arena), value);
 }
 
 static struct error *enter(struct compiler *compiler, const struct expression *accessor, struct value *value)
 {
-	return value->type->is_text ? value_access(value, accessor, compiler->arena)
-				    : find_path(compiler, accessor, value);
+	if (value->type->kind != SOURCE_OPAQUE)
+		return take_path(compiler, accessor, NULL, value);
+	const struct field_path *outer = path_of(value->location.pieces[0].program.ops);
+	struct field_path *path = field_path_enter(outer, accessor, NULL, compiler->arena);
+	if (path && accessor->right) {
+		struct program_facts facts;
+		TRY(compile_count(compiler, accessor->right, &path->computed));
+		TRY(program_check(path->computed, 1, &facts));
+	}
+	return take_path(compiler, accessor, path, value);
 }
 
 static struct error *compile_for_class(const struct expression *tree, const struct ctf_event_class *class,
@@ -124,12 +142,38 @@ static struct error *compile_for_class(const struct expression *tree, const stru
 	return NULL;
 }
 
+/* Gives the computed indexes on the path their values for this event. */
+static bool compute_indexes(struct eval_input *input, const struct field_path *path)
+{
+	for (; path; path = path->outer) {
+		if (!path->computed.count)
+			continue;
+		struct eval_output output = { .bytes = &(uint8_t){ 0 } };
+		if (eval_run(path->computed.ops, path->computed.count, input, &output) != VALUE_OK)
+			return false;
+		((struct field_path *)path)->index = output.result;
+	}
+	return true;
+}
+
+static uint64_t length_of(const struct ctf_value *value)
+{
+	uint64_t count = 0;
+	if (value->field->kind != CTF_ARRAY)
+		return value->size;
+	ctf_for_each_part(element, value)
+		count++;
+	return count;
+}
+
 static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *word)
 {
-	const struct field_path *path = (const struct field_path *)(intptr_t)op->value;
+	const struct field_path *path = path_of(op);
 	struct event_input *state = (struct event_input *)input;
 	if (path != state->path)
-		state->value = field_path_read(path, state->event, &state->spare);
+		state->value = compute_indexes(input, path)
+				       ? field_path_read(path, state->event, &state->spare)
+				       : NULL;
 	state->path = path;
 	const struct ctf_value *value = state->value;
 	if (!value)
@@ -142,7 +186,7 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 		*word = 0;
 		memcpy(word, &single, sizeof(single));
 	} else {
-		*word = value->size | (field_path_is_cut(path, value) ? TEXT_CUT : 0);
+		*word = length_of(value) | (field_path_is_cut(path, value) ? TEXT_CUT : 0);
 	}
 	return VALUE_OK;
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analyze/output.h"
-#include "model/op.h"
+#include "model/type.h"
 
 /* What is the same in all events of a class. */
 struct json_class {
@@ -111,7 +111,11 @@ static void print_value(struct json_printer *printer, struct buffer *out, const 
 		return print_float(out, value);
 	case CTF_STRING:
 	case CTF_TEXT:
-		return print_string(out, value->text, value->size);
+		if (value->field->byte_role != BYTE_OF_DATA)
+			return print_string(out, value->text, value->size);
+		output_text(out, "\"");
+		output_hex_bytes(out, value->text, value->size);
+		return output_text(out, "\"");
 	case CTF_ARRAY:
 		output_text(out, "[");
 		ctf_for_each_part(element, value) {

@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include "base/utf8.h"
+#include "model/type.h"
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -154,6 +155,21 @@ void output_escaped(struct buffer *out, const char *text, size_t size, enum esca
 		if (at < end)
 			at += output_unusual(out, at, end - at, escaping);
 	}
+}
+
+void output_hex_bytes(struct buffer *out, const char *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		output_code(out, "", (uint8_t)bytes[i], 2);
+}
+
+void output_readable(struct buffer *out, const struct ctf_value *text, enum escaping escaping)
+{
+	if (!text->field || text->field->byte_role != BYTE_OF_DATA)
+		return output_escaped(out, text->text, text->size, escaping);
+	/* Taken one at a time, bytes never form a character, and each stays visible as itself. */
+	for (size_t i = 0; i < text->size; i++)
+		output_escaped(out, text->text + i, 1, ESCAPE_QUOTED);
 }
 
 size_t output_width(const uint8_t *bytes, size_t size)

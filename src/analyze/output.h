@@ -106,6 +106,11 @@ enum escaping {
 /* Leaves no control character, and no byte that is not UTF-8. Adds no quotes. */
 void output_escaped(struct buffer *out, const char *text, size_t size, enum escaping escaping);
 
+/* Two hexadecimal digits for each byte. */
+void output_hex_bytes(struct buffer *out, const char *bytes, size_t size);
+/* The bytes of a text or of bytes[N], escaped to be read by people. Adds no quotes. */
+void output_readable(struct buffer *out, const struct ctf_value *text, enum escaping escaping);
+
 /* For a name or a label, which is shown without quotes. */
 static inline void output_word(struct buffer *out, const char *text)
 {

@@ -130,7 +130,7 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 	case CTF_TEXT:
 		colour(printer, out, STRING_COLOUR);
 		output_text(out, "\"");
-		output_escaped(out, value->text, value->size, ESCAPE_QUOTED);
+		output_readable(out, value, ESCAPE_QUOTED);
 		output_text(out, "\"");
 		return colour(printer, out, PLAIN);
 	case CTF_ARRAY:
@@ -237,7 +237,7 @@ static struct piece keep_piece(struct text_printer *printer, struct buffer *text
 
 /* A call's duration_ns is shown with a unit, and a marker has only its message. */
 static struct text_field describe_field(struct text_printer *printer, const struct ctf_event *event,
-					const struct ctf_field *field)
+					const struct ctf_field *field, size_t index)
 {
 	scoped(buffer_deinit) struct buffer key = { 0 };
 	if (event->class->format && field != &ctf_message_field)
@@ -245,6 +245,10 @@ static struct text_field describe_field(struct text_printer *printer, const stru
 	bool is_duration = !strcmp(field->name, "duration_ns");
 	bool is_number = field->kind == CTF_INTEGER && !field->is_hex;
 	output_text(&key, " ");
+	if (event->class->entry_field_count && (!index || index == event->class->entry_field_count)) {
+		colour(printer, &key, DIM);
+		output_text(&key, index ? "[exit] " : "[entry] ");
+	}
 	print_key(printer, &key, is_duration ? "duration" : field->name);
 	return (struct text_field){ keep_piece(printer, &key),
 				    is_duration ? SHOW_DURATION
@@ -266,8 +270,10 @@ static const struct text_class *describe_class(struct text_printer *printer, con
 	class->width = name.size > start ? output_width(name.bytes + start, name.size - start) : 0;
 	colour(printer, &name, PLAIN);
 	class->name = keep_piece(printer, &name);
-	ctf_for_each_part(field, event->fields)
-		vec_push(&fields, describe_field(printer, event, field->field));
+	ctf_for_each_part(field, event->fields) {
+		struct text_field shown = describe_field(printer, event, field->field, fields.count);
+		vec_push(&fields, shown);
+	}
 	class->room = GAP * INDENT_LIMIT + class->name.size + NAME_WIDTH_LIMIT + GAP + PUT_SLACK;
 	vec_for_each(field, &fields)
 		class->room += field->key.size + NUMBER_ROOM;

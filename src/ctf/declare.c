@@ -41,6 +41,8 @@ static void put_integer(struct buffer *out, const struct type *type)
 {
 	if (type->guess)
 		buffer_format(out, CTF_GUESSED_TYPE "%d", type->guess);
+	else if (type->role)
+		buffer_append_text(out, type->role == BYTE_OF_TEXT ? CTF_TEXT_BYTE_TYPE : CTF_DATA_BYTE_TYPE);
 	else if (type->is_text || (type->is_hex && type->is_signed))
 		buffer_format(out, "integer { size = %u; align = 8; signed = %s; %s%s}", type->size * 8,
 			      type->is_signed ? "true" : "false", type->is_hex ? "base = 16; " : "",
@@ -131,7 +133,7 @@ static void put_members(struct ctf_declarations *declarations, struct buffer *ou
 	for (size_t i = 0; i < count; i++) {
 		identifier.size = 0;
 		ctf_name_encode(&identifier, fields[i].name, hides_later_sibling(fields, count, i));
-		if (fields[i].type->kind == TYPE_SEQUENCE)
+		if (fields[i].type->kind == TYPE_SEQUENCE && !fields[i].type->hides_count)
 			put_sequence(declarations, out, fields, count, i, &identifier);
 		else
 			put_member(declarations, out, fields[i].type, buffer_text(&identifier));
@@ -182,12 +184,22 @@ static void put_optional(struct ctf_declarations *declarations, struct buffer *o
 	buffer_append_text(out, "} value; }");
 }
 
+static void put_wrapped_sequence(struct ctf_declarations *declarations, struct buffer *out,
+				 const struct type *type)
+{
+	buffer_append_text(out, "struct { u32 " CTF_COUNT_FIELD "; ");
+	put_member(declarations, out, type->element, CTF_ELEMENTS_FIELD "[" CTF_COUNT_FIELD "]");
+	buffer_append_text(out, "}");
+}
+
 static void put_compound(struct ctf_declarations *declarations, struct buffer *out, const struct type *type)
 {
 	if (type->kind == TYPE_ENUM)
 		put_enum(out, type);
 	else if (type->kind == TYPE_STRUCT)
 		put_struct(declarations, out, type->members, type->count);
+	else if (type->kind == TYPE_SEQUENCE)
+		put_wrapped_sequence(declarations, out, type);
 	else
 		put_optional(declarations, out, type);
 }
@@ -212,7 +224,7 @@ static bool holds_optional(const struct type *type)
 		if (holds_optional(type->members[i].type))
 			return true;
 	}
-	return type->kind == TYPE_OPTIONAL || (type->kind == TYPE_ARRAY && holds_optional(type->element));
+	return type->kind == TYPE_OPTIONAL || (type->element && holds_optional(type->element));
 }
 
 void ctf_declare_event(struct ctf_declarations *declarations, uint32_t id,
@@ -223,12 +235,16 @@ void ctf_declare_event(struct ctf_declarations *declarations, uint32_t id,
 	buffer_format(&body, "; id = %" PRIu32 "; stream_id = 0;", id);
 	if (event->has_log_level)
 		buffer_format(&body, " loglevel = %u;", event->log_level);
-	if (event->format || event->count_note) {
-		scoped_free char *uri = event->format
-						? xformat(CTF_FORMAT_SCHEME "%s", event->format)
-						: xformat(CTF_COUNT_NOTE_SCHEME "%s", event->count_note);
+	scoped(buffer_deinit) struct buffer uri = { 0 };
+	if (event->entry_field_count)
+		buffer_format(&uri, CTF_ENTRY_SCHEME "%zu;", event->entry_field_count);
+	if (event->format)
+		buffer_format(&uri, CTF_FORMAT_SCHEME "%s", event->format);
+	else if (event->count_note)
+		buffer_format(&uri, CTF_COUNT_NOTE_SCHEME "%s", event->count_note);
+	if (uri.size) {
 		buffer_append_text(&body, " model.emf.uri = ");
-		put_quoted(&body, uri);
+		put_quoted(&body, buffer_text(&uri));
 		buffer_append_text(&body, ";");
 	}
 	/* babeltrace2 2.0 aborts on a variant in a context, so such a context becomes the first field. */
@@ -264,12 +280,15 @@ static void put_basic_types(struct buffer *out)
 			"typealias integer { size = 64; align = 8; signed = true; } := " CTF_GUESSED_TYPE
 			"%d;\n",
 			guess);
-	buffer_append_text(out,
-			   "typealias floating_point { exp_dig = 8; mant_dig = 24; align = 8; } := f32;\n"
-			   "typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := f64;\n"
-			   "typealias struct { } := none;\n"
-			   "typealias enum : u8 { \"false\" = 0, \"true\" = 1 } := " CTF_BOOL_TYPE ";\n"
-			   "typealias enum : u8 {");
+	buffer_append_text(
+		out,
+		"typealias floating_point { exp_dig = 8; mant_dig = 24; align = 8; } := f32;\n"
+		"typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := f64;\n"
+		"typealias integer { size = 8; align = 8; encoding = UTF8; } := " CTF_TEXT_BYTE_TYPE ";\n"
+		"typealias integer { size = 8; align = 8; base = 16; } := " CTF_DATA_BYTE_TYPE ";\n"
+		"typealias struct { } := none;\n"
+		"typealias enum : u8 { \"false\" = 0, \"true\" = 1 } := " CTF_BOOL_TYPE ";\n"
+		"typealias enum : u8 {");
 	for (enum value_status status = VALUE_OK; status < VALUE_STATUS_COUNT; status++) {
 		buffer_append_text(out, status ? ", " : " ");
 		put_status(out, status);

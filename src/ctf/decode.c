@@ -91,7 +91,7 @@ static enum ctf_outcome decode_text(struct ctf_decoder *decoder, struct ctf_valu
 	if (stored > left)
 		return CTF_OUT_OF_BYTES;
 	value->text = (const char *)here(decoder);
-	value->size = strnlen(value->text, stored);
+	value->size = value->field->byte_role ? stored : strnlen(value->text, stored);
 	if (!is_counted && value->size == left)
 		return CTF_OUT_OF_BYTES;
 	decoder->position += 8 * (is_counted ? stored : (uint64_t)value->size + 1);
@@ -137,6 +137,8 @@ static enum ctf_outcome decode_other(struct ctf_decoder *decoder, const struct c
 	if (field->kind == CTF_STRUCT)
 		return ctf_decode(decoder, field);
 	if (!align(decoder, field->alignment))
+		return CTF_OUT_OF_BYTES;
+	if (field->length && !read_number(decoder, field->length, &(uint64_t){ 0 }))
 		return CTF_OUT_OF_BYTES;
 	size_t index = decoder->values.count;
 	struct ctf_value *value = push(decoder, field);

@@ -12,7 +12,7 @@ struct ctf_value {
 	union {
 		uint64_t number; /* sign-extended; an optional's status */
 		double real;
-		const char *text; /* with no NUL in it, and maybe none after it */
+		const char *text; /* maybe with no NUL after it; only one with a `byte_role` has any in it */
 	};
 	uint32_t size; /* of the text */
 	uint32_t span; /* this value and its parts */

@@ -27,6 +27,11 @@
 #define CTF_BOOL_TYPE "sonde_bool"
 #define CTF_STATUS_TYPE "sonde_status"
 #define CTF_GUESSED_TYPE "sonde_untyped" /* followed by one digit, an enum width_guess */
+#define CTF_TEXT_BYTE_TYPE "sonde_text_byte"
+#define CTF_DATA_BYTE_TYPE "sonde_data_byte"
+/* A sequence that has no field for its count is wrapped in a struct with these two members. */
+#define CTF_COUNT_FIELD "sonde_count"
+#define CTF_ELEMENTS_FIELD "sonde_elements"
 #define CTF_CONTEXT_FIELD "sonde_context"
 #define CTF_PROCESS_FIELD "process"
 #define CTF_THREAD_FIELD "thread"
@@ -35,6 +40,8 @@
 #define CTF_FORMAT_SCHEME "printf:"
 /* In the same place, this is followed by the reason why a probe's count is approximate. */
 #define CTF_COUNT_NOTE_SCHEME "approximate:"
+/* An exit event may have this first: then how many of its fields were read at the entry, and a ';'. */
+#define CTF_ENTRY_SCHEME "entry:"
 #define CTF_MESSAGE_FIELD "msg"
 
 /* The packet header and context that the writer declares. The reader goes by the metadata instead. */

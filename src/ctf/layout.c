@@ -153,6 +153,27 @@ static uint32_t packed_size_of(const struct ctf_field *field)
 	return size;
 }
 
+/* Makes a struct that only wraps a sequence and its count (see declare.c) that sequence. */
+static void unwrap_sequence(struct ctf_field *field)
+{
+	const struct ctf_field *count = field->members;
+	if (field->count != 2 || strcmp(count->identifier, CTF_COUNT_FIELD) != 0 ||
+	    count->kind != CTF_INTEGER || count->bits != 32 || !count->is_whole_bytes ||
+	    field->alignment != 8)
+		return;
+	const struct ctf_field *elements = count + 1;
+	if ((elements->kind != CTF_ARRAY && elements->kind != CTF_TEXT) || elements->reference != count->slot)
+		return;
+	field->kind = elements->kind;
+	field->byte_role = elements->byte_role;
+	field->reference = elements->reference;
+	field->element = elements->element;
+	field->type = elements->type;
+	field->length = count;
+	field->members = NULL;
+	field->count = 0;
+}
+
 static struct error *build_struct(struct builder *builder, struct ctf_field *field)
 {
 	struct ctf_field *members = arena_alloc(&builder->metadata->arena, field->count, sizeof(*members));
@@ -165,8 +186,11 @@ static struct error *build_struct(struct builder *builder, struct ctf_field *fie
 		error = build(builder, member->identifier, member->type, &members[open.done]);
 	}
 	builder->innermost = open.outer;
-	field->packed_size = error ? 0 : packed_size_of(field);
-	return error;
+	TRY(error);
+	field->packed_size = packed_size_of(field);
+	if (open.outer)
+		unwrap_sequence(field);
+	return NULL;
 }
 
 static struct error *build_array(struct builder *builder, struct ctf_field *field)
@@ -175,8 +199,10 @@ static struct error *build_array(struct builder *builder, struct ctf_field *fiel
 	const struct ctf_field *length;
 	if (field->type->reference)
 		TRY(resolve(builder, field, &length));
-	if (type->kind == CTF_INTEGER && type->is_character && type->bits == 8 && type->alignment == 8)
+	if (type->kind == CTF_INTEGER && type->is_character && type->bits == 8 && type->alignment == 8) {
 		field->kind = CTF_TEXT;
+		field->byte_role = type->byte_role;
+	}
 	struct ctf_field *element = arena_new(&builder->metadata->arena, struct ctf_field);
 	field->element = element;
 	return build(builder, "", type, element);

@@ -42,6 +42,7 @@ struct ctf_field {
 	bool is_signed;
 	bool is_hex;
 	uint8_t guess;	     /* an enum width_guess */
+	uint8_t byte_role;   /* of a CTF_TEXT: an enum byte_role. With one, a NUL does not end it. */
 	bool is_whole_bytes; /* a little-endian integer that begins at a byte */
 	/* The bytes of a struct that has only such integers, none with a role; else 0. */
 	uint32_t packed_size;
@@ -53,6 +54,7 @@ struct ctf_field {
 	uint64_t count;	    /* of members, choices or elements */
 	const struct ctf_field *members;
 	const struct ctf_field *element; /* of an array or optional */
+	const struct ctf_field *length;	 /* of a sequence that begins with its own; else NULL */
 	const struct ctf_choice *choices;
 	const struct ctf_type *type;
 	const char *identifier;

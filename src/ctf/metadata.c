@@ -157,6 +157,10 @@ static uint64_t event_key(uint64_t stream_id, uint64_t id)
 
 static void parse_uri(struct ctf_event_class *event, const char *uri)
 {
+	if (starts_with(uri, CTF_ENTRY_SCHEME) && strchr(uri, ';')) {
+		event->entry_field_count = strtoul(uri + strlen(CTF_ENTRY_SCHEME), NULL, 10);
+		uri = strchr(uri, ';') + 1;
+	}
 	if (starts_with(uri, CTF_FORMAT_SCHEME))
 		event->format = uri + strlen(CTF_FORMAT_SCHEME);
 	else if (starts_with(uri, CTF_COUNT_NOTE_SCHEME))

@@ -49,7 +49,8 @@ struct ctf_type {
 	bool is_signed;
 	bool is_hex;
 	bool is_character;
-	uint8_t guess; /* an enum width_guess */
+	uint8_t byte_role; /* an enum byte_role */
+	uint8_t guess;	   /* an enum width_guess */
 	const char *clock;
 	uint64_t count;	       /* of labels, members or elements */
 	const char *reference; /* the path of a variant's tag, or of a sequence's length */
@@ -91,8 +92,9 @@ struct ctf_event_class {
 	const char *name;
 	uint64_t id;
 	uint64_t stream_id;
-	const char *format;	/* a marker's, or NULL */
-	const char *count_note; /* why its count is approximate, or NULL */
+	const char *format;	  /* a marker's, or NULL */
+	const char *count_note;	  /* why its count is approximate, or NULL */
+	size_t entry_field_count; /* how many of its first fields were read at the call's entry */
 	const struct ctf_type *scopes[CTF_SCOPE_COUNT];
 	struct ctf_layout *layout;
 	const struct ctf_plain *plain; /* how to decode it quickly, or NULL; see plain.h */

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "ctf/tsdl.h"
+#include "model/type.h"
 
 #define ALIGNMENT_LIMIT (1 << 20)
 
@@ -265,6 +266,13 @@ static void define_alias(struct tsdl *parser, const char *name, const struct ctf
 		struct ctf_type special = *type;
 		special.kind = is_bool ? CTF_BOOL : CTF_STATUS;
 		type = keep(parser, &special);
+	}
+	bool is_text = !strcmp(name, CTF_TEXT_BYTE_TYPE);
+	if (type->kind == CTF_INTEGER && (is_text || !strcmp(name, CTF_DATA_BYTE_TYPE))) {
+		struct ctf_type byte = *type;
+		byte.is_character = true;
+		byte.byte_role = is_text ? BYTE_OF_TEXT : BYTE_OF_DATA;
+		type = keep(parser, &byte);
 	}
 	const char *digit = strncmp(name, CTF_GUESSED_TYPE, strlen(CTF_GUESSED_TYPE))
 				    ? ""

@@ -2,6 +2,7 @@
 
 #include "eval/float.h"
 #include "eval/text.h"
+#include "eval/wide.h"
 #include "model/op_rules.h"
 
 /* An OP_TRY that has begun and not yet ended. */
@@ -165,7 +166,16 @@ static enum value_status put(struct machine *machine, const struct op *op)
 		status = memory_read(input, op->flags, pop(machine), to, size);
 		break;
 	case OP_PUT_TEXT:
-		status = text_fetch(input, pop_text(machine, op), to, (size_t)op->value, &size);
+		status = (op->flags & OP_WIDE ? wide_fetch : text_fetch)(input, pop_text(machine, op), to,
+									 (size_t)op->value, &size);
+		break;
+	case OP_PUT_ELEMENTS: {
+		uint64_t address = pop(machine);
+		status = elements_fetch(input, op, address, pop(machine), to, &size);
+		break;
+	}
+	case OP_MARK_CUT:
+		status = VALUE_TRUNCATED;
 		break;
 	case OP_PUT_CARRIED:
 		size = input->carried_size;
@@ -219,13 +229,19 @@ static enum value_status execute(struct machine *machine, const struct op *op)
 			machine->next += (uint32_t)op->value;
 		return VALUE_OK;
 	case OP_MATCH:
-		status = text_match(input, pop_text(machine, op),
-				    (const uint8_t *)&machine->ops[machine->next], (size_t)op->value, &value);
+		status = (op->flags & OP_WIDE ? wide_match : text_match)(
+			input, pop_text(machine, op), (const uint8_t *)&machine->ops[machine->next],
+			(size_t)op->value, &value);
 		machine->next += OP_DATA_LENGTH(op->value);
+		break;
+	case OP_TEXT_LENGTH:
+		status = (op->flags & OP_WIDE ? wide_length : text_length)(input, pop_text(machine, op),
+									   &value);
 		break;
 	case OP_TEXT_COMPARE: {
 		struct text right = pop_text(machine, op);
-		status = text_compare(input, pop_text(machine, op), right, &value);
+		status = (op->flags & OP_WIDE ? wide_compare : text_compare)(input, pop_text(machine, op),
+									     right, &value);
 		value = !!(value & op->index);
 		break;
 	}

@@ -4,5 +4,6 @@ eval_sources = files(
   'float.c',
   'seccomp.c',
   'text.c',
+  'wide.c',
 )
 sources += eval_sources

@@ -5,8 +5,6 @@
 
 /* Most strings are short, so the first read of one is too. */
 #define FIRST_READ 128
-/* A filter gives up on longer text, so that one hit cannot take long. */
-#define SCAN_LIMIT ((uint64_t)1 << 20)
 
 static size_t within_page(uint64_t address, size_t size)
 {
@@ -29,6 +27,28 @@ enum value_status memory_read(struct eval_input *input, uint8_t flags, uint64_t 
 			return status;
 	}
 	return VALUE_OK;
+}
+
+enum value_status elements_fetch(struct eval_input *input, const struct op *op, uint64_t address,
+				 uint64_t count, uint8_t *to, size_t *written)
+{
+	size_t wanted = (count < (uint64_t)op->value ? count : (uint64_t)op->value) * op->size;
+	uint8_t *elements = to + sizeof(uint32_t);
+	size_t done = 0;
+	while (done < wanted) {
+		size_t part = within_page(address + done, wanted - done);
+		enum value_status status =
+			memory_read(input, op->flags, address + done, elements + done, part);
+		if (status != VALUE_OK && done < op->size)
+			return status;
+		if (status != VALUE_OK)
+			break;
+		done += part;
+	}
+	uint32_t whole = (uint32_t)(done / op->size);
+	__builtin_memcpy(to, &whole, sizeof(whole));
+	*written = sizeof(whole) + (size_t)whole * op->size;
+	return whole < count ? VALUE_TRUNCATED : VALUE_OK;
 }
 
 enum value_status text_fetch(struct eval_input *input, struct text text, uint8_t *to, size_t limit,
@@ -76,7 +96,7 @@ struct scan {
 
 static inline struct scan scan_of(struct eval_input *input, struct text text)
 {
-	bool is_cut = !(text.flags & OP_COUNTED) && (text.length & TEXT_CUT);
+	bool is_cut = (text.flags & (OP_COUNTED | OP_TRUSTED)) != OP_COUNTED && (text.length & TEXT_CUT);
 	uint64_t length = is_cut ? text.length & ~TEXT_CUT : text.length;
 	uint64_t limit = length < SCAN_LIMIT ? length : SCAN_LIMIT;
 	return (struct scan){ input,
@@ -126,4 +146,12 @@ enum value_status text_compare(struct eval_input *input, struct text a, struct t
 			return scans[0].status ?: scans[1].status;
 		}
 	}
+}
+
+enum value_status text_length(struct eval_input *input, struct text text, uint64_t *length)
+{
+	struct scan scan = scan_of(input, text);
+	for (*length = 0; byte_at(&scan, *length) >= 0;)
+		++*length;
+	return scan.status;
 }

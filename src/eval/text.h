@@ -3,6 +3,9 @@
 
 #include "eval/eval.h"
 
+/* A filter gives up on longer text, so that one hit cannot take long. */
+#define SCAN_LIMIT ((uint64_t)1 << 20)
+
 struct text {
 	uint64_t address;
 	uint64_t length;
@@ -18,3 +21,7 @@ enum value_status text_match(struct eval_input *input, struct text text, const u
 			     size_t length, uint64_t *matches);
 /* Gives one of the OUTCOME_ bits. */
 enum value_status text_compare(struct eval_input *input, struct text a, struct text b, uint64_t *outcome);
+enum value_status text_length(struct eval_input *input, struct text text, uint64_t *length);
+/* Does an OP_PUT_ELEMENTS. */
+enum value_status elements_fetch(struct eval_input *input, const struct op *op, uint64_t address,
+				 uint64_t count, uint8_t *to, size_t *written);

@@ -143,8 +143,7 @@ static struct error *refuse(const struct value *value, const struct expression *
 			 SPELLED(accessor), SPELLED(accessor->left), source_type_name(value->type), lack);
 }
 
-/* Makes every read of the value fail unless the index is below its length. */
-static void check_index(struct value *value, int64_t index, struct arena *arena)
+void value_require_element(struct value *value, int64_t index, struct arena *arena)
 {
 	struct piece piece = value->location.pieces[0];
 	scoped_vec op_list ops = { 0 };
@@ -153,29 +152,39 @@ static void check_index(struct value *value, int64_t index, struct arena *arena)
 		ops_apply_constant(&ops, OP_AND, (int64_t)~TEXT_CUT);
 	ops_add(&ops, OP_CONSTANT, .value = index);
 	ops_add(&ops, OP_COMPARE, .index = OUTCOME_GREATER);
-	ops_add(&ops, OP_SKIP_IF_NONZERO, .value = 1);
-	ops_add(&ops, OP_FAIL, .index = VALUE_BAD_ADDRESS);
+	ops_fail_unless(&ops, VALUE_OUT_OF_BOUNDS);
 	ops_append(&ops, piece.program);
 	piece.program = ops_finish(&ops, arena);
 	value->location = location_of_piece(arena, piece);
 	value->length = (struct program){ 0 };
 }
 
-static struct error *access_index(struct value *value, const struct expression *accessor, int64_t index,
-				  struct arena *arena)
+struct error *value_check_indexable(const struct value *value, const struct expression *accessor, bool moves)
 {
 	const struct source_type *type = value->type;
 	if (type->kind != SOURCE_ARRAY && type->kind != SOURCE_POINTER)
 		return refuse(value, accessor, "is neither a pointer nor an array");
-	const struct source_type *element = source_type_target(type);
-	int64_t position = (int64_t)((uint64_t)index - (uint64_t)type->first_index);
-	if (element->kind == SOURCE_VOID || (position && !source_type_stride(type)))
+	if (source_type_target(type)->kind == SOURCE_VOID || (moves && !source_type_stride(type)))
 		return error_hint(refuse(value, accessor, "does not tell what is there"),
 				  "use +OFFSET(%.*s):TYPE", SPELLED(accessor->left));
+	return NULL;
+}
+
+bool value_is_open_array(const struct value *value)
+{
+	const struct piece *memory = value->type->may_extend ? value_memory(value, &(int64_t){ 0 }) : NULL;
+	return value->type->is_incomplete || (memory && !memory->trust.to);
+}
+
+static struct error *access_index(struct value *value, const struct expression *accessor, int64_t index,
+				  struct arena *arena)
+{
+	const struct source_type *type = value->type;
+	int64_t position = (int64_t)((uint64_t)index - (uint64_t)type->first_index);
+	TRY(value_check_indexable(value, accessor, position));
+	const struct source_type *element = source_type_target(type);
 	int64_t offset;
-	const struct piece *memory = type->may_extend ? value_memory(value, &offset) : NULL;
-	bool is_open = type->is_incomplete || (memory && !memory->trust.to);
-	if (type->kind == SOURCE_ARRAY && !is_open && (uint64_t)position >= type->count)
+	if (type->kind == SOURCE_ARRAY && !value_is_open_array(value) && (uint64_t)position >= type->count)
 		return error_new(ERROR_USAGE,
 				 "index %" PRId64 " is out of bounds: '%.*s' has %" PRIu64
 				 " elements, from %" PRId64 " to %" PRId64,
@@ -187,7 +196,7 @@ static struct error *access_index(struct value *value, const struct expression *
 		return error_new(ERROR_USAGE, "index %" PRId64 " is out of bounds for '%.*s'", index,
 				 SPELLED(accessor->left));
 	if (value->length.count)
-		check_index(value, index, arena);
+		value_require_element(value, position, arena);
 	if (type->kind == SOURCE_ARRAY)
 		value_enter_element(value, (uint64_t)position);
 	else
@@ -213,12 +222,8 @@ static struct error *access_member(struct value *value, const struct expression 
 	return value_find_member(value, accessor->text, arena);
 }
 
-static struct error *access_address(struct value *value, const struct expression *accessor,
-				    struct arena *arena)
+static void take_address(struct value *value, struct arena *arena)
 {
-	if (value->bit_size)
-		return error_new(ERROR_USAGE, "'%.*s' is a bit-field, and has no address",
-				 SPELLED(accessor->left));
 	int64_t offset;
 	const struct piece *memory = value_memory(value, &offset);
 	struct piece piece = { PIECE_POINTER, .offset = (int64_t)(value->bit_offset / 8) };
@@ -236,7 +241,23 @@ static struct error *access_address(struct value *value, const struct expression
 	pointer.name = arena_format(arena, "%s *", source_type_name(value->type));
 	*value = (struct value){ source_type_new(arena, pointer), location_of_piece(arena, piece),
 				 .moment = value->moment, .hole_finder = value->hole_finder };
+}
+
+static struct error *access_address(struct value *value, const struct expression *accessor,
+				    struct arena *arena)
+{
+	if (value->bit_size)
+		return error_new(ERROR_USAGE, "'%.*s' is a bit-field, and has no address",
+				 SPELLED(accessor->left));
+	take_address(value, arena);
 	return NULL;
+}
+
+void value_decay(struct value *value, struct arena *arena)
+{
+	const struct source_type *element = source_type_target(value->type);
+	take_address(value, arena);
+	value->type = source_type_pointer(arena, element);
 }
 
 static struct error *access_offset(struct value *value, const struct expression *accessor,

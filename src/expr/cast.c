@@ -6,10 +6,12 @@
 
 #include "expr/value.h"
 
-static const struct source_type *element_type(struct cast cast, struct arena *arena)
+const struct source_type *cast_element_type(struct cast cast, struct arena *arena)
 {
 	if (cast.kind == CAST_STRING)
 		return &source_text_pointer;
+	if (cast.kind >= CAST_TEXT)
+		return cast.kind == CAST_TEXT ? &source_character : source_type_integer(arena, 1, false);
 	struct source_type type = { cast.kind == CAST_FLOAT ? SOURCE_FLOAT : SOURCE_INTEGER,
 				    .size = cast.size, .is_signed = cast.kind == CAST_SIGNED,
 				    .is_hex = cast.kind == CAST_HEX };
@@ -17,7 +19,7 @@ static const struct source_type *element_type(struct cast cast, struct arena *ar
 	return source_type_new(arena, type);
 }
 
-static struct error *mismatch(const struct value *value, const struct expression *node, const char *why)
+struct error *value_mismatch(const struct value *value, const struct expression *node, const char *why)
 {
 	return error_new(ERROR_USAGE, "cannot read '%.*s': '%.*s' has the type '%s', %s", SPELLED(node),
 			 SPELLED(node->left), source_type_name(value->type), why);
@@ -29,33 +31,39 @@ static bool holds_address(const struct value *value)
 	       value->type->kind != SOURCE_BYTES;
 }
 
-static bool is_read_in_place(const struct source_type *type)
+bool value_is_read_in_place(const struct value *value)
 {
+	const struct source_type *type = value->type;
 	return type->kind == SOURCE_BYTES || type->kind == SOURCE_ARRAY || type->kind == SOURCE_STRUCT;
 }
 
-static struct error *reinterpret(struct value *value, const struct expression *node,
-				 const struct source_type *type)
+struct error *value_reinterpret(struct value *value, const struct expression *node,
+				const struct source_type *type, struct arena *arena)
 {
 	int64_t offset;
 	bool is_open = value->type->is_incomplete ||
 		       (value->type->kind == SOURCE_BYTES && value_memory(value, &offset));
 	if (!is_open && type->size > value->type->size)
-		return mismatch(value, node, "which is smaller than that");
+		return value_mismatch(value, node, "which is smaller than that");
+	if (value->length.count && type->size)
+		value_require_element(
+			value, (int64_t)((8 * type->size - 1) / MAX(source_type_stride(value->type), 1)),
+			arena);
+	value->length = (struct program){ 0 };
 	value->type = type;
 	return NULL;
 }
 
 static struct error *cast_to_array(struct value *value, const struct expression *node, struct arena *arena)
 {
-	const struct source_type *element = element_type(node->cast, arena);
+	const struct source_type *element = cast_element_type(node->cast, arena);
 	struct source_type array = { SOURCE_ARRAY, .size = element->size * node->cast.count,
 				     .count = node->cast.count, .target = element };
 	array.name = arena_format(arena, "%s[%" PRIu64 "]", element->name, array.count);
-	if (is_read_in_place(value->type))
-		return reinterpret(value, node, source_type_new(arena, array));
+	if (value_is_read_in_place(value))
+		return value_reinterpret(value, node, source_type_new(arena, array), arena);
 	if (!holds_address(value))
-		return mismatch(value, node, "which is neither a pointer nor an array");
+		return value_mismatch(value, node, "which is neither a pointer nor an array");
 	value_follow(value, source_type_new(arena, array), 0, arena);
 	return NULL;
 }
@@ -64,7 +72,7 @@ static struct error *cast_to_string(struct value *value, const struct expression
 {
 	const struct source_type *type = value->type;
 	struct source_type text = source_open_text;
-	if (type->is_text)
+	if (type->is_text && !type->role)
 		return NULL;
 	if (holds_address(value)) {
 		value->type = &source_text_pointer;
@@ -74,18 +82,10 @@ static struct error *cast_to_string(struct value *value, const struct expression
 		text.is_incomplete = type->is_incomplete;
 		text.size = text.count = type->size;
 	} else if (type->kind != SOURCE_BYTES && type->size != 1) {
-		return mismatch(value, node, "which is neither a pointer nor an array of bytes");
+		return value_mismatch(value, node, "which is neither a pointer nor an array of bytes");
 	}
 	value->type = source_type_new(arena, text);
 	return NULL;
-}
-
-static void become_word(struct value *value, const struct source_type *type, const op_list *ops,
-			struct arena *arena)
-{
-	struct piece word = { PIECE_WORD, .program = ops_finish(ops, arena),
-			      .text = location_text(value->location, arena) };
-	*value = (struct value){ type, location_of_piece(arena, word), .moment = value->moment };
 }
 
 static struct error *cast_float(struct value *value, const struct expression *node,
@@ -94,11 +94,11 @@ static struct error *cast_float(struct value *value, const struct expression *no
 	scoped_vec op_list ops = { 0 };
 	if (type->kind == SOURCE_FLOAT && type->size == 8) {
 		value_push_double(value, &ops);
-		become_word(value, type, &ops, arena);
+		value_become_word(value, type, &ops, arena);
 	} else if (type->size == value->type->size && (type->kind == SOURCE_FLOAT || type->is_hex)) {
 		value->type = type;
 	} else {
-		return mismatch(value, node, "so use f64, or no type");
+		return value_mismatch(value, node, "so use f64, or no type");
 	}
 	return NULL;
 }
@@ -110,26 +110,26 @@ struct error *value_cast(struct value *value, const struct expression *node, str
 		struct source_type native = *value->type;
 		native.is_big_endian = false;
 		value_push_integer(value, &ops);
-		become_word(value, source_type_new(arena, native), &ops, arena);
+		value_become_word(value, source_type_new(arena, native), &ops, arena);
 	}
 	if (node->cast.count)
 		return cast_to_array(value, node, arena);
 	if (node->cast.kind == CAST_STRING)
 		return cast_to_string(value, node, arena);
-	const struct source_type *type = element_type(node->cast, arena);
+	const struct source_type *type = cast_element_type(node->cast, arena);
 	if (value->type->kind == SOURCE_FLOAT)
 		return cast_float(value, node, type, arena);
-	if (is_read_in_place(value->type))
-		return reinterpret(value, node, type);
+	if (value_is_read_in_place(value))
+		return value_reinterpret(value, node, type, arena);
 	if (!source_type_is_integral(value->type) ||
 	    (type->kind == SOURCE_FLOAT && value->type->kind != SOURCE_WORD))
-		return mismatch(value, node, "which cannot be converted to that");
+		return value_mismatch(value, node, "which cannot be converted to that");
 	if (type->size <= value->type->size && !value->bit_size) {
 		value->type = type;
 		return NULL;
 	}
 	scoped_vec op_list ops = { 0 };
 	value_push_integer(value, &ops);
-	become_word(value, type, &ops, arena);
+	value_become_word(value, type, &ops, arena);
 	return NULL;
 }

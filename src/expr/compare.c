@@ -209,6 +209,12 @@ static struct error *compare_texts(struct compiler *compiler, uint32_t outcomes,
 		make_own_text(compiler, left);
 		make_own_text(compiler, right);
 	}
+	if ((left->text_flags ^ right->text_flags) & OP_WIDE)
+		return error_new(
+			ERROR_USAGE,
+			"type mismatch: the characters of '%.*s' and '%.*s' differ in width; compare each "
+			"with a literal",
+			SPELLED(left->expression), SPELLED(right->expression));
 	struct op op = { OP_TEXT_COMPARE, left->text_flags & right->text_flags, .index = outcomes };
 	return operands_join(compiler, left, right, op);
 }

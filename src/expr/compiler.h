@@ -7,7 +7,7 @@
  * operators and all their rules are the compiler's.
  *
  *     tree --path.c--> struct value --write.c--> ops that record it
- *                           `--operators.c, compare.c--> ops that test it
+ *                           `--operators.c, compare.c, arithmetic.c--> ops that test it, or compute another
  */
 #pragma once
 
@@ -27,6 +27,8 @@ struct value_source {
 	 */
 	struct error *(*enter)(struct compiler *compiler, const struct expression *accessor,
 			       struct value *value);
+	/* Gives the type that a cast names, such as "struct square"; or NULL. May be NULL itself. */
+	const struct source_type *(*find_type)(struct compiler *compiler, const char *name);
 	/* Pointers can be followed. Otherwise there are only an event's fields and contexts, as copies. */
 	bool has_memory;
 	/*
@@ -42,6 +44,7 @@ struct compiler {
 	const struct value_source *source;
 	struct arena *arena;  /* holds all results */
 	bool follows_at_exit; /* a pointer is taken at a call's entry, and its target is read at the exit */
+	bool has_exit;	      /* the site opens a call */
 
 	/* The programs that run at a call's entry, and whose results OP_KEPT gives at its exit. */
 	struct program kept[OP_KEPT_LIMIT];
@@ -59,7 +62,7 @@ struct compiled_filter {
 	struct program at_exit;
 };
 
-/* Compiles an expression for which expression_is_value() holds. value_write() then records the value. */
+/* value_write() then records the value. */
 struct error *compile_value(struct compiler *compiler, const struct expression *expression,
 			    struct value *value);
 /* The caller must pass the programs to program_check(), which refuses those that need too deep a stack. */
@@ -72,6 +75,9 @@ struct error *compile_filter(struct compiler *compiler, const struct expression 
 struct error *compile_whole(struct compiler *compiler, struct value *value);
 /* Replaces ops that leave a word at a call's entry with one op that gives that word at the exit. */
 struct error *compile_kept(struct compiler *compiler, op_list *ops);
+/* Gives the ops that leave a count or an index, where there is only one moment. */
+struct error *compile_count(struct compiler *compiler, const struct expression *expression,
+			    struct program *count);
 /* Gives $ctx.NAME, where OP_CONTEXT can tell it. */
 struct error *compile_context(struct compiler *compiler, const char *name, struct value *value);
 /* Goes from a pointer or a reference to its target. */

@@ -20,7 +20,7 @@ static enum width_guess guess_of(const struct operand *operand)
 	return operand->type ? operand->type->guess : WIDTH_KNOWN;
 }
 
-static void add_narrowing(struct operand *operand)
+void operand_add_narrowing(struct operand *operand)
 {
 	enum width_guess guess = guess_of(operand);
 	if (guess == WIDTH_MAYBE_INT) {
@@ -51,13 +51,13 @@ void operand_narrow(struct compiler *compiler, struct operand *operand)
 	};
 	if (guess_of(operand))
 		remark_on_guess(compiler, operand, choices[guess_of(operand)]);
-	add_narrowing(operand);
+	operand_add_narrowing(operand);
 }
 
 void operand_narrow_truth(struct operand *operand)
 {
 	if (guess_of(operand) != WIDTH_MAYBE_INT)
-		add_narrowing(operand);
+		operand_add_narrowing(operand);
 }
 
 /* Chooses the width at which an untyped value is compared. `outcomes` have it on the left. */
@@ -75,14 +75,14 @@ static void choose_width(struct compiler *compiler, struct operand *value, uint3
 		bool is_narrow =
 			other->type ? other->type->size < 8 || guess_of(other) : is_negative_literal(other);
 		if (guess != WIDTH_MAYBE_INT || is_narrow)
-			add_narrowing(value);
+			operand_add_narrowing(value);
 	} else if (guess != WIDTH_MAYBE_INT) {
 		operand_narrow(compiler, value);
 	} else {
 		/* The int is never the larger of the two numbers. */
 		remark_on_guess(compiler, value, "accepts it if it would as an int, or as 64 bits");
 		if (outcomes & OUTCOME_LESS)
-			add_narrowing(value);
+			operand_add_narrowing(value);
 	}
 }
 

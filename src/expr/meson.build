@@ -1,5 +1,7 @@
 sources += files(
   'access.c',
+  'arithmetic.c',
+  'c_cast.c',
   'cast.c',
   'compare.c',
   'integers.c',
@@ -7,6 +9,7 @@ sources += files(
   'members.c',
   'operators.c',
   'path.c',
+  'sequence.c',
   'source_type.c',
   'value.c',
   'write.c',

@@ -26,11 +26,13 @@ static bool is_named_constant(const struct expression *expression, int64_t *numb
 	return false;
 }
 
-static struct error *load_value(struct compiler *compiler, const struct expression *expression,
-				struct operand *result)
+struct error *operand_load(struct compiler *compiler, const struct expression *expression, struct value value,
+			   struct operand *result)
 {
-	struct value value;
-	TRY(compile_value(compiler, expression, &value));
+	uint64_t bits = value.bit_size ?: 8 * value.type->size;
+	result->promoted = (struct cast){ value.type->is_signed || bits < 32 ? CAST_SIGNED : CAST_UNSIGNED,
+					  .size = bits > 32 ? 8 : 4 };
+	result->expression = expression;
 	result->type = value.type;
 	result->moment = value.moment;
 	bool is_untyped =
@@ -183,10 +185,13 @@ static struct error *compile_unary(struct compiler *compiler, const struct expre
 		TRY(compile_integer(compiler, expression->left, result));
 		operand_narrow(compiler, result);
 		ops_add(&result->ops, OP_INVERT);
+		result->promoted = promoted_together(result->promoted, result->promoted);
+		result->promoted.size = 8;
 	} else {
 		TRY(operand_compile(compiler, expression->left, result));
 		operand_narrow(compiler, result);
 		result->sign = SIGN_SIGNED;
+		result->promoted = (struct cast){ CAST_SIGNED, .size = 8 };
 		if (result->kind == OPERAND_FLOAT)
 			ops_apply_constant(&result->ops, OP_XOR, INT64_MIN);
 		else if (result->kind == OPERAND_INTEGER)
@@ -225,10 +230,16 @@ static struct error *compile_bitwise(struct compiler *compiler, const struct exp
 	scoped_operand right = { 0 };
 	TRY(compile_integer(compiler, expression->left, result));
 	TRY(compile_integer(compiler, expression->right, &right));
-	if (expression->kind == EXPRESSION_SHIFT_LEFT || expression->kind == EXPRESSION_SHIFT_RIGHT)
+	bool is_shift =
+		expression->kind == EXPRESSION_SHIFT_LEFT || expression->kind == EXPRESSION_SHIFT_RIGHT;
+	result->promoted = promoted_together(result->promoted, is_shift ? result->promoted : right.promoted);
+	if (is_shift)
 		TRY(check_shift(&right));
 	else
 		result->sign = MAX(result->sign, right.sign);
+	/* A shift works on all 64 bits. */
+	if (is_shift && (expression->kind == EXPRESSION_SHIFT_LEFT || result->sign != SIGN_UNSIGNED))
+		result->promoted.size = 8;
 	result->is_truth = false;
 	return operands_join(compiler, result, &right, (struct op){ .code = codes[expression->kind] });
 }
@@ -276,6 +287,7 @@ struct error *operand_compile(struct compiler *compiler, const struct expression
 	if (expression->kind == EXPRESSION_INTEGER || is_named_constant(expression, &number)) {
 		operand_set_constant(result, number);
 		result->sign = expression->is_above_signed ? SIGN_UNSIGNED : SIGN_NONE;
+		result->promoted = expression->cast;
 	} else if (expression->kind == EXPRESSION_FLOAT) {
 		memcpy(&number, &expression->real, sizeof(number));
 		operand_set_constant(result, number);
@@ -283,12 +295,17 @@ struct error *operand_compile(struct compiler *compiler, const struct expression
 	} else if (expression->kind == EXPRESSION_STRING) {
 		result->kind = OPERAND_PATTERN;
 	} else if (expression_is_value(expression)) {
-		TRY(load_value(compiler, expression, result));
+		struct value value;
+		TRY(compile_value(compiler, expression, &value));
+		TRY(operand_load(compiler, expression, value, result));
+	} else if (expression->kind >= EXPRESSION_ADD && expression->kind <= EXPRESSION_REMAINDER) {
+		TRY(operand_compile_arithmetic(compiler, expression, result));
 	} else {
 		TRY(compile_operator(compiler, expression, result));
 		result->type = NULL;
 		result->pointer = NULL;
 		result->sign = result->is_truth ? SIGN_NONE : result->sign;
+		result->promoted.size = result->is_truth ? 0 : result->promoted.size;
 	}
 	result->expression = expression;
 	return NULL;

@@ -47,10 +47,31 @@ void source_type_make_array(struct source_type *type, const struct source_type *
 	type->kind = SOURCE_ARRAY;
 	type->target = element;
 	uint64_t stride = source_type_stride(type);
-	type->is_text = element->is_character && !type->is_vector && stride == 8;
+	type->is_text = (element->is_character || element->is_wide_character) && !type->is_vector &&
+			stride == 8 * element->size;
 	type->is_incomplete = !count || element->is_incomplete || count > 8 * LARGEST_TYPE / MAX(stride, 8);
 	type->count = type->is_incomplete ? 0 : count;
 	/* It ends with its last element, which is packed into bits if the stride is shorter than a number. */
 	uint64_t last = source_type_is_integral(element) ? MIN(stride, 8 * element->size) : 8 * element->size;
 	type->size = type->count ? ((type->count - 1) * stride + last + 7) / 8 : 0;
+}
+
+const struct source_type *source_type_pointer(struct arena *arena, const struct source_type *target)
+{
+	struct source_type pointer = { SOURCE_POINTER, .size = 8, .is_hex = true, .target = target };
+	pointer.is_text = target->is_character || target->is_wide_character;
+	pointer.name = arena_format(arena, "%s *", source_type_name(target));
+	return source_type_new(arena, pointer);
+}
+
+const struct source_type *source_type_integer(struct arena *arena, uint32_t size, bool is_signed)
+{
+	const char *name = arena_format(arena, "%c%u", is_signed ? 's' : 'u', 8 * size);
+	return source_type_new(arena, (struct source_type){ SOURCE_INTEGER, size, is_signed, .name = name });
+}
+
+struct source_type source_type_open_array(struct arena *arena, const struct source_type *element)
+{
+	return (struct source_type){ SOURCE_ARRAY, .is_incomplete = true, .target = element,
+				     .name = arena_format(arena, "%s[]", source_type_name(element)) };
 }

@@ -51,7 +51,9 @@ struct source_type {
 	bool is_big_endian;	/* a number whose most significant byte, and bit-field, comes first */
 	enum width_guess guess; /* of an argument or a result that has no type */
 	bool is_character;	/* plain char */
-	bool is_text;		/* an array of or pointer to plain char, or a string class */
+	bool is_wide_character; /* wchar_t, char16_t or char32_t */
+	bool is_text;		/* an array of or pointer to either, or a string class */
+	enum byte_role role;	/* of text[N] and bytes[N], which no NUL ends */
 	bool is_union;
 	bool is_complex;
 	bool is_vector;
@@ -114,6 +116,12 @@ static inline uint64_t source_type_stride(const struct source_type *type)
 {
 	return type->bit_stride ?: 8 * source_type_target(type)->size;
 }
+
+const struct source_type *source_type_pointer(struct arena *arena, const struct source_type *target);
+/* A number that is named as a TYPE is: "s32". */
+const struct source_type *source_type_integer(struct arena *arena, uint32_t size, bool is_signed);
+/* An array with no known bound, which is no text whatever it holds. */
+struct source_type source_type_open_array(struct arena *arena, const struct source_type *element);
 
 /* Makes `type` an array, with the `bit_stride` that it has. A count of 0 means that the bound is not known.
  */

@@ -12,6 +12,15 @@ struct value value_of_word(struct arena *arena, const struct source_type *type, 
 	return (struct value){ type, .location = location_of_piece(arena, word) };
 }
 
+void value_become_word(struct value *value, const struct source_type *type, const op_list *ops,
+		       struct arena *arena)
+{
+	struct piece word = { PIECE_WORD, .program = ops_finish(ops, arena),
+			      .text = location_text(value->location, arena) };
+	*value = (struct value){ type, location_of_piece(arena, word), .moment = value->moment,
+				 .hole_finder = value->hole_finder };
+}
+
 static uint64_t bits_of(const struct value *value)
 {
 	return value->bit_size ? value->bit_size : 8 * value->type->size;
@@ -150,6 +159,33 @@ static void push_length(const struct value *value, uint64_t otherwise, op_list *
 		ops_add(ops, OP_CONSTANT, .value = (int64_t)otherwise);
 }
 
+void value_push_sequence(const struct value *value, op_list *ops)
+{
+	int64_t offset;
+	const struct piece *memory = value_memory(value, &offset);
+	if (!memory) {
+		ops_add(ops, OP_FAIL, .index = value_status(value) ?: VALUE_UNSUPPORTED);
+		return;
+	}
+	ops_append(ops, value->length);
+	int64_t start = offset_sum(memory->offset, offset);
+	uint64_t stride = MAX(source_type_stride(value->type) / 8, 1);
+	for (const struct hole *hole = memory->holes; hole && hole < memory->holes + memory->hole_count;
+	     hole++) {
+		uint64_t before = hole->from > start ? (uint64_t)hole->from - (uint64_t)start : 0;
+		if (hole->to > start)
+			ops_require(ops, 0, OUTCOME_LESS | OUTCOME_EQUAL, (int64_t)(before / stride),
+				    hole->status);
+	}
+	piece_push_address(memory, offset, 1, ops);
+}
+
+static uint8_t width_flags(const struct source_type *text)
+{
+	uint64_t size = source_type_target(text)->size;
+	return size == 4 ? OP_UTF32 : size == 2 ? OP_UTF16 : 0;
+}
+
 uint8_t value_push_text(const struct value *value, op_list *ops)
 {
 	const struct source_type *type = value->type;
@@ -158,10 +194,15 @@ uint8_t value_push_text(const struct value *value, op_list *ops)
 		push_unsigned(value, type->text_length_offset, 64, 1, ops);
 		return OP_COUNTED;
 	}
+	if (type->role) {
+		value_push_sequence(value, ops);
+		ops_add(ops, OP_SWAP);
+		return OP_COUNTED;
+	}
 	if (type->kind == SOURCE_POINTER) {
 		value_push_integer(value, ops);
 		push_length(value, UNBOUNDED_LENGTH, ops);
-		return 0;
+		return width_flags(type);
 	}
 	int64_t offset;
 	const struct piece *memory = value_memory(value, &offset);
@@ -177,6 +218,6 @@ uint8_t value_push_text(const struct value *value, op_list *ops)
 		return 0;
 	}
 	piece_push_address(memory, offset, 0, ops);
-	push_length(value, type->is_incomplete ? UNBOUNDED_LENGTH : type->size, ops);
-	return type->is_incomplete ? 0 : piece_read_flags(memory, offset, type->size);
+	push_length(value, type->is_incomplete ? UNBOUNDED_LENGTH : type->count, ops);
+	return width_flags(type) | (type->is_incomplete ? 0 : piece_read_flags(memory, offset, type->size));
 }

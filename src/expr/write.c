@@ -15,10 +15,16 @@
 #define PART_LIMIT (2 * EVENT_SIZE_LIMIT)
 /* The longest array of char that is written from registers or constants. */
 #define LOOSE_TEXT_LIMIT 256
+/* The size of strings, divided by these, gives the most elements of a sequence, and the size inside one. */
+#define NUMBERS_DIVISOR 4
+#define OTHERS_DIVISOR 16
+#define INNER_DIVISOR 8
+#define SHORTEST_INNER_SIZE 16
 
 struct writer {
 	const struct write_options *options;
 	op_list *ops;
+	size_t string_size;
 	size_t depth;
 	size_t parts;
 	size_t plain_parts; /* numbers that fail together with what holds them */
@@ -131,21 +137,31 @@ static void write_loose_text(struct writer *writer, const struct value *value, u
 		ops_close(ops, *end);
 }
 
+static const struct source_type *open_text_of(const struct source_type *character, struct arena *arena)
+{
+	struct source_type text = source_open_text;
+	text.target = character;
+	return character->is_wide_character ? source_type_new(arena, text) : &source_open_text;
+}
+
 static const struct type *write_text(struct writer *writer, const struct value *value)
 {
 	struct value text = *value;
 	if (text.type->kind == SOURCE_POINTER)
-		value_follow(&text, &source_open_text, 0, writer->options->scratch);
+		value_follow(&text, open_text_of(source_type_target(text.type), writer->options->scratch), 0,
+			     writer->options->scratch);
 	int64_t offset;
 	bool is_array = text.type->kind == SOURCE_ARRAY;
 	uint64_t length = is_array && !text.type->is_incomplete ? text.type->size : UINT64_MAX;
-	if (is_array && !value_memory(&text, &offset) &&
+	bool is_wide = is_array && source_type_target(text.type)->is_wide_character;
+	if (is_array && !is_wide && !value_memory(&text, &offset) &&
 	    (text.type->is_incomplete || length <= LOOSE_TEXT_LIMIT)) {
 		write_loose_text(writer, &text, MIN(length, LOOSE_TEXT_LIMIT));
 	} else {
 		uint8_t flags = value_push_text(&text, next_ops(writer));
 		ops_add(writer->ops, OP_PUT_TEXT, .flags = flags,
-			.value = (int64_t)MIN(length, writer->options->string_size));
+			.value = (int64_t)MIN(is_wide ? 2 * MIN(length, INT32_MAX) : length,
+					      writer->string_size));
 	}
 	return type_string();
 }
@@ -168,9 +184,14 @@ static bool is_unsupported(const struct writer *writer, const struct source_type
 	       (has_parts(writer, type) && writer->depth >= DEPTH_LIMIT);
 }
 
+static bool is_sequence(const struct value *value)
+{
+	return value->length.count && (!value->type->is_text || value->type->role);
+}
+
 static bool fails_by_itself(const struct writer *writer, const struct value *part)
 {
-	if (is_written_as_text(writer, part->type) || is_unsupported(writer, part->type))
+	if (is_sequence(part) || is_written_as_text(writer, part->type) || is_unsupported(writer, part->type))
 		return true;
 	/* Around holes, only the innermost parts are optional, so that the elements of an array come out
 	 * alike. */
@@ -368,6 +389,87 @@ static const struct type *write_aggregate(struct writer *writer, const struct va
 	return type;
 }
 
+/* Whether the ops only copy the `size` bytes at the held address. */
+static bool copies_all(const op_list *body, uint64_t size)
+{
+	const struct op *ops = body->items;
+	if (body->count == 2)
+		return ops[0].code == OP_PICK && ops[1].code == OP_PUT_MEMORY &&
+		       (uint64_t)ops[1].value == size;
+	return body->count == 3 && ops[0].code == OP_PICK && ops[1].code == OP_LOAD && !ops[1].value &&
+	       ops[1].size == size && ops[2].code == OP_PUT && ops[2].size == size;
+}
+
+/* Gives the ops that write the element whose address is held, and its type. */
+static const struct type *write_element(struct writer *writer, const struct source_type *type, op_list *body)
+{
+	struct arena *arena = writer->options->scratch;
+	struct piece held = { PIECE_MEMORY, .program = program_of_op(arena, (struct op){ .code = OP_PICK }) };
+	struct value element = { type, .location = location_of_piece(arena, held) };
+	struct writer inner = { writer->options, body,
+				MAX(writer->string_size / INNER_DIVISOR, SHORTEST_INNER_SIZE),
+				writer->depth + 1, .is_held = true };
+	const struct type *written = write_part(&inner, &element, fails_by_itself(&inner, &element));
+	flush_run(&inner);
+	writer->parts += inner.parts;
+	return written;
+}
+
+/*
+ * count address -- . Ops only jump forward, which is what bounds a hit. So the body is repeated for as many
+ * elements as there may be, and each copy is entered only if the count reaches it.
+ */
+static void write_each(op_list *ops, struct program body, int64_t stride, int64_t limit)
+{
+	ops_add(ops, OP_PICK, .index = 1);
+	ops_add(ops, OP_PICK);
+	ops_add(ops, OP_CONSTANT, .value = limit);
+	ops_add(ops, OP_COMPARE, .index = OUTCOME_GREATER);
+	size_t if_all_fit = ops_open(ops, OP_SKIP_IF_ZERO);
+	ops_add(ops, OP_MARK_CUT);
+	ops_add(ops, OP_DROP);
+	ops_add(ops, OP_CONSTANT, .value = limit);
+	ops_close(ops, if_all_fit);
+	ops_add(ops, OP_PUT, .size = sizeof(uint32_t));
+	scoped_vec VEC(size_t) ends = { 0 };
+	for (int64_t i = 0; i < limit; i++) {
+		ops_add(ops, OP_PICK, .index = 1);
+		ops_apply_constant(ops, OP_SUBTRACT, i);
+		vec_push(&ends, ops_open(ops, OP_SKIP_IF_ZERO));
+		ops_apply_constant(ops, OP_ADD, i ? stride : 0);
+		ops_append(ops, body);
+	}
+	vec_for_each(end, &ends)
+		ops_close(ops, *end);
+	ops_add(ops, OP_DROP);
+	ops_add(ops, OP_DROP);
+}
+
+static const struct type *write_sequence(struct writer *writer, const struct value *value)
+{
+	const struct source_type *type = value->type;
+	uint64_t stride = source_type_stride(type) / 8;
+	if (source_type_stride(type) % 8 || writer->depth >= DEPTH_LIMIT)
+		return write_failure(writer, VALUE_UNSUPPORTED);
+	scoped_vec op_list body = { 0 };
+	const struct type *element = write_element(writer, source_type_target(type), &body);
+	bool is_number = element->kind <= TYPE_FLOAT;
+	size_t limit = MAX(writer->string_size / (type->role  ? 1
+						  : is_number ? NUMBERS_DIVISOR
+							      : OTHERS_DIVISOR),
+			   1);
+	op_list *ops = next_ops(writer);
+	value_push_sequence(value, ops);
+	if (copies_all(&body, stride) && stride <= EVENT_SIZE_LIMIT) {
+		ops_add(ops, OP_PUT_ELEMENTS, .size = (uint16_t)stride, .value = (int64_t)limit);
+	} else {
+		writer->parts += limit * (body.count / 4 + 1);
+		if (writer->parts < PART_LIMIT)
+			write_each(ops, ops_view(&body), (int64_t)stride, (int64_t)limit);
+	}
+	return type_list(writer->options->output, type->role ? type_byte(type->role) : element);
+}
+
 /* The trace has no wider integer than 64 bits. */
 static const struct type *write_halves(struct writer *writer, const struct value *value)
 {
@@ -386,6 +488,8 @@ static const struct type *write_halves(struct writer *writer, const struct value
 static const struct type *write_value(struct writer *writer, const struct value *value)
 {
 	const struct source_type *type = value->type;
+	if (is_sequence(value))
+		return write_sequence(writer, value);
 	if (is_unsupported(writer, type))
 		return write_failure(writer, VALUE_UNSUPPORTED);
 	if (is_written_as_text(writer, type))
@@ -405,7 +509,7 @@ static const struct type *write_value(struct writer *writer, const struct value 
 struct error *value_write(const struct value *value, const struct write_options *options, op_list *ops,
 			  const struct type **type)
 {
-	struct writer writer = { .options = options, .ops = ops };
+	struct writer writer = { .options = options, .ops = ops, .string_size = options->string_size };
 	*type = write_value(&writer, value);
 	flush_run(&writer);
 	if (writer.parts >= PART_LIMIT)

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 enum expression_kind {
-	/* Literals, which only filters have. */
+	/* Literals. The `cast` of an integer is its type in arithmetic; without a size, an int. */
 	EXPRESSION_INTEGER, /* `number` */
 	EXPRESSION_FLOAT,   /* `real` */
 	EXPRESSION_STRING,  /* `text`, as a pattern for glob_matches_text() */
@@ -23,11 +23,14 @@ enum expression_kind {
 
 	/* From the value `left` to another. */
 	EXPRESSION_MEMBER,	/* left.`text` or left->`text` */
-	EXPRESSION_INDEX,	/* left[`number`] */
+	EXPRESSION_INDEX,	/* left[`right`], or without that left[`number`] */
 	EXPRESSION_DEREFERENCE, /* *left */
 	EXPRESSION_ADDRESS,	/* &left */
 	EXPRESSION_OFFSET,	/* +`number`(left) */
-	EXPRESSION_CAST,	/* left:`cast` */
+	EXPRESSION_LENGTH,	/* len(left) */
+	EXPRESSION_AT_EXIT,	/* $exit(left) */
+	EXPRESSION_C_CAST,	/* (`text`, then `number` stars, and perhaps [`right`])left */
+	EXPRESSION_CAST,	/* left:`cast`, and `right` is its count if that is computed */
 
 	/* Operators on `left`. */
 	EXPRESSION_NEGATE,
@@ -35,6 +38,11 @@ enum expression_kind {
 	EXPRESSION_INVERT,
 
 	/* Operators on `left` and `right`. */
+	EXPRESSION_ADD,
+	EXPRESSION_SUBTRACT,
+	EXPRESSION_MULTIPLY,
+	EXPRESSION_DIVIDE,
+	EXPRESSION_REMAINDER,
 	EXPRESSION_SHIFT_LEFT,
 	EXPRESSION_SHIFT_RIGHT,
 	EXPRESSION_BIT_AND,
@@ -51,13 +59,17 @@ enum cast_kind {
 	CAST_HEX,
 	CAST_FLOAT,
 	CAST_STRING,
+	CAST_TEXT, /* These two always have a computed count. */
+	CAST_BYTES,
 };
+
+#define COUNT_IS_COMPUTED UINT32_MAX
 
 /* A TYPE. */
 struct cast {
 	enum cast_kind kind;
 	uint32_t size;	/* in bytes; 0 for a string */
-	uint32_t count; /* 0 unless it is an array */
+	uint32_t count; /* 0 unless it is an array; may be COUNT_IS_COMPUTED */
 };
 
 struct expression {
@@ -77,6 +89,7 @@ struct expression {
 /* For "%.*s". */
 #define SPELLED(expression) (expression)->spelling_length, (expression)->spelling
 
+/* Whether it is a path, as opposed to a literal or an operator. A path may begin at one of those. */
 static inline bool expression_is_value(const struct expression *expression)
 {
 	return expression->kind >= EXPRESSION_NAME && expression->kind <= EXPRESSION_CAST;

@@ -1,12 +1,13 @@
 /*
- * Parses LTTng's filter language, with any VALUE as an operand. Unlike C, it has no arithmetic, and its
- * bitwise operators bind tighter than comparisons.
+ * Parses LTTng's filter language, with arithmetic, and with any VALUE as an operand. Unlike C's, its bitwise
+ * operators bind tighter than comparisons.
  */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/quantity.h"
 #include "language/scanner.h"
 #include "model/op.h"
 
@@ -32,6 +33,11 @@ static const struct binary_operator operators[] = {
 	{ "|", 5, EXPRESSION_BIT_OR, 0 },
 	{ "^", 6, EXPRESSION_BIT_XOR, 0 },
 	{ "&", 7, EXPRESSION_BIT_AND, 0 },
+	{ "+", 9, EXPRESSION_ADD, 0 },
+	{ "-", 9, EXPRESSION_SUBTRACT, 0 },
+	{ "*", 10, EXPRESSION_MULTIPLY, 0 },
+	{ "/", 10, EXPRESSION_DIVIDE, 0 },
+	{ "%", 10, EXPRESSION_REMAINDER, 0 },
 };
 
 static struct error *parse_binary(struct scanner *scanner, int weakest, const struct expression **result);
@@ -119,29 +125,84 @@ static struct error *parse_character(struct scanner *scanner, int64_t *number)
 	return NULL;
 }
 
-static struct error *parse_parenthesized(struct scanner *scanner, const struct expression **result)
+/* What the unit of a number such as 10ms or 1.5K multiplies it by; 0 if no such number comes next. */
+static uint64_t unit_of(const char *text)
 {
-	const char *start = scanner->at++;
-	TRY(parse_binary(scanner, 0, result));
-	if (!scanner_accept(scanner, ")")) {
-		scanner_skip_spaces(scanner);
-		return scanner_error(scanner, scanner->at, "expected ')'");
+	static const struct {
+		const char *name;
+		uint64_t factor;
+	} units[] = { { "ns", 1 },	{ "us", MICROSECOND }, { "ms", MILLISECOND }, { "s", SECOND },
+		      { "K", 1 << 10 }, { "M", 1 << 20 },      { "G", 1 << 30 } };
+	const char *name = text + strspn(text, "0123456789");
+	if (name > text && *name == '.')
+		name += 1 + strspn(name + 1, "0123456789");
+	for (size_t i = 0; name > text && i < COUNT_OF(units); i++) {
+		size_t length = strlen(units[i].name);
+		if (identifier_length(name) == length && !strncmp(name, units[i].name, length))
+			return units[i].factor;
 	}
-	return expression_is_value(*result) ? parse_value_suffixes(scanner, start, result) : NULL;
+	return 0;
+}
+
+static struct error *parse_quantity(struct scanner *scanner, uint64_t unit, struct expression *node)
+{
+	const char *start = scanner->at;
+	unsigned __int128 number = 0;
+	unsigned __int128 divisor = 1;
+	for (bool in_fraction = false; !identifier_length(scanner->at); scanner->at++) {
+		if (number > INT64_MAX || divisor > INT64_MAX)
+			return scanner_error(scanner, start, "the number has too many digits");
+		divisor *= in_fraction ? 10 : 1;
+		if (*scanner->at == '.')
+			in_fraction = true;
+		else
+			number = 10 * number + (unsigned)(*scanner->at - '0');
+	}
+	scanner->at += identifier_length(scanner->at);
+	number *= unit;
+	if (number % divisor)
+		return scanner_error(scanner, start, "this is no whole number of nanoseconds or bytes");
+	if (number / divisor > INT64_MAX)
+		return scanner_error(scanner, start, "the number is too large");
+	node->number = (int64_t)(number / divisor);
+	node->cast = (struct cast){ CAST_SIGNED, .size = 8 };
+	return NULL;
+}
+
+/* Its type is the first of C's that has the number and suits the suffix. */
+static struct error *parse_integer(struct scanner *scanner, struct expression *node)
+{
+	const char *start = scanner->at;
+	uint64_t number;
+	TRY(scanner_number(scanner, "a number", &number));
+	size_t length = (size_t)(scanner->at - start);
+	bool is_unsigned = memchr(start, 'u', length) || memchr(start, 'U', length);
+	bool is_long = memchr(start, 'l', length) || memchr(start, 'L', length) ||
+		       number > (is_unsigned || *start == '0' ? UINT32_MAX : INT32_MAX);
+	is_unsigned |= number > (is_long ? INT64_MAX : INT32_MAX);
+	node->number = (int64_t)number;
+	node->is_above_signed = node->number < 0;
+	node->cast = (struct cast){ is_unsigned ? CAST_UNSIGNED : CAST_SIGNED, .size = is_long ? 8 : 4 };
+	return NULL;
 }
 
 static struct error *parse_operand(struct scanner *scanner, const struct expression **result)
 {
 	const char *start = scanner->at;
 	struct expression node = { .kind = EXPRESSION_INTEGER };
-	if (*start == '(')
-		return parse_parenthesized(scanner, result);
-	if (float_comes_next(start)) {
+	uint64_t unit = unit_of(start);
+	if (*start == '(' && !c_type_comes_next(scanner)) {
+		scanner->at++;
+		TRY(parse_bracketed(scanner, ")", result));
+		return parse_value_suffixes(scanner, start, result);
+	}
+	if (unit) {
+		TRY(parse_quantity(scanner, unit, &node));
+	} else if (float_comes_next(start)) {
 		node.kind = EXPRESSION_FLOAT;
 		TRY(parse_float(scanner, &node.real));
 	} else if (isdigit((unsigned char)*start)) {
-		TRY(scanner_number(scanner, "a number", (uint64_t *)&node.number));
-		node.is_above_signed = node.number < 0;
+		TRY(parse_integer(scanner, &node));
 	} else if (*start == '"') {
 		node.kind = EXPRESSION_STRING;
 		TRY(parse_string(scanner, &node.text));
@@ -157,13 +218,14 @@ static struct expression negated(const struct expression *operand)
 {
 	if (operand->kind == EXPRESSION_INTEGER)
 		return (struct expression){ .kind = EXPRESSION_INTEGER,
+					    .cast = operand->cast,
 					    .number = (int64_t)(0 - (uint64_t)operand->number) };
 	if (operand->kind == EXPRESSION_FLOAT)
 		return (struct expression){ .kind = EXPRESSION_FLOAT, .real = -operand->real };
 	return (struct expression){ .kind = EXPRESSION_NEGATE, .left = operand };
 }
 
-static struct error *parse_unary(struct scanner *scanner, const struct expression **result)
+struct error *parse_unary(struct scanner *scanner, const struct expression **result)
 {
 	scanner_skip_spaces(scanner);
 	TRY(scanner_descend(scanner));
@@ -187,8 +249,6 @@ static struct error *refuse_foreign_operator(struct scanner *scanner)
 	const char *at = scanner->at + strspn(scanner->at, " \t\n");
 	if (*at == '=')
 		return scanner_error(scanner, at, "expected an operator; equality is '=='");
-	if (*at && strchr("+-*/%", *at))
-		return scanner_error(scanner, at, "filters have no arithmetic; compare, or use << >> & ^ |");
 	return NULL;
 }
 
@@ -212,6 +272,17 @@ static struct error *parse_binary(struct scanner *scanner, int weakest, const st
 		TRY(parse_binary(scanner, found->strength + 1, &node.right));
 		TRY(scanner_node(scanner, start, node, result));
 	}
+}
+
+struct error *parse_bracketed(struct scanner *scanner, const char *closer, const struct expression **result)
+{
+	scanner->brackets++;
+	TRY(parse_binary(scanner, 0, result));
+	scanner_skip_spaces(scanner);
+	if (!scanner_accept(scanner, closer))
+		return scanner_error(scanner, scanner->at, "expected '%s'", closer);
+	scanner->brackets--;
+	return NULL;
 }
 
 struct error *parse_filter(struct scanner *scanner, const struct expression **filter)

@@ -1,4 +1,5 @@
 sources += files(
+  'c_type.c',
   'events.c',
   'filter.c',
   'naming.c',

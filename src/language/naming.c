@@ -20,6 +20,10 @@ const char *expression_field_name(const struct expression *root, struct arena *a
 
 static const char *identifier_of(const struct expression *value, struct arena *arena)
 {
+	if (!expression_is_value(value))
+		return "value";
+	if (value->kind == EXPRESSION_C_CAST)
+		return NULL;
 	if ((value->kind == EXPRESSION_NAME || value->kind == EXPRESSION_MEMBER) && strrchr(value->text, ':'))
 		return strrchr(value->text, ':') + 1;
 	return value->text ?: expression_field_name(value, arena);
@@ -30,11 +34,13 @@ static const char *path_name(const struct expression *value, size_t identifiers,
 			     struct arena *arena)
 {
 	const char *name = NULL;
-	for (; value && identifiers; value = value->left) {
+	for (; value && identifiers; value = expression_is_value(value) ? value->left : NULL) {
 		const char *part = identifier_of(value, arena);
 		if (part)
 			identifiers--;
-		else if (with_indexes && value->kind == EXPRESSION_INDEX)
+		else if (value->kind == EXPRESSION_LENGTH)
+			part = "len";
+		else if (with_indexes && value->kind == EXPRESSION_INDEX && !value->right)
 			part = arena_format(arena, "%" PRId64, value->number);
 		if (part)
 			name = name ? arena_format(arena, "%s_%s", part, name) : part;

@@ -59,7 +59,7 @@ void scanner_skip_spaces(struct scanner *scanner)
 bool scanner_accept(struct scanner *scanner, const char *token)
 {
 	const char *before = scanner->at;
-	if (scanner->in_filter)
+	if (scanner_ignores_spaces(scanner))
 		scanner_skip_spaces(scanner);
 	bool found = !strncmp(scanner->at, token, strlen(token));
 	scanner->at = found ? scanner->at + strlen(token) : before;
@@ -110,7 +110,7 @@ struct error *scanner_number(struct scanner *scanner, const char *what, uint64_t
 	if (base == 8 && isdigit((unsigned char)*at))
 		return scanner_error(scanner, at, "a number that begins with 0 is octal, and has no digit %c",
 				     *at);
-	if (scanner->in_filter)
+	if (scanner_ignores_spaces(scanner))
 		at += strspn(at, "uUlL");
 	if (is_identifier_byte(*at))
 		return scanner_error(scanner, at, "expected a digit; a hexadecimal number begins with 0x");

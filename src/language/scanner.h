@@ -11,10 +11,17 @@ struct scanner {
 	struct arena *arena;
 	const char *text;
 	const char *at;
-	bool in_filter; /* where spaces separate nothing */
+	bool in_filter;
+	size_t brackets; /* how many are open */
 	size_t nesting;
 	size_t node_count;
 };
+
+/* Spaces separate a probe's fetches. In a filter, and inside brackets, they separate nothing. */
+static inline bool scanner_ignores_spaces(const struct scanner *scanner)
+{
+	return scanner->in_filter || scanner->brackets;
+}
 
 /* Works on a copy of the text, in the arena. */
 struct error *scanner_init(struct scanner *scanner, const char *text, struct arena *arena);
@@ -23,7 +30,7 @@ struct error *scanner_error(const struct scanner *scanner, const char *where, co
 	PRINTF_LIKE(3) MAKES_ERROR;
 
 void scanner_skip_spaces(struct scanner *scanner);
-/* Steps over `token` if it comes next; in a filter, after any spaces. */
+/* Steps over `token` if it comes next; after any spaces, where those are ignored. */
 bool scanner_accept(struct scanner *scanner, const char *token);
 bool is_identifier_byte(char byte);
 /* The length of the identifier that begins the text, or 0. */
@@ -46,6 +53,14 @@ struct error *parse_value_suffixes(struct scanner *scanner, const char *start,
 				   const struct expression **value);
 /* Whether +OFFSET( or -OFFSET( comes next. */
 bool offset_comes_next(const struct scanner *scanner);
+/* EXPR and then `closer`, after the opening bracket has been taken. */
+struct error *parse_bracketed(struct scanner *scanner, const char *closer, const struct expression **result);
+/* An operand, with any of + - ! ~ before it. */
+struct error *parse_unary(struct scanner *scanner, const struct expression **result);
+/* Whether "(" C_TYPE ")" comes next, and not an expression in parentheses. */
+bool c_type_comes_next(const struct scanner *scanner);
+/* Takes that, and fills in all of an EXPRESSION_C_CAST but its operand. */
+struct error *parse_c_type(struct scanner *scanner, struct expression *node);
 /* EXPR, up to the end of the text. */
 struct error *parse_filter(struct scanner *scanner, const struct expression **filter);
 

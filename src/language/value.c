@@ -11,7 +11,7 @@ static struct error *parse_value(struct scanner *scanner, const struct expressio
 
 static void skip_filter_spaces(struct scanner *scanner)
 {
-	if (scanner->in_filter)
+	if (scanner_ignores_spaces(scanner))
 		scanner_skip_spaces(scanner);
 }
 
@@ -81,6 +81,11 @@ static struct error *parse_special(struct scanner *scanner, const char *start, s
 		node->kind = EXPRESSION_RETURN_VALUE;
 		return NULL;
 	}
+	if (!strcmp(word, "exit")) {
+		node->kind = EXPRESSION_AT_EXIT;
+		TRY(expect(scanner, "("));
+		return parse_bracketed(scanner, ")", &node->left);
+	}
 	if (!strcmp(word, "ctx") || !strcmp(word, "app")) {
 		if (!scanner->in_filter)
 			return scanner_error(scanner, start, "$%s is for filters; record a context with -t",
@@ -98,7 +103,8 @@ static struct error *parse_special(struct scanner *scanner, const char *start, s
 		node->kind = word[0] == 'p' ? EXPRESSION_PARAMETERS : EXPRESSION_VARIABLES;
 		return NULL;
 	}
-	return scanner_error(scanner, start, "unknown value '$%s'; there are $arg1, $arg2..., $retval, %s",
+	return scanner_error(scanner, start,
+			     "unknown value '$%s'; there are $arg1, $arg2..., $retval, $exit(VALUE), %s",
 			     word, scanner->in_filter ? "$ctx.NAME" : "$params and $vars");
 }
 
@@ -116,7 +122,8 @@ static struct error *parse_symbol(struct scanner *scanner, struct expression *no
 	} else {
 		TRY(parse_word(scanner, ".$", "the name of a symbol", &node->text));
 	}
-	if (*scanner->at == '+' || *scanner->at == '-')
+	if ((*scanner->at == '+' || *scanner->at == '-') &&
+	    (!scanner_ignores_spaces(scanner) || isdigit((unsigned char)scanner->at[1])))
 		return parse_signed(scanner, "an offset", &node->number);
 	return NULL;
 }
@@ -135,16 +142,16 @@ static struct error *parse_root(struct scanner *scanner, const struct expression
 {
 	const char *start = scanner->at;
 	struct expression node = { .kind = EXPRESSION_NAME };
-	if (scanner_accept(scanner, "(")) {
-		TRY(parse_value(scanner, value));
-		return expect(scanner, ")");
-	}
-	if (*start == '+' || *start == '-') {
+	if (scanner_accept(scanner, "("))
+		return parse_bracketed(scanner, ")", value);
+	if (scanner_accept(scanner, "len(")) {
+		node.kind = EXPRESSION_LENGTH;
+		TRY(parse_bracketed(scanner, ")", &node.left));
+	} else if (*start == '+' || *start == '-') {
 		node.kind = EXPRESSION_OFFSET;
 		TRY(parse_signed(scanner, "an offset", &node.number));
 		TRY(expect(scanner, "("));
-		TRY(parse_typed_value(scanner, &node.left));
-		TRY(expect(scanner, ")"));
+		TRY(parse_bracketed(scanner, ")", &node.left));
 	} else if (scanner_accept(scanner, "$")) {
 		TRY(parse_special(scanner, start, &node));
 	} else if (scanner_accept(scanner, "%")) {
@@ -156,8 +163,9 @@ static struct error *parse_root(struct scanner *scanner, const struct expression
 		node.text = scanner_take(scanner, qualified_length(start));
 	} else {
 		return scanner_error(scanner, start, "expected a value, such as %s",
-				     scanner->in_filter ? "a name, a number or a \"string\""
-							: "a variable, $arg1, %REGISTER or @SYMBOL");
+				     scanner_ignores_spaces(scanner)
+					     ? "a name, a number or a \"string\""
+					     : "a variable, $arg1, %REGISTER or @SYMBOL");
 	}
 	return scanner_node(scanner, start, node, value);
 }
@@ -198,8 +206,11 @@ static struct error *parse_accessors(struct scanner *scanner, const char *start,
 			TRY(parse_member_name(scanner, &node.text));
 		} else if (scanner_accept(scanner, "[")) {
 			node.kind = EXPRESSION_INDEX;
-			TRY(parse_signed(scanner, "a constant index", &node.number));
-			TRY(expect(scanner, "]"));
+			TRY(parse_bracketed(scanner, "]", &node.right));
+			if (node.right->kind == EXPRESSION_INTEGER && !node.right->is_above_signed) {
+				node.number = node.right->number;
+				node.right = NULL;
+			}
 		} else {
 			return NULL;
 		}
@@ -216,6 +227,14 @@ static struct error *parse_value(struct scanner *scanner, const struct expressio
 		struct expression node = { .kind = *start == '*' ? EXPRESSION_DEREFERENCE
 								 : EXPRESSION_ADDRESS };
 		TRY(parse_value(scanner, &node.left));
+		TRY(scanner_node(scanner, start, node, value));
+	} else if (c_type_comes_next(scanner)) {
+		struct expression node;
+		TRY(parse_c_type(scanner, &node));
+		scanner_skip_spaces(scanner);
+		bool is_number = *scanner->at && strchr("0123456789+-~!'", *scanner->at) &&
+				 !offset_comes_next(scanner);
+		TRY((is_number ? parse_unary : parse_value)(scanner, &node.left));
 		TRY(scanner_node(scanner, start, node, value));
 	} else {
 		TRY(parse_root(scanner, value));
@@ -237,8 +256,29 @@ static bool cast_from_name(const char *name, struct cast *cast)
 		if (!strcmp(name + 1, widths[i]))
 			return cast->kind != CAST_FLOAT || cast->size >= 4;
 	}
+	*cast = (struct cast){ !strcmp(name, "text") ? CAST_TEXT : CAST_BYTES, .size = 1 };
+	if (!strcmp(name, "text") || !strcmp(name, "bytes"))
+		return true;
 	*cast = (struct cast){ .kind = CAST_STRING };
 	return !strcmp(name, "string");
+}
+
+/* What follows the '[' of a TYPE. */
+static struct error *parse_count(struct scanner *scanner, struct expression *node)
+{
+	const char *start = scanner->at;
+	TRY(parse_bracketed(scanner, "]", &node->right));
+	node->cast.count = COUNT_IS_COMPUTED;
+	if (node->right->kind != EXPRESSION_INTEGER)
+		return NULL;
+	if (node->cast.kind >= CAST_TEXT)
+		return node->right->number < 0 ? scanner_error(scanner, start, "a length cannot be negative")
+					       : NULL;
+	if (node->right->number < 1 || node->right->number > EVENT_SIZE_LIMIT)
+		return scanner_error(scanner, start, "the count must be from 1 to %d", EVENT_SIZE_LIMIT);
+	node->cast.count = (uint32_t)node->right->number;
+	node->right = NULL;
+	return NULL;
 }
 
 static struct error *parse_cast(struct scanner *scanner, const char *start, const struct expression **value)
@@ -249,17 +289,13 @@ static struct error *parse_cast(struct scanner *scanner, const char *start, cons
 	const char *name = scanner->at;
 	if (!cast_from_name(scanner_take(scanner, identifier_length(name)), &node.cast))
 		return scanner_error(scanner, name,
-				     "expected a type: u8 to u64, s8 to s64, x8 to x64, f32, f64 or string");
-	if (scanner_accept(scanner, "[")) {
-		const char *digits = scanner->at;
-		uint64_t count;
-		TRY(scanner_number(scanner, "a count", &count));
-		if (!count || count > EVENT_SIZE_LIMIT)
-			return scanner_error(scanner, digits, "the count must be from 1 to %d",
-					     EVENT_SIZE_LIMIT);
-		node.cast.count = (uint32_t)count;
-		TRY(expect(scanner, "]"));
-	}
+				     "expected a type: u8 to u64, s8 to s64, x8 to x64, f32, f64, string, "
+				     "text[LENGTH] or bytes[LENGTH]");
+	if (scanner_accept(scanner, "["))
+		TRY(parse_count(scanner, &node));
+	else if (node.cast.kind >= CAST_TEXT)
+		return scanner_error(scanner, scanner->at,
+				     "expected a length, as in text[len]; the type string ends at a NUL");
 	return scanner_node(scanner, start, node, value);
 }
 

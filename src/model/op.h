@@ -29,6 +29,9 @@ enum value_status {
 	VALUE_UNPAIRED,	     /* the call's exit cannot be told from that of another coroutine */
 	VALUE_NOT_ASSIGNED,  /* no path to the place has given the variable a value */
 	VALUE_NOT_STORED,    /* the optimiser has delayed its store past the place */
+	VALUE_OUT_OF_BOUNDS, /* a computed index is outside its array */
+	VALUE_BAD_LENGTH,    /* a computed count is negative, or more than its array has */
+	VALUE_DIVISION_BY_ZERO,
 	VALUE_STATUS_COUNT,
 };
 
@@ -80,11 +83,15 @@ enum context_kind {
 #define OP_COUNTED 2 /* the length is exact, not a bound: meeting a NUL before it cuts the text */
 /* Flag of the ops marked (s) below. */
 #define OP_SIGNED 4
+/* Flags of the ops on text. Its length counts units of 2 or 4 bytes, and the op sees it as UTF-8. */
+#define OP_UTF16 8
+#define OP_UTF32 16
+#define OP_WIDE (OP_UTF16 | OP_UTF32)
 
 /*
- * A bit in the length that OP_MATCH or OP_TEXT_COMPARE pops, unless that is OP_COUNTED: these bytes are only
- * the beginning of the text. The op fails if its answer depends on the rest. Only text that has been recorded
- * can be cut, so generated code never meets this bit.
+ * A bit in the length of a text that is tested, unless that is OP_COUNTED and not OP_TRUSTED: these bytes are
+ * only the beginning of the text. The op fails if its answer depends on the rest. Only text that has been
+ * recorded can be cut, so generated code never meets this bit.
  */
 #define TEXT_CUT ((uint64_t)1 << 63)
 
@@ -157,6 +164,15 @@ enum op_code {
 	 * already on the stack, and leave it as they found it. On a failure their output is taken back.
 	 */
 	OP_TRY,
+
+	/* libsonde runs ops that another version of Sonde has made, so new ones come last. */
+	OP_TEXT_LENGTH, /* address length -- how many units the text has before its end */
+	/*
+	 * count address -- ; writes a 32-bit count, and that many elements of `size` bytes from the address.
+	 * It cuts them after `value` elements, or where memory ends, and then marks the enclosing OP_TRY.
+	 */
+	OP_PUT_ELEMENTS,
+	OP_MARK_CUT, /* gives the enclosing OP_TRY the status VALUE_TRUNCATED */
 	OP_CODE_COUNT,
 };
 

@@ -25,9 +25,24 @@ static inline void op_stack_effect(const struct op *op, size_t *popped, size_t *
 		[OP_TEXT_COMPARE] = { 4, 1 },
 		[OP_PUT... OP_PUT_MEMORY] = { 1, 0 },
 		[OP_PUT_TEXT] = { 2, 0 },
+		[OP_TEXT_LENGTH] = { 2, 1 },
+		[OP_PUT_ELEMENTS] = { 2, 0 },
 	};
 	*popped = effects[op->code][0];
 	*pushed = effects[op->code][1];
+}
+
+static inline bool op_reads_memory(const struct op *op)
+{
+	return op->code == OP_LOAD || op->code == OP_MATCH || op->code == OP_TEXT_COMPARE ||
+	       op->code == OP_TEXT_LENGTH || op->code == OP_PUT_MEMORY || op->code == OP_PUT_TEXT ||
+	       op->code == OP_PUT_ELEMENTS;
+}
+
+/* The bytes in one unit of a text with these flags. */
+static inline unsigned text_unit_size(uint8_t flags)
+{
+	return flags & OP_UTF32 ? 4 : flags & OP_UTF16 ? 2 : 1;
 }
 
 static inline bool op_operands_fit(const struct op *op)
@@ -40,6 +55,8 @@ static inline bool op_operands_fit(const struct op *op)
 		return op->size >= 1 && op->size <= 64;
 	case OP_VECTOR:
 		return op->value == 0 || op->value == 8;
+	case OP_PUT_ELEMENTS:
+		return op->size && op->value >= 0 && op->value <= EVENT_SIZE_LIMIT;
 	case OP_KEPT:
 		return op->index < OP_KEPT_LIMIT;
 	case OP_FAIL:
@@ -64,6 +81,8 @@ static inline size_t op_output_size(const struct op *op)
 		return (size_t)op->value;
 	case OP_PUT_TEXT:
 		return (size_t)op->value + 1;
+	case OP_PUT_ELEMENTS:
+		return sizeof(uint32_t) + (size_t)op->value * op->size;
 	default:
 		return op->code == OP_TRY;
 	}

@@ -58,6 +58,20 @@ void ops_apply_constant(op_list *ops, enum op_code code, int64_t constant)
 	}
 }
 
+void ops_require(op_list *ops, uint8_t flags, uint32_t outcomes, int64_t constant, enum value_status status)
+{
+	ops_add(ops, OP_PICK);
+	ops_add(ops, OP_CONSTANT, .value = constant);
+	ops_add(ops, OP_COMPARE, flags, .index = outcomes);
+	ops_fail_unless(ops, status);
+}
+
+void ops_fail_unless(op_list *ops, enum value_status status)
+{
+	ops_add(ops, OP_SKIP_IF_NONZERO, .value = 1);
+	ops_add(ops, OP_FAIL, .index = status);
+}
+
 enum value_status program_certain_failure(struct program program)
 {
 	for (const struct op *op = program.ops; op && op < program.ops + program.count; op += op_length(op)) {
@@ -76,15 +90,13 @@ uint64_t program_hash(uint64_t seed, struct program program)
 
 static bool reads_wild_memory(const struct op *op)
 {
-	bool reads = op->code == OP_LOAD || op->code == OP_MATCH || op->code == OP_TEXT_COMPARE ||
-		     op->code == OP_PUT_MEMORY || op->code == OP_PUT_TEXT;
-	return reads && !(op->flags & OP_TRUSTED);
+	return op_reads_memory(op) && !(op->flags & OP_TRUSTED);
 }
 
 static bool can_fail(const struct op *op)
 {
 	return reads_wild_memory(op) || op->code == OP_FAIL || op->code == OP_KEPT || op->code == OP_DIVIDE ||
-	       op->code == OP_REMAINDER ||
+	       op->code == OP_REMAINDER || op->code == OP_PUT_ELEMENTS || op->code == OP_MARK_CUT ||
 	       (op->code == OP_CONTEXT && op->index > CONTEXT_CPU && op->index != CONTEXT_SITE);
 }
 

@@ -18,6 +18,10 @@ typedef VEC(struct op) op_list;
 void ops_append(op_list *list, struct program program);
 /* Adds the op `code`, such as OP_ADD or OP_SHIFT_LEFT, with a constant; nothing if that is 0. */
 void ops_apply_constant(op_list *ops, enum op_code code, int64_t constant);
+/* a -- ; fails with the status if a is 0. */
+void ops_fail_unless(op_list *ops, enum value_status status);
+/* a -- a; fails with the status unless an OP_COMPARE of a with the constant has one of the outcomes. */
+void ops_require(op_list *ops, uint8_t flags, uint32_t outcomes, int64_t constant, enum value_status status);
 /* Adds an OP_MATCH and its pattern. */
 void ops_add_match(op_list *list, uint8_t flags, const char *pattern, size_t length);
 /* Adds a skip or an OP_TRY, whose reach ends where ops_close() is called with the returned number. */

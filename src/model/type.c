@@ -53,6 +53,14 @@ const struct type *type_character(void)
 	return &type;
 }
 
+const struct type *type_byte(enum byte_role role)
+{
+	static const struct type types[] = { { TYPE_INTEGER, 1, .role = BYTE_NUMBER },
+					     { TYPE_INTEGER, 1, .role = BYTE_OF_TEXT },
+					     { TYPE_INTEGER, 1, .role = BYTE_OF_DATA } };
+	return &types[role];
+}
+
 const struct type *type_string(void)
 {
 	static const struct type type = { .kind = TYPE_STRING };
@@ -85,6 +93,12 @@ const struct type *type_sequence(struct arena *arena, const struct type *element
 	return arena_copy(arena, &type, 1, sizeof(type));
 }
 
+const struct type *type_list(struct arena *arena, const struct type *element)
+{
+	struct type type = { .kind = TYPE_SEQUENCE, .hides_count = true, .element = element };
+	return arena_copy(arena, &type, 1, sizeof(type));
+}
+
 const struct type *type_optional(struct arena *arena, const struct type *element)
 {
 	struct type type = { .kind = TYPE_OPTIONAL, .element = element };
@@ -105,6 +119,9 @@ const struct type *type_without_options(struct arena *arena, const struct type *
 		return type_without_options(arena, type->element);
 	if (type->kind == TYPE_ARRAY)
 		return type_array(arena, type_without_options(arena, type->element), type->count);
+	if (type->kind == TYPE_SEQUENCE)
+		return (type->hides_count ? type_list
+					  : type_sequence)(arena, type_without_options(arena, type->element));
 	if (type->kind != TYPE_STRUCT)
 		return type;
 	struct type *plain = arena_copy(arena, type, 1, sizeof(*type));
@@ -185,8 +202,8 @@ static uint64_t fields_hash(uint64_t seed, const struct field *fields, size_t co
 
 uint64_t type_hash(uint64_t seed, const struct type *type)
 {
-	uint64_t traits[] = { type->kind,    type->size,  type->is_signed, type->is_hex,
-			      type->is_text, type->count, type->guess };
+	uint64_t traits[] = { type->kind,  type->size,	type->is_signed, type->is_hex,	   type->is_text,
+			      type->count, type->guess, type->role,	 type->hides_count };
 	uint64_t hash = hash_bytes(seed, traits, sizeof(traits));
 	if (type->kind == TYPE_STRUCT)
 		return fields_hash(hash, type->members, type->count);
@@ -202,6 +219,7 @@ uint64_t event_description_hash(const struct event_description *event)
 {
 	uint64_t hash = fields_hash(hash_text(0, event->name), event->context, event->context_count);
 	hash = hash_number(hash, event->has_log_level ? event->log_level + 1 : 0);
+	hash = hash_number(hash, event->entry_field_count);
 	if (event->format)
 		hash = hash_text(hash, event->format);
 	if (event->count_note)
@@ -225,6 +243,9 @@ const char *value_status_name(enum value_status status)
 		[VALUE_UNPAIRED] = "unpaired",
 		[VALUE_NOT_ASSIGNED] = "not yet assigned",
 		[VALUE_NOT_STORED] = "not yet stored",
+		[VALUE_OUT_OF_BOUNDS] = "out of bounds",
+		[VALUE_BAD_LENGTH] = "bad length",
+		[VALUE_DIVISION_BY_ZERO] = "division by zero",
 	};
 	return names[status];
 }

@@ -17,8 +17,14 @@ enum type_kind {
 	TYPE_ARRAY,    /* `count` times `element` */
 	TYPE_STRUCT,   /* `count` members, one after the other; a union is stored member by member too */
 	TYPE_OPTIONAL, /* an enum value_status byte, then `element` if that is VALUE_OK or VALUE_TRUNCATED */
-	/* A 32-bit count, then that many of `element`, whose size is fixed. Only a field can be one. */
-	TYPE_SEQUENCE,
+	TYPE_SEQUENCE, /* a 32-bit count, then that many of `element` */
+};
+
+/* What a sequence of one-byte integers is, if all its bytes count, NULs too. */
+enum byte_role {
+	BYTE_NUMBER,
+	BYTE_OF_TEXT,
+	BYTE_OF_DATA,
 };
 
 struct enumerator {
@@ -42,7 +48,9 @@ struct type {
 	const struct type *element;
 	const struct field *members;
 	const struct enumerator *enumerators; /* `count` of them */
-	enum width_guess guess;		      /* of a signed 64-bit integer */
+	bool hides_count; /* of a sequence: no field _NAME_length shows its count, as one does in LTTng */
+	enum byte_role role;
+	enum width_guess guess; /* of a signed 64-bit integer */
 };
 
 /* An event's bytes are its context fields, then its own. Several descriptions may share one name. */
@@ -58,6 +66,8 @@ struct event_description {
 	const char *format;
 	/* Why a probe may be hit more or less often than its place runs in the source, or NULL. */
 	const char *count_note;
+	/* How many of the first fields of a call's exit were read at its entry. */
+	size_t entry_field_count;
 };
 
 /* These need no arena. */
@@ -67,11 +77,14 @@ const struct type *type_guessed(enum width_guess guess);
 const struct type *type_float(uint32_t size);
 const struct type *type_bool(void);
 const struct type *type_character(void);
+const struct type *type_byte(enum byte_role role);
 const struct type *type_string(void);
 const struct type *type_call_end(void);
 
 const struct type *type_array(struct arena *arena, const struct type *element, size_t count);
 const struct type *type_sequence(struct arena *arena, const struct type *element);
+/* A sequence that hides its count. */
+const struct type *type_list(struct arena *arena, const struct type *element);
 const struct type *type_optional(struct arena *arena, const struct type *element);
 
 /* The same type with every TYPE_OPTIONAL in it replaced by its element. */

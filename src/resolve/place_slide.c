@@ -18,8 +18,7 @@ static void note_reads(const struct program *program, struct state_set *reads)
 		const struct op *op = &program->ops[i];
 		reads->registers |= op->code == OP_REGISTER ? UINT64_C(1) << op->index % 64 : 0;
 		reads->vectors |= op->code == OP_VECTOR;
-		reads->memory |= op->code == OP_LOAD || op->code == OP_MATCH || op->code == OP_TEXT_COMPARE ||
-				 op->code == OP_PUT_MEMORY || op->code == OP_PUT_TEXT;
+		reads->memory |= op_reads_memory(op);
 		if (op->code == OP_MATCH)
 			i += OP_DATA_LENGTH(op->value);
 	}

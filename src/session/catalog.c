@@ -40,12 +40,14 @@ static void add_strides(stride_list *strides, const struct type *type)
 		for (size_t i = 0; i < type->count; i++)
 			add_strides(strides,
 				    type->kind == TYPE_ARRAY ? type->element : type->members[i].type);
-	} else if (type->kind == TYPE_SEQUENCE) {
+	} else if (type->kind == TYPE_SEQUENCE && type_fixed_size(type->element) != SIZE_MAX) {
 		strides->items[open].then = THEN_SEQUENCE;
 		strides->items[open].element_size = (uint32_t)type_fixed_size(type->element);
 		vec_push(strides, (struct stride){ 0 });
 	} else {
-		strides->items[open].then = type->kind == TYPE_STRING ? THEN_STRING : THEN_STATUS;
+		strides->items[open].then = type->kind == TYPE_STRING	  ? THEN_STRING
+					    : type->kind == TYPE_SEQUENCE ? THEN_REPEAT
+									  : THEN_STATUS;
 		vec_push(strides, (struct stride){ 0 });
 		if (type->kind == TYPE_STRING)
 			return;
@@ -238,16 +240,22 @@ void catalog_catch_up(struct catalog *catalog)
 	catalog->added.count = 0;
 }
 
-bool catalog_skip_event(const struct catalog_entry *entry, struct cursor *cursor, bool *is_whole)
+static bool skip_strides(const struct stride *stride, size_t count, struct cursor *cursor, bool *is_whole)
 {
-	*is_whole = true;
-	for (const struct stride *stride = entry->strides; stride < entry->strides + entry->stride_count;
-	     stride++) {
+	for (const struct stride *end = stride + count; stride < end; stride++) {
 		cursor_take(cursor, stride->size);
 		if (stride->then == THEN_STRING) {
 			cursor_string(cursor);
 		} else if (stride->then == THEN_SEQUENCE) {
 			cursor_take(cursor, cursor_unsigned(cursor, sizeof(uint32_t)) * stride->element_size);
+		} else if (stride->then == THEN_REPEAT) {
+			/* Each element takes a byte at least, so a wild count soon fails. */
+			for (uint64_t left = cursor_unsigned(cursor, sizeof(uint32_t)); left; left--) {
+				if (left > cursor_left(cursor) ||
+				    !skip_strides(stride + 1, stride->skipped, cursor, is_whole))
+					return false;
+			}
+			stride += stride->skipped;
 		} else if (stride->then == THEN_STATUS) {
 			uint64_t status = cursor_unsigned(cursor, 1);
 			if (status >= VALUE_STATUS_COUNT)
@@ -259,21 +267,37 @@ bool catalog_skip_event(const struct catalog_entry *entry, struct cursor *cursor
 	return !cursor->failed;
 }
 
-uint8_t *catalog_make_plain(const struct catalog_entry *entry, const uint8_t *from, uint8_t *to)
+bool catalog_skip_event(const struct catalog_entry *entry, struct cursor *cursor, bool *is_whole)
 {
-	for (const struct stride *stride = entry->strides; stride < entry->strides + entry->stride_count;
-	     stride++) {
+	*is_whole = true;
+	return skip_strides(entry->strides, entry->stride_count, cursor, is_whole);
+}
+
+static uint8_t *copy_strides(const struct stride *stride, size_t stride_count, const uint8_t **from,
+			     uint8_t *to)
+{
+	for (const struct stride *end = stride + stride_count; stride < end; stride++) {
 		size_t size = stride->size;
+		uint32_t count = 0;
 		if (stride->then == THEN_STRING) {
-			size += strlen((const char *)from + size) + 1;
-		} else if (stride->then == THEN_SEQUENCE) {
-			uint32_t count;
-			memcpy(&count, from + size, sizeof(count));
+			size += strlen((const char *)*from + size) + 1;
+		} else if (stride->then == THEN_SEQUENCE || stride->then == THEN_REPEAT) {
+			memcpy(&count, *from + size, sizeof(count));
 			size += sizeof(count) + (size_t)count * stride->element_size;
 		}
-		memmove(to, from, size);
+		memmove(to, *from, size);
 		to += size;
-		from += size + (stride->then == THEN_STATUS);
+		*from += size + (stride->then == THEN_STATUS);
+		if (stride->then != THEN_REPEAT)
+			continue;
+		while (count--)
+			to = copy_strides(stride + 1, stride->skipped, from, to);
+		stride += stride->skipped;
 	}
 	return to;
+}
+
+uint8_t *catalog_make_plain(const struct catalog_entry *entry, const uint8_t *from, uint8_t *to)
+{
+	return copy_strides(entry->strides, entry->stride_count, &from, to);
 }

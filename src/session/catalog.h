@@ -22,9 +22,10 @@ struct stride {
 		THEN_NOTHING,
 		THEN_STRING,
 		THEN_STATUS,
-		THEN_SEQUENCE
+		THEN_SEQUENCE,
+		THEN_REPEAT /* a sequence whose elements vary in size, and have strides of their own */
 	} then;
-	uint32_t skipped;      /* how many strides to skip if the value is missing */
+	uint32_t skipped;      /* how many of the next strides are the optional value, or one element */
 	uint32_t element_size; /* of a sequence */
 };
 

@@ -72,7 +72,10 @@ PROBES = [
     "subject.c:33 $vars stock[1].price n=order->counts[1][0]:x16 sold if order->state == PAID",
     "weigh:3 &weight ((struct item *)$arg1)->size +8(+0(%di)):u8[4] @stock+8:b3@2/32 $stack2 \\7",
     "checkout%return $retval $comm\n--filter !(~id & 3 << 2) || $ctx.vpid % 2 != -0x10 / id",
-    "--event shop:*\n--filter label == \"te\\*\" && list[2] >= 1e3", "checkout+0 $arg2:ustring $stack:symbol"]
+    "--event shop:*\n--filter label == \"te\\*\" && list[2] >= 1e3", "checkout+0 $arg2:ustring $stack:symbol",
+    "checkout t=order->item->label:text[id - 1] $arg2:bytes[4K] (struct item[id % 3])stock stock[id / 2]",
+    "--function checkout $exit(sold) order:x16[$retval] len(stock) if duration_ns > 1.5ms",
+    "checkout (order + 1 - order) (unsigned char)id (wchar_t *)order if len(order->item->label) * 2u > 1"]
 
 
 def traces(build, folder, scratch):

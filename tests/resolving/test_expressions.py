@@ -82,6 +82,15 @@ def shifted(sign, number, count):
     return wrapped(number << count if sign == "<<" else number % 2**64 >> count)
 
 
+def computed(sign, a, b):
+    if sign in "+-*":
+        return {"+": a + b, "-": a - b, "*": a * b}[sign]
+    if not b:
+        raise Unknown
+    quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return quotient if sign == "/" else a - quotient * b
+
+
 def constant(value, text=None):
     return Term(text or repr(value), lambda row: value)
 
@@ -108,7 +117,7 @@ class Maker:
 
     def __init__(self, chance, kind):
         self.chance = chance
-        plain = [self.integer_test] * 3 + [self.text_test] * 2
+        plain = [self.integer_test] * 3 + [self.arithmetic_test] * 2 + [self.text_test] * 2
         self.tests = [plain + [self.float_test, self.enum_test, self.bool_test] * 2, plain,
                       [self.kernel_test]][kind]
 
@@ -135,6 +144,31 @@ class Maker:
         apply = {"&": operator.and_, "|": operator.or_, "^": operator.xor}[sign]
         other = self.chance.choice([self.literal] * 2 + [self.integer])()
         return with_sign(joined(value, sign, other, apply), max(value.sign, other.sign))
+
+    def arithmetic(self, depth=2):
+        """C's: both sides are converted to a common type, of at least an int, and the result wraps in it."""
+        if not depth or self.chance.random() < 0.25:
+            if self.chance.random() < 0.7:
+                term = integer_field(self.chance.choice(INTEGERS))
+                return term if term.bits >= 32 else term._replace(sign=SIGNED, bits=32)
+            number = self.chance.choice([edge for edge in EDGES if 0 <= edge < 2**63])
+            return constant(number)._replace(sign=SIGNED, bits=32 if number < 2**31 else 64)
+        sides = [self.arithmetic(depth - 1) for _ in range(2)]
+        bits = max(side.bits for side in sides)
+        is_signed = all(side.sign == SIGNED or side.bits < bits for side in sides)
+        sign = self.chance.choice("+-*/%")
+
+        def apply(*numbers):
+            return wrapped(computed(sign, *(wrapped(each, bits, is_signed) for each in numbers)),
+                           bits, is_signed)
+        return joined(sides[0], sign, sides[1], apply)._replace(sign=SIGNED if is_signed else UNSIGNED,
+                                                                bits=bits)
+
+    def arithmetic_test(self):
+        value = self.arithmetic()
+        while not value.text.startswith("("):
+            value = self.arithmetic()
+        return self.compared(value, integer_field(self.chance.choice(INTEGERS)), signs=("<", "<=", ">", ">="))
 
     def integers_compared(self, value, other):
         """Orders are those of the numbers, and equality is that of the bits. Some orders are refused."""

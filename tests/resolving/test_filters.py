@@ -169,7 +169,7 @@ def test_random_filters_agree_with_python(sonde, samples):
     ("if id << 64", ["from 0 to 63"]),
     ("if $ctx.vpdi == 1", ["no context 'vpdi'", "vpid"]),
     ("if duration_ns > 5", ["--function"]),
-    ("if id + 1 == 2", ["column 14", "no arithmetic"]),
+    ("if id + == 2", ["column 16", "expected a value"]),
     ("if " + "id | (" * 20 + "id" + ")" * 20, ["nested too deeply"]),
 ])
 def test_bad_filters_are_refused(sonde, samples, text, words):

@@ -68,6 +68,8 @@ TEST(field_names)
 		{ "f a->x.id b->x.id a->y.id", "a_x_id b_x_id y_id " },
 		{ "f o->sizes[0] o->sizes[1]", "sizes_0 sizes_1 " },
 		{ "f p *p p_2", "p p_3 p_2 " },
+		{ "f (a + b) len(v) (struct s *)p $exit(errno) w[i - 1]:text[ n ]",
+		  "value v_len p errno w " },
 		{ "f id id=a->b", "id_2 id " },
 		{ "f +8(+0($arg2)):string[2]", "arg2 " },
 	};
@@ -99,6 +101,9 @@ TEST(precedence_is_that_of_lttng)
 	static const char *const cases[][2] = {
 		{ "2 & 2 == 2", "{{2, 2}, 2}" },
 		{ "a | b ^ c & d << 1", "{a, {b, {c, {d, 1}}}}" },
+		{ "a + b * c % d << 1 - e", "{{a, {{b, c}, d}}, {1, e}}" },
+		{ "(a) * b - (long) * c + (t *) &d", "{{{a, b}, (long) * c}, (t *) &d}" },
+		{ "(a) - 1 < (t) b && (v[1]) & 2", "{{{a, 1}, (t) b}, {v[1], 2}}" },
 		{ "a == b < c", "{a, {b, c}}" },
 		{ "a || b && !c || d", "{{a, {b, !c}}, d}" },
 		{ "x[4] >> 12 <= 0x1234", "{{x[4], 12}, 0x1234}" },
@@ -131,7 +136,7 @@ TEST(errors_point_at_their_column)
 		{ "libc.so.6@memcpy@GLIBC_2.2.5", "column 17: an '@'" },
 		{ "f(int a", "column 2: this '(' is never closed" },
 		{ "f a->", "column 6: expected the name of a member\n    f a->\n         ^" },
-		{ "f \xc3\xa9[i]", "column 5: expected a constant index" },
+		{ "f \xc3\xa9[]", "column 5: expected a value" },
 		{ "f a:u7", "column 5: expected a type" },
 		{ "f a:u8[0]", "the count must be" },
 		{ "f $arg0", "numbered from $arg1" },
@@ -139,7 +144,12 @@ TEST(errors_point_at_their_column)
 		{ "f *$vars", "by itself" },
 		{ "f if", "column 5: expected a value" },
 		{ "f if a = 1", "column 8: expected an operator; equality" },
-		{ "f if a + 1 > 2", "column 8: filters have no arithmetic" },
+		{ "f if a + > 2", "column 10: expected a value" },
+		{ "f a:text", "column 9: expected a length" },
+		{ "f a:bytes[-1]", "cannot be negative" },
+		{ "f if a > 0.5ns", "no whole number" },
+		{ "f if a > 99999999999G", "too large" },
+		{ "f $exit(a", "column 10: expected ')'" },
 		{ "f if a == \"x", "column 11: this quote" },
 		{ "f if (a", "column 8: expected ')'" },
 	};
@@ -171,10 +181,11 @@ TEST(limits)
 
 TEST(any_text_parses_or_is_refused_with_a_column)
 {
-	static const char *const pieces[] = { "f",  " ",    "@",   ":",	       "::", "+",    "-", "0",
-					      "12", "0x",   "(",   ")",	       "<",  ">",    "[", "]",
-					      "\"", "\\",   "'",   "%return",  "->", ".",    "*", "&",
-					      "=",  " if ", "a.c", "operator", "u8", "$arg1" };
+	static const char *const pieces[] = {
+		"f", " ",    "@",   ":",	"::", "+",     "-",    "0",	  "12",	    "0x", "(",	")",
+		"<", ">",    "[",   "]",	"\"", "\\",    "'",    "%return", "->",	    ".",  "*",	"&",
+		"=", " if ", "a.c", "operator", "u8", "$arg1", "len(", "text",	  "$exit(", "/",  "ms", "int"
+	};
 	unsigned seed = 1;
 	for (int round = 0; round < 50000; round++) {
 		scoped(probe_destroy_at) struct probe *probe = NULL;

@@ -40,7 +40,7 @@ static void put_integer(const struct annotator *annotator, const struct ctf_valu
 static void put_text(struct buffer *out, const struct ctf_value *value, const char *ending)
 {
 	size_t text = protobuf_open(out, ANNOTATION_TEXT);
-	output_escaped(out, value->text, value->size, ESCAPE_BARE);
+	output_readable(out, value, ESCAPE_BARE);
 	output_text(out, ending);
 	protobuf_close(out, text);
 }
@@ -63,6 +63,14 @@ static void put_parts(const struct annotator *annotator, uint32_t field, const s
 		put_value(annotator, part);
 		protobuf_close(out, annotation);
 	}
+}
+
+static void put_cut_array(const struct annotator *annotator, const struct ctf_value *array)
+{
+	put_parts(annotator, ANNOTATION_ELEMENT, array, NULL);
+	size_t last = protobuf_open(annotator->out, ANNOTATION_ELEMENT);
+	protobuf_string(annotator->out, ANNOTATION_TEXT, "...");
+	protobuf_close(annotator->out, last);
 }
 
 static void put_value(const struct annotator *annotator, const struct ctf_value *value)
@@ -94,6 +102,8 @@ static void put_value(const struct annotator *annotator, const struct ctf_value 
 		if (value->span == 1)
 			return put_remark(out, NULL,
 					  ctf_field_choice(value->field, value->number)->label.name);
+		if (value->number != VALUE_OK && value[1].field->kind == CTF_ARRAY)
+			return put_cut_array(annotator, value + 1);
 		return value->number != VALUE_OK && value_is_text(value + 1)
 			       ? put_text(out, value + 1, "...")
 			       : put_value(annotator, value + 1);

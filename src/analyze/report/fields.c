@@ -2,6 +2,7 @@
 
 #include "analyze/report/saved.h"
 #include "model/op.h"
+#include "model/type.h"
 
 void fields_deinit(struct fields *fields)
 {
@@ -17,6 +18,7 @@ static uint64_t signature_of(const struct ctf_field *field, const char *name)
 	uint64_t kind = field->kind == CTF_TEXT ? CTF_STRING : field->kind;
 	uint64_t hash =
 		hash_text(kind << 4 | field->guess << 2 | field->is_signed << 1 | field->is_hex, name);
+	hash = hash_number(hash, field->byte_role == BYTE_OF_DATA);
 	hash = hash_number(hash, has_bits ? field->bits : 0);
 	for (size_t i = 0; field->kind == CTF_ENUM && i < field->count; i++) {
 		const struct ctf_label *label = &field->type->labels[i];

@@ -80,6 +80,8 @@ enum extension {
 	DO_NOT = 2,
 	DO_NEG = 3,
 	DO_MUL = 4,
+	DO_DIV = 6,
+	DO_IDIV = 7,
 	FOR_WRITING = 1,
 };
 

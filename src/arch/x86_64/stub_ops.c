@@ -27,6 +27,8 @@ struct compiler {
 	size_t depth;
 	int32_t written; /* past OUTPUT */
 	bool is_reached;
+	/* The last byte written is the status of an OP_TRY that ends before this op; or 0. */
+	size_t status_until;
 	struct landing *landings; /* one for each op */
 };
 
@@ -43,6 +45,8 @@ static bool is_power_of_two(unsigned size)
 static bool is_compiled(const struct op *op)
 {
 	switch (op->code) {
+	case OP_TEXT_LENGTH:
+		return !(op->flags & (OP_WIDE | OP_COUNTED));
 	case OP_VECTOR:
 		return op->index - MACHINE_FIRST_VECTOR < VECTOR_COUNT && !op->value;
 	case OP_CONTEXT:
@@ -52,11 +56,9 @@ static bool is_compiled(const struct op *op)
 	case OP_PUT_MEMORY:
 		return op->value <= LARGEST_UNROLLED_COPY;
 	case OP_MATCH:
-		return reads_can_match(op);
+		return !(op->flags & OP_WIDE) && reads_can_match(op);
 	case OP_ADDRESS:
 	case OP_KEPT:
-	case OP_DIVIDE:
-	case OP_REMAINDER:
 	case OP_FLOAT_COMPARE ... OP_FLOAT_FROM_EXTENDED:
 	case OP_TEXT_COMPARE:
 		return false;
@@ -81,8 +83,10 @@ struct stub_program stub_program(const struct stub *stub, struct hook_array ops,
 	for (size_t at = 0; at < ops.count; at += op_length(&found.program.ops[at])) {
 		const struct op *op = &found.program.ops[at];
 		found.is_compilable &= is_compiled(op);
-		found.reads_text |= op->code == OP_PUT_TEXT;
-		found.has_fixed_size &= !is_skip(op) && op->code != OP_PUT_TEXT && op->code != OP_FAIL;
+		bool varies = op->code == OP_PUT_TEXT || op->code == OP_PUT_ELEMENTS;
+		found.uses_second_spare |= varies || op->code == OP_TEXT_LENGTH || op->code == OP_DIVIDE ||
+					   op->code == OP_REMAINDER;
+		found.has_fixed_size &= !is_skip(op) && !varies && op->code != OP_FAIL;
 	}
 	return found;
 }
@@ -91,7 +95,7 @@ void stub_save_for(struct stub *stub, const struct stub_program *program)
 {
 	for (size_t i = 0; i < MIN(program->facts.depth, COUNT_OF(stack_registers)); i++)
 		stub_save(stub, stack_registers[i]);
-	if (program->reads_text || program->facts.reads_wild_memory)
+	if (program->uses_second_spare || program->facts.reads_wild_memory)
 		stub_save(stub, SECOND_SPARE);
 	if (program->facts.reads_wild_memory)
 		stub_save(stub, READING);
@@ -232,6 +236,62 @@ static void compile_compare(struct assembler *as, const struct op *op, enum gpr 
 	set_if(as, conditions[!!(op->flags & OP_SIGNED)][outcomes], a);
 }
 
+/* The instruction needs rax and rdx, which may hold any words of the stack. It traps on 0, and on -1 too. */
+static void compile_divide(struct compiler *compiler, const struct op *op, enum gpr a, enum gpr b)
+{
+	struct assembler *as = compiler->as;
+	bool is_signed = op->flags & OP_SIGNED;
+	emit(as, WIDE | LEA, SPARE, AT(b, is_signed));
+	emit_with_constant(as, WIDE, DO_CMP, REG(SPARE), is_signed);
+	give_up_if(compiler->stub, IF_NOT_ABOVE);
+	emit(as, WIDE | MOV, SECOND_SPARE, REG(b));
+	emit(as, WIDE | MOV, SPARE, REG(RDX));
+	if (a != RAX) {
+		emit(as, WIDE | MOV, b, REG(RAX));
+		emit(as, WIDE | MOV, RAX, REG(a));
+	}
+	if (is_signed)
+		emit_bytes(as, 0x48, 0x99); /* cqto */
+	else
+		emit_constant(as, RDX, 0);
+	emit(as, WIDE | UNARY, is_signed ? DO_IDIV : DO_DIV, REG(SECOND_SPARE));
+	emit(as, WIDE | MOV, a, REG(op->code == OP_DIVIDE ? RAX : RDX));
+	if (a != RAX)
+		emit(as, WIDE | MOV, RAX, REG(b));
+	if (a != RDX)
+		emit(as, WIDE | MOV, RDX, REG(SPARE));
+}
+
+/* The place of the status byte is known only while nothing has been written after it. */
+static void mark_cut(struct compiler *compiler, size_t at)
+{
+	if (at >= compiler->status_until) {
+		give_up_if(compiler->stub, ALWAYS);
+		return;
+	}
+	emit(compiler->as, MOV_BYTE_CONSTANT, 0, AT(OUTPUT, compiler->written - 1));
+	emit_number(compiler->as, VALUE_TRUNCATED, 1);
+}
+
+static void put_elements(struct compiler *compiler, size_t at, enum gpr count, enum gpr address)
+{
+	struct assembler *as = compiler->as;
+	const struct op *op = &compiler->ops[at];
+	label all_fit = label_new(as);
+	emit_with_constant(as, WIDE, DO_CMP, REG(count), (int32_t)op->value);
+	emit_jump(as, IF_NOT_ABOVE, all_fit);
+	mark_cut(compiler, at);
+	emit_constant(as, count, (uint64_t)op->value);
+	label_here(as, all_fit);
+	put(compiler, count, sizeof(uint32_t));
+	settle_output(compiler);
+	if (op->size > 1) {
+		emit(as, IMUL_BY, count, REG(count));
+		emit_number(as, op->size, 4);
+	}
+	reads_copy_bytes(compiler->stub, (struct text_read){ op, address, count });
+}
+
 static void compile_binary(struct compiler *compiler, const struct op *op, enum gpr a, enum gpr b)
 {
 	static const uint32_t opcodes[] = { [OP_ADD] = ADD, [OP_SUBTRACT] = SUB, [OP_MULTIPLY] = IMUL,
@@ -239,6 +299,8 @@ static void compile_binary(struct compiler *compiler, const struct op *op, enum 
 	struct assembler *as = compiler->as;
 	if (op->code == OP_COMPARE) {
 		compile_compare(as, op, a, b);
+	} else if (op->code == OP_DIVIDE || op->code == OP_REMAINDER) {
+		compile_divide(compiler, op, a, b);
 	} else if (op->code == OP_SHIFT_LEFT || op->code == OP_SHIFT_RIGHT) {
 		emit_with_constant(as, WIDE, DO_CMP, REG(b), 64);
 		give_up_if(compiler->stub, IF_NOT_BELOW);
@@ -318,8 +380,18 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 		break;
 	case OP_PUT_TEXT:
 		settle_output(compiler);
-		reads_copy_text(compiler->stub, (struct text_read){ op, second, top });
+		(op->flags & OP_WIDE ? reads_copy_wide_text : reads_copy_text)(
+			compiler->stub, (struct text_read){ op, second, top });
 		put_byte(compiler, 0);
+		break;
+	case OP_PUT_ELEMENTS:
+		put_elements(compiler, at, second, top);
+		break;
+	case OP_MARK_CUT:
+		mark_cut(compiler, at);
+		break;
+	case OP_TEXT_LENGTH:
+		reads_measure(compiler->stub, (struct text_read){ op, second, top });
 		break;
 	case OP_MATCH:
 		reads_match(compiler->stub, (struct text_read){ op, second, top });
@@ -327,6 +399,7 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 	case OP_TRY:
 		if (op->value && op[1].code == OP_FAIL) {
 			put_byte(compiler, (uint8_t)op[1].index);
+			compiler->status_until = 0;
 			return 1 + (size_t)op->value;
 		}
 		put_byte(compiler, VALUE_OK);
@@ -338,6 +411,8 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 		give_up_if(compiler->stub, ALWAYS);
 		compiler->is_reached = false;
 	}
+	if (op_output_size(op))
+		compiler->status_until = op->code == OP_TRY ? at + 1 + (size_t)op->value : 0;
 	size_t popped;
 	size_t pushed;
 	op_stack_effect(op, &popped, &pushed);
@@ -353,7 +428,7 @@ int32_t stub_compile(struct stub *stub, const struct stub_program *program, int3
 		return written;
 	}
 	scoped_free struct landing *landings = xalloc(program->program.count + 1, sizeof(*landings));
-	struct compiler compiler = { stub, &stub->as, ops, 0, written, true, landings };
+	struct compiler compiler = { stub, &stub->as, ops, 0, written, true, .landings = landings };
 	for (size_t at = 0;;) {
 		if (landings[at].is_used) {
 			settle_output(&compiler);

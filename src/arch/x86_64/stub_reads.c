@@ -96,6 +96,32 @@ static void copy_byte(struct assembler *as, struct text_read text, label is_end)
 	advance(as, text, 1);
 }
 
+/* Leaves flags that say IF_EQUAL at the first byte of a page. */
+static void test_page_start(struct assembler *as, enum gpr address)
+{
+	emit(as, UNARY, DO_TEST, REG(address));
+	emit_number(as, MACHINE_MIN_PAGE - 1, 4);
+}
+
+/* A limit that is less than the text's length takes its place, with the top bit set to say so. */
+static void limit_length(struct assembler *as, struct text_read text, label ran_out)
+{
+	emit_constant(as, SPARE, (uint64_t)text.op->value | (uint64_t)1 << 63);
+	emit_with_constant(as, WIDE, DO_CMP, REG(text.length), (int32_t)text.op->value);
+	emit(as, WIDE | CMOVCC | IF_ABOVE, text.length, REG(SPARE));
+	emit(as, TEST, text.length, REG(text.length));
+	emit_jump(as, IF_EQUAL, ran_out);
+}
+
+static void go_on(struct assembler *as, struct text_read text, label ran_out, label same_page, label new_page)
+{
+	emit(as, TEST, text.length, REG(text.length));
+	emit_jump(as, IF_EQUAL, ran_out);
+	test_page_start(as, text.address);
+	emit_jump(as, IF_NOT_EQUAL, same_page);
+	emit_jump(as, ALWAYS, new_page);
+}
+
 void reads_copy_text(struct stub *stub, struct text_read text)
 {
 	struct assembler *as = &stub->as;
@@ -109,12 +135,7 @@ void reads_copy_text(struct stub *stub, struct text_read text)
 	label give_up = stub->slow.at_height[stub->height];
 	bool is_counted = text.op->flags & OP_COUNTED;
 
-	/* A limit that is less than the text's length takes its place, with the top bit set to say so. */
-	emit_constant(as, SPARE, (uint64_t)text.op->value | (uint64_t)1 << 63);
-	emit_with_constant(as, WIDE, DO_CMP, REG(text.length), (int32_t)text.op->value);
-	emit(as, WIDE | CMOVCC | IF_ABOVE, text.length, REG(SPARE));
-	emit(as, TEST, text.length, REG(text.length));
-	emit_jump(as, IF_EQUAL, ran_out);
+	limit_length(as, text, ran_out);
 	label_here(as, new_page);
 	if (!(text.op->flags & OP_TRUSTED))
 		reads_guard(stub, text.address, 1);
@@ -127,12 +148,7 @@ void reads_copy_text(struct stub *stub, struct text_read text)
 	label_here(as, by_byte);
 	copy_byte(as, text, is_counted ? give_up : end);
 	label_here(as, went_on);
-	emit(as, TEST, text.length, REG(text.length));
-	emit_jump(as, IF_EQUAL, ran_out);
-	emit(as, UNARY, DO_TEST, REG(text.address));
-	emit_number(as, MACHINE_MIN_PAGE - 1, 4);
-	emit_jump(as, IF_NOT_EQUAL, same_page);
-	emit_jump(as, ALWAYS, new_page);
+	go_on(as, text, ran_out, same_page, new_page);
 
 	label_here(as, ran_out);
 	emit(as, WIDE | TEST, text.length, REG(text.length));
@@ -145,6 +161,99 @@ void reads_copy_text(struct stub *stub, struct text_read text)
 	label_here(as, end);
 }
 
+void reads_copy_wide_text(struct stub *stub, struct text_read text)
+{
+	struct assembler *as = &stub->as;
+	int32_t size = (int32_t)text_unit_size(text.op->flags);
+	label new_page = label_new(as);
+	label same_page = label_new(as);
+	label end = label_new(as);
+	label give_up = stub->slow.at_height[stub->height];
+	label ran_out = label_new(as);
+	limit_length(as, text, ran_out);
+	/* An aligned unit never crosses a page. */
+	emit(as, UNARY, DO_TEST, REG(text.address));
+	emit_number(as, (uint64_t)size - 1, 4);
+	emit_jump(as, IF_NOT_EQUAL, give_up);
+	label_here(as, new_page);
+	if (!(text.op->flags & OP_TRUSTED))
+		reads_guard(stub, text.address, 1);
+	label_here(as, same_page);
+	emit(as, size == 2 ? MOVZX_HALF : MOV, SPARE, AT(text.address, 0));
+	emit_with_constant(as, 0, DO_CMP, REG(SPARE), 0x7f);
+	emit_jump(as, IF_ABOVE, give_up);
+	emit(as, TEST, SPARE, REG(SPARE));
+	emit_jump(as, IF_EQUAL, text.op->flags & OP_COUNTED ? give_up : end);
+	emit(as, MOV_BYTE_TO, SPARE, AT(OUTPUT, 0));
+	advance(as, text, 1);
+	emit_with_constant(as, WIDE, DO_ADD, REG(text.address), size - 1);
+	go_on(as, text, ran_out, same_page, new_page);
+	label_here(as, ran_out);
+	emit(as, WIDE | TEST, text.length, REG(text.length));
+	give_up_if(stub, IF_NEGATIVE);
+	label_here(as, end);
+}
+
+/*
+ * It copies whole words, the last of which may go past the end but not past the page. OVERHANG in stub.c
+ * leaves room for that. Only the last few bytes of a page are copied one by one.
+ */
+void reads_copy_bytes(struct stub *stub, struct text_read bytes)
+{
+	struct assembler *as = &stub->as;
+	label new_page = label_new(as);
+	label same_page = label_new(as);
+	label by_byte = label_new(as);
+	label went_on = label_new(as);
+	label end = label_new(as);
+	emit(as, TEST, bytes.length, REG(bytes.length));
+	emit_jump(as, IF_EQUAL, end);
+	label_here(as, new_page);
+	if (!(bytes.op->flags & OP_TRUSTED))
+		reads_guard(stub, bytes.address, 1);
+	label_here(as, same_page);
+	jump_if_past_page(as, bytes.address, 8, by_byte);
+	emit(as, WIDE | MOV, SPARE, AT(bytes.address, 0));
+	emit(as, WIDE | MOV_TO, SPARE, AT(OUTPUT, 0));
+	advance(as, bytes, 8);
+	emit_jump(as, IF_NOT_GREATER, end);
+	label_here(as, went_on);
+	test_page_start(as, bytes.address);
+	emit_jump(as, IF_NOT_EQUAL, same_page);
+	emit_jump(as, ALWAYS, new_page);
+	label_here(as, by_byte);
+	emit(as, BYTES | MOVZX_BYTE, SPARE, AT(bytes.address, 0));
+	emit(as, MOV_BYTE_TO, SPARE, AT(OUTPUT, 0));
+	advance(as, bytes, 1);
+	emit_jump(as, IF_GREATER, went_on);
+	label_here(as, end);
+	/* What is left of the length is 0, or minus the bytes that were too many. */
+	emit(as, WIDE | ADD, OUTPUT, REG(bytes.length));
+}
+
+void reads_measure(struct stub *stub, struct text_read text)
+{
+	struct assembler *as = &stub->as;
+	label next = label_new(as);
+	label end = label_new(as);
+	if (!(text.op->flags & OP_TRUSTED))
+		reads_guard(stub, text.address, 1);
+	emit_constant(as, SECOND_SPARE, 0);
+	label_here(as, next);
+	emit(as, WIDE | CMP, SECOND_SPARE, REG(text.length));
+	emit_jump(as, IF_NOT_BELOW, end);
+	emit(as, BYTES | MOVZX_BYTE, SPARE, AT(text.address, 0));
+	emit(as, TEST, SPARE, REG(SPARE));
+	emit_jump(as, IF_EQUAL, end);
+	emit_with_constant(as, WIDE, DO_ADD, REG(SECOND_SPARE), 1);
+	emit_with_constant(as, WIDE, DO_ADD, REG(text.address), 1);
+	test_page_start(as, text.address);
+	emit_jump(as, IF_NOT_EQUAL, next);
+	give_up_if(stub, ALWAYS);
+	label_here(as, end);
+	emit(as, WIDE | MOV, text.address, REG(SECOND_SPARE));
+}
+
 /* Leaves the next byte in SPARE, or jumps where the text has ended. The pattern has no NUL. */
 static void take_byte(struct stub *stub, struct text_read text, bool is_first, label ended)
 {
@@ -154,8 +263,7 @@ static void take_byte(struct stub *stub, struct text_read text, bool is_first, l
 	if (!(text.op->flags & OP_TRUSTED) && is_first) {
 		reads_guard(stub, text.address, 1);
 	} else if (!(text.op->flags & OP_TRUSTED)) {
-		emit(as, UNARY, DO_TEST, REG(text.address));
-		emit_number(as, MACHINE_MIN_PAGE - 1, 4);
+		test_page_start(as, text.address);
 		give_up_if(stub, IF_EQUAL);
 	}
 	emit(as, BYTES | MOVZX_BYTE, SPARE, AT(text.address, 0));

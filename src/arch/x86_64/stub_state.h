@@ -114,7 +114,7 @@ struct stub_program {
 	struct program_facts facts;
 	bool is_compilable;  /* with no op that always needs the interpreter */
 	bool has_fixed_size; /* so OUTPUT never moves */
-	bool reads_text;
+	bool uses_second_spare;
 };
 
 struct stub_program stub_program(const struct stub *stub, struct hook_array ops, size_t results);
@@ -141,6 +141,12 @@ void reads_end(struct stub *stub);
 void reads_guard(struct stub *stub, enum gpr address, size_t size);
 /* OP_PUT_TEXT without its NUL, at OUTPUT, which is advanced. It gives up on text that must be cut. */
 void reads_copy_text(struct stub *stub, struct text_read text);
+/* The same for wide text. It gives up on any that is not ASCII. */
+void reads_copy_wide_text(struct stub *stub, struct text_read text);
+/* Copies exactly `length` bytes, fewer than 2^32, to OUTPUT, which is advanced. */
+void reads_copy_bytes(struct stub *stub, struct text_read bytes);
+/* OP_TEXT_LENGTH, into `text.address`. It gives up on text that crosses a page. */
+void reads_measure(struct stub *stub, struct text_read text);
 /* Whether an OP_MATCH is for one text, or for those that begin with one. */
 bool reads_can_match(const struct op *match);
 /* Leaves 1 or 0 in `text.address`. */

@@ -89,11 +89,14 @@ static struct error *lower_text(struct lowering *lowering, const struct op *op, 
 
 static struct error *lower_op(struct lowering *lowering, const struct op *op, const struct op_terms *state)
 {
-	bool reads = op->code == OP_LOAD || op->code == OP_PUT_MEMORY || op->code == OP_PUT_TEXT ||
-		     op->code == OP_MATCH;
+	bool reads = op_reads_memory(op);
 	if (op->code == OP_VECTOR)
 		return error_new(ERROR_UNSUPPORTED,
 				 "it is in a floating-point register, which tracefs cannot read");
+	if (op->code == OP_PUT_ELEMENTS || op->code == OP_MARK_CUT)
+		return error_new(ERROR_UNSUPPORTED, "it has a computed length, which tracefs cannot read");
+	if (op_reads_memory(op) && (op->flags & OP_WIDE))
+		return error_new(ERROR_UNSUPPORTED, "it is wide text, which tracefs cannot read");
 	if (op->code == OP_TEXT_COMPARE)
 		return lower_text(lowering, op, state);
 	if (op->code == OP_REGISTER || op->code == OP_ADDRESS)

@@ -146,6 +146,7 @@ static struct term *result_of(struct walk *walk, const struct op *op, struct ter
 		/* fall through */
 	case OP_MATCH:
 	case OP_PUT_TEXT:
+	case OP_TEXT_LENGTH:
 		follow(a);
 		need(operands[1]);
 		return make(walk, (struct term){ op->code == OP_MATCH ? TERM_MATCH : TERM_COMPUTED, a,

@@ -110,7 +110,8 @@ static bool looks_up_names(const struct expression *value)
 	enum expression_kind kind = value->kind;
 	return kind == EXPRESSION_NAME || kind == EXPRESSION_SYMBOL || kind == EXPRESSION_PARAMETERS ||
 	       kind == EXPRESSION_VARIABLES || kind == EXPRESSION_MEMBER || kind == EXPRESSION_INDEX ||
-	       kind == EXPRESSION_DEREFERENCE || looks_up_names(value->left) || looks_up_names(value->right);
+	       kind == EXPRESSION_DEREFERENCE || kind == EXPRESSION_C_CAST || looks_up_names(value->left) ||
+	       looks_up_names(value->right);
 }
 
 static bool is_same_in_every_program(const struct probe *probe)

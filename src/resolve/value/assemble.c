@@ -93,6 +93,7 @@ static struct event_description *describe_event(const struct group *group, const
 	event->fields = fields;
 	if (kind != EVENT_AT_SITE && group->only_exits)
 		describe_fields(group, EVENT_AT_SITE, fields, &event->field_count);
+	event->entry_field_count = event->field_count;
 	describe_fields(group, kind, fields, &event->field_count);
 	return event;
 }

@@ -74,7 +74,7 @@ static struct error *write_field(struct draft *draft, const struct value *value,
 	TRY(program_check(ops_view(&ops), 0, &facts));
 	field->program = ops_finish(&ops, site->arena);
 	field->can_fail = facts.can_fail || field->type->kind == TYPE_STRING;
-	if (field->type->kind == TYPE_STRUCT || field->type->kind == TYPE_ARRAY)
+	if (field->type->kind == TYPE_STRUCT || field->type->element)
 		TRY(check_as_optional(field->program));
 	field->note = arena_format(site->arena, "%s, %s", source_type_name(value->type),
 				   location_text(value->location, site->arena));

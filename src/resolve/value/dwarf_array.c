@@ -131,6 +131,19 @@ static bool holds_characters(const struct source_type *element)
 	       (!strcmp(name, "character") || !strcasecmp(name, "char"));
 }
 
+bool die_is_wide_character(Dwarf_Die type)
+{
+	for (int i = 0; i < DIMENSION_LIMIT; i++) {
+		const char *name = dwarf_diename(&type) ?: "";
+		if (!strcmp(name, "wchar_t") || !strcmp(name, "char16_t") || !strcmp(name, "char32_t"))
+			return die_peel(&type) && dwarf_tag(&type) == DW_TAG_base_type &&
+			       (dwarf_bytesize(&type) == 2 || dwarf_bytesize(&type) == 4);
+		if (!die_is_transparent(&type) || !die_type(&type, &type))
+			break;
+	}
+	return false;
+}
+
 static void make_dimension(struct source_type *array, const struct source_type *element,
 			   struct dimension dimension)
 {

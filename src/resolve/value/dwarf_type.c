@@ -135,8 +135,8 @@ static void read_pointer(struct source_type *type, enum source_kind kind)
 	type->kind = kind;
 	type->size = 8;
 	type->is_hex = true;
-	type->is_text = kind == SOURCE_POINTER && die_type(&type->dwarf->die, &target) && die_peel(&target) &&
-			is_plain_char(&target);
+	type->is_text = kind == SOURCE_POINTER && die_type(&type->dwarf->die, &target) &&
+			(die_is_wide_character(target) || (die_peel(&target) && is_plain_char(&target)));
 }
 
 /* Ada's and Pascal's `1..10`. Packed, a range with no negative value has no sign bit, whatever its base has.
@@ -263,16 +263,12 @@ const struct source_type *source_type_big_endian(struct type_table *table, const
 	return source_type_new(&table->arena, reversed);
 }
 
-static const struct source_type *declared_type(struct type_table *table, struct debug_info *debug,
-					       Dwarf_Die *owner)
+const struct source_type *source_type_at(struct type_table *table, struct debug_info *debug,
+					 Dwarf_Die declared)
 {
-	Dwarf_Die declared;
-	if (!die_type(owner, &declared))
-		return &void_type;
 	struct source_type *type = (struct source_type *)map_get(&table->by_die, (uintptr_t)declared.addr);
 	if (type)
 		return type;
-	table->language = die_language(owner) ?: table->language;
 	type = arena_new(&table->arena, struct source_type);
 	struct dwarf_type dwarf = { table, debug, declared, declared };
 	*type = (struct source_type){ SOURCE_OPAQUE, .reader = &reader,
@@ -285,7 +281,19 @@ static const struct source_type *declared_type(struct type_table *table, struct 
 		read_type(type);
 		table->depth--;
 	}
+	type->is_wide_character = type->kind == SOURCE_INTEGER && die_is_wide_character(declared);
 	return type;
+}
+
+static const struct source_type *declared_type(struct type_table *table, struct debug_info *debug,
+					       Dwarf_Die *owner)
+{
+	Dwarf_Die declared;
+	if (!die_type(owner, &declared))
+		return &void_type;
+	if (!map_get(&table->by_die, (uintptr_t)declared.addr))
+		table->language = die_language(owner) ?: table->language;
+	return source_type_at(table, debug, declared);
 }
 
 /* A variable or a member has attributes of its own too. */

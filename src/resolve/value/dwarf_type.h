@@ -26,6 +26,9 @@ void type_table_deinit(struct type_table *table);
 /* The type of a variable, member or function; void where it has none. Never NULL. */
 const struct source_type *source_type_of(struct type_table *table, struct debug_info *debug,
 					 Dwarf_Die *owner);
+/* The type that a DIE itself describes. */
+const struct source_type *source_type_at(struct type_table *table, struct debug_info *debug,
+					 Dwarf_Die declared);
 /* Gives the DIE of a DIE's type; false for void. */
 bool die_type(Dwarf_Die *owner, Dwarf_Die *type);
 /* Looks through typedefs and qualifiers. False if they end in void. */
@@ -54,6 +57,8 @@ struct dimension {
 };
 
 struct dimension dwarf_dimension(const struct type_table *table, Dwarf_Die *subrange);
+/* Whether it is wchar_t, char16_t or char32_t, which in C only the name of a typedef tells. */
+bool die_is_wide_character(Dwarf_Die type);
 void dwarf_type_read_array(struct source_type *type);
 /* Fortran's `character(len=5)`. */
 void dwarf_type_read_string(struct source_type *type);

@@ -32,7 +32,7 @@ bool exit_field_value(struct site *site, const char *name, struct value *value)
  */
 static enum moment usual_moment(const struct evaluation *evaluation)
 {
-	return evaluation->shape == SHAPE_RETURN ? MOMENT_EXIT : MOMENT_SITE;
+	return evaluation->compiler.follows_at_exit ? MOMENT_EXIT : MOMENT_SITE;
 }
 
 static struct error *evaluate_return(struct evaluation *evaluation, const struct cast *cast,
@@ -208,11 +208,17 @@ static struct error *find(struct compiler *compiler, const struct expression *ro
 	return NULL;
 }
 
+static const struct source_type *find_type(struct compiler *compiler, const char *name)
+{
+	return lookup_type(((struct evaluation *)compiler)->site, name);
+}
+
 void evaluation_init(struct evaluation *evaluation, struct site *site, const struct probe *probe,
 		     enum probe_shape shape)
 {
-	static const struct value_source source = { find, .has_memory = true };
-	*evaluation = (struct evaluation){ { &source, site->arena, .follows_at_exit = shape == SHAPE_RETURN },
+	static const struct value_source source = { find, .find_type = find_type, .has_memory = true };
+	*evaluation = (struct evaluation){ { &source, site->arena, .follows_at_exit = shape == SHAPE_RETURN,
+					     .has_exit = shape != SHAPE_POINT },
 					   site,
 					   probe,
 					   .shape = shape };
@@ -238,7 +244,7 @@ static struct error *unreadable_part(struct evaluation *evaluation, const struct
 	if (status == VALUE_UNSUPPORTED && value.type->kind == SOURCE_ARRAY && value.type->is_incomplete)
 		return error_new(ERROR_USAGE,
 				 "the length of '%.*s' is not known at %s; fetch an element, or give a type "
-				 "such as :s32[8]",
+				 "such as :s32[8] or :s32[count]",
 				 SPELLED(expression), label);
 	if (status == VALUE_UNSUPPORTED)
 		return error_new(ERROR_UNSUPPORTED,

@@ -218,5 +218,6 @@ struct value variable_value(struct site *site, const struct variable *variable)
 	else if (!is_static && !variable->is_parameter && site->place.is_entry)
 		value.location = location_missing(site->arena, VALUE_NOT_IN_SCOPE);
 	holes_mark_variable(site, variable, &described, &value);
+	variable_find_length(site, variable, &value);
 	return value;
 }

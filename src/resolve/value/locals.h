@@ -29,6 +29,9 @@ void site_variables(struct site *site, variable_list *variables);
 /* Its moment is MOMENT_SITE, or MOMENT_ANY if it is static and can be read at the exit as well. */
 struct value variable_value(struct site *site, const struct variable *variable);
 
+/* array_bounds.c: gives a local array of variable length its length, if the site can tell it. */
+void variable_find_length(struct site *site, const struct variable *variable, struct value *value);
+
 /* lookup.c. Each gives false, or leaves `*found` false, where there is no such variable. */
 
 /* Whether the site is in a C++ method whose object has such a member. */
@@ -37,6 +40,8 @@ bool lookup_is_member(struct site *site, const char *name);
 bool lookup_local(struct site *site, const char *name, struct value *value);
 /* A variable outside functions: of the site's unit, of another, or of another object. */
 struct error *lookup_global(struct site *site, const char *name, struct value *value, bool *found);
+/* A type as a cast names it, such as "struct square" or "ns::Shape"; or NULL. */
+const struct source_type *lookup_type(struct site *site, const char *name);
 void lookup_offer_names(struct site *site, struct nearest *nearest);
 /* The lines of the site's function at which a local can be read, like "lines 14-16, 20"; or NULL. */
 const char *lookup_readable_lines(struct site *site, const char *name);

@@ -1,4 +1,4 @@
-/* Finds a variable by name, as the source at a site would. */
+/* Finds a variable or a type by name, as the source at a site would. */
 #include <dwarf.h>
 #include <string.h>
 
@@ -211,6 +211,77 @@ struct error *lookup_global(struct site *site, const char *name, struct value *v
 	else
 		*found = lookup_elsewhere(site, name, value);
 	return NULL;
+}
+
+/* C keeps the tags of structs, unions and enums apart from the names of typedefs. */
+static bool is_type_of_kind(Dwarf_Die *die, int tag)
+{
+	int own = dwarf_tag(die);
+	if (dwarf_hasattr(die, DW_AT_declaration))
+		return false;
+	if (tag)
+		return own == tag || (tag == DW_TAG_structure_type && own == DW_TAG_class_type);
+	return own == DW_TAG_typedef || own == DW_TAG_base_type ||
+	       (!die_is_in_c(die) && (die_is_record(die) || own == DW_TAG_enumeration_type));
+}
+
+/* Without a keyword, a tag of C's serves where nothing else has the name. */
+static const struct source_type *indexed_type(struct site *site, struct debug_info *debug, const char *name,
+					      int tag)
+{
+	scoped_vec die_list found = { 0 };
+	Dwarf_Die *chosen = NULL;
+	size_t best = 0;
+	if (debug)
+		debug_info_find_types(debug, name, &found);
+	vec_for_each(die, &found) {
+		bool fits = is_type_of_kind(die, tag);
+		size_t rank =
+			fits ? 2 + (debug == site->debug && site->scopes.count ? closeness(site, die, name)
+									       : 0)
+			     : !tag;
+		if (rank > best) {
+			best = rank;
+			chosen = die;
+		}
+	}
+	return chosen ? source_type_at(&site->resolution->types, debug, *chosen) : NULL;
+}
+
+const struct source_type *lookup_type(struct site *site, const char *name)
+{
+	static const struct {
+		const char *keyword;
+		int tag;
+	} kinds[] = { { "struct ", DW_TAG_structure_type },
+		      { "class ", DW_TAG_structure_type },
+		      { "union ", DW_TAG_union_type },
+		      { "enum ", DW_TAG_enumeration_type },
+		      { "", 0 } };
+	size_t kind = 0;
+	while (strncmp(name, kinds[kind].keyword, strlen(kinds[kind].keyword)) != 0)
+		kind++;
+	name += strlen(kinds[kind].keyword);
+	int tag = kinds[kind].tag;
+	vec_for_each(scope, site_scopes(site)) {
+		Dwarf_Die origin = die_origin(scope);
+		/* In C++, a type of an enclosing namespace comes before the unit's, and the index finds both.
+		 */
+		if (scope == vec_last(&site->scopes) && !die_is_in_c(scope))
+			break;
+		die_for_each_child(child, &origin) {
+			if (is_type_of_kind(&child, tag) && !strcmp(dwarf_diename(&child) ?: "", name))
+				return source_type_at(&site->resolution->types, site->debug, child);
+		}
+	}
+	const struct resolve_scope *scope = site->resolution->scope;
+	const struct source_type *type = indexed_type(site, site->debug, name, tag);
+	for (size_t i = 0; !type && i < scope->object_count; i++) {
+		if (scope->objects[i] != site->object)
+			type = indexed_type(site, debug_info_if_any(scope->objects[i], scope->options), name,
+					    tag);
+	}
+	return type;
 }
 
 void lookup_offer_names(struct site *site, struct nearest *nearest)

@@ -1,6 +1,7 @@
 sources += files(
   'noted.c',
   'arguments.c',
+  'array_bounds.c',
   'assemble.c',
   'calling.c',
   'compute.c',

@@ -83,12 +83,22 @@ static inline bool move_string(struct mover *mover)
 	return false;
 }
 
+static inline bool move_sequence(struct mover *mover, size_t element_size)
+{
+	uint32_t count;
+	if (!move_bytes(mover, sizeof(count)))
+		return false;
+	memcpy(&count, mover->to - sizeof(count), sizeof(count));
+	return move_bytes(mover, count * element_size);
+}
+
 /* Copies an event's fields, and drops their status bytes if it has a plain twin. */
 static inline bool move_fields(struct mover *mover, const struct catalog_entry *entry)
 {
 	const struct stride *last = entry->strides + entry->stride_count;
 	for (const struct stride *stride = entry->strides; stride < last; stride++) {
-		if (!move_bytes(mover, stride->size) || stride->then == THEN_SEQUENCE ||
+		if (!move_bytes(mover, stride->size) || stride->then == THEN_REPEAT ||
+		    (stride->then == THEN_SEQUENCE && !move_sequence(mover, stride->element_size)) ||
 		    (stride->then == THEN_STRING && !move_string(mover)))
 			return false;
 		if (stride->then == THEN_STATUS && (!entry->has_plain_twin || *mover->from++ != VALUE_OK))

@@ -101,7 +101,7 @@ static void add_expression(op_list *ops, int room)
 	static const uint8_t binary[] = { OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_AND,
 					  OP_OR,  OP_XOR,      OP_COMPARE,  OP_COMPARE };
 	uint8_t sign = pick(2) ? OP_SIGNED : 0;
-	switch (pick(room >= 3 && ops->count < 150 ? 11 : 3)) {
+	switch (pick(room >= 3 && ops->count < 150 ? 13 : 3)) {
 	case 0:
 		ops_add(ops, OP_CONSTANT, .value = (int64_t)any_value());
 		break;
@@ -144,6 +144,19 @@ static void add_expression(op_list *ops, int room)
 	case 7:
 		add_match(ops);
 		break;
+	case 8:
+		add_expression(ops, room);
+		add_expression(ops, room - 1);
+		/* The divisors 0 and -1 are left to the interpreter. */
+		ops_apply_constant(ops, OP_OR, 4);
+		ops_apply_constant(ops, OP_AND, ~2);
+		ops_add(ops, pick(2) ? OP_DIVIDE : OP_REMAINDER, sign);
+		break;
+	case 9:
+		add_address(ops, 13);
+		ops_add(ops, OP_CONSTANT, .value = pick(2) ? INT32_MAX : (int64_t)pick(14));
+		ops_add(ops, OP_TEXT_LENGTH, any_trust());
+		break;
 	default:
 		add_expression(ops, room);
 		add_expression(ops, room - 1);
@@ -154,7 +167,7 @@ static void add_expression(op_list *ops, int room)
 static void add_field(op_list *ops)
 {
 	size_t attempt = ops_open(ops, OP_TRY);
-	switch (pick(6)) {
+	switch (pick(9)) {
 	case 0:
 		add_address(ops, 16);
 		ops_add(ops, OP_PUT_MEMORY, any_trust(), .value = (int64_t)pick(40));
@@ -168,6 +181,26 @@ static void add_field(op_list *ops)
 	case 2:
 		ops_add(ops, OP_FAIL, .index = VALUE_OPTIMIZED_OUT);
 		break;
+	case 3:
+		ops_add(ops, OP_CONSTANT, .value = pick(8) ? (int64_t)pick(12) : (int64_t)any_value());
+		add_address(ops, 16);
+		ops_add(ops, OP_PUT_ELEMENTS, any_trust(), .size = (uint16_t)(1 + pick(4)),
+			.value = (int64_t)pick(12));
+		break;
+	case 4:
+		ops_add(ops, OP_MARK_CUT);
+		add_expression(ops, 6);
+		ops_add(ops, OP_PUT, .size = 4);
+		break;
+	case 5: {
+		static const uint32_t wide[] = { 'w', 'i' | 'd' << 16, 'e', 0, 0x20ac, 0 };
+		bool is_utf16 = pick(2);
+		ops_add(ops, OP_CONSTANT, .value = (int64_t)(uintptr_t)&wide[pick(16) ? 1 + !is_utf16 : 4]);
+		ops_add(ops, OP_CONSTANT, .value = pick(2) ? INT32_MAX : (int64_t)pick(5));
+		ops_add(ops, OP_PUT_TEXT, OP_TRUSTED | (is_utf16 ? OP_UTF16 : OP_UTF32),
+			.value = (int64_t)(3 + pick(4)));
+		break;
+	}
 	default:
 		add_expression(ops, 6);
 		ops_add(ops, OP_PUT, .size = (uint16_t)(1 + pick(8)));

@@ -12,7 +12,7 @@
 
 #include "analyze/output.h"
 #include "base/quantity.h"
-#include "model/op.h"
+#include "model/type.h"
 
 /* What is the same in all events of a class. */
 struct row_class {
@@ -49,6 +49,15 @@ static inline void put_string(struct buffer *out, const void *bytes, size_t size
 	output_varint(out, size);
 	if (size)
 		output_bytes(out, bytes, size);
+}
+
+/* As in JSON, bytes[N] is in hexadecimal. */
+static inline void put_text_value(struct buffer *out, const struct ctf_value *value)
+{
+	if (value->field->byte_role != BYTE_OF_DATA)
+		return put_string(out, value->text, value->size);
+	output_varint(out, 2 * (uint64_t)value->size);
+	output_hex_bytes(out, value->text, value->size);
 }
 
 static void put_text(struct buffer *out, const char *text_or_null)
@@ -135,7 +144,7 @@ static void add_value(struct rows *rows, const struct ctf_value *value)
 		return put_word(begin_entry(rows, ROW_FLOATS), value->number); /* the bits of `real` */
 	case CTF_STRING:
 	case CTF_TEXT:
-		return put_string(begin_entry(rows, ROW_STRINGS), value->text, value->size);
+		return put_text_value(begin_entry(rows, ROW_STRINGS), value);
 	case CTF_ARRAY:
 		return add_elements(rows, value);
 	case CTF_STRUCT:
