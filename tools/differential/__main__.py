@@ -13,7 +13,7 @@ import sys
 import tempfile
 
 from .comparison import Tally, compare_counts, compare_values, parse
-from .recording import Line, Recorder, Recording
+from .recording import Line, Recorder
 from .subjects import FILLED, REFERENCE, ROOT, SUBJECTS, Builder, Failure, unpack_rustc_web
 
 # Each figure, the one that it is a share of, and what it means.
@@ -41,17 +41,17 @@ FULL_SUBJECTS = ["reader", "googletest", "regex_syntax"]
 TARGET = "at_"  # begins the name of a field that holds what a pointer points at
 
 
-def compare(builder: Builder, recorder: Recorder, referee: Recorder, options: argparse.Namespace) -> Tally:
+def compare(builder: Builder, recorder: Recorder, options: argparse.Namespace) -> Tally:
     plain, optimised = builder.build(REFERENCE), builder.build(options.flags)
     pointers = builder.pointers()
     paths = [path for path in sorted(pointers) if not options.file or any(map(path.endswith, options.file))]
-    lines = {line for path in paths for line in referee.lines_with_code(plain, path)
+    lines = {line for path in paths for line in recorder.lines_with_code(plain, path)
              if random.Random(f"{options.seed} {os.path.basename(path)} {line.number}").random()
              < options.sample}
     kept = lines & {line for path in paths for line in recorder.lines_with_code(optimised, path)}
 
     # Resolving variables takes time, so they are fetched only at the lines that run.
-    reference = referee.recall(plain, {line: [] for line in lines})
+    reference = recorder.recall(plain, {line: [] for line in lines})
     running = {line for line in lines if reference.hits.get(line)}
     reached = {line for line in kept & running if len(reference.hits[line]) <= options.hottest}
     reached = set() if options.counts_only else reached
@@ -66,12 +66,11 @@ def compare(builder: Builder, recorder: Recorder, referee: Recorder, options: ar
     tally = Tally()
     if not options.values_only:
         counts = recorder.record(optimised, {line: [] for line in kept - reached})
-        compare_counts(tally, reference, referee.recall(plain, {line: [] for line in running}, perturb=3),
-                       Recording(counts.hits | variables.hits, counts.marks | variables.marks,
-                                 counts.refusals | variables.refusals))
+        compare_counts(tally, reference, recorder.recall(plain, {line: [] for line in running}, perturb=3),
+                       counts | variables)
     if reached:
         fetches = {line: ["$vars", *followed.get(line, [])] for line in reached}
-        runs = [referee.recall(builder.build(flags), fetches, perturb)
+        runs = [recorder.recall(builder.build(flags), fetches, perturb)
                 for flags, perturb in zip([REFERENCE, *FILLED], [2, 1, 255])]
         for recording in variables, recorder.record(optimised, followed):
             compare_values(tally, runs, recording, options.hits, options.seed)
@@ -121,9 +120,7 @@ def parse_options() -> argparse.Namespace:
     add("--rustc", default="rustc-web",
         help="Rust compilers; the default, %(default)s, downloads that Debian package into the cache")
     add("--flags", default="-O2", help="of the optimised builds, its level first: --flags='-O3 -flto'")
-    add("--cache", type=pathlib.Path, help="keep sources and builds here, and use those that are here")
-    add("--reference", type=pathlib.Path, metavar="SONDE",
-        help="another Sonde for the runs at -O0, whose hits stay in the cache while the first one changes")
+    add("--cache", type=pathlib.Path, help="keep sources, builds and hits at -O0 here, and reuse them")
     add("--file", action="append", help="only the lines of files whose paths end so; may be repeated")
     add("--sample", type=float, default=1, help="the share of the lines to probe (default: 1)")
     add("--hits", type=int, default=30, help="how many hits of a line are compared (default: %(default)s)")
@@ -151,11 +148,10 @@ def compare_all(options: argparse.Namespace, scratch: pathlib.Path) -> collectio
     cache = (options.cache or scratch / "cache").resolve()
     total: collections.Counter[str] = collections.Counter()
     for subject in map(SUBJECTS.__getitem__, options.subjects):
-        recorder, referee = (Recorder(path.resolve(), scratch, subject.arguments)
-                             for path in (sonde, options.reference or sonde))
+        recorder = Recorder(sonde, subject)
         for name in {"c": options.cc, "cc": options.cxx, "rs": options.rustc}[subject.language].split(","):
             builder = Builder(subject, unpack_rustc_web(cache) if name == "rustc-web" else name, cache)
-            tally = compare(builder, recorder, referee, options)
+            tally = compare(builder, recorder, options)
             print_findings(tally, options.list.split(","), builder.sources)
             print_figures(f"{subject.name}, {builder.version}: {builder.build(options.flags)}", tally.figures)
             total += tally.figures

@@ -8,15 +8,13 @@ at some hit at -O0.
 """
 import collections
 import dataclasses
+import functools
 import json
 import random
-import re
 from collections.abc import Iterator
 
-from .recording import Line, Recording
+from .recording import ADDRESS, Line, Recording
 
-ADDRESS = "an address"
-NON_NULL = re.compile("0x[1-9a-f][0-9a-f]*")
 UNASSIGNED = "<not yet assigned>"
 Leaves = dict[str, object]  # by path, such as "item.sizes[1]"; None for one that is missing
 
@@ -39,9 +37,10 @@ def flatten(path: str, value: object) -> Iterator[tuple[str, object]]:
         for index, element in enumerate(value):
             yield from flatten(f"{path}[{index}]", element)
     else:
-        yield path, ADDRESS if isinstance(value, str) and NON_NULL.fullmatch(value) else value
+        yield path, value
 
 
+@functools.lru_cache(maxsize=256)
 def parse(hit: str) -> tuple[Leaves, dict[str, str]]:
     """The leaves, and the reasons for what is missing."""
     event = json.loads(hit)
@@ -55,10 +54,10 @@ def variable_of(path: str) -> str:
 def parse_reference(hit: str, *repeats: str) -> tuple[Leaves, set[str]]:
     """The leaves of a hit at -O0, and the paths of those that the same hit of another run contradicts."""
     leaves, missing = parse(hit)
-    unstable = {path for others, _ in map(parse, repeats) for path, value in leaves.items()
-                if value is not None and others.get(path) != value}
-    leaves.update((path, UNASSIGNED) for path, reason in missing.items() if f"<{reason}>" == UNASSIGNED)
-    return leaves, unstable
+    unstable = {path for others, _ in map(parse, set(repeats) - {hit})
+                for path, value in leaves.items() if value is not None and others.get(path) != value}
+    unassigned = {path: UNASSIGNED for path, reason in missing.items() if f"<{reason}>" == UNASSIGNED}
+    return leaves | unassigned, unstable
 
 
 def compare_counts(tally: Tally, reference: Recording, again: Recording, optimised: Recording) -> None:
@@ -126,7 +125,7 @@ def gather(runs: list[list[str]]) -> tuple[dict[str, list[object]], set[str]]:
     """For each leaf, its values at these hits at -O0; and the leaves about which the runs disagree."""
     truths: dict[str, dict[object, None]] = collections.defaultdict(dict)
     unstable: set[str] = set()
-    for hits in zip(*runs):
+    for hits in dict.fromkeys(zip(*runs)):
         leaves, paths = parse_reference(*hits)
         unstable |= paths
         for path, value in leaves.items():
@@ -149,9 +148,14 @@ def compare_values(tally: Tally, references: list[Recording], optimised: Recordi
         numbers = {0, len(hits) - 1, *random.Random(seed).sample(range(len(hits)), min(len(hits), most_hits))}
         if not is_aligned:
             truths, unstable = gather(runs)
+        judged = set()
         for number in sorted(numbers):
+            partners = [run[number] for run in runs] if is_aligned else []
+            if (hits[number], *partners) in judged:
+                continue
+            judged.add((hits[number], *partners))
             if is_aligned:
-                truths, unstable = gather([run[number:number + 1] for run in runs])
+                truths, unstable = gather([[partner] for partner in partners])
             pairs.judge(number, hits[number], truths, unstable)
         tally.figures["recorded"] += len(pairs.recorded)
         tally.figures["pairs"] += len(pairs.compared)

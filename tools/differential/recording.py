@@ -1,6 +1,5 @@
 """Runs a program under Sonde with a probe on each of many lines, and gathers every hit."""
 import dataclasses
-import hashlib
 import json
 import os
 import pathlib
@@ -8,12 +7,17 @@ import pickle
 import re
 import shutil
 import subprocess
+import sys
+import tempfile
 import typing
 
-from .subjects import Failure, run
+from .subjects import Failure, Subject, run
 
 # Sonde names one refused probe at a time, and each refusal costs a new start. So a run has only so many.
 BATCH = 150
+# Addresses differ from run to run. Without them, most hits of a line are equal, and are kept and parsed once.
+ADDRESS = "an address"
+NON_NULL = re.compile('"0x[1-9a-f][0-9a-f]*"')
 
 
 class Line(typing.NamedTuple):
@@ -28,12 +32,15 @@ class Recording:
     marks: dict[Line, str] = dataclasses.field(default_factory=dict)  # why a count is called approximate
     refusals: dict[Line, str] = dataclasses.field(default_factory=dict)
 
+    def __or__(self, other: "Recording") -> "Recording":
+        return Recording(self.hits | other.hits, self.marks | other.marks, self.refusals | other.refusals)
+
 
 @dataclasses.dataclass
 class Recorder:
     sonde: pathlib.Path
-    scratch: pathlib.Path
-    arguments: tuple[str, ...]
+    subject: Subject
+    scratch: pathlib.Path = pathlib.Path()  # the folder of the recording that is being made
 
     def lines_with_code(self, program: pathlib.Path, path: str) -> set[Line]:
         result = subprocess.run([self.sonde, "probe", "-x", program, "--lines", f'"{path}"', "--json"],
@@ -48,7 +55,7 @@ class Recorder:
         shutil.rmtree(self.scratch / "trace", ignore_errors=True)
         result = subprocess.run(
             [self.sonde, "record", "-o", "trace", "--blocking", "--buffer-size=4M", "--string-size=48",
-             "--probes-from=probes", "--", "./subject", *self.arguments],
+             "--probes-from=probes", "--", "./subject", *self.subject.arguments],
             cwd=self.scratch, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace",
             env={"SONDE_HOME": str(self.scratch), "PATH": os.defpath, "MALLOC_PERTURB_": str(perturb)})
         if not result.returncode and re.search(r" recorded, 0 lost", result.stderr):
@@ -62,30 +69,33 @@ class Recorder:
 
     def record(self, program: pathlib.Path, fetches: dict[Line, list[str]], perturb: int = 1) -> Recording:
         """A fetch that Sonde refuses is left out, and so is a line. `perturb` fills fresh heap memory."""
-        # Every build runs under one name, since a program may look at its own.
-        shutil.copy(program, self.scratch / "subject")
         recording = Recording()
         batches = -(-len(fetches) // BATCH)
-        for batch in range(batches):
-            # Neighbouring lines go to different runs, so that their patches do not compete for bytes.
-            self.record_batch(program, {line: fetches[line] for line in sorted(fetches)[batch::batches]},
-                              perturb, recording)
+        with tempfile.TemporaryDirectory() as scratch:
+            self.scratch = pathlib.Path(scratch)
+            # A program may look at its own name and its input's, so these are the same for every build.
+            shutil.copy(program, self.scratch / "subject")
+            if self.subject.input:
+                (self.scratch / "input").symlink_to(self.subject.input)
+            for batch in range(batches):
+                # Neighbouring lines go to different runs, so that their patches do not compete for bytes.
+                self.record_batch(program, {line: fetches[line] for line in sorted(fetches)[batch::batches]},
+                                  perturb, recording)
         return recording
 
     def recall(self, program: pathlib.Path, fetches: dict[Line, list[str]], perturb: int = 1) -> Recording:
         """As record(), but it keeps the hits beside the program, and takes them from there the next time."""
-        identity = hashlib.sha256(self.sonde.read_bytes()).hexdigest()[:16]
-        path = program.with_name(f"hits-{identity}-{perturb}")
-        known = pickle.loads(path.read_bytes()) if path.exists() else {}
-        new = {line: words for line, words in fetches.items() if (line, *words) not in known}
+        path = program.with_name(f"recording-{perturb}-{'values' if any(fetches.values()) else 'counts'}")
+        asked, known = pickle.loads(path.read_bytes()) if path.exists() else ({}, Recording())
+        new = {line: sorted({*words, *asked.get(line, [])}) for line, words in fetches.items()
+               if line not in asked or not set(words) <= set(asked[line])}
         if new:
-            hits = self.record(program, new, perturb).hits
-            known.update(((line, *words), hits.get(line)) for line, words in new.items())
+            known |= self.record(program, new, perturb)
             draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(pickle.dumps(known))
+            draft.write_bytes(pickle.dumps((asked | new, known)))
             draft.rename(path)
-        return Recording({line: known[(line, *words)] for line, words in fetches.items()
-                          if known[(line, *words)] is not None})
+        return Recording({line: known.hits[line] for line in fetches.keys() & known.hits.keys()},
+                         {line: known.marks[line] for line in fetches.keys() & known.marks.keys()})
 
     def record_batch(self, program: pathlib.Path, fetches: dict[Line, list[str]], perturb: int,
                      recording: Recording) -> None:
@@ -116,9 +126,11 @@ class Recorder:
         trace = self.scratch / "trace"
         name = re.compile(r'"name":"p(\d+)"')
         if has_fields:
-            for event in run(self.sonde, "view", "--format=json", trace).split("\n"):
+            events = NON_NULL.sub(f'"{ADDRESS}"', run(self.sonde, "view", "--format=json", trace))
+            for event in events.split("\n"):
                 if match := name.search(event):
-                    recording.hits[lines[int(match[1])]].append("{" + event[event.index('"fields":'):])
+                    hit = sys.intern("{" + event[event.index('"fields":'):])
+                    recording.hits[lines[int(match[1])]].append(hit)
         else:
             for count, key in re.findall(r"(?m)^sonde: ~?(\d+) events? from 'p(\d+)=", summary):
                 recording.hits[lines[int(key)]] = ['{"fields":{}}'] * int(count)

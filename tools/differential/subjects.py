@@ -83,6 +83,7 @@ class Subject:
     units: tuple[str, ...]  # globs of what is compiled, below the origin
     flags: tuple[str, ...]  # relative to the copy of the origin
     arguments: tuple[str, ...] = ()
+    input: pathlib.Path | None = None  # the program finds it under the name "input"
 
     @property
     def language(self) -> str:
@@ -98,7 +99,7 @@ SUBJECTS = {subject.name: subject for subject in [
     Subject("reader", "reader.c", ROOT / "src",
             ("base/*.c", "ctf/*.c", "eval/*.c", "expr/*.c", "model/*.c", "language/*.c", "analyze/filter.c",
              "analyze/field_path.c", "analyze/class_table.c", f"arch/{os.uname().machine}/abi.c"),
-            SONDE_FLAGS, (str(ROOT / "tests/released/0.1.0/values"),)),
+            SONDE_FLAGS, ("input",), ROOT / "tests/released/0.1.0/values"),
     Subject("googletest", "googletest.cc", pathlib.Path("/usr/src/googletest/googletest"),
             ("src/gtest-all.cc",), ("-std=c++17", "-I.", "-Iinclude"),
             ("--gtest_output=xml:/dev/stdout", "--gtest_filter=*-*.Left*", "--gtest_shuffle",
