@@ -21,7 +21,7 @@
  */
 #pragma once
 
-/* Hooks at the same instruction run in this order. Plans use only ACTION_OPEN_CALL and ACTION_RECORD. */
+/* Hooks at the same instruction run in this order. Plans open calls, record and aggregate. */
 enum action_kind {
 	/* A function begins. Calls that are still open in its frame were unwound, or have tail-called it. */
 	ACTION_ARRIVE,
@@ -31,6 +31,7 @@ enum action_kind {
 	ACTION_SAMPLE,	  /* ends it, and counts the hit as skipped, unless a sampler takes it */
 	ACTION_OPEN_CALL, /* remembers the call, and runs other lists at its entry and at its end */
 	ACTION_RECORD,	  /* writes an event */
+	ACTION_AGGREGATE, /* counts the hit in a table (table.h), in the place of an ACTION_RECORD */
 	ACTION_RETURN,	  /* closes the calls that are open in this frame */
 	ACTION_JUMP,	  /* the same at a tail call, unless they can be followed into the callee */
 

@@ -1,7 +1,8 @@
 /*
  * A channel's shared memory: the event switches, then a control block and a ring of bytes for each lane of
  * each CPU. Lane 0 is written inside rseq sections. Threads without rseq lock one of the others, whose pages
- * are never touched otherwise.
+ * are never touched otherwise. A channel that aggregates also has a table (table.h) for each ring, before the
+ * rings' bytes.
  *
  * A ring is a run of sub-buffers, each a struct sub_buffer and then whole records (record.h). All that lies
  * before `head` is complete. Any traced program can write anything here, so each side keeps the geometry to
@@ -13,9 +14,12 @@
 #include <stdint.h>
 
 #include "machine/machine.h"
+#include "model/table.h"
 
 #define CHANNEL_EVENT_LIMIT (1 << 18)
 #define CHANNEL_LANES 4
+
+_Static_assert(CHANNEL_EVENT_LIMIT == 1 << ROW_BYTES_SHIFT, "a row's tag has room for an id");
 
 enum channel_mode {
 	CHANNEL_DISCARD,   /* a full ring loses the new event */
@@ -27,7 +31,8 @@ struct channel_geometry {
 	uint32_t cpu_count;
 	uint8_t ring_shift; /* 30 at most */
 	uint8_t sub_buffer_shift;
-	uint16_t mode;
+	uint8_t mode;
+	uint8_t table_shift;	      /* 0 if it has no tables; all of them end within 2 GB */
 	uint32_t blocking_timeout_us; /* 0 for none */
 };
 
@@ -89,9 +94,21 @@ static inline size_t channel_ring_index(struct channel_geometry geometry, uint32
 	return (size_t)lane * geometry.cpu_count + cpu;
 }
 
+static inline size_t channel_table_offset(struct channel_geometry geometry, size_t ring_index)
+{
+	return sizeof(struct channel_header) + channel_ring_count(geometry) * sizeof(struct ring) +
+	       ring_index * table_size(geometry.table_shift);
+}
+
+static inline struct table *channel_table(struct channel_header *channel, struct channel_geometry geometry,
+					  size_t ring_index)
+{
+	return (struct table *)((uint8_t *)channel + channel_table_offset(geometry, ring_index));
+}
+
 static inline size_t channel_data_offset(struct channel_geometry geometry, size_t ring_index)
 {
-	size_t header = sizeof(struct channel_header) + channel_ring_count(geometry) * sizeof(struct ring);
+	size_t header = channel_table_offset(geometry, channel_ring_count(geometry));
 	return (header + MACHINE_MAX_PAGE - 1) / MACHINE_MAX_PAGE * MACHINE_MAX_PAGE +
 	       (ring_index << geometry.ring_shift);
 }

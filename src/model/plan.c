@@ -14,6 +14,9 @@ static struct error *check_list(struct plan *plan, const struct action_list *lis
 	for (size_t i = 0; i < list->count; i++) {
 		const struct plan_call *call = list->items[i].call;
 		TRY(check_program(plan, list->items[i].values, 0));
+		struct row_shape shape = list->items[i].shape;
+		for (size_t number = 0; number < (size_t)shape.word_count + shape.measure_count; number++)
+			TRY(check_program(plan, list->items[i].numbers[number], 1));
 		if (!call)
 			continue;
 		TRY(check_program(plan, call->frame, call->frame.count > 0));

@@ -6,6 +6,7 @@
 
 #include "model/action.h"
 #include "model/program.h"
+#include "model/table.h"
 #include "model/type.h"
 
 struct object;
@@ -25,8 +26,16 @@ struct plan_action {
 	enum action_kind kind;
 	/* Writes the values that it needs: an event's fields, or what OP_PUT_CARRIED repeats at an exit. */
 	struct program values;
-	enum plan_event event;	      /* for ACTION_RECORD */
+	enum plan_event event;	      /* for ACTION_RECORD and ACTION_AGGREGATE */
 	const struct plan_call *call; /* for ACTION_OPEN_CALL */
+	/* The parts of `values` that write each field, in order. The first few may be carried, and are empty.
+	 */
+	const struct program *fields;
+	size_t carried_fields;
+	/* For ACTION_AGGREGATE, whose `values` are a row's bytes. Each program leaves a word, or a measure.
+	 */
+	struct row_shape shape;
+	const struct program *numbers;
 };
 
 /* The actions run if the filter is empty, or leaves a word that is not 0. */
@@ -42,6 +51,8 @@ struct plan_call {
 	size_t kept_count;
 	/* Runs even if there is no room to remember the call, whose end then counts as a loss. */
 	struct action_list at_entry;
+	/* How many events or counts follow from an entry; 0 if a filter at the end decides that. */
+	uint32_t weight;
 	/* For each enum call_end. A call that is evicted from the table runs none, and counts as a loss. */
 	struct action_list at_end[CALL_END_COUNT];
 };

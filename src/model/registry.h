@@ -134,7 +134,8 @@ struct registry_slot {
 
 _Static_assert(offsetof(struct registry_slot, writers) == 64, "a slot grows only into `unused`");
 
-#define REGISTRY_NO_RSEQ 1 /* every hit takes a locked lane */
+#define REGISTRY_NO_RSEQ 1    /* every hit takes a locked lane */
+#define REGISTRY_HAS_TABLES 2 /* a geometry may have a `table_shift`, and a binding REGISTRY_AGGREGATES */
 
 struct registry_header {
 	uint64_t magic; /* stored last; until then, pass the file over: an announcement will follow */
@@ -216,6 +217,8 @@ struct registry_enumerator {
 
 /* `id` is below CHANNEL_EVENT_LIMIT. `ops` is the offset of a struct registry_ops in the slot, or 0. */
 #define REGISTRY_BINDING(id, ops) ((uint64_t)(ops) << 32 | (id))
+/* A bit beside the id: a struct registry_aggregate follows the ops. */
+#define REGISTRY_AGGREGATES ((uint32_t)1 << 31)
 
 /*
  * One kind of event. Entries are never moved or removed, and their descriptions never change.
@@ -264,4 +267,17 @@ struct registry_ops {
 	uint32_t filter_count;
 	uint32_t context_count;
 	struct op ops[]; /* the filter's, and then the context's */
+};
+
+/*
+ * How to count a hit that the filter accepts, in the slot's tables. The row's bytes are the contexts, and
+ * then the fields in `byte_fields`. Fields are numbered as for OP_REGISTER. A hit whose row would be too
+ * large, or whose description makes no sense, is recorded as an event, with the binding's own id.
+ */
+struct registry_aggregate {
+	uint32_t id;
+	struct row_shape shape;
+	uint32_t byte_field_count;
+	uint16_t byte_fields[ROW_VALUE_LIMIT];
+	uint16_t numbers[2 * ROW_VALUE_LIMIT]; /* the fields of the words, and then of the measures */
 };

@@ -2,6 +2,7 @@
  * The interpreter of a hook's actions. A stub does only the usual hit of the usual plan, and hands any other
  * to this code, which does it from the start. model/action.h has the rules that the two share.
  */
+#include "runtime/aggregate.h"
 #include "runtime/runtime.h"
 
 /* RT_CONSISTENT in <link.h> */
@@ -51,6 +52,25 @@ static __attribute__((noinline)) void record_event(struct hit *hit, const struct
 	scratch_give_back(&scratch);
 }
 
+/* Not inlined, for the same reason. */
+static __attribute__((noinline)) void aggregate(struct hit *hit, const struct hook_aggregate *action)
+{
+	struct scratch scratch;
+	if (!event_is_on(hit->hook, action->event))
+		return;
+	scratch_take(&scratch, row_room(action->shape, action->bytes.max_size));
+	struct ring_entry entry = ring_entry_for(hit->hook, action->event);
+	entry.shape = action->shape;
+	entry.writer = hit->writer;
+	entry.payload = scratch.bytes;
+	if (scratch.bytes && hit->writer && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
+	    aggregate_make_row(hit->hook, action, &hit->input, hit->writer, (struct row *)scratch.bytes))
+		table_add(&entry, hit->thread.rseq);
+	else
+		ring_count_loss(hit->hook);
+	scratch_give_back(&scratch);
+}
+
 void hit_run(struct hit *hit, struct hook_array actions)
 {
 	const struct hook_action *list = hook_part(hit->hook, actions.offset);
@@ -82,6 +102,9 @@ void hit_run(struct hit *hit, struct hook_array actions)
 			break;
 		case ACTION_RECORD:
 			record_event(hit, operands);
+			break;
+		case ACTION_AGGREGATE:
+			aggregate(hit, operands);
 			break;
 		case ACTION_RETURN:
 			calls_return(hit, *number);

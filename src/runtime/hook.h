@@ -60,6 +60,14 @@ struct hook_record {
 	struct hook_values fields;
 };
 
+struct hook_aggregate {
+	struct event_binding event;
+	struct row_shape shape;
+	struct hook_array
+		numbers; /* of programs, each a struct hook_array: the words, and then the measures */
+	struct hook_values bytes;
+};
+
 /* See struct plan_call. The lists are of struct hook_action. */
 struct hook_call {
 	uint32_t is_inside; /* not at the function's first instruction, so one call may pass it twice */

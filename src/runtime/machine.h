@@ -30,12 +30,14 @@ struct rseq_commit {
 	uint64_t size;
 	uint64_t *committed; /* last, this takes the value */
 	uint64_t value;
+	const uint64_t *guard; /* unless NULL, a second word that must be as expected */
+	uint64_t expected_guard;
 };
 
 struct rseq;
 
 #pragma GCC visibility push(hidden)
-/* Makes them in one rseq section. False, without the last store, if `cpu` or the head is not as given. */
+/* Makes them in one rseq section. False, without the last store, if `cpu`, the head or the guard differs. */
 bool machine_commit(const struct rseq_commit *commit, struct rseq *rseq, uint32_t cpu);
 extern const char commit_section[]; /* its struct rseq_cs */
 /*

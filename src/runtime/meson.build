@@ -21,6 +21,7 @@ runtime_sources = files(
   'scratch.c',
   'stacks.c',
   'system_calls.c',
+  'table.c',
   'tail_targets.c',
   'thread.c',
   'thread_slots.c',

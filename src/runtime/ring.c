@@ -8,8 +8,7 @@
 #include "runtime/ring.h"
 
 #include "model/record.h"
-#include "runtime/atomic.h"
-#include "runtime/machine.h"
+#include "runtime/lane.h"
 
 /* A debugger that steps through a section aborts it every time. */
 #define RSEQ_ATTEMPTS 64
@@ -19,26 +18,6 @@
 #define LANE_WAIT_BLOCKING_US 5000000
 /* A read fault maps this much of the shared memory, where a write fault maps one page. */
 #define FAULT_AROUND 65536
-
-enum attempt {
-	WRITTEN,
-	AGAIN,
-	FULL,
-	REFUSED,
-};
-
-struct lane {
-	struct ring *ring;
-	uint8_t *data;
-	struct rseq *rseq; /* NULL if the lane is locked instead */
-	uint64_t holder;   /* of that lock */
-	uint32_t cpu;
-};
-
-static bool is_on(const struct ring_entry *entry)
-{
-	return load(entry->key_at) == entry->key;
-}
 
 static struct lane lane_of(const struct ring_entry *entry, uint32_t number, uint32_t cpu)
 {
@@ -69,7 +48,7 @@ static void wake_consumer(const struct ring_entry *entry)
 		ring_host_wake(sleeps);
 }
 
-static bool try_commit(const struct lane *lane, const struct rseq_commit *commit)
+bool lane_commit(const struct lane *lane, const struct rseq_commit *commit)
 {
 	if (lane->rseq)
 		return machine_commit(commit, lane->rseq, lane->cpu);
@@ -87,9 +66,9 @@ static void close_sub_buffer(const struct lane *lane, uint64_t head, uint8_t *at
 {
 	const uint16_t padding = RECORD_PADDING;
 	struct ring *ring = lane->ring;
-	try_commit(lane, &(struct rseq_commit){ &ring->head, head, &ring->writer, at, &padding,
-						left < sizeof(padding) ? 0 : sizeof(padding), &ring->head,
-						advanced(head, 0, left) });
+	lane_commit(lane, &(struct rseq_commit){ &ring->head, head, &ring->writer, at, &padding,
+						 left < sizeof(padding) ? 0 : sizeof(padding), &ring->head,
+						 advanced(head, 0, left), NULL, 0 });
 }
 
 static uint8_t *prepend(uint8_t *start, const void *bytes, size_t size)
@@ -151,20 +130,22 @@ static enum attempt try_to_write(struct ring_entry *entry, const struct lane *la
 	uint64_t unused;
 	uint32_t size = (uint32_t)(entry->payload + entry->size - start);
 	uint64_t new_head = advanced(head, 1, size);
-	if (!is_on(entry))
+	if (!entry_is_on(entry))
 		return WRITTEN; /* the recording ended meanwhile */
-	if (!try_commit(lane, &(struct rseq_commit){ &ring->head, head, compact ? &unused : &ring->writer, at,
-						     start, size, &ring->head, new_head }))
+	if (!lane_commit(lane, &(struct rseq_commit){ &ring->head, head, compact ? &unused : &ring->writer,
+						      at, start, size, &ring->head, new_head, NULL, 0 }))
 		return AGAIN;
 	if (!compact)
-		try_commit(lane, &(struct rseq_commit){ &ring->head, new_head, &unused, &ring->epoch, &epoch,
-							sizeof(epoch), &ring->writer, entry->writer });
+		lane_commit(lane,
+			    &(struct rseq_commit){ &ring->head, new_head, &unused, &ring->epoch, &epoch,
+						   sizeof(epoch), &ring->writer, entry->writer, NULL, 0 });
 	for (uint32_t offset = FAULT_AROUND; !used && lane->rseq && offset < sub_size; offset += FAULT_AROUND)
 		(void)*(volatile uint8_t *)(at + offset);
 	return WRITTEN;
 }
 
-static enum attempt write_in_section(struct ring_entry *entry, struct rseq *rseq, struct ring **ring)
+static enum attempt write_in_section(struct ring_entry *entry, struct rseq *rseq, lane_attempt *try,
+				     struct ring **ring)
 {
 	for (int attempts = 0; rseq && attempts < RSEQ_ATTEMPTS; attempts++) {
 		uint32_t cpu = load(&rseq->cpu_id);
@@ -173,7 +154,7 @@ static enum attempt write_in_section(struct ring_entry *entry, struct rseq *rseq
 		struct lane lane = lane_of(entry, 0, cpu);
 		lane.rseq = rseq;
 		*ring = lane.ring;
-		enum attempt attempt = try_to_write(entry, &lane);
+		enum attempt attempt = try(entry, &lane);
 		if (attempt != AGAIN)
 			return attempt;
 	}
@@ -181,7 +162,7 @@ static enum attempt write_in_section(struct ring_entry *entry, struct rseq *rseq
 }
 
 /* AGAIN if every lane of this CPU is held. */
-static enum attempt write_under_lock(struct ring_entry *entry, struct ring **ring)
+static enum attempt write_under_lock(struct ring_entry *entry, lane_attempt *try, struct ring **ring)
 {
 	uint32_t cpu = ring_host_cpu() % entry->geometry.cpu_count;
 	uint64_t holder = ring_host_holder(entry);
@@ -202,9 +183,9 @@ static enum attempt write_under_lock(struct ring_entry *entry, struct ring **rin
 			return number == 1 ? REFUSED : AGAIN;
 		}
 		lane.data = rings + ((size_t)cpu << entry->geometry.ring_shift);
-		enum attempt attempt = try_to_write(entry, &lane);
+		enum attempt attempt = try(entry, &lane);
 		if (attempt == AGAIN)
-			attempt = try_to_write(entry, &lane);
+			attempt = try(entry, &lane);
 		swap_if(&lane.ring->lock, holder, 0);
 		return attempt;
 	}
@@ -226,7 +207,7 @@ static bool lanes_may_come_free(const struct ring_entry *entry, bool has_waited_
 	return load(stuck) != state;
 }
 
-void ring_write(struct ring_entry *entry, struct rseq *rseq)
+struct ring *lane_deliver(struct ring_entry *entry, struct rseq *rseq, lane_attempt *try)
 {
 	bool blocks = entry->geometry.mode == CHANNEL_BLOCKING;
 	uint32_t timeout = entry->geometry.blocking_timeout_us;
@@ -234,11 +215,11 @@ void ring_write(struct ring_entry *entry, struct rseq *rseq)
 	uint32_t lane_wait_us = 0;
 	struct ring *ring = NULL;
 	for (;;) {
-		enum attempt attempt = write_in_section(entry, rseq, &ring);
+		enum attempt attempt = write_in_section(entry, rseq, try, &ring);
 		if (attempt == AGAIN)
-			attempt = write_under_lock(entry, &ring);
-		if (attempt == WRITTEN || !is_on(entry))
-			return;
+			attempt = write_under_lock(entry, try, &ring);
+		if (attempt == WRITTEN || !entry_is_on(entry))
+			return NULL;
 		lane_wait_us += attempt == AGAIN ? NAP_US : 0;
 		bool waits =
 			attempt == AGAIN
@@ -246,7 +227,13 @@ void ring_write(struct ring_entry *entry, struct rseq *rseq)
 										    : LANE_WAIT_US))
 				: attempt == FULL && blocks && (!timeout || waiting.waited_us < timeout);
 		if (!waits || !ring_host_await(entry, &waiting, &ring->tail, NAP_US))
-			break;
+			return ring;
 	}
-	count_loss(entry, ring);
+}
+
+void ring_write(struct ring_entry *entry, struct rseq *rseq)
+{
+	struct ring *refusing = lane_deliver(entry, rseq, try_to_write);
+	if (refusing)
+		count_loss(entry, refusing);
 }

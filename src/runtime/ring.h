@@ -21,6 +21,7 @@ struct ring_entry {
 	uint64_t writer;
 	uint8_t *payload; /* with RING_HEADROOM before it */
 	size_t size;
+	struct row_shape shape; /* if the payload is a row, for table_add() */
 };
 
 /* Writes the entry, or counts it as lost. */

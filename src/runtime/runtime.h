@@ -172,7 +172,7 @@ struct scratch {
 	uint8_t *bytes; /* with SCRATCH_HEADROOM before it; NULL if there was no memory */
 	uint32_t *taken;
 	bool is_mapped;
-	uint8_t on_stack[SCRATCH_HEADROOM + SCRATCH_ON_STACK];
+	_Alignas(uint64_t) uint8_t on_stack[SCRATCH_HEADROOM + SCRATCH_ON_STACK];
 };
 
 void scratch_take(struct scratch *scratch, size_t size);

@@ -1,11 +1,13 @@
 #include "session/channel.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
 #include "base/linux.h"
+#include "session/programs/quota.h"
 
 #define DEFAULT_FOR_EACH_CPU ((uint64_t)16 << 20)
 #define DEFAULT_AT_MOST ((uint64_t)256 << 20)
@@ -17,6 +19,9 @@
 #define USUAL_SUB_BUFFER_SHIFT 18
 #define PREFAULT_CHUNK ((size_t)512 << 10)
 #define FEWEST_SUB_BUFFERS_SHIFT 2
+/* A table's log is a quarter as large as its ring. Generated code reaches past all tables with 31 bits. */
+#define TABLE_SHARE_SHIFT 2
+#define TABLES_AT_MOST ((size_t)1 << 30)
 /* Counts start here, so that a head that a program has zeroed does not look like an unused ring's. */
 #define FIRST_COUNT ((uint32_t)1 << 30)
 
@@ -94,10 +99,30 @@ struct error *channel_geometry_for(const struct recorder_options *options, struc
 				 "buffers of %lu MB would take more than half of this machine's memory; use "
 				 "smaller ones",
 				 size >> 20);
-	*geometry =
-		(struct channel_geometry){ each_cpu("possible", NULL, NULL), (uint8_t)shift,
-					   (uint8_t)sub_shift, options->mode, options->blocking_timeout_us };
+	*geometry = (struct channel_geometry){ each_cpu("possible", NULL, NULL), (uint8_t)shift,
+					       (uint8_t)sub_shift, options->mode,
+					       .blocking_timeout_us = options->blocking_timeout_us };
+	/* A limit on events needs their order, and a table cannot be overwritten. */
+	if (options->aggregation && !options->is_kernel && !options->max_events &&
+	    options->mode != CHANNEL_OVERWRITE)
+		channel_geometry_add_tables(geometry);
 	return NULL;
+}
+
+void channel_geometry_add_tables(struct channel_geometry *geometry)
+{
+	int shift =
+		MIN(MAX(geometry->ring_shift - TABLE_SHARE_SHIFT, TABLE_SMALLEST_SHIFT), TABLE_LARGEST_SHIFT);
+	while (shift >= TABLE_SMALLEST_SHIFT &&
+	       channel_ring_count(*geometry) * table_size((unsigned)shift) > TABLES_AT_MOST)
+		shift--;
+	geometry->table_shift = shift >= TABLE_SMALLEST_SHIFT ? (uint8_t)shift : 0;
+}
+
+static struct table_reader *make_table_readers(struct channel_geometry geometry)
+{
+	return geometry.table_shift ? xalloc(channel_ring_count(geometry), sizeof(struct table_reader))
+				    : NULL;
 }
 
 struct error *channel_create(struct channel_geometry geometry, struct channel **created)
@@ -108,6 +133,7 @@ struct error *channel_create(struct channel_geometry geometry, struct channel **
 	TRY(shared_file_create("sonde-buffers", channel_size(geometry), sizeof(channel->header->keys),
 			       &channel->file));
 	channel->header = channel->file.memory;
+	channel->tables = make_table_readers(geometry);
 	channel->first_count = FIRST_COUNT;
 	for (size_t i = 0; i < channel_ring_count(geometry); i++)
 		channel->header->rings[i].head = FIRST_COUNT * HEAD_ONE_EVENT;
@@ -119,6 +145,13 @@ struct error *channel_create(struct channel_geometry geometry, struct channel **
 void channel_prefault(struct channel *channel)
 {
 	channel->has_prefaulter = !pthread_create(&channel->prefaulter, NULL, prefault_rings, channel);
+}
+
+bool channel_believes_pid(const struct channel *channel, uint32_t pid)
+{
+	if (!channel->foreign.pid || channel->foreign.has_own_pids || pid == (uint32_t)channel->foreign.pid)
+		return true;
+	return pid <= INT32_MAX && (user_owns_process(channel->user, (pid_t)pid) || kill((pid_t)pid, 0));
 }
 
 uint64_t channel_memory_in_use(const struct channel *channel)
@@ -134,6 +167,7 @@ struct channel *channel_of_program(struct channel_geometry geometry, struct guar
 	*channel = (struct channel){ .geometry = geometry,
 				     .header = (struct channel_header *)mapping->memory,
 				     .stream_prefix = xstrdup(name),
+				     .tables = make_table_readers(geometry),
 				     .mapping = mapping };
 	return channel;
 }
@@ -146,6 +180,11 @@ void channel_destroy(struct channel *channel)
 	if (channel->has_prefaulter)
 		pthread_join(channel->prefaulter, NULL);
 	shared_file_deinit(&channel->file);
+	for (size_t i = 0; channel->tables && i < channel_ring_count(channel->geometry); i++) {
+		vec_deinit(&channel->tables[i].marks);
+		vec_deinit(&channel->tables[i].reported);
+	}
+	free(channel->tables);
 	free(channel->stream_prefix);
 	free(channel);
 }

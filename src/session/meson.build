@@ -1,4 +1,7 @@
 sources += files(
+  'aggregating/harvest.c',
+  'aggregating/plans.c',
+  'aggregating/rows.c',
   'catalog.c',
   'channel.c',
   'check.c',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctf/writer.h"
+#include "model/aggregation.h"
 #include "model/channel.h"
 #include "session/gap_log.h"
 
@@ -20,7 +21,13 @@ struct recorder_options {
 	/* The longest that an event stays buffered, in nanoseconds. With 0, until it is asked for. */
 	uint64_t flush_period;
 	uint64_t max_events; /* or 0 */
-	bool is_kernel;	     /* it drains a tracefs instance, and its rules have the uses for the kernel */
+	/*
+	 * Unless NULL, the trace is only for tables of this kind. Hits are then counted in the processes
+	 * where they can be, and the trace gets rows (model/table.h) in the place of their events. It must
+	 * outlast the recorder, whose rules keep their contexts.
+	 */
+	const struct aggregation *aggregation;
+	bool is_kernel; /* it drains a tracefs instance, and its rules have the uses for the kernel */
 	/* For the kernel, where all rules select the same processes: their descendants count too. */
 	bool follows_children;
 	/*

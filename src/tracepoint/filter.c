@@ -53,18 +53,32 @@ static uint64_t stored_size(const struct hit *hit, const struct registry_field *
 	}
 }
 
-static enum value_status find_field(const struct hit *hit, uint32_t index, uint64_t *address)
+static uint64_t offset_of_field(const struct hit *hit, uint32_t index)
 {
 	const struct registry_field *fields = kind_fields(hit->kind);
-	if (index >= hit->kind->own->field_count)
-		return VALUE_UNSUPPORTED;
 	unsigned hidden = fields[index].flags & REGISTRY_FILTER_ONLY;
 	uint64_t offset = hidden ? hit->size : 0;
 	for (uint32_t i = 0; i < index; i++) {
 		if ((fields[i].flags & REGISTRY_FILTER_ONLY) == hidden)
 			offset += stored_size(hit, &fields[i], offset);
 	}
-	*address = FIELDS_ADDRESS + offset;
+	return offset;
+}
+
+bool hit_find_field(const struct hit *hit, uint32_t index, struct stored_field *field)
+{
+	if (index >= hit->kind->own->field_count)
+		return false;
+	field->offset = offset_of_field(hit, index);
+	field->size = stored_size(hit, &kind_fields(hit->kind)[index], field->offset);
+	return field->offset + field->size <= hit->whole_size;
+}
+
+static enum value_status find_field(const struct hit *hit, uint32_t index, uint64_t *address)
+{
+	if (index >= hit->kind->own->field_count)
+		return VALUE_UNSUPPORTED;
+	*address = FIELDS_ADDRESS + offset_of_field(hit, index);
 	return VALUE_OK;
 }
 
@@ -139,6 +153,8 @@ enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mappin
 	uint64_t context_count = peek(&block->context_count);
 	if (offset + sizeof(*block) + (filter_count + context_count) * sizeof(struct op) > REGISTRY_OPS_SIZE)
 		return VERDICT_LOSE;
+	if (!filter_count && !context_count)
+		return VERDICT_RECORD;
 
 	struct view view = { .input = { .read = read_view, .ask = ask }, .hit = hit };
 	struct eval_output output = { .bytes = hit->fields - REGISTRY_CONTEXT_LIMIT };

@@ -247,8 +247,20 @@ enum verdict {
 	VERDICT_LOSE,
 };
 
+/* Where a field lies in a hit's `fields`. */
+struct stored_field {
+	uint64_t offset;
+	uint64_t size;
+};
+
+/* `index` counts filter-only fields too. False if the hit has no such field. */
+bool hit_find_field(const struct hit *hit, uint32_t index, struct stored_field *field);
 /* Runs the filter and contexts at that offset in the slot, and puts the contexts just before the fields. */
 enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 			size_t *context_size);
+
+/* aggregate.c: after filter_run(). The entry has its writer. False if the hit is to be recorded instead. */
+bool aggregate_hit(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
+		   size_t context_size, struct ring_entry *entry);
 
 #pragma GCC visibility pop

@@ -49,6 +49,8 @@ static inline bool read_geometry(const struct registry_slot *slot, struct channe
 	return geometry->cpu_count - 1 < UINT16_MAX && geometry->ring_shift <= LARGEST_RING_SHIFT &&
 	       geometry->sub_buffer_shift <= geometry->ring_shift &&
 	       geometry->sub_buffer_shift >= SMALLEST_SUB_BUFFER_SHIFT &&
+	       (!geometry->table_shift || (geometry->table_shift >= TABLE_SMALLEST_SHIFT &&
+					   geometry->table_shift <= TABLE_LARGEST_SHIFT)) &&
 	       channel_size(*geometry) <= file.channel_room;
 }
 
@@ -146,7 +148,7 @@ static void write_counted(const struct hit *hit, unsigned number)
 	    !read_geometry(slot, &entry->geometry))
 		return;
 	uint64_t binding = load(&shared->bindings[number]);
-	entry->id = (uint32_t)binding;
+	entry->id = (uint32_t)binding & ~REGISTRY_AGGREGATES;
 	if (entry->id >= CHANNEL_EVENT_LIMIT)
 		return;
 
@@ -167,7 +169,7 @@ static void write_counted(const struct hit *hit, unsigned number)
 	if (verdict == VERDICT_REJECT)
 		return;
 	entry->size = context_size + hit->size;
-	if (verdict == VERDICT_LOSE || !can_write || entry->size > peek(&slot->event_size_limit)) {
+	if (verdict == VERDICT_LOSE || !can_write) {
 		ring_lose(entry);
 		return;
 	}
@@ -175,7 +177,12 @@ static void write_counted(const struct hit *hit, unsigned number)
 	entry->max_size = (uint32_t)entry->size;
 	entry->payload = hit->fields - context_size;
 	entry->writer = thread_writer();
-	ring_write(entry, rseq);
+	bool is_counted = (binding & REGISTRY_AGGREGATES) && binding >> 32 &&
+			  aggregate_hit(hit, mapping, (uint32_t)(binding >> 32), context_size, entry);
+	if (!is_counted && entry->size > peek(&slot->event_size_limit))
+		ring_lose(entry);
+	else if (!is_counted)
+		ring_write(entry, rseq);
 	if (rseq)
 		quick_leave(rseq);
 }

@@ -12,6 +12,7 @@ sources += files(
   'register_use.c',
   'semantics.c',
   'stub.c',
+  'stub_aggregate.c',
   'stub_assembler.c',
   'stub_calls.c',
   'stub_choice.c',

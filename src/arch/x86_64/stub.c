@@ -36,13 +36,6 @@ static void save_basics(struct stub *stub)
 	stub_save(stub, RDX);
 }
 
-static void close_section(struct stub *stub, const struct stub_program *program)
-{
-	label_here(&stub->as, vec_last(&stub->sections)->end);
-	if (program->facts.reads_wild_memory)
-		reads_end(stub);
-}
-
 static void generate_filter(struct stub *stub, const void *operands)
 {
 	struct assembler *as = &stub->as;
@@ -56,8 +49,10 @@ static void generate_filter(struct stub *stub, const void *operands)
 		reads_begin(stub);
 	}
 	stub_compile(stub, &filter, 0);
-	if (filter.facts.reads_wild_memory)
-		close_section(stub, &filter);
+	if (filter.facts.reads_wild_memory) {
+		stub_close_section(stub);
+		reads_end(stub);
+	}
 	emit(as, WIDE | TEST, RAX, REG(RAX));
 	finish_if(stub, IF_EQUAL);
 }
@@ -138,7 +133,9 @@ static void generate_record(struct stub *stub, const void *operands)
 		emit(as, WIDE | ADD, RAX, REG(OUTPUT));
 	}
 	emit(as, WIDE | ADD_TO, RAX, RING_FIELD(head));
-	close_section(stub, &fields);
+	stub_close_section(stub);
+	if (fields.facts.reads_wild_memory)
+		reads_end(stub);
 }
 
 static const struct generator generators[ACTION_KIND_COUNT] = {
@@ -149,6 +146,7 @@ static const struct generator generators[ACTION_KIND_COUNT] = {
 	[ACTION_SAMPLE] = { generate_sample, can_sample, .commits = false },
 	[ACTION_OPEN_CALL] = { generate_open_call, can_open_call, .commits = true },
 	[ACTION_RECORD] = { generate_record, can_record, .commits = true },
+	[ACTION_AGGREGATE] = { generate_aggregate, can_aggregate, .commits = true },
 	[ACTION_RETURN] = { generate_return, .commits = true },
 	[ACTION_JUMP] = { generate_jump, .commits = true },
 };

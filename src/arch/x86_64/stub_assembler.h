@@ -64,6 +64,7 @@ enum opcode {
 	MOVZX_BYTE = 0x0fb6,
 	MOVZX_HALF = 0x0fb7,
 	BSF = 0x0fbc,
+	BSR = 0x0fbd,
 };
 
 /* These go in the place of the register, for the opcodes that stand for a group. */
@@ -86,6 +87,7 @@ enum extension {
 };
 
 enum condition {
+	IF_OVERFLOW,
 	IF_BELOW = 2,
 	IF_NOT_BELOW,
 	IF_EQUAL,

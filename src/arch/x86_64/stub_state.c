@@ -105,6 +105,11 @@ void stub_check_switch(struct stub *stub, struct event_binding event)
 	give_up_if(stub, IF_NOT_EQUAL);
 }
 
+void stub_close_section(struct stub *stub)
+{
+	label_here(&stub->as, vec_last(&stub->sections)->end);
+}
+
 /* How many of the actions can be generated, from the first on. */
 static uint32_t count_possible(const struct stub *stub, struct hook_array actions)
 {

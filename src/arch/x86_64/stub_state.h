@@ -105,6 +105,8 @@ void stub_load_rseq_offset(struct stub *stub, enum gpr to);
 void stub_open_section(struct stub *stub);
 /* Gives up unless the event is on. Leaves the channel's address in SPARE. */
 void stub_check_switch(struct stub *stub, struct event_binding event);
+/* The instruction before this is the section's commit. */
+void stub_close_section(struct stub *stub);
 bool stub_can_generate(const struct stub *stub, struct hook_array actions);
 void stub_generate_actions(struct stub *stub, struct hook_array actions);
 
@@ -151,6 +153,10 @@ void reads_measure(struct stub *stub, struct text_read text);
 bool reads_can_match(const struct op *match);
 /* Leaves 1 or 0 in `text.address`. */
 void reads_match(struct stub *stub, struct text_read text);
+
+/* stub_aggregate.c: a generator, for the table in stub.c. */
+bool can_aggregate(const struct stub *stub, const void *operands);
+void generate_aggregate(struct stub *stub, const void *operands);
 
 /* stub_calls.c: generators, for the table in stub.c. */
 void generate_arrive(struct stub *stub, const void *operands);

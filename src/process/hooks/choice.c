@@ -146,7 +146,7 @@ static void add_site(struct hook_set *hooks, const struct placement *placement, 
 	const struct hit_choice *choice = &placement->bound->rule->choice;
 	/* A call that is skipped at its entry is not opened, but it still counts towards the depth. */
 	if (choice->depth && sampling_is_wanted(&choice->sampling) && plan_site_call(site) &&
-	    plan_site_call(site)->at_entry.count) {
+	    plan_site_call(site)->weight) {
 		spec.is_silent = true;
 		hooks_add(own, spec);
 	}

@@ -202,6 +202,10 @@ struct resolution *rule_resolve(struct rule *rule, struct update *update)
 	}
 	if (resolution->error)
 		resolution->plans.plans.count = 0;
+	vec_for_each(plan, &resolution->plans.plans) {
+		if (rule->given->adapt)
+			rule->given->adapt(rule->given, plan, &resolution->plans.arena);
+	}
 	resolution->bound = xalloc(resolution->plans.plans.count, sizeof(*resolution->bound));
 	for (size_t i = 0; i < resolution->plans.plans.count; i++)
 		resolution->bound[i] = (struct bound_plan){ .plan = &resolution->plans.plans.items[i],

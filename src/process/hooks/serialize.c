@@ -84,6 +84,21 @@ static struct error *add_record(struct builder *builder, action_vec *actions,
 	return NULL;
 }
 
+static struct error *add_aggregate(struct builder *builder, action_vec *actions,
+				   const struct plan_action *action)
+{
+	const struct bound_plan *bound = builder->spec->placement->bound;
+	struct hook_aggregate aggregate = { bound->events[action->event], .shape = action->shape };
+	struct hook_array numbers[2 * ROW_VALUE_LIMIT];
+	size_t count = (size_t)action->shape.word_count + action->shape.measure_count;
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = add_program(builder, action->numbers[i]);
+	aggregate.numbers = add_array(builder, numbers, count, sizeof(*numbers));
+	TRY(add_values(builder, bound->rule->context, action->values, &aggregate.bytes));
+	add_action(builder, actions, ACTION_AGGREGATE, &aggregate, sizeof(aggregate));
+	return NULL;
+}
+
 /* `weight` is how many events a hit that passes the filter leads to, or 0 if it is not sampled here. */
 static struct error *add_list(struct builder *builder, action_vec *actions, const struct action_list *list,
 			      uint32_t weight);
@@ -120,7 +135,7 @@ static struct error *add_call(struct builder *builder, action_vec *actions, cons
 		    !memcmp(&planned->at_end[end], &planned->at_end[end - 1], sizeof(struct action_list)))
 			call.at_end[end] = call.at_end[end - 1];
 		else
-			TRY(add_inner_list(builder, &planned->at_end[end], !planned->at_entry.count,
+			TRY(add_inner_list(builder, &planned->at_end[end], !planned->weight,
 					   &call.at_end[end]));
 	}
 	add_action(builder, actions, ACTION_OPEN_CALL, &call, sizeof(call));
@@ -137,8 +152,9 @@ static struct error *add_list(struct builder *builder, action_vec *actions, cons
 		add_action(builder, actions, ACTION_SAMPLE, &sampling, sizeof(sampling));
 	for (size_t i = 0; i < list->count; i++) {
 		const struct plan_action *action = &list->items[i];
-		TRY(action->kind == ACTION_OPEN_CALL ? add_call(builder, actions, action)
-						     : add_record(builder, actions, action));
+		TRY(action->kind == ACTION_OPEN_CALL   ? add_call(builder, actions, action)
+		    : action->kind == ACTION_AGGREGATE ? add_aggregate(builder, actions, action)
+						       : add_record(builder, actions, action));
 	}
 	return NULL;
 }
@@ -163,7 +179,7 @@ static void add_passage(struct builder *builder, action_vec *actions, enum actio
 static uint32_t weight_at_site(const struct hook_spec *spec)
 {
 	const struct plan_call *call = plan_site_call(spec->site);
-	return !call ? 1 : call->at_entry.count && !spec->is_silent ? 2 : 0;
+	return !call ? 1 : spec->is_silent ? 0 : call->weight;
 }
 
 static void add_nests(struct builder *builder, action_vec *actions, struct hook *hook)

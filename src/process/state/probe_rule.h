@@ -57,6 +57,8 @@ struct probe_rule {
 				 const struct shared_file **file, ino_t *former);
 	/* Counts hits that never reached the channel as lost. */
 	void (*lose)(struct probe_rule *rule, uint64_t count);
+	/* May change a plan that has just been made, in memory of the arena's. It may be NULL. */
+	void (*adapt)(struct probe_rule *rule, struct plan *plan, struct arena *arena);
 	/* Gives an event its id. The description may be gone once this has returned. */
 	struct error *(*declare)(struct probe_rule *rule, const struct event_description *event,
 				 struct event_binding *binding);

@@ -107,32 +107,49 @@ static bool carries_fields(const struct group *group)
 	return false;
 }
 
-/* `end` matters only for EVENT_AT_EARLY_EXIT. */
-static struct program write_record(const struct group *group, const struct draft *draft, enum plan_event kind,
-				   enum call_end end)
+static void write_field(const struct group *group, const struct draft_field *field, bool with_status,
+			enum call_end end, op_list *ops)
+{
+	if (!with_status)
+		return ops_append(ops, field->program);
+	size_t try = ops_open(ops, OP_TRY);
+	if (!field->type)
+		ops_add(ops, OP_FAIL, .index = field->status);
+	else if (end != CALL_RETURNED && group->shape == SHAPE_RETURN)
+		/* Memory is not yet as the call leaves it. */
+		ops_add(ops, OP_FAIL, .index = status_of_end(end));
+	else
+		ops_append(ops, field->program);
+	ops_close(ops, try);
+}
+
+static struct plan_action record_action(const struct group *group, const struct draft *draft,
+					enum plan_event kind, enum call_end end)
 {
 	scoped_vec op_list ops = { 0 };
-	if (kind != EVENT_AT_SITE && carries_fields(group))
+	struct program *fields = arena_alloc(group->arena, draft->fields.count, sizeof(*fields));
+	size_t count = 0;
+	if (kind != EVENT_AT_SITE && carries_fields(group)) {
 		ops_add(&ops, OP_PUT_CARRIED);
-	for (size_t i = 0; i < draft->fields.count; i++) {
-		const struct draft_field *field = &draft->fields.items[i];
-		if (!is_written(field, kind))
-			continue;
-		if (!is_optional(&group->fields.items[i], kind)) {
-			ops_append(&ops, field->program);
-			continue;
-		}
-		size_t try = ops_open(&ops, OP_TRY);
-		if (!field->type)
-			ops_add(&ops, OP_FAIL, .index = field->status);
-		else if (kind == EVENT_AT_EARLY_EXIT && group->shape == SHAPE_RETURN)
-			/* Memory is not yet as the call leaves it. */
-			ops_add(&ops, OP_FAIL, .index = status_of_end(end));
-		else
-			ops_append(&ops, field->program);
-		ops_close(&ops, try);
+		vec_for_each(field, &group->fields)
+			count += is_written(field, EVENT_AT_SITE);
 	}
-	return ops_finish(&ops, group->arena);
+	size_t carried = count;
+	for (size_t i = 0; i < draft->fields.count; i++) {
+		size_t start = ops.count;
+		if (!is_written(&draft->fields.items[i], kind))
+			continue;
+		write_field(group, &draft->fields.items[i], is_optional(&group->fields.items[i], kind), end,
+			    &ops);
+		fields[count++].count = ops.count - start;
+	}
+	struct program values = ops_finish(&ops, group->arena);
+	for (size_t at = values.count; count--;) {
+		at -= fields[count].count;
+		fields[count].ops = fields[count].count ? values.ops + at : NULL;
+	}
+	return (struct plan_action){ ACTION_RECORD, values, .event = kind, .fields = fields,
+				     .carried_fields = carried };
 }
 
 static struct program copied(struct arena *arena, struct program program)
@@ -161,18 +178,14 @@ static struct action_list list_of_one(struct arena *arena, struct program filter
 static struct action_list record_at_site(const struct group *group, const struct draft *draft,
 					 struct program filter)
 {
-	struct program values = write_record(group, draft, EVENT_AT_SITE, CALL_RETURNED);
-	return list_of_one(group->arena, filter,
-			   (struct plan_action){ ACTION_RECORD, values, .event = EVENT_AT_SITE });
+	return list_of_one(group->arena, filter, record_action(group, draft, EVENT_AT_SITE, CALL_RETURNED));
 }
 
 static struct action_list record_at_end(const struct group *group, const struct draft *draft,
 					enum call_end end)
 {
 	enum plan_event event = end == CALL_RETURNED ? EVENT_AT_RETURN : EVENT_AT_EARLY_EXIT;
-	struct program values = write_record(group, draft, event, end);
-	return list_of_one(group->arena, draft->filter.at_exit,
-			   (struct plan_action){ ACTION_RECORD, values, .event = event });
+	return list_of_one(group->arena, draft->filter.at_exit, record_action(group, draft, event, end));
 }
 
 static struct action_list open_call(const struct group *group, const struct draft *draft)
@@ -183,10 +196,14 @@ static struct action_list open_call(const struct group *group, const struct draf
 	call->kept_count = draft->evaluation.compiler.kept_count;
 	for (size_t i = 0; i < call->kept_count; i++)
 		call->kept[i] = copied(group->arena, draft->evaluation.compiler.kept[i]);
-	if (group->only_exits)
-		open.values = write_record(group, draft, EVENT_AT_SITE, CALL_RETURNED);
-	else
+	if (group->only_exits) {
+		struct plan_action entry = record_action(group, draft, EVENT_AT_SITE, CALL_RETURNED);
+		open.values = entry.values;
+		open.fields = entry.fields;
+	} else {
 		call->at_entry = record_at_site(group, draft, (struct program){ 0 });
+		call->weight = 2;
+	}
 	call->at_end[CALL_RETURNED] = record_at_end(group, draft, CALL_RETURNED);
 	call->at_end[CALL_TAIL_CALLED] = record_at_end(group, draft, CALL_TAIL_CALLED);
 	if (group->shape == SHAPE_CALL)

@@ -20,7 +20,13 @@ commit_start:
 	mov (%rax), %rax
 	cmp 8(%r8), %rax
 	jne commit_failed
-	mov 16(%r8), %rax
+	mov 64(%r8), %rax
+	test %rax, %rax
+	jz 5f
+	mov (%rax), %rax
+	cmp 72(%r8), %rax
+	jne commit_failed
+5:	mov 16(%r8), %rax
 	movq $0, (%rax)
 	mov 24(%r8), %rdi
 	mov 32(%r8), %rsi

@@ -5,6 +5,7 @@
 
 #include "language/events.h"
 #include "model/context.h"
+#include "session/aggregating/rows.h"
 #include "session/programs/field_filter.h"
 #include "session/programs/state.h"
 
@@ -89,7 +90,40 @@ static void gather(attempt_list *attempts, const struct linked_program *program,
 struct declaration {
 	uint32_t id;
 	struct program context;
+	const struct registry_aggregate *aggregate; /* NULL unless its hits are counted in tables */
 };
+
+/* A registry numbers the fields that only filters see, too. */
+static uint16_t number_in_registry(const struct offered_event *event, size_t recorded)
+{
+	uint16_t number = 0;
+	while (!event->fields[number].is_recorded || recorded--)
+		number++;
+	return number;
+}
+
+static struct error *declare_rows(const struct engine_rule *rule, const struct offered_event *event,
+				  const struct event_description *description,
+				  struct declaration *declaration)
+{
+	struct recorder *recorder = rule->recorder;
+	struct arena *arena = &recorder->user->declarations;
+	struct row_choice choice;
+	struct event_binding binding;
+	if (!recorder->catalog.geometry.table_shift ||
+	    !row_choose(recorder->options.aggregation, description, &choice))
+		return NULL;
+	TRY(catalog_add(&recorder->catalog, rule->source, row_describe(description, &choice, arena),
+			&binding));
+	struct registry_aggregate aggregate = { binding.id, choice.shape,
+						.byte_field_count = (uint32_t)choice.byte_field_count };
+	for (size_t i = 0; i < choice.byte_field_count; i++)
+		aggregate.byte_fields[i] = number_in_registry(event, choice.bytes[i]);
+	for (size_t i = 0; i < row_choice_number_count(&choice); i++)
+		aggregate.numbers[i] = number_in_registry(event, choice.numbers[i]);
+	declaration->aggregate = arena_copy(arena, &aggregate, 1, sizeof(aggregate));
+	return NULL;
+}
 
 /* The trace needs the description after the program has gone, so the recorder gets a copy. */
 static struct error *declare_anew(const struct demand *demand, const struct registered_event *event,
@@ -108,8 +142,8 @@ static struct error *declare_anew(const struct demand *demand, const struct regi
 	description.context_count = demand->contexts.count;
 	struct event_binding binding;
 	TRY(catalog_add(&recorder->catalog, demand->counted->source, &description, &binding));
-	*declaration = (struct declaration){ binding.id, ops_finish(&ops, arena) };
-	return NULL;
+	*declaration = (struct declaration){ binding.id, ops_finish(&ops, arena), NULL };
+	return declare_rows(demand->counted, &copy, &description, declaration);
 }
 
 /* Declarations stay, so without a quota a user's programs could use up a channel's ids, and all memory. */
@@ -168,7 +202,7 @@ static struct error *enable(struct linked_program *program, const struct registe
 	TRY(declare(demand, &program->file, event, &declaration));
 	return slot_enable(slot, event, declaration.id,
 			   (struct program){ demand->filter.items, demand->filter.count },
-			   declaration.context);
+			   declaration.context, declaration.aggregate);
 }
 
 /* Returns whether the event is now on. */
@@ -215,6 +249,7 @@ static bool apply_rules(const struct programs *programs, struct linked_program *
 	scoped_vec attempt_list attempts = { 0 };
 	scoped_error struct error *no_slot = NULL;
 	struct recorder *recorder = first->rule->recorder;
+	harvest_close_before_loads(&recorder->user->harvest);
 	uint64_t began = clock_read(recorder->clock);
 	size_t sites = 0;
 	bool went_off = false;

@@ -200,17 +200,29 @@ static struct channel_geometry choose_geometry(const struct registry_file *file,
 	struct channel_geometry geometry = recorder->catalog.geometry;
 	bool was_chosen = recorder->options.buffer_size || recorder->options.sub_buffer_size;
 	struct statvfs space;
+	bool has_tables = geometry.table_shift && (file->first.flags & REGISTRY_HAS_TABLES);
 	uint64_t quota = fstatvfs(file->descriptor, &space) || !space.f_blocks
 				 ? UINT64_MAX
 				 : space.f_bavail * space.f_frsize / FREE_SPACE_SHARE;
-	while (geometry.ring_shift > SMALLEST_RING_SHIFT &&
-	       ((!was_chosen && geometry.ring_shift > USUAL_RING_SHIFT) ||
-		channel_size(geometry) > file->first.channel_room || allocated_end(file, geometry) > length ||
-		allocated_end(file, geometry) - offsetof(struct channel_header, consumer_sleeps) > quota)) {
+	for (;;) {
+		geometry.table_shift = 0;
+		if (has_tables)
+			channel_geometry_add_tables(&geometry);
+		bool fits =
+			channel_size(geometry) <= file->first.channel_room &&
+			allocated_end(file, geometry) <= length &&
+			allocated_end(file, geometry) - offsetof(struct channel_header, consumer_sleeps) <=
+				quota;
+		if (fits && (was_chosen || geometry.ring_shift <= USUAL_RING_SHIFT))
+			return geometry;
+		/* With no room for tables, every hit is an event. */
+		if (geometry.ring_shift <= SMALLEST_RING_SHIFT) {
+			geometry.table_shift = 0;
+			return geometry;
+		}
 		geometry.ring_shift--;
 		geometry.sub_buffer_shift = MIN(geometry.sub_buffer_shift, geometry.ring_shift - 2);
 	}
-	return geometry;
 }
 
 static struct channel *make_channel(const struct registry_file *file, const struct recorder *recorder,
@@ -298,7 +310,7 @@ struct error *slot_open(struct registry_file *file, struct slot slots[REGISTRY_S
 
 /* Ops are never overwritten, since a hit may be running them. Equal ones are written only once. */
 static struct error *place_ops(struct slot *slot, struct program filter, struct program context,
-			       uint32_t *offset)
+			       const struct registry_aggregate *aggregate, uint32_t *offset)
 {
 	struct registry_ops head = { (uint32_t)filter.count, (uint32_t)context.count };
 	scoped(buffer_deinit) struct buffer block = { 0 };
@@ -307,6 +319,8 @@ static struct error *place_ops(struct slot *slot, struct program filter, struct 
 		buffer_append(&block, filter.ops, filter.count * sizeof(struct op));
 	if (context.count)
 		buffer_append(&block, context.ops, context.count * sizeof(struct op));
+	if (aggregate)
+		buffer_append(&block, aggregate, sizeof(*aggregate));
 	uint64_t hash = hash_bytes(0, block.bytes, block.size);
 	*offset = (uint32_t)map_get(&slot->blocks, hash);
 	if (*offset)
@@ -325,8 +339,10 @@ static struct error *place_ops(struct slot *slot, struct program filter, struct 
 }
 
 struct error *slot_enable(struct slot *slot, const struct registered_event *event, uint32_t id,
-			  struct program filter, struct program context)
+			  struct program filter, struct program context,
+			  const struct registry_aggregate *aggregate_or_null)
 {
+	const struct registry_aggregate *aggregate = slot->channel->tables ? aggregate_or_null : NULL;
 	struct registry_entry *entry = registry_file_entry(slot->file, event);
 	uint32_t block = 0;
 	if (id >= slot->channel->counted_ids) {
@@ -335,8 +351,9 @@ struct error *slot_enable(struct slot *slot, const struct registered_event *even
 		TRY(allocate(slot, losses, losses + count * sizeof(uint64_t)));
 		__atomic_store_n(&slot->channel->counted_ids, count, __ATOMIC_RELEASE);
 	}
-	if (filter.count || context.count)
-		TRY(place_ops(slot, filter, context, &block));
+	if (filter.count || context.count || aggregate)
+		TRY(place_ops(slot, filter, context, aggregate, &block));
+	id |= aggregate ? REGISTRY_AGGREGATES : 0;
 	__atomic_store_n(&entry->bindings[slot->number], REGISTRY_BINDING(id, block), __ATOMIC_SEQ_CST);
 	__atomic_fetch_or(&entry->switches, 1U << slot->number, __ATOMIC_SEQ_CST);
 	return NULL;

@@ -24,7 +24,8 @@ struct slot {
 struct error *slot_open(struct registry_file *file, struct slot slots[REGISTRY_SLOTS],
 			struct recorder *recorder, struct slot **opened);
 struct error *slot_enable(struct slot *slot, const struct registered_event *event, uint32_t id,
-			  struct program filter, struct program context);
+			  struct program filter, struct program context,
+			  const struct registry_aggregate *aggregate_or_null);
 /* Returns whether it was on. */
 bool slot_disable(const struct slot *slot, const struct registered_event *event);
 /* Tells writers that wait for room that the recorder lives. */

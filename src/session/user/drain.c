@@ -93,11 +93,13 @@ struct error *user_recorder_drain(struct recorder *recorder, bool flushes)
 	user_recorder_add_readers(recorder);
 	if (is_near_limit(recorder))
 		TRY(read_in_order(recorder));
+	harvest_close_due(&recorder->user->harvest, flushes);
 	TRY(user_recorder_drain_exited(recorder));
 	vec_for_each(reader, &recorder->user->readers) {
 		/* Events that come meanwhile could use up a limit before earlier ones in other rings. */
 		TRY(ring_reader_read(reader, reading, !flushes,
 				     recorder->options.max_events ? now : UINT64_MAX));
+		TRY(harvest_table(&recorder->user->harvest, reader, reading, flushes));
 		if (flushes)
 			free_if_abandoned(reader->ring);
 	}
@@ -156,9 +158,10 @@ void *user_recorder_run(void *argument)
 								    __ATOMIC_RELAXED);
 		uint64_t idle_nap =
 			MIN(MAX(ring_size / FASTEST_WRITER * MICROSECOND, SHORTEST_NAP), LONGEST_NAP);
-		/* One futex cannot serve several users' memory, and a limit must be noticed soon. */
+		/* One futex cannot serve several users' memory. A limit, and a table that fills, must be
+		 * noticed soon. */
 		bool sleeps = now - busy > QUIET_SPELL && !catalog_channel(&recorder->catalog, 1) &&
-			      !recorder->options.max_events;
+			      !recorder->options.max_events && !recorder->catalog.geometry.table_shift;
 		/* This is set before the rings are read, so a sub-buffer finished later clears it. */
 		__atomic_store_n(sleep_word(recorder), sleeps, __ATOMIC_SEQ_CST);
 		if (recorder->must_end)
@@ -170,7 +173,7 @@ void *user_recorder_run(void *argument)
 		busy = was_busy ? now : busy;
 		uint64_t wake = was_busy ? now + idle_nap / 4 : sleeps ? flushed + period : now + idle_nap;
 		now = monotonic_now();
-		uint64_t left = wake - MIN(wake, now);
+		uint64_t left = MIN(wake - MIN(wake, now), harvest_time_left(&recorder->user->harvest));
 		if (!sleeps || was_busy) {
 			sleep_for(left);
 			continue;

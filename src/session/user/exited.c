@@ -39,12 +39,14 @@ struct error *user_recorder_drain_exited(struct recorder *recorder)
 		}
 		/* With a limit, the earliest events must be chosen from all rings at once. */
 		bool is_read = true;
+		harvest_close_channel(&recorder->user->harvest, recorder->user->readers.items[first].channel);
 		for (struct ring_reader *reader = recorder->user->readers.items + first;
 		     reader < recorder->user->readers.items + first + rings; reader++) {
 			if (recorder->options.max_events && ring_reader_waiting(reader))
 				is_read = false;
 			else
 				TRY(ring_reader_read(reader, &recorder->user->reading, false, UINT64_MAX));
+			TRY(harvest_table(&recorder->user->harvest, reader, &recorder->user->reading, true));
 		}
 		if (is_read)
 			free_program(recorder, first);

@@ -75,6 +75,7 @@ static struct error *set_up(struct recorder *recorder)
 	recorder->user = xalloc(1, sizeof(*recorder->user));
 	*recorder->user = (struct user_recorder){
 		.reading = { &recorder->output, .copy = xalloc(ring_reader_copy_size(geometry), 1) },
+		.harvest.catalog = &recorder->catalog,
 		.horizon = UINT64_MAX,
 		.smallest_ring_shift = geometry.ring_shift,
 	};
@@ -84,6 +85,9 @@ static struct error *set_up(struct recorder *recorder)
 static struct error *begin(struct recorder *recorder)
 {
 	recorder->user->reading.clock = recorder->clock;
+	if (recorder->catalog.geometry.table_shift)
+		harvest_begin(&recorder->user->harvest, recorder->clock, recorder->output.start,
+			      recorder->options.aggregation->interval);
 	return recorder->options.flush_period ? recorder_start_thread(recorder, user_recorder_run) : NULL;
 }
 
@@ -93,6 +97,7 @@ static void tear_down(struct recorder *recorder)
 	if (!user)
 		return;
 	arena_deinit(&user->declarations);
+	harvest_deinit(&user->harvest);
 	map_deinit(&user->declared);
 	map_deinit(&user->declared_sizes);
 	vec_deinit(&user->readers);
@@ -173,7 +178,9 @@ static void count_events(struct recorder *recorder)
 	vec_for_each(reader, &recorder->user->readers)
 		heads += __atomic_load_n(&reader->ring->head, __ATOMIC_RELAXED) +
 			 __atomic_load_n(&reader->ring->lost, __ATOMIC_RELAXED);
-	if (heads == recorder->user->counted_heads || began < recorder->user->next_count)
+	/* A hit that is counted in a table may move no head. */
+	bool is_unchanged = heads == recorder->user->counted_heads && !recorder->catalog.geometry.table_shift;
+	if (is_unchanged || began < recorder->user->next_count)
 		return;
 	if (recorder->options.flush_period)
 		recorder_drain(recorder, true);

@@ -1,9 +1,6 @@
 #include "session/user/ring_reader.h"
 
-#include <signal.h>
-
 #include "model/record.h"
-#include "session/programs/quota.h"
 #include "session/user/runs.h"
 
 #define load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
@@ -184,14 +181,12 @@ static bool read_header(const struct ring_reader *reader, struct cursor *cursor,
 	return !cursor->failed && reader->pid;
 }
 
-/* A child may write to its parent's rings, under its own pid. But nobody writes as another user's process. */
 static bool is_credible_pid(const struct ring_reader *reader, struct walk *walk, uint32_t pid)
 {
 	const struct channel *channel = reader->channel;
-	if (!channel->foreign.pid || channel->foreign.has_own_pids || pid == (uint32_t)channel->foreign.pid ||
-	    pid == reader->pid || map_get(&walk->credible_pids, pid))
+	if (!channel->foreign.pid || pid == reader->pid || map_get(&walk->credible_pids, pid))
 		return true;
-	if (pid > INT32_MAX || (!user_owns_process(channel->user, (pid_t)pid) && !kill((pid_t)pid, 0)))
+	if (!channel_believes_pid(channel, pid))
 		return false;
 	map_put(&walk->credible_pids, pid, true);
 	return true;

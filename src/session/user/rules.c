@@ -1,6 +1,7 @@
 /* A rule of user space: its settings, and the callbacks through which src/process reports on it. */
 #include "base/quantity.h"
 #include "model/context.h"
+#include "session/aggregating/plans.h"
 #include "session/user/state.h"
 
 static void lose(struct probe_rule *given, uint64_t count)
@@ -13,6 +14,7 @@ static void report_objects(struct probe_rule *given, const struct loaded_objects
 {
 	const struct engine_rule *rule = (struct engine_rule *)given;
 	struct load_log *log = &rule->recorder->catalog.loads;
+	harvest_close_before_loads(&rule->recorder->user->harvest);
 	if (!loaded)
 		return load_log_stop_watching(log, 0);
 	/* Its events are declared only when they are patched in. */
@@ -28,8 +30,19 @@ static void note_gap(struct probe_rule *given, const char *reason)
 	gap_log_add(&recorder->catalog.gaps, clock_read(recorder->clock), reason);
 }
 
+static void aggregate_plan(struct probe_rule *given, struct plan *plan, struct arena *arena)
+{
+	const struct engine_rule *rule = (struct engine_rule *)given;
+	struct plan_aggregation how = { rule->recorder->options.aggregation, given->context,
+					rule->context_fields, rule->context_count,
+					.keeps_calls = given->choice.depth };
+	if (!hit_choice_is_scope(&given->choice))
+		plan_aggregate(plan, &how, arena);
+}
+
 void user_rule_add(struct engine_rule *rule)
 {
+	rule->rule.adapt = rule->recorder->catalog.geometry.table_shift ? aggregate_plan : NULL;
 	rule->rule.geometry = rule->recorder->catalog.geometry;
 	rule->rule.channel = rule->recorder;
 	rule->rule.buffers = user_rule_buffers;

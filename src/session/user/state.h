@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "session/aggregating/harvest.h"
 #include "session/state.h"
 #include "session/user/ring_reader.h"
 
@@ -12,6 +13,8 @@ struct user_recorder {
 	struct arena declarations;
 	struct map declared;
 	struct map declared_sizes; /* by user */
+
+	struct harvest harvest;
 
 	/* Under the recorder's lock. */
 	struct reading reading;

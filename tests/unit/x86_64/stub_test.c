@@ -2,6 +2,7 @@
 #include "../unit.h"
 
 #include <linux/rseq.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -10,6 +11,7 @@
 #include "eval/eval.h"
 #include "model/program.h"
 #include "model/record.h"
+#include "runtime/aggregate.h"
 #include "runtime/control.h"
 #include "runtime/data.h"
 #include "runtime/machine.h"
@@ -241,38 +243,43 @@ static struct hook_array add_part(struct buffer *hook, const void *items, size_t
 	((struct hook_action){ kind, add_part(hook, &(operands), 1, sizeof(operands)).offset })
 #define LIST(hook, first, end) add_part(hook, first, (size_t)((end) - (first)), sizeof(*(first)))
 
-static void generate(const struct rig *rig, enum shape shape, const op_list *filter, const op_list *fields)
+static const struct event_binding binding = { 5, KEY };
+
+static struct hook_values add_values(struct buffer *bytes, const op_list *fields)
 {
 	struct program_facts facts;
-	assert_ok(program_check((struct program){ fields->items, fields->count }, 0, &facts));
+	assert_ok(program_check(ops_view(fields), 0, &facts));
+	return (struct hook_values){ add_part(bytes, fields->items, fields->count, sizeof(struct op)),
+				     (uint32_t)facts.output_size };
+}
+
+/* `bytes` has room for a struct hook, and then the operands of the action. */
+static void generate_for(const struct rig *rig, enum shape shape, const op_list *filter, struct buffer *bytes,
+			 struct hook_action action)
+{
 	struct hook hook = { .channel = (uintptr_t)rig->channel,
 			     .geometry = rig->geometry,
-			     .event = { 5, KEY } };
-	scoped(buffer_deinit) struct buffer bytes = { 0 };
-	buffer_append(&bytes, &hook, sizeof(hook));
-	struct hook_array test = add_part(&bytes, filter->items, filter->count, sizeof(struct op));
-	struct hook_record record = { hook.event,
-				      { add_part(&bytes, fields->items, fields->count, sizeof(struct op)),
-					(uint32_t)facts.output_size } };
+			     .event = binding };
+	struct hook_array test = add_part(bytes, filter->items, filter->count, sizeof(struct op));
 	struct hook_action actions[3] = { { ACTION_ARRIVE, 0 } };
 	struct hook_action *last = actions + 1;
 	if (filter->count)
-		*last++ = ACTION(&bytes, ACTION_FILTER, test);
-	*last = ACTION(&bytes, ACTION_RECORD, record);
-	hook.actions = LIST(&bytes, actions + 1, last + 1);
+		*last++ = ACTION(bytes, ACTION_FILTER, test);
+	*last = action;
+	hook.actions = LIST(bytes, actions + 1, last + 1);
 	if (shape != AT_POINT) {
-		struct hook_call call = { .at_entry = LIST(&bytes, last, last + 1),
+		struct hook_call call = { .at_entry = LIST(bytes, last, last + 1),
 					  .at_end[CALL_RETURNED] = hook.actions };
-		*last = ACTION(&bytes, ACTION_OPEN_CALL, call);
-		hook.actions = LIST(&bytes, actions, last + 1);
+		*last = ACTION(bytes, ACTION_OPEN_CALL, call);
+		hook.actions = LIST(bytes, actions, last + 1);
 	}
-	memcpy(bytes.bytes, &hook, sizeof(hook));
+	memcpy(bytes->bytes, &hook, sizeof(hook));
 	static const struct exit_hook {
 		struct hook hook;
 		struct hook_action action;
 	} exit = { .hook.actions = { offsetof(struct exit_hook, action), 1 }, .action.kind = ACTION_RETURN };
 
-	struct placed_hook probe = { (const struct hook *)bytes.bytes, (uintptr_t)rig->code };
+	struct placed_hook probe = { (const struct hook *)bytes->bytes, (uintptr_t)rig->code };
 	scoped(fragment_deinit) struct fragment stub = { 0 };
 	stub_generate(&(struct stub_request){ .own = { shape == AT_RETURN ? &exit.hook : probe.hook,
 						       probe.address },
@@ -282,6 +289,14 @@ static void generate(const struct rig *rig, enum shape shape, const op_list *fil
 					      .clock_is_counter = true },
 		      &stub);
 	assert_true(stub.code.size <= CODE_SIZE && fragment_place(&stub, (uintptr_t)rig->code, rig->code));
+}
+
+static void generate(const struct rig *rig, enum shape shape, const op_list *filter, const op_list *fields)
+{
+	scoped(buffer_deinit) struct buffer bytes = { 0 };
+	buffer_append(&bytes, &(struct hook){ 0 }, sizeof(struct hook));
+	struct hook_record record = { binding, add_values(&bytes, fields) };
+	generate_for(rig, shape, filter, &bytes, ACTION(&bytes, ACTION_RECORD, record));
 }
 
 static void pick_state(uint64_t state[REGISTERS + 1])
@@ -317,7 +332,7 @@ static struct rig make_rig(void)
 {
 	struct rig rig = { map(sizeof(struct runtime_data), 0),
 			   NULL,
-			   { 1024, 14, 12, CHANNEL_DISCARD, 0 },
+			   { 1024, 14, 12, CHANNEL_DISCARD, .table_shift = TABLE_SMALLEST_SHIFT },
 			   map(CODE_SIZE, PROT_EXEC) };
 	rig.channel = map(channel_size(rig.geometry), 0);
 	rig.channel->keys[5] = KEY;
@@ -411,6 +426,125 @@ TEST(generated_code_records_what_the_interpreter_does)
 	}
 }
 
+/* Few keys and close values, so that hits meet in rows; and some values that make a sum overflow. */
+static void add_number(op_list *ops)
+{
+	if (!pick(40)) {
+		ops_add(ops, OP_FAIL, .index = VALUE_OPTIMIZED_OUT);
+		return;
+	}
+	add_expression(ops, 6);
+	if (pick(2)) {
+		ops_add(ops, OP_REGISTER, .index = 0);
+		ops_apply_constant(ops, OP_AND, pick(2) ? 1 : 0x3f);
+		ops_add(ops, OP_ADD);
+	}
+}
+
+static struct hook_aggregate add_aggregate(struct buffer *bytes)
+{
+	struct hook_aggregate action = { binding, .shape = { (uint8_t)pick(3), (uint8_t)(pick(5) * pick(2)),
+							     (uint8_t)(pick(5) * pick(2)), (uint8_t)pick(16),
+							     (uint32_t)pick(16) } };
+	struct hook_array numbers[2 * ROW_VALUE_LIMIT];
+	size_t count = (size_t)action.shape.word_count + action.shape.measure_count;
+	for (size_t i = 0; i < count; i++) {
+		scoped_vec op_list number = { 0 };
+		add_number(&number);
+		numbers[i] = add_part(bytes, number.items, number.count, sizeof(struct op));
+	}
+	action.numbers = add_part(bytes, numbers, count, sizeof(*numbers));
+	scoped_vec op_list fields = { 0 };
+	for (uint64_t left = pick(3) * pick(2); left > 0; left--)
+		add_field(&fields);
+	action.bytes = add_values(bytes, &fields);
+	return action;
+}
+
+static void interpret(const struct rig *rig, const struct hook *hook, const struct hook_aggregate *action,
+		      const uint64_t *registers)
+{
+	uint64_t row[128];
+	struct eval_input input = { .registers = registers, .read = read_plainly };
+	struct ring_entry entry = { rig->channel,
+				    rig->geometry,
+				    binding.id,
+				    .key = KEY,
+				    .key_at = &rig->channel->keys[binding.id],
+				    .shape = action->shape,
+				    .writer = WRITER(1, (uint32_t)gettid()),
+				    .payload = (uint8_t *)row };
+	assert_true(row_room(action->shape, action->bytes.max_size) <= sizeof(row));
+	assert_true(aggregate_make_row(hook, action, &input, entry.writer, (struct row *)row));
+	table_add(&entry, (struct rseq *)own_rseq());
+}
+
+/* Compares the open rows, and then closes and frees them. Returns how many there were. */
+static size_t compare_tables(struct table *ours, struct table *theirs, struct row_shape shape)
+{
+	const size_t log = table_log_offset(TABLE_SMALLEST_SHIFT);
+	size_t count = 0;
+	assert_int_equal(ours->head, theirs->head);
+	assert_int_equal(ours->seen, theirs->seen);
+	assert_true(!memcmp(ours->index, theirs->index, log - sizeof(*ours)));
+	for (uint64_t position = ours->tail; position < ours->head; count++) {
+		size_t offset = log + (position & table_mask(TABLE_SMALLEST_SHIFT));
+		const struct row *a = (const struct row *)((uint8_t *)ours + offset);
+		const struct row *b = (const struct row *)((uint8_t *)theirs + offset);
+		size_t size = row_size(shape, ROW_BYTES(a->tag));
+		unsigned holding = row_measures_at(shape, a->count);
+		assert_memory_equal(a, b, sizeof(*a));
+		assert_memory_equal(a->words + holding, b->words + holding,
+				    row_measures_at(shape, 1) * sizeof(uint64_t));
+		assert_memory_equal(a->words + row_key_at(shape), b->words + row_key_at(shape),
+				    size - sizeof(*a) - row_key_at(shape) * sizeof(uint64_t));
+		position += size;
+	}
+	ours->open_from = ours->tail = theirs->open_from = theirs->tail = ours->head;
+	return count;
+}
+
+TEST(generated_code_counts_what_the_interpreter_does)
+{
+	enum {
+		HITS = 8
+	};
+	struct rig rig = make_rig();
+	struct rig reference = make_rig();
+	char *page = map(MACHINE_MIN_PAGE, 0);
+	cpu_set_t one = { 0 };
+	int cpu = sched_getcpu();
+	CPU_SET(cpu, &one);
+	assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
+	mark_readable(&rig, page);
+	memory = memcpy(page, text, sizeof(text));
+	size_t by_stub = 0;
+	size_t rows = 0;
+	for (int plan = 0; plan < PLANS; plan++) {
+		scoped(buffer_deinit) struct buffer bytes = { 0 };
+		buffer_append(&bytes, &(struct hook){ 0 }, sizeof(struct hook));
+		struct hook_aggregate action = add_aggregate(&bytes);
+		generate_for(&rig, AT_POINT, &(op_list){ 0 }, &bytes,
+			     ACTION(&bytes, ACTION_AGGREGATE, action));
+		uint64_t registers[REGISTERS + 1];
+		pick_state(registers);
+		for (int i = 0; i < HITS; i++) {
+			registers[pick(2) ? 0 : pick(REGISTERS)] ^= pick(4);
+			assert_int_equal(hit(&rig, registers), -1);
+			by_stub += !went_to_runtime;
+			if (went_to_runtime)
+				interpret(&rig, (struct hook *)bytes.bytes, &action, registers);
+			interpret(&reference, (struct hook *)bytes.bytes, &action, registers);
+		}
+		rows += compare_tables(channel_table(rig.channel, rig.geometry, (size_t)cpu),
+				       channel_table(reference.channel, rig.geometry, (size_t)cpu),
+				       action.shape);
+	}
+	/* Handing every hit to the runtime would agree too, and so would a row for each. */
+	assert_in_range(by_stub, PLANS * HITS / 2, PLANS * HITS);
+	assert_in_range(rows, PLANS * 3 / 2, PLANS * HITS / 2);
+}
+
 /* Whether generated code reads the bytes by itself, in each of the ways that there are. */
 static bool is_read(const struct rig *rig, const char *address)
 {
@@ -467,6 +601,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(generated_code_records_what_the_interpreter_does),
+		cmocka_unit_test(generated_code_counts_what_the_interpreter_does),
 		cmocka_unit_test(generated_code_reads_only_known_pages_and_only_while_it_may),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
