@@ -16,3 +16,4 @@ sources += files(
 subdir('export')
 subdir('report')
 subdir('page')
+subdir('stat')

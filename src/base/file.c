@@ -70,13 +70,18 @@ static bool is_this_user(uid_t user)
 	return user == geteuid() || (before_sudo && !strcmp(before_sudo, spelt));
 }
 
+static struct error *check_owner(const struct stat *status)
+{
+	if (is_this_user(status->st_uid))
+		return NULL;
+	return error_new(ERROR_DENIED, "it belongs to user %u, who could read what is recorded", status->st_uid);
+}
+
 static struct error *make_private(int descriptor, const struct stat *status)
 {
 	if (is_open_as(STDOUT_FILENO, status) || is_open_as(STDERR_FILENO, status))
 		return NULL;
-	if (!is_this_user(status->st_uid))
-		return error_new(ERROR_DENIED, "it belongs to user %u, who could read what is recorded",
-				 status->st_uid);
+	TRY(check_owner(status));
 	if ((status->st_mode & (S_IRWXG | S_IRWXO)) && fchmod(descriptor, status->st_mode & S_IRWXU))
 		return error_system("it cannot be made private");
 	return NULL;
@@ -99,6 +104,35 @@ struct error *file_open_private(const char *path, bool truncates, int *descripto
 	}
 	*descriptor = take_descriptor(&file);
 	return NULL;
+}
+
+/* With no content, it goes through every step but the last. */
+static struct error *replace(const char *path, const struct buffer *content)
+{
+	struct stat old;
+	bool exists = !lstat(path, &old) && S_ISREG(old.st_mode);
+	if (exists)
+		TRY(check_owner(&old));
+	scoped_free char *draft = xformat("%s.XXXXXX", path);
+	scoped_close int file = mkostemp(draft, O_CLOEXEC);
+	if (file < 0)
+		return bare_system_error();
+	bool is_done = (!exists || (!fchown(file, old.st_uid, old.st_gid) && !fchmod(file, old.st_mode & ACCESSPERMS))) &&
+		       (!content || (file_write_all(file, content->bytes, content->size) && !rename(draft, path)));
+	struct error *error = is_done ? NULL : bare_system_error();
+	if (error || !content)
+		unlink(draft);
+	return error;
+}
+
+struct error *file_replace(const char *path, const struct buffer *content)
+{
+	return replace(path, content);
+}
+
+struct error *file_check_replaceable(const char *path)
+{
+	return replace(path, NULL);
 }
 
 struct error *file_make_folders(const char *path)

@@ -22,6 +22,13 @@ bool file_write_all(int descriptor, const void *bytes, size_t size);
  * are. An error gives the cause alone, for the caller to prefix.
  */
 struct error *file_open_private(const char *path, bool truncates, int *descriptor);
+/*
+ * Gives a file new content, so that a reader sees all of the old or all of the new. A new file is private. One
+ * that exists keeps its rights, as it is meant for another program, but is refused if it is another user's.
+ * The second function only tries whether the first can work. Errors are as above.
+ */
+struct error *file_replace(const char *path, const struct buffer *content);
+struct error *file_check_replaceable(const char *path);
 /* Like `mkdir -p`; the folders that it makes are private. */
 struct error *file_make_folders(const char *path);
 

@@ -72,3 +72,21 @@ void map_put(struct map *map, uint64_t key, uintptr_t value)
 	map->count += !entry->value;
 	*entry = (struct map_entry){ key, value };
 }
+
+void map_remove(struct map *map, uint64_t key)
+{
+	struct map_entry *found = map->count ? entry_for(map, key) : NULL;
+	if (!found || !found->value)
+		return;
+	/* Each later entry of the run moves into the hole, unless its search would begin past the hole. */
+	size_t mask = map->capacity - 1;
+	size_t hole = found - map->entries;
+	for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {
+		if (((at - mix(0, map->entries[at].key)) & mask) >= ((at - hole) & mask)) {
+			map->entries[hole] = map->entries[at];
+			hole = at;
+		}
+	}
+	map->entries[hole] = (struct map_entry){ 0 };
+	map->count--;
+}

@@ -19,6 +19,7 @@ void map_deinit(struct map *map);
 /* Returns 0 if the key is absent. */
 uintptr_t map_get(const struct map *map, uint64_t key);
 void map_put(struct map *map, uint64_t key, uintptr_t value);
+void map_remove(struct map *map, uint64_t key);
 
 /* `entry` points at each entry in turn, in no particular order. */
 #define map_for_each(entry, map)                                               \

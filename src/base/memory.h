@@ -26,6 +26,8 @@
 
 /* None of these returns NULL. xalloc() zeroes. */
 void *xalloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+/* Returns what a library has allocated, unless that is NULL. */
+void *checked_allocation(void *memory) __attribute__((returns_nonnull));
 void *xresize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull, malloc));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull, malloc));

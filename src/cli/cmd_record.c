@@ -59,10 +59,11 @@ static struct error *prepare(int argc, char **argv, struct request *request, cha
 			     struct ctf_sink **sinks)
 {
 	TRY(request_parse(&record_command, argc, argv, request));
-	if (request->has_format)
+	TRY(table_options_refuse(&request->table));
+	if (request->table.format)
 		return error_new(ERROR_USAGE,
 				 "'sonde record' writes CTF; --format is for 'sonde trace' and 'sonde view'");
-	if (request->is_summary || request->grouped_by)
+	if (request->is_summary || request->table.tables.aggregation.key_count)
 		return error_new(ERROR_USAGE, "'sonde record' writes CTF; --summary and --by are for 'sonde "
 					      "trace', or run 'sonde report' afterwards");
 	/* With --overwrite, nothing is written until the end. */

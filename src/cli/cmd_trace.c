@@ -8,10 +8,12 @@
 
 #define FLUSH_PERIOD (10 * MILLISECOND)
 
-static struct error *prepare(int argc, char **argv, struct request *request, int *descriptor)
+static struct error *prepare(int argc, char **argv, struct request *request, enum print_format *format, int *descriptor)
 {
 	TRY(request_parse(&trace_command, argc, argv, request));
-	if (request->grouped_by && !request->is_summary)
+	TRY(table_options_refuse(&request->table));
+	TRY(print_format_parse(request->table.format ?: "text", format));
+	if (request->table.tables.aggregation.key_count && !request->is_summary)
 		return error_new(ERROR_USAGE, "--by groups a summary; add --summary");
 	request->session.recorder.flush_period = FLUSH_PERIOD;
 	if (request->output)
@@ -24,23 +26,19 @@ static struct error *prepare(int argc, char **argv, struct request *request, int
 	return error_hint(error_system("cannot write to standard output"), "name a file with -o");
 }
 
-static struct error *create_sinks(const struct request *request, int descriptor,
+static struct error *create_sinks(const struct request *request, enum print_format format, int descriptor,
 				  struct recording_output *output)
 {
 	struct ctf_sink *first = NULL;
 	if (request->is_summary) {
-		struct summary_options options = { descriptor, request->format, request->grouped_by,
+		struct summary_options options = { descriptor, format, &request->table.tables.aggregation,
 						   .is_shared = request->command };
 		TRY(live_summary_create(&options, &first));
 		output->discard = live_summary_discard;
 	} else {
-		first = live_printer_create(descriptor, request->format);
+		first = live_printer_create(descriptor, format);
 	}
-	struct ctf_sink *last = NULL;
-	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {
-		if (request->has_domain[domain])
-			output->sinks[domain] = last = last ? live_printer_join(last) : first;
-	}
+	recording_output_live(output, request, first);
 	return NULL;
 }
 
@@ -49,8 +47,9 @@ static int run(int argc, char **argv)
 	scoped(request_deinit) struct request request = { 0 };
 	scoped_close int descriptor = -1;
 	struct recording_output output = { 0 };
-	if (error_report(prepare(argc, argv, &request, &descriptor)) ||
-	    error_report(create_sinks(&request, descriptor, &output)))
+	enum print_format format = PRINT_TEXT;
+	if (error_report(prepare(argc, argv, &request, &format, &descriptor)) ||
+	    error_report(create_sinks(&request, format, descriptor, &output)))
 		return EXIT_SONDE_FAILED;
 	return recording_run(&request, &output);
 }
@@ -66,7 +65,7 @@ const struct command trace_command = {
 		"  -o, --output FILE    print to this file\n"
 		"  --summary            statistics in place of events, as 'sonde report' gives them; live on "
 		"a terminal\n"
-		"  --by FIELD           group them by a field, a context, pid, tid or cpu\n"
+		"  --by FIELD,...       group them by fields, contexts, pid, tid or cpu\n"
 		"  --format text|json   json prints one object for each event\n" REQUEST_HELP_OPTIONS
 		"\nExamples:\n"
 		"  sonde trace --probe 'server.c:214 req->path status if status >= 500' -p 4242\n"

@@ -22,6 +22,7 @@ extern const struct command report_command;
 extern const struct command export_command;
 extern const struct command record_command;
 extern const struct command trace_command;
+extern const struct command stat_command;
 extern const struct command daemon_command;
 
 /* The exit statuses when the command to trace cannot be started, as in the shell. */

@@ -21,6 +21,7 @@ static const struct row {
 	{ .heading = "At once, with no daemon" },
 	{ .command = &record_command },
 	{ .command = &trace_command },
+	{ .command = &stat_command },
 	{ .command = &probe_command },
 	{ .command = &view_command },
 	{ .command = &report_command },

@@ -5,6 +5,8 @@ command_sources = files(
   'cmd_export.c',
   'cmd_record.c',
   'cmd_trace.c',
+  'cmd_stat.c',
+  'table_options.c',
   'cmd_doctor.c',
   'doctor_checks.c',
   'doctor_code_writes.c',

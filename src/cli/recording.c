@@ -162,6 +162,15 @@ static int conclude(struct recording *recording, enum ending ending, bool is_who
 					      : WEXITSTATUS(recording->status);
 }
 
+void recording_output_live(struct recording_output *output, const struct request *request, struct ctf_sink *first)
+{
+	struct ctf_sink *last = NULL;
+	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {
+		if (request->has_domain[domain])
+			output->sinks[domain] = last = last ? live_printer_join(last) : first;
+	}
+}
+
 int recording_run(const struct request *request, const struct recording_output *output)
 {
 	struct recording recording = { .request = request };

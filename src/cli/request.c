@@ -22,6 +22,7 @@ void request_deinit(struct request *request)
 	vec_deinit(&request->debug_folders);
 	vec_deinit(&request->pids);
 	vec_deinit(&request->inherited);
+	table_options_deinit(&request->table);
 }
 
 static struct error *add_source(struct request *request, enum probe_use use, const char *text)
@@ -116,13 +117,6 @@ static struct error *take_contexts(const struct flag *flag, const char *value)
 	return NULL;
 }
 
-static struct error *take_format(const struct flag *flag, const char *value)
-{
-	struct request *request = flag->context;
-	request->has_format = true;
-	return print_format_parse(value, &request->format);
-}
-
 static struct error *above_zero(const struct flag *flag, const char *value)
 {
 	(void)value;
@@ -162,9 +156,8 @@ static struct error *parse_options(const struct command *command, int argc, char
 		{ "string-size", 0, FLAG_SIZE, &string_size, .then = above_zero },
 		{ "debug-dir", 0, FLAG_TEXTS, .target = &request->debug_folders },
 		{ "force", 0, FLAG_SWITCH, .target = &session->probing.ignores_seccomp },
-		{ "format", 0, FLAG_TEXT, .then = take_format, request },
 		{ "summary", 0, FLAG_SWITCH, .target = &request->is_summary },
-		{ "by", 0, FLAG_TEXT, .target = &request->grouped_by },
+		TABLE_FLAGS(&request->table),
 		{ 0 },
 	};
 	TRY(options_parse(command, argc, argv, flags));

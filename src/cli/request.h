@@ -1,9 +1,9 @@
-/* The command line of `record` and `trace`. */
+/* The command line of `record`, `trace` and `stat`. */
 #pragma once
 
 #include "analyze/live.h"
 #include "base/descriptors.h"
-#include "cli/options.h"
+#include "cli/table_options.h"
 #include "session/session.h"
 
 #define REQUEST_HELP_SOURCES                                                                        \
@@ -40,10 +40,8 @@ struct request {
 	text_list debug_folders;
 	struct session_options session;
 	const char *output; /* or NULL */
-	enum print_format format;
-	bool has_format;
+	struct table_options table; /* --format is among these */
 	bool is_summary;
-	const char *grouped_by; /* or NULL */
 	uint64_t duration;	/* or 0 */
 	descriptor_list inherited;
 	bool has_domain[CTF_DOMAIN_COUNT]; /* among the sources */

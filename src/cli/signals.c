@@ -193,7 +193,7 @@ bool signals_handle(struct signals *signals)
 	plan_next_round(signals);
 	if (must_stop(signals)) {
 		signals->stop_asked = 0;
-		panel_suspend();
+		panel_erase();
 		raise(SIGSTOP);
 	}
 	return asks_for_end;

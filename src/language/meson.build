@@ -6,5 +6,6 @@ sources += files(
   'place.c',
   'probe.c',
   'scanner.c',
+  'span.c',
   'value.c',
 )

@@ -129,19 +129,34 @@ static const struct ctf_value *entry_fields(const struct closing *closing)
 		       : NULL;
 }
 
+/* Returns the exit with the time and the fields of the entry, or NULL if those are not known. */
+static const struct ctf_event *entry_event(const struct closing *closing, struct ctf_event *room)
+{
+	*room = *closing->event;
+	room->fields = entry_fields(closing);
+	room->time = room->fields ? closing->entry->time : 0;
+	return room->fields ? room : NULL;
+}
+
 static struct timing *timing_of_group(const struct closing *closing)
 {
-	struct groups *groups = &closing->role->function->groups;
-	struct grouping *grouping = &closing->report->grouping;
-	struct address_space space = address_space_of(closing->report->symbols, closing->event);
-	struct group *group = groups_find(groups, grouping, closing->event, &space, true);
-	struct ctf_event entry = *closing->event;
-	if (!group && (entry.fields = entry_fields(closing))) {
-		entry.time = closing->entry->time;
-		space = address_space_of(closing->report->symbols, &entry);
-		group = groups_find(groups, grouping, &entry, &space, true);
-	}
-	return group ? group->timing : NULL;
+	struct report *report = closing->report;
+	if (!report->grouping.key_count)
+		return NULL;
+	struct ctf_event entry;
+	struct row row = grouping_new_row(&report->grouping);
+	grouping_read_call(&report->grouping, closing->event, entry_event(closing, &entry), &row);
+	return row_has_key(&row)
+		       ? groups_add(&closing->role->function->groups, &report->function_store, &row)->timing
+		       : NULL;
+}
+
+static void tell_end(const struct closing *closing, bool trusts_entry, const uint64_t *duration)
+{
+	struct ctf_event entry;
+	const struct report_observer *observer = &closing->report->observer;
+	if (observer->end)
+		observer->end(observer->context, closing->event, trusts_entry ? entry_event(closing, &entry) : NULL, duration);
 }
 
 static void count_untimed(const struct closing *closing)
@@ -149,9 +164,10 @@ static void count_untimed(const struct closing *closing)
 	if (!closing->is_selected)
 		return;
 	closing->role->function->timing.untimed++;
-	struct timing *group = closing->report->grouping.source ? timing_of_group(closing) : NULL;
+	struct timing *group = timing_of_group(closing);
 	if (group)
 		group->untimed++;
+	tell_end(closing, true, NULL);
 }
 
 /* For an exit whose entry is no longer on the stack. */
@@ -308,16 +324,18 @@ static inline void close_timed(const struct closing *closing, uint64_t duration)
 		return;
 	call.is_approximate |= closing->event->tid == CTF_UNKNOWN;
 	add_to_timing(closing, &closing->role->function->timing, &call);
-	struct timing *group = closing->report->grouping.source ? timing_of_group(closing) : NULL;
+	struct timing *group = timing_of_group(closing);
 	if (group)
 		add_to_timing(closing, group, &call);
 	if (closing->report->observer.call)
 		tell_observer(closing, &call);
+	tell_end(closing, !closing->report->flaws.lost || !is_doubtful(closing, &call),
+		 &duration);
 }
 
 static inline bool follows_loss(const struct closing *closing)
 {
-	return closing->report->last_loss >= closing->entry->time;
+	return closing->report->flaws.last_loss >= closing->entry->time;
 }
 
 /* Times a call whose exit has no duration_ns. Returns false unless its entry is certain. */
@@ -337,7 +355,7 @@ static inline void pair_by_duration(struct closing *closing, uint64_t duration)
 	/* Allow a little slack, since durations and timestamps are scaled and rounded separately. */
 	int64_t slack = (int64_t)(2 + (duration >> 24));
 	find_entry(closing, start + slack);
-	if (!closing->entry && closing->own->abandoned && closing->report->last_loss < start)
+	if (!closing->entry && closing->own->abandoned && closing->report->flaws.last_loss < start)
 		end_abandoned(closing);
 	if (!closing->is_certain)
 		return;
@@ -411,7 +429,7 @@ void follow_exit(struct report *report, const struct call_role *role, const stru
 		.own = duration - (own->total - entry->own_covered),
 	};
 	if (entry->function != function || entry->time > call.start || entry->next_began != INT64_MAX ||
-	    entry->is_ambiguous || !entry->is_selected || entry->time <= report->last_loss ||
+	    entry->is_ambiguous || !entry->is_selected || entry->time <= report->flaws.last_loss ||
 	    MAX(call.self, call.own) > duration || !function->unfinished ||
 	    timing_is_slow(&function->timing, duration) ||
 	    thread->cover.stretches.count == thread->cover.stretches.capacity)

@@ -18,10 +18,8 @@ static const struct naming {
 
 void functions_deinit(struct functions *functions)
 {
-	vec_for_each(function, &functions->all) {
-		groups_deinit(&(*function)->groups);
+	vec_for_each(function, &functions->all)
 		timing_deinit(&(*function)->timing);
-	}
 	vec_deinit(&functions->all);
 	map_deinit(&functions->by_name);
 	map_deinit(&functions->declared);
@@ -29,15 +27,18 @@ void functions_deinit(struct functions *functions)
 	arena_deinit(&functions->arena);
 }
 
-static bool is_declared(struct functions *functions, const struct ctf_trace *trace, const char *name)
+/* Returns a class of that name, or NULL. */
+static struct ctf_event_class *class_named(struct functions *functions, const struct ctf_trace *trace,
+					   const char *name)
 {
 	while (functions->classes_examined.count <= trace->number)
 		vec_push(&functions->classes_examined, 0);
 	for (size_t *done = &functions->classes_examined.items[trace->number];
-	     *done < trace->metadata.events.count; ++*done)
-		map_put(&functions->declared,
-			hash_text(trace->number, trace->metadata.events.items[*done]->name), true);
-	return map_get(&functions->declared, hash_text(trace->number, name));
+	     *done < trace->metadata.events.count; ++*done) {
+		struct ctf_event_class *class = trace->metadata.events.items[*done];
+		map_put(&functions->declared, hash_text(trace->number, class->name), (uintptr_t)class);
+	}
+	return (struct ctf_event_class *)map_get(&functions->declared, hash_text(trace->number, name));
 }
 
 /* Returns the part of the name between the prefix and the suffix, or NULL if it lacks either. */
@@ -48,7 +49,21 @@ static char *stem_of(const char *name, const char *prefix, const char *suffix)
 	if (size <= around || strncmp(name, prefix, strlen(prefix)) != 0 ||
 	    strcmp(name + size - strlen(suffix), suffix) != 0)
 		return NULL;
+	/* USDT spells a dash as two underscores, and python:function__entry is of no one function. */
+	if (*suffix && strchr(name, ':') && name[size - strlen(suffix) - 1] == '_')
+		return NULL;
 	return xstrndup(name + strlen(prefix), size - around);
+}
+
+char *function_name_of(const char *event)
+{
+	for (const struct naming *naming = namings; naming < namings + COUNT_OF(namings); naming++) {
+		scoped_free char *stem = stem_of(event, naming->entry_prefix, naming->entry_suffix)
+						 ?: stem_of(event, naming->exit_prefix, naming->exit_suffix);
+		if (stem)
+			return xformat("%s%s", naming->prefix, stem);
+	}
+	return NULL;
 }
 
 static int number_of_field(const struct ctf_event *event, const char *name)
@@ -88,18 +103,20 @@ struct call_role functions_role(struct functions *functions, const struct ctf_ev
 	for (const struct naming *naming = namings; naming < namings + COUNT_OF(namings); naming++) {
 		scoped_free char *entered = stem_of(name, naming->entry_prefix, naming->entry_suffix);
 		scoped_free char *left = stem_of(name, naming->exit_prefix, naming->exit_suffix);
-		if (!entered && !left)
+		const char *stem = entered ? entered : left;
+		if (!stem)
 			continue;
 		scoped_free char *twin =
 			entered ? xformat("%s%s%s", naming->exit_prefix, entered, naming->exit_suffix)
 				: xformat("%s%s%s", naming->entry_prefix, left, naming->entry_suffix);
-		bool has_twin = is_declared(functions, event->trace, twin);
+		struct ctf_event_class *twin_class = class_named(functions, event->trace, twin);
 		int duration = entered ? -1 : number_of_field(event, "duration_ns");
-		if (has_twin || duration >= 0)
+		if (twin_class || duration >= 0)
 			return (struct call_role){
-				.function = function_for(functions, naming, entered ? entered : left),
+				.function = function_for(functions, naming, stem),
 				.is_entry = entered,
-				.has_entries = has_twin,
+				.has_entries = twin_class,
+				.twin = twin_class,
 				.duration = duration,
 				.end = duration >= 0 ? number_of_field(event, "end") : -1,
 			};

@@ -43,6 +43,7 @@ struct call_role {
 	bool has_entries;   /* the trace declares an entry event for the function */
 	int duration;	    /* the positions of duration_ns and end among an exit's fields, or -1 */
 	int end;
+	struct ctf_event_class *twin; /* the function's other event, or NULL; it may not be laid out yet */
 };
 
 /* A zeroed one is empty. */
@@ -56,3 +57,5 @@ struct functions {
 
 void functions_deinit(struct functions *functions);
 struct call_role functions_role(struct functions *functions, const struct ctf_event *event);
+/* The function that an event of this name would enter or leave, or NULL. The caller frees it. */
+char *function_name_of(const char *event);

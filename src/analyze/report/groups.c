@@ -1,219 +1,233 @@
+/*
+ * A table may meet any number of keys, and the ones that matter may come last. So it takes in every key, and
+ * when it is full it moves its lightest groups to `other`. Three kinds stay: those with the most hits, those
+ * with the largest sum or time, and newcomers that may yet overtake them. The last are judged as in the
+ * Space-Saving algorithm: a new group is credited with as many hits as an evicted one can have had. So a key
+ * with a large enough share of the hits is never evicted, however late it comes.
+ */
 #include "analyze/report/groups.h"
 
-#include "analyze/field_path.h"
-#include "analyze/json.h"
-#include "analyze/output.h"
-#include "analyze/text.h"
-#include "analyze/values.h"
-#include "base/utf8.h"
-#include "model/op.h"
+#include <math.h>
+#include <string.h>
 
-#define GROUP_LIMIT 1000     /* of one event or function */
-#define SIZE_LIMIT (6 << 20) /* of all events', and of all functions' */
-#define TIMING_SIZE (sizeof(struct timing) + 2048)
+#define SPARE_FACTOR 3 /* a table holds this many times the rows that it shows */
+#define LEAST_TO_EVICT 24
+#define FILTER_WORDS (1 << 16)
+#define HISTOGRAM_SIZE 2048 /* of the usual one's buckets */
 
-static enum grouping_source source_of(const char *name)
+static size_t size_of(const struct group *group, const struct group_store *store)
 {
-	static const char *const names[] = {
-		[BY_PID] = "pid",
-		[BY_TID] = "tid",
-		[BY_CPU] = "cpu",
-		[BY_HOST] = "host",
-	};
-	for (enum grouping_source source = BY_PID; source <= BY_HOST; source++) {
-		if (!strcmp(name, names[source]))
-			return source;
+	const struct grouping *grouping = store->grouping;
+	size_t size = sizeof(*group) + 64 + (store->is_timed ? sizeof(struct timing) + HISTOGRAM_SIZE : 0);
+	for (size_t i = 0; i < grouping->key_count; i++)
+		size += group->keys[i] ? key_size(group->keys[i]) : 0;
+	for (size_t i = 0; i < grouping->measure_count; i++)
+		size += sizeof(struct measure) + grouping->measures[i].has_histogram *
+							 (sizeof(struct scaled_histogram) + HISTOGRAM_SIZE);
+	return size;
+}
+
+static struct group *group_create(const struct group_store *store)
+{
+	struct group *group =
+		xalloc(1, sizeof(*group) + store->grouping->measure_count * sizeof(struct measure));
+	group->timing = store->is_timed ? xalloc(1, sizeof(struct timing)) : NULL;
+	return group;
+}
+
+static void group_destroy(struct group *group, const struct grouping *grouping)
+{
+	if (!group)
+		return;
+	for (size_t i = 0; i < grouping->key_count; i++) {
+		if (group->keys[i])
+			group->keys[i]->references--;
 	}
-	return BY_FIELD;
+	for (size_t i = 0; i < grouping->measure_count; i++)
+		measure_deinit(&group->measures[i]);
+	if (group->timing)
+		timing_deinit(group->timing);
+	free(group->timing);
+	free(group);
 }
 
-struct error *grouping_parse(struct grouping *grouping, const char *name)
+/* Adds a group to `*sum`, which is made if it is NULL. */
+static void merge(struct group **sum, const struct group *group, const struct group_store *store)
 {
-	struct arena *arena = &grouping->arena;
-	grouping->name = arena_strdup(arena, name);
-	grouping->source = source_of(name);
-	if (error_drop(filter_parse(grouping->name, arena, &grouping->field)) ||
-	    !expression_is_value(grouping->field))
-		return error_new(ERROR_USAGE, "--by: '%s' is not a field, a context, pid, tid, cpu or host",
-				 name);
-	if (grouping->field->kind == EXPRESSION_NAME)
-		error_drop(filter_parse(arena_format(arena, "$ctx.%s", name), arena, &grouping->context));
-	return NULL;
+	if (!*sum)
+		*sum = group_create(store);
+	(*sum)->count += group->count;
+	for (size_t i = 0; i < store->grouping->measure_count; i++)
+		measure_merge(&(*sum)->measures[i], &group->measures[i]);
+	if (group->timing)
+		timing_merge((*sum)->timing, group->timing);
 }
 
-struct error *grouping_check(const struct grouping *grouping, const struct ctf_reader *reader)
+void group_store_deinit(struct group_store *store)
 {
-	if (grouping->source != BY_FIELD ||
-	    (grouping->context && !error_drop(field_path_check(grouping->context, reader, true))))
-		return NULL;
-	return error_prefix(field_path_check(grouping->field, reader, true), "--by");
+	free(take(store->evicted));
 }
 
-void grouping_deinit(struct grouping *grouping)
-{
-	map_deinit(&grouping->paths);
-	arena_deinit(&grouping->arena);
-}
-
-void groups_deinit(struct groups *groups)
+void groups_deinit(struct groups *groups, struct group_store *store)
 {
 	vec_for_each(group, &groups->all) {
-		if ((*group)->timing)
-			timing_deinit((*group)->timing);
+		store->size -= size_of(*group, store);
+		group_destroy(*group, store->grouping);
 	}
+	group_destroy(groups->other, store->grouping);
 	vec_deinit(&groups->all);
-	map_deinit(&groups->by_value);
+	map_deinit(&groups->by_hash);
+	*groups = (struct groups){ .declared = groups->declared };
 }
 
-/* The class alone does not tell the event's fields, since a call's exit is also tried with those of its
- * entry. */
-static const struct ctf_value *field_of(struct grouping *grouping, const struct ctf_event *event,
-					struct ctf_value *spare)
+/* Returns the word of the Bloom filter that has the group's bits. */
+static uint64_t *filter_word(const struct groups *groups, const struct group_store *store, uint64_t hash,
+			     uint64_t *bits)
 {
-	uint64_t key = hash_number(hash_number(0, event->class->serial), (uintptr_t)event->fields->field);
-	const struct field_path **paths = (const struct field_path **)map_get(&grouping->paths, key);
-	if (!paths) {
-		struct ctf_layout layout = *event->class->layout;
-		struct ctf_event_class class = { .format = event->class->format, .layout = &layout };
-		layout.scopes[CTF_EVENT_FIELDS] = event->fields->field;
-		paths = arena_alloc(&grouping->arena, 2, sizeof(void *));
-		paths[0] = field_path_find(grouping->field, &class, NULL, &grouping->arena);
-		if (grouping->context)
-			paths[1] = field_path_find(grouping->context, &class, NULL, &grouping->arena);
-		map_put(&grouping->paths, key, (uintptr_t)paths);
-	}
-	for (size_t i = 0; i < 2; i++) {
-		const struct ctf_value *value = paths[i] ? field_path_read(paths[i], event, spare) : NULL;
-		/* A text that was cut is given with its status, which comes just before it. */
-		if (value)
-			return field_path_is_cut(paths[i], value) ? value - 1 : value;
-	}
-	return NULL;
+	hash = hash_number(groups->seed, hash);
+	*bits = 1ULL << (hash & 63) | 1ULL << (hash >> 6 & 63) | 1ULL << (hash >> 12 & 63);
+	return &store->evicted[(hash >> 18) % FILTER_WORDS];
 }
 
-/* Returns the value to group by, or NULL. One that is no field, such as the pid, is built in `spare`. */
-static const struct ctf_value *value_of(struct grouping *grouping, const struct ctf_event *event,
-					struct ctf_value *spare)
+static long double weight_of(const struct group *group, const struct groups *groups,
+			     const struct grouping *grouping)
 {
-	static const struct ctf_field integer = { .kind = CTF_INTEGER, .bits = 64, .is_signed = true };
-	static const struct ctf_field string = { .kind = CTF_STRING };
-	const char *host = event->trace->metadata.hostname;
-	int64_t id = grouping->source == BY_PID	  ? event->pid
-		     : grouping->source == BY_TID ? event->tid
-						  : event->cpu;
-	if (grouping->source == BY_HOST) {
-		*spare = (struct ctf_value){ &string, .text = host, .size = host ? strlen(host) : 0,
-					     .span = 1 };
-		return host ? spare : NULL;
-	}
-	if (grouping->source == BY_FIELD)
-		return field_of(grouping, event, spare);
-	*spare = (struct ctf_value){ &integer, .number = id, .span = 1 };
-	return id == CTF_UNKNOWN ? NULL : spare;
+	int summed = grouping_weight(grouping);
+	if (summed >= 0 && (groups->declared & MEASURE_BIT(summed)))
+		return fabsl(measure_sum(&group->measures[summed]));
+	return group->timing ? group->timing->total : group->count;
 }
 
-static struct group *add_group(struct groups *groups, struct grouping *grouping, bool is_timed)
-{
-	struct group *group = arena_new(&grouping->arena, struct group);
-	group->timing = is_timed ? arena_new(&grouping->arena, struct timing) : NULL;
-	vec_push(&groups->all, group);
-	return group;
-}
-
-/*
- * Hashes what was recorded, since different values can be printed alike: bytes that are not UTF-8, numbers
- * that share a name, a text and the beginning of a longer one. The size of a number or an array makes no
- * difference. The name of an address does, since one address can be several things in a trace.
- */
-static uint64_t key_of(const struct ctf_value *value, const struct address_space *space)
-{
-	uint64_t key = 0;
-	for (const struct ctf_value *part = value; part < value + value->span; part++) {
-		const struct ctf_field *field = part->field;
-		key = hash_number(key, field_is_text(field) ? CTF_STRING : field->kind);
-		if (field_is_text(field))
-			key = hash_bytes(hash_number(key, part->size), part->text, part->size);
-		else if (field->kind <= CTF_FLOAT || field->kind == CTF_OPTIONAL)
-			key = hash_number(key, part->number);
-		const char *name = symbols_name(space, part);
-		if (name)
-			key = hash_text(key, name);
-		if (field->kind == CTF_ENUM)
-			key = hash_text(key, ctf_field_label(field, part->number) ?: "");
-		if (ctf_kind_is_integer(field->kind))
-			key = hash_number(key, 2 * value_is_shown_in_hex(part) +
-						       (field->is_signed && (int64_t)part->number < 0));
-	}
-	return key;
-}
-
-/* A text's bytes in hexadecimal, if JSON cannot hold them; else NULL. */
-static const char *bytes_of(const struct ctf_value *value, struct arena *arena)
-{
-	const uint8_t *bytes = (const uint8_t *)value->text;
-	size_t valid = 0;
-	while (valid < value->size && utf8_length(bytes + valid, value->size - valid))
-		valid += utf8_length(bytes + valid, value->size - valid);
-	scoped(buffer_deinit) struct buffer digits = { 0 };
-	for (size_t i = 0; valid < value->size && i < value->size; i++)
-		buffer_format(&digits, "%02x", bytes[i]);
-	return digits.size ? arena_strdup(arena, buffer_text(&digits)) : NULL;
-}
-
-/* Returns about how many bytes the description takes. */
-static size_t describe_group(struct group *group, const struct ctf_value *value,
-			     const struct address_space *space, struct arena *arena)
-{
-	scoped(buffer_deinit) struct buffer text = { 0 };
-	json_print_value(&text, value);
-	group->json = arena_strdup(arena, buffer_text(&text));
-	text.size = 0;
-	text_print_value(&text, value, space);
-	group->text = arena_strdup(arena, buffer_text(&text));
-	group->is_cut = value->field->kind == CTF_OPTIONAL;
-	if (value_is_text(value + group->is_cut))
-		group->bytes = bytes_of(value + group->is_cut, arena);
-	const char *symbol = symbols_name(space, value);
-	group->symbol = symbol ? arena_strdup(arena, symbol) : NULL;
-	return strlen(group->json) + text.size + strlen(group->bytes ?: "") + strlen(symbol ?: "");
-}
-
-struct group *groups_find(struct groups *groups, struct grouping *grouping, const struct ctf_event *event,
-			  const struct address_space *space, bool is_timed)
-{
-	struct ctf_value spare;
-	const struct ctf_value *value = value_of(grouping, event, &spare);
-	if (!value)
-		return NULL;
-	uint64_t key = key_of(value, space);
-	struct group *group = (struct group *)map_get(&groups->by_value, key);
-	if (group || groups->other)
-		return group ? group : groups->other;
-	group = add_group(groups, grouping, is_timed);
-	if (groups->all.count > GROUP_LIMIT || grouping->sizes[is_timed] > SIZE_LIMIT)
-		return groups->other = group;
-	grouping->sizes[is_timed] += describe_group(group, value, space, &grouping->arena) +
-				     2 * sizeof(*group) + 64 + is_timed * TIMING_SIZE;
-	map_put(&groups->by_value, key, (uintptr_t)group);
-	return group;
-}
-
-static int compare_groups(const void *first, const void *second)
+static int compare_for_eviction(const void *first, const void *second)
 {
 	const struct group *one = *(struct group *const *)first;
 	const struct group *other = *(struct group *const *)second;
-	if (!one->json || !other->json)
-		return COMPARE(!one->json, !other->json);
-	int order = one->timing ? COMPARE(other->timing->total, one->timing->total)
-				: COMPARE(other->count, one->count);
-	return order ?: strverscmp(one->json, other->json) ?: strcmp(one->text, other->text);
+	return COMPARE(other->weight, one->weight) ?: COMPARE(one->serial, other->serial);
 }
 
-struct group **groups_sorted(const struct groups *groups)
+/* Moves the heaviest of the groups from `kept` on to the front of those, and returns where they end. */
+static size_t keep_heaviest(struct groups *groups, size_t kept, size_t more)
 {
-	VEC(struct group *) sorted = { 0 };
+	qsort(groups->all.items + kept, groups->all.count - kept, sizeof(struct group *), compare_for_eviction);
+	return kept + more;
+}
+
+static void evict(struct groups *groups, struct group_store *store)
+{
+	size_t third = groups->all.count / SPARE_FACTOR;
 	vec_for_each(group, &groups->all)
-		vec_push(&sorted, *group);
-	vec_sort(&sorted, compare_groups);
-	return sorted.items;
+		(*group)->weight = weight_of(*group, groups, store->grouping);
+	size_t kept = keep_heaviest(groups, 0, third);
+	vec_for_each(group, &groups->all)
+		(*group)->weight = (*group)->count;
+	kept = keep_heaviest(groups, kept, third / 2);
+	vec_for_each(group, &groups->all)
+		(*group)->weight += (*group)->head_start;
+	kept = keep_heaviest(groups, kept, third / 2);
+
+	if (!store->evicted)
+		store->evicted = xalloc(FILTER_WORDS, sizeof(*store->evicted));
+	groups->seed = groups->seed ?: store->serial;
+	while (groups->all.count > kept) {
+		struct group *group = groups->all.items[--groups->all.count];
+		uint64_t bits;
+		uint64_t *word = filter_word(groups, store, group->hash, &bits);
+		*word |= bits;
+		groups->head_start = MAX(groups->head_start, group->count + group->head_start);
+		merge(&groups->other, group, store);
+		map_remove(&groups->by_hash, group->hash);
+		store->size -= size_of(group, store);
+		group_destroy(group, store->grouping);
+	}
+}
+
+static struct group *add_group(struct groups *groups, struct group_store *store, const struct row *row,
+			       uint64_t hash)
+{
+	if (groups->all.count >= SPARE_FACTOR * store->row_limit ||
+	    (store->size > store->size_limit && groups->all.count >= LEAST_TO_EVICT))
+		evict(groups, store);
+	struct group *group = group_create(store);
+	for (size_t i = 0; i < store->grouping->key_count; i++) {
+		group->keys[i] = row->keys[i];
+		if (row->keys[i])
+			row->keys[i]->references++;
+	}
+	group->hash = hash;
+	group->serial = ++store->serial;
+	group->head_start = groups->head_start;
+	if (groups->seed) {
+		uint64_t bits;
+		const uint64_t *word = filter_word(groups, store, hash, &bits);
+		group->is_partial = (*word & bits) == bits;
+	}
+	store->size += size_of(group, store);
+	vec_push(&groups->all, group);
+	map_put(&groups->by_hash, hash, (uintptr_t)group);
+	return group;
+}
+
+struct group *groups_find(struct groups *groups, struct group_store *store, const struct row *row)
+{
+	uint64_t hash = 0;
+	for (size_t i = 0; i < store->grouping->key_count; i++)
+		hash = hash_number(hash, row->keys[i] ? row->keys[i]->hash : 0);
+	groups->declared |= row->declared;
+	return (struct group *)map_get(&groups->by_hash, hash) ?: add_group(groups, store, row, hash);
+}
+
+struct group *groups_add(struct groups *groups, struct group_store *store, const struct row *row)
+{
+	struct group *group = groups_find(groups, store, row);
+	group->count++;
+	for (size_t i = 0; i < store->grouping->measure_count; i++)
+		measure_add(&group->measures[i], row->numbers[i], store->grouping->measures[i].has_histogram);
+	return group;
+}
+
+struct group *groups_strays(struct groups *groups, struct group_store *store)
+{
+	groups->has_strays = true;
+	return groups->other ?: (groups->other = group_create(store));
+}
+
+static int compare_keys(const struct key *one, const struct key *other)
+{
+	if (!one || !other)
+		return COMPARE(!one, !other);
+	return strverscmp(one->json, other->json) ?: strcmp(one->text, other->text);
+}
+
+static int compare_for_showing(const void *first, const void *second)
+{
+	const struct group *one = *(struct group *const *)first;
+	const struct group *other = *(struct group *const *)second;
+	int order = COMPARE(other->weight, one->weight);
+	for (size_t i = 0; !order && i < AGGREGATION_KEY_LIMIT; i++)
+		order = compare_keys(one->keys[i], other->keys[i]);
+	return order;
+}
+
+struct ranked_groups groups_rank(const struct groups *groups, const struct group_store *store, size_t top)
+{
+	struct ranked_groups ranked = { .grouping = store->grouping };
+	vec_for_each(group, &groups->all) {
+		(*group)->weight = weight_of(*group, groups, store->grouping);
+		vec_push(&ranked.top, *group);
+	}
+	if (top)
+		vec_sort(&ranked.top, compare_for_showing);
+	while (ranked.top.count > MIN(top, store->row_limit))
+		merge(&ranked.rest, ranked.top.items[--ranked.top.count], store);
+	if (groups->other)
+		merge(&ranked.rest, groups->other, store);
+	if (ranked.rest)
+		ranked.rest_weight = weight_of(ranked.rest, groups, store->grouping);
+	return ranked;
+}
+
+void ranked_groups_deinit(struct ranked_groups *ranked)
+{
+	vec_deinit(&ranked->top);
+	group_destroy(ranked->rest, ranked->grouping);
 }

@@ -1,56 +1,67 @@
-/* --by: one event's count, or one function's timing, for each value of a field. */
+/* The hits of one event, function or span, counted by their keys in bounded memory. */
 #pragma once
 
+#include "analyze/report/grouping.h"
 #include "analyze/report/timing.h"
-#include "analyze/symbols.h"
-#include "base/buffer.h"
-#include "ctf/reader.h"
-#include "language/expression.h"
 
 struct group {
-	const char *json; /* the value; NULL for the group of all the others */
-	const char *text;
-	const char *bytes;  /* of a text that is not UTF-8, in hexadecimal; else NULL */
-	const char *symbol; /* of an address that has a name; else NULL */
-	bool is_cut;
+	struct key *keys[AGGREGATION_KEY_LIMIT]; /* NULL where the value is missing */
 	uint64_t count;
-	struct timing *timing; /* a function's groups have one */
+	uint64_t hash;
+	uint64_t serial;
+	uint64_t head_start;   /* the most hits that its key can have had before the group was made */
+	bool is_partial;       /* some hits with its key may be counted in `other` */
+	long double weight;    /* what it was last ranked by */
+	struct timing *timing; /* a function's groups have one, in a full report */
+	struct measure measures[];
+};
+
+/* What the tables of one report share. Start with the first four members set, and the rest zeroed. */
+struct group_store {
+	struct grouping *grouping;
+	bool is_timed;
+	size_t row_limit;  /* of one table */
+	size_t size_limit; /* in bytes, of all of them */
+	size_t size;
+	uint64_t serial;
+	uint64_t *evicted; /* a Bloom filter of the groups that were moved to `other`, or NULL */
 };
 
 /* A zeroed one is empty. */
 struct groups {
 	VEC(struct group *) all;
-	struct map by_value;
-	struct group *other;
+	struct map by_hash;
+	struct group *other; /* or NULL */
+	uint64_t seed;
+	uint64_t head_start;
+	unsigned declared; /* as in `struct row`, for any of its rows */
+	bool has_strays;   /* `other` has hits whose keys are not known, so any group may be partial */
 };
 
-enum grouping_source {
-	BY_NOTHING,
-	BY_FIELD,
-	BY_PID,
-	BY_TID,
-	BY_CPU,
-	BY_HOST,
+/* The groups to show, the heaviest first. */
+struct ranked_groups {
+	VEC(const struct group *) top;
+	struct group *rest; /* the sum of all the others, or NULL if there are none */
+	long double rest_weight;
+	const struct grouping *grouping;
 };
 
-/* A zeroed one groups nothing. */
-struct grouping {
-	const char *name;
-	const struct expression *field;	  /* the name as a field, which is tried first */
-	const struct expression *context; /* the name as a context */
-	enum grouping_source source;	  /* BY_FIELD unless the name is one that all events have */
-	struct map paths;		  /* to the field and the context, for each kind of event */
-	struct arena arena;
-	size_t sizes[2]; /* bytes taken by the groups of events, and by those of functions */
-};
+void group_store_deinit(struct group_store *store);
+/* Leaves it empty, and ready for use. */
+void groups_deinit(struct groups *groups, struct group_store *store);
 
-struct error *grouping_parse(struct grouping *grouping, const char *name);
-struct error *grouping_check(const struct grouping *grouping, const struct ctf_reader *reader);
-void grouping_deinit(struct grouping *grouping);
-void groups_deinit(struct groups *groups);
+/* Returns the row's group, and counts nothing. The pointer is valid until the next call. */
+struct group *groups_find(struct groups *groups, struct group_store *store, const struct row *row);
+/* Counts the row as one hit, and returns its group likewise. */
+struct group *groups_add(struct groups *groups, struct group_store *store, const struct row *row);
+/* Returns the group for hits whose keys are not known. */
+struct group *groups_strays(struct groups *groups, struct group_store *store);
 
-/* NULL if the event has no such value. */
-struct group *groups_find(struct groups *groups, struct grouping *grouping, const struct ctf_event *event,
-			  const struct address_space *space, bool is_timed);
-/* Returns an array that the caller frees, with the largest group first and "other" last. */
-struct group **groups_sorted(const struct groups *groups);
+/* Keeps no more than `top`, or than the store's row limit. With 0, `rest` is the sum of all. */
+struct ranked_groups groups_rank(const struct groups *groups, const struct group_store *store, size_t top);
+void ranked_groups_deinit(struct ranked_groups *ranked);
+
+static inline bool group_is_partial(const struct groups *groups, const struct group *group)
+{
+	return group->is_partial || groups->has_strays;
+}

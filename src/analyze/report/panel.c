@@ -4,7 +4,10 @@
 #include <sys/ioctl.h>
 
 #include "analyze/output.h"
+#include "base/quantity.h"
 
+#define REFRESH_PERIOD (500 * MILLISECOND)
+#define DRAWING_SHARE 20 /* at most one part in this many of the time goes to drawing */
 #define USUAL_ROWS 24
 #define FREE_ROWS 3 /* above the panel */
 
@@ -19,10 +22,17 @@
 
 static _Atomic int drawn_on = -1;
 
-bool panel_is_possible(int descriptor)
+struct panel panel_for(int descriptor, bool is_shared)
 {
 	const char *terminal = getenv("TERM");
-	return isatty(descriptor) && !(terminal && !strcmp(terminal, "dumb"));
+	bool is_possible = isatty(descriptor) && !(terminal && !strcmp(terminal, "dumb"));
+	return (struct panel){ descriptor, is_shared, is_possible ? monotonic_now() + REFRESH_PERIOD : UINT64_MAX, 0 };
+}
+
+bool panel_is_due(struct panel *panel)
+{
+	panel->due_since = monotonic_now();
+	return panel->due_since >= panel->next_time;
 }
 
 static size_t rows_of(int descriptor)
@@ -32,7 +42,7 @@ static size_t rows_of(int descriptor)
 }
 
 /* The region is reset in two ways, as some terminals ignore SCROLL_ALL and others do not tell their size. */
-void panel_erase(struct buffer *out)
+static void append_erasure(struct buffer *out)
 {
 	int descriptor = atomic_exchange(&drawn_on, -1);
 	if (descriptor >= 0)
@@ -40,17 +50,17 @@ void panel_erase(struct buffer *out)
 			      rows_of(descriptor));
 }
 
-void panel_suspend(void)
+void panel_erase(void)
 {
 	scoped(buffer_deinit) struct buffer out = { 0 };
 	int descriptor = drawn_on;
-	panel_erase(&out);
+	append_erasure(&out);
 	output_write(&out, descriptor);
 }
 
-void panel_draw(const struct panel *panel, const char *text, struct buffer *out)
+static void append_drawing(const struct panel *panel, const char *text, struct buffer *out)
 {
-	panel_erase(out);
+	append_erasure(out);
 	size_t rows = rows_of(panel->descriptor);
 	pid_t foreground = tcgetpgrp(panel->descriptor);
 	if (rows <= FREE_ROWS || (foreground > 0 && foreground != getpgrp()))
@@ -71,4 +81,12 @@ void panel_draw(const struct panel *panel, const char *text, struct buffer *out)
 	}
 	output_text(out, WRAP_ON RESTORE_CURSOR);
 	drawn_on = panel->descriptor;
+}
+
+struct error *panel_draw(struct panel *panel, const char *text)
+{
+	scoped(buffer_deinit) struct buffer out = { 0 };
+	append_drawing(panel, text, &out);
+	panel->next_time = panel->due_since + MAX(REFRESH_PERIOD, DRAWING_SHARE * (monotonic_now() - panel->due_since));
+	return output_write(&out, panel->descriptor) ? NULL : error_system("cannot print to the terminal");
 }

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 
 #include "analyze/output.h"
+#include "analyze/report/figures.h"
 #include "analyze/report/state.h"
-#include "analyze/report/table.h"
+#include "analyze/report/columns.h"
 #include "analyze/text.h"
 #include "base/quantity.h"
 
-#define BAR_WIDTH 40
 #define SHOWN_VALUE_COUNT 5
 
 struct sheet {
@@ -19,28 +19,14 @@ struct sheet {
 	const char *count_mark; /* what goes before the counts of the rows that are being added */
 };
 
-static struct table new_table(const struct sheet *sheet, const char *sides, size_t indent)
+static struct columns new_table(const struct sheet *sheet, const char *sides, size_t indent)
 {
-	return (struct table){ .sides = sides, .indent = indent, .has_colour = sheet->style.has_colour };
+	return (struct columns){ .sides = sides, .indent = indent, .has_colour = sheet->style.has_colour };
 }
 
 static void colour(const struct sheet *sheet, const char *code)
 {
 	output_text(sheet->out, sheet->style.has_colour ? code : "");
-}
-
-static void print_count(struct buffer *out, uint64_t count)
-{
-	if (count < 1000)
-		return output_unsigned(out, count);
-	print_count(out, count / 1000);
-	buffer_format(out, ",%03u", (unsigned)(count % 1000));
-}
-
-static void print_counted(struct buffer *out, uint64_t count, const char *noun)
-{
-	print_count(out, count);
-	buffer_format(out, " %s%s", noun, count == 1 ? "" : "s");
 }
 
 static void print_rate(const struct sheet *sheet, struct buffer *out, uint64_t count)
@@ -73,7 +59,7 @@ static void print_overview(const struct sheet *sheet)
 {
 	const struct report *report = sheet->report;
 	struct buffer *out = sheet->out;
-	print_counted(out, sheet->ranking->event_count, "event");
+	figure_counted(out, sheet->ranking->event_count, "event");
 	if (sheet->ranking->span) {
 		output_text(out, " in ");
 		output_duration(out, sheet->ranking->span);
@@ -81,40 +67,32 @@ static void print_overview(const struct sheet *sheet)
 		print_rate(sheet, out, sheet->ranking->event_count);
 	}
 	output_text(out, "; ");
-	bool is_doubtful = report->lost || report->damage_count || report->gap_count || report->is_incomplete;
-	colour(sheet, is_doubtful ? WARNING_COLOUR : "");
-	if (report->gap_count)
-		output_text(out, report->lost ? "at least " : "an unknown number");
-	if (report->lost || !report->gap_count)
-		print_count(out, report->lost);
-	output_text(out, report->damage_count ? " lost; the trace is damaged" : " lost");
-	output_text(out, report->is_incomplete ? "; the trace is incomplete" : "");
-	colour(sheet, PLAIN);
+	figure_flaws(out, &report->flaws, sheet->style.has_colour);
 	output_text(out, "\n");
 }
 
-static void add_marked_count(const struct sheet *sheet, struct table *table, uint64_t count)
+static void add_marked_count(const struct sheet *sheet, struct columns *table, uint64_t count)
 {
-	struct buffer *cell = table_cell(table, NULL);
+	struct buffer *cell = columns_cell(table, NULL);
 	output_text(cell, sheet->count_mark);
-	print_count(cell, count);
+	figure_count(cell, count);
 }
 
-static void add_count(const struct sheet *sheet, struct table *table, uint64_t count)
+static void add_count(const struct sheet *sheet, struct columns *table, uint64_t count)
 {
 	add_marked_count(sheet, table, count);
-	print_rate(sheet, table_cell(table, NULL), count);
+	print_rate(sheet, columns_cell(table, NULL), count);
 }
 
-static void add_time(struct table *table, bool is_known, const char *mark, uint64_t time)
+static void add_time(struct columns *table, bool is_known, const char *mark, uint64_t time)
 {
-	struct buffer *cell = table_cell(table, is_known ? DURATION_COLOUR : NULL);
+	struct buffer *cell = columns_cell(table, is_known ? DURATION_COLOUR : NULL);
 	output_text(cell, is_known ? mark : "-");
 	if (is_known)
 		output_duration(cell, time);
 }
 
-static void add_timing(struct sheet *sheet, struct table *table, const struct timing *timing)
+static void add_timing(struct sheet *sheet, struct columns *table, const struct timing *timing)
 {
 	const struct histogram *durations = &timing->durations;
 	bool is_estimate = durations->count && report_is_approximate(sheet->report, timing);
@@ -127,59 +105,53 @@ static void add_timing(struct sheet *sheet, struct table *table, const struct ti
 	add_time(table, durations->count, "", durations->max);
 }
 
-/* Adds a row for each of the top groups, and one row with the sum of the rest. */
-static void add_groups(struct sheet *sheet, struct table *table, const struct groups *groups)
+static void add_group(struct sheet *sheet, struct columns *table, const struct groups *groups,
+		      const struct group *group, bool is_rest)
 {
-	scoped_free struct group **sorted = groups_sorted(groups);
-	size_t shown = MIN(groups->all.count - !!groups->other, sheet->style.top);
-	scoped(timing_deinit) struct timing rest_timing = { 0 };
-	struct group rest = { 0 };
-	for (size_t i = shown; i < groups->all.count; i++) {
-		rest.count += sorted[i]->count;
-		if (sorted[i]->timing)
-			timing_merge(rest.timing = &rest_timing, sorted[i]->timing);
-	}
-	for (size_t i = 0; i < MIN(shown + 1, groups->all.count); i++) {
-		const struct group *group = i < shown ? sorted[i] : &rest;
-		struct buffer *cell = table_cell(table, NULL);
-		output_text(cell, "  ");
-		output_word(cell, group->text ? sheet->report->grouping.name : "other");
-		buffer_format(cell, "%s%s", group->text ? "=" : "", group->text ? group->text : "");
-		if (group->timing)
-			add_timing(sheet, table, group->timing);
-		else
-			add_count(sheet, table, group->count);
-		table_end_row(table);
-	}
+	struct buffer *cell = columns_cell(table, NULL);
+	output_text(cell, is_rest ? "  other" : "  ");
+	if (!is_rest)
+		figure_key(cell, group, &sheet->report->grouping, groups->declared);
+	const char *usual_mark = sheet->count_mark;
+	if (!is_rest && !*usual_mark && group_is_partial(groups, group))
+		sheet->count_mark = ">=";
+	if (group->timing)
+		add_timing(sheet, table, group->timing);
+	else
+		add_count(sheet, table, group->count);
+	sheet->count_mark = usual_mark;
+	columns_end_row(table);
 }
 
-static void add_remark(struct buffer *cell, size_t start, uint64_t count, const char *what)
+/* Adds a row for each of the top groups, and one row with the sum of the rest. */
+static void add_groups(struct sheet *sheet, struct columns *table, const struct groups *groups,
+		       const struct group_store *store)
 {
-	if (!count)
-		return;
-	output_text(cell, cell->size > start ? ", " : "");
-	print_count(cell, count);
-	buffer_format(cell, " %s", what);
+	scoped(ranked_groups_deinit) struct ranked_groups ranked = groups_rank(groups, store, sheet->style.top);
+	vec_for_each(group, &ranked.top)
+		add_group(sheet, table, groups, *group, false);
+	if (ranked.rest)
+		add_group(sheet, table, groups, ranked.rest, true);
 }
 
 static void print_functions(struct sheet *sheet)
 {
-	scoped(table_deinit) struct table table = new_table(sheet, "lrrrrrrl", 0);
-	table_headings(&table, "Function\tCalls\tTotal\tSelf\tp50\tp99\tMax");
+	scoped(columns_deinit) struct columns table = new_table(sheet, "lrrrrrrl", 0);
+	columns_headings(&table, "Function\tCalls\tTotal\tSelf\tp50\tp99\tMax");
 	vec_for_each(each, &sheet->ranking->functions) {
 		const struct report_function *function = *each;
-		output_word(table_cell(&table, NAME_COLOUR), function->name);
+		output_word(columns_cell(&table, NAME_COLOUR), function->name);
 		sheet->count_mark = function->count_note ? "~" : "";
 		add_timing(sheet, &table, &function->timing);
-		struct buffer *remarks = table_cell(&table, DIM);
+		struct buffer *remarks = columns_cell(&table, DIM);
 		size_t start = remarks->size;
-		add_remark(remarks, start, function->unwound, "unwound");
-		add_remark(remarks, start, function->timing.untimed - function->unwound, "untimed");
-		add_remark(remarks, start, function->unfinished, "unfinished");
-		add_groups(sheet, &table, &function->groups);
+		figure_remark(remarks, start, function->unwound, "unwound");
+		figure_remark(remarks, start, function->timing.untimed - function->unwound, "untimed");
+		figure_remark(remarks, start, function->unfinished, "unfinished");
+		add_groups(sheet, &table, &function->groups, &sheet->report->function_store);
 	}
 	output_text(sheet->out, "\n");
-	table_print(&table, sheet->out);
+	columns_print(&table, sheet->out);
 	if (sheet->has_estimates)
 		output_text(sheet->out,
 			    "~ approximate: calls inside these were lost, left out, or hard to place\n");
@@ -191,16 +163,16 @@ static void print_functions(struct sheet *sheet)
 
 static void print_events(struct sheet *sheet)
 {
-	scoped(table_deinit) struct table table = new_table(sheet, "lrr", 0);
-	table_headings(&table, "Event\tCount\tRate");
+	scoped(columns_deinit) struct columns table = new_table(sheet, "lrr", 0);
+	columns_headings(&table, "Event\tCount\tRate");
 	vec_for_each(event, &sheet->ranking->events) {
-		output_word(table_cell(&table, NAME_COLOUR), (*event)->name);
+		output_word(columns_cell(&table, NAME_COLOUR), (*event)->name);
 		sheet->count_mark = (*event)->count_note ? "~" : "";
 		add_count(sheet, &table, (*event)->count);
-		add_groups(sheet, &table, &(*event)->groups);
+		add_groups(sheet, &table, &(*event)->groups, &sheet->report->event_store);
 	}
 	output_text(sheet->out, "\n");
-	table_print(&table, sheet->out);
+	columns_print(&table, sheet->out);
 }
 
 /* A function's entry and exit have the same note, which is printed once. */
@@ -220,47 +192,24 @@ static void print_count_notes(const struct sheet *sheet)
 		if (printed.count == MAX(sheet->style.top, REPORT_DEFAULT_TOP))
 			return output_text(sheet->out, "~ more counts are approximate; --top N shows why\n");
 		map_put(&printed, hash_text(0, name), true);
-		output_text(sheet->out, "~ the count of ");
-		output_word(sheet->out, name);
-		output_text(sheet->out, " is approximate: ");
-		output_word(sheet->out, event->count_note);
-		output_text(sheet->out, "\n");
+		figure_count_note(sheet->out, name, event->count_note);
 	}
 }
 
 static void print_losses(const struct sheet *sheet)
 {
-	scoped(table_deinit) struct table table = new_table(sheet, "lrrrr", 0);
-	table_headings(&table, "Lost on\tCPU\tEvents\tFirst\tLast");
+	scoped(columns_deinit) struct columns table = new_table(sheet, "lrrrr", 0);
+	columns_headings(&table, "Lost on\tCPU\tEvents\tFirst\tLast");
 	vec_for_each(loss, &sheet->report->losses) {
-		output_word(table_cell(&table, NULL), loss->host ? loss->host : "-");
-		buffer_format(table_cell(&table, NULL), loss->cpu == CTF_UNKNOWN ? "-" : "%" PRId64,
+		output_word(columns_cell(&table, NULL), loss->host ? loss->host : "-");
+		buffer_format(columns_cell(&table, NULL), loss->cpu == CTF_UNKNOWN ? "-" : "%" PRId64,
 			      loss->cpu);
-		print_count(table_cell(&table, WARNING_COLOUR), loss->count);
-		print_elapsed(sheet, table_cell(&table, NULL), loss->first);
-		print_elapsed(sheet, table_cell(&table, NULL), loss->last);
+		figure_count(columns_cell(&table, WARNING_COLOUR), loss->count);
+		print_elapsed(sheet, columns_cell(&table, NULL), loss->first);
+		print_elapsed(sheet, columns_cell(&table, NULL), loss->last);
 	}
 	output_text(sheet->out, "\n");
-	table_print(&table, sheet->out);
-}
-
-static void print_histogram(const struct sheet *sheet, const struct histogram *durations)
-{
-	scoped(table_deinit) struct table table = new_table(sheet, "rlrrl", 2);
-	struct histogram_bars bars = histogram_bars(durations);
-	for (unsigned bar = bars.first; bar < bars.end; bar++) {
-		/* A run of empty bars is one row. */
-		add_time(&table, true, "", histogram_bar_start(bar));
-		while (!bars.counts[bar] && !bars.counts[bar + 1])
-			bar++;
-		output_text(table_cell(&table, DIM), "to");
-		add_time(&table, true, "", histogram_bar_start(bar + 1));
-		print_count(table_cell(&table, NULL), bars.counts[bar]);
-		struct buffer *cell = table_cell(&table, STRING_COLOUR);
-		for (uint64_t drawn = 0; drawn * bars.largest < bars.counts[bar] * BAR_WIDTH; drawn++)
-			output_text(cell, "#");
-	}
-	table_print(&table, sheet->out);
+	columns_print(&table, sheet->out);
 }
 
 static void print_parts(const struct sheet *sheet, struct buffer *cell, const struct ended_call *call,
@@ -283,25 +232,25 @@ static void print_parts(const struct sheet *sheet, struct buffer *cell, const st
 
 static void print_slowest(const struct sheet *sheet, const struct timing *timing)
 {
-	scoped(table_deinit) struct table table = new_table(sheet, "rrrll", 2);
-	table_headings(&table, "Slowest\tAt\tThread");
+	scoped(columns_deinit) struct columns table = new_table(sheet, "rrrll", 2);
+	columns_headings(&table, "Slowest\tAt\tThread");
 	for (const struct ended_call *call = timing->slowest; call < timing->slowest + timing->slow_count;
 	     call++) {
 		add_time(&table, true, "", call->duration);
-		print_elapsed(sheet, table_cell(&table, NULL), call->start);
-		buffer_format(table_cell(&table, NULL), call->tid == CTF_UNKNOWN ? "-" : "%" PRId64,
+		print_elapsed(sheet, columns_cell(&table, NULL), call->start);
+		buffer_format(columns_cell(&table, NULL), call->tid == CTF_UNKNOWN ? "-" : "%" PRId64,
 			      call->tid);
-		const struct ctf_value *arguments = ended_call_arguments(call, sheet->report->lost);
-		struct buffer *cell = table_cell(&table, arguments ? NULL : WARNING_COLOUR);
+		const struct ctf_value *arguments = ended_call_arguments(call, sheet->report->flaws.lost);
+		struct buffer *cell = columns_cell(&table, arguments ? NULL : WARNING_COLOUR);
 		if (arguments)
 			print_parts(sheet, cell, call, arguments, PART_ARGUMENT);
 		else
 			output_text(cell, "<arguments unknown>");
-		cell = table_cell(&table, NULL);
+		cell = columns_cell(&table, NULL);
 		if (call->exit)
 			print_parts(sheet, cell, call, call->exit, PART_RESULT);
 	}
-	table_print(&table, sheet->out);
+	columns_print(&table, sheet->out);
 }
 
 static void add_spread(struct buffer *cell, const struct report_field *field)
@@ -309,49 +258,49 @@ static void add_spread(struct buffer *cell, const struct report_field *field)
 	if (field->tally.forgotten)
 		output_text(cell, "too many values to count each");
 	else
-		print_counted(cell, field->tally.count, "value");
-	add_remark(cell, 0, field->missing, "missing");
+		figure_counted(cell, field->tally.count, "value");
+	figure_remark(cell, 0, field->missing, "missing");
 }
 
-static void add_values(struct table *table, const struct report_field *field)
+static void add_values(struct columns *table, const struct report_field *field)
 {
 	struct tally_entry top[SHOWN_VALUE_COUNT];
 	size_t count = tally_top(&field->tally, top, COUNT_OF(top));
 	uint64_t total = tally_total(&field->tally) + field->missing;
 	if (!total)
 		return;
-	output_word(table_cell(table, NULL), field->name);
+	output_word(columns_cell(table, NULL), field->name);
 	if (field->tally.count > count && count && top[0].count == 1)
 		count = 0;
 	for (size_t i = 0; i < count; i++) {
-		struct buffer *cell = table_cell(table, NULL);
+		struct buffer *cell = columns_cell(table, NULL);
 		output_text(cell, top[i].doubt ? ">=" : "");
-		print_count(cell, top[i].count);
-		buffer_format(table_cell(table, DIM), "%.1f%%", 100.0 * (double)top[i].count / (double)total);
+		figure_count(cell, top[i].count);
+		buffer_format(columns_cell(table, DIM), "%.1f%%", 100.0 * (double)top[i].count / (double)total);
 		struct address_space space;
 		struct ctf_value value = tally_value(&field->tally, &top[i], &space);
-		text_print_value(table_cell(table, NULL), &value, &space);
+		text_print_value(columns_cell(table, NULL), &value, &space);
 		output_text(cell, top[i].is_cut ? "..." : "");
 		if (i + 1 == field->tally.count && !field->missing && !field->tally.forgotten)
 			return;
-		table_cell(table, NULL);
+		columns_cell(table, NULL);
 	}
-	table_cell(table, NULL);
-	table_cell(table, NULL);
-	output_text(table_cell(table, DIM), "(");
+	columns_cell(table, NULL);
+	columns_cell(table, NULL);
+	output_text(columns_cell(table, DIM), "(");
 	add_spread(&table->text, field);
 	output_text(&table->text, ")");
 }
 
 static void print_values(const struct sheet *sheet, const struct report_event *event)
 {
-	scoped(table_deinit) struct table table = new_table(sheet, "lrrl", 2);
+	scoped(columns_deinit) struct columns table = new_table(sheet, "lrrl", 2);
 	vec_for_each(field, &event->fields.all)
 		add_values(&table, *field);
 	if (!table.cells.count)
 		return;
 	print_heading(sheet, event->name);
-	table_print(&table, sheet->out);
+	columns_print(&table, sheet->out);
 }
 
 static void print_details(const struct sheet *sheet)
@@ -362,7 +311,8 @@ static void print_details(const struct sheet *sheet)
 		if (!function->timing.slow_count)
 			continue;
 		print_heading(sheet, function->name);
-		print_histogram(sheet, &function->timing.durations);
+		scoped_vec bar_list bars = histogram_bars(&function->timing.durations);
+		figure_bars(sheet->out, &bars, true, sheet->style.has_colour);
 		print_slowest(sheet, &function->timing);
 	}
 	for (size_t i = 0; i < MIN(ranking->events.count, sheet->style.top); i++)

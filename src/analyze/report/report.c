@@ -8,6 +8,8 @@
 #include "analyze/report/state.h"
 
 #define TALLY_BUDGET (8 << 20)
+#define GROUP_LIMIT 1000	 /* of one event or function */
+#define GROUP_BUDGET (12 << 20) /* of all events' groups, and of all functions' */
 
 struct class_note {
 	struct report_event *event;
@@ -21,10 +23,14 @@ struct class_note {
 struct report *report_create(void)
 {
 	struct report *report = xalloc(1, sizeof(*report));
-	report->begin = report->last = report->last_loss = INT64_MIN;
+	report->begin = report->last = report->flaws.last_loss = INT64_MIN;
 	report->first = INT64_MAX;
 	report->tally_budget = TALLY_BUDGET;
 	report->symbols = xalloc(1, sizeof(*report->symbols));
+	report->event_store = (struct group_store){ &report->grouping, .row_limit = GROUP_LIMIT,
+						    .size_limit = GROUP_BUDGET };
+	report->function_store = report->event_store;
+	report->function_store.is_timed = true;
 	return report;
 }
 
@@ -32,8 +38,12 @@ void report_destroy(struct report *report)
 {
 	vec_for_each(event, &report->events) {
 		fields_deinit(&(*event)->fields);
-		groups_deinit(&(*event)->groups);
+		groups_deinit(&(*event)->groups, &report->event_store);
 	}
+	vec_for_each(function, &report->functions.all)
+		groups_deinit(&(*function)->groups, &report->function_store);
+	group_store_deinit(&report->event_store);
+	group_store_deinit(&report->function_store);
 	vec_deinit(&report->events);
 	vec_deinit(&report->losses);
 	vec_deinit(&report->batched);
@@ -47,11 +57,9 @@ void report_destroy(struct report *report)
 	free(report);
 }
 
-struct error *report_group_by(struct report *report, const char *field)
+struct error *report_group_by(struct report *report, const struct aggregation *aggregation)
 {
-	if (report->grouping.source)
-		return error_new(ERROR_USAGE, "--by is given twice; a report groups by one field");
-	return grouping_parse(&report->grouping, field);
+	return grouping_init(&report->grouping, aggregation, report->symbols);
 }
 
 void report_observe(struct report *report, struct report_observer observer)
@@ -72,14 +80,19 @@ void report_set_start(struct report *report, int64_t start, int64_t begin)
 
 void report_set_flaws(struct report *report, uint64_t damage_count, uint64_t gap_count, bool is_incomplete)
 {
-	report->damage_count = damage_count;
-	report->gap_count = gap_count;
-	report->is_incomplete = is_incomplete;
+	report->flaws.damage_count = damage_count;
+	report->flaws.gap_count = gap_count;
+	report->flaws.is_incomplete = is_incomplete;
+}
+
+const struct report_flaws *report_flaws(const struct report *report)
+{
+	return &report->flaws;
 }
 
 struct error *report_check(const struct report *report, const struct ctf_reader *reader)
 {
-	return grouping_check(&report->grouping, reader);
+	return grouping_check(&report->grouping, reader, false);
 }
 
 static struct report_event *event_named(struct report *report, const char *name)
@@ -102,7 +115,27 @@ void report_mark_count(struct report *report, const struct ctf_event_class *clas
 		event->count_note = class->count_note;
 }
 
-static const struct class_note *note_class(struct report *report, const struct ctf_event *event)
+void report_take_marks(struct report *report, const struct ctf_reader *reader, uint64_t damage_count)
+{
+	uint64_t gap_count = 0;
+	ctf_for_each_trace(trace, reader) {
+		gap_count += trace->metadata.loads.gaps.count;
+		vec_for_each(class, &trace->metadata.events)
+			report_mark_count(report, *class);
+	}
+	report_set_flaws(report, damage_count, gap_count, false);
+}
+
+void report_list_marks(const struct report *report,
+		       void (*visit)(void *context, const char *event, const char *count_note), void *context)
+{
+	vec_for_each(event, &report->events) {
+		if ((*event)->count_note)
+			visit(context, (*event)->name, (*event)->count_note);
+	}
+}
+
+static const struct class_note *add_note(struct report *report, const struct ctf_event *event)
 {
 	struct class_note *note = class_table_add(&report->classes, event, sizeof(*note));
 	note->event = event_named(report, event->class->name);
@@ -118,15 +151,26 @@ static const struct class_note *note_class(struct report *report, const struct c
 	note->context = fields_route(&builder, event->context, "$ctx.");
 	struct batch *batch = batch_create(builder.arena, note->fields, event);
 	note->role.has_numbers_only = batch && !batch->has_text;
-	if (!batch || report->grouping.source)
+	if (!batch || report->grouping.key_count)
 		return note;
 	note->role.is_usual_exit =
-		note->role.duration >= 0 && note->role.has_entries && !report->observer.call;
+		note->role.duration >= 0 && note->role.has_entries && !report->observer.call && !report->observer.end;
 	if (!note->context && !note->stream_context && !report->observer.event) {
 		note->batch = batch;
 		vec_push(&report->batched, note);
 	}
 	return note;
+}
+
+static inline const struct class_note *note_of(struct report *report, const struct ctf_event *event)
+{
+	const struct class_note *note = class_table_get(&report->classes, event);
+	return note ? note : add_note(report, event);
+}
+
+const struct call_role *report_role(struct report *report, const struct ctf_event *event)
+{
+	return &note_of(report, event)->role;
 }
 
 static void add_loss(struct report *report, const struct ctf_event *event)
@@ -142,8 +186,8 @@ static void add_loss(struct report *report, const struct ctf_event *event)
 		loss = vec_last(&report->losses);
 	}
 	loss->count += event->lost;
-	loss->last = report->last_loss = event->time;
-	report->lost += event->lost;
+	loss->last = report->flaws.last_loss = event->time;
+	report->flaws.lost += event->lost;
 }
 
 static void count(struct report *report, const struct class_note *note, const struct ctf_event *event)
@@ -155,11 +199,12 @@ static void count(struct report *report, const struct class_note *note, const st
 		fields_count(note->stream_context, event->stream_context, &space);
 	if (note->context)
 		fields_count(note->context, event->context, &space);
-	struct group *group = report->grouping.source ? groups_find(&note->event->groups, &report->grouping,
-								    event, &space, false)
-						      : NULL;
-	if (group)
-		group->count++;
+	if (!report->grouping.key_count)
+		return;
+	struct row row = grouping_new_row(&report->grouping);
+	grouping_read(&report->grouping, event, &row);
+	if (row_has_key(&row))
+		groups_add(&note->event->groups, &report->event_store, &row);
 }
 
 static inline struct recent_class *recent_of(struct report *report, const struct ctf_event *event)
@@ -194,9 +239,7 @@ static __attribute__((noinline)) void add_in_general(struct report *report, cons
 	}
 	report->first = MIN(report->first, event->time);
 	report->last = MAX(report->last, event->time);
-	const struct class_note *note = class_table_get(&report->classes, event);
-	if (!note)
-		note = note_class(report, event);
+	const struct class_note *note = note_of(report, event);
 	if (note->batch)
 		*recent_of(report, event) = (struct recent_class){ event->class, note, note->batch };
 	if (is_selected)

@@ -24,11 +24,26 @@ struct report_call {
 	bool is_unfinished;		      /* see report_tell_unfinished() */
 };
 
-/* Callbacks for each selected call, event and loss. An exit is shown after its call. Either may be NULL. */
+/* Callbacks for each selected call, event and loss. An exit is shown after its call. Any may be NULL. */
 struct report_observer {
 	void (*event)(void *context, const struct ctf_event *event, bool is_entry);
 	void (*call)(void *context, const struct report_call *call);
 	void *context;
+	/*
+	 * For each selected call that ends. `entry` is the exit again, but with the entry's time and fields. It
+	 * and the duration are NULL where they are not known.
+	 */
+	void (*end)(void *context, const struct ctf_event *exit, const struct ctf_event *entry,
+		    const uint64_t *duration);
+};
+
+/* How events are missing. */
+struct report_flaws {
+	uint64_t lost;
+	int64_t last_loss; /* its time, or INT64_MIN */
+	uint64_t damage_count;
+	uint64_t gap_count;
+	bool is_incomplete;
 };
 
 /* The reader of the events must live until the last printing. */
@@ -36,8 +51,8 @@ struct report *report_create(void);
 void report_destroy(struct report *report);
 DEFINE_SCOPED(struct report, report_destroy)
 
-/* These three come before the first event. `field` is as for --by. */
-struct error *report_group_by(struct report *report, const char *field);
+/* These three come before the first event. */
+struct error *report_group_by(struct report *report, const struct aggregation *aggregation);
 void report_observe(struct report *report, struct report_observer observer);
 /* `start` is when the traces start. `begin` is the time of --begin, or INT64_MIN. */
 void report_set_start(struct report *report, int64_t start, int64_t begin);
@@ -49,16 +64,23 @@ struct symbols *report_symbols(const struct report *report);
 
 /* Give it all events in order. A call counts if its entry or its exit is selected. */
 void report_add(struct report *report, const struct ctf_event *event, bool is_selected);
+/* What an event, which is not a loss, means for calls. */
+const struct call_role *report_role(struct report *report, const struct ctf_event *event);
 /* Shows the observer the calls still open, as if each ended with its thread's last entry or exit. */
 void report_tell_unfinished(const struct report *report);
 /* Says how events may be missing uncounted: through damage, gaps, or a trace that was not closed. */
 void report_set_flaws(struct report *report, uint64_t damage_count, uint64_t gap_count, bool is_incomplete);
+const struct report_flaws *report_flaws(const struct report *report);
 
 /*
  * Marks the events of that name as approximate if the class has a count note. They are then listed even if
  * there is none, since the place may have run all the same.
  */
 void report_mark_count(struct report *report, const struct ctf_event_class *class);
+/* For a live trace: marks the counts of all its classes so far, and sets the flaws. */
+void report_take_marks(struct report *report, const struct ctf_reader *reader, uint64_t damage_count);
+void report_list_marks(const struct report *report,
+		       void (*visit)(void *context, const char *event, const char *count_note), void *context);
 
 /* Both append, and may be called between events. */
 void report_print_json(const struct report *report, struct buffer *out);

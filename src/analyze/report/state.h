@@ -35,11 +35,7 @@ struct report {
 	int64_t begin;
 	int64_t first; /* the times of events, selected or not; `first` is later while there are none */
 	int64_t last;
-	uint64_t damage_count;
-	uint64_t gap_count;
-	bool is_incomplete;
-	uint64_t lost;
-	int64_t last_loss;
+	struct report_flaws flaws;
 	VEC(struct report_loss) losses;
 	bool lacks_threads; /* some calls could not be timed, because their events have no thread id */
 
@@ -52,6 +48,8 @@ struct report {
 	struct functions functions;
 	struct threads threads;
 	struct grouping grouping;
+	struct group_store event_store;
+	struct group_store function_store;
 	struct report_observer observer;
 	struct recent_class recent[4096]; /* a cache of the classes that have a batch, by address */
 };
@@ -76,5 +74,5 @@ void ranking_deinit(struct ranking *ranking);
 /* After any loss, times are approximate: the lost event may have been of a call inside the function. */
 static inline bool report_is_approximate(const struct report *report, const struct timing *timing)
 {
-	return timing->is_approximate || report->lost || report->damage_count || report->gap_count;
+	return timing->is_approximate || report->flaws.lost || report->flaws.damage_count || report->flaws.gap_count;
 }

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "analyze/live.h"
+#include "model/aggregation.h"
 
 struct summary_options {
 	int descriptor;
 	enum print_format format;
-	const char *grouped_by; /* or NULL */
+	const struct aggregation *aggregation;
 	bool is_shared;		/* the traced command may print to the same terminal */
 };
 

@@ -1,0 +1,12 @@
+sources += files(
+  'live.c',
+  'print_folded.c',
+  'print_json.c',
+  'print_openmetrics.c',
+  'print_pprof.c',
+  'print_text.c',
+  'spans.c',
+  'stacks.c',
+  'tables.c',
+  'writer.c',
+)
