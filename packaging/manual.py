@@ -25,6 +25,7 @@ TOPICS = {
     "kernel-probes": ("kernel-probes", 7, "kprobes, event probes and uprobes", "probe"),
     "viewing": ("viewing", 7, "text, JSON and selectors", "view report export"),
     "reports": ("reports", 7, "times of calls, groups and the HTML page", "report"),
+    "stat": ("counting", 7, "counts, sums, histograms and spans", "stat"),
     "export": ("export", 7, "traces for Perfetto", "export"),
     "sessions": ("sessions", 7, "sessions, channels and rules", "create enable-event start run stop destroy "
                  "list status set-session disable-event enable-channel disable-channel add-context track "

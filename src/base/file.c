@@ -74,7 +74,8 @@ static struct error *check_owner(const struct stat *status)
 {
 	if (is_this_user(status->st_uid))
 		return NULL;
-	return error_new(ERROR_DENIED, "it belongs to user %u, who could read what is recorded", status->st_uid);
+	return error_new(ERROR_DENIED, "it belongs to user %u, who could read what is recorded",
+			 status->st_uid);
 }
 
 static struct error *make_private(int descriptor, const struct stat *status)
@@ -117,8 +118,10 @@ static struct error *replace(const char *path, const struct buffer *content)
 	scoped_close int file = mkostemp(draft, O_CLOEXEC);
 	if (file < 0)
 		return bare_system_error();
-	bool is_done = (!exists || (!fchown(file, old.st_uid, old.st_gid) && !fchmod(file, old.st_mode & ACCESSPERMS))) &&
-		       (!content || (file_write_all(file, content->bytes, content->size) && !rename(draft, path)));
+	bool is_done =
+		(!exists ||
+		 (!fchown(file, old.st_uid, old.st_gid) && !fchmod(file, old.st_mode & ACCESSPERMS))) &&
+		(!content || (file_write_all(file, content->bytes, content->size) && !rename(draft, path)));
 	struct error *error = is_done ? NULL : bare_system_error();
 	if (error || !content)
 		unlink(draft);

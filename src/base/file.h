@@ -23,9 +23,9 @@ bool file_write_all(int descriptor, const void *bytes, size_t size);
  */
 struct error *file_open_private(const char *path, bool truncates, int *descriptor);
 /*
- * Gives a file new content, so that a reader sees all of the old or all of the new. A new file is private. One
- * that exists keeps its rights, as it is meant for another program, but is refused if it is another user's.
- * The second function only tries whether the first can work. Errors are as above.
+ * Gives a file new content, so that a reader sees all of the old or all of the new. A new file is private.
+ * One that exists keeps its rights, as it is meant for another program, but is refused if it is another
+ * user's. The second function only tries whether the first can work. Errors are as above.
  */
 struct error *file_replace(const char *path, const struct buffer *content);
 struct error *file_check_replaceable(const char *path);

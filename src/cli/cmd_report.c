@@ -127,7 +127,8 @@ static struct error *make_report(struct reporting *reporting, int argc, char **a
 		return make_page(reporting);
 	read_events(reporting);
 	scoped(buffer_deinit) struct buffer out = { 0 };
-	struct report_style style = { output_wants_colour(STDOUT_FILENO), options->has_top ? options->top : REPORT_DEFAULT_TOP };
+	struct report_style style = { output_wants_colour(STDOUT_FILENO),
+				      options->has_top ? options->top : REPORT_DEFAULT_TOP };
 	if (reporting->is_json)
 		report_print_json(reporting->report, &out);
 	else
@@ -155,10 +156,9 @@ const struct command report_command = {
 		"the calls, total and self time, percentiles, a histogram, and the slowest "
 		"calls.\n" READING_HELP_TRACE "\n"
 		"      --json              one JSON document, with everything\n"
-		"      --html FILE         a page with a timeline and a flame graph, which works offline\n"
-		READING_HELP_OPTIONS
-		"\nWith any of these but --by and --top, it writes the tables of 'sonde stat' instead:\n"
-		TABLE_OPTIONS_HELP
+		"      --html FILE         a page with a timeline and a flame graph, which works "
+		"offline\n" READING_HELP_OPTIONS "\nWith any of these but --by and --top, it writes the "
+		"tables of 'sonde stat' instead:\n" TABLE_OPTIONS_HELP
 		"  -o, --output FILE       write the tables to this file\n"
 		"\nA damaged trace gives a report of what is intact, and the exit status 1.\n\n"
 		"Examples:\n"

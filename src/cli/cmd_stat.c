@@ -2,6 +2,7 @@
 #include "analyze/stat/live.h"
 #include "base/quantity.h"
 #include "cli/recording.h"
+#include "cli/stat_fields.h"
 
 #define FLUSH_PERIOD (10 * MILLISECOND)
 
@@ -11,7 +12,9 @@ static struct error *prepare(int argc, char **argv, struct request *request, str
 	if (request->is_summary)
 		return error_new(ERROR_USAGE, "--summary is for 'sonde trace'; leave it out");
 	if (request->session.recorder.mode == CHANNEL_OVERWRITE)
-		return error_new(ERROR_USAGE, "--overwrite is for 'sonde record'; 'sonde stat' keeps no events");
+		return error_new(ERROR_USAGE,
+				 "--overwrite is for 'sonde record'; 'sonde stat' keeps no events");
+	TRY(stat_fields_settle(request));
 	request->session.recorder.flush_period = FLUSH_PERIOD;
 	return table_options_apply(&request->table, request->output, writer);
 }

@@ -8,7 +8,8 @@
 
 #define FLUSH_PERIOD (10 * MILLISECOND)
 
-static struct error *prepare(int argc, char **argv, struct request *request, enum print_format *format, int *descriptor)
+static struct error *prepare(int argc, char **argv, struct request *request, enum print_format *format,
+			     int *descriptor)
 {
 	TRY(request_parse(&trace_command, argc, argv, request));
 	TRY(table_options_refuse(&request->table));

@@ -6,6 +6,7 @@ command_sources = files(
   'cmd_record.c',
   'cmd_trace.c',
   'cmd_stat.c',
+  'stat_fields.c',
   'table_options.c',
   'cmd_doctor.c',
   'doctor_checks.c',

@@ -162,7 +162,8 @@ static int conclude(struct recording *recording, enum ending ending, bool is_who
 					      : WEXITSTATUS(recording->status);
 }
 
-void recording_output_live(struct recording_output *output, const struct request *request, struct ctf_sink *first)
+void recording_output_live(struct recording_output *output, const struct request *request,
+			   struct ctf_sink *first)
 {
 	struct ctf_sink *last = NULL;
 	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {

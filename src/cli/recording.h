@@ -12,6 +12,7 @@ struct recording_output {
 };
 
 /* Gives each domain of the request a sink that is joined to `first`, a sink of analyze/live.h. */
-void recording_output_live(struct recording_output *output, const struct request *request, struct ctf_sink *first);
+void recording_output_live(struct recording_output *output, const struct request *request,
+			   struct ctf_sink *first);
 /* Closes the sink. Returns Sonde's exit status, or dies as the command did. */
 int recording_run(const struct request *request, const struct recording_output *output);

@@ -39,10 +39,10 @@ struct request {
 	string_list contexts;
 	text_list debug_folders;
 	struct session_options session;
-	const char *output; /* or NULL */
+	const char *output;	    /* or NULL */
 	struct table_options table; /* --format is among these */
 	bool is_summary;
-	uint64_t duration;	/* or 0 */
+	uint64_t duration; /* or 0 */
 	descriptor_list inherited;
 	bool has_domain[CTF_DOMAIN_COUNT]; /* among the sources */
 	/* One of these, unless all processes are traced. */

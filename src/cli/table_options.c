@@ -15,10 +15,12 @@ static struct error *add_measures(struct table_options *options, const char *tex
 	TRY(names_parse(text, &options->arena, names, &count, COUNT_OF(names)));
 	for (size_t i = 0; i < count; i++) {
 		size_t at = 0;
-		while (at < aggregation->measure_count && strcmp(aggregation->measures[at].name, names[i]) != 0)
+		while (at < aggregation->measure_count &&
+		       strcmp(aggregation->measures[at].name, names[i]) != 0)
 			at++;
 		if (at == AGGREGATION_MEASURE_LIMIT)
-			return error_new(ERROR_USAGE, "'%s' is one too many; --sum and --hist take %d fields together",
+			return error_new(ERROR_USAGE,
+					 "'%s' is one too many; --sum and --hist take %d fields together",
 					 names[i], AGGREGATION_MEASURE_LIMIT);
 		aggregation->measure_count = MAX(aggregation->measure_count, at + 1);
 		aggregation->measures[at].name = names[i];
@@ -49,8 +51,8 @@ struct error *table_options_take(const struct flag *flag, const char *value)
 	if (!strcmp(flag->name, "span"))
 		return add_span(options, value);
 	if (!strcmp(flag->name, "by"))
-		return error_prefix(names_parse(value, &options->arena, aggregation->keys, &aggregation->key_count,
-						AGGREGATION_KEY_LIMIT),
+		return error_prefix(names_parse(value, &options->arena, aggregation->keys,
+						&aggregation->key_count, AGGREGATION_KEY_LIMIT),
 				    "--by");
 	if (!strcmp(flag->name, "interval"))
 		return aggregation->interval >= SHORTEST_INTERVAL

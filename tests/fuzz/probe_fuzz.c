@@ -1,11 +1,19 @@
-/* Probes, filters and files of them, resolved against a program with many kinds of variable. */
+/* Probes, filters, spans and files of them, resolved against a program with many kinds of variable. */
 #include "cli/source_file.h"
 #include "fuzz.h"
 #include "language/events.h"
+#include "language/span.h"
 
 static struct error *try_source(void *object, const char *option, const char *value, const char *origin)
 {
 	REQUIRE(strchr(origin, ':'));
+	if (!strcmp(option, "span")) {
+		scoped(arena_deinit) struct arena arena = { 0 };
+		struct span span;
+		TRY(span_parse(value, &arena, &span));
+		REQUIRE(*span.name && *span.start.event && span.start.key_count == span.end.key_count);
+		return NULL;
+	}
 	if (strcmp(option, "event") != 0 && strcmp(option, "filter") != 0) {
 		fuzz_ask(object, &query_explanation, value, !strcmp(option, "function"));
 		fuzz_ask(object, &query_definition, value, !strcmp(option, "function"));

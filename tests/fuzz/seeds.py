@@ -67,6 +67,7 @@ def debug_files(folder):
 
 
 PROBES = [
+    "--span block=malloc[retval, v[0]]..free[p,q]",
     "checkout id order->item->label:string *order gift if id > 1 && order->item->code == \"a*\"",
     "\ufeff# comment\r\n--function c=subject@check* $params $retval if duration_ns > 10 || $retval < 1.5\r\n",
     "subject.c:33 $vars stock[1].price n=order->counts[1][0]:x16 sold if order->state == PAID",

@@ -35,6 +35,12 @@ TEST(map_keeps_every_key_as_it_grows)
 	assert_int_equal(map_get(&map, 1), 0);
 	for (uint64_t key = 1; key < 5000; key++)
 		assert_int_equal(map_get(&map, key << 12), key + 1);
+	for (uint64_t key = 1; key < 5000; key += 2)
+		map_remove(&map, key << 12);
+	map_remove(&map, 1);
+	assert_int_equal(map.count, 2500);
+	for (uint64_t key = 1; key < 5000; key++)
+		assert_int_equal(map_get(&map, key << 12), key % 2 ? 0 : key + 1);
 }
 
 TEST(nearest_names_come_closest_first)

@@ -1,24 +1,19 @@
 """`sonde report` and `sonde trace --summary`, held against sums that Python makes."""
 import collections
-import fcntl
 import itertools
 import json
 import os
-import pty
 import random
 import re
-import select
-import struct
 import subprocess
-import termios
 
-import pyte
 import pytest
 
 from bench.common import PROGRAMS
 from bench.lttng import LttngSession
-from harness import SONDE, WATCHDOG, Running, parse_events, run
+from harness import SONDE, Running, parse_events, run
 from made_traces import F64, S64, STRING, U64, X64, Event, Trace, members, random_trace
+from terminal import Terminal
 
 END = ("enum", 1, 0, [(b"return", 0), (b"unwound", 1), (b"tail_call", 2)])
 CONTROL = "[\0-\t\v-\x1f\x7f-\x9f]"
@@ -340,8 +335,8 @@ def test_grouping_by_a_context_or_the_host_and_bad_options(sonde, build):
         group, = report_of(sonde, "trace", "--by", by)["events"]["sell_entry"]["groups"]
         assert (group["value"], group["count"]) == (value, 4)
     for options, said in [(["--by", "retvl"], "nearest: retval"), (["--by", "item"], "name one of its parts"),
-                          (["--by", "a +"], "is not a field"), (["--by", "pid", "--by", "tid"], "twice"),
-                          (["--top", "x"], "--top")]:
+                          (["--by", "a +"], "is not a field"),
+                          (["--by", "a,b,c", "--by", "d,e"], "limit is 4"), (["--top", "x"], "--top")]:
         result = sonde("report", "trace", *options, status=1)
         assert said in result.stderr and not result.stdout
 
@@ -420,25 +415,6 @@ def test_a_summary_off_a_terminal_comes_once(sonde, build):
     assert not sonde("trace", "--summary", "--function", "nowhere", *command, status=125).stdout
     assert "add --summary" in sonde("trace", "--by", "pid", *command, status=125).stderr
     assert "sonde report" in sonde("record", "--summary", *command, status=125).stderr
-
-
-class Terminal:
-    """A pty, and what a terminal would show of it."""
-
-    def __init__(self):
-        self.master, self.slave = pty.openpty()
-        fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", 50, 100, 0, 0))
-        self.screen = pyte.Screen(100, 50)
-        self.stream = pyte.ByteStream(self.screen)
-        self.raw = b""
-
-    def wait_for(self, pattern):
-        while not re.search(pattern, shown := "\n".join(line.rstrip() for line in self.screen.display)):
-            assert select.select([self.master], [], [], WATCHDOG)[0], shown
-            data = os.read(self.master, 1 << 16)
-            self.raw += data
-            self.stream.feed(data)
-        return shown
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])

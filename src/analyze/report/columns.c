@@ -13,7 +13,8 @@ void columns_deinit(struct columns *columns)
 
 struct buffer *columns_cell(struct columns *columns, const char *colour)
 {
-	vec_push(&columns->cells, (struct column_cell){ columns->text.size, columns->has_colour ? colour : NULL });
+	vec_push(&columns->cells,
+		 (struct column_cell){ columns->text.size, columns->has_colour ? colour : NULL });
 	return &columns->text;
 }
 
@@ -35,7 +36,8 @@ void columns_end_row(struct columns *columns)
 
 static size_t size_of(const struct columns *columns, size_t cell)
 {
-	size_t end = cell + 1 < columns->cells.count ? columns->cells.items[cell + 1].start : columns->text.size;
+	size_t end =
+		cell + 1 < columns->cells.count ? columns->cells.items[cell + 1].start : columns->text.size;
 	return end - columns->cells.items[cell].start;
 }
 
@@ -75,13 +77,13 @@ static void print_row(const struct columns *columns, size_t first, const size_t 
 
 void columns_print(const struct columns *columns, struct buffer *out)
 {
-	size_t columns = strlen(columns->sides);
-	scoped_free size_t *widths = xalloc(columns, sizeof(*widths));
-	for (size_t first = 0; first < columns->cells.count; first += columns) {
-		for (size_t column = 0; column < columns; column++)
+	size_t count = strlen(columns->sides);
+	scoped_free size_t *widths = xalloc(count, sizeof(*widths));
+	for (size_t first = 0; first < columns->cells.count; first += count) {
+		for (size_t column = 0; column < count; column++)
 			widths[column] =
 				MAX(widths[column], MIN(width_of(columns, first + column), WIDTH_LIMIT));
 	}
-	for (size_t first = 0; first < columns->cells.count; first += columns)
+	for (size_t first = 0; first < columns->cells.count; first += count)
 		print_row(columns, first, widths, out);
 }

@@ -156,7 +156,8 @@ static void tell_end(const struct closing *closing, bool trusts_entry, const uin
 	struct ctf_event entry;
 	const struct report_observer *observer = &closing->report->observer;
 	if (observer->end)
-		observer->end(observer->context, closing->event, trusts_entry ? entry_event(closing, &entry) : NULL, duration);
+		observer->end(observer->context, closing->event,
+			      trusts_entry ? entry_event(closing, &entry) : NULL, duration);
 }
 
 static void count_untimed(const struct closing *closing)
@@ -329,8 +330,7 @@ static inline void close_timed(const struct closing *closing, uint64_t duration)
 		add_to_timing(closing, group, &call);
 	if (closing->report->observer.call)
 		tell_observer(closing, &call);
-	tell_end(closing, !closing->report->flaws.lost || !is_doubtful(closing, &call),
-		 &duration);
+	tell_end(closing, !closing->report->flaws.lost || !is_doubtful(closing, &call), &duration);
 }
 
 static inline bool follows_loss(const struct closing *closing)

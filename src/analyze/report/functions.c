@@ -36,7 +36,7 @@ static struct ctf_event_class *class_named(struct functions *functions, const st
 	for (size_t *done = &functions->classes_examined.items[trace->number];
 	     *done < trace->metadata.events.count; ++*done) {
 		struct ctf_event_class *class = trace->metadata.events.items[*done];
-		map_put(&functions->declared, hash_text(trace->number, class->name), (uintptr_t)class);
+		map_put(&functions->declared, hash_text(trace->number, class->name), (uintptr_t) class);
 	}
 	return (struct ctf_event_class *)map_get(&functions->declared, hash_text(trace->number, name));
 }

@@ -7,13 +7,14 @@
 
 #define DURATION "duration_ns"
 
-struct error *grouping_init(struct grouping *grouping, const struct aggregation *aggregation, struct symbols *symbols)
+struct error *grouping_init(struct grouping *grouping, const struct aggregation *aggregation,
+			    struct symbols *symbols)
 {
 	grouping->symbols = symbols;
 	for (size_t i = 0; i < aggregation->key_count; i++) {
 		grouping->duration_bits |= strcmp(aggregation->keys[i], DURATION) ? 0 : KEY_BIT(i);
-		TRY(operand_parse(&grouping->keys[grouping->key_count++], "--by", aggregation->keys[i],
-				  &grouping->arena));
+		TRY(field_ref_parse(&grouping->keys[grouping->key_count++], "--by", aggregation->keys[i],
+				    &grouping->arena));
 	}
 	for (size_t i = 0; i < aggregation->measure_count; i++) {
 		const struct aggregation_measure *given = &aggregation->measures[i];
@@ -21,8 +22,8 @@ struct error *grouping_init(struct grouping *grouping, const struct aggregation 
 		grouping->duration_bits |= strcmp(given->name, DURATION) ? 0 : MEASURE_BIT(i);
 		measured->is_summed = given->is_summed;
 		measured->has_histogram = given->has_histogram;
-		TRY(operand_parse(&measured->operand, given->is_summed ? "--sum" : "--hist", given->name,
-				  &grouping->arena));
+		TRY(field_ref_parse(&measured->ref, given->is_summed ? "--sum" : "--hist", given->name,
+				    &grouping->arena));
 	}
 	return NULL;
 }
@@ -30,23 +31,24 @@ struct error *grouping_init(struct grouping *grouping, const struct aggregation 
 void grouping_deinit(struct grouping *grouping)
 {
 	for (size_t i = 0; i < grouping->key_count; i++)
-		operand_deinit(&grouping->keys[i]);
+		field_ref_deinit(&grouping->keys[i]);
 	for (size_t i = 0; i < grouping->measure_count; i++)
-		operand_deinit(&grouping->measures[i].operand);
+		field_ref_deinit(&grouping->measures[i].ref);
 	keys_deinit(&grouping->values);
 	arena_deinit(&grouping->arena);
 }
 
-struct error *grouping_check(const struct grouping *grouping, const struct ctf_reader *reader, bool has_durations)
+struct error *grouping_check(const struct grouping *grouping, const struct ctf_reader *reader,
+			     bool has_durations)
 {
 	unsigned implied = has_durations ? grouping->duration_bits : 0;
 	for (size_t i = 0; i < grouping->key_count; i++) {
 		if (!(implied & KEY_BIT(i)))
-			TRY(operand_check(&grouping->keys[i], reader, false));
+			TRY(field_ref_check(&grouping->keys[i], reader, false));
 	}
 	for (size_t i = 0; i < grouping->measure_count; i++) {
 		if (!(implied & MEASURE_BIT(i)))
-			TRY(operand_check(&grouping->measures[i].operand, reader, true));
+			TRY(field_ref_check(&grouping->measures[i].ref, reader, true));
 	}
 	return NULL;
 }
@@ -55,9 +57,9 @@ unsigned grouping_declared_in(struct grouping *grouping, const struct ctf_event_
 {
 	unsigned declared = 0;
 	for (size_t i = 0; i < grouping->key_count; i++)
-		declared |= operand_is_in(&grouping->keys[i], class) ? KEY_BIT(i) : 0;
+		declared |= field_ref_is_in(&grouping->keys[i], class) ? KEY_BIT(i) : 0;
 	for (size_t i = 0; i < grouping->measure_count; i++)
-		declared |= operand_is_in(&grouping->measures[i].operand, class) ? MEASURE_BIT(i) : 0;
+		declared |= field_ref_is_in(&grouping->measures[i].ref, class) ? MEASURE_BIT(i) : 0;
 	return declared;
 }
 
@@ -86,7 +88,8 @@ void grouping_read(struct grouping *grouping, const struct ctf_event *event, str
 	for (size_t i = 0; i < grouping->key_count; i++) {
 		if (row->keys[i])
 			continue;
-		const struct ctf_value *value = operand_read(&grouping->keys[i], event, &spare, &is_declared);
+		const struct ctf_value *value =
+			field_ref_read(&grouping->keys[i], event, &spare, &is_declared);
 		row->keys[i] = value ? keys_find(&grouping->values, &space, value) : NULL;
 		row->declared |= is_declared ? KEY_BIT(i) : 0;
 	}
@@ -94,7 +97,7 @@ void grouping_read(struct grouping *grouping, const struct ctf_event *event, str
 		if (row->numbers[i].kind)
 			continue;
 		row->numbers[i] =
-			number_of(operand_read(&grouping->measures[i].operand, event, &spare, &is_declared));
+			number_of(field_ref_read(&grouping->measures[i].ref, event, &spare, &is_declared));
 		row->declared |= is_declared ? MEASURE_BIT(i) : 0;
 	}
 }
@@ -114,7 +117,9 @@ void grouping_set_duration(struct grouping *grouping, const uint64_t *duration, 
 	row->declared |= grouping->duration_bits;
 	for (size_t i = 0; i < grouping->key_count; i++) {
 		if (grouping->duration_bits & KEY_BIT(i))
-			row->keys[i] = duration ? keys_find(&grouping->values, &(struct address_space){ 0 }, &known) : NULL;
+			row->keys[i] =
+				duration ? keys_find(&grouping->values, &(struct address_space){ 0 }, &known)
+					 : NULL;
 	}
 	for (size_t i = 0; i < grouping->measure_count; i++) {
 		if (grouping->duration_bits & MEASURE_BIT(i))
@@ -124,7 +129,7 @@ void grouping_set_duration(struct grouping *grouping, const uint64_t *duration, 
 
 bool measured_is_duration(const struct measured *measured)
 {
-	return texts_are_equal(strrchr(measured->operand.name, '_'), "_ns");
+	return texts_are_equal(strrchr(measured->ref.name, '_'), "_ns");
 }
 
 int grouping_weight(const struct grouping *grouping)

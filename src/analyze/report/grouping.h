@@ -1,9 +1,9 @@
 /* --by, --sum and --hist: reads from an event what its group is, and what to measure there. */
 #pragma once
 
+#include "analyze/report/field_ref.h"
 #include "analyze/report/keys.h"
 #include "analyze/report/measure.h"
-#include "analyze/report/operand.h"
 #include "model/aggregation.h"
 
 /* Sets of keys and measures. */
@@ -19,14 +19,14 @@ struct row {
 };
 
 struct measured {
-	struct operand operand;
+	struct field_ref ref;
 	bool is_summed;
 	bool has_histogram;
 };
 
 /* A zeroed one groups nothing. It must not move once it is initialised. */
 struct grouping {
-	struct operand keys[AGGREGATION_KEY_LIMIT];
+	struct field_ref keys[AGGREGATION_KEY_LIMIT];
 	size_t key_count;
 	struct measured measures[AGGREGATION_MEASURE_LIMIT];
 	size_t measure_count;
@@ -36,10 +36,12 @@ struct grouping {
 	struct arena arena;
 };
 
-struct error *grouping_init(struct grouping *grouping, const struct aggregation *aggregation, struct symbols *symbols);
+struct error *grouping_init(struct grouping *grouping, const struct aggregation *aggregation,
+			    struct symbols *symbols);
 void grouping_deinit(struct grouping *grouping);
 /* Refuses a name that no event has. With `has_durations`, duration_ns need not be a field. */
-struct error *grouping_check(const struct grouping *grouping, const struct ctf_reader *reader, bool has_durations);
+struct error *grouping_check(const struct grouping *grouping, const struct ctf_reader *reader,
+			     bool has_durations);
 /* The keys and measures that the events of a class have. */
 unsigned grouping_declared_in(struct grouping *grouping, const struct ctf_event_class *class);
 

@@ -108,7 +108,8 @@ static int compare_for_eviction(const void *first, const void *second)
 /* Moves the heaviest of the groups from `kept` on to the front of those, and returns where they end. */
 static size_t keep_heaviest(struct groups *groups, size_t kept, size_t more)
 {
-	qsort(groups->all.items + kept, groups->all.count - kept, sizeof(struct group *), compare_for_eviction);
+	qsort(groups->all.items + kept, groups->all.count - kept, sizeof(struct group *),
+	      compare_for_eviction);
 	return kept + more;
 }
 

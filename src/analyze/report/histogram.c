@@ -23,8 +23,8 @@ void histogram_list(const struct histogram *histogram, long double scale, bucket
 		const uint64_t *counts = histogram->octaves[octave];
 		for (unsigned bucket = 0; counts && bucket < HISTOGRAM_BUCKETS; bucket++) {
 			if (counts[bucket])
-				vec_push(buckets,
-					 (struct bucket){ scale * middle_of(octave, bucket), counts[bucket] });
+				vec_push(buckets, (struct bucket){ scale * middle_of(octave, bucket),
+								   counts[bucket] });
 		}
 	}
 }

@@ -10,9 +10,9 @@ struct key {
 	uint64_t hash;
 	size_t references;
 	char *json;
-	char *text;  /* for people, with no control character */
-	char *plain; /* a text as it is, if that is valid UTF-8 and whole; else the same as `text` */
-	char *bytes; /* of a text that is not UTF-8, in hexadecimal; else NULL */
+	char *text;   /* for people, with no control character */
+	char *plain;  /* a text as it is, if that is valid UTF-8 and whole; else the same as `text` */
+	char *bytes;  /* of a text that is not UTF-8, in hexadecimal; else NULL */
 	char *symbol; /* of an address that has a name; else NULL */
 	bool is_cut;
 };

@@ -25,7 +25,8 @@ static struct histogram *histogram_for(struct measure *measure, long double scal
 			return &each->histogram;
 	}
 	size_t count = measure->histograms.capacity = ++measure->histograms.count;
-	measure->histograms.items = xresize(measure->histograms.items, count, sizeof(struct scaled_histogram));
+	measure->histograms.items =
+		xresize(measure->histograms.items, count, sizeof(struct scaled_histogram));
 	*vec_last(&measure->histograms) = (struct scaled_histogram){ .scale = scale };
 	return &vec_last(&measure->histograms)->histogram;
 }

@@ -26,7 +26,8 @@ struct panel panel_for(int descriptor, bool is_shared)
 {
 	const char *terminal = getenv("TERM");
 	bool is_possible = isatty(descriptor) && !(terminal && !strcmp(terminal, "dumb"));
-	return (struct panel){ descriptor, is_shared, is_possible ? monotonic_now() + REFRESH_PERIOD : UINT64_MAX, 0 };
+	return (struct panel){ descriptor, is_shared,
+			       is_possible ? monotonic_now() + REFRESH_PERIOD : UINT64_MAX, 0 };
 }
 
 bool panel_is_due(struct panel *panel)
@@ -87,6 +88,7 @@ struct error *panel_draw(struct panel *panel, const char *text)
 {
 	scoped(buffer_deinit) struct buffer out = { 0 };
 	append_drawing(panel, text, &out);
-	panel->next_time = panel->due_since + MAX(REFRESH_PERIOD, DRAWING_SHARE * (monotonic_now() - panel->due_since));
+	panel->next_time =
+		panel->due_since + MAX(REFRESH_PERIOD, DRAWING_SHARE * (monotonic_now() - panel->due_since));
 	return output_write(&out, panel->descriptor) ? NULL : error_system("cannot print to the terminal");
 }

@@ -120,7 +120,8 @@ static void put_slow_call(const struct document *document, const struct ended_ca
 	put_elapsed(document, "elapsed_ns", call->start);
 	put_if_known(out, "pid", call->pid != CTF_UNKNOWN, call->pid);
 	put_if_known(out, "tid", call->tid != CTF_UNKNOWN, call->tid);
-	put_parts(document, call, ended_call_arguments(call, document->report->flaws.lost), PART_ARGUMENT, &cut);
+	put_parts(document, call, ended_call_arguments(call, document->report->flaws.lost), PART_ARGUMENT,
+		  &cut);
 	put_parts(document, call, call->exit, PART_RESULT, &cut);
 	if (cut.size) {
 		buffer_format(out, "\"truncated\":[%s", buffer_text(&cut));

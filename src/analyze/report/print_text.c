@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "analyze/output.h"
+#include "analyze/report/columns.h"
 #include "analyze/report/figures.h"
 #include "analyze/report/state.h"
-#include "analyze/report/columns.h"
 #include "analyze/text.h"
 #include "base/quantity.h"
 
@@ -127,7 +127,8 @@ static void add_group(struct sheet *sheet, struct columns *table, const struct g
 static void add_groups(struct sheet *sheet, struct columns *table, const struct groups *groups,
 		       const struct group_store *store)
 {
-	scoped(ranked_groups_deinit) struct ranked_groups ranked = groups_rank(groups, store, sheet->style.top);
+	scoped(ranked_groups_deinit) struct ranked_groups ranked =
+		groups_rank(groups, store, sheet->style.top);
 	vec_for_each(group, &ranked.top)
 		add_group(sheet, table, groups, *group, false);
 	if (ranked.rest)
@@ -276,7 +277,8 @@ static void add_values(struct columns *table, const struct report_field *field)
 		struct buffer *cell = columns_cell(table, NULL);
 		output_text(cell, top[i].doubt ? ">=" : "");
 		figure_count(cell, top[i].count);
-		buffer_format(columns_cell(table, DIM), "%.1f%%", 100.0 * (double)top[i].count / (double)total);
+		buffer_format(columns_cell(table, DIM), "%.1f%%",
+			      100.0 * (double)top[i].count / (double)total);
 		struct address_space space;
 		struct ctf_value value = tally_value(&field->tally, &top[i], &space);
 		text_print_value(columns_cell(table, NULL), &value, &space);

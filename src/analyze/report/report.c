@@ -8,7 +8,7 @@
 #include "analyze/report/state.h"
 
 #define TALLY_BUDGET (8 << 20)
-#define GROUP_LIMIT 1000	 /* of one event or function */
+#define GROUP_LIMIT 1000	/* of one event or function */
 #define GROUP_BUDGET (12 << 20) /* of all events' groups, and of all functions' */
 
 struct class_note {
@@ -153,8 +153,8 @@ static const struct class_note *add_note(struct report *report, const struct ctf
 	note->role.has_numbers_only = batch && !batch->has_text;
 	if (!batch || report->grouping.key_count)
 		return note;
-	note->role.is_usual_exit =
-		note->role.duration >= 0 && note->role.has_entries && !report->observer.call && !report->observer.end;
+	note->role.is_usual_exit = note->role.duration >= 0 && note->role.has_entries &&
+				   !report->observer.call && !report->observer.end;
 	if (!note->context && !note->stream_context && !report->observer.event) {
 		note->batch = batch;
 		vec_push(&report->batched, note);

@@ -30,8 +30,8 @@ struct report_observer {
 	void (*call)(void *context, const struct report_call *call);
 	void *context;
 	/*
-	 * For each selected call that ends. `entry` is the exit again, but with the entry's time and fields. It
-	 * and the duration are NULL where they are not known.
+	 * For each selected call that ends. `entry` is the exit again, but with the entry's time and fields.
+	 * It and the duration are NULL where they are not known.
 	 */
 	void (*end)(void *context, const struct ctf_event *exit, const struct ctf_event *entry,
 		    const uint64_t *duration);
@@ -80,7 +80,8 @@ void report_mark_count(struct report *report, const struct ctf_event_class *clas
 /* For a live trace: marks the counts of all its classes so far, and sets the flaws. */
 void report_take_marks(struct report *report, const struct ctf_reader *reader, uint64_t damage_count);
 void report_list_marks(const struct report *report,
-		       void (*visit)(void *context, const char *event, const char *count_note), void *context);
+		       void (*visit)(void *context, const char *event, const char *count_note),
+		       void *context);
 
 /* Both append, and may be called between events. */
 void report_print_json(const struct report *report, struct buffer *out);

@@ -74,5 +74,6 @@ void ranking_deinit(struct ranking *ranking);
 /* After any loss, times are approximate: the lost event may have been of a call inside the function. */
 static inline bool report_is_approximate(const struct report *report, const struct timing *timing)
 {
-	return timing->is_approximate || report->flaws.lost || report->flaws.damage_count || report->flaws.gap_count;
+	return timing->is_approximate || report->flaws.lost || report->flaws.damage_count ||
+	       report->flaws.gap_count;
 }

@@ -72,7 +72,8 @@ struct error *live_summary_create(const struct summary_options *options, struct 
 		.style = { output_wants_colour(options->descriptor), REPORT_DEFAULT_TOP },
 		.format = options->format,
 		.descriptor = options->descriptor,
-		.panel = panel_for(options->format == PRINT_TEXT ? options->descriptor : -1, options->is_shared),
+		.panel = panel_for(options->format == PRINT_TEXT ? options->descriptor : -1,
+				   options->is_shared),
 	};
 	*sink = live_create(&summary->consumer);
 	return NULL;

@@ -9,7 +9,7 @@ struct summary_options {
 	int descriptor;
 	enum print_format format;
 	const struct aggregation *aggregation;
-	bool is_shared;		/* the traced command may print to the same terminal */
+	bool is_shared; /* the traced command may print to the same terminal */
 };
 
 /* live_printer_join() gives the sinks of further traces. */

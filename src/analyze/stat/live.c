@@ -79,8 +79,9 @@ struct ctf_sink *live_tables_create(struct table_writer *writer, bool is_shared)
 	*live = (struct live_tables){
 		.consumer = { consume, close_tables },
 		.writer = writer,
-		.panel = panel_for(writer->format == TABLE_TEXT && !writer->interval ? writer->descriptor : -1,
-				   is_shared),
+		.panel =
+			panel_for(writer->format == TABLE_TEXT && !writer->interval ? writer->descriptor : -1,
+				  is_shared),
 	};
 	return live_create(&live->consumer);
 }

@@ -83,11 +83,11 @@ static void put_measures(struct buffer *out, const struct grouping *grouping, co
 		if (!shown_has_measure(shown, i))
 			continue;
 		if (measured->is_summed)
-			put_sum(&sums, measured->operand.name, measure);
+			put_sum(&sums, measured->ref.name, measure);
 		if (measured->has_histogram)
-			put_histogram(&histograms, measured->operand.name, measure);
+			put_histogram(&histograms, measured->ref.name, measure);
 		if (measure->count < group->count)
-			document_count(&missing, measured->operand.name, group->count - measure->count);
+			document_count(&missing, measured->ref.name, group->count - measure->count);
 	}
 	document_gathered(out, "sum", &sums);
 	document_gathered(out, "hist", &histograms);

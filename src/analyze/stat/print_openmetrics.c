@@ -48,7 +48,8 @@ static const char *label_for_key(struct exposition *exposition, size_t key)
 	return label;
 }
 
-static void add_series(struct exposition *exposition, const struct shown_table *shown, const struct group *group)
+static void add_series(struct exposition *exposition, const struct shown_table *shown,
+		       const struct group *group)
 {
 	scoped(buffer_deinit) struct buffer labels = { 0 };
 	bool is_rest = group == shown->groups.rest;
@@ -58,7 +59,8 @@ static void add_series(struct exposition *exposition, const struct shown_table *
 		if (!(shown->table->groups.declared & KEY_BIT(i)))
 			continue;
 		output_text(&labels, ",");
-		put_label(&labels, exposition->key_labels[i], group->keys[i] ? group->keys[i]->plain : "<missing>");
+		put_label(&labels, exposition->key_labels[i],
+			  group->keys[i] ? group->keys[i]->plain : "<missing>");
 	}
 	/* Different keys can have the same text, and a collector refuses a file that repeats a series. */
 	uint64_t hash = hash_text(0, buffer_text(&labels));
@@ -84,13 +86,15 @@ static void put_counts(const struct exposition *exposition)
 	else
 		put_family(out, "sonde_hits", "summary", "Events, calls and spans.");
 	vec_for_each(series, &exposition->series)
-		buffer_format(out, "%s{%s} %ju\n", is_open ? "sonde_open" : "sonde_hits_count", series->labels,
-			      (uintmax_t)series->group->count);
+		buffer_format(out, "%s{%s} %ju\n", is_open ? "sonde_open" : "sonde_hits_count",
+			      series->labels, (uintmax_t)series->group->count);
 }
 
-static void put_totals(struct buffer *out, const char *family, const char *labels, const struct measure *measure)
+static void put_totals(struct buffer *out, const char *family, const char *labels,
+		       const struct measure *measure)
 {
-	buffer_format(out, "%s_count{%s} %ju\n%s_sum{%s} ", family, labels, (uintmax_t)measure->count, family, labels);
+	buffer_format(out, "%s_count{%s} %ju\n%s_sum{%s} ", family, labels, (uintmax_t)measure->count, family,
+		      labels);
 	format_sum(out, measure);
 	output_text(out, "\n");
 }
@@ -102,7 +106,8 @@ static void put_sum(struct buffer *out, const char *family, const char *labels, 
 	output_text(out, "\n");
 }
 
-static void put_buckets(struct buffer *out, const char *family, const char *labels, const struct measure *measure)
+static void put_buckets(struct buffer *out, const char *family, const char *labels,
+			const struct measure *measure)
 {
 	scoped(distribution_deinit) struct distribution distribution = measure_distribution(measure);
 	uint64_t count = 0;
@@ -120,7 +125,8 @@ struct family {
 	const char *type;
 	const char *help;
 	bool is_of_histograms;
-	void (*put)(struct buffer *out, const char *family, const char *labels, const struct measure *measure);
+	void (*put)(struct buffer *out, const char *family, const char *labels,
+		    const struct measure *measure);
 };
 
 static void put_measures(const struct exposition *exposition, const struct family *family)
@@ -137,7 +143,7 @@ static void put_measures(const struct exposition *exposition, const struct famil
 		vec_for_each(series, &exposition->series) {
 			scoped(buffer_deinit) struct buffer labels = { 0 };
 			buffer_format(&labels, "%s,", series->labels);
-			put_label(&labels, "field", measured->operand.name);
+			put_label(&labels, "field", measured->ref.name);
 			if (shown_has_measure(series->shown, i))
 				family->put(exposition->out, family->name, buffer_text(&labels),
 					    &series->group->measures[i]);
@@ -153,17 +159,19 @@ static void put_flaws(const struct sheet *sheet, struct buffer *out)
 	vec_for_each(shown, &sheet->tables) {
 		output_text(out, "sonde_approximate{");
 		put_label(out, "event", shown->table->name);
-		buffer_format(out, "} %d\n", shown->count_note || sheet->flaws.gap_count || sheet->flaws.damage_count);
+		buffer_format(out, "} %d\n",
+			      shown->count_note || sheet->flaws.gap_count || sheet->flaws.damage_count);
 	}
 }
 
 void sheet_print_openmetrics(const struct sheet *sheet, struct buffer *out)
 {
-	static const struct family sums = { "sonde_field", "summary", "The sum of a field.", false, put_totals };
-	static const struct family open_sums = { "sonde_open_field", "gauge", "The sum of a field in open spans.",
-						 false, put_sum };
-	static const struct family histograms = { "sonde_distribution", "histogram", "The values of a field.", true,
-						  put_buckets };
+	static const struct family sums = { "sonde_field", "summary", "The sum of a field.", false,
+					    put_totals };
+	static const struct family open_sums = { "sonde_open_field", "gauge",
+						 "The sum of a field in open spans.", false, put_sum };
+	static const struct family histograms = { "sonde_distribution", "histogram", "The values of a field.",
+						  true, put_buckets };
 	struct exposition exposition = { .sheet = sheet, .out = out };
 	for (size_t i = 0; i < sheet->grouping->key_count; i++)
 		exposition.key_labels[i] = label_for_key(&exposition, i);

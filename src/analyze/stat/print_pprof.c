@@ -41,7 +41,8 @@ enum {
 #define ONLY_MAPPING 1
 #define GZIP_LEVEL 6
 
-/* The fields of a message may come in any order, so each of these grows by itself and they are joined last. */
+/* The fields of a message may come in any order, so each of these grows by itself and they are joined last.
+ */
 struct profile {
 	const struct sheet *sheet;
 	struct buffer samples;
@@ -140,7 +141,8 @@ static void put_comments(struct profile *profile)
 		text.size = 0;
 		figure_count_note(&text, shown->table->name, shown->count_note);
 		text.size--;
-		protobuf_number(&profile->samples, PROFILE_COMMENT, string_index(profile, buffer_text(&text)));
+		protobuf_number(&profile->samples, PROFILE_COMMENT,
+				string_index(profile, buffer_text(&text)));
 	}
 }
 
@@ -152,11 +154,11 @@ static void put_heading(struct profile *profile)
 	string_index(profile, "");
 	put_pair(profile, PROFILE_SAMPLE_TYPE, "hits", "count");
 	for (size_t i = 0; i < grouping->measure_count; i++)
-		put_pair(profile, PROFILE_SAMPLE_TYPE, grouping->measures[i].operand.name,
+		put_pair(profile, PROFILE_SAMPLE_TYPE, grouping->measures[i].ref.name,
 			 measured_is_duration(&grouping->measures[i]) ? "nanoseconds" : "count");
 	int weight = grouping_weight(grouping);
 	protobuf_number(out, PROFILE_DEFAULT_TYPE,
-			string_index(profile, weight < 0 ? "hits" : grouping->measures[weight].operand.name));
+			string_index(profile, weight < 0 ? "hits" : grouping->measures[weight].ref.name));
 	protobuf_number(out, PROFILE_TIME, sheet->from);
 	protobuf_number(out, PROFILE_DURATION, sheet->until - sheet->from);
 	/* Without a mapping that says so, pprof would look for a program to take the names from. */
@@ -168,7 +170,8 @@ static void put_heading(struct profile *profile)
 
 static void append_gzipped(struct buffer *out, const struct buffer *content)
 {
-	struct libdeflate_compressor *compressor = checked_allocation(libdeflate_alloc_compressor(GZIP_LEVEL));
+	struct libdeflate_compressor *compressor =
+		checked_allocation(libdeflate_alloc_compressor(GZIP_LEVEL));
 	size_t room = libdeflate_gzip_compress_bound(compressor, content->size);
 	uint8_t *to = buffer_reserve(out, room);
 	out->size += libdeflate_gzip_compress(compressor, content->bytes, content->size, to, room);

@@ -1,4 +1,5 @@
-/* Tables for people: the rows first and the histograms after them, since a live panel may have room for no more. */
+/* Tables for people: the rows first and the histograms after them, since a live panel may have room for no
+ * more. */
 #include "analyze/clock_face.h"
 #include "analyze/output.h"
 #include "analyze/report/columns.h"
@@ -36,23 +37,24 @@ static void add_headings(struct columns *columns, const struct sheet *sheet)
 	for (size_t i = 0; i < grouping->measure_count; i++) {
 		static const char *const names[] = { "sum", "min", "p50", "p99", "max" };
 		const struct measured *measured = &grouping->measures[i];
-		for (size_t part = !measured->is_summed; part < (measured->has_histogram ? COUNT_OF(names) : 1);
-		     part++) {
+		for (size_t part = !measured->is_summed;
+		     part < (measured->has_histogram ? COUNT_OF(names) : 1); part++) {
 			struct buffer *cell = columns_cell(columns, DIM);
 			output_text(cell, names[part]);
 			if (part == !measured->is_summed) {
 				output_text(cell, " ");
-				output_word(cell, measured->operand.name);
+				output_word(cell, measured->ref.name);
 			}
 		}
 	}
 	columns_end_row(columns);
 }
 
-static void add_number(struct columns *columns, const struct measured *measured, const struct measure *measure,
-		       long double number)
+static void add_number(struct columns *columns, const struct measured *measured,
+		       const struct measure *measure, long double number)
 {
-	struct buffer *cell = columns_cell(columns, measure->count && measured_is_duration(measured) ? DURATION_COLOUR : NULL);
+	struct buffer *cell = columns_cell(
+		columns, measure->count && measured_is_duration(measured) ? DURATION_COLOUR : NULL);
 	if (measure->count)
 		figure_number(cell, number, measured_is_duration(measured));
 	else
@@ -88,9 +90,10 @@ static void add_remarks(struct buffer *cell, const struct grouping *grouping, co
 	for (size_t i = 0; total && i < grouping->measure_count; i++) {
 		scoped(buffer_deinit) struct buffer what = { 0 };
 		output_text(&what, "without ");
-		output_word(&what, grouping->measures[i].operand.name);
+		output_word(&what, grouping->measures[i].ref.name);
 		if (shown_has_measure(shown, i))
-			figure_remark(cell, start, total->count - total->measures[i].count, buffer_text(&what));
+			figure_remark(cell, start, total->count - total->measures[i].count,
+				      buffer_text(&what));
 	}
 	figure_remark(cell, start, shown->table->unended, "never ended");
 	figure_remark(cell, start, shown->table->unstarted, "ended with no start");
@@ -104,7 +107,8 @@ static void add_share(struct columns *columns, long double weight, long double l
 		output_text(cell, "#");
 }
 
-static void add_table(struct columns *columns, const struct grouping *grouping, const struct shown_table *shown)
+static void add_table(struct columns *columns, const struct grouping *grouping,
+		      const struct shown_table *shown)
 {
 	const struct groups *groups = &shown->table->groups;
 	const char *mark = shown->count_note ? "~" : "";
@@ -117,7 +121,8 @@ static void add_table(struct columns *columns, const struct grouping *grouping, 
 		struct buffer *cell = columns_cell(columns, NULL);
 		output_text(cell, "  ");
 		figure_key(cell, *group, grouping, groups->declared);
-		add_figures(columns, grouping, *group, !*mark && group_is_partial(groups, *group) ? ">=" : mark);
+		add_figures(columns, grouping, *group,
+			    !*mark && group_is_partial(groups, *group) ? ">=" : mark);
 		add_share(columns, (*group)->weight, shown->groups.top.items[0]->weight);
 	}
 	if (!shown->groups.rest)
@@ -157,7 +162,7 @@ static size_t print_histograms(const struct sheet *sheet, const struct shown_tab
 		if (!measured->has_histogram || !group->measures[i].count)
 			continue;
 		output_text(out, has_colour ? "\n" NAME_COLOUR : "\n");
-		output_word(out, measured->operand.name);
+		output_word(out, measured->ref.name);
 		output_text(out, " of ");
 		output_word(out, shown->table->name);
 		output_text(out, has_colour ? PLAIN : "");

@@ -40,7 +40,8 @@ static struct row row_of(const struct open_span *span, struct grouping *grouping
 	struct row row = grouping_new_row(grouping);
 	size_t keys_size = grouping->key_count * sizeof(struct key *);
 	memcpy(row.keys, span->row, keys_size);
-	memcpy(row.numbers, (const char *)span->row + keys_size, grouping->measure_count * sizeof(struct number));
+	memcpy(row.numbers, (const char *)span->row + keys_size,
+	       grouping->measure_count * sizeof(struct number));
 	row.declared = span->declared;
 	return row;
 }
@@ -88,7 +89,7 @@ static struct error *add_endpoint(struct spans *spans, struct span_set *set, con
 	*endpoint = (struct endpoint){ set, is_start, .written = *written };
 	vec_push(&spans->endpoints, endpoint);
 	for (size_t i = 0; i < set->key_count; i++)
-		TRY(operand_parse(&endpoint->keys[i], "--span", written->keys[i], &spans->arena));
+		TRY(field_ref_parse(&endpoint->keys[i], "--span", written->keys[i], &spans->arena));
 	return NULL;
 }
 
@@ -115,7 +116,7 @@ void spans_deinit(struct spans *spans)
 	}
 	vec_for_each(endpoint, &spans->endpoints) {
 		for (size_t i = 0; i < COUNT_OF((*endpoint)->keys); i++)
-			operand_deinit(&(*endpoint)->keys[i]);
+			field_ref_deinit(&(*endpoint)->keys[i]);
 	}
 	vec_deinit(&spans->sets);
 	vec_deinit(&spans->endpoints);
@@ -138,16 +139,19 @@ static struct error *check_endpoint(struct endpoint *endpoint, const event_class
 		nearest_offer(&nearest, function ?: (*class)->name);
 		/* The end of a call has the fields of its entry too. */
 		for (size_t i = 0; i < endpoint->set->key_count; i++)
-			has_key[i] |= (is_named || (function && texts_are_equal(function, wanted_function))) &&
-				      operand_is_in(&endpoint->keys[i], *class);
+			has_key[i] |=
+				(is_named || (function && texts_are_equal(function, wanted_function))) &&
+				field_ref_is_in(&endpoint->keys[i], *class);
 	}
 	if (!is_found)
-		return nearest_hint(&nearest, error_new(ERROR_NOT_FOUND,
-							"--span: no event or function is called '%s'", wanted));
+		return nearest_hint(
+			&nearest,
+			error_new(ERROR_NOT_FOUND, "--span: no event or function is called '%s'", wanted));
 	for (size_t i = 0; i < endpoint->set->key_count; i++) {
 		if (!has_key[i])
-			return error_new(ERROR_NOT_FOUND, "--span: '%s' has no field '%s'; fetch it in the probe",
-					 wanted, endpoint->keys[i].name);
+			return error_new(ERROR_NOT_FOUND,
+					 "--span: '%s' has no field '%s'; fetch it in the probe", wanted,
+					 endpoint->keys[i].name);
 	}
 	return NULL;
 }
@@ -169,9 +173,10 @@ static bool identify(struct endpoint *endpoint, const struct hit *hit, uint64_t 
 	for (size_t i = 0; i < endpoint->set->key_count; i++) {
 		struct ctf_value spare;
 		bool is_declared;
-		const struct ctf_value *value = operand_read(&endpoint->keys[i], hit->event, &spare, &is_declared);
+		const struct ctf_value *value =
+			field_ref_read(&endpoint->keys[i], hit->event, &spare, &is_declared);
 		if (!value && hit->entry)
-			value = operand_read(&endpoint->keys[i], hit->entry, &spare, &is_declared);
+			value = field_ref_read(&endpoint->keys[i], hit->entry, &spare, &is_declared);
 		if (!value || value->field->kind == CTF_OPTIONAL)
 			return false;
 		for (const struct ctf_value *part = value; part < value + value->span; part++) {
@@ -268,7 +273,8 @@ void spans_count_open(struct spans *spans, int64_t now)
 		groups_deinit(&(*set)->table.groups, spans->store);
 		map_for_each(entry, &(*set)->open) {
 			for (const struct open_span *span = (void *)entry->value; span; span = span->outer)
-				count(spans, *set, span, NULL, &(uint64_t){ MAX(now, span->time) - span->time });
+				count(spans, *set, span, NULL,
+				      &(uint64_t){ MAX(now, span->time) - span->time });
 		}
 	}
 }

@@ -17,7 +17,7 @@ struct endpoint {
 	struct span_set *set;
 	bool is_start;
 	struct span_end written;
-	struct operand keys[AGGREGATION_KEY_LIMIT];
+	struct field_ref keys[AGGREGATION_KEY_LIMIT];
 };
 
 /* Start with the first two members set, and the rest zeroed. */
@@ -34,7 +34,7 @@ struct spans {
 struct hit {
 	const struct ctf_event *event;
 	const struct ctf_event *entry; /* as report_observer.end gets it, or NULL */
-	uint64_t host;			      /* a hash of its name */
+	uint64_t host;		       /* a hash of its name */
 	bool is_kernel;
 };
 

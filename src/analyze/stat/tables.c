@@ -70,11 +70,12 @@ static bool waits_for_exit(struct tables *tables, struct call_classes classes, s
 		return classes.exit;
 	struct grouping *grouping = &tables->grouping;
 	unsigned duration = grouping->duration_bits;
-	unsigned late = grouping_declared_in(grouping, classes.exit) & ~grouping_declared_in(grouping, classes.entry);
+	unsigned late =
+		grouping_declared_in(grouping, classes.exit) & ~grouping_declared_in(grouping, classes.entry);
 	if (!endpoint)
 		return late || duration || tables->options->is_filtered;
 	for (size_t i = 0; i < endpoint->set->key_count; i++) {
-		if (!operand_is_in(&endpoint->keys[i], classes.entry))
+		if (!field_ref_is_in(&endpoint->keys[i], classes.entry))
 			return true;
 	}
 	return endpoint->is_start && (late & ~duration);
@@ -99,8 +100,8 @@ static bool is_in_span(const struct tables *tables, const char *name)
 static void find_endpoints(struct tables *tables, struct purpose *purpose, const struct call_role *role,
 			   const struct ctf_event *event)
 {
-	purpose->endpoints =
-		arena_alloc(&tables->purposes.arena, tables->spans.endpoints.count, sizeof(struct endpoint *));
+	purpose->endpoints = arena_alloc(&tables->purposes.arena, tables->spans.endpoints.count,
+					 sizeof(struct endpoint *));
 	/* One event can end a span and start the next, so the ends come first. */
 	for (int is_start = 0; is_start < 2; is_start++) {
 		vec_for_each(each, &tables->spans.endpoints) {
@@ -108,7 +109,8 @@ static void find_endpoints(struct tables *tables, struct purpose *purpose, const
 			const char *name = endpoint->written.event;
 			bool is_named = !strcmp(name, event->class->name) ||
 					(role->function && !strcmp(name, role->function->name) &&
-					 waits_for_exit(tables, classes_of(role, event), endpoint) == purpose->is_exit);
+					 waits_for_exit(tables, classes_of(role, event), endpoint) ==
+						 purpose->is_exit);
 			if (is_named && endpoint->is_start == is_start)
 				purpose->endpoints[purpose->endpoint_count++] = endpoint;
 		}
@@ -177,7 +179,8 @@ struct error *tables_create(const struct tables_options *options, struct tables 
 	tables->options = options;
 	tables->report = report_create();
 	report_observe(tables->report, (struct report_observer){ .end = end_call, .context = tables });
-	tables->store = (struct group_store){ &tables->grouping, .row_limit = ROW_LIMIT, .size_limit = SIZE_LIMIT };
+	tables->store =
+		(struct group_store){ &tables->grouping, .row_limit = ROW_LIMIT, .size_limit = SIZE_LIMIT };
 	tables->spans = (struct spans){ &tables->store, .counts_open = options->counts_open };
 	TRY(grouping_init(&tables->grouping, &options->aggregation, report_symbols(tables->report)));
 	vec_for_each(span, &options->spans)

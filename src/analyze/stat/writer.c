@@ -9,7 +9,8 @@
 
 static const struct format {
 	const char *name;
-	void (*print)(const struct sheet *sheet, struct buffer *out); /* NULL for text, which may have colour */
+	void (*print)(const struct sheet *sheet,
+		      struct buffer *out); /* NULL for text, which may have colour */
 	bool is_whole; /* one file holds one writing, with the totals from the very start */
 } formats[] = {
 	[TABLE_TEXT] = { "text", NULL, false },
@@ -25,7 +26,8 @@ struct error *table_format_parse(const char *name, enum table_format *format)
 		if (!strcmp(name, formats[*format].name))
 			return NULL;
 	}
-	return error_new(ERROR_USAGE, "unknown format '%s'; use text, json, folded, pprof or openmetrics", name);
+	return error_new(ERROR_USAGE, "unknown format '%s'; use text, json, folded, pprof or openmetrics",
+			 name);
 }
 
 static struct error *open_file(struct table_writer *writer, const char *path)
@@ -45,7 +47,8 @@ struct error *table_writer_open(struct table_writer *writer, const char *path)
 	if (path)
 		TRY(error_hint(error_prefix(open_file(writer, path), "cannot write to %s", path),
 			       "name another file with -o"));
-	if (writer->format == TABLE_PPROF && !writer->replaced && (writer->interval || isatty(writer->descriptor)))
+	if (writer->format == TABLE_PPROF && !writer->replaced &&
+	    (writer->interval || isatty(writer->descriptor)))
 		return error_new(ERROR_USAGE, "a profile is one compressed file; name it with -o");
 	return NULL;
 }
@@ -76,7 +79,8 @@ void table_writer_print(const struct table_writer *writer, int64_t time, struct 
 {
 	const struct format *format = &formats[writer->format];
 	size_t top = writer->top ?: format->print ? SIZE_MAX : REPORT_DEFAULT_TOP;
-	scoped(sheet_deinit) struct sheet sheet = tables_sheet(writer->tables, top, writer->from, MAX(time, writer->from));
+	scoped(sheet_deinit) struct sheet sheet =
+		tables_sheet(writer->tables, top, writer->from, MAX(time, writer->from));
 	sheet.is_interval = writer->interval;
 	if (format->print)
 		format->print(&sheet, out);
@@ -89,7 +93,8 @@ static struct error *write_tables(struct table_writer *writer, int64_t time)
 	scoped(buffer_deinit) struct buffer out = { 0 };
 	table_writer_print(writer, time, &out);
 	if (writer->replaced)
-		return error_prefix(file_replace(writer->replaced, &out), "cannot write to %s", writer->replaced);
+		return error_prefix(file_replace(writer->replaced, &out), "cannot write to %s",
+				    writer->replaced);
 	return output_write(&out, writer->descriptor) ? NULL : error_system("cannot print the tables");
 }
 

@@ -40,7 +40,9 @@ function functionsTable({ functions }) {
 function groupTables({ by, functions, events }) {
   const groupsOf = owners => owners.flatMap(({ name, count_exact, groups = [] }) =>
     groups.map(group => ({ ...group, name, count_exact })));
-  const value = text(by, row => row.other ? "(all others)" : formatCounted(row));
+  const keys = ({ key, key_symbols = {} }) => Object.entries(key)
+    .map(([name, value]) => formatCounted({ value, symbol: key_symbols[name] })).join(", ");
+  const value = text(by, row => row.other ? "(all others)" : row.key ? keys(row) : formatCounted(row));
   const calls = groupsOf(functions);
   return [
     { id: "function-groups", title: `Functions by ${by}`, sortBy: "Total", rows: calls,

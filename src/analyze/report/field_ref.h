@@ -4,18 +4,18 @@
 #include "ctf/reader.h"
 #include "language/expression.h"
 
-enum operand_source {
-	OPERAND_FIELD,
-	OPERAND_PID,
-	OPERAND_TID,
-	OPERAND_CPU,
-	OPERAND_HOST,
+enum field_ref_source {
+	FIELD_REF_FIELD,
+	FIELD_REF_PID,
+	FIELD_REF_TID,
+	FIELD_REF_CPU,
+	FIELD_REF_HOST,
 };
 
-struct operand {
+struct field_ref {
 	const char *option; /* such as "--by", for messages */
 	const char *name;
-	enum operand_source source;
+	enum field_ref_source source;
 	const struct expression *field;	  /* the name as a field, which is tried first */
 	const struct expression *context; /* the name as a context, or NULL */
 	struct arena *arena;
@@ -24,18 +24,19 @@ struct operand {
 	const struct field_path *last_path;
 };
 
-/* The operand keeps the arena, and `option`. */
-struct error *operand_parse(struct operand *operand, const char *option, const char *name,
-			    struct arena *arena);
-void operand_deinit(struct operand *operand);
+/* It keeps the arena, and `option`. */
+struct error *field_ref_parse(struct field_ref *ref, const char *option, const char *name,
+			      struct arena *arena);
+void field_ref_deinit(struct field_ref *ref);
 /* Refuses a name that no event of the traces has, or with `needs_number`, that none has as a number. */
-struct error *operand_check(const struct operand *operand, const struct ctf_reader *reader, bool needs_number);
+struct error *field_ref_check(const struct field_ref *ref, const struct ctf_reader *reader,
+			      bool needs_number);
 /* Whether the events of a class that is laid out have it. */
-bool operand_is_in(struct operand *operand, const struct ctf_event_class *class);
+bool field_ref_is_in(struct field_ref *ref, const struct ctf_event_class *class);
 
 /*
  * Returns the value, or NULL if the event has none. A text that was cut is given as its status, which comes
  * just before it. `spare` may get the value. `is_declared` is set if the event has it, even as missing.
  */
-const struct ctf_value *operand_read(struct operand *operand, const struct ctf_event *event,
-				     struct ctf_value *spare, bool *is_declared);
+const struct ctf_value *field_ref_read(struct field_ref *ref, const struct ctf_event *event,
+				       struct ctf_value *spare, bool *is_declared);
