@@ -13,6 +13,7 @@ DOCS = pathlib.Path(__file__).resolve().parent.parent / "docs"
 # A document's page, its section, what it is about, and the commands whose pages point to it.
 TOPICS = {
     "concepts": ("concepts", 7, "probes, tracepoints, events, buffers and sessions", "*"),
+    "cookbook": ("cookbook", 7, "one command for each common question", "trace"),
     "tutorial": ("tutorial", 7, "find a slow call in a running server", ""),
     "recording": ("recording", 7, "sources, targets, buffers and exit statuses", "record trace"),
     "probes": ("probes", 7, "the language of probes and filters", "record trace probe enable-event"),

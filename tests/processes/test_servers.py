@@ -1,19 +1,14 @@
 """Debian's servers, under load, are attached, traced and left. Their clients notice nothing."""
-import contextlib
 import os
 import pathlib
 import re
 import signal
-import socket
 import subprocess
-import tempfile
 
 from harness import Running, run
+from servers import POSTGRES, free_port, postgres, serving
 from sessions_support import wait_until
 from tools.soak import changed_code, holds_buffers
-
-POSTGRES = max(pathlib.Path("/usr/lib/postgresql").glob("*/bin"), default=pathlib.Path())
-UNPRIVILEGED = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
 
 NGINX = """
 daemon off;
@@ -31,29 +26,6 @@ http {
     }
 }
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextlib.contextmanager
-def serving(*command, ready, times=1, **options):
-    """Starts a server, and waits until its log has said `ready` so many times."""
-    with Running(*command, stderr=subprocess.STDOUT, process_group=0, **options) as server:
-        try:
-            log = ""
-            while log.count(ready) < times:
-                line = server.stdout.readline()
-                assert line, log
-                log += line
-            yield server
-            log = server.finish(signal.SIGINT)[0]
-            assert not re.search("exited on signal|terminated by signal|crashed", log)
-        finally:
-            if server.returncode is None:
-                os.killpg(server.pid, signal.SIGKILL)
 
 
 def family(server):
@@ -142,23 +114,15 @@ def test_redis(sonde, tmp_path):
 
 
 def test_postgres(sonde):
-    port = free_port()
-    client = ["-h", "127.0.0.1", "-p", port, "-U", "tester"]
-    pgbench = [POSTGRES / "pgbench", *client, "-n", "-c", 4]
     probes = ["--probe", "query=pg_parse_query text=$arg1:string",
               "--event", "postgresql:query__start", "--filter", 'arg1:string == "END*"']
-    with tempfile.TemporaryDirectory(prefix="sonde-postgres-") as folder:
-        os.chmod(folder, 0o777)
-        options = {"cwd": folder, **UNPRIVILEGED}
-        run(POSTGRES / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "tester", "data", **options)
-        with serving(POSTGRES / "postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", port, "-k", "",
-                     "-c", "autovacuum=off", ready="ready to accept connections", **options) as server:
-            run(POSTGRES / "pgbench", *client, "-i", "-q", "postgres")
-            # The backends are children that come later.
-            events, counted = record_during(sonde, [server.pid], probes, [*pgbench, "-t", 100, "postgres"])
-            disturbed = trace_during(sonde, server, probes, [*pgbench, "-T", 3, "postgres"], forks=True)
-            history = run(POSTGRES / "psql", *client, "-XAtc", "select count(*) from pgbench_history",
-                          "postgres")
+    with postgres() as (server, client):
+        pgbench = [POSTGRES / "pgbench", *client, "-n", "-c", 4]
+        run(POSTGRES / "pgbench", *client, "-i", "-q", "postgres")
+        # The backends are children that come later.
+        events, counted = record_during(sonde, [server.pid], probes, [*pgbench, "-t", 100, "postgres"])
+        disturbed = trace_during(sonde, server, probes, [*pgbench, "-T", 3, "postgres"], forks=True)
+        history = run(POSTGRES / "psql", *client, "-XAtc", "select count(*) from pgbench_history", "postgres")
     inserts = [event for event in events
                if event["fields"].get("text", "").startswith("INSERT INTO pgbench_history")]
     assert [event["name"] for event in events].count("postgresql:query__start") == 400
