@@ -22,7 +22,6 @@
 
 #define RECENT_COUNT 4096
 #define ANCESTOR_LIMIT 1024
-#define REGION_SHIFT 20
 #define REGION_LIMIT 4096 /* for one object */
 
 struct note {
@@ -35,7 +34,6 @@ struct trace_symbols {
 	VEC(struct note) notes; /* by time */
 	size_t reached;		/* how many of them date from before the latest time that was asked about */
 	struct map current;	/* from a pid to the position of its latest note, plus one */
-	struct map regions;	/* the megabytes of address space that have held an object in any process */
 	/* How many notes come before the first of a second PID namespace. From then on, a pid does not
 	 * identify a process. */
 	size_t of_one_namespace;
@@ -62,7 +60,6 @@ void symbols_deinit(struct symbols *symbols)
 	vec_for_each(trace, &symbols->traces) {
 		vec_deinit(&(*trace)->notes);
 		map_deinit(&(*trace)->current);
-		map_deinit(&(*trace)->regions);
 		free(*trace);
 	}
 	map_for_each(file, &symbols->files) {
@@ -72,6 +69,7 @@ void symbols_deinit(struct symbols *symbols)
 	for (size_t i = 0; symbols->recent && i < RECENT_COUNT; i++)
 		free(symbols->recent[i].name);
 	free(symbols->recent);
+	free(symbols->regions);
 	vec_deinit(&symbols->traces);
 	map_deinit(&symbols->files);
 }
@@ -83,13 +81,27 @@ static int compare_notes(const void *first, const void *second)
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->number, b->number);
 }
 
-static void take_new_notes(struct trace_symbols *own, const struct ctf_metadata *metadata)
+static void mark_regions(uint8_t *regions, const struct ctf_loads *loads, const struct ctf_placement *at)
+{
+	const struct ctf_object *object = &loads->objects.items[at->object];
+	uint64_t first =
+		(at->bias + (object->data_end ? object->data_start : object->code_start)) >> REGION_SHIFT;
+	uint64_t last = (at->bias + (object->data_end ? object->data_end : object->code_end)) >> REGION_SHIFT;
+	for (uint64_t region = first; region <= last && region - first < REGION_LIMIT; region++)
+		regions[region % REGION_BITS / 8] |= 1 << region % 8;
+}
+
+static void take_new_notes(struct symbols *symbols, struct trace_symbols *own,
+			   const struct ctf_metadata *metadata)
 {
 	struct ctf_timescale scale = ctf_timescale_of(metadata->clocks.items);
-	for (size_t i = own->notes.count; i < metadata->loads.processes.count; i++)
+	for (size_t i = own->notes.count; i < metadata->loads.processes.count; i++) {
+		const struct ctf_process *process = &metadata->loads.processes.items[i];
 		vec_push(&own->notes,
-			 (struct note){ ctf_timescale_apply(&scale, metadata->loads.processes.items[i].time),
-					.number = i });
+			 (struct note){ ctf_timescale_apply(&scale, process->time), .number = i });
+		for (size_t j = 0; j < process->count; j++)
+			mark_regions(symbols->regions, &metadata->loads, &process->placements[j]);
+	}
 	qsort(own->notes.items + own->reached, own->notes.count - own->reached, sizeof(struct note),
 	      compare_notes);
 }
@@ -102,16 +114,6 @@ static void reach_note(struct trace_symbols *own, const struct ctf_loads *loads)
 				 process->pid_namespace == loads->processes.items[0].pid_namespace;
 	note->previous = map_get(&own->current, process->pid);
 	map_put(&own->current, process->pid, ++own->reached);
-	for (const struct ctf_placement *at = process->placements; at < process->placements + process->count;
-	     at++) {
-		const struct ctf_object *object = &loads->objects.items[at->object];
-		uint64_t first = (at->bias + (object->data_end ? object->data_start : object->code_start)) >>
-				 REGION_SHIFT;
-		uint64_t last =
-			(at->bias + (object->data_end ? object->data_end : object->code_end)) >> REGION_SHIFT;
-		for (uint64_t region = first; region <= last && region - first < REGION_LIMIT; region++)
-			map_put(&own->regions, region, true);
-	}
 }
 
 static const struct trace_symbols *catch_up(const struct address_space *space)
@@ -121,8 +123,12 @@ static const struct trace_symbols *catch_up(const struct address_space *space)
 	while (symbols->traces.count <= space->trace->number)
 		vec_push(&symbols->traces, xalloc(1, sizeof(struct trace_symbols)));
 	struct trace_symbols *own = symbols->traces.items[space->trace->number];
+	if (!symbols->regions)
+		symbols->regions = xalloc(REGION_BITS / 8, 1);
 	if (own->notes.count < metadata->loads.processes.count)
-		take_new_notes(own, metadata);
+		take_new_notes(symbols, own, metadata);
+	symbols->latest = space->trace;
+	symbols->note_count = metadata->loads.processes.count;
 	while (own->reached < own->notes.count && own->notes.items[own->reached].time <= space->time)
 		reach_note(own, &metadata->loads);
 	return own;
@@ -298,10 +304,7 @@ static bool was_reused_in_call(const struct address_space *space, const struct o
 
 const char *symbols_look_up(const struct address_space *space, uint64_t address)
 {
-	const struct trace_symbols *own = catch_up(space);
-	if (!map_get(&own->regions, address >> REGION_SHIFT))
-		return NULL;
-	struct outlook outlook = outlook_at(own, space, space->time);
+	struct outlook outlook = outlook_at(catch_up(space), space, space->time);
 	const char *name = name_at(space, &outlook, address);
 	return name && !was_reused_in_call(space, &outlook, address) ? name : NULL;
 }

@@ -3,11 +3,20 @@
 
 #include "ctf/event.h"
 
+#define REGION_SHIFT 20
+#define REGION_BITS 65536
+
 /* A zeroed one is ready. */
 struct symbols {
 	VEC(struct trace_symbols *) traces;
 	struct map files; /* by build ID and path */
 	struct named_address *recent;
+	/* Most pointers are to the heap or a stack. To reject those quickly, a bit is set for each megabyte
+	 * that holds an object in any process. The bits wrap around, and cover that many notes of the latest
+	 * trace. */
+	uint8_t *regions;
+	const struct ctf_trace *latest;
+	size_t note_count;
 };
 
 /*
@@ -42,10 +51,21 @@ static inline bool field_may_be_address(const struct ctf_field *field)
 	return field->kind == CTF_INTEGER && field->is_hex && field->bits == 64;
 }
 
-/* The same for any value. */
+/* A quick test, which is false only if the value has no name. */
+static inline bool symbols_may_name(const struct address_space *space, const struct ctf_value *value)
+{
+	if (!field_may_be_address(value->field) || !space->trace ||
+	    !space->trace->metadata.loads.objects.count)
+		return false;
+	const struct symbols *symbols = space->symbols;
+	uint64_t region = (value->number >> REGION_SHIFT) % REGION_BITS;
+	return symbols->latest != space->trace ||
+	       symbols->note_count != space->trace->metadata.loads.processes.count ||
+	       symbols->regions[region / 8] >> region % 8 & 1;
+}
+
+/* Like symbols_look_up(), for any value. */
 static inline const char *symbols_name(const struct address_space *space, const struct ctf_value *value)
 {
-	bool may_have_name = field_may_be_address(value->field) && space->trace &&
-			     space->trace->metadata.loads.objects.count;
-	return may_have_name ? symbols_look_up(space, value->number) : NULL;
+	return symbols_may_name(space, value) ? symbols_look_up(space, value->number) : NULL;
 }

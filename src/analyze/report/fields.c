@@ -108,7 +108,7 @@ void batch_count_at_once(struct batch *batch, const struct ctf_value *scope,
 		const struct ctf_value *value = &scope[1 + i];
 		if (field && value_is_text(value))
 			tally_add_text(&field->tally, value, false);
-		else if (field && field_may_be_address(value->field) &&
+		else if (field && symbols_may_name(space, value) &&
 			 tally_add_named(&field->tally, value, space))
 			batch->counted[i] |= 1U << (batch->row_count - 1);
 	}
