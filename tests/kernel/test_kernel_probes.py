@@ -9,6 +9,7 @@ from harness import PROGRAMS, SONDE, parse_events, run
 from kernel_support import READ_THE_DISK, fields_of
 
 NULL = "bad address"
+BUFFERS = "kernel/buffers.c"
 
 
 def line_of(source, mark):
@@ -42,6 +43,8 @@ def toy(build):
      "p:sonde/mine submit priority=+16(%di):b4@3/8 third=+40(%di):s32 sizes=+32(%di):s32[4]"),
     ("submit *request->disk",
      "p:sonde/submit submit disk_minor=+0(+8(%di)):s32 disk_name=+4(+8(%di)):string"),
+    ("submit data=request:bytes[count] next=(count + 1) count",
+     "p:sonde/submit submit data=+0(%di):u8[64] count=%si:s32"),
     ("submit $params", "p:sonde/submit submit request=%di:x64 count=%si:s32"),
     ("submit ticks %r8:u16", "p:sonde/submit submit ticks=@ticks:s64 r8=%r8:u16"),
     ("submit%return $retval", "r:sonde/submit submit retval=$retval:s64"),
@@ -138,8 +141,8 @@ def uprobes(sonde, build):
     if os.geteuid():
         pytest.skip("uprobes need root")
 
-    def record(*probes, option="--uprobe", flags=()):
-        program = build("uprobed.c", "-g", *flags)
+    def record(*probes, option="--uprobe", flags=(), source="uprobed.c"):
+        program = build(source, "-g", *flags)
         options = [word for probe in probes for word in (option, probe.replace("OBJECT", str(program)))]
         result = run("unshare", "-m", SONDE, "trace", "--format", "json", *options, "--", program,
                      env=sonde.env)
@@ -174,6 +177,38 @@ def test_uprobe_tells_zero_from_a_fault_and_marks_a_cut(uprobes):
     assert faulting["fields"] == {"after": "two", "text": None, "number": None}
     assert (long["fields"]["after"], long["fields"]["number"], long["truncated"]) == ("three", 0, ["text"])
     assert set(long["fields"]["text"]) == {"x"}
+
+
+def test_uprobes_take_lengths_indexes_and_arithmetic(uprobes):
+    shape = "((struct shape *)shape)"
+    probes = ["OBJECT@carry text=data:text[size] data:bytes[size] words=data:u16[size / 4]",
+              'get=OBJECT@carry half=(size / 2) if data:text[size] == "GET*re" || data:text[size] == "abc*"',
+              f"OBJECT@pick point={shape}->points[index] name={shape}->names[index] "
+              "cell=grid[index][index + 1]",
+              f"more=OBJECT@pick all={shape}->points[0]:s32[{shape}->count * 2] title n=len(title) "
+              'if title == "th*"',
+              "far=OBJECT@pick square=numbers[index]"]
+    events = uprobes(*probes, source=BUFFERS)
+    right = uprobes(*probes, option="--probe", source=BUFFERS)
+
+    def by_name(events, name):
+        return [(event["fields"], event.get("missing"), event.get("truncated"))
+                for event in events if event["name"] == name]
+
+    for name in "carry", "get", "pick", "more":
+        assert by_name(events, name) == by_name(right, name) != []
+    assert fields_of(events, "carry")[0] == \
+        {"text": "GET /\0re", "data": b"GET /\0re".hex(), "words": [17735, 8276]}
+    assert fields_of(events, "pick")[1] == {"point": {"x": 5, "y": -6}, "name": "three", "cell": -4}
+    assert by_name(events, "far") == [({"square": 1}, None, None), ({"square": 4}, None, None),
+                                      ({"square": None}, {"square": "unsupported"}, None)]
+
+
+@pytest.mark.parametrize("fetch, message", [
+    ("((struct shape *)shape)->labels[index]", "behind a pointer at a computed index"),
+    ("((struct shape *)shape)->labels:string[index]", "more than plain bytes to copy")])
+def test_uprobes_name_what_they_cannot_compute(sonde, build, fetch, message):
+    assert message in sonde("probe", "-x", build(BUFFERS, "-g"), "-D", f"pick {fetch}", status=1).stderr
 
 
 def test_uprobes_pair_each_return_with_its_own_call(uprobes):
@@ -299,6 +334,27 @@ def test_event_probes(guest, recorded):
     slept, = fields_of(recorded.events, "sys_enter_clock_nanosleep")
     assert slept == {"rqtp": {"tv_sec": 0, "tv_nsec": 3906250}}
     assert fields_of(recorded.events, "past_the_stack") == [{"word": None}]
+
+
+def test_kprobes_and_event_probes_take_lengths_and_indexes(guest, build):
+    program = guest.share(build(BUFFERS, "-g"))
+    values = "data=buf:bytes[count] last=((char *)buf)[count - 1]:u8 twice=(2 * count) if count < 100"
+    result = guest.run(f"""
+        sonde trace --format json -o events --kernel-probe 'ksys_write {values}' \\
+          --kernel-probe 'syscalls:sys_enter_write {values}' --syscall 'write if count % 8' \\
+          -- {program} write >/dev/null
+        cat events""")
+    events = parse_events(result.stdout)
+    assert [fields["count"] for fields in fields_of(events, "syscall_entry_write")] == [5, 4]
+    assert " 2 lost" in result.stderr
+    ending = b"the very\0\0\0 end.".hex()
+    for name in "ksys_write", "sys_enter_write":
+        assert fields_of(events, name) == [
+            {"data": b"x\0y\0z".hex(), "last": ord("z"), "twice": 10},
+            {"data": ending, "last": ord("."), "twice": 32},
+            {"data": ending, "last": None, "twice": 80}, {"data": None, "last": None, "twice": 8}]
+        assert [event.get("truncated") for event in events if event["name"] == name] == \
+            [None, None, ["data"], None]
 
 
 def test_an_event_too_large_for_the_kernel_is_counted_as_lost(guest, recorded):

@@ -22,6 +22,16 @@ def test_arguments_take_types_and_filters(sonde, build, interpret):
           for n in (1, 2)], ("shop:tight", {"arg1": 1, "arg2": 2})]
 
 
+def test_arguments_as_structs_buffers_and_expressions(sonde, build, tmp_path):
+    source = tmp_path / "order.c"
+    source.write_text("""#include <sys/sdt.h>
+        struct order { int id; const char *item; } order = { 7, "kettle" };
+        int main(void) { STAP_PROBE3(shop, order, &order, order.item, 3); }""")
+    event = "shop:order order=*(struct order *)arg1 start=arg2:text[arg3] twice=(2 * arg3) if order.id == 7"
+    assert recorded(sonde.record("--event", event, "--", build(source, "-g")).events) == [
+        ("shop:order", {"order": {"id": 7, "item": "kettle"}, "start": "ket", "twice": 6})]
+
+
 def test_a_glob_records_what_each_event_has(sonde, build):
     events = sonde.record("--event", "shop:[ft]* fourth=arg4", "--", build(PROGRAM)).events
     assert recorded(events) == [("shop:forms", {"fourth": 13}), ("shop:tight", {"fourth": None})]

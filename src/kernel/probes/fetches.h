@@ -4,6 +4,10 @@
  * The kernel does not tell when a numeric fetch faults, and leaves stale bytes. It does tell for a string, so
  * a *guard* fetches the two ends of each stretch of memory as strings too. Nor is a fault on the way to a
  * string reliably told, so each guard counts only if that of its pointer holds.
+ *
+ * A fetch has a fixed size and a fixed offset. Where a count or an index is known only at the hit, the kernel
+ * fetches a *window* of memory from the start of the array, and Sonde picks from that while draining. A
+ * window may well run past the end of the memory, so each hit tells how much of it was read.
  */
 #pragma once
 
@@ -14,12 +18,24 @@
 
 struct guard {
 	const struct guard *outer; /* the guard of the pointer that leads here, or NULL */
-	const char *key;	   /* the memory at offset 0 */
+	const char *key; /* the memory at offset 0; NULL for a window's, which guards nothing else */
 	int64_t first;
 	int64_t last;
 	const char *texts[2];
 	uint32_t pointer;
 	uint32_t slots[2]; /* the slots of its texts, once the fetches are finished */
+};
+
+#define WINDOW_SIZE_LIMIT 1024
+
+struct window {
+	const char *key; /* the memory at its start */
+	size_t size;	 /* which takes as many fetches as it needs, one after the other */
+	size_t wanted;	 /* more than `size` if the event had no room */
+	bool is_trusted; /* whatever is read in it is known to be there */
+	uint32_t start;	 /* the slot that gives its address, less `offset`; or NO_SLOT for 0 */
+	int64_t offset;
+	const struct guard *ends; /* NULL for a uprobe, or if it is trusted */
 };
 
 /* In the order of the line. */
@@ -35,7 +51,8 @@ struct slot {
 	int64_t addend;
 	const struct guard *guard; /* or NULL */
 	uint32_t pointer; /* for a string that may be in user space, the slot of its pointer; else NO_SLOT */
-	size_t position;  /* among the line's fetches; known once they are finished */
+	const struct window *window; /* that begins with this slot, or NULL */
+	size_t position;	     /* among the line's fetches; known once they are finished */
 };
 
 struct fetches {
@@ -75,9 +92,13 @@ struct error *fetches_add_word(struct fetches *fetches, struct spelling spelling
 struct error *fetches_add_bytes(struct fetches *fetches, const struct term *address, int64_t offset,
 				size_t size, uint8_t flags, uint32_t *slot);
 struct error *fetches_add_text(struct fetches *fetches, const struct term *address, uint32_t *slot);
+/* The window has `wanted` bytes if there is room. */
+struct error *fetches_add_window(struct fetches *fetches, const struct term *address, int64_t offset,
+				 size_t wanted, bool is_trusted, uint32_t *slot);
 /* Gives the text of the line's fetches. Numbers and texts that are added later would be left out. */
 struct error *fetches_finish(struct fetches *fetches, struct fetch_table *table, const char **text);
 
-/* A slot's bytes in one hit; false after a fault. A text that was cut has no NUL. */
+/* A slot's bytes in one hit; false after a fault. A text that was cut has no NUL, and a window has only the
+ * bytes that were surely read. */
 bool fetch_table_read(const struct fetch_table *table, uint32_t slot, const struct kernel_hit *hit,
 		      struct kernel_value *value);

@@ -61,7 +61,8 @@ static const char *match(struct pushdown_target *target, const struct term *term
 	       (isalpha((unsigned char)pattern[length]) ||
 		strchr(length ? "0123456789_./-" : "_./", pattern[length])))
 		length++;
-	if (!truth || !length || !probe->reads_memory ||
+	/* The kernel tests a string, which counted or wide text is not. */
+	if (!truth || !length || (term->flags & (OP_COUNTED | OP_WIDE)) || !probe->reads_memory ||
 	    error_drop(fetches_add_text(probe->fetches, term->left, slot)))
 		return NULL;
 	return arena_format(target->arena, "~ \"%.*s*\"", length, pattern);

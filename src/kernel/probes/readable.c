@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "kernel/probes/lines.h"
+#include "model/op_rules.h"
 
 #define NAME_LIMIT 32
 
@@ -29,7 +30,7 @@ static const struct op *peek(struct reader *reader)
 {
 	for (; reader->next < reader->end; reader->next += op_length(&reader->program.ops[reader->next])) {
 		const struct op *op = &reader->program.ops[reader->next];
-		if (op->code >= OP_PUT && op->code != OP_PUT_CARRIED &&
+		if (op->code >= OP_PUT && op->code != OP_PUT_CARRIED && op->code != OP_TEXT_LENGTH &&
 		    reader->terms.ops[reader->next].is_reached)
 			return op;
 	}
@@ -63,6 +64,14 @@ static const char *number_type(struct reader *reader, const struct type *type)
 {
 	char letter = type->is_hex || type->kind == TYPE_FLOAT ? 'x' : type->is_signed ? 's' : 'u';
 	return arena_format(&reader->scratch, "%c%zu", letter, 8 * type_fixed_size(type));
+}
+
+/* Stands for an array whose count tracefs cannot know. */
+static const char *longest_array(struct reader *reader, const struct type *element)
+{
+	return arena_format(&reader->scratch, "%s[%d]",
+			    element->kind <= TYPE_FLOAT ? number_type(reader, element) : "x8",
+			    FETCH_ARRAY_LIMIT);
 }
 
 static void add_word(struct reader *reader, const char *name, const struct term *term, const char *type)
@@ -137,7 +146,13 @@ static void read_value(struct reader *reader, const char *name, const struct typ
 		reader->end = outer_end;
 		reader->used = 0;
 	} else if (type->kind == TYPE_STRING && op->code == OP_PUT_TEXT) {
-		add_memory(reader, name, reader->terms.ops[reader->next++].operands[0], 0, "string");
+		add_memory(reader, name, reader->terms.ops[reader->next++].operands[0], 0,
+			   op->flags & OP_WIDE
+				   ? longest_array(reader, type_integer(text_unit_size(op->flags), false))
+				   : "string");
+	} else if (type->kind == TYPE_SEQUENCE && op->code == OP_PUT_ELEMENTS) {
+		add_memory(reader, name, reader->terms.ops[reader->next++].operands[1], 0,
+			   longest_array(reader, type->element));
 	} else if (type->kind == TYPE_STRUCT) {
 		for (size_t i = 0; i < type->count; i++)
 			read_value(reader,

@@ -20,6 +20,11 @@ static struct error *refuse_address(const struct term *base)
 			ERROR_UNSUPPORTED,
 			"it would be read at the return, through a pointer from the entry; probe the "
 			"entry, or a line near the end");
+	if (base->kind == TERM_INDEXED)
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"it lies behind a pointer at a computed index, and tracefs only adds constants "
+			"to pointers; use a constant index");
 	return error_new(ERROR_UNSUPPORTED,
 			 "its address has to be computed, and tracefs only adds constants to pointers");
 }

@@ -31,6 +31,26 @@ const struct term *term_base(const struct term *term, int64_t *offset)
 	return term;
 }
 
+bool term_is_indexed(const struct term *address)
+{
+	return term_base(address, &(int64_t){ 0 })->kind == TERM_INDEXED;
+}
+
+const struct term *term_origin(const struct term *address)
+{
+	while (term_is_indexed(address))
+		address = term_base(address, &(int64_t){ 0 })->left;
+	return address;
+}
+
+/* This is a guess. A wrong one costs the value, but cannot falsify it: see lower_window(). */
+static bool may_be_pointer(const struct term *term)
+{
+	const struct term *base = term_base(term_origin(term), &(int64_t){ 0 });
+	return base->kind == TERM_REGISTER || base->kind == TERM_ADDRESS || base->kind == TERM_KEPT ||
+	       (base->kind == TERM_LOAD && base->size == sizeof(uint64_t));
+}
+
 static void need(struct term *term)
 {
 	int64_t offset = 0;
@@ -97,6 +117,10 @@ static struct term *combined(struct walk *walk, const struct op *op, struct term
 	}
 	need(a);
 	need(b);
+	/* The compiler pushes an index before its array. */
+	if (op->code == OP_ADD && (may_be_pointer(a) || may_be_pointer(b)))
+		return may_be_pointer(b) ? make(walk, (struct term){ TERM_INDEXED, .left = b, .right = a })
+					 : make(walk, (struct term){ TERM_INDEXED, .left = a, .right = b });
 	if (op->code == OP_SHIFT_RIGHT && b->kind == TERM_CONSTANT && (uint64_t)b->number < 64)
 		return make(walk, (struct term){ TERM_BITS, a, .number = b->number,
 						 .size = 64 - (uint32_t)b->number, .flags = op->flags });
@@ -151,6 +175,10 @@ static struct term *result_of(struct walk *walk, const struct op *op, struct ter
 		need(operands[1]);
 		return make(walk, (struct term){ op->code == OP_MATCH ? TERM_MATCH : TERM_COMPUTED, a,
 						 operands[1], .flags = op->flags, .op = op });
+	case OP_PUT_ELEMENTS:
+		need(a);
+		follow(operands[1]);
+		return NULL;
 	case OP_PUT_MEMORY:
 		follow(a);
 		return NULL;

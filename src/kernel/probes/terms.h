@@ -15,6 +15,7 @@ enum term_kind {
 	TERM_KEPT,
 	TERM_LOAD,     /* `size` bytes at `left` + `number` */
 	TERM_SUM,      /* `left` + `number` */
+	TERM_INDEXED,  /* `left` + `right`, where `left` may well be a pointer */
 	TERM_BITS,     /* `size` bits of `left` from bit `number` on, extended */
 	TERM_AND_BITS, /* `left` & `right` */
 	TERM_COMPARE,  /* `left` with `right`, for the outcomes in `index` */
@@ -55,3 +56,7 @@ struct terms {
 struct terms terms_of(struct program program, struct arena *arena);
 /* The term without a constant that was added to it, which is added to `*offset`. */
 const struct term *term_base(const struct term *term, int64_t *offset);
+/* Whether the address is a pointer plus something that is computed. */
+bool term_is_indexed(const struct term *address);
+/* Where the array begins that an indexed address lies in. Any other address is its own origin. */
+const struct term *term_origin(const struct term *address);
