@@ -144,10 +144,11 @@ static struct timing *timing_of_group(const struct closing *closing)
 	if (!report->grouping.key_count)
 		return NULL;
 	struct ctf_event entry;
-	struct row row = grouping_new_row(&report->grouping);
-	grouping_read_call(&report->grouping, closing->event, entry_event(closing, &entry), &row);
-	return row_has_key(&row)
-		       ? groups_add(&closing->role->function->groups, &report->function_store, &row)->timing
+	struct sample sample = grouping_new_sample(&report->grouping);
+	grouping_read_call(&report->grouping, closing->event, entry_event(closing, &entry), &sample);
+	return sample_has_key(&sample)
+		       ? groups_add(&closing->role->function->groups, &report->function_store, &sample)
+				 ->timing
 		       : NULL;
 }
 

@@ -63,10 +63,10 @@ unsigned grouping_declared_in(struct grouping *grouping, const struct ctf_event_
 	return declared;
 }
 
-struct row grouping_new_row(struct grouping *grouping)
+struct sample grouping_new_sample(struct grouping *grouping)
 {
 	keys_sweep(&grouping->values);
-	return (struct row){ 0 };
+	return (struct sample){ 0 };
 }
 
 /* A number whose width is in doubt would spoil a sum, so it counts as missing. */
@@ -80,50 +80,50 @@ static struct number number_of(const struct ctf_value *value)
 	return (struct number){ NUMBER_NONE };
 }
 
-void grouping_read(struct grouping *grouping, const struct ctf_event *event, struct row *row)
+void grouping_read(struct grouping *grouping, const struct ctf_event *event, struct sample *sample)
 {
 	struct ctf_value spare;
 	bool is_declared;
 	struct address_space space = address_space_of(grouping->symbols, event);
 	for (size_t i = 0; i < grouping->key_count; i++) {
-		if (row->keys[i])
+		if (sample->keys[i])
 			continue;
 		const struct ctf_value *value =
 			field_ref_read(&grouping->keys[i], event, &spare, &is_declared);
-		row->keys[i] = value ? keys_find(&grouping->values, &space, value) : NULL;
-		row->declared |= is_declared ? KEY_BIT(i) : 0;
+		sample->keys[i] = value ? keys_find(&grouping->values, &space, value) : NULL;
+		sample->declared |= is_declared ? KEY_BIT(i) : 0;
 	}
 	for (size_t i = 0; i < grouping->measure_count; i++) {
-		if (row->numbers[i].kind)
+		if (sample->numbers[i].kind)
 			continue;
-		row->numbers[i] =
+		sample->numbers[i] =
 			number_of(field_ref_read(&grouping->measures[i].ref, event, &spare, &is_declared));
-		row->declared |= is_declared ? MEASURE_BIT(i) : 0;
+		sample->declared |= is_declared ? MEASURE_BIT(i) : 0;
 	}
 }
 
 void grouping_read_call(struct grouping *grouping, const struct ctf_event *exit,
-			const struct ctf_event *entry, struct row *row)
+			const struct ctf_event *entry, struct sample *sample)
 {
-	grouping_read(grouping, exit, row);
+	grouping_read(grouping, exit, sample);
 	if (entry)
-		grouping_read(grouping, entry, row);
+		grouping_read(grouping, entry, sample);
 }
 
-void grouping_set_duration(struct grouping *grouping, const uint64_t *duration, struct row *row)
+void grouping_set_duration(struct grouping *grouping, const uint64_t *duration, struct sample *sample)
 {
 	static const struct ctf_field integer = { .kind = CTF_INTEGER, .bits = 64 };
 	const struct ctf_value known = { &integer, .number = duration ? *duration : 0, .span = 1 };
-	row->declared |= grouping->duration_bits;
+	sample->declared |= grouping->duration_bits;
 	for (size_t i = 0; i < grouping->key_count; i++) {
 		if (grouping->duration_bits & KEY_BIT(i))
-			row->keys[i] =
+			sample->keys[i] =
 				duration ? keys_find(&grouping->values, &(struct address_space){ 0 }, &known)
 					 : NULL;
 	}
 	for (size_t i = 0; i < grouping->measure_count; i++) {
 		if (grouping->duration_bits & MEASURE_BIT(i))
-			row->numbers[i] = number_of(duration ? &known : NULL);
+			sample->numbers[i] = number_of(duration ? &known : NULL);
 	}
 }
 

@@ -11,8 +11,8 @@
 #define MEASURE_BIT(number) (1U << (AGGREGATION_KEY_LIMIT + (number)))
 #define ALL_KEY_BITS (MEASURE_BIT(0) - 1)
 
-/* What one hit adds to a table. A zeroed row has no value. */
-struct row {
+/* What one hit adds to a table. A zeroed sample has no value. */
+struct sample {
 	struct key *keys[AGGREGATION_KEY_LIMIT];
 	struct number numbers[AGGREGATION_MEASURE_LIMIT];
 	unsigned declared; /* the keys and measures that its events have, even if the value is missing */
@@ -45,24 +45,24 @@ struct error *grouping_check(const struct grouping *grouping, const struct ctf_r
 /* The keys and measures that the events of a class have. */
 unsigned grouping_declared_in(struct grouping *grouping, const struct ctf_event_class *class);
 
-/* Begins a row. The keys of earlier rows may be freed, unless something holds a reference to them. */
-struct row grouping_new_row(struct grouping *grouping);
-/* Gives the row each value that the event has, and that the row still lacks. */
-void grouping_read(struct grouping *grouping, const struct ctf_event *event, struct row *row);
+/* Begins a sample. The keys of earlier samples may be freed, unless something holds a reference to them. */
+struct sample grouping_new_sample(struct grouping *grouping);
+/* Gives the sample each value that the event has, and that the sample still lacks. */
+void grouping_read(struct grouping *grouping, const struct ctf_event *event, struct sample *sample);
 /* The same for a call: its exit comes first, then `entry`, which may be NULL. */
 void grouping_read_call(struct grouping *grouping, const struct ctf_event *exit,
-			const struct ctf_event *entry, struct row *row);
-/* Gives the row a `duration_ns` that is no field of an event. NULL is a duration that is not known. */
-void grouping_set_duration(struct grouping *grouping, const uint64_t *duration, struct row *row);
+			const struct ctf_event *entry, struct sample *sample);
+/* Gives the sample a `duration_ns` that is no field of an event. NULL is a duration that is not known. */
+void grouping_set_duration(struct grouping *grouping, const uint64_t *duration, struct sample *sample);
 /* The first measure that is summed, or -1. Groups are ranked by it. */
 int grouping_weight(const struct grouping *grouping);
 /* Whether its name says that it is in nanoseconds. */
 bool measured_is_duration(const struct measured *measured);
 
-static inline bool row_has_key(const struct row *row)
+static inline bool sample_has_key(const struct sample *sample)
 {
 	for (size_t i = 0; i < AGGREGATION_KEY_LIMIT; i++) {
-		if (row->keys[i])
+		if (sample->keys[i])
 			return true;
 	}
 	return false;

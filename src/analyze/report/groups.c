@@ -142,7 +142,7 @@ static void evict(struct groups *groups, struct group_store *store)
 	}
 }
 
-static struct group *add_group(struct groups *groups, struct group_store *store, const struct row *row,
+static struct group *add_group(struct groups *groups, struct group_store *store, const struct sample *sample,
 			       uint64_t hash)
 {
 	if (groups->all.count >= SPARE_FACTOR * store->row_limit ||
@@ -150,9 +150,9 @@ static struct group *add_group(struct groups *groups, struct group_store *store,
 		evict(groups, store);
 	struct group *group = group_create(store);
 	for (size_t i = 0; i < store->grouping->key_count; i++) {
-		group->keys[i] = row->keys[i];
-		if (row->keys[i])
-			row->keys[i]->references++;
+		group->keys[i] = sample->keys[i];
+		if (sample->keys[i])
+			sample->keys[i]->references++;
 	}
 	group->hash = hash;
 	group->serial = ++store->serial;
@@ -168,21 +168,22 @@ static struct group *add_group(struct groups *groups, struct group_store *store,
 	return group;
 }
 
-struct group *groups_find(struct groups *groups, struct group_store *store, const struct row *row)
+struct group *groups_find(struct groups *groups, struct group_store *store, const struct sample *sample)
 {
 	uint64_t hash = 0;
 	for (size_t i = 0; i < store->grouping->key_count; i++)
-		hash = hash_number(hash, row->keys[i] ? row->keys[i]->hash : 0);
-	groups->declared |= row->declared;
-	return (struct group *)map_get(&groups->by_hash, hash) ?: add_group(groups, store, row, hash);
+		hash = hash_number(hash, sample->keys[i] ? sample->keys[i]->hash : 0);
+	groups->declared |= sample->declared;
+	return (struct group *)map_get(&groups->by_hash, hash) ?: add_group(groups, store, sample, hash);
 }
 
-struct group *groups_add(struct groups *groups, struct group_store *store, const struct row *row)
+struct group *groups_add(struct groups *groups, struct group_store *store, const struct sample *sample)
 {
-	struct group *group = groups_find(groups, store, row);
+	struct group *group = groups_find(groups, store, sample);
 	group->count++;
 	for (size_t i = 0; i < store->grouping->measure_count; i++)
-		measure_add(&group->measures[i], row->numbers[i], store->grouping->measures[i].has_histogram);
+		measure_add(&group->measures[i], sample->numbers[i],
+			    store->grouping->measures[i].has_histogram);
 	return group;
 }
 

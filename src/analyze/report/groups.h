@@ -34,7 +34,7 @@ struct groups {
 	struct group *other; /* or NULL */
 	uint64_t seed;
 	uint64_t head_start;
-	unsigned declared; /* as in `struct row`, for any of its rows */
+	unsigned declared; /* as in `struct sample`, for any of its samples */
 	bool has_strays;   /* `other` has hits whose keys are not known, so any group may be partial */
 };
 
@@ -50,10 +50,10 @@ void group_store_deinit(struct group_store *store);
 /* Leaves it empty, and ready for use. */
 void groups_deinit(struct groups *groups, struct group_store *store);
 
-/* Returns the row's group, and counts nothing. The pointer is valid until the next call. */
-struct group *groups_find(struct groups *groups, struct group_store *store, const struct row *row);
-/* Counts the row as one hit, and returns its group likewise. */
-struct group *groups_add(struct groups *groups, struct group_store *store, const struct row *row);
+/* Returns the sample's group, and counts nothing. The pointer is valid until the next call. */
+struct group *groups_find(struct groups *groups, struct group_store *store, const struct sample *sample);
+/* Counts the sample as one hit, and returns its group likewise. */
+struct group *groups_add(struct groups *groups, struct group_store *store, const struct sample *sample);
 /* Returns the group for hits whose keys are not known. */
 struct group *groups_strays(struct groups *groups, struct group_store *store);
 

@@ -201,10 +201,10 @@ static void count(struct report *report, const struct class_note *note, const st
 		fields_count(note->context, event->context, &space);
 	if (!report->grouping.key_count)
 		return;
-	struct row row = grouping_new_row(&report->grouping);
-	grouping_read(&report->grouping, event, &row);
-	if (row_has_key(&row))
-		groups_add(&note->event->groups, &report->event_store, &row);
+	struct sample sample = grouping_new_sample(&report->grouping);
+	grouping_read(&report->grouping, event, &sample);
+	if (sample_has_key(&sample))
+		groups_add(&note->event->groups, &report->event_store, &sample);
 }
 
 static inline struct recent_class *recent_of(struct report *report, const struct ctf_event *event)

@@ -96,7 +96,7 @@ static void put_measures(struct buffer *out, const struct grouping *grouping, co
 
 static void put_table(struct buffer *out, const struct grouping *grouping, const struct shown_table *shown)
 {
-	const struct table *table = shown->table;
+	const struct stat_table *table = shown->table;
 	document_begin(out, NULL, "{");
 	document_text(out, "name", table->name);
 	document_count(out, "count", shown_count(shown));

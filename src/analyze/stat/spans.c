@@ -17,43 +17,43 @@ struct open_span {
 	struct open_span *outer; /* in the same thread, or NULL */
 	int64_t time;
 	unsigned declared;
-	uint64_t row[]; /* its keys, then its numbers: no more of each than the grouping has */
+	uint64_t sample[]; /* its keys, then its numbers: no more of each than the grouping has */
 };
 
-static struct open_span *open_span_create(const struct grouping *grouping, const struct row *row)
+static struct open_span *open_span_create(const struct grouping *grouping, const struct sample *sample)
 {
 	size_t keys_size = grouping->key_count * sizeof(struct key *);
 	size_t numbers_size = grouping->measure_count * sizeof(struct number);
 	struct open_span *span = xalloc(1, sizeof(*span) + keys_size + numbers_size);
-	span->declared = row->declared;
-	memcpy(span->row, row->keys, keys_size);
-	memcpy((char *)span->row + keys_size, row->numbers, numbers_size);
+	span->declared = sample->declared;
+	memcpy(span->sample, sample->keys, keys_size);
+	memcpy((char *)span->sample + keys_size, sample->numbers, numbers_size);
 	for (size_t i = 0; i < grouping->key_count; i++) {
-		if (row->keys[i])
-			row->keys[i]->references++;
+		if (sample->keys[i])
+			sample->keys[i]->references++;
 	}
 	return span;
 }
 
-static struct row row_of(const struct open_span *span, struct grouping *grouping)
+static struct sample sample_of(const struct open_span *span, struct grouping *grouping)
 {
-	struct row row = grouping_new_row(grouping);
+	struct sample sample = grouping_new_sample(grouping);
 	size_t keys_size = grouping->key_count * sizeof(struct key *);
-	memcpy(row.keys, span->row, keys_size);
-	memcpy(row.numbers, (const char *)span->row + keys_size,
+	memcpy(sample.keys, span->sample, keys_size);
+	memcpy(sample.numbers, (const char *)span->sample + keys_size,
 	       grouping->measure_count * sizeof(struct number));
-	row.declared = span->declared;
-	return row;
+	sample.declared = span->declared;
+	return sample;
 }
 
 /* Returns the span that was around it. */
 static struct open_span *open_span_destroy(struct spans *spans, struct open_span *span)
 {
 	struct open_span *outer = span->outer;
-	struct row row = row_of(span, spans->store->grouping);
-	for (size_t i = 0; i < COUNT_OF(row.keys); i++) {
-		if (row.keys[i])
-			row.keys[i]->references--;
+	struct sample sample = sample_of(span, spans->store->grouping);
+	for (size_t i = 0; i < COUNT_OF(sample.keys); i++) {
+		if (sample.keys[i])
+			sample.keys[i]->references--;
 	}
 	spans->open_count--;
 	free(span);
@@ -67,7 +67,7 @@ static struct span_set *set_named(struct spans *spans, const struct span *span)
 			return *set;
 	}
 	struct span_set *set = arena_new(&spans->arena, struct span_set);
-	set->table = (struct table){ span->name, .is_span = true };
+	set->table = (struct stat_table){ span->name, .is_span = true };
 	set->key_count = span->start.key_count;
 	vec_push(&spans->sets, set);
 	return set;
@@ -210,10 +210,10 @@ static void start(struct spans *spans, struct endpoint *endpoint, const struct h
 		outer = open_span_destroy(spans, outer);
 		set->table.unended++;
 	}
-	struct row row = grouping_new_row(grouping);
+	struct sample sample = grouping_new_sample(grouping);
 	if (grouping->values.size_after_sweep < KEY_BUDGET)
-		grouping_read_call(grouping, hit->event, hit->entry, &row);
-	struct open_span *span = open_span_create(grouping, &row);
+		grouping_read_call(grouping, hit->event, hit->entry, &sample);
+	struct open_span *span = open_span_create(grouping, &sample);
 	span->outer = outer;
 	span->time = hit->event->time;
 	spans->open_count++;
@@ -224,11 +224,11 @@ static void count(struct spans *spans, struct span_set *set, const struct open_s
 		  const struct hit *end, const uint64_t *duration)
 {
 	struct grouping *grouping = spans->store->grouping;
-	struct row row = row_of(span, grouping);
+	struct sample sample = sample_of(span, grouping);
 	if (end)
-		grouping_read_call(grouping, end->event, end->entry, &row);
-	grouping_set_duration(grouping, duration, &row);
-	groups_add(&set->table.groups, spans->store, &row);
+		grouping_read_call(grouping, end->event, end->entry, &sample);
+	grouping_set_duration(grouping, duration, &sample);
+	groups_add(&set->table.groups, spans->store, &sample);
 }
 
 static void end(struct spans *spans, struct endpoint *endpoint, const struct hit *hit, int64_t last_loss)

@@ -7,7 +7,7 @@
 
 /* All the spans of one name. They may have several kinds of start and of end. */
 struct span_set {
-	struct table table;
+	struct stat_table table;
 	size_t key_count;
 	struct map open; /* the latest open span, by its process and key, or by its thread */
 };

@@ -11,7 +11,7 @@ static void push_name(struct stack *stack, struct buffer *name, struct arena *ar
 
 static void fill(const struct sheet *sheet, struct stack *stack, struct arena *arena)
 {
-	const struct table *table = stack->shown->table;
+	const struct stat_table *table = stack->shown->table;
 	scoped(buffer_deinit) struct buffer name = { 0 };
 	output_word(&name, table->name);
 	push_name(stack, &name, arena);

@@ -3,7 +3,7 @@
 
 #include "analyze/report/groups.h"
 
-struct table {
+struct stat_table {
 	const char *name;
 	const char *count_note; /* why its count is approximate, or NULL */
 	struct groups groups;

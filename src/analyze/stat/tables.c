@@ -16,7 +16,7 @@
 struct purpose {
 	bool is_of_call;
 	bool is_exit;
-	struct table *table; /* or NULL */
+	struct stat_table *table; /* or NULL */
 	struct endpoint **endpoints;
 	size_t endpoint_count;
 	uint64_t host;
@@ -30,17 +30,17 @@ struct tables {
 	struct group_store store;
 	struct spans spans;
 	struct class_table purposes;
-	VEC(struct table *) all; /* but for those of spans */
+	VEC(struct stat_table *) all; /* but for those of spans */
 	struct map by_name;
 	uint64_t lost_before; /* the last clearing */
 };
 
-static struct table *table_named(struct tables *tables, const char *name)
+static struct stat_table *table_named(struct tables *tables, const char *name)
 {
-	struct table *table = (struct table *)map_get(&tables->by_name, hash_text(0, name));
+	struct stat_table *table = (struct stat_table *)map_get(&tables->by_name, hash_text(0, name));
 	if (table)
 		return table;
-	table = arena_new(&tables->purposes.arena, struct table);
+	table = arena_new(&tables->purposes.arena, struct stat_table);
 	table->name = arena_strdup(&tables->purposes.arena, name);
 	map_put(&tables->by_name, hash_text(0, name), (uintptr_t)table);
 	vec_push(&tables->all, table);
@@ -146,11 +146,11 @@ static void count_hit(struct tables *tables, const struct purpose *purpose, cons
 		spans_take(&tables->spans, purpose->endpoints[i], &hit, report_flaws(tables->report));
 	if (!purpose->table)
 		return;
-	struct row row = grouping_new_row(&tables->grouping);
-	grouping_read_call(&tables->grouping, event, entry, &row);
+	struct sample sample = grouping_new_sample(&tables->grouping);
+	grouping_read_call(&tables->grouping, event, entry, &sample);
 	if (purpose->is_exit)
-		grouping_set_duration(&tables->grouping, duration, &row);
-	groups_add(&purpose->table->groups, &tables->store, &row);
+		grouping_set_duration(&tables->grouping, duration, &sample);
+	groups_add(&purpose->table->groups, &tables->store, &sample);
 }
 
 static void end_call(void *context, const struct ctf_event *exit, const struct ctf_event *entry,
@@ -225,7 +225,7 @@ struct error *tables_check(const struct tables *tables, const struct ctf_reader 
 	return grouping_check(&tables->grouping, reader, tables->spans.sets.count || has_calls(reader));
 }
 
-static void clear_table(struct table *table, struct group_store *store)
+static void clear_table(struct stat_table *table, struct group_store *store)
 {
 	groups_deinit(&table->groups, store);
 	table->unstarted = table->unended = 0;
@@ -251,7 +251,7 @@ static void add_marked_table(void *context, const char *event, const char *count
 		table_named(tables, function ?: event)->count_note = count_note;
 }
 
-static const char *count_note_of(const struct table *table, const struct report_flaws *flaws)
+static const char *count_note_of(const struct stat_table *table, const struct report_flaws *flaws)
 {
 	if (table->count_note || !table->is_span)
 		return table->count_note;
@@ -260,7 +260,7 @@ static const char *count_note_of(const struct table *table, const struct report_
 	return table->untracked ? "some starts had no key, or too many spans were open" : NULL;
 }
 
-static void show(struct tables *tables, const struct table *table, size_t top, struct sheet *sheet)
+static void show(struct tables *tables, const struct stat_table *table, size_t top, struct sheet *sheet)
 {
 	if (table->groups.all.count || table->groups.other || table->count_note || table->is_span)
 		vec_push(&sheet->tables,

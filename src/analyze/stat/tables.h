@@ -16,7 +16,7 @@ struct tables_options {
 };
 
 struct shown_table {
-	const struct table *table;
+	const struct stat_table *table;
 	const char *count_note;
 	struct ranked_groups groups;
 	struct ranked_groups all; /* has no top; its rest is the total, unless there was no hit */
