@@ -252,6 +252,17 @@ static struct error *apply_c_cast(struct compiler *compiler, const struct expres
 	return apply_count(compiler, node, array, value);
 }
 
+/* Gives an event's string the length that a computed index or count is checked against. */
+static void bound_text(struct value *value, struct arena *arena)
+{
+	if (!value->type->is_text || !value->type->is_incomplete || value->length.count)
+		return;
+	scoped_vec op_list ops = { 0 };
+	uint8_t flags = value_push_text(value, &ops);
+	ops_add(&ops, OP_TEXT_LENGTH, .flags = flags);
+	value->length = ops_finish(&ops, arena);
+}
+
 /* Whether the accessor stays inside the value, and so works on a copy of it. */
 static bool stays_within(const struct expression *accessor, const struct value *value)
 {
@@ -275,6 +286,8 @@ static bool stays_within(const struct expression *accessor, const struct value *
 static struct error *apply(struct compiler *compiler, const struct expression *accessor, struct value *value)
 {
 	enum expression_kind kind = accessor->kind;
+	if (!compiler->source->has_memory && accessor->right)
+		bound_text(value, compiler->arena);
 	if (!compiler->source->has_memory && !stays_within(accessor, value))
 		return kind != EXPRESSION_INDEX ? needs_program(accessor)
 						: error_new(ERROR_USAGE,

@@ -110,8 +110,9 @@ def test_casts_follow_the_bases_of_a_class(sonde, build, tmp_path):
 
 def test_lengths_at_a_tracepoint(sonde, build):
     rows = "1 1 1 0 0 0 2 =ab\n2 2 2 0 0 0 2 =abc\n0 3 3 0 0 0 2 =abc"
-    events = sonde.record("--event", "rows:row", "--filter", "len(text) == 6 / s32 && text[s32] == 'c'", "--",
-                          build("values/rows.c", *LINKED), "1", input=rows).events
+    condition = "len(text) == 6 / s32 && text[s32] == 'c' && text:text[s32] == \"ab\""
+    events = sonde.record("--event", "rows:row", "--filter", condition, "--", build("values/rows.c", *LINKED),
+                          "1", input=rows).events
     assert [event["fields"]["u32"] for event in events] == [2]
 
 
