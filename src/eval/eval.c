@@ -240,8 +240,10 @@ static enum value_status execute(struct machine *machine, const struct op *op)
 		break;
 	case OP_TEXT_COMPARE: {
 		struct text right = pop_text(machine, op);
-		status = (op->flags & OP_WIDE ? wide_compare : text_compare)(input, pop_text(machine, op),
-									     right, &value);
+		struct text left = pop_text(machine, op);
+		left.flags |= op->size & COUNTED_LEFT ? OP_COUNTED : 0;
+		right.flags |= op->size & COUNTED_RIGHT ? OP_COUNTED : 0;
+		status = (op->flags & OP_WIDE ? wide_compare : text_compare)(input, left, right, &value);
 		value = !!(value & op->index);
 		break;
 	}

@@ -216,6 +216,8 @@ static struct error *compare_texts(struct compiler *compiler, uint32_t outcomes,
 			"with a literal",
 			SPELLED(left->expression), SPELLED(right->expression));
 	struct op op = { OP_TEXT_COMPARE, left->text_flags & right->text_flags, .index = outcomes };
+	op.size = (left->text_flags & OP_COUNTED ? COUNTED_LEFT : 0) |
+		  (right->text_flags & OP_COUNTED ? COUNTED_RIGHT : 0);
 	return operands_join(compiler, left, right, op);
 }
 

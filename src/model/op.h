@@ -151,7 +151,8 @@ enum op_code {
 	 * (base/glob.h). A skip counts those items too.
 	 */
 	OP_MATCH,	 /* address length -- 1 if the whole text matches, else 0 */
-	OP_TEXT_COMPARE, /* address length address length -- as OP_COMPARE, by unsigned bytes */
+	OP_TEXT_COMPARE, /* address length address length -- as OP_COMPARE, by unsigned bytes; see
+			    COUNTED_LEFT */
 
 	/* Output, which is packed and little-endian: see type.h. */
 	OP_PUT,	       /* a -- ; writes its low `size` bytes (1 to 8) */
@@ -175,6 +176,10 @@ enum op_code {
 	OP_MARK_CUT, /* gives the enclosing OP_TRY the status VALUE_TRUNCATED */
 	OP_CODE_COUNT,
 };
+
+/* Bits in the `size` of an OP_TEXT_COMPARE, whose flags hold for both texts: this one is OP_COUNTED. */
+#define COUNTED_LEFT 1
+#define COUNTED_RIGHT 2
 
 #define OUTCOME_LESS 1
 #define OUTCOME_EQUAL 2

@@ -12,6 +12,7 @@ PROBES = [
     "--probe=send_slice t=slice->data:text[slice->len] b=slice->data:bytes[ slice->len ]"
     " n=slice->data:u8[slice->len]",
     '--probe=api=send_slice slice->len if slice->data:text[slice->len] == "/api"',
+    "--probe=same=send_slice slice->len if slice->data:text[slice->len] == slice->data:string",
     "--function=fill before=*status data=buffer:bytes[$retval] after=$exit(*status) errno=$exit(errno)"
     " if duration_ns < 1000s",
     "--probe=filled=fill%return size d=$arg1:text[$retval] last=buffer[$retval - 3]",
@@ -51,6 +52,7 @@ def test_values(sonde, build, compiler, level, interprets):
           dict.fromkeys("tbn", BAD_LENGTH), {"t": ("x" * 64,), "b": ("78" * 64,), "n": ([120] * 16,)},
           {name: (value,) for name, value in whole(b"xxx").items()})
     check("api", {"len": 4})
+    check("same", {"len": 4})
     check("fill_exit", {"before": 0, "data": "6100c3a9", "after": 8, "errno": 8, "retval": 4},
           {"before": 8, "data": BAD_LENGTH, "after": 2, "errno": 2, "retval": -1})
     filled = [shown(event) for event in events if event["name"] == "filled"]
@@ -122,6 +124,7 @@ def test_lengths_at_a_tracepoint(sonde, build):
     ("--probe=compute table[start]", "is a pointer"),
     ("--probe=compute (struct circle *)shape", "there is no type 'struct circle'"),
     ("--probe=compute len(start)", "no known length"),
+    ("--probe=list packet->samples", "length of 'packet->samples' is not known"),
     ("--probe=compute n:text[2]", "neither a pointer nor an array"),
     ("--probe=list packet->name:text[5]", "smaller than that"),
     ("--probe=fill $exit(errno)", "only known when a function returns"),

@@ -251,7 +251,6 @@ def number(place):
     (f"{EARLY} step", ["'step' is not in scope", "it can be read at lines"]),
     (f"{line('shop.c', 'faded')} brief",
      ["'brief' is optimized out", "it can be read at line", number(line("shop.c", "alive"))]),
-    (f"{line('shop.c', 'parts')} varying", ["length of 'varying' is not known"]),
     ("checkout $arg3", ["has 2 parameters"]),
     ("parts%return $retval", ["returns void"]),
     ("note%return", ["inlined wherever it is used"]),

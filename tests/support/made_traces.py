@@ -10,7 +10,7 @@ from harness import ROOT, run
 
 REASONS = ["ok", "truncated", "bad address", "optimized out", "not in scope", "unsupported", "unwound",
            "tail call", "forbidden by seccomp", "not allocated", "unpaired", "not yet assigned",
-           "not yet stored"]
+           "not yet stored", "out of bounds", "bad length", "division by zero"]
 START = 5 << 32
 START_WALL_NS = 1798176775_768535265  # 2026-12-25T05:32:55.768535265Z
 
