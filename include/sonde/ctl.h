@@ -202,7 +202,11 @@ struct sonde_ctl_rule_options {
 	unsigned loglevel; /* from 0, EMERG, to 14, DEBUG */
 	const pid_t *pids; /* only these processes */
 	size_t pid_count;
-	bool all_processes; /* reach every running process that has the probe's library */
+	bool all_processes;	   /* reach every running process that has the probe's library */
+	const char *const *within; /* only inside calls that one of these probes accepts; ends with NULL */
+	uint64_t depth;		   /* for a function: only so many levels of its calls */
+	uint64_t sample;	   /* one hit in so many */
+	uint64_t rate;		   /* at most so many a second */
 };
 
 /* On return the rule is in force, if the session is active. `channel` is the one that has it. */
@@ -330,6 +334,7 @@ uint64_t sonde_ctl_channel_tracefile_size(const struct sonde_ctl_channel *channe
 uint64_t sonde_ctl_channel_tracefile_count(const struct sonde_ctl_channel *channel);
 uint64_t sonde_ctl_channel_recorded(const struct sonde_ctl_channel *channel);
 uint64_t sonde_ctl_channel_lost(const struct sonde_ctl_channel *channel);
+uint64_t sonde_ctl_channel_skipped(const struct sonde_ctl_channel *channel);
 /* Of the recorded, those that a relay has yet to confirm; of the lost, those that it may have got. */
 uint64_t sonde_ctl_channel_waiting(const struct sonde_ctl_channel *channel);
 uint64_t sonde_ctl_channel_doubtful(const struct sonde_ctl_channel *channel);
@@ -349,6 +354,11 @@ uint64_t sonde_ctl_rule_loglevel(const struct sonde_ctl_rule *rule);
 bool sonde_ctl_rule_all_processes(const struct sonde_ctl_rule *rule);
 uint64_t sonde_ctl_rule_hits(const struct sonde_ctl_rule *rule);
 uint64_t sonde_ctl_rule_lost(const struct sonde_ctl_rule *rule);
+uint64_t sonde_ctl_rule_skipped(const struct sonde_ctl_rule *rule);
+const char *sonde_ctl_rule_within(const struct sonde_ctl_rule *rule, size_t index);
+uint64_t sonde_ctl_rule_depth(const struct sonde_ctl_rule *rule); /* 0 for none, like the next two */
+uint64_t sonde_ctl_rule_sample(const struct sonde_ctl_rule *rule);
+uint64_t sonde_ctl_rule_rate(const struct sonde_ctl_rule *rule);
 const char *sonde_ctl_rule_pending(const struct sonde_ctl_rule *rule); /* an object not loaded yet, or NULL */
 const char *sonde_ctl_rule_problem(const struct sonde_ctl_rule *rule); /* or NULL */
 /* Why its hits may differ from how often its place ran in the source, or NULL. */

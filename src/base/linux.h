@@ -46,3 +46,14 @@ struct rseq_configuration {
 	uint32_t flags;
 	uint32_t padding;
 };
+
+/* The first version of struct pidfd_info, under other names than newer headers use. */
+struct pidfd_information {
+	uint64_t mask;
+	uint64_t cgroup;
+	uint32_t ids[11];
+	int32_t exit_code; /* as from waitpid() */
+};
+
+#define PIDFD_GET_INFORMATION _IOWR(0xff, 11, struct pidfd_information)
+#define PIDFD_WANTS_EXIT 8 /* since Linux 6.15 */

@@ -14,6 +14,7 @@ sources += files(
   'quantity.c',
   'text.c',
   'text_file.c',
+  'signal_name.c',
   'sort.c',
   'stray_signal.c',
 )

@@ -118,3 +118,10 @@ struct error *options_parse(const struct command *command, int argc, char **argv
 	}
 	return NULL;
 }
+
+struct error *flag_above_zero(const struct flag *flag, const char *value)
+{
+	(void)value;
+	return *(uint64_t *)flag->target ? NULL
+					 : error_new(ERROR_USAGE, "--%s must be more than 0", flag->name);
+}

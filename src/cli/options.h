@@ -33,5 +33,8 @@ struct flag {
 	const void *detail;
 };
 
+/* A `then` that refuses 0, for a number. */
+struct error *flag_above_zero(const struct flag *flag, const char *value);
+
 /* Applies the options in order, and leaves the other words from argv[optind] on. --help and -h exit. */
 struct error *options_parse(const struct command *command, int argc, char **argv, const struct flag *flags);

@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -160,6 +161,9 @@ static void tell_of_gaps(const struct reading *reading)
 	ctf_for_each_trace(trace, reading->reader) {
 		vec_for_each(gap, &trace->metadata.loads.gaps)
 			say("the trace has a gap: %s", gap->reason);
+		if (trace->metadata.loads.skipped)
+			say("the trace is a sample: --sample or --rate skipped %" PRIu64 " more events",
+			    trace->metadata.loads.skipped);
 	}
 }
 

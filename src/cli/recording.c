@@ -16,13 +16,14 @@ struct recording {
 	struct launch launch; /* its pid is 0 with -p */
 	bool has_status;
 	int status;
-	VEC(struct pollfd) watched; /* the three below, then the attached processes that still live */
+	VEC(struct pollfd) watched; /* the four below, then the attached processes that still live */
 };
 
 enum {
 	WATCH_SIGNALS,
 	WATCH_REQUESTS,
 	WATCH_SESSION,
+	WATCH_DEATHS,
 	WATCH_PROCESSES
 };
 
@@ -45,6 +46,7 @@ static struct error *begin(struct recording *recording)
 	watch(recording, recording->signals.descriptor);
 	watch(recording, probing_descriptor(probing));
 	watch(recording, session_descriptor(recording->session));
+	watch(recording, session_death_descriptor(recording->session));
 	if (request->command) {
 		recording->launch = (struct launch){ request->command, signals_restore, signals_note_command,
 						     .context = &recording->signals };
@@ -93,6 +95,7 @@ static enum ending await_end(struct recording *recording)
 		struct pollfd *watched = recording->watched.items;
 		if (!ppoll(watched, recording->watched.count, &left, NULL) || watched[WATCH_REQUESTS].revents)
 			probing_serve(session_probing(recording->session));
+		session_note_deaths(recording->session);
 		if (signals_handle(&recording->signals))
 			return ENDED_BY_SIGNAL;
 		if (watched[WATCH_SESSION].revents)
@@ -130,6 +133,8 @@ static int fail_to_begin(struct recording *recording, const struct recording_out
 /* Returns whether the trace is whole. A closed pipe is no failure: a reader like `head` has had enough. */
 static bool finish(struct recording *recording, const struct recording_output *output)
 {
+	if (recording->has_status)
+		session_note_status(recording->session, recording->launch.pid, recording->status);
 	scoped_error struct error *first = session_stop(recording->session);
 	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {
 		struct ctf_sink *sink = output->sinks[domain];

@@ -4,11 +4,13 @@
 #include <sys/resource.h>
 
 #include "base/nearest.h"
+#include "base/quantity.h"
 #include "cli/source_file.h"
 #include "kernel/dump.h"
 #include "kernel/events.h"
 #include "language/events.h"
 #include "process/discovery/inspection.h"
+#include "resolve/place.h"
 
 #define SOURCE_LIMIT 16384
 
@@ -17,6 +19,9 @@ void request_deinit(struct request *request)
 	vec_for_each(probe, &request->probes)
 		probe_destroy(*probe);
 	vec_deinit(&request->probes);
+	vec_for_each(scope, &request->scopes)
+		probe_destroy(*scope);
+	vec_deinit(&request->scopes);
 	vec_deinit(&request->sources);
 	string_list_deinit(&request->contexts);
 	vec_deinit(&request->debug_folders);
@@ -37,7 +42,7 @@ static struct error *add_source(struct request *request, enum probe_use use, con
 	vec_push(&request->probes, probe);
 	if (is_glob && use != PROBE_ON_EVENTS)
 		TRY(events_refuse_kernel_fetches(probe));
-	vec_push(&request->sources, (struct session_source){ probe, use });
+	vec_push(&request->sources, (struct session_source){ probe, .use = use });
 	request->has_domain[session_source_domain(vec_last(&request->sources))] = true;
 	return NULL;
 }
@@ -64,18 +69,73 @@ static struct error *take_source(const struct flag *flag, const char *value)
 	return add_source(flag->context, *(const enum probe_use *)flag->detail, value);
 }
 
+static struct error *check_has_source(const struct flag *flag)
+{
+	if (((const struct request *)flag->context)->probes.count)
+		return NULL;
+	return error_new(
+		ERROR_USAGE,
+		"--%s applies to the source before it; put it after a --probe, --function or --event",
+		flag->name);
+}
+
 static struct error *take_filter(const struct flag *flag, const char *value)
 {
 	struct request *request = flag->context;
-	if (!request->probes.count)
-		return error_new(ERROR_USAGE, "--filter applies to the source before it; put it "
-					      "after a --probe, --function or --event");
+	TRY(check_has_source(flag));
 	return probe_add_filter(*vec_last(&request->probes), value);
+}
+
+static struct error *take_exclusion(const struct flag *flag, const char *value)
+{
+	struct request *request = flag->context;
+	TRY(check_has_source(flag));
+	struct probe *probe = *vec_last(&request->probes);
+	TRY(place_check_excludable(probe));
+	/* It may be a list, as for a session. The commas of a C++ name are inside its brackets. */
+	int depth = 0;
+	for (const char *start = value, *at = value;; at++) {
+		depth += (*at == '<' || *at == '(') - (depth && (*at == '>' || *at == ')'));
+		if (*at && (*at != ',' || depth))
+			continue;
+		if (at == start)
+			return error_new(ERROR_USAGE,
+					 "--exclude takes GLOB[,GLOB...], and '%s' has an empty one", value);
+		scoped_free char *glob = xstrndup(start, (size_t)(at - start));
+		probe_add_exclusion(probe, glob);
+		if (!*at)
+			return NULL;
+		start = at + 1;
+	}
+}
+
+/* --sample or --rate. */
+static struct error *take_sampling(const struct flag *flag, const char *value)
+{
+	struct request *request = flag->context;
+	TRY(check_has_source(flag));
+	struct session_source *source = vec_last(&request->sources);
+	uint64_t *number = strcmp(flag->name, "rate") ? &source->sample : &source->rate;
+	if (*number)
+		return error_new(ERROR_USAGE, "--%s is given twice for '%s'; give it once, after each source",
+				 flag->name, source->probe->text);
+	TRY(error_prefix(parse_count(value, number), "--%s", flag->name));
+	return *number ? NULL : error_new(ERROR_USAGE, "--%s must be more than 0", flag->name);
+}
+
+static struct error *take_scope(const struct flag *flag, const char *value)
+{
+	struct request *request = flag->context;
+	struct probe *scope;
+	TRY(probe_parse_scope(value, &scope));
+	vec_push(&request->scopes, scope);
+	return NULL;
 }
 
 static bool is_source_or_filter(const struct flag *flag)
 {
-	return flag->then == take_source || flag->then == take_filter;
+	return flag->then == take_source || flag->then == take_filter || flag->then == take_exclusion ||
+	       flag->then == take_sampling;
 }
 
 /* A line of --probes-from is applied through the same table as the command line. */
@@ -117,13 +177,6 @@ static struct error *take_contexts(const struct flag *flag, const char *value)
 	return NULL;
 }
 
-static struct error *above_zero(const struct flag *flag, const char *value)
-{
-	(void)value;
-	return *(uint64_t *)flag->target ? NULL
-					 : error_new(ERROR_USAGE, "--%s must be more than 0", flag->name);
-}
-
 #define SOURCE(use) FLAG_TEXT, .then = take_source, request, (&(enum probe_use){ use })
 
 static struct error *parse_options(const struct command *command, int argc, char **argv,
@@ -143,17 +196,22 @@ static struct error *parse_options(const struct command *command, int argc, char
 		{ "uprobe", 0, SOURCE(PROBE_BY_UPROBE) },
 		{ "all", 'a', FLAG_SWITCH, .target = &session->all_processes },
 		{ "filter", 0, FLAG_TEXT, .then = take_filter, request },
+		{ "exclude", 0, FLAG_TEXT, .then = take_exclusion, request },
+		{ "sample", 0, FLAG_TEXT, .then = take_sampling, request },
+		{ "rate", 0, FLAG_TEXT, .then = take_sampling, request },
+		{ "within", 0, FLAG_TEXT, .then = take_scope, request },
+		{ "depth", 0, FLAG_COUNT, &session->depth, .then = flag_above_zero },
 		{ "probes-from", 0, FLAG_TEXT, .then = take_file, flags },
 		{ "pid", 'p', FLAG_TEXT, .then = take_pids, &request->pids },
 		{ "output", 'o', FLAG_TEXT, .target = &request->output },
 		{ "context", 't', FLAG_TEXT, .then = take_contexts, &request->contexts },
-		{ "duration", 0, FLAG_DURATION, &request->duration, .then = above_zero },
-		{ "max-events", 0, FLAG_COUNT, &session->recorder.max_events, .then = above_zero },
-		{ "buffer-size", 0, FLAG_SIZE, &session->recorder.buffer_size, .then = above_zero },
+		{ "duration", 0, FLAG_DURATION, &request->duration, .then = flag_above_zero },
+		{ "max-events", 0, FLAG_COUNT, &session->recorder.max_events, .then = flag_above_zero },
+		{ "buffer-size", 0, FLAG_SIZE, &session->recorder.buffer_size, .then = flag_above_zero },
 		{ "blocking", 0, FLAG_SWITCH, .target = &blocks },
 		{ "overwrite", 0, FLAG_SWITCH, .target = &overwrites },
 		{ "no-children", 0, FLAG_SWITCH, .target = &has_no_children },
-		{ "string-size", 0, FLAG_SIZE, &string_size, .then = above_zero },
+		{ "string-size", 0, FLAG_SIZE, &string_size, .then = flag_above_zero },
 		{ "debug-dir", 0, FLAG_TEXTS, .target = &request->debug_folders },
 		{ "force", 0, FLAG_SWITCH, .target = &session->probing.ignores_seccomp },
 		{ "summary", 0, FLAG_SWITCH, .target = &request->is_summary },
@@ -195,6 +253,8 @@ struct error *request_parse(const struct command *command, int argc, char **argv
 	TRY(parse_options(command, argc, argv, request));
 	request->command = optind < argc ? argv + optind : NULL;
 	session->contexts = (const char *const *)request->contexts.items;
+	session->scopes = (const struct probe *const *)request->scopes.items;
+	session->scope_count = request->scopes.count;
 	session->context_count = request->contexts.count;
 	session->probing.resolve.debug_folders = request->debug_folders.items;
 	session->probing.resolve.debug_folder_count = request->debug_folders.count;

@@ -17,11 +17,16 @@
 	"  --kernel-function PROBE  entry to and exit from the kernel's functions\n"                \
 	"  --uprobe PROBE       a place in user code, through the kernel's uprobes\n"               \
 	"  --filter EXPR        a filter for the source before it\n"                                \
+	"  --exclude GLOB       but not these of its functions or events\n"                         \
+	"  --sample N           one in N of its hits or calls; the rest are counted as skipped\n"   \
+	"  --rate N             at most N of them a second\n"                                       \
 	"  --probes-from FILE   such sources, one a line, with # for comments\n"
 
 #define REQUEST_HELP_OPTIONS                                                                                 \
 	"  -p, --pid PID,...    attach to running processes, by pid or by name\n"                            \
 	"  -a, --all            the kernel's events of every process; no -p or command is needed\n"          \
+	"  --within PROBE       only while the thread is inside a call that PROBE accepts\n"                 \
+	"  --depth N            only N levels of --function calls\n"                                         \
 	"  --duration TIME      end after 50ms, 10s or 2m, and leave the program running\n"                  \
 	"  --max-events N       end after N events\n"                                                        \
 	"  --buffer-size SIZE   for all CPUs together (default: 16M each, 256M at most)\n"                   \
@@ -36,6 +41,7 @@
 struct request {
 	VEC(struct session_source) sources;
 	VEC(struct probe *) probes;
+	VEC(struct probe *) scopes;
 	string_list contexts;
 	text_list debug_folders;
 	struct session_options session;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "base/text_file.h"
 
 #define FILE_SIZE_LIMIT ((size_t)16 << 20)
@@ -78,9 +79,10 @@ static struct error *read_option(struct reading *reading, char **rest)
 	TRY(read_value(rest, &value));
 	if (!*value)
 		return error_new(ERROR_USAGE, "--%.40s needs a value, on the same line", option);
-	if (!reading->has_source && !strcmp(option, "filter"))
+	static const char *const narrowing[] = { "filter", "exclude", "sample", "rate" };
+	if (!reading->has_source && texts_include(narrowing, COUNT_OF(narrowing), option))
 		return error_new(ERROR_USAGE,
-				 "--filter applies to the source before it, and this file has none yet");
+				 "--%s applies to the source before it, and this file has none yet", option);
 	reading->has_source = true;
 	return reading->accept(reading->context, option, value, reading->origin);
 }

@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/signal_name.h"
+
+#define DEATHS_LISTED 10
+
 static const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
@@ -29,6 +33,13 @@ void summary_announce(const struct request *request, const struct session *sessi
 			    probe->place.symbol);
 		sites += placed;
 	}
+	for (size_t i = 0; i < request->scopes.count; i++) {
+		scoped(rule_status_deinit) struct rule_status status = { 0 };
+		const struct probe *scope = request->scopes.items[i];
+		session_scope_status(session, i, &status);
+		if (!status.was_placed && scope->object)
+			say("--within '%s' waits for %s to be loaded", scope->text, scope->object);
+	}
 	size_t count = request->pids.count;
 	scoped_free char *where = !count       ? xstrdup("every process")
 				  : count == 1 ? xformat("process %d", request->pids.items[0])
@@ -54,7 +65,8 @@ static char *why_none(const struct request *request, const struct session_source
 				     : xstrdup("the program ended before it was loaded");
 	if (outcome->is_shared)
 		return xstrdup("events that another source matches too are recorded once, and counted there");
-	return xformat("it was in place but never reached%s%s%s%s",
+	return xformat("it was in place but never reached%s%s%s%s%s",
+		       request->scopes.count ? " within the scope" : "",
 		       probe_use_is_kernel(source->use) && !request->session.all_processes
 			       ? " by the traced processes (-a takes all)"
 			       : "",
@@ -64,31 +76,68 @@ static char *why_none(const struct request *request, const struct session_source
 }
 
 /* Prints each gap, and returns the words about losses for the summary's last line. */
-static char *sum_up_losses(const struct session *session, struct recorder_totals total)
+static char *sum_up_losses(const struct session *session, struct recorder_totals total, bool is_sampled)
 {
 	scoped(string_list_deinit) string_list gaps = { 0 };
 	session_list_gaps(session, &gaps);
 	vec_for_each(reason, &gaps)
 		say("gap: %s", *reason);
-	if (gaps.count)
-		return total.lost ? xformat("at least %" PRIu64 " lost", total.lost)
-				  : xstrdup("an unknown number lost");
-	return xformat("%" PRIu64 " lost", total.lost);
+	scoped_free char *lost = gaps.count && !total.lost
+					 ? xstrdup("an unknown number")
+					 : xformat("%s%" PRIu64, gaps.count ? "at least " : "", total.lost);
+	return total.skipped || is_sampled ? xformat("%s lost, %" PRIu64 " skipped", lost, total.skipped)
+					   : xformat("%s lost", lost);
+}
+
+static void tell_of_scopes(const struct request *request, const struct session *session)
+{
+	for (size_t i = 0; i < request->scopes.count; i++) {
+		const struct session_source scope = { request->scopes.items[i], .use = PROBE_ON_CALLS };
+		scoped(rule_status_deinit) struct rule_status outcome = { 0 };
+		session_scope_status(session, i, &outcome);
+		scoped_free char *why =
+			outcome.was_placed ? NULL : why_none(request, &scope, &outcome, false);
+		if (why)
+			say("--within '%s' was never in place: %s", scope.probe->text, why);
+	}
+}
+
+static void tell_of_deaths(const struct session *session)
+{
+	scoped_vec death_list deaths = { 0 };
+	char name[SIGNAL_NAME_SIZE];
+	session_list_deaths(session, &deaths);
+	size_t first = deaths.count - MIN(deaths.count, DEATHS_LISTED);
+	if (first)
+		say("the events 'sonde:killed' tell of more processes than these");
+	for (size_t i = first; i < deaths.count; i++) {
+		const struct death *death = &deaths.items[i];
+		say("process %d (%s) was killed by %s", death->pid, death->name,
+		    signal_name(death->signal, name));
+	}
 }
 
 void summary_print(const struct request *request, const struct session *session, const char *folder)
 {
 	struct recorder_totals total = session_totals(session);
+	bool is_sampled = false;
+	tell_of_deaths(session);
+	tell_of_scopes(request, session);
 	for (size_t i = 0; i < request->sources.count; i++) {
 		const struct session_source *source = &request->sources.items[i];
 		scoped(rule_status_deinit) struct rule_status outcome = { 0 };
 		session_source_status(session, i, &outcome);
 		bool is_approximate = outcome.was_placed && outcome.count_note;
-		scoped_free char *why = is_approximate	   ? take(outcome.count_note)
-					: outcome.recorded ? NULL
-							   : why_none(request, source, &outcome, total.lost);
-		say("%s%" PRIu64 " event%s from '%s'%s%s", is_approximate ? "~" : "", outcome.recorded,
-		    plural(outcome.recorded), source->probe->text, why ? ": " : "", why ? why : "");
+		scoped_free char *why = is_approximate ? take(outcome.count_note)
+					: outcome.recorded || outcome.skipped
+						? NULL
+						: why_none(request, source, &outcome, total.lost);
+		scoped_free char *skipped =
+			outcome.skipped ? xformat(", and %" PRIu64 " skipped", outcome.skipped) : NULL;
+		is_sampled |= source->sample || source->rate;
+		say("%s%" PRIu64 " event%s from '%s'%s%s%s", is_approximate ? "~" : "", outcome.recorded,
+		    plural(outcome.recorded), source->probe->text, skipped ? skipped : "", why ? ": " : "",
+		    why ? why : "");
 		if ((source->use == PROBE_ON_EVENTS || probe_use_is_kernel(source->use)) &&
 		    outcome.was_placed && outcome.problem)
 			say("%s", outcome.problem);
@@ -96,7 +145,7 @@ void summary_print(const struct request *request, const struct session *session,
 	scoped_free char *reads = probing_describe_reads(session_probing(session));
 	if (reads)
 		say("%s", reads);
-	scoped_free char *lost = sum_up_losses(session, total);
+	scoped_free char *lost = sum_up_losses(session, total, is_sampled);
 	const char *cure = !total.lost || request->session.recorder.mode == CHANNEL_BLOCKING ? ""
 			   : request->session.recorder.mode == CHANNEL_OVERWRITE
 				   ? " (a larger --buffer-size keeps more)"
@@ -116,6 +165,6 @@ void summary_print_failure(const struct session *session, const struct error *er
 	if (!folder)
 		return;
 	struct recorder_totals total = session_totals(session);
-	scoped_free char *lost = sum_up_losses(session, total);
+	scoped_free char *lost = sum_up_losses(session, total, false);
 	say("%" PRIu64 " recorded, %s; the trace is in %s", total.recorded, lost, folder);
 }

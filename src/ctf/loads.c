@@ -66,6 +66,13 @@ void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap)
 	buffer_append_text(out, CLOSING);
 }
 
+void ctf_note_skipped(struct buffer *out, uint64_t time, uint64_t count, const char *source)
+{
+	buffer_format(out, OPENING "skipped %" PRIu64 " %" PRIu64, time, count);
+	put_text(out, source);
+	buffer_append_text(out, CLOSING);
+}
+
 struct words {
 	struct arena *arena;
 	char *rest;
@@ -157,6 +164,14 @@ static void parse_gap(struct ctf_loads *loads, struct words *words)
 		vec_push(&loads->gaps, gap);
 }
 
+static void parse_skipped(struct ctf_loads *loads, struct words *words)
+{
+	next_number(words);
+	uint64_t count = next_number(words);
+	if (!words->failed)
+		loads->skipped += count;
+}
+
 void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *text, size_t size)
 {
 	const char *end = text + size;
@@ -179,6 +194,8 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 			parse_process(loads, &words);
 		else if (!strcmp(kind, "gap"))
 			parse_gap(loads, &words);
+		else if (!strcmp(kind, "skipped"))
+			parse_skipped(loads, &words);
 		/* If this was a process's note, its previous one would seem to be still valid. */
 		if (words.failed) {
 			loads->processes.count = 0;

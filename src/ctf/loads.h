@@ -55,12 +55,15 @@ struct ctf_loads {
 	VEC(struct ctf_object) objects;
 	VEC(struct ctf_process) processes;
 	VEC(struct ctf_gap) gaps;
+	uint64_t skipped; /* events that --sample or --rate left out */
 };
 
 void ctf_object_deinit(struct ctf_object *object);
 void ctf_note_object(struct buffer *out, const struct ctf_object *object);
 void ctf_note_process(struct buffer *out, const struct ctf_process *process);
 void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap);
+/* That source has skipped `count` more events, since its last note. */
+void ctf_note_skipped(struct buffer *out, uint64_t time, uint64_t count, const char *source);
 
 /* Adds the notes found in some metadata. A malformed note ends parsing, and drops all notes of processes. */
 void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *text, size_t size);

@@ -52,7 +52,8 @@
 	/* type: tracepoint or syscall (name is a glob), probe, function or uprobe. */                          \
 	/* `folder` is what a relative OBJECT is in. -> channel */                                              \
 	X(enable_event, IN_DOMAIN "session:s channel:s? name:s type:s probe:s? folder:s? filter:s? "            \
-			"exclusions:S? loglevel:n? loglevel_only:b? pids:N? all_processes:b? debug_folders:S?") \
+			"exclusions:S? loglevel:n? loglevel_only:b? pids:N? all_processes:b? debug_folders:S? " \
+			"within:S? depth:n? sample:n? rate:n?")                                                 \
 	/* With no name, all; with no type, of any. -> channel */                                               \
 	X(disable_event, IN_DOMAIN "session:s channel:s? name:s? type:s?")                                      \
 	/* With no channel, to every one; with an event, to the rules of that name only. */                     \
@@ -80,10 +81,11 @@
  *
  * A channel: name, domain, is_enabled, overwrite, subbuf_size, num_subbuf, switch_timer, read_timer,
  * blocking_timeout, blocks_forever, tracefile_size, tracefile_count, pids (null for any), contexts, recorded,
- * lost, problem (or null), rules, and for a relay, waiting (of the recorded) and doubtful (of the lost).
+ * lost, skipped, problem (or null), rules, and for a relay, waiting (of the recorded) and doubtful (of the
+ * lost).
  *
  * A rule: name, type, is_enabled, probe, filter (or null), exclusions, loglevel (or null), loglevel_only,
- * pids, all_processes, contexts, hits, lost, pending (the object that no process has loaded yet, or null),
- * problem (or null), count_note (or null), processes [{pid, name, sites, is_alive, was_late}], process_count
- * (in a very large session, `processes` may list fewer).
+ * pids, all_processes, contexts, within, depth, sample, rate (0 for none), hits, lost, skipped, pending (the
+ * object that no process has loaded yet, or null), problem (or null), count_note (or null), processes [{pid,
+ * name, sites, is_alive, was_late}], process_count (in a very large session, `processes` may list fewer).
  */

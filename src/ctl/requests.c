@@ -244,7 +244,7 @@ enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *se
 	CHECKED(ctl, check_choice("level_match", known.level_match, SONDE_CTL_LEVEL_ONLY));
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
 	CHECKED(ctl, put_pids(request, known.pids, known.pid_count));
-	scoped_free char *folder = known.probe ? getcwd(NULL, 0) : NULL;
+	scoped_free char *folder = known.probe || known.within ? getcwd(NULL, 0) : NULL;
 	put_if_given(request, "channel", known.channel);
 	put_if_given(request, "name", known.name);
 	put_if_given(request, "type", rule_type_names[known.type]);
@@ -252,6 +252,11 @@ enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *se
 	put_if_given(request, "folder", folder);
 	put_if_given(request, "filter", known.filter);
 	put_texts(request, "exclusions", known.exclusions);
+	if (known.within && *known.within)
+		put_texts(request, "within", known.within);
+	put_unless_zero(request, "depth", known.depth);
+	put_unless_zero(request, "sample", known.sample);
+	put_unless_zero(request, "rate", known.rate);
 	if (known.level_match)
 		put_number(request, "loglevel", known.loglevel);
 	put_if_true(request, "loglevel_only", known.level_match == SONDE_CTL_LEVEL_ONLY);

@@ -44,7 +44,8 @@ static void describe_status(const struct daemon_rule *rule, struct json_object *
 	scoped(rule_status_deinit) struct rule_status status = { 0 };
 	if (rule->running)
 		engine_rule_status(rule->running, &status);
-	put_count(object, "hits", status.recorded + status.lost);
+	put_count(object, "hits", status.recorded + status.lost + status.skipped);
+	put_count(object, "skipped", status.skipped);
 	put_count(object, "lost", status.lost);
 	put_text(object, "count_note", status.count_note);
 	bool can_pend = rule->probe && !probe_use_is_kernel(rule->use);
@@ -81,6 +82,12 @@ static void describe_rule(const struct daemon_rule *rule, struct json_object *ob
 	put_ids(object, "pids", &rule->pids, NULL);
 	put_flag(object, "all_processes", rule->all_processes);
 	put_texts(object, "contexts", &rule->contexts);
+	struct json_object *scopes = put_array(object, "within");
+	vec_for_each(scope, &rule->scopes)
+		json_object_array_add(scopes, json_object_new_string(scope->probe->text));
+	put_number(object, "depth", rule->choice.depth);
+	put_number(object, "sample", rule->choice.sample);
+	put_number(object, "rate", rule->choice.rate);
 }
 
 static void describe_channel(const struct daemon_session *session, const struct daemon_channel *channel,
@@ -109,6 +116,7 @@ static void describe_channel(const struct daemon_session *session, const struct 
 	uint64_t recorded = totals.recorded + totals.buffered - counts.lost;
 	put_count(object, "recorded", recorded);
 	put_count(object, "lost", totals.lost + counts.lost);
+	put_count(object, "skipped", totals.skipped);
 	uint64_t waiting = streaming_counts(session, channel).waiting + totals.buffered;
 	put_count(object, "waiting", session->relay ? MIN(waiting, recorded) : 0);
 	put_number(object, "doubtful", counts.doubtful);

@@ -8,8 +8,10 @@
 #include "daemon/rules.h"
 #include "language/events.h"
 #include "resolve/elf/names.h"
+#include "resolve/place.h"
 
 #define RULE_NAME_LIMIT 4096
+#define SCOPE_LIMIT 64
 #define LEAST_SEVERE_LOGLEVEL 14
 
 static const enum probe_use uses[CTF_DOMAIN_COUNT][RULE_TYPE_COUNT] = {
@@ -22,6 +24,9 @@ void rules_destroy(struct daemon_rule *rule)
 {
 	probe_destroy(rule->probe);
 	probe_destroy(rule->events);
+	vec_for_each(scope, &rule->scopes)
+		probe_destroy(scope->probe);
+	vec_deinit(&rule->scopes);
 	string_list_deinit(&rule->contexts);
 	string_list_deinit(&rule->exclusions);
 	id_list_deinit(&rule->pids);
@@ -31,22 +36,26 @@ void rules_destroy(struct daemon_rule *rule)
 }
 
 /* With no path to its object, a probe is tried in the rule's processes, of which one must have it. */
-static struct error *try_probe(const struct call *call, struct daemon_rule *rule)
+static struct error *try_in_rule(const struct call *call, const struct daemon_rule *rule,
+				 const struct probe *probe, enum probe_use use, bool *is_in_library)
 {
-	const struct probe *probe = rule->probe ?: rule->events;
 	const struct resolve_options *options = &call->daemon->resolve;
-	enum probe_use use = rule->use;
 	if (!rule->pids.is_limited || probe_use_is_kernel(rule->use) ||
 	    (probe->object && *probe->object == '/' && !access(probe->object, F_OK)))
-		return engine_check_probe(probe, use, options, 0, &rule->is_in_library);
+		return engine_check_probe(probe, use, options, 0, is_in_library);
 	struct error *error = NULL;
 	vec_for_each(pid, &rule->pids.ids) {
 		error_drop(error);
-		error = engine_check_probe(probe, use, options, (pid_t)*pid, &rule->is_in_library);
+		error = engine_check_probe(probe, use, options, (pid_t)*pid, is_in_library);
 		if (!error)
 			break;
 	}
 	return error;
+}
+
+static struct error *try_probe(const struct call *call, struct daemon_rule *rule)
+{
+	return try_in_rule(call, rule, rule->probe ?: rule->events, rule->use, &rule->is_in_library);
 }
 
 static struct error *check_tracepoint(const struct call *call, struct daemon_rule *rule)
@@ -81,7 +90,8 @@ struct error *rules_match_kernel(const struct call *call, const struct daemon_ru
 }
 
 /* Makes a relative path absolute. A bare name stays, unless it is a uprobe's and a file in the folder. */
-static struct error *make_absolute(const struct call *call, struct daemon_rule *rule, const char **path)
+static struct error *make_absolute(const struct call *call, const struct daemon_rule *rule,
+				   struct probe *probe, const char **path)
 {
 	const char *name = *path;
 	const char *folder;
@@ -95,7 +105,7 @@ static struct error *make_absolute(const struct call *call, struct daemon_rule *
 					name);
 	while (!strncmp(name, "./", 2))
 		name += 2;
-	const char *whole = arena_format(&rule->probe->arena, "%s/%s", folder, name);
+	const char *whole = arena_format(&probe->arena, "%s/%s", folder, name);
 	struct stat file;
 	if (!is_bare || (rule->type == SONDE_CTL_UPROBE && !stat(whole, &file) && S_ISREG(file.st_mode)))
 		*path = whole;
@@ -111,16 +121,19 @@ static struct error *parse_rule_probe(const struct call *call, struct daemon_rul
 	if (strcmp(rule->name, "*") != 0 && !(probe->place.symbol && name_is_glob(probe->place.symbol)))
 		probe->name = arena_strdup(&probe->arena, rule->name);
 	if (rule->type == SONDE_CTL_UPROBE)
-		TRY(make_absolute(call, rule, &probe->place.offset_path));
-	return make_absolute(call, rule, &probe->object);
+		TRY(make_absolute(call, rule, probe, &probe->place.offset_path));
+	scoped_error struct error *error = rule->exclusions.count ? place_check_excludable(probe) : NULL;
+	if (error)
+		return refuse(UNSUPPORTED, "%s", error->message);
+	vec_for_each(glob, &rule->exclusions)
+		probe_add_exclusion(probe, *glob);
+	return make_absolute(call, rule, probe, &probe->object);
 }
 
 static struct error *check_probe(const struct call *call, struct daemon_rule *rule)
 {
 	if (!call_has(call, "probe"))
 		return refuse(INVALID, "a %s rule needs a probe", rule_type_names[rule->type]);
-	if (rule->exclusions.count)
-		return refuse(UNSUPPORTED, "--exclude is for tracepoints only; narrow the probe's glob");
 	if (rule->has_loglevel)
 		return refuse(UNSUPPORTED, "--loglevel is for tracepoints only: a probe has no level");
 	scoped_error struct error *error = parse_rule_probe(call, rule);
@@ -129,6 +142,43 @@ static struct error *check_probe(const struct call *call, struct daemon_rule *ru
 	if (error && error->number >= 0 && error->kind != ERROR_DENIED)
 		return refuse(BAD_PROBE, "%s", error->message);
 	return take(error);
+}
+
+static struct error *add_scope(const struct call *call, struct daemon_rule *rule, const char *text)
+{
+	struct probe *scope;
+	TRY(probe_parse_scope(text, &scope));
+	vec_push(&rule->scopes, (struct daemon_scope){ .probe = scope });
+	TRY(make_absolute(call, rule, scope, &scope->object));
+	return try_in_rule(call, rule, scope, PROBE_ON_CALLS, &(bool){ false });
+}
+
+static struct error *read_choice(const struct call *call, struct daemon_rule *rule)
+{
+	scoped(string_list_deinit) string_list scopes = { 0 };
+	call_texts(call, "within", &scopes);
+	if (scopes.count > SCOPE_LIMIT)
+		return refuse(INVALID, "a rule can have %d of --within at most; a glob counts as one",
+			      SCOPE_LIMIT);
+	rule->choice = (struct rule_choice){ .within = scopes.count > 0,
+					     .depth = call_number(call, "depth"),
+					     .sample = call_number(call, "sample"),
+					     .rate = call_number(call, "rate") };
+	scoped_error struct error *error =
+		engine_check_choice(rule->probe ?: rule->events, rule->use, &rule->choice);
+	if (error)
+		return error->kind == ERROR_USAGE ? refuse(INVALID, "%s", error->message)
+						  : refuse(UNSUPPORTED, "%s", error->message);
+	if (rule->choice.depth && rule->use != PROBE_ON_CALLS)
+		return refuse(INVALID, "--depth counts the calls of a --function rule, and '%s' is none",
+			      rule->name);
+	vec_for_each(text, &scopes) {
+		error = add_scope(call, rule, *text);
+		if (error && error->number >= 0 && error->kind != ERROR_DENIED)
+			return refuse(BAD_PROBE, "%s", error->message);
+		TRY(take(error));
+	}
+	return NULL;
 }
 
 static struct error *check_rule(const struct call *call, struct daemon_rule *rule)
@@ -183,6 +233,7 @@ struct error *rules_read(const struct call *call, struct daemon_rule **made)
 	call_texts(call, "exclusions", &rule->exclusions);
 	TRY(call_pids(call, &rule->pids));
 	TRY(check_rule(call, rule));
+	TRY(read_choice(call, rule));
 	*made = take(rule);
 	return NULL;
 }

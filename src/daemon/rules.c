@@ -18,12 +18,25 @@ static bool have_same_exclusions(const struct daemon_rule *a, const struct daemo
 	return is_equal;
 }
 
+static bool choose_alike(const struct daemon_rule *a, const struct daemon_rule *b)
+{
+	bool is_equal = a->scopes.count == b->scopes.count;
+	for (size_t i = 0; is_equal && i < a->scopes.count; i++) {
+		const struct probe *first = a->scopes.items[i].probe;
+		const struct probe *second = b->scopes.items[i].probe;
+		is_equal =
+			!strcmp(first->text, second->text) && texts_are_equal(first->object, second->object);
+	}
+	return is_equal && a->choice.depth == b->choice.depth && a->choice.sample == b->choice.sample &&
+	       a->choice.rate == b->choice.rate;
+}
+
 static bool is_same(const struct daemon_rule *a, const struct daemon_rule *b)
 {
 	return a->type == b->type && texts_are_equal(a->filter, b->filter) && have_same_exclusions(a, b) &&
 	       a->has_loglevel == b->has_loglevel && a->loglevel == b->loglevel &&
 	       a->loglevel_only == b->loglevel_only && id_list_equals(&a->pids, &b->pids) &&
-	       a->all_processes == b->all_processes &&
+	       a->all_processes == b->all_processes && choose_alike(a, b) &&
 	       (!a->probe || (!strcmp(a->probe->text, b->probe->text) &&
 			      texts_are_equal(a->probe->object, b->probe->object) &&
 			      texts_are_equal(a->probe->place.offset_path, b->probe->place.offset_path)));
@@ -50,7 +63,14 @@ static struct error *add(struct daemon_session *session, struct daemon_channel *
 {
 	if (channel->rules.count == RULE_LIMIT)
 		return refuse(INVALID, "a channel can have %d rules at most", RULE_LIMIT);
+	struct rule_choice *choice = &rule->choice;
+	TRY(engine_add_sampler(channel->recorder, choice));
+	TRY(choice->depth ? engine_add_nest(channel->recorder, &choice->depth_nest) : NULL);
+	TRY(rule->scopes.count ? engine_add_nest(channel->recorder, &choice->within) : NULL);
+	vec_for_each(scope, &rule->scopes)
+		scope->running = engine_add_scope(channel->recorder, scope->probe, choice->within);
 	rule->running = engine_add_rule(channel->recorder, rule->probe ?: rule->events, rule->use);
+	engine_choose_hits(rule->running, choice);
 	PUBLISH(session, vec_push(&channel->rules, rule));
 	return NULL;
 }

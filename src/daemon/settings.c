@@ -31,6 +31,8 @@ struct error *settings_send(const struct daemon_session *session, const struct d
 	scoped(id_list_deinit) struct id_list pids = { 0 };
 	settings_pids(session, channel, rule, &pids);
 	settings.selection.sets[ATTRIBUTE_PID] = as_set(&pids);
+	vec_for_each(scope, &rule->scopes)
+		TRY(error_prefix(engine_configure(scope->running, &settings), "event '%s'", rule->name));
 	TRY(error_prefix(engine_configure(rule->running, &settings), "event '%s'", rule->name));
 	rule->is_active = is_active;
 	return NULL;

@@ -19,6 +19,12 @@
 #define DEFAULT_CHANNEL "channel0"
 #define NAME_LIMIT 255
 
+/* One --within of a rule. */
+struct daemon_scope {
+	struct probe *probe;
+	struct engine_rule *running;
+};
+
 struct daemon_rule {
 	char *name;
 	enum sonde_ctl_rule_type type;
@@ -31,6 +37,8 @@ struct daemon_rule {
 	struct id_list pids;
 	bool all_processes;
 	string_list contexts;
+	VEC(struct daemon_scope) scopes;
+	struct rule_choice choice;
 	bool is_enabled;
 
 	struct probe *events; /* set for a tracepoint or syscall rule */

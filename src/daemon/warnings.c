@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "base/signal_name.h"
 #include "daemon/streaming.h"
 
 /* The most rules or processes that warnings name. The rest are only counted. */
@@ -74,6 +75,20 @@ static char *why_unmatched(const struct daemon_rule *rule, const struct rule_sta
 			       : "");
 }
 
+static void review_scopes(const struct daemon_rule *rule, struct reach *reach, struct call *call)
+{
+	vec_for_each(scope, &rule->scopes) {
+		scoped(rule_status_deinit) struct rule_status status = { 0 };
+		engine_rule_status(scope->running, &status);
+		if (!status.was_placed && reach->unmatched++ < MOST_NAMED)
+			call_warn(call, "--within '%s' of event '%s' matched nothing: %s", scope->probe->text,
+				  rule->name,
+				  status.problem
+					  ?: "no process that it reaches has that function; write OBJECT@ "
+					     "before it, or use --pid or 'sonde run'");
+	}
+}
+
 static void review(const struct daemon_rule *rule, struct reach *reach, struct call *call)
 {
 	scoped(rule_status_deinit) struct rule_status status = { 0 };
@@ -83,6 +98,7 @@ static void review(const struct daemon_rule *rule, struct reach *reach, struct c
 		scoped_free char *why = why_unmatched(rule, &status);
 		call_warn(call, "event '%s' matched nothing: %s", rule->name, why);
 	}
+	review_scopes(rule, reach, call);
 	if (!rule->probe && status.was_placed && status.problem && reach->partial++ < MOST_NAMED)
 		call_warn(call, "event '%s': %s", rule->name, status.problem);
 	if (status.was_placed && status.count_note && reach->approximate++ < MOST_NAMED)
@@ -128,8 +144,26 @@ static const char *cure_for_losses(const struct daemon_session *session, const s
 	return "; try a filter, a larger --subbuf-size, or --blocking-timeout";
 }
 
+static void warn_of_deaths(const struct daemon_session *session, struct call *call)
+{
+	scoped_vec death_list deaths = { 0 };
+	scoped(id_list_deinit) struct id_list pids = { 0 };
+	char name[SIGNAL_NAME_SIZE];
+	vec_for_each(channel, &session->channels)
+		recorder_list_deaths((*channel)->recorder, &deaths);
+	vec_for_each(death, &deaths) {
+		if (id_list_add(&pids, death->pid) && pids.ids.count <= MOST_NAMED)
+			call_warn(call, "process %d (%s) was killed by %s", death->pid, death->name,
+				  signal_name(death->signal, name));
+	}
+	if (pids.ids.count > MOST_NAMED)
+		call_warn(call, "%zu more processes were killed; see the events 'sonde:killed'",
+			  pids.ids.count - MOST_NAMED);
+}
+
 void warn_of_losses(const struct daemon_session *session, struct call *call)
 {
+	warn_of_deaths(session, call);
 	vec_for_each(each, &session->channels) {
 		const struct daemon_channel *channel = *each;
 		struct recorder_totals totals = recorder_totals(channel->recorder);

@@ -19,6 +19,9 @@ struct kernel_hit {
 	size_t value_count;
 	uint32_t tid;
 	uint64_t time_ns; /* only differences count */
+	/* Unless NULL, says whether to record a hit that passed the filter, and stands for so many events. */
+	bool (*is_sampled)(void *context, uint32_t weight);
+	void *context;
 };
 
 struct kernel_recipe;

@@ -77,6 +77,31 @@ struct error *probe_parse(const char *text, struct probe **probe)
 	return NULL;
 }
 
+struct error *probe_parse_scope(const char *text, struct probe **probe)
+{
+	scoped(probe_destroy_at) struct probe *parsed = NULL;
+	TRY(probe_parse(text, &parsed));
+	if (parsed->place.at_return || parsed->place.kind == PLACE_EVENT)
+		return error_new(ERROR_USAGE,
+				 "--within takes a function, as --function does, and '%s' is %s; write "
+				 "[OBJECT@]FUNCTION [if EXPR]",
+				 parsed->text, parsed->place.at_return ? "a return" : "an event");
+	parsed->is_scope = true;
+	*probe = take(parsed);
+	return NULL;
+}
+
+void probe_add_exclusion(struct probe *probe, const char *glob)
+{
+	struct event_choice *choice = &probe->choice;
+	size_t count = choice->exclusion_count++;
+	const char **exclusions = arena_alloc(&probe->arena, count + 1, sizeof(*exclusions));
+	for (size_t i = 0; i < count; i++)
+		exclusions[i] = choice->exclusions[i];
+	exclusions[count] = arena_strdup(&probe->arena, glob);
+	choice->exclusions = exclusions;
+}
+
 struct error *probe_add_filter(struct probe *probe, const char *text)
 {
 	const struct expression *added;

@@ -57,8 +57,9 @@ struct probe {
 	struct place place;
 	const struct fetch *fetches;
 	size_t fetch_count;
-	struct event_choice choice;
+	struct event_choice choice;	 /* its exclusions narrow a glob of functions too */
 	const struct expression *filter; /* or NULL */
+	bool is_scope;			 /* it is for --within, and so is judged as a call begins */
 };
 
 /* A syntax error shows the text and points at its column. */
@@ -66,6 +67,9 @@ struct error *probe_parse(const char *text, struct probe **probe);
 /* Makes a PLACE_EVENT for a glob of names (base/glob.h). It copies `choice`. */
 struct error *probe_for_events(const char *glob, const struct event_choice *choice, struct probe **probe);
 bool probe_takes_event(const struct probe *probe, const char *name, int log_level);
+/* Parses the PROBE of --within. */
+struct error *probe_parse_scope(const char *text, struct probe **probe);
+void probe_add_exclusion(struct probe *probe, const char *glob);
 /* Adds a filter, which must hold as well as any that the probe has. */
 struct error *probe_add_filter(struct probe *probe, const char *text);
 /* Puts the probe's origin, if it has one, before the message. NULL stays NULL. */

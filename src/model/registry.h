@@ -61,6 +61,7 @@
 #include <stdlib.h>
 
 #include "model/channel.h"
+#include "model/hit_choice.h"
 #include "model/op.h"
 
 #define REGISTRY_MAGIC 0x67657265646e6f73 /* "sondereg" */
@@ -134,8 +135,9 @@ struct registry_slot {
 
 _Static_assert(offsetof(struct registry_slot, writers) == 64, "a slot grows only into `unused`");
 
-#define REGISTRY_NO_RSEQ 1    /* every hit takes a locked lane */
-#define REGISTRY_HAS_TABLES 2 /* a geometry may have a `table_shift`, and a binding REGISTRY_AGGREGATES */
+#define REGISTRY_NO_RSEQ 1     /* every hit takes a locked lane */
+#define REGISTRY_HAS_TABLES 2  /* a geometry may have a `table_shift`, and a binding REGISTRY_AGGREGATES */
+#define REGISTRY_HAS_CHOICES 4 /* a binding may have REGISTRY_CHOOSES */
 
 struct registry_header {
 	uint64_t magic; /* stored last; until then, pass the file over: an announcement will follow */
@@ -219,6 +221,8 @@ struct registry_enumerator {
 #define REGISTRY_BINDING(id, ops) ((uint64_t)(ops) << 32 | (id))
 /* A bit beside the id: a struct registry_aggregate follows the ops. */
 #define REGISTRY_AGGREGATES ((uint32_t)1 << 31)
+/* Another: a struct registry_choice lies just before the struct registry_ops. */
+#define REGISTRY_CHOOSES ((uint32_t)1 << 30)
 
 /*
  * One kind of event. Entries are never moved or removed, and their descriptions never change.
@@ -280,4 +284,11 @@ struct registry_aggregate {
 	uint32_t byte_field_count;
 	uint16_t byte_fields[ROW_VALUE_LIMIT];
 	uint16_t numbers[2 * ROW_VALUE_LIMIT]; /* the fields of the words, and then of the measures */
+};
+
+/* The scope is judged before the filter. The sampler, which the recorder has allocated, comes after it. */
+struct registry_choice {
+	uint32_t within; /* a nest, or 0 */
+	uint32_t unused;
+	struct sampling sampling;
 };

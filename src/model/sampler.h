@@ -30,8 +30,8 @@ struct sampling {
 
 struct sampler_stripe {
 	_Alignas(1 << SAMPLER_STRIPE_SHIFT) uint64_t skipped;
-	uint64_t next; /* a hit is taken once `skipped` is one less than this; 0 before the first */
-	uint64_t over_rate;
+	uint64_t next;	    /* a hit is taken once `skipped` is one less than this; 0 before the first */
+	uint64_t over_rate; /* these are skipped too, but do not bring the next turn nearer */
 };
 
 /*
@@ -140,6 +140,12 @@ static inline bool sampler_takes(struct sampler *sampler, const struct sampling 
 	if (count)
 		__sync_fetch_and_add(count, sampling->weight);
 	return !count;
+}
+
+/* Counts an event that is left out because an earlier one was. It does not shorten the wait for a turn. */
+static inline void sampler_count_also(struct sampler *sampler)
+{
+	__sync_fetch_and_add(&sampler->stripes[0].over_rate, 1);
 }
 
 static inline uint64_t sampler_skipped(const struct sampler *sampler)

@@ -110,7 +110,8 @@ struct error *place_visit_objects(const struct probe *probe, const struct resolv
 	scoped_vec object_list objects = { 0 };
 	TRY(choose_objects(probe, scope, &objects));
 	const struct place *place = &probe->place;
-	scoped(object_walk_deinit) struct object_walk walk = { .search = { place, scope, .found = found },
+	scoped(object_walk_deinit) struct object_walk walk = { .search = { place, scope, .found = found,
+									   .choice = &probe->choice },
 							       .objects = &objects,
 							       .are_named = probe->object,
 							       .visit = visit,

@@ -54,6 +54,8 @@ void place_matches_deinit(struct place_matches *found);
 
 /* Whether a glob matches a symbol, as the linker spells it or as people do. */
 bool place_glob_matches(const char *glob, const char *symbol);
+/* Fails unless the probe is for events, or for a glob of functions. */
+struct error *place_check_excludable(const struct probe *probe);
 
 /* Adds a hint to the error on how to get more of the object's symbols, if there is a way. */
 struct error *place_advise_on_symbols(struct error *error, struct object *object,

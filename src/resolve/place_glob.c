@@ -51,6 +51,37 @@ bool place_glob_matches(const char *glob, const char *symbol)
 	return glob_matches(glob, plain);
 }
 
+struct error *place_check_excludable(const struct probe *probe)
+{
+	const struct place *place = &probe->place;
+	if (place->kind == PLACE_EVENT || (place->kind == PLACE_SYMBOL && name_is_glob(place->symbol)))
+		return NULL;
+	return error_new(
+		ERROR_USAGE,
+		"--exclude takes functions out of a glob, and '%s' is one place; use it with a source "
+		"like 'shop_*'",
+		probe->text);
+}
+
+/* A function that has aliases goes by the name that its events would have. */
+static struct error *exclude(struct glob *glob)
+{
+	const struct event_choice *choice = glob->search->choice;
+	const char *text = glob->search->place->symbol;
+	for (size_t i = 0; choice && i < choice->exclusion_count && glob->functions.count; i++) {
+		size_t before = glob->functions.count;
+		vec_remove_if(function, &glob->functions,
+			      place_glob_matches(choice->exclusions[i], function->symbol->name));
+		if (!glob->functions.count)
+			return error_new(ERROR_USAGE, "all that '%s' matches is excluded; narrow --exclude",
+					 text);
+		if (glob->functions.count == before)
+			place_remark(glob->search, "--exclude '%s' takes no function out of '%s'",
+				     choice->exclusions[i], text);
+	}
+	return NULL;
+}
+
 static bool is_wanted(struct glob *glob, const struct symbol *symbol)
 {
 	const struct place *place = glob->search->place;
@@ -199,6 +230,7 @@ struct error *place_find_glob(struct place_search *search)
 	if (glob.skipped_count)
 		place_remark(search, "skipped %zu of the matches of '%s':%s%s", glob.skipped_count,
 			     search->place->symbol, buffer_text(&glob.skipped), more);
+	TRY(exclude(&glob));
 	add_symbol_sites(&glob, false);
 	add_symbol_sites(&glob, true);
 	if (glob.by_identity.count && !search->place->has_offset)

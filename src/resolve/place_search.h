@@ -19,6 +19,7 @@ struct place_search {
 	struct object *const *later_objects;
 	size_t later_count;
 	const char *doubt; /* for each match that is added from now on; see struct place_match */
+	const struct event_choice *choice; /* or NULL */
 };
 
 typedef VEC(struct place_site) site_list;

@@ -149,6 +149,15 @@ static struct error *resolve_match(struct resolver *resolver, const struct place
 				 "'%s' is inlined wherever it is used, and so never returns; use --probe on "
 				 "it or on one of its lines",
 				 match->name);
+	for (size_t i = 0; probe->is_scope && i < drafts.count; i++) {
+		if (drafts.items[i].filter.at_exit.count)
+			return error_new(
+				ERROR_USAGE,
+				"the filter of --within '%s' depends on how the call ends, and the hits "
+				"inside it come before that; move that filter to a --function '%s if ...', "
+				"whose exit then marks the calls to look at with 'sonde view --begin --end'",
+				probe->text, match->name);
+	}
 	TRY(drafts_check_readable(drafts.items, drafts.count, !resolver->first_error));
 	const char *remark = drafts.items[0].evaluation.compiler.remark;
 	if (remark && !resolver->has_filter_remark)

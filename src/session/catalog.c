@@ -23,6 +23,7 @@ void catalog_deinit(struct catalog *catalog)
 	vec_deinit(&catalog->added);
 	vec_deinit(&catalog->keys);
 	vec_deinit(&catalog->is_on);
+	vec_deinit(&catalog->samplers);
 	map_deinit(&catalog->ids);
 	load_log_deinit(&catalog->loads);
 	gap_log_deinit(&catalog->gaps);
@@ -119,6 +120,8 @@ static void forget_program(struct catalog *catalog, const struct channel *channe
 	scoped_lock(&catalog->lock);
 	for (size_t id = 0; id < catalog->keys.count; id++)
 		catalog->keys.items[id].lost_by_ended += losses_in_program(channel, id);
+	for (uint32_t number = 0; number < catalog->samplers.count; number++)
+		catalog->samplers.items[number].skipped_by_ended += channel_skipped(channel, number);
 	vec_remove_if(each, &catalog->programs, *each == channel);
 }
 
@@ -151,6 +154,21 @@ void catalog_switch(struct catalog *catalog, size_t source, bool is_on)
 	}
 }
 
+bool catalog_is_on(struct catalog *catalog)
+{
+	scoped_lock(&catalog->lock);
+	vec_for_each(is_on, &catalog->is_on) {
+		if (*is_on)
+			return true;
+	}
+	return false;
+}
+
+bool catalog_has_ids(const struct catalog *catalog, size_t count)
+{
+	return catalog->keys.count + catalog->samplers.count * SAMPLER_IDS + count <= CHANNEL_EVENT_LIMIT;
+}
+
 void catalog_close(struct catalog *catalog)
 {
 	scoped_lock(&catalog->lock);
@@ -180,7 +198,7 @@ struct error *catalog_add(struct catalog *catalog, size_t source, const struct e
 	uint64_t hash = hash_number(event_description_hash(event), source);
 	scoped_lock(&catalog->lock);
 	if (!map_get(&catalog->ids, hash)) {
-		if (catalog->keys.count + 2 > CHANNEL_EVENT_LIMIT)
+		if (!catalog_has_ids(catalog, 2))
 			return error_new(ERROR_USAGE,
 					 "a channel can have %d kinds of event at most; narrow the globs",
 					 CHANNEL_EVENT_LIMIT);

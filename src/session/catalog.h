@@ -50,6 +50,15 @@ struct catalog_key {
 	uint64_t lost_by_ended; /* in programs that have exited */
 };
 
+/* For skips.h. */
+struct catalog_sampler {
+	size_t source;
+	const char *text;
+	struct sampler *own;
+	uint64_t skipped_by_ended; /* in programs that have exited */
+	uint64_t noted;		   /* in traces */
+};
+
 typedef VEC(struct channel *) channel_list;
 
 struct catalog {
@@ -62,8 +71,9 @@ struct catalog {
 	struct arena arena;
 	struct map ids;
 	catalog_entries added;
-	VEC(struct catalog_key) keys; /* by id */
-	VEC(bool) is_on;	      /* by source */
+	VEC(struct catalog_key) keys;	      /* by id */
+	VEC(bool) is_on;		      /* by source */
+	VEC(struct catalog_sampler) samplers; /* by number */
 	channel_list channels;
 	channel_list programs; /* those of programs that link libsonde, oldest first */
 };
@@ -82,6 +92,10 @@ struct channel *catalog_program(struct catalog *catalog, size_t index);
 /* Returns the number of a new source: a rule's events, which go on and off together. It begins off. */
 size_t catalog_add_source(struct catalog *catalog);
 void catalog_switch(struct catalog *catalog, size_t source, bool is_on);
+/* Whether any source is on. */
+bool catalog_is_on(struct catalog *catalog);
+/* Whether so many ids are still free. It needs the lock. */
+bool catalog_has_ids(const struct catalog *catalog, size_t count);
 /* Switches every source off. */
 void catalog_close(struct catalog *catalog);
 /* Gives the event an id, or the id that it has from that source. Its types must outlast the catalog. */

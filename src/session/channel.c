@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/linux.h"
+#include "model/sampler.h"
 #include "session/programs/quota.h"
 
 #define DEFAULT_FOR_EACH_CPU ((uint64_t)16 << 20)
@@ -158,6 +159,13 @@ uint64_t channel_memory_in_use(const struct channel *channel)
 {
 	struct stat status;
 	return fstat(channel->file.descriptor, &status) ? 0 : (uint64_t)status.st_blocks * S_BLKSIZE;
+}
+
+uint64_t channel_skipped(const struct channel *channel, uint32_t sampler)
+{
+	if (channel->mapping && sampler >= __atomic_load_n(&channel->counted_samplers, __ATOMIC_ACQUIRE))
+		return 0;
+	return sampler_skipped(sampler_in(channel->header, sampler));
 }
 
 struct channel *channel_of_program(struct channel_geometry geometry, struct guarded *mapping,

@@ -49,8 +49,9 @@ struct channel {
 	/* These are for a slot in one program's registry, which has no `file`. */
 	struct guarded *mapping;
 	struct foreign_program foreign;
-	uint32_t counted_ids; /* how many of the header's `losses` have been allocated */
-	bool has_ended;	      /* the program has exited, and only the recorder still has the channel */
+	uint32_t counted_ids;	   /* how many of the header's `losses` have been allocated */
+	uint32_t counted_samplers; /* and how many of its samplers */
+	bool has_ended;		   /* the program has exited, and only the recorder still has the channel */
 
 	pthread_t prefaulter;
 	bool has_prefaulter;
@@ -68,6 +69,8 @@ void channel_prefault(struct channel *channel);
  */
 bool channel_believes_pid(const struct channel *channel, uint32_t pid);
 uint64_t channel_memory_in_use(const struct channel *channel);
+/* How many events that sampler has skipped in these buffers. */
+uint64_t channel_skipped(const struct channel *channel, uint32_t sampler);
 /* Takes over the mapping. */
 struct channel *channel_of_program(struct channel_geometry geometry, struct guarded *mapping,
 				   const char *name);

@@ -25,13 +25,15 @@ static void *serve(void *argument)
 	struct engine *engine = argument;
 	struct pollfd watched[] = { { engine->must_end, POLLIN, 0 },
 				    { probing_descriptor(engine->probing), POLLIN, 0 },
-				    { programs_descriptor(engine->programs), POLLIN, 0 } };
+				    { programs_descriptor(engine->programs), POLLIN, 0 },
+				    { engine->deaths.ended, POLLIN, 0 } };
 	for (uint64_t next_survey = 0;;) {
 		uint64_t now = monotonic_now();
 		poll(watched, COUNT_OF(watched),
 		     next_survey > now ? (int)((next_survey - now) / MILLISECOND) + 1 : 0);
 		if (watched[0].revents)
 			return NULL;
+		death_watch_collect(&engine->deaths);
 		scoped_lock(&engine->lock);
 		probing_serve(engine->probing);
 		patch_held_program(engine);
@@ -69,6 +71,7 @@ struct error *engine_create(const struct probing_options *options, struct engine
 				 .first_sample = clock_begin(),
 				 .clock.is_counter = clock_uses_counter(),
 				 .must_end = -1 };
+	death_watch_init(&made->deaths);
 	struct error *error = probing_create(options, &made->probing);
 	if (!error && options->identity)
 		error = start_serving(made);
@@ -90,6 +93,7 @@ void engine_destroy(struct engine *engine)
 	if (engine->probing)
 		probing_destroy(engine->probing);
 	programs_destroy(engine->programs);
+	death_watch_deinit(&engine->deaths);
 	vec_deinit(&engine->recorders);
 	free(engine);
 }
@@ -97,6 +101,11 @@ void engine_destroy(struct engine *engine)
 struct probing *engine_probing(struct engine *engine)
 {
 	return engine->probing;
+}
+
+struct death_watch *engine_deaths(struct engine *engine)
+{
+	return &engine->deaths;
 }
 
 struct programs *engine_programs(struct engine *engine)
@@ -155,6 +164,11 @@ void engine_remove_recorder(struct recorder *recorder)
 		rule_destroy(*rule);
 	}
 	vec_deinit(&recorder->rules);
+	death_watch_forget(&engine->deaths, recorder);
+	for (size_t nest = 0; nest < NEST_LIMIT; nest++) {
+		if (engine->nest_owners[nest] == recorder)
+			engine->nest_owners[nest] = NULL;
+	}
 	vec_remove_if(each, &engine->recorders, *each == recorder);
 	scoped_lock(&engine->status_lock);
 	engine->recorder_count--;
@@ -162,6 +176,7 @@ void engine_remove_recorder(struct recorder *recorder)
 
 void engine_silence(struct recorder *recorder)
 {
+	death_watch_collect(&recorder->engine->deaths);
 	recorder->kind->silence(recorder);
 }
 

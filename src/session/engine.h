@@ -25,6 +25,9 @@ void engine_destroy(struct engine *engine);
 /* An engine with no identity has no thread: its one user attaches, launches and serves through this. */
 struct probing *engine_probing(struct engine *engine);
 
+/* And it collects deaths through this (deaths.h). */
+struct death_watch *engine_deaths(struct engine *engine);
+
 /* The back end for programs that link libsonde, for questions about them. */
 struct programs *engine_programs(struct engine *engine);
 
@@ -51,6 +54,32 @@ struct rule_settings {
 
 /* Adds an inactive rule, which the recorder owns. The probe must outlast the recorder. */
 struct engine_rule *engine_add_rule(struct recorder *recorder, const struct probe *probe, enum probe_use use);
+
+/* Which of a rule's hits count. A zeroed one takes them all. */
+struct rule_choice {
+	uint32_t within;     /* the nest of a scope */
+	uint32_t depth_nest; /* rules that have the same one count their levels together */
+	uint64_t depth;	     /* it limits only a rule on calls */
+	uint64_t sample;
+	uint64_t rate;
+	uint32_t sampler; /* see engine_add_sampler() */
+};
+
+/* Refuses what such a rule cannot obey. Of the nests, it matters only whether they are 0. */
+struct error *engine_check_choice(const struct probe *probe, enum probe_use use,
+				  const struct rule_choice *choice);
+/* Gives a new nest (model/hit_choice.h), which the recorder owns. */
+struct error *engine_add_nest(struct recorder *recorder, uint32_t *nest);
+/*
+ * Adds a rule that writes nothing, and whose calls make up a scope. Add it before the rules that are within
+ * it, so that they see the scope's own call, and give it the same settings.
+ */
+struct engine_rule *engine_add_scope(struct recorder *recorder, const struct probe *scope, uint32_t nest);
+/* If the choice is to sample, sets a sampler of the recorder aside for it. */
+struct error *engine_add_sampler(struct recorder *recorder, struct rule_choice *choice);
+/* Call it once, before the rule is configured. */
+void engine_choose_hits(struct engine_rule *rule, const struct rule_choice *choice);
+
 /*
  * Copies the settings. Deactivating a probe takes effect at once; all else is in force after engine_apply().
  * For the kernel, the first call resolves the probe, and gives what is wrong with it.
@@ -95,6 +124,7 @@ struct rule_process {
 struct rule_status {
 	uint64_t recorded; /* handed to a sink, or now in a snapshot's buffers */
 	uint64_t lost;	   /* for lack of room; overwritten events count for the channel only */
+	uint64_t skipped;  /* by its sampler */
 	bool was_placed;   /* at any time; if not, its object is not loaded yet, or `problem` says why */
 	bool is_shared;	   /* another rule of the recorder records, and counts, an event that this matches */
 	char *problem;	   /* the latest, or NULL */

@@ -2,10 +2,13 @@
 #include <sys/eventfd.h>
 
 #include "base/quantity.h"
+#include "session/skips.h"
 #include "session/state.h"
 
 /* An event's time is read a little before the event becomes visible. */
 #define LATENESS_MS 10
+/* Skipped hits are noted every second at first. So that the metadata stays small, the pauses then grow. */
+#define SKIPS_PAUSE_SHARE 32
 
 /* Every trace of a recorder starts when the recorder did, so its chunks and snapshots count time alike. */
 static struct error *create_writer(const struct recorder *recorder, struct ctf_sink *sink,
@@ -45,9 +48,11 @@ struct error *recorder_create(struct engine *engine, const struct recorder_optio
 			      struct ctf_sink *sink_or_null, struct recorder **recorder)
 {
 	struct recorder *made = xalloc(1, sizeof(*made));
-	*made = (struct recorder){
-		.engine = engine, .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = -1
-	};
+	*made = (struct recorder){ .engine = engine,
+				   .options = *options,
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .ended = -1,
+				   .deaths.lock = PTHREAD_MUTEX_INITIALIZER };
 	made->kind = options->is_kernel ? &kernel_recorder_kind : &user_recorder_kind;
 	made->name = xstrdup(options->name ? options->name : "channel0");
 	struct error *error = set_up(made, sink_or_null);
@@ -71,6 +76,7 @@ void recorder_destroy(struct recorder *recorder)
 		ctf_writer_destroy(recorder->output.writer);
 	recorder->kind->tear_down(recorder);
 	catalog_deinit(&recorder->catalog);
+	vec_deinit(&recorder->deaths.deaths);
 	error_destroy(recorder->failure);
 	scoped_close_at(&recorder->ended);
 	free(recorder->name);
@@ -99,6 +105,8 @@ void recorder_note_failure(struct recorder *recorder, struct error *error)
 
 void recorder_drain(struct recorder *recorder, bool flushes)
 {
+	if (flushes && !recorder->keeps_buffers)
+		recorder_note_failure(recorder, deaths_write(recorder));
 	struct error *error = recorder->kind->drain(recorder, flushes);
 	recorder_note_failure(recorder, error);
 	/* The buffers are still emptied, so that no writer waits for room, and what they held is counted. */
@@ -114,6 +122,12 @@ struct error *recorder_flush(struct recorder *recorder, uint64_t now)
 {
 	if (!recorder->output.writer)
 		return NULL;
+	if (now >= recorder->next_skips) {
+		skips_write(&recorder->catalog, recorder->output.writer, now, true);
+		recorder->next_skips =
+			now + MAX(recorder->clock.frequency,
+				  (now - MIN(now, recorder->output.start)) / SKIPS_PAUSE_SHARE);
+	}
 	output_catch_up(&recorder->output);
 	TRY(ctf_writer_flush(recorder->output.writer));
 	return recorder->sink->advance(recorder->sink, now - recorder->clock.frequency / 1000 * LATENESS_MS);
@@ -131,6 +145,8 @@ static struct error *copy_failure(const struct recorder *recorder)
 /* A recorder whose sink has failed has no writer, so that trace stays without the mark. */
 static void mark_closed(struct recorder *recorder, bool is_closed)
 {
+	if (is_closed && recorder->output.writer)
+		skips_write(&recorder->catalog, recorder->output.writer, clock_read(recorder->clock), true);
 	if (recorder->output.writer)
 		recorder_note_failure(recorder, ctf_writer_mark_closed(recorder->output.writer, is_closed));
 }
@@ -161,17 +177,24 @@ struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_
 		recorder_drain(recorder, true);
 	if (drops && !recorder->failure)
 		recorder->dropped += output->recorded - before;
+	if (drops) {
+		skips_write(&recorder->catalog, NULL, clock_read(recorder->clock), true);
+		error_drop(deaths_write(recorder));
+	}
 	mark_closed(recorder, true);
 	if (output->writer)
 		ctf_writer_destroy(take(output->writer));
 	recorder->undelivered = undelivered(recorder);
 	scoped_error struct error *error = take(recorder->failure);
 	recorder->kind->restart(recorder);
+	recorder->deaths.stream = NULL;
 	output->declared = 0;
 	output->noted = (struct load_log_mark){ 0 };
 	/* With no new trace, the gaps of the last one stay, for the summary. */
 	if (sink_or_null)
 		gap_log_forget(&recorder->catalog.gaps, output->gaps_noted);
+	if (sink_or_null || drops)
+		deaths_restart(recorder);
 	output->gaps_noted = sink_or_null ? 0 : output->gaps_noted;
 	recorder->sink = sink_or_null;
 	recorder->recorded_at_failure = output->recorded;
@@ -185,7 +208,12 @@ struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink
 	scoped_lock(&recorder->lock);
 	struct ctf_writer *writer;
 	TRY(create_writer(recorder, sink, &writer));
-	struct error *error = recorder->kind->snapshot(recorder, writer, max_size);
+	skips_write(&recorder->catalog, writer, clock_read(recorder->clock), false);
+	death_watch_collect(&recorder->engine->deaths);
+	struct error *error =
+		deaths_declare(recorder) ?: recorder->kind->snapshot(recorder, writer, max_size);
+	if (!error)
+		error = deaths_copy(recorder, writer);
 	if (!error)
 		error = ctf_writer_mark_closed(writer, true);
 	ctf_writer_destroy(writer);
@@ -206,7 +234,8 @@ struct recorder_totals recorder_totals(struct recorder *recorder)
 {
 	scoped_lock(&recorder->lock);
 	recorder->kind->count(recorder);
-	struct recorder_totals totals = { .lost = undelivered(recorder) };
+	struct recorder_totals totals = { .lost = undelivered(recorder),
+					  .skipped = skips_count(&recorder->catalog, SKIPS_OF_ALL) };
 	totals.recorded = recorder->output.recorded - totals.lost - recorder->dropped;
 	recorder->kind->add_totals(recorder, &totals);
 	return totals;

@@ -41,7 +41,19 @@ struct recorder_totals {
 	uint64_t recorded; /* handed to a sink */
 	uint64_t buffered; /* written, and not yet read; older ones may have been overwritten */
 	uint64_t lost;
+	uint64_t skipped; /* by samplers */
 };
+
+/* A traced process that a signal has killed. */
+struct death {
+	pid_t pid;
+	uint32_t pid_in_trace; /* as the process itself saw it, unless the trace is the kernel's */
+	char name[16];
+	int signal;
+	uint64_t time;
+};
+
+typedef VEC(struct death) death_list;
 
 /* Each sink gets a whole trace. The caller owns it, and closes it after recorder_switch() or the end. */
 struct error *recorder_create(struct engine *engine, const struct recorder_options *options,
@@ -63,6 +75,8 @@ struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink
 struct recorder_totals recorder_totals(struct recorder *recorder);
 /* Appends why its latest trace may lack events that are not counted as lost. */
 void recorder_list_gaps(struct recorder *recorder, string_list *reasons);
+/* Appends the latest deaths that it has been told of: see deaths.h. */
+void recorder_list_deaths(struct recorder *recorder, death_list *deaths);
 /* Returns the message of the sink's error, or NULL. The caller frees it. */
 char *recorder_problem(struct recorder *recorder);
 /* Readable once it has reached `max_events`, or its sink has failed. */

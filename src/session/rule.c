@@ -1,6 +1,7 @@
 /* What rules of both kinds share: their creation, and the status that they report. */
 
 #include "base/quantity.h"
+#include "session/skips.h"
 #include "session/state.h"
 
 #define EXITED_KEPT 16
@@ -14,7 +15,11 @@ static struct error *declare(struct probe_rule *given, const struct event_descri
 	struct event_description whole = *event;
 	whole.context = rule->context_fields;
 	whole.context_count = rule->context_count;
-	if (event->count_note) {
+	if (event->count_note && hit_choice_is_scope(&given->choice)) {
+		scoped_free char *reason =
+			xformat("--within '%s' misses some calls: %s", given->probe->text, event->count_note);
+		given->note_gap(given, reason);
+	} else if (event->count_note) {
 		scoped_lock(&rule->recorder->engine->status_lock);
 		rule->count_note = rule->count_note ?: xstrdup(event->count_note);
 	}
@@ -69,7 +74,8 @@ void rule_report_process(struct probe_rule *given, const struct rule_report *rep
 		known = process->shown.pid == report->pid && process->start_time == report->stat->start_time
 				? process
 				: known;
-	if (!known && report->sites) {
+	bool is_new = !known;
+	if (is_new && report->sites) {
 		if (rule->processes.count % PRUNING_INTERVAL == PRUNING_INTERVAL - 1)
 			prune(rule);
 		bool was_late = report->was_running && report->stat->start_time > rule->active_since;
@@ -80,6 +86,10 @@ void rule_report_process(struct probe_rule *given, const struct rule_report *rep
 		known = vec_last(&rule->processes);
 	}
 	if (known && report->sites) {
+		if (is_new ||
+		    strncmp(known->shown.name, report->stat->name, sizeof(known->shown.name) - 1) != 0)
+			death_watch_add(&rule->recorder->engine->deaths, rule->recorder, report->pid,
+					report->stat, true);
 		known->shown.sites = report->sites;
 		snprintf(known->shown.name, sizeof(known->shown.name), "%.15s", report->stat->name);
 	}
@@ -143,6 +153,9 @@ void rule_take_selection(struct engine_rule *rule, const struct selection *selec
 
 struct error *engine_configure(struct engine_rule *rule, const struct rule_settings *settings)
 {
+	/* A death that came while the rule was on belongs in its trace. */
+	if (!settings->is_active)
+		death_watch_collect(&rule->recorder->engine->deaths);
 	return rule->recorder->kind->configure(rule, settings);
 }
 
@@ -151,6 +164,7 @@ void engine_rule_status(struct engine_rule *rule, struct rule_status *status)
 	*status = (struct rule_status){
 		.recorded = recorder_count(rule->recorder, rule->source),
 		.lost = catalog_losses(&rule->recorder->catalog, rule->source),
+		.skipped = skips_count(&rule->recorder->catalog, rule->source),
 	};
 	scoped_lock(&rule->recorder->engine->status_lock);
 	status->was_placed = rule->was_placed;

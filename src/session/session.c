@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 
+#include "session/deaths.h"
+
 struct session {
 	struct engine *engine;
 	struct recorder *recorders[CTF_DOMAIN_COUNT]; /* NULL for one that is not needed */
@@ -9,7 +11,9 @@ struct session {
 	const struct session_source *sources;
 	struct engine_rule **rules;
 	size_t count;
-	int ended; /* watches the recorders' descriptors */
+	struct engine_rule **scopes;
+	uint64_t start_time; /* Sonde's own, as /proc gives it; the forks of earlier times have no probes */
+	int ended;	     /* watches the recorders' descriptors */
 	bool has_events;
 	bool has_probes;
 	bool has_stopped;
@@ -45,24 +49,75 @@ static struct error *add_recorder(struct session *session, enum ctf_domain domai
 	return NULL;
 }
 
+static struct rule_choice choice_of(const struct session_source *source, struct rule_choice shared)
+{
+	shared.sample = source->sample;
+	shared.rate = source->rate;
+	return shared;
+}
+
+static struct error *check_choices(const struct session_options *options,
+				   const struct session_source *sources, size_t count)
+{
+	struct rule_choice shared = { .within = options->scope_count > 0, .depth = options->depth };
+	bool has_calls = false;
+	for (size_t i = 0; i < count; i++) {
+		struct rule_choice choice = choice_of(&sources[i], shared);
+		TRY(probe_blame(sources[i].probe,
+				engine_check_choice(sources[i].probe, sources[i].use, &choice)));
+		has_calls |= sources[i].use == PROBE_ON_CALLS;
+	}
+	if (options->depth && !has_calls)
+		return error_new(
+			ERROR_USAGE,
+			"--depth counts the calls of --function sources, and there is none; give one");
+	return NULL;
+}
+
+/* Gives the part of the choice that all sources share. */
+static struct error *add_nests(struct session *session, struct rule_choice *shared)
+{
+	const struct session_options *options = session->options;
+	struct recorder *recorder = session->recorders[CTF_DOMAIN_USER];
+	struct rule_settings settings = { .is_active = true };
+	*shared = (struct rule_choice){ .depth = options->depth };
+	TRY(options->depth ? engine_add_nest(recorder, &shared->depth_nest) : NULL);
+	TRY(options->scope_count ? engine_add_nest(recorder, &shared->within) : NULL);
+	for (size_t i = 0; i < options->scope_count; i++) {
+		session->scopes[i] = engine_add_scope(recorder, options->scopes[i], shared->within);
+		session->has_probes = true;
+		TRY(engine_configure(session->scopes[i], &settings));
+	}
+	return NULL;
+}
+
 struct error *session_create(const struct session_options *options, const struct session_source *sources,
 			     size_t source_count, struct ctf_sink *const sinks[CTF_DOMAIN_COUNT],
 			     struct session **session)
 {
+	TRY(check_choices(options, sources, source_count));
 	scoped(session_destroy_at) struct session *made = xalloc(1, sizeof(*made));
 	*made = (struct session){ .options = options,
 				  .sources = sources,
 				  .count = source_count,
 				  .rules = xalloc(source_count, sizeof(struct engine_rule *)),
+				  .scopes = xalloc(options->scope_count, sizeof(struct engine_rule *)),
 				  .ended = epoll_create1(EPOLL_CLOEXEC) };
 	TRY(engine_create(&options->probing, &made->engine));
 	for (enum ctf_domain domain = 0; domain < CTF_DOMAIN_COUNT; domain++)
 		TRY(sinks[domain] ? add_recorder(made, domain, sinks) : NULL);
+	struct procfs_stat own;
+	made->start_time = procfs_stat(getpid(), &own) ? own.start_time : UINT64_MAX;
+	struct rule_choice shared;
+	TRY(add_nests(made, &shared));
 	for (size_t i = 0; i < source_count; i++) {
+		struct rule_choice choice = choice_of(&sources[i], shared);
 		enum ctf_domain domain = session_source_domain(&sources[i]);
 		/* The kernel's rules wait until it is known whose events they are for. */
 		struct rule_settings settings = usual_settings(made, domain == CTF_DOMAIN_USER);
 		made->rules[i] = engine_add_rule(made->recorders[domain], sources[i].probe, sources[i].use);
+		TRY(probe_blame(sources[i].probe, engine_add_sampler(made->recorders[domain], &choice)));
+		engine_choose_hits(made->rules[i], &choice);
 		made->has_events |= sources[i].use == PROBE_ON_EVENTS;
 		made->has_probes |= sources[i].use != PROBE_ON_EVENTS && domain == CTF_DOMAIN_USER;
 		TRY(probe_blame(sources[i].probe, engine_configure(made->rules[i], &settings)));
@@ -102,8 +157,19 @@ static struct error *start_kernel(struct session *session, const pid_list *pids,
 	return NULL;
 }
 
+/* The engine watches the processes that have probes. A target counts even if it has none. */
+static void watch_target(struct session *session, pid_t pid)
+{
+	struct procfs_stat stat;
+	if (procfs_stat(pid, &stat))
+		death_watch_add(engine_deaths(session->engine),
+				session->recorders[CTF_DOMAIN_USER] ?: session->recorders[CTF_DOMAIN_KERNEL],
+				pid, &stat, false);
+}
+
 static struct error *on_fork(struct launch *launch)
 {
+	watch_target(launch->owner, launch->pid);
 	return start_kernel(launch->owner, &(pid_list){ &launch->pid, 1, 1 }, launch->pid);
 }
 
@@ -127,7 +193,9 @@ struct error *session_launch(struct session *session, struct launch *launch)
 	launch->needs_no_probes = !session->recorders[CTF_DOMAIN_USER];
 	launch->forked = on_fork;
 	launch->owner = session;
-	return probing_launch(session_probing(session), launch);
+	TRY(probing_launch(session_probing(session), launch));
+	watch_target(session, launch->pid); /* again, for its new name */
+	return NULL;
 }
 
 /* A process that links libsonde is worth recording even if its USDT probes cannot be reached. */
@@ -158,6 +226,8 @@ static struct error *attach_user(struct session *session, const pid_list *pids)
 
 struct error *session_attach(struct session *session, const pid_list *pids)
 {
+	vec_for_each(pid, pids)
+		watch_target(session, *pid);
 	if (session->recorders[CTF_DOMAIN_USER])
 		TRY(attach_user(session, pids));
 	return start_kernel(session, pids, 0);
@@ -166,6 +236,23 @@ struct error *session_attach(struct session *session, const pid_list *pids)
 int session_descriptor(const struct session *session)
 {
 	return session->ended;
+}
+
+int session_death_descriptor(const struct session *session)
+{
+	return engine_deaths(session->engine)->ended;
+}
+
+void session_note_deaths(struct session *session)
+{
+	death_watch_collect(engine_deaths(session->engine));
+	if (session->options->probing.follows_children)
+		death_watch_add_forks(engine_deaths(session->engine), session->start_time);
+}
+
+void session_note_status(struct session *session, pid_t command, int status)
+{
+	death_watch_note(engine_deaths(session->engine), command, status);
 }
 
 struct error *session_stop(struct session *session)
@@ -194,6 +281,7 @@ void session_destroy(struct session *session)
 	if (session->engine)
 		engine_destroy(session->engine);
 	free(session->rules);
+	free(session->scopes);
 	free(session);
 }
 
@@ -205,6 +293,7 @@ struct recorder_totals session_totals(const struct session *session)
 		sum.recorded += totals.recorded;
 		sum.buffered += totals.buffered;
 		sum.lost += totals.lost;
+		sum.skipped += totals.skipped;
 	}
 	return sum;
 }
@@ -213,6 +302,17 @@ void session_list_gaps(const struct session *session, string_list *reasons)
 {
 	for_each_recorder(recorder, session)
 		recorder_list_gaps(*recorder, reasons);
+}
+
+void session_list_deaths(const struct session *session, death_list *deaths)
+{
+	for_each_recorder(recorder, session)
+		recorder_list_deaths(*recorder, deaths);
+}
+
+void session_scope_status(const struct session *session, size_t scope, struct rule_status *status)
+{
+	engine_rule_status(session->scopes[scope], status);
 }
 
 void session_source_status(const struct session *session, size_t source, struct rule_status *status)

@@ -9,11 +9,17 @@ struct session_options {
 	const char *const *contexts;
 	size_t context_count;
 	bool all_processes; /* for the kernel's events */
+	/* These hold for every source. A hit counts inside a call of any of the scopes. */
+	const struct probe *const *scopes;
+	size_t scope_count;
+	uint64_t depth; /* or 0 */
 };
 
 struct session_source {
 	const struct probe *probe;
 	enum probe_use use;
+	uint64_t sample; /* 0 for none, like the next */
+	uint64_t rate;
 };
 
 static inline enum ctf_domain session_source_domain(const struct session_source *source)
@@ -33,6 +39,11 @@ struct error *session_attach(struct session *session, const pid_list *pids);
 struct probing *session_probing(const struct session *session);
 /* Readable once the recording has ended by itself: at its limit, or because the trace cannot be written. */
 int session_descriptor(const struct session *session);
+/* Readable when a traced process has ended. session_note_deaths() is due then, and every second. */
+int session_death_descriptor(const struct session *session);
+void session_note_deaths(struct session *session);
+/* Tells it the command's status, which older kernels give only to the parent. */
+void session_note_status(struct session *session, pid_t command, int status);
 /* Leaves every process, and hands the last events to the sink. */
 struct error *session_stop(struct session *session);
 /* Stops it, if that has not been done. */
@@ -41,4 +52,6 @@ DEFINE_SCOPED(struct session, session_destroy)
 
 struct recorder_totals session_totals(const struct session *session);
 void session_list_gaps(const struct session *session, string_list *reasons);
+void session_list_deaths(const struct session *session, death_list *deaths);
 void session_source_status(const struct session *session, size_t source, struct rule_status *status);
+void session_scope_status(const struct session *session, size_t scope, struct rule_status *status);

@@ -4,11 +4,13 @@
  * A recorder is of one of two kinds: user/ drains rings in shared memory, and kernel/ drains a tracefs
  * instance. `struct recorder` has only what they share, and reaches the rest through `struct recorder_kind`.
  *
- * Locks are taken in this order: the engine's, that of programs/, a recorder's, the status lock, a catalog's.
+ * Locks are taken in this order: the engine's, that of programs/, a recorder's, the status lock, the death
+ * watch's, a catalog's.
  */
 #pragma once
 
 #include "session/clock.h"
+#include "session/deaths.h"
 #include "session/engine.h"
 #include "session/output.h"
 
@@ -19,7 +21,11 @@ struct engine {
 	struct resolve_options resolve;
 	VEC(struct recorder *) recorders; /* those that have rules, and whose kind has apply() */
 	bool rules_changed;
-	size_t active_probes; /* the active rules that patch code */
+	size_t active_probes;				/* the active rules that patch code */
+	const struct recorder *nest_owners[NEST_LIMIT]; /* NULL for a number that is free */
+	uint32_t last_nest;
+
+	struct death_watch deaths;
 
 	pthread_mutex_t status_lock; /* guards these four, and the status of every rule */
 	size_t recorder_count;
@@ -40,6 +46,7 @@ struct engine_rule {
 	struct probe_rule rule;
 	struct recorder *recorder;
 	struct kernel_rule *kernel; /* in a recorder of that kind */
+	struct sampler *sampler;    /* there too, if the rule is sampled */
 	size_t source;		    /* its number in the recorder's catalog */
 	struct arena arena; /* keeps old settings too, as they describe events that are still buffered */
 	const struct field *context_fields;
@@ -92,6 +99,7 @@ struct recorder {
 	char *name;
 	bool keeps_buffers; /* it is for snapshots: it began with neither a sink nor a flush period */
 	struct catalog catalog;
+	struct death_log deaths;
 	VEC(struct engine_rule *) rules; /* under the engine's lock */
 	struct trace_clock clock;
 	struct ctf_clock anchor;
@@ -103,6 +111,7 @@ struct recorder {
 	uint64_t recorded_at_failure;
 	uint64_t undelivered; /* events that were lost when earlier sinks failed */
 	uint64_t dropped;     /* events that the user had thrown away, as with `clear` */
+	uint64_t next_skips;  /* the earliest time at which a flush notes skipped hits again */
 
 	int ended; /* the eventfd of recorder_descriptor() */
 	_Atomic bool must_end;

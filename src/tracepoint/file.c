@@ -109,7 +109,7 @@ static void fill_in(uint32_t left_out)
 	struct registry_header *header = file.header;
 	struct stat namespace;
 	header->version = REGISTRY_VERSION;
-	header->flags = REGISTRY_HAS_TABLES | (has_rseq ? 0 : REGISTRY_NO_RSEQ);
+	header->flags = REGISTRY_HAS_TABLES | REGISTRY_HAS_CHOICES | (has_rseq ? 0 : REGISTRY_NO_RSEQ);
 	header->channel_room = file.channel_room;
 	header->pid_namespace = stat("/proc/self/ns/pid", &namespace) ? 0 : namespace.st_ino;
 	header->pid = process.pid;

@@ -259,6 +259,10 @@ bool hit_find_field(const struct hit *hit, uint32_t index, struct stored_field *
 enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 			size_t *context_size);
 
+/* choice.c: the same, for ops that come after a struct registry_choice. */
+enum verdict choice_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
+			const struct ring_entry *entry, size_t *context_size);
+
 /* aggregate.c: after filter_run(). The entry has its writer. False if the hit is to be recorded instead. */
 bool aggregate_hit(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 		   size_t context_size, struct ring_entry *entry);

@@ -148,7 +148,7 @@ static void write_counted(const struct hit *hit, unsigned number)
 	    !read_geometry(slot, &entry->geometry))
 		return;
 	uint64_t binding = load(&shared->bindings[number]);
-	entry->id = (uint32_t)binding & ~REGISTRY_AGGREGATES;
+	entry->id = (uint32_t)binding & ~(REGISTRY_AGGREGATES | REGISTRY_CHOOSES);
 	if (entry->id >= CHANNEL_EVENT_LIMIT)
 		return;
 
@@ -162,10 +162,12 @@ static void write_counted(const struct hit *hit, unsigned number)
 		entry->geometry.cpu_count = 1; /* the first ring's count of losses is always in reach */
 
 	size_t context_size = 0;
-	enum verdict verdict = !hit->fields ? VERDICT_LOSE
-			       : binding >> 32
-				       ? filter_run(hit, mapping, (uint32_t)(binding >> 32), &context_size)
-				       : VERDICT_RECORD;
+	enum verdict verdict =
+		!hit->fields ? VERDICT_LOSE
+		: binding & REGISTRY_CHOOSES
+			? choice_run(hit, mapping, (uint32_t)(binding >> 32), entry, &context_size)
+		: binding >> 32 ? filter_run(hit, mapping, (uint32_t)(binding >> 32), &context_size)
+				: VERDICT_RECORD;
 	if (verdict == VERDICT_REJECT)
 		return;
 	entry->size = context_size + hit->size;

@@ -104,7 +104,7 @@ def test_rules_that_match_nothing_say_so(daemon):
         ({"probe": "./absent@work", "folder": daemon.sonde.home}, f"bad_probe: .*{daemon.sonde.home}/absent"),
         ({"probe": "wrok", "pids": [program.pid]}, "bad_probe: .*wrok"),
         ({"probe": "work", "pids": [2**31 - 1]}, "invalid: there is no process"),
-        ({"probe": "w*", "exclusions": ["work"]}, "unsupported: --exclude"),
+        ({"probe": "work", "exclusions": ["work"]}, "unsupported: --exclude"),
         ({"probe": "work", "debug_folders": ["/"]}, "unsupported: --debug-dir"),
     ]:
         assert re.match(words, session.refusal("enable_event", name="e", type="probe", **members), re.DOTALL)

@@ -125,7 +125,7 @@ class Session:
 
 def numbers(events, pid=None):
     return [event["fields"]["number"] for event in events
-            if event["name"] != "sonde:lost" and pid in (None, event["pid"])]
+            if not event["name"].startswith("sonde:") and pid in (None, event["pid"])]
 
 
 def losses(events):

@@ -11,7 +11,7 @@ struct enabling {
 	struct sonde_ctl_rule_options rule;
 	bool all, is_tracepoint, is_syscall;
 	const char *probe, *function, *uprobe, *userspace_probe, *loglevel, *loglevel_only;
-	text_list pid_texts, exclusion_texts;
+	text_list pid_texts, exclusion_texts, scopes;
 	const char *fetches; /* what follows the globs, with any 'if' */
 	char *located;	     /* a uprobe, as a PROBE */
 	pid_list pids;
@@ -24,6 +24,7 @@ static void enabling_deinit(struct enabling *enabling)
 	string_list_deinit(&enabling->exclusions);
 	vec_deinit(&enabling->pid_texts);
 	vec_deinit(&enabling->exclusion_texts);
+	vec_deinit(&enabling->scopes);
 	vec_deinit(&enabling->pids);
 	free(enabling->located);
 	buffer_deinit(&enabling->excluding);
@@ -89,6 +90,8 @@ static int read_rule(struct controller *control, struct enabling *enabling)
 		OR_EXIT(control_for_each(control, *text, add_exclusion, enabling));
 	vec_push(&enabling->exclusions, NULL);
 	rule->exclusions = (const char *const *)enabling->exclusions.items;
+	vec_push(&enabling->scopes, NULL);
+	rule->within = enabling->scopes.count > 1 ? enabling->scopes.items : NULL;
 	return 0;
 }
 
@@ -158,6 +161,10 @@ static int run(struct controller *control)
 		{ "function", 0, FLAG_TEXT, .target = &enabling.function },
 		{ "filter", 'f', FLAG_TEXT, .target = &enabling.rule.filter },
 		{ "exclude", 'x', FLAG_TEXTS, .target = &enabling.exclusion_texts },
+		{ "within", 0, FLAG_TEXTS, .target = &enabling.scopes },
+		{ "depth", 0, FLAG_COUNT, &enabling.rule.depth, .then = flag_above_zero },
+		{ "sample", 0, FLAG_COUNT, &enabling.rule.sample, .then = flag_above_zero },
+		{ "rate", 0, FLAG_COUNT, &enabling.rule.rate, .then = flag_above_zero },
 		{ "loglevel", 0, FLAG_TEXT, .target = &enabling.loglevel },
 		{ "loglevel-only", 0, FLAG_TEXT, .target = &enabling.loglevel_only },
 		{ "pid", 0, FLAG_TEXTS, .target = &enabling.pid_texts },
@@ -201,7 +208,11 @@ const struct command enable_event_command = {
 		"      --pid PID[,PID...]      only in these processes\n"
 		"      --all-processes         in every running process that has the probe's library\n"
 		"  -a, --all                   every tracepoint, like '*'; with -k, every system call too\n"
-		"  -x, --exclude GLOB[,...]    but not these tracepoints\n"
+		"  -x, --exclude GLOB[,...]    but not these tracepoints or functions\n"
+		"      --within PROBE          only while the thread is inside a call that PROBE accepts\n"
+		"      --depth N               only N levels of the function's calls\n"
+		"      --sample N              one hit or call in N; the rest are counted as skipped\n"
+		"      --rate N                at most N hits or calls a second\n"
 		"      --loglevel LEVEL        only tracepoints at least this severe: EMERG ... INFO ... "
 		"DEBUG\n"
 		"      --loglevel-only LEVEL   only those of just this level\n\n"

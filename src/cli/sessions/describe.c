@@ -61,12 +61,22 @@ static void describe_rule(const struct sonde_ctl_rule *rule)
 	tell_text("          Probe: ", sonde_ctl_rule_probe(rule));
 	tell_text("          Filter: ", sonde_ctl_rule_filter(rule));
 	TELL_ALL("          Excluding: ", "%s", NULL, sonde_ctl_rule_exclusion, rule);
+	TELL_ALL("          Within: ", "%s", NULL, sonde_ctl_rule_within, rule);
+	if (sonde_ctl_rule_depth(rule))
+		tell("          Depth: %" PRIu64, sonde_ctl_rule_depth(rule));
+	if (sonde_ctl_rule_sample(rule))
+		tell("          Sample: one in %" PRIu64, sonde_ctl_rule_sample(rule));
+	if (sonde_ctl_rule_rate(rule))
+		tell("          Rate: at most %" PRIu64 " a second", sonde_ctl_rule_rate(rule));
 	TELL_ALL("          Only in: ", "%" PRId64, -1, sonde_ctl_rule_pid, rule);
 	if (sonde_ctl_rule_all_processes(rule))
 		tell("          In all processes");
 	TELL_ALL("          Contexts: ", "%s", NULL, sonde_ctl_rule_context, rule);
-	tell("          Hits: %s%" PRIu64 ", lost: %" PRIu64, sonde_ctl_rule_count_note(rule) ? "~" : "",
-	     sonde_ctl_rule_hits(rule), sonde_ctl_rule_lost(rule));
+	scoped_free char *skipped = sonde_ctl_rule_sample(rule) || sonde_ctl_rule_rate(rule)
+					    ? xformat(", skipped: %" PRIu64, sonde_ctl_rule_skipped(rule))
+					    : NULL;
+	tell("          Hits: %s%" PRIu64 ", lost: %" PRIu64 "%s", sonde_ctl_rule_count_note(rule) ? "~" : "",
+	     sonde_ctl_rule_hits(rule), sonde_ctl_rule_lost(rule), skipped ? skipped : "");
 	tell_text("          Approximate: ", sonde_ctl_rule_count_note(rule));
 	tell_text("          Pending until this is loaded: ", sonde_ctl_rule_pending(rule));
 	tell_text("          Problem: ", sonde_ctl_rule_problem(rule));
@@ -109,6 +119,8 @@ static void describe_channel(const struct sonde_ctl_channel *channel)
 	tell("    Statistics:");
 	tell_amount("      Recorded events:  ", sonde_ctl_channel_recorded(channel), "", NULL);
 	tell_amount("      Discarded events: ", sonde_ctl_channel_lost(channel), "", NULL);
+	if (sonde_ctl_channel_skipped(channel))
+		tell_amount("      Skipped events:   ", sonde_ctl_channel_skipped(channel), "", NULL);
 	if (sonde_ctl_channel_waiting(channel))
 		tell_amount("      Not yet at relay: ", sonde_ctl_channel_waiting(channel),
 			    " of the recorded", NULL);

@@ -118,12 +118,23 @@ static struct call **find_way(struct translation *translation, struct call *key)
 	return spare;
 }
 
+static enum kernel_verdict sample(const struct translation *translation, enum kernel_verdict verdict,
+				  uint32_t weight)
+{
+	const struct kernel_hit *hit = translation->lowered.hit;
+	return verdict == KERNEL_WRITTEN && hit->is_sampled && !hit->is_sampled(hit->context, weight)
+		       ? KERNEL_SKIPPED
+		       : verdict;
+}
+
 static enum kernel_verdict open_call(struct translation *translation)
 {
 	const struct kernel_recipe *recipe = translation->recipe;
 	struct call key;
 	struct call **way = find_way(translation, &key);
 	enum kernel_verdict verdict = write_event(translation, recipe->filter, recipe->record);
+	if (translation->line->plan->events[EVENT_AT_SITE])
+		verdict = sample(translation, verdict, 2);
 	translation->calls->has_forgotten |= !way || (*way && !is_same_call(*way, &key));
 	if (way) {
 		key.is_rejected = verdict != KERNEL_WRITTEN;
@@ -231,5 +242,7 @@ enum kernel_verdict kernel_translate(struct kernel_definitions *definitions, siz
 		: recipe->role == ROLE_OPEN ? open_call(&translation)
 					    : pass_call(&translation);
 	*size = translation.output.size;
-	return verdict;
+	/* A call that has an entry event was sampled there, whole. */
+	bool is_alone = !recipe->is_paired || !definition->plan->events[EVENT_AT_SITE];
+	return recipe->role == ROLE_POINT || is_alone ? sample(&translation, verdict, 1) : verdict;
 }

@@ -66,6 +66,26 @@ static bool applies_to(const struct rule *rule, struct update *update)
 	return candidates_of(given->probe, update) & IS_PROGRAM;
 }
 
+static bool is_within(const struct probe_rule *rule, const struct probe_rule *scope)
+{
+	return rule->choice.within && rule->choice.within == scope->choice.nest;
+}
+
+/* A scope and the rules within it are of use only together, so each reaches wherever the other does. */
+static bool applies_with_scope(const struct rule *rule, struct update *update)
+{
+	if (applies_to(rule, update))
+		return true;
+	if (!rule->given->choice.within && !rule->given->choice.nest)
+		return false;
+	vec_for_each(other, &update->probing->rules) {
+		if ((is_within(rule->given, other->given) || is_within(other->given, rule->given)) &&
+		    applies_to(other, update))
+			return true;
+	}
+	return false;
+}
+
 struct error *update_choose_rules(struct update *update)
 {
 	struct attributes attributes = { .pid = update->target.pid, .tid = update->target.tid };
@@ -80,7 +100,7 @@ struct error *update_choose_rules(struct update *update)
 	vec_for_each(rule, &update->probing->rules) {
 		struct probe_rule *given = rule->given;
 		if (!given->is_active || !selection_takes(&given->selection, &attributes) ||
-		    !applies_to(rule, update))
+		    !applies_with_scope(rule, update))
 			continue;
 		struct applied_rule applied = { .rule = rule };
 		if (selection_names_processes(&given->selection))

@@ -98,7 +98,8 @@ bool procfs_stat(pid_t tid, struct procfs_stat *stat)
 		PARENT_FIELD = 4,
 		FLAGS_FIELD = 9,
 		START_TIME_FIELD = 22,
-		CPU_FIELD = 39
+		CPU_FIELD = 39,
+		EXIT_FIELD = 52
 	};
 	scoped_free char *text = procfs_text(tid, "stat");
 	const char *name = strchr(text, '(');
@@ -108,8 +109,8 @@ bool procfs_stat(pid_t tid, struct procfs_stat *stat)
 	*stat = (struct procfs_stat){ .state = at[2] };
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
 	at += 3;
-	uint64_t fields[CPU_FIELD + 1];
-	for (int field = PARENT_FIELD; field <= CPU_FIELD; field++) {
+	uint64_t fields[EXIT_FIELD + 1];
+	for (int field = PARENT_FIELD; field <= EXIT_FIELD; field++) {
 		char *end;
 		fields[field] = strtoull(at, &end, 10);
 		at = end;
@@ -118,6 +119,7 @@ bool procfs_stat(pid_t tid, struct procfs_stat *stat)
 	stat->is_kernel_worker = fields[FLAGS_FIELD] & (PF_IO_WORKER | PF_KTHREAD);
 	stat->start_time = fields[START_TIME_FIELD];
 	stat->cpu = (uint32_t)fields[CPU_FIELD];
+	stat->exit_status = (int)fields[EXIT_FIELD];
 	return true;
 }
 

@@ -29,6 +29,7 @@ struct procfs_stat {
 	pid_t parent;
 	uint32_t cpu; /* on which it last ran */
 	uint64_t start_time;
+	int exit_status; /* as from waitpid(), once it is dead; 0 if Sonde may not see it */
 };
 
 bool procfs_stat(pid_t tid, struct procfs_stat *stat);

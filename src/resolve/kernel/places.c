@@ -254,6 +254,12 @@ static struct error *find_symbol(struct kernel_image *image, const struct probe 
 	}
 	if (!symbols.count)
 		return explain_unknown(image, place->symbol);
+	for (size_t i = 0; i < probe->choice.exclusion_count; i++)
+		vec_remove_if(symbol, &symbols,
+			      place_glob_matches(probe->choice.exclusions[i], (*symbol)->name));
+	if (!symbols.count)
+		return error_new(ERROR_USAGE, "all that '%s' matches is excluded; narrow --exclude",
+				 place->symbol);
 	if (place->has_offset && (place->number || !is_glob))
 		return add_offset(image, place, &symbols, found);
 	if (symbols.count > GLOB_LIMIT)

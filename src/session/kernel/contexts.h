@@ -15,7 +15,7 @@ struct kernel_context {
 /* One event, as filters see it. */
 struct kernel_filter_input {
 	struct eval_input input;
-	const struct kernel_thread *thread;
+	struct kernel_thread *thread;
 	uint32_t cpu;
 	uint64_t time;
 	bool has_inner_ids; /* CONTEXT_PID and CONTEXT_TID stand for those */

@@ -98,9 +98,40 @@ static enum kernel_verdict convert(struct kernel_recorder *kernel,
 		       : KERNEL_SKIPPED;
 }
 
-static enum kernel_verdict translate(struct recorder *recorder, const struct kernel_source *source,
+static bool is_sampled(void *context, uint32_t weight)
+{
+	const struct engine_rule *rule = context;
+	struct sampling sampling = rule->rule.choice.sampling;
+	sampling.weight = weight;
+	return sampler_takes(rule->sampler, &sampling, 0, rule->recorder->kernel->current.time);
+}
+
+/* A system call is sampled whole: its exit goes the way that its entry did, if that passed the filter. */
+static enum kernel_verdict sample_event(const struct kernel_subscription *subscription,
+					enum kernel_verdict verdict)
+{
+	struct engine_rule *rule = subscription->rule;
+	struct kernel_thread *thread = rule->recorder->kernel->current.thread;
+	enum kernel_event_kind kind = subscription->source->event.kind;
+	bool is_judged = kind == KERNEL_SYSTEM_CALL_EXIT && thread->call_sampler == rule->sampler;
+	if (kind != KERNEL_TRACEPOINT && thread->call_sampler == rule->sampler)
+		thread->call_sampler = NULL;
+	if (verdict != KERNEL_WRITTEN || kind == KERNEL_DUMP)
+		return verdict;
+	bool is_taken = is_judged ? thread->is_call_taken : is_sampled(rule, 1);
+	if (is_judged && !is_taken)
+		sampler_count_also(rule->sampler);
+	if (kind == KERNEL_SYSTEM_CALL_ENTRY) {
+		thread->call_sampler = rule->sampler;
+		thread->is_call_taken = is_taken;
+	}
+	return is_taken ? KERNEL_WRITTEN : KERNEL_SKIPPED;
+}
+
+static enum kernel_verdict translate(struct engine_rule *rule, const struct kernel_source *source,
 				     struct kernel_record record, uint8_t *fields, size_t *size)
 {
+	struct recorder *recorder = rule->recorder;
 	struct kernel_recorder *kernel = recorder->kernel;
 	kernel->values.count = 0;
 	for (size_t i = 0; i < source->format.field_count; i++) {
@@ -111,8 +142,12 @@ static enum kernel_verdict translate(struct recorder *recorder, const struct ker
 	}
 	uint64_t elapsed = kernel->current.time - MIN(kernel->current.time, recorder->output.start);
 	struct kernel_hit hit = {
-		kernel->values.items, kernel->values.count, kernel->current.thread->tid,
-		(uint64_t)((unsigned __int128)elapsed * trace_clock_scale(recorder->clock) >> 32)
+		kernel->values.items,
+		kernel->values.count,
+		kernel->current.thread->tid,
+		(uint64_t)((unsigned __int128)elapsed * trace_clock_scale(recorder->clock) >> 32),
+		rule->sampler ? is_sampled : NULL,
+		rule
 	};
 	kernel->current.fields = NULL;
 	return kernel_translate(source->definitions, source->line, &hit, &kernel->current.input, fields,
@@ -138,8 +173,10 @@ static enum kernel_verdict offer(struct recorder *recorder, struct kernel_stream
 	kernel->current.has_inner_ids = rule->subscriptions.has_inner_ids;
 	enum kernel_verdict verdict =
 		subscription->source->definitions
-			? translate(recorder, subscription->source, record, fields, &size)
+			? translate(subscription->rule, subscription->source, record, fields, &size)
 			: convert(kernel, subscription, record, fields, &size);
+	if (subscription->rule->sampler && !subscription->source->definitions)
+		verdict = sample_event(subscription, verdict);
 	if (verdict == KERNEL_WRITTEN && subscription->event)
 		kernel_stream_add(recorder, stream, subscription->id, kernel->event,
 				  (size_t)(fields - kernel->event) + size);

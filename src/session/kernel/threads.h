@@ -25,6 +25,9 @@ struct kernel_thread {
 	bool is_followed;     /* Sonde sees its events; else the id may pass to another thread unnoticed */
 	uint64_t read_at;
 	uint32_t losses; /* the table's `losses` when this was last known to be right */
+	/* The sampler that has judged the entry of its system call, or NULL; and how. */
+	const struct sampler *call_sampler;
+	bool is_call_taken;
 };
 
 struct kernel_threads {

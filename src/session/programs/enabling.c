@@ -61,6 +61,21 @@ static struct error *add_filter(struct demand *demand, const struct probe *probe
 	return probe->filter ? field_filter_add(probe->filter, &event->offered, &demand->filter) : NULL;
 }
 
+/* Rules share one record of an event, so it cannot be chosen in two ways. The first rule has its way. */
+static struct error *check_shared(const struct demand *demand, const struct engine_rule *rule)
+{
+	const struct hit_choice *ours = &rule->rule.choice;
+	const struct hit_choice *first = demand->counted ? &demand->counted->rule.choice : NULL;
+	if (!first || (ours->within == first->within && !sampling_is_wanted(&ours->sampling) &&
+		       !sampling_is_wanted(&first->sampling)))
+		return NULL;
+	return error_new(
+		ERROR_USAGE,
+		"'%s' records it already, and they differ in --within, --sample or --rate; take it out "
+		"of one with --exclude",
+		demand->counted->rule.probe->text);
+}
+
 static void gather(attempt_list *attempts, const struct linked_program *program,
 		   const struct registered_event *event, struct demand *demand)
 {
@@ -69,8 +84,10 @@ static void gather(attempt_list *attempts, const struct linked_program *program,
 		const struct probe *probe = attempt->config->rule->rule.probe;
 		attempt->takes_event =
 			probe_takes_event(probe, event->offered.name, event->offered.log_level);
-		scoped_error struct error *error =
-			attempt->takes_event ? add_filter(demand, probe, event) : NULL;
+		scoped_error struct error *error = attempt->takes_event
+							   ? check_shared(demand, attempt->config->rule)
+								     ?: add_filter(demand, probe, event)
+							   : NULL;
 		if (error) {
 			note_failure(attempt, program, event, error);
 			attempt->takes_event = false;
@@ -202,7 +219,7 @@ static struct error *enable(struct linked_program *program, const struct registe
 	TRY(declare(demand, &program->file, event, &declaration));
 	return slot_enable(slot, event, declaration.id,
 			   (struct program){ demand->filter.items, demand->filter.count },
-			   declaration.context, declaration.aggregate);
+			   declaration.context, declaration.aggregate, &demand->counted->rule.choice);
 }
 
 /* Returns whether the event is now on. */

@@ -310,10 +310,13 @@ struct error *slot_open(struct registry_file *file, struct slot slots[REGISTRY_S
 
 /* Ops are never overwritten, since a hit may be running them. Equal ones are written only once. */
 static struct error *place_ops(struct slot *slot, struct program filter, struct program context,
-			       const struct registry_aggregate *aggregate, uint32_t *offset)
+			       const struct registry_aggregate *aggregate,
+			       const struct registry_choice *choice, uint32_t *offset)
 {
 	struct registry_ops head = { (uint32_t)filter.count, (uint32_t)context.count };
 	scoped(buffer_deinit) struct buffer block = { 0 };
+	if (choice)
+		buffer_append(&block, choice, sizeof(*choice));
 	buffer_append(&block, &head, sizeof(head));
 	if (filter.count)
 		buffer_append(&block, filter.ops, filter.count * sizeof(struct op));
@@ -332,15 +335,28 @@ static struct error *place_ops(struct slot *slot, struct program filter, struct 
 	if (pwrite(slot->file->descriptor, block.bytes, block.size,
 		   (off_t)(ops_offset(slot) + slot->ops_end)) != (ssize_t)block.size)
 		return error_system("cannot write its filter to " REGISTRY_PARENT);
-	*offset = slot->ops_end;
+	*offset = slot->ops_end + (choice ? sizeof(*choice) : 0);
 	slot->ops_end += (uint32_t)block.size;
 	map_put(&slot->blocks, hash, *offset);
 	return NULL;
 }
 
+static struct error *prepare_choice(const struct slot *slot, const struct sampling *sampling)
+{
+	if (!(slot->file->first.flags & REGISTRY_HAS_CHOICES))
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"its libsonde is too old for --within, --sample and --rate; link a newer one");
+	if (sampling_is_wanted(sampling) && sampling->sampler >= slot->channel->counted_samplers) {
+		TRY(allocate(slot, sampler_offset(sampling->sampler), sampler_offset(0) + SAMPLER_SIZE));
+		__atomic_store_n(&slot->channel->counted_samplers, sampling->sampler + 1, __ATOMIC_RELEASE);
+	}
+	return NULL;
+}
+
 struct error *slot_enable(struct slot *slot, const struct registered_event *event, uint32_t id,
 			  struct program filter, struct program context,
-			  const struct registry_aggregate *aggregate_or_null)
+			  const struct registry_aggregate *aggregate_or_null, const struct hit_choice *choice)
 {
 	const struct registry_aggregate *aggregate = slot->channel->tables ? aggregate_or_null : NULL;
 	struct registry_entry *entry = registry_file_entry(slot->file, event);
@@ -351,9 +367,12 @@ struct error *slot_enable(struct slot *slot, const struct registered_event *even
 		TRY(allocate(slot, losses, losses + count * sizeof(uint64_t)));
 		__atomic_store_n(&slot->channel->counted_ids, count, __ATOMIC_RELEASE);
 	}
-	if (filter.count || context.count || aggregate)
-		TRY(place_ops(slot, filter, context, aggregate, &block));
-	id |= aggregate ? REGISTRY_AGGREGATES : 0;
+	bool chooses = choice->within || sampling_is_wanted(&choice->sampling);
+	struct registry_choice shared = { choice->within, .sampling = choice->sampling };
+	TRY(chooses ? prepare_choice(slot, &choice->sampling) : NULL);
+	if (filter.count || context.count || aggregate || chooses)
+		TRY(place_ops(slot, filter, context, aggregate, chooses ? &shared : NULL, &block));
+	id |= (aggregate ? REGISTRY_AGGREGATES : 0) | (chooses ? REGISTRY_CHOOSES : 0);
 	__atomic_store_n(&entry->bindings[slot->number], REGISTRY_BINDING(id, block), __ATOMIC_SEQ_CST);
 	__atomic_fetch_or(&entry->switches, 1U << slot->number, __ATOMIC_SEQ_CST);
 	return NULL;

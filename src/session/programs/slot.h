@@ -25,7 +25,8 @@ struct error *slot_open(struct registry_file *file, struct slot slots[REGISTRY_S
 			struct recorder *recorder, struct slot **opened);
 struct error *slot_enable(struct slot *slot, const struct registered_event *event, uint32_t id,
 			  struct program filter, struct program context,
-			  const struct registry_aggregate *aggregate_or_null);
+			  const struct registry_aggregate *aggregate_or_null,
+			  const struct hit_choice *choice);
 /* Returns whether it was on. */
 bool slot_disable(const struct slot *slot, const struct registered_event *event);
 /* Tells writers that wait for room that the recorder lives. */
