@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyze/backtraces.h"
 #include "ctf/message.h"
 
 static const struct ctf_field id_field = { .kind = CTF_INTEGER, .bits = 64, .is_signed = true };
@@ -147,8 +148,8 @@ struct error *field_path_check(const struct expression *path, const struct ctf_r
 	event_classes_list(reader, &classes);
 	vec_for_each(class, &classes) {
 		const struct field_path *found = field_path_find(path, *class, &nearest, &arena);
-		if (found &&
-		    (!needs_scalar || found->field->kind < CTF_ARRAY || found->field->kind == CTF_TEXT))
+		if (found && (!needs_scalar || found->field->kind < CTF_ARRAY ||
+			      found->field->kind == CTF_TEXT || field_is_stack(found->field)))
 			return NULL;
 		is_found |= !!found;
 	}

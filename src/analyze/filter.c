@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "analyze/backtraces.h"
 #include "eval/eval.h"
 #include "expr/compiler.h"
 
@@ -30,6 +31,7 @@ struct event_input {
 	const struct field_path *path;
 	const struct ctf_value *value;
 	struct ctf_value spare;
+	struct symbols *symbols;
 };
 
 static struct field_path *path_of(const struct op *op)
@@ -77,6 +79,8 @@ static const struct source_type *type_of(const struct ctf_field *field, struct a
 			type.target = source_type_integer(arena, 1, false);
 		break;
 	default:
+		if (field_is_caller(field))
+			return source_type_new(arena, source_open_text);
 		type = (struct source_type){ SOURCE_OPAQUE,
 					     .name = field->kind == CTF_ARRAY ? "array" : "struct" };
 	}
@@ -166,6 +170,18 @@ static uint64_t length_of(const struct ctf_value *value)
 	return count;
 }
 
+/* A filter takes a caller for the name of its function. Returns NULL if that is not known. */
+static const struct ctf_value *name_of_caller(struct event_input *state)
+{
+	static const struct ctf_field string = { .kind = CTF_STRING };
+	struct address_space space = address_space_of(state->symbols, state->event);
+	scoped(backtrace_deinit) struct backtrace caller = backtrace_read(state->value, &space);
+	const char *name = caller.entries.count ? caller.entries.items[0].frame->function : NULL;
+	state->spare =
+		(struct ctf_value){ &string, .text = name, .size = name ? strlen(name) : 0, .span = 1 };
+	return name ? &state->spare : NULL;
+}
+
 static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *word)
 {
 	const struct field_path *path = path_of(op);
@@ -174,6 +190,8 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 		state->value = compute_indexes(input, path)
 				       ? field_path_read(path, state->event, &state->spare)
 				       : NULL;
+	if (path != state->path && state->value && field_is_caller(state->value->field))
+		state->value = name_of_caller(state);
 	state->path = path;
 	const struct ctf_value *value = state->value;
 	if (!value)
@@ -186,7 +204,8 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 		*word = 0;
 		memcpy(word, &single, sizeof(single));
 	} else {
-		*word = length_of(value) | (field_path_is_cut(path, value) ? TEXT_CUT : 0);
+		*word = length_of(value) |
+			(value != &state->spare && field_path_is_cut(path, value) ? TEXT_CUT : 0);
 	}
 	return VALUE_OK;
 }
@@ -203,11 +222,19 @@ static __attribute__((noinline)) const struct program *compile_for_event(struct 
 	return program;
 }
 
+void event_filter_deinit(struct event_filter *filter)
+{
+	class_table_deinit(&filter->compiled);
+	symbols_deinit(&filter->symbols);
+}
+
 bool filter_accepts(struct event_filter *filter, const struct ctf_event *event)
 {
 	const struct program *program =
 		class_table_get(&filter->compiled, event) ?: compile_for_event(filter, event);
-	struct event_input input = { { .read = eval_read_own, .ask = ask }, .event = event };
+	struct event_input input = { { .read = eval_read_own, .ask = ask },
+				     .event = event,
+				     .symbols = &filter->symbols };
 	return eval_filter(program->ops, program->count, &input.input);
 }
 

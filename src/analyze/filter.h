@@ -3,12 +3,16 @@
 
 #include "analyze/class_table.h"
 #include "analyze/field_path.h"
+#include "analyze/symbols.h"
 
-/* Start with the tree, and release `compiled` when done. */
+/* Start with the tree. */
 struct event_filter {
 	const struct expression *tree;
 	struct class_table compiled;
+	struct symbols symbols;
 };
+
+void event_filter_deinit(struct event_filter *filter);
 
 /* Refuses a filter with a condition that suits no event of the traces, and warns of a doubtful one. */
 struct error *filter_check(const struct expression *filter, const struct ctf_reader *reader);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analyze/backtraces.h"
 #include "analyze/output.h"
 #include "model/type.h"
 
@@ -15,6 +16,7 @@ enum remark {
 	REMARK_MISSING,
 	REMARK_TRUNCATED,
 	REMARK_SYMBOL,
+	REMARK_EARLY_END,
 };
 
 /* Gathers the paths of the values that call for one kind of remark. */
@@ -77,6 +79,13 @@ static void print_float(struct buffer *out, const struct ctf_value *value)
 
 static void print_value(struct json_printer *printer, struct buffer *out, const struct ctf_value *value);
 
+static void print_stack(struct json_printer *printer, struct buffer *out, const struct ctf_value *value)
+{
+	scoped(backtrace_deinit) struct backtrace backtrace = backtrace_read(value, &printer->space);
+	printer->is_incomplete |= backtrace.early_end != NULL;
+	backtrace_print_json(out, &backtrace);
+}
+
 /* Prints each member with a comma after it. close_list() removes the last comma. */
 static inline void print_members(struct json_printer *printer, struct buffer *out,
 				 const struct ctf_value *value)
@@ -125,6 +134,8 @@ static void print_value(struct json_printer *printer, struct buffer *out, const 
 		return close_list(out, "]");
 	case CTF_STRUCT:
 	case CTF_VARIANT:
+		if (field_is_stack(value->field))
+			return print_stack(printer, out, value);
 		output_text(out, "{");
 		print_members(printer, out, value);
 		return close_list(out, "}");
@@ -134,9 +145,19 @@ static void print_value(struct json_printer *printer, struct buffer *out, const 
 	}
 }
 
-void json_print_value(struct buffer *out, const struct ctf_value *value)
+void json_print_value(struct buffer *out, const struct ctf_value *value, const struct address_space *space)
 {
-	print_value(&(struct json_printer){ 0 }, out, value);
+	print_value(&(struct json_printer){ .space = *space }, out, value);
+}
+
+/* A caller that is not known is missing. A backtrace that ends early is truncated, and says why. */
+static const char *remark_on_stack(const struct remarks *remarks, const struct ctf_value *value)
+{
+	scoped(backtrace_deinit) struct backtrace backtrace = backtrace_read(value, remarks->space);
+	bool applies = backtrace.is_caller
+			       ? remarks->kind == REMARK_MISSING
+			       : remarks->kind == REMARK_TRUNCATED || remarks->kind == REMARK_EARLY_END;
+	return applies ? backtrace.early_end : NULL;
 }
 
 /* Returns what to say about the value: NULL for nothing, and "" if listing its path is enough. */
@@ -144,7 +165,8 @@ static const char *remark_on(const struct remarks *remarks, const struct ctf_val
 {
 	if (remarks->kind == REMARK_SYMBOL)
 		return symbols_name(remarks->space, value);
-	if (value->field->kind != CTF_OPTIONAL || value->number == VALUE_OK)
+	if (remarks->kind == REMARK_EARLY_END || value->field->kind != CTF_OPTIONAL ||
+	    value->number == VALUE_OK)
 		return NULL;
 	if (remarks->kind == REMARK_TRUNCATED)
 		return value->span > 1 ? "" : NULL;
@@ -153,7 +175,8 @@ static const char *remark_on(const struct remarks *remarks, const struct ctf_val
 
 static void add_remark(struct remarks *remarks, const char *remark)
 {
-	static const char *const openings[] = { ",\"missing\":{", ",\"truncated\":[", ",\"symbols\":{" };
+	static const char *const openings[] = { ",\"missing\":{", ",\"truncated\":[", ",\"symbols\":{",
+						",\"ends_early\":{" };
 	if (!remark ||
 	    (remarks->count && !strcmp(buffer_text(&remarks->path), buffer_text(&remarks->last_path))))
 		return;
@@ -171,6 +194,8 @@ static void add_remark(struct remarks *remarks, const char *remark)
 static void find_remarks(struct remarks *remarks, const struct ctf_value *value, const char *separator)
 {
 	enum ctf_kind kind = value->field ? value->field->kind : CTF_STRUCT;
+	if (value->field && field_is_stack(value->field))
+		return add_remark(remarks, remark_on_stack(remarks, value));
 	if (kind != CTF_STRUCT)
 		add_remark(remarks, remark_on(remarks, value));
 	size_t size = remarks->path.size;
@@ -255,6 +280,7 @@ static void print_content(struct json_printer *printer, struct buffer *out, cons
 	if (printer->is_incomplete) {
 		print_remarks(printer, out, REMARK_MISSING);
 		print_remarks(printer, out, REMARK_TRUNCATED);
+		print_remarks(printer, out, REMARK_EARLY_END);
 	}
 	if (printer->has_symbols)
 		print_remarks(printer, out, REMARK_SYMBOL);

@@ -19,7 +19,8 @@ struct json_printer {
 void json_printer_deinit(struct json_printer *printer);
 void json_print(struct json_printer *printer, struct buffer *out, const struct ctf_event *event,
 		int64_t start);
-void json_print_value(struct buffer *out, const struct ctf_value *value);
+/* The frames of a backtrace get the names that they have in `space`. */
+void json_print_value(struct buffer *out, const struct ctf_value *value, const struct address_space *space);
 /* Appends `,"PATH":"NAME"` for each address in a member of a struct that has a name in `space`. */
 void json_print_symbols(struct buffer *out, const struct ctf_value *member,
 			const struct address_space *space);

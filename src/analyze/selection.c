@@ -12,7 +12,7 @@ void selection_deinit(struct selection *selection)
 	vec_deinit(&selection->hosts);
 	vec_deinit(&selection->pids);
 	vec_for_each(filter, &selection->filters)
-		class_table_deinit(&filter->compiled);
+		event_filter_deinit(filter);
 	vec_deinit(&selection->filters);
 	class_table_deinit(&selection->classes);
 }

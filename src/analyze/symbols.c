@@ -9,16 +9,12 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "analyze/frames.h"
 #include "analyze/values.h"
 #include "base/file.h"
-#include "base/sort.h"
 #include "ctf/timescale.h"
-#include "resolve/dwarf/debug_file.h"
-#include "resolve/dwarf/debug_info.h"
 #include "resolve/elf/names.h"
-#include "resolve/elf/sections.h"
 
 #define RECENT_COUNT 4096
 #define ANCESTOR_LIMIT 1024
@@ -52,9 +48,6 @@ struct named_address {
 	char *name;
 };
 
-/* Stands for a file that is missing, or of another build. */
-#define NO_FILE 1
-
 void symbols_deinit(struct symbols *symbols)
 {
 	vec_for_each(trace, &symbols->traces) {
@@ -62,16 +55,13 @@ void symbols_deinit(struct symbols *symbols)
 		map_deinit(&(*trace)->current);
 		free(*trace);
 	}
-	map_for_each(file, &symbols->files) {
-		if (file->value != NO_FILE)
-			object_destroy((struct object *)file->value);
-	}
 	for (size_t i = 0; symbols->recent && i < RECENT_COUNT; i++)
 		free(symbols->recent[i].name);
 	free(symbols->recent);
 	free(symbols->regions);
 	vec_deinit(&symbols->traces);
-	map_deinit(&symbols->files);
+	object_files_deinit(&symbols->files);
+	frame_cache_destroy(symbols->frames);
 }
 
 static int compare_notes(const void *first, const void *second)
@@ -208,74 +198,50 @@ static const struct ctf_placement *find_placement(const struct outlook *outlook,
 				: agreed_placement(outlook, address);
 }
 
-static uintptr_t open_file(const struct ctf_object *noted)
+const struct ctf_object *symbols_code_at(const struct address_space *space, uint64_t address, uint64_t *bias)
 {
-	scoped(object_destroy_at) struct object *object = NULL;
-	struct stat status;
-	if (stat(noted->path, &status) || !S_ISREG(status.st_mode) ||
-	    error_drop(object_open(noted->path, &object)))
-		return NO_FILE;
-	scoped_free char *build_id = build_id_of(object_elf(object));
-	return build_id && !strcmp(build_id, noted->build_id) ? (uintptr_t)take(object) : NO_FILE;
-}
-
-static char *name_in_symbol(const struct ctf_symbol *symbol, uint64_t address)
-{
-	scoped_free char *name = name_for_people(symbol->name);
-	const char *suffix = symbol->name + name_suffix_of(symbol->name).base_length;
-	if (address == symbol->address)
-		return xformat("%s%s", name, suffix);
-	return xformat("%s%s+%#" PRIx64, name, suffix, address - symbol->address);
-}
-
-/* Returns NULL if the file has no name for it, or has been overwritten and is no longer the traced one. */
-static char *name_in_file(struct symbols *symbols, const struct ctf_object *noted, uint64_t address)
-{
-	static const struct resolve_options options = { .stays_offline = true };
-	uint64_t key = hash_text(hash_text(0, noted->build_id), noted->path);
-	if (!map_get(&symbols->files, key))
-		map_put(&symbols->files, key, open_file(noted));
-	if (map_get(&symbols->files, key) == NO_FILE)
-		return NULL;
-	struct object *object = (struct object *)map_get(&symbols->files, key);
-	if (debug_info_has_changed(object))
-		debug_info_forget(object);
-	const struct symbol_table *table = debug_file_symbols(object, &options);
-	const struct symbol *symbol =
-		symbol_table_function_at(table, address) ?: symbol_table_variable_at(table, address);
-	if (!symbol)
-		return NULL;
-	scoped_free char *name =
-		name_in_symbol(&(struct ctf_symbol){ symbol->address, symbol->size, symbol->name }, address);
-	return elf_file_has_changed(object_file(object)) || debug_info_has_changed(object) ? NULL
-											   : take(name);
-}
-
-static const struct ctf_symbol *carried_at(const ctf_symbol_list *symbols, uint64_t address)
-{
-	size_t count = vec_count_below(symbols, address, address + 1);
-	const struct ctf_symbol *symbol = count ? &symbols->items[count - 1] : NULL;
-	return symbol && address - symbol->address < MAX(symbol->size, 1) ? symbol : NULL;
+	struct outlook outlook = outlook_at(catch_up(space), space, space->time);
+	const struct ctf_placement *at = find_placement(&outlook, address);
+	const struct ctf_object *object = at ? &outlook.loads->objects.items[at->object] : NULL;
+	*bias = at ? at->bias : 0;
+	return object && is_in_code(object, address - at->bias) ? object : NULL;
 }
 
 /* Outside code, only a variable has a name: other things can be mapped between an object's segments. */
 static char *name_within(struct symbols *symbols, const struct ctf_object *object, uint64_t address)
 {
-	const struct ctf_symbol *carried =
-		carried_at(&object->functions, address) ?: carried_at(&object->variables, address);
-	char *name = carried ? name_in_symbol(carried, address) : name_in_file(symbols, object, address);
-	return name || !is_in_code(object, address)
-		       ? name
-		       : xformat("%s+%#" PRIx64, path_base_name(object->path), address);
+	uint64_t start;
+	scoped_free char *symbol = object_files_symbol_at(&symbols->files, object, address, &start);
+	if (!symbol)
+		return is_in_code(object, address)
+			       ? xformat("%s+%#" PRIx64, path_base_name(object->path), address)
+			       : NULL;
+	scoped_free char *name = name_for_people(symbol);
+	const char *suffix = symbol + name_suffix_of(symbol).base_length;
+	return address == start ? xformat("%s%s", name, suffix)
+				: xformat("%s%s+%#" PRIx64, name, suffix, address - start);
+}
+
+static uint64_t era_of(const struct address_space *space, const struct outlook *outlook)
+{
+	uint64_t whose = outlook->process ? 2 * (uint64_t)(outlook->process - outlook->loads->processes.items)
+					  : 2 * outlook->count + 1;
+	return hash_number(space->trace->number, whose);
+}
+
+uint64_t symbols_era(const struct address_space *space)
+{
+	if (!space->trace)
+		return 0;
+	struct outlook outlook = outlook_at(catch_up(space), space, space->time);
+	return hash_number(era_of(space, &outlook), space->pid);
 }
 
 static const char *name_at(const struct address_space *space, const struct outlook *outlook, uint64_t address)
 {
 	struct symbols *symbols = space->symbols;
 	const struct ctf_loads *loads = outlook->loads;
-	uint64_t whose = outlook->process ? 2 * (uint64_t)(outlook->process - loads->processes.items)
-					  : 2 * outlook->count + 1;
-	uint64_t key = hash_number(hash_number(hash_number(0, space->trace->number), whose), address) | 1;
+	uint64_t key = hash_number(era_of(space, outlook), address) | 1;
 	if (!symbols->recent)
 		symbols->recent = xalloc(RECENT_COUNT, sizeof(*symbols->recent));
 	struct named_address *recent = &symbols->recent[key / 2 % RECENT_COUNT];

@@ -1,6 +1,7 @@
 /* Names the addresses of code and data in a trace, by its notes of what each process had loaded. */
 #pragma once
 
+#include "analyze/object_files.h"
 #include "ctf/event.h"
 
 #define REGION_SHIFT 20
@@ -9,7 +10,8 @@
 /* A zeroed one is ready. */
 struct symbols {
 	VEC(struct trace_symbols *) traces;
-	struct map files; /* by build ID and path */
+	struct object_files files;
+	struct frame_cache *frames; /* of frames.c; NULL until it is needed */
 	struct named_address *recent;
 	/* Most pointers are to the heap or a stack. To reject those quickly, a bit is set for each megabyte
 	 * that holds an object in any process. The bits wrap around, and cover that many notes of the latest
@@ -39,6 +41,12 @@ static inline struct address_space address_space_of(struct symbols *symbols, con
 void symbols_deinit(struct symbols *symbols);
 /* The name that the event's process had when it was last looked at, or NULL. */
 const char *symbols_process_name(struct symbols *symbols, const struct ctf_event *event);
+
+/* The object whose code surely holds the address, with its load bias; or NULL. It moves as notes are added.
+ */
+const struct ctf_object *symbols_code_at(const struct address_space *space, uint64_t address, uint64_t *bias);
+/* A hash that is equal for spaces in which every address has the same name. */
+uint64_t symbols_era(const struct address_space *space);
 
 /*
  * Returns "parse", "parse+0x1c", "table+0x8" or "libz.so.1+0x3a10", or NULL unless the address is surely in

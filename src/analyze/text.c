@@ -8,11 +8,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analyze/backtraces.h"
 #include "analyze/output.h"
 #include "ctf/message.h"
 #include "model/op.h"
 
 #define GAP 2 /* between columns, and for each level of calls */
+#define FRAME_INDENT 8
 #define INDENT_LIMIT 32
 #define NAME_WIDTH_LIMIT 48
 
@@ -45,6 +47,7 @@ void text_printer_deinit(struct text_printer *printer)
 	class_table_deinit(&printer->classes);
 	symbols_deinit(&printer->symbols);
 	buffer_deinit(&printer->thread);
+	buffer_deinit(&printer->below);
 }
 
 static inline void colour(const struct text_printer *printer, struct buffer *out, const char *code)
@@ -112,6 +115,37 @@ static void print_parts(struct text_printer *printer, struct buffer *out, const 
 	output_text(out, is_array ? "]" : "}");
 }
 
+static void print_frames(const struct text_printer *printer, struct buffer *out,
+			 const struct backtrace *backtrace)
+{
+	vec_for_each(entry, &backtrace->entries) {
+		output_spaces(out, FRAME_INDENT);
+		stack_entry_print(out, entry);
+		output_text(out, entry->frame->is_inlined ? " (inlined)\n" : "\n");
+	}
+	if (!backtrace->early_end)
+		return;
+	output_spaces(out, FRAME_INDENT);
+	output_text(out, "... ");
+	print_remark(printer, out, WARNING_COLOUR, backtrace->early_end);
+	output_text(out, "\n");
+}
+
+/* The frames of an event's backtrace get lines of their own, below it. */
+static void print_stack(struct text_printer *printer, struct buffer *out, const struct ctf_value *value)
+{
+	scoped(backtrace_deinit) struct backtrace backtrace = backtrace_read(value, &printer->space);
+	colour(printer, out, SYMBOL_COLOUR);
+	if (backtrace.is_caller || printer->is_of_one_line) {
+		backtrace_print_text(out, &backtrace);
+	} else {
+		buffer_format(out, "<%zu frame%s>", backtrace.entries.count,
+			      backtrace.entries.count == 1 ? "" : "s");
+		print_frames(printer, &printer->below, &backtrace);
+	}
+	colour(printer, out, PLAIN);
+}
+
 static void print_value(struct text_printer *printer, struct buffer *out, const struct ctf_value *value)
 {
 	const char *label;
@@ -136,7 +170,8 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 	case CTF_ARRAY:
 	case CTF_STRUCT:
 	case CTF_VARIANT:
-		return print_parts(printer, out, value);
+		return field_is_stack(value->field) ? print_stack(printer, out, value)
+						    : print_parts(printer, out, value);
 	case CTF_OPTIONAL:
 		if (value->span == 1)
 			return print_remark(printer, out, WARNING_COLOUR,
@@ -148,7 +183,7 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 
 void text_print_value(struct buffer *out, const struct ctf_value *value, const struct address_space *space)
 {
-	print_value(&(struct text_printer){ .space = *space }, out, value);
+	print_value(&(struct text_printer){ .space = *space, .is_of_one_line = true }, out, value);
 }
 
 static void print_duration(struct text_printer *printer, struct buffer *out, const struct ctf_value *field)
@@ -336,6 +371,10 @@ static inline void print_event(struct text_printer *printer, struct buffer *out,
 	}
 	*to = '\n';
 	output_up_to(out, to + 1);
+	if (printer->below.size) {
+		output_bytes(out, printer->below.bytes, printer->below.size);
+		printer->below.size = 0;
+	}
 }
 
 static void print_loss(struct text_printer *printer, struct buffer *out, const struct ctf_event *loss)

@@ -1,4 +1,4 @@
-/* An event as one line for people. docs/viewing.md gives the form. */
+/* An event as a line for people, with its backtrace below. docs/viewing.md gives the form. */
 #pragma once
 
 #include "analyze/class_table.h"
@@ -13,6 +13,8 @@ struct text_printer {
 	struct clock_face clock;
 	struct symbols symbols;
 	struct address_space space; /* of the event that is being printed */
+	bool is_of_one_line;
+	struct buffer below; /* the lines that follow the event's own */
 	struct class_table classes;
 	/* Columns widen as events need, so that a live view and a later one agree. */
 	size_t thread_width;

@@ -117,11 +117,13 @@ static struct error *make_report(struct reporting *reporting, int argc, char **a
 	};
 	TRY(reading_parse(&reporting->reading, &report_command, argc, argv, flags));
 	TRY(reading_open(&reporting->reading));
-	if (options->format || table_options_own(options))
+	TRY(report_group_by(reporting->report, &options->tables.aggregation));
+	bool wants_tree = !reporting->is_json && !reporting->html_path &&
+			  report_groups_by_backtrace(reporting->report, reporting->reading.reader);
+	if (options->format || table_options_own(options) || wants_tree)
 		return make_tables(reporting);
 	if (reporting->output)
 		return error_new(ERROR_USAGE, "-o is for tables; add --format, or redirect the output");
-	TRY(report_group_by(reporting->report, &options->tables.aggregation));
 	TRY(report_check(reporting->report, reporting->reading.reader));
 	if (reporting->html_path)
 		return make_page(reporting);

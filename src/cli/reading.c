@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analyze/moment.h"
+#include "analyze/object_files.h"
 #include "cli/sessions/current.h"
 
 #define DAMAGE_REPORT_LIMIT 20
@@ -37,6 +38,7 @@ struct error *reading_parse(struct reading *reading, const struct command *comma
 		{ "pid", 'p', FLAG_TEXT, .then = add_pids, &reading->selection },
 		{ "host", 0, FLAG_TEXTS, .target = &reading->selection.hosts },
 		{ "filter", 0, FLAG_TEXT, .then = add_filter, &reading->selection },
+		{ "debug-dir", 0, FLAG_TEXTS, .target = &reading->debug_folders },
 		{ "begin", 0, FLAG_TEXT, .target = &reading->begin_text },
 		{ "end", 0, FLAG_TEXT, .target = &reading->end_text },
 		{ 0 },
@@ -49,6 +51,7 @@ struct error *reading_parse(struct reading *reading, const struct command *comma
 	TRY(options_parse(command, argc, argv, flags.items));
 	for (int i = optind; i < argc; i++)
 		vec_push(&reading->paths, argv[i]);
+	object_files_search_also(reading->debug_folders.items, reading->debug_folders.count);
 	return NULL;
 }
 
@@ -176,6 +179,8 @@ int reading_finish(struct reading *reading, struct error *error)
 	bool failed = error_report(error) || reading->damage_count;
 	selection_deinit(&reading->selection);
 	vec_deinit(&reading->paths);
+	object_files_search_also(NULL, 0);
+	vec_deinit(&reading->debug_folders);
 	ctf_reader_destroy(reading->reader);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -24,6 +24,7 @@
 	"  -p, --pid PID[,PID...]  only events of these processes\n"                          \
 	"      --host GLOB         only traces of such a host; may be repeated\n"             \
 	"      --filter EXPR       only events whose fields satisfy EXPR\n"                   \
+	"      --debug-dir DIR     look here too for the programs and their debug files\n"    \
 	"      --begin T, --end T  only events from T, or up to T: 1.5s (since the start),\n" \
 	"                          14:03:07.25 (local time) or 2026-12-25T14:03:07.25Z\n"
 
@@ -41,6 +42,7 @@ struct reading {
 	void *context;
 
 	text_list paths;
+	text_list debug_folders;
 	const char *begin_text;
 	const char *end_text;
 	struct progress progress;

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "analyze/object_files.h"
 #include "base/quantity.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
@@ -170,6 +171,7 @@ static int conclude(struct recording *recording, enum ending ending, bool is_who
 void recording_output_live(struct recording_output *output, const struct request *request,
 			   struct ctf_sink *first)
 {
+	object_files_search_also(request->debug_folders.items, request->debug_folders.count);
 	struct ctf_sink *last = NULL;
 	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {
 		if (request->has_domain[domain])

@@ -38,9 +38,16 @@ void load_log_expect(struct load_log *log, const struct event_description *event
 		__atomic_store_n(&log->has_addresses, true, __ATOMIC_RELAXED);
 }
 
-/* The system's files tend to stay as they are. Others get rebuilt, or are absent where traces are read. */
-static bool may_change(const struct ctf_object *noted)
+/*
+ * The system's files tend to stay as they are. Others get rebuilt, or are absent where traces are read. So
+ * are a container's, whose paths mean other files here.
+ */
+static bool may_change(const struct object *object, const struct ctf_object *noted)
 {
+	const struct stat *loaded = &object_file(object)->status;
+	struct stat here;
+	if (stat(noted->path, &here) || here.st_dev != loaded->st_dev || here.st_ino != loaded->st_ino)
+		return true;
 	return (!starts_with(noted->path, "/usr/") && !starts_with(noted->path, "/lib")) || !*noted->build_id;
 }
 
@@ -81,7 +88,7 @@ static size_t number_of(struct load_log *log, struct object *object)
 		return map_get(&log->object_numbers, key) - 1;
 	scoped(buffer_deinit) struct buffer text = { 0 };
 	find_extents(object, &noted);
-	if (may_change(&noted) && log->objects.size < CARRIED_BYTES)
+	if (may_change(object, &noted) && log->objects.size < CARRIED_BYTES)
 		gather_symbols(object, &noted);
 	ctf_note_object(&text, &noted);
 	if (elf_file_has_changed(object_file(object))) {

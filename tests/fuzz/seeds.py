@@ -182,6 +182,7 @@ def main(folder):
         build = Compiler(pathlib.Path(scratch))
         seeds = {**objects(build, folder), **traces(build, folder, pathlib.Path(scratch)),
                  "probe": [*(text.encode() for text in PROBES), "main # é€\U0001f600".encode("utf-16")],
+                 "jit": [b"1000 40 LazyCompile:*f a.js:1\n0x1020 0x80 g\r\nffffffffffffffff 2 h\n10 1"],
                  "outline": OUTLINES, "tracefs": TRACEFS, "control": control(),
                  "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry()}
     for name, inputs in seeds.items():

@@ -204,7 +204,7 @@ def test_stat_is_live_on_a_terminal_and_by_intervals(sonde, build):
                  stderr=terminal.slave, env=sonde.env | {"TERM": "xterm"}) as tracer:
         for count in 1, 2:
             print("word", file=tracer.stdin, flush=True)
-            assert terminal.wait_for(rf'\n  line="word" +{count} +#').count("Count") == 1
+            assert terminal.wait_for(rf'\n +{count} +#+ +line="word"').count("Count") == 1
         tracer.finish(status=3)
     os.close(terminal.master)
     os.close(terminal.slave)

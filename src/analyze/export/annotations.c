@@ -1,5 +1,6 @@
 #include "analyze/export/annotations.h"
 
+#include "analyze/backtraces.h"
 #include "analyze/export/perfetto_fields.h"
 #include "analyze/export/protobuf.h"
 #include "analyze/output.h"
@@ -65,6 +66,30 @@ static void put_parts(const struct annotator *annotator, uint32_t field, const s
 	}
 }
 
+static void put_frame(struct buffer *out, const struct stack_entry *entry)
+{
+	size_t text = protobuf_open(out, ANNOTATION_TEXT);
+	stack_entry_print(out, entry);
+	protobuf_close(out, text);
+}
+
+/* A caller is a text, and a backtrace an array of them. */
+static void put_stack(const struct annotator *annotator, const struct ctf_value *value)
+{
+	struct buffer *out = annotator->out;
+	struct address_space space = address_space_of(annotator->symbols, annotator->event);
+	scoped(backtrace_deinit) struct backtrace backtrace = backtrace_read(value, &space);
+	for (size_t i = 0; i < backtrace.entries.count + !!backtrace.early_end; i++) {
+		size_t element = backtrace.is_caller ? 0 : protobuf_open(out, ANNOTATION_ELEMENT);
+		if (i < backtrace.entries.count)
+			put_frame(out, &backtrace.entries.items[i]);
+		else
+			put_remark(out, NULL, backtrace.early_end);
+		if (!backtrace.is_caller)
+			protobuf_close(out, element);
+	}
+}
+
 static void put_cut_array(const struct annotator *annotator, const struct ctf_value *array)
 {
 	put_parts(annotator, ANNOTATION_ELEMENT, array, NULL);
@@ -96,6 +121,8 @@ static void put_value(const struct annotator *annotator, const struct ctf_value 
 				       : protobuf_string(out, ANNOTATION_TEXT, "[]");
 	case CTF_STRUCT:
 	case CTF_VARIANT:
+		if (field_is_stack(value->field))
+			return put_stack(annotator, value);
 		return value->span > 1 ? put_parts(annotator, ANNOTATION_MEMBER, value, "")
 				       : protobuf_string(out, ANNOTATION_TEXT, "{}");
 	case CTF_OPTIONAL:

@@ -46,17 +46,23 @@ static const struct field_path *find_path(const struct field_ref *ref, const str
 	return path || !ref->context ? path : field_path_find(ref->context, class, NULL, arena);
 }
 
-static bool is_ever_a_number(const struct field_ref *ref, const struct ctf_reader *reader)
+static bool is_number(const struct ctf_field *field)
+{
+	return ctf_kind_is_integer(field->kind) || field->kind == CTF_FLOAT;
+}
+
+bool field_ref_is_ever(const struct field_ref *ref, const struct ctf_reader *reader,
+		       bool (*has_kind)(const struct ctf_field *field))
 {
 	scoped(arena_deinit) struct arena arena = { 0 };
 	scoped_vec event_class_list classes = { 0 };
 	event_classes_list(reader, &classes);
 	vec_for_each(class, &classes) {
 		const struct field_path *path = find_path(ref, *class, &arena);
-		if (path && (ctf_kind_is_integer(path->field->kind) || path->field->kind == CTF_FLOAT))
+		if (path && has_kind(path->field))
 			return true;
 	}
-	return ref->source != FIELD_REF_FIELD && ref->source != FIELD_REF_HOST;
+	return false;
 }
 
 struct error *field_ref_check(const struct field_ref *ref, const struct ctf_reader *reader, bool needs_number)
@@ -64,7 +70,8 @@ struct error *field_ref_check(const struct field_ref *ref, const struct ctf_read
 	if (ref->source == FIELD_REF_FIELD &&
 	    (!ref->context || error_drop(field_path_check(ref->context, reader, true))))
 		TRY(error_prefix(field_path_check(ref->field, reader, true), "%s", ref->option));
-	if (needs_number && !is_ever_a_number(ref, reader))
+	if (needs_number && (ref->source == FIELD_REF_HOST ||
+			     (ref->source == FIELD_REF_FIELD && !field_ref_is_ever(ref, reader, is_number))))
 		return error_new(ERROR_USAGE, "%s: '%s' is not a number; --by groups by it", ref->option,
 				 ref->name);
 	return NULL;

@@ -31,6 +31,9 @@ void field_ref_deinit(struct field_ref *ref);
 /* Refuses a name that no event of the traces has, or with `needs_number`, that none has as a number. */
 struct error *field_ref_check(const struct field_ref *ref, const struct ctf_reader *reader,
 			      bool needs_number);
+/* Whether some class of the traces has it as a field or a context of that kind. */
+bool field_ref_is_ever(const struct field_ref *ref, const struct ctf_reader *reader,
+		       bool (*has_kind)(const struct ctf_field *field));
 /* Whether the events of a class that is laid out have it. */
 bool field_ref_is_in(struct field_ref *ref, const struct ctf_event_class *class);
 

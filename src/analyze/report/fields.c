@@ -1,5 +1,6 @@
 #include "analyze/report/fields.h"
 
+#include "analyze/backtraces.h"
 #include "analyze/report/saved.h"
 #include "model/op.h"
 #include "model/type.h"
@@ -50,7 +51,7 @@ static struct field_route route_to(const struct fields_builder *builder, const s
 	while (field && field->kind == CTF_OPTIONAL)
 		field = field->element;
 	scoped_free char *name = xformat("%s%s", prefix, declared->name);
-	if (!field || field->kind == CTF_ARRAY || field->kind == CTF_VARIANT ||
+	if (!field || field->kind == CTF_ARRAY || field->kind == CTF_VARIANT || field_is_stack(field) ||
 	    (builder->ignored && !strcmp(name, builder->ignored)))
 		return (struct field_route){ 0 };
 	if (field->kind != CTF_STRUCT)

@@ -35,7 +35,7 @@ static struct group *group_create(const struct group_store *store)
 	return group;
 }
 
-static void group_destroy(struct group *group, const struct grouping *grouping)
+void group_destroy(struct group *group, const struct grouping *grouping)
 {
 	if (!group)
 		return;
@@ -51,8 +51,7 @@ static void group_destroy(struct group *group, const struct grouping *grouping)
 	free(group);
 }
 
-/* Adds a group to `*sum`, which is made if it is NULL. */
-static void merge(struct group **sum, const struct group *group, const struct group_store *store)
+void group_merge(struct group **sum, const struct group *group, const struct group_store *store)
 {
 	if (!*sum)
 		*sum = group_create(store);
@@ -89,8 +88,8 @@ static uint64_t *filter_word(const struct groups *groups, const struct group_sto
 	return &store->evicted[(hash >> 18) % FILTER_WORDS];
 }
 
-static long double weight_of(const struct group *group, const struct groups *groups,
-			     const struct grouping *grouping)
+long double group_weight(const struct group *group, const struct groups *groups,
+			 const struct grouping *grouping)
 {
 	int summed = grouping_weight(grouping);
 	if (summed >= 0 && (groups->declared & MEASURE_BIT(summed)))
@@ -117,7 +116,7 @@ static void evict(struct groups *groups, struct group_store *store)
 {
 	size_t third = groups->all.count / SPARE_FACTOR;
 	vec_for_each(group, &groups->all)
-		(*group)->weight = weight_of(*group, groups, store->grouping);
+		(*group)->weight = group_weight(*group, groups, store->grouping);
 	size_t kept = keep_heaviest(groups, 0, third);
 	vec_for_each(group, &groups->all)
 		(*group)->weight = (*group)->count;
@@ -135,7 +134,7 @@ static void evict(struct groups *groups, struct group_store *store)
 		uint64_t *word = filter_word(groups, store, group->hash, &bits);
 		*word |= bits;
 		groups->head_start = MAX(groups->head_start, group->count + group->head_start);
-		merge(&groups->other, group, store);
+		group_merge(&groups->other, group, store);
 		map_remove(&groups->by_hash, group->hash);
 		store->size -= size_of(group, store);
 		group_destroy(group, store->grouping);
@@ -214,17 +213,17 @@ struct ranked_groups groups_rank(const struct groups *groups, const struct group
 {
 	struct ranked_groups ranked = { .grouping = store->grouping };
 	vec_for_each(group, &groups->all) {
-		(*group)->weight = weight_of(*group, groups, store->grouping);
+		(*group)->weight = group_weight(*group, groups, store->grouping);
 		vec_push(&ranked.top, *group);
 	}
 	if (top)
 		vec_sort(&ranked.top, compare_for_showing);
 	while (ranked.top.count > MIN(top, store->row_limit))
-		merge(&ranked.rest, ranked.top.items[--ranked.top.count], store);
+		group_merge(&ranked.rest, ranked.top.items[--ranked.top.count], store);
 	if (groups->other)
-		merge(&ranked.rest, groups->other, store);
+		group_merge(&ranked.rest, groups->other, store);
 	if (ranked.rest)
-		ranked.rest_weight = weight_of(ranked.rest, groups, store->grouping);
+		ranked.rest_weight = group_weight(ranked.rest, groups, store->grouping);
 	return ranked;
 }
 

@@ -61,6 +61,14 @@ struct group *groups_strays(struct groups *groups, struct group_store *store);
 struct ranked_groups groups_rank(const struct groups *groups, const struct group_store *store, size_t top);
 void ranked_groups_deinit(struct ranked_groups *ranked);
 
+/* Adds a group to `*sum`, which is made if it is NULL, and has no keys. group_destroy() frees that, or NULL.
+ */
+void group_merge(struct group **sum, const struct group *group, const struct group_store *store);
+void group_destroy(struct group *group, const struct grouping *grouping);
+/* What groups are ranked by: the first sum, a function's total time, or else the count. */
+long double group_weight(const struct group *group, const struct groups *groups,
+			 const struct grouping *grouping);
+
 static inline bool group_is_partial(const struct groups *groups, const struct group *group)
 {
 	return group->is_partial || groups->has_strays;

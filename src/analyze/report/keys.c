@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define SWEEP_SLACK (1 << 20)
+#define STACK_LIMIT (1 << 18)
 
 static void key_destroy(struct key *key)
 {
@@ -15,6 +16,9 @@ static void key_destroy(struct key *key)
 	free(key->plain);
 	free(key->bytes);
 	free(key->symbol);
+	if (key->stack)
+		backtrace_deinit(key->stack);
+	free(key->stack);
 	free(key);
 }
 
@@ -23,13 +27,16 @@ void keys_deinit(struct keys *keys)
 	map_for_each(entry, &keys->by_hash)
 		key_destroy((struct key *)entry->value);
 	map_deinit(&keys->by_hash);
+	map_deinit(&keys->stacks);
 }
 
 size_t key_size(const struct key *key)
 {
 	const size_t overhead = 160; /* of the allocator and the map */
-	return sizeof(*key) + overhead + strlen(key->json) + strlen(key->text) + strlen(key->plain) +
-	       strlen(key->bytes ?: "") + strlen(key->symbol ?: "");
+	return sizeof(*key) + overhead +
+	       (key->stack ? key->stack->entries.capacity * sizeof(struct stack_entry) : 0) +
+	       strlen(key->json) + strlen(key->text) + strlen(key->plain) + strlen(key->bytes ?: "") +
+	       strlen(key->symbol ?: "");
 }
 
 void keys_sweep(struct keys *keys)
@@ -47,6 +54,7 @@ void keys_sweep(struct keys *keys)
 		}
 	}
 	map_deinit(&keys->by_hash);
+	map_deinit(&keys->stacks);
 	keys->by_hash = kept;
 	keys->size_after_sweep = keys->size;
 }
@@ -95,7 +103,7 @@ static void describe(struct key *key, const struct address_space *space, const s
 {
 	key->symbol = xstrdup_or_null(symbols_name(space, value));
 	scoped(buffer_deinit) struct buffer text = { 0 };
-	json_print_value(&text, value);
+	json_print_value(&text, value, space);
 	key->json = xstrdup(buffer_text(&text));
 	text.size = 0;
 	text_print_value(&text, value, space);
@@ -107,16 +115,50 @@ static void describe(struct key *key, const struct address_space *space, const s
 	key->plain = is_plain ? xstrndup(value->text, value->size) : xstrdup(key->text);
 }
 
-struct key *keys_find(struct keys *keys, const struct address_space *space, const struct ctf_value *value)
+/* Takes `stack`, which may be NULL. */
+static struct key *add_key(struct keys *keys, uint64_t hash, const struct address_space *space,
+			   const struct ctf_value *value, struct backtrace *stack)
 {
-	uint64_t hash = hash_of(space, value);
-	struct key *key = (struct key *)map_get(&keys->by_hash, hash);
-	if (key)
-		return key;
-	key = xalloc(1, sizeof(*key));
+	struct key *key = xalloc(1, sizeof(*key));
 	key->hash = hash;
 	describe(key, space, value);
+	if (stack) {
+		key->stack = xalloc(1, sizeof(*stack));
+		*key->stack = *stack;
+		*stack = (struct backtrace){ 0 };
+		key->is_cut = !key->stack->is_caller && key->stack->early_end;
+		/* Its text is between angle brackets, which a label does without. */
+		free(key->plain);
+		key->plain = xstrndup(key->text + 1, strlen(key->text) - 2);
+	}
 	keys->size += key_size(key);
 	map_put(&keys->by_hash, hash, (uintptr_t)key);
 	return key;
+}
+
+/* Stacks are the same if they name the same places, even in processes that have them at other addresses. */
+static struct key *find_stack(struct keys *keys, const struct address_space *space,
+			      const struct ctf_value *value)
+{
+	uint64_t addresses = symbols_era(space) + field_is_caller(value->field);
+	for (const struct ctf_value *part = value + 1; part < value + value->span; part++)
+		addresses = hash_number(addresses, part->field->kind == CTF_ARRAY ? 0 : part->number);
+	struct key *key = (struct key *)map_get(&keys->stacks, addresses);
+	if (key)
+		return key;
+	scoped(backtrace_deinit) struct backtrace stack = backtrace_read(value, space);
+	uint64_t hash = backtrace_hash(&stack);
+	key = (struct key *)map_get(&keys->by_hash, hash) ?: add_key(keys, hash, space, value, &stack);
+	if (keys->stacks.count == STACK_LIMIT)
+		map_deinit(&keys->stacks);
+	map_put(&keys->stacks, addresses, (uintptr_t)key);
+	return key;
+}
+
+struct key *keys_find(struct keys *keys, const struct address_space *space, const struct ctf_value *value)
+{
+	if (field_is_stack(value->field))
+		return find_stack(keys, space, value);
+	uint64_t hash = hash_of(space, value);
+	return (struct key *)map_get(&keys->by_hash, hash) ?: add_key(keys, hash, space, value, NULL);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analyze/symbols.h"
+#include "analyze/backtraces.h"
 
 struct key {
 	uint64_t hash;
@@ -15,12 +15,14 @@ struct key {
 	char *bytes;  /* of a text that is not UTF-8, in hexadecimal; else NULL */
 	char *symbol; /* of an address that has a name; else NULL */
 	bool is_cut;
+	struct backtrace *stack; /* of a backtrace or a caller; else NULL */
 };
 
 /* A zeroed one is empty. */
 struct keys {
 	struct map by_hash;
-	size_t size; /* about how many bytes they take */
+	struct map stacks; /* by their addresses, so that the frames need not be named again */
+	size_t size;	   /* about how many bytes they take */
 	size_t size_after_sweep;
 };
 
@@ -31,3 +33,9 @@ struct key *keys_find(struct keys *keys, const struct address_space *space, cons
 void keys_sweep(struct keys *keys);
 /* About how many bytes it takes. */
 size_t key_size(const struct key *key);
+
+/* Returns NULL unless the key, which may be NULL, is a whole backtrace. */
+static inline const struct backtrace *key_backtrace(const struct key *key)
+{
+	return key && key->stack && !key->stack->is_caller ? key->stack : NULL;
+}

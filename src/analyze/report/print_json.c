@@ -19,10 +19,11 @@ static void put_if_known(struct buffer *out, const char *key, bool is_known, uin
 		document_raw(out, key, "null");
 }
 
-static void put_value(struct buffer *out, const char *key, const struct ctf_value *value)
+static void put_value(struct buffer *out, const char *key, const struct ctf_value *value,
+		      const struct address_space *space)
 {
 	document_begin(out, key, "");
-	json_print_value(out, value);
+	json_print_value(out, value, space);
 	output_text(out, ",");
 }
 
@@ -62,7 +63,7 @@ static void put_field(struct buffer *out, const struct report_field *field)
 		struct address_space space;
 		struct ctf_value value = tally_value(tally, &top[i], &space);
 		document_begin(out, NULL, "{");
-		put_value(out, "value", &value);
+		put_value(out, "value", &value, &space);
 		put_symbol(out, symbols_name(&space, &value));
 		document_count(out, "count", top[i].count);
 		document_bool(out, "exact", !top[i].doubt);
@@ -98,7 +99,7 @@ static void put_parts(const struct document *document, const struct ended_call *
 	ctf_for_each_part(field, fields) {
 		if (fields != call->entry && ended_call_part(call, field) != part)
 			continue;
-		put_value(out, field->field->name, field);
+		put_value(out, field->field->name, field, &space);
 		json_print_symbols(&symbols, field, &space);
 		if (is_cut(field))
 			document_text(cut, NULL, field->field->name);

@@ -95,6 +95,15 @@ struct error *report_check(const struct report *report, const struct ctf_reader 
 	return grouping_check(&report->grouping, reader, false);
 }
 
+bool report_groups_by_backtrace(const struct report *report, const struct ctf_reader *reader)
+{
+	for (size_t i = 0; i < report->grouping.key_count; i++) {
+		if (field_ref_is_ever(&report->grouping.keys[i], reader, field_is_backtrace))
+			return true;
+	}
+	return false;
+}
+
 static struct report_event *event_named(struct report *report, const char *name)
 {
 	uint64_t key = hash_text(0, name);

@@ -59,6 +59,8 @@ void report_set_start(struct report *report, int64_t start, int64_t begin);
 /* Refuses to group by a field that no event of the traces has. */
 struct error *report_check(const struct report *report, const struct ctf_reader *reader);
 
+bool report_groups_by_backtrace(const struct report *report, const struct ctf_reader *reader);
+
 /* For an observer that names addresses. */
 struct symbols *report_symbols(const struct report *report);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'call_tree.c',
   'live.c',
   'print_folded.c',
   'print_json.c',

@@ -124,7 +124,7 @@ static void put_sample(void *context, const struct stack *stack)
 	}
 	put_pair(profile, SAMPLE_LABEL, "event", stack->shown->table->name);
 	for (size_t i = 0; i < grouping->key_count; i++) {
-		if (stack->group->keys[i])
+		if (stack->group->keys[i] && !key_backtrace(stack->group->keys[i]))
 			put_pair(profile, SAMPLE_LABEL, grouping->keys[i].name, stack->group->keys[i]->plain);
 	}
 	protobuf_close(out, opened);

@@ -4,9 +4,10 @@
 #include "analyze/output.h"
 #include "analyze/report/columns.h"
 #include "analyze/report/figures.h"
+#include "analyze/stat/call_tree.h"
 #include "analyze/stat/formats.h"
 
-#define SHARE_WIDTH 20
+#define SHARE_WIDTH 10
 #define HISTOGRAM_LIMIT 20
 
 static void print_overview(const struct sheet *sheet, bool has_colour, struct buffer *out)
@@ -32,7 +33,6 @@ static void print_overview(const struct sheet *sheet, bool has_colour, struct bu
 static void add_headings(struct columns *columns, const struct sheet *sheet)
 {
 	const struct grouping *grouping = sheet->grouping;
-	columns_cell(columns, NULL);
 	output_text(columns_cell(columns, DIM), sheet->counts_open ? "Open" : "Count");
 	for (size_t i = 0; i < grouping->measure_count; i++) {
 		static const char *const names[] = { "sum", "min", "p50", "p99", "max" };
@@ -100,36 +100,63 @@ static void add_remarks(struct buffer *cell, const struct grouping *grouping, co
 	figure_remark(cell, start, shown->table->untracked, "not followed");
 }
 
-static void add_share(struct columns *columns, long double weight, long double largest)
+struct rows {
+	struct columns *columns;
+	const struct grouping *grouping;
+	const struct shown_table *shown;
+	long double largest; /* the weight that gets the whole bar */
+};
+
+static void add_line(void *context, const struct tree_line *line)
 {
-	struct buffer *cell = columns_cell(columns, STRING_COLOUR);
-	for (int drawn = 0; drawn < SHARE_WIDTH && drawn * largest < weight * SHARE_WIDTH; drawn++)
-		output_text(cell, "#");
+	const struct rows *rows = context;
+	struct columns *columns = rows->columns;
+	if (line->total) {
+		add_figures(columns, rows->grouping, line->total,
+			    rows->shown->count_note ? "~"
+			    : line->is_partial	    ? ">="
+						    : "");
+		struct buffer *bar = columns_cell(columns, STRING_COLOUR);
+		for (int drawn = 0; drawn < SHARE_WIDTH && drawn * rows->largest < line->weight * SHARE_WIDTH;
+		     drawn++)
+			output_text(bar, "#");
+	}
+	for (size_t i = 1; !line->total && i < strlen(columns->sides); i++)
+		columns_cell(columns, NULL);
+	output_text(columns_cell(columns, NULL), line->text);
 }
 
-static void add_table(struct columns *columns, const struct grouping *grouping,
-		      const struct shown_table *shown)
+static void add_groups(struct rows *rows)
 {
-	const struct groups *groups = &shown->table->groups;
-	const char *mark = shown->count_note ? "~" : "";
-	output_word(columns_cell(columns, NAME_COLOUR), shown->table->name);
-	add_figures(columns, grouping, shown->all.rest, mark);
-	add_remarks(columns_cell(columns, DIM), grouping, shown);
-	if (!shown_has_keys(shown))
-		return;
-	vec_for_each(group, &shown->groups.top) {
-		struct buffer *cell = columns_cell(columns, NULL);
-		output_text(cell, "  ");
-		figure_key(cell, *group, grouping, groups->declared);
-		add_figures(columns, grouping, *group,
-			    !*mark && group_is_partial(groups, *group) ? ">=" : mark);
-		add_share(columns, (*group)->weight, shown->groups.top.items[0]->weight);
+	const struct ranked_groups *ranked = &rows->shown->groups;
+	const struct groups *groups = &rows->shown->table->groups;
+	vec_for_each(group, &ranked->top) {
+		scoped(buffer_deinit) struct buffer text = { 0 };
+		output_text(&text, "  ");
+		figure_key(&text, *group, rows->grouping, groups->declared);
+		rows->largest = ranked->top.items[0]->weight;
+		add_line(rows, &(struct tree_line){ buffer_text(&text), *group, (*group)->weight,
+						    group_is_partial(groups, *group) });
 	}
-	if (!shown->groups.rest)
-		return;
-	output_text(columns_cell(columns, NULL), "  other");
-	add_figures(columns, grouping, shown->groups.rest, mark);
-	columns_end_row(columns);
+	if (ranked->rest)
+		add_line(rows, &(struct tree_line){ "  other", .total = ranked->rest });
+}
+
+static void add_table(struct columns *columns, const struct sheet *sheet, const struct shown_table *shown)
+{
+	add_figures(columns, sheet->grouping, shown->all.rest, shown->count_note ? "~" : "");
+	columns_cell(columns, NULL);
+	struct buffer *cell = columns_cell(columns, NAME_COLOUR);
+	output_word(cell, shown->table->name);
+	scoped(buffer_deinit) struct buffer remarks = { 0 };
+	add_remarks(&remarks, sheet->grouping, shown);
+	if (remarks.size)
+		buffer_format(cell, "%s  (%s)", columns->has_colour ? PLAIN DIM : "", buffer_text(&remarks));
+	struct rows rows = { columns, sheet->grouping, shown, shown->all.rest_weight };
+	if (call_tree_is_wanted(shown))
+		call_tree_visit(sheet, shown, add_line, &rows);
+	else if (shown_has_keys(shown))
+		add_groups(&rows);
 }
 
 static void print_rows(const struct sheet *sheet, bool has_colour, struct buffer *out)
@@ -138,12 +165,12 @@ static void print_rows(const struct sheet *sheet, bool has_colour, struct buffer
 	int numbers = 1;
 	for (size_t i = 0; i < grouping->measure_count; i++)
 		numbers += grouping->measures[i].is_summed + 4 * grouping->measures[i].has_histogram;
-	scoped_free char *sides = xformat("l%*sl", numbers, "");
-	memset(sides + 1, 'r', numbers);
+	scoped_free char *sides = xformat("%*sll", numbers, "");
+	memset(sides, 'r', numbers);
 	scoped(columns_deinit) struct columns columns = { .sides = sides, .has_colour = has_colour };
 	add_headings(&columns, sheet);
 	vec_for_each(shown, &sheet->tables)
-		add_table(&columns, grouping, shown);
+		add_table(&columns, sheet, shown);
 	output_text(out, "\n");
 	columns_print(&columns, out);
 	vec_for_each(shown, &sheet->tables) {
@@ -191,7 +218,8 @@ void sheet_print_text(const struct sheet *sheet, bool has_colour, struct buffer 
 	}
 	vec_for_each(shown, &sheet->tables) {
 		vec_for_each(group, &shown->groups.top) {
-			if ((*group)->count < shown_count(shown) && printed < HISTOGRAM_LIMIT)
+			if ((*group)->count < shown_count(shown) && !call_tree_is_wanted(shown) &&
+			    printed < HISTOGRAM_LIMIT)
 				printed += print_histograms(sheet, shown, *group, has_colour, out);
 		}
 	}

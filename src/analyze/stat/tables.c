@@ -280,6 +280,7 @@ struct sheet tables_sheet(struct tables *tables, size_t top, int64_t from, int64
 {
 	struct sheet sheet = {
 		.grouping = &tables->grouping,
+		.store = &tables->store,
 		.flaws = *report_flaws(tables->report),
 		.counts_open = tables->options->counts_open,
 		.from = from,

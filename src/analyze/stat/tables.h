@@ -26,6 +26,7 @@ struct shown_table {
 struct sheet {
 	VEC(struct shown_table) tables;
 	const struct grouping *grouping;
+	const struct group_store *store;
 	struct report_flaws flaws; /* `lost` counts from the last clearing */
 	bool counts_open;
 	int64_t from; /* the time that it covers, in nanoseconds since 1970 */

@@ -17,6 +17,7 @@ sources += files(
   'executions.c',
   'flow.c',
   'flow_tables.c',
+  'inlining.c',
   'instances.c',
   'landmarks.c',
   'line_spots.c',
