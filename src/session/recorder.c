@@ -122,7 +122,8 @@ struct error *recorder_flush(struct recorder *recorder, uint64_t now)
 {
 	if (!recorder->output.writer)
 		return NULL;
-	if (now >= recorder->next_skips) {
+	/* A sink that has no mark of a close keeps nothing, and shows the counts as they come. */
+	if (now >= recorder->next_skips || !recorder->sink->mark_closed) {
 		skips_write(&recorder->catalog, recorder->output.writer, now, true);
 		recorder->next_skips =
 			now + MAX(recorder->clock.frequency,

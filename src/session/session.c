@@ -193,9 +193,15 @@ struct error *session_launch(struct session *session, struct launch *launch)
 	launch->needs_no_probes = !session->recorders[CTF_DOMAIN_USER];
 	launch->forked = on_fork;
 	launch->owner = session;
-	TRY(probing_launch(session_probing(session), launch));
-	watch_target(session, launch->pid); /* again, for its new name */
-	return NULL;
+	struct error *error = probing_launch(session_probing(session), launch);
+	if (!error) {
+		watch_target(session, launch->pid); /* again, for its new name */
+		return NULL;
+	}
+	/* Sonde has killed the command itself, which is no news. */
+	for_each_recorder(recorder, session)
+		death_watch_forget(engine_deaths(session->engine), *recorder);
+	return error;
 }
 
 /* A process that links libsonde is worth recording even if its USDT probes cannot be reached. */
