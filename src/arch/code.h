@@ -25,6 +25,8 @@ void code_expect(struct code *code, const uint64_t *addresses, size_t count, boo
 struct error *code_check_instruction(struct code *code, uint64_t address);
 /* Whether anything but falling through is known to lead there. */
 bool code_is_jumped_to(struct code *code, uint64_t address);
+/* Whether the instruction at `from` is a conditional branch to `to`. */
+bool code_branches_to(const struct code *code, uint64_t from, uint64_t to);
 /* A direct call of a function, or a long jump to it. */
 struct code_caller {
 	uint64_t end; /* of the instruction */

@@ -77,6 +77,8 @@ static struct error *answer_variables(const struct query *query, json_object *an
 	scoped_error struct error *first_error = NULL;
 	vec_for_each(match, &found.matches) {
 		for (size_t i = 0; i < match->site_count; i++) {
+			if (match->sites[i].is_stand_in)
+				continue;
 			scoped_error struct error *error =
 				add_site(&scope, match->object, &match->sites[i], answers);
 			first_error = first_error ?: take(error);

@@ -11,14 +11,17 @@ struct place_site {
 	uint64_t address;
 	/* Which of the line table's rows at this address is meant (DWARF's "view"), or -1 if none is. */
 	int view;
-	/* If not 0, the instruction before `address`: only falling through from it is a hit, and a jump is
-	 * not. */
+	/* If not 0, only coming from this instruction is a hit. It is the one before `address`, or a
+	 * conditional branch to there. */
 	uint64_t after;
 	uint64_t function; /* the first instruction of the out-of-line function that holds it; 0 if unknown */
 	bool is_entry;	   /* the place is a function's entry: it gave neither offset nor line */
 	bool is_inlined;   /* the function that the place names is inlined here */
 	bool is_clone;	   /* in a copy (.isra, .constprop, .part) whose arguments need not follow the ABI */
 	bool is_shared;	   /* paths that do not run the line reach the address too */
+	/* It counts a path on which the place has no instruction. The program is elsewhere by then, so no
+	 * value can be read. */
+	bool is_stand_in;
 	/* Why the place may be hit more or less often than it runs, as far as this copy goes; or NULL. */
 	const char *doubt;
 	const char *label;	      /* "shop.c:14 in checkout, inlined in main" */
@@ -27,6 +30,8 @@ struct place_site {
 	const struct usdt_note *note; /* of a USDT probe; else NULL */
 	const struct prototype *prototype; /* where the match has no object; else NULL */
 };
+
+typedef VEC(struct place_site) site_list;
 
 /* What becomes one event: a line, or a function, with all its copies. */
 struct place_match {
@@ -67,7 +72,7 @@ struct place_lines {
 	const char *path;
 	uint32_t first;
 	uint32_t last;	       /* UINT32_MAX for a whole file */
-	const uint32_t *lines; /* those of the whole file that can be probed, in order */
+	const uint32_t *lines; /* those that can be probed, in order; some may be outside the range */
 	size_t line_count;
 };
 

@@ -7,6 +7,9 @@
 #include "resolve/dwarf/die.h"
 #include "resolve/place_search.h"
 
+/* How far from a line without code every other line is tried, for the hint. */
+#define HINT_REACH 20
+
 /* A source file or one function in it, and the units that have code from that. */
 struct source {
 	const char *path;
@@ -24,7 +27,8 @@ static void source_deinit(struct source *source)
 
 static bool has_rows_of(struct unit *unit, size_t file)
 {
-	vec_for_each(row, &unit_lines(unit)->rows) {
+	const struct line_table *table = unit_lines(unit);
+	vec_for_each(row, &table->rows) {
 		if (row->file == file)
 			return true;
 	}
@@ -93,20 +97,56 @@ static int compare_lines(const void *a, const void *b)
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static void list_lines(const struct source *source, line_list *lines)
+static struct error *find_spots(const struct source *source, uint64_t line, spot_list *spots)
 {
+	vec_for_each(unit, &source->units) {
+		Dwarf_Die root;
+		if (!unit_root(*unit, &root))
+			return unit_missing_part(*unit);
+		if (line && line <= UINT32_MAX)
+			spots_of_line(*unit, source->path, (uint32_t)line, spots);
+	}
+	audit_line(source->units.items, source->units.count, source->path, (uint32_t)line, spots);
+	return NULL;
+}
+
+static bool has_sites(struct place_search *search, const struct source *source, uint32_t line)
+{
+	scoped_vec spot_list spots = { 0 };
+	scoped_vec site_list sites = { 0 };
+	if (!error_drop(find_spots(source, line, &spots)))
+		place_add_spots(search, &spots, &sites);
+	return sites.count;
+}
+
+/* Lists the lines that can be probed. Those that take time to confirm are listed only from `first` to `last`.
+ */
+static void list_lines(struct place_search *search, const struct source *source, uint64_t first,
+		       uint64_t last, line_list *lines)
+{
+	scoped_vec line_list doubtful = { 0 };
 	vec_for_each(unit, &source->units)
-		spots_list_lines(*unit, source->path, lines);
+		spots_list_lines(*unit, source->path, lines, &doubtful);
+	scoped(map_deinit) struct map settled = { 0 };
+	vec_for_each(line, lines)
+		map_put(&settled, *line, true);
+	vec_for_each(line, &doubtful) {
+		if (*line >= first && *line <= last && !map_get(&settled, *line) &&
+		    has_sites(search, source, *line))
+			vec_push(lines, *line);
+		map_put(&settled, *line, true);
+	}
 	vec_sort(lines, compare_lines);
 	vec_drop_repeats(lines, compare_lines);
 }
 
 /* Hints at the nearest lines of the source that have code, each as PREFIX:N, where N counts from `origin`. */
-static struct error *offer_neighbours(struct error *error, const struct source *source, uint64_t line,
-				      const char *prefix, uint32_t origin)
+static struct error *offer_neighbours(struct place_search *search, struct error *error,
+				      const struct source *source, uint64_t line, const char *prefix,
+				      uint32_t origin)
 {
 	scoped_vec line_list lines = { 0 };
-	list_lines(source, &lines);
+	list_lines(search, source, line - MIN(line, HINT_REACH), line + HINT_REACH, &lines);
 	uint32_t before = 0;
 	uint32_t after = 0;
 	vec_for_each(other, &lines) {
@@ -122,19 +162,6 @@ static struct error *offer_neighbours(struct error *error, const struct source *
 		return error_hint(error, "the nearest line with code is %s:%u", prefix,
 				  (before ?: after) - origin);
 	return error;
-}
-
-static struct error *find_spots(const struct source *source, uint64_t line, spot_list *spots)
-{
-	vec_for_each(unit, &source->units) {
-		Dwarf_Die root;
-		if (!unit_root(*unit, &root))
-			return unit_missing_part(*unit);
-		if (line && line <= UINT32_MAX)
-			spots_of_line(*unit, source->path, (uint32_t)line, spots);
-	}
-	audit_line(source->units.items, source->units.count, source->path, (uint32_t)line, spots);
-	return NULL;
 }
 
 struct error *place_find_line(struct place_search *search)
@@ -154,7 +181,7 @@ struct error *place_find_line(struct place_search *search)
 		struct error *error =
 			error_new(ERROR_NOT_FOUND, "no statement at %s:%" PRIu64 " has code in %s",
 				  place->file, place->number, object_path(search->object));
-		return offer_neighbours(error, &source, place->number, place->file, 0);
+		return offer_neighbours(search, error, &source, place->number, place->file, 0);
 	}
 	scoped_free char *name = xformat("%s_%" PRIu64, path_base_name(place->file), place->number);
 	for (char *at = name; *at; at++)
@@ -239,13 +266,13 @@ struct error *place_find_symbol_line(struct place_search *search)
 	struct error *error =
 		error_new(ERROR_NOT_FOUND, "'%s' has no code at its line %" PRIu64 " (%s:%" PRIu64 ")",
 			  place->symbol, place->number, path_base_name(text->path), line);
-	return offer_neighbours(error, text, line, place->symbol, text->first);
+	return offer_neighbours(search, error, text, line, place->symbol, text->first);
 }
 
 static void add_listing(struct place_search *search, const struct source *source, place_lines_list *listings)
 {
 	scoped_vec line_list lines = { 0 };
-	list_lines(source, &lines);
+	list_lines(search, source, source->first, source->last, &lines);
 	vec_push(listings,
 		 (struct place_lines){ search->object, source->path, source->first, source->last,
 				       arena_copy_vec(&search->found->arena, &lines), lines.count });

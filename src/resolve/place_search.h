@@ -22,7 +22,6 @@ struct place_search {
 	const struct event_choice *choice; /* or NULL */
 };
 
-typedef VEC(struct place_site) site_list;
 typedef VEC(const struct symbol *) symbol_list;
 
 /* Each adds its matches, or adds none if the object does not know the symbol or file. */

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "resolve/dwarf/die.h"
+#include "resolve/dwarf/outline.h"
 #include "resolve/dwarf/recursion.h"
 #include "resolve/elf/names.h"
 #include "resolve/place_search.h"
@@ -99,10 +100,13 @@ static const char *doubt_of_recursion(struct instance *instance, bool is_entry)
 }
 
 /* One line stands for all the variants of a virtual destructor, and for all that a class leaves to the
- * compiler. */
+ * compiler. In optimised code, so does one that generates functions. */
 static bool has_variants(const struct spot *spot)
 {
 	Dwarf_Die *die = &spot->instance->die;
+	if (spot->line && outline_is_generated(spot->instance) &&
+	    function_is_rearranged(instance_function(spot->instance)))
+		return true;
 	return spot->line && spot->is_entry &&
 	       (instance_is_implicit(spot->instance) ||
 		(*(dwarf_diename(die) ?: "") == '~' && die_number(die, DW_AT_virtuality)));
@@ -161,6 +165,8 @@ static const char *label_spot(struct place_search *search, const struct spot *sp
 	}
 	if (symbol)
 		buffer_append_text(&label, symbol->name + name_suffix_of(symbol->name).base_length);
+	if (spot->is_stand_in)
+		buffer_append_text(&label, ", stand-in");
 	return arena_strdup(&search->found->arena, buffer_text(&label));
 }
 
@@ -202,6 +208,7 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 			.after = spot->after,
 			.function = instance_entry(instance_function(spot->instance)),
 			.is_entry = spot->is_entry,
+			.is_stand_in = spot->is_stand_in,
 			.is_inlined = instance_is_inlined(spot->instance),
 			.instance = spot->instance,
 			.line = spot->line,
@@ -214,10 +221,9 @@ void place_add_spots(struct place_search *search, const spot_list *spots, site_l
 			continue;
 		if (site.is_entry && resumes_coroutine(spot->instance, symbol))
 			continue;
-		const struct symbol *callee =
-			spot->repeated_in ? place_symbol_at(search, spot->repeated_in) : NULL;
-		if (callee && name_suffix_of(callee->name).is_part)
+		if (spot->is_repeated)
 			continue;
+		site.is_entry &= !site.is_stand_in;
 		site.is_clone = suffix.is_clone;
 		site.is_shared = spot->caveat;
 		site.label = label_spot(search, spot, symbol);
@@ -231,12 +237,13 @@ static int compare_sites(const void *left, const void *right)
 {
 	const struct place_site *a = left;
 	const struct place_site *b = right;
-	return COMPARE(a->address, b->address) ?: COMPARE(a->view, b->view) ?: COMPARE(!a->instance, !b->instance);
+	return COMPARE(a->address, b->address) ?: COMPARE(a->view, b->view) ?: COMPARE(a->is_stand_in, b->is_stand_in) ?: COMPARE(a->after, b->after) ?: COMPARE(!a->instance, !b->instance);
 }
 
 static bool sites_differ(const struct place_site *a, const struct place_site *b)
 {
-	return a->address != b->address || a->view != b->view || a->is_inlined != b->is_inlined;
+	return a->address != b->address || a->view != b->view || a->after != b->after ||
+	       a->is_stand_in != b->is_stand_in || a->is_inlined != b->is_inlined;
 }
 
 void place_add_match(struct place_search *search, const char *name, site_list *sites, bool from_glob)

@@ -73,10 +73,47 @@ static uint64_t find_substitute(struct code *code, struct unit *unit, const stru
 	return 0;
 }
 
-bool place_can_probe_after(struct object *object, uint64_t address)
+static bool can_place(struct object *object, const struct place_site *site)
 {
 	struct code *code;
-	return !error_drop(object_code(object, &code)) && can_patch(code, address, true);
+	return !error_drop(object_code(object, &code)) &&
+	       can_patch(code, site->after ?: site->address, site->after);
+}
+
+/* Makes the sites on the edges into one instruction a single site there. */
+static void give_up_edges(site_list *sites, struct place_site site)
+{
+	vec_remove_if(other, sites,
+		      !other->is_stand_in && other->address == site.address && other->view == site.view);
+	site.after = 0;
+	site.is_shared = true;
+	site.doubt = "other paths lead to the same address, and this probe cannot tell them apart, "
+		     "so it may be hit too often";
+	vec_push(sites, site);
+}
+
+const char *place_fit_sites(const struct place_match *match, struct site_abilities abilities,
+			    site_list *sites)
+{
+	const char *doubt = NULL;
+	for (const struct place_site *site = match->sites; site < match->sites + match->site_count; site++) {
+		const struct place_site *latest = sites->count ? vec_last(sites) : NULL;
+		if (site->after && !site->is_stand_in && latest && !latest->after && !latest->is_stand_in &&
+		    latest->address == site->address && latest->view == site->view)
+			continue;
+		bool fits = (!site->after || abilities.has_edges) &&
+			    (!site->is_stand_in || abilities.has_stand_ins) &&
+			    (!abilities.has_edges || !(site->after || site->is_stand_in) ||
+			     can_place(match->object, site));
+		if (fits)
+			vec_push(sites, *site);
+		else if (!site->is_stand_in)
+			give_up_edges(sites, *site);
+		else
+			doubt = "it has no instruction on some paths, and this probe cannot count those, so "
+				"hits may be missed";
+	}
+	return doubt;
 }
 
 void place_slide_sites(struct plan *plan, const struct resolve_options *options, struct arena *arena)

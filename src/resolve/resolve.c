@@ -86,13 +86,6 @@ static bool may_move(const struct probe *probe, const struct site *site)
 static struct error *draft_place(struct resolver *resolver, const struct place_match *match,
 				 const struct probe *probe, struct place_site place, struct draft *draft)
 {
-	bool may_follow = resolver->is_patched && resolver->shape == SHAPE_POINT;
-	if (place.after && !(may_follow && place_can_probe_after(match->object, place.after))) {
-		place.after = 0;
-		place.is_shared = true;
-		place.doubt = "other paths lead to the same address, and this probe cannot tell them apart, "
-			      "so it may be hit too often";
-	}
 	struct site site = site_at(&resolver->resolution, match->object, place);
 	site.from_glob = match->from_glob;
 	TRY(draft_site(draft, site, probe, resolver->shape));
@@ -106,19 +99,42 @@ static struct error *draft_place(struct resolver *resolver, const struct place_m
 	return draft_site(draft, site, probe, resolver->shape);
 }
 
+/* A stand-in writes the event of another site, of its own copy if there is one, with every value missing. */
+static void add_stand_ins(struct resolver *resolver, const struct place_match *match, const site_list *sites,
+			  struct drafts *drafts)
+{
+	scoped(map_deinit) struct map models = { 0 };
+	for (size_t i = 0; i < drafts->count; i++)
+		map_put(&models, (uintptr_t)drafts->items[i].site.place.instance, i);
+	vec_for_each(site, sites) {
+		if (!site->is_stand_in)
+			continue;
+		const struct draft *model = &drafts->items[map_get(&models, (uintptr_t)site->instance)];
+		struct draft *draft = &drafts->items[drafts->count++];
+		draft->site = site_at(&resolver->resolution, match->object, *site);
+		draft->site.from_glob = match->from_glob;
+		evaluation_init(&draft->evaluation, &draft->site, model->evaluation.probe, SHAPE_POINT);
+		vec_for_each(field, &model->fields)
+			vec_push(&draft->fields,
+				 (struct draft_field){ field->name, field->expression, field->moment,
+						       .status = VALUE_OPTIMIZED_OUT,
+						       .note = value_status_name(VALUE_OPTIMIZED_OUT) });
+	}
+}
+
 /* Says why the match's count is approximate, or returns NULL. A reason names its site if that is not plain.
  */
 static const char *make_count_note(const struct place_match *match, const struct drafts *drafts,
-				   struct arena *arena)
+				   bool lacks_inlined, const char *doubt, struct arena *arena)
 {
 	scoped(buffer_deinit) struct buffer note = { 0 };
 	scoped(map_deinit) struct map given = { 0 };
-	if (drafts->count < match->site_count)
+	if (lacks_inlined)
 		buffer_format(&note,
 			      "the inlined copies of %s have no exit, and are left out; --probe reaches them",
 			      match->name);
-	if (match->doubt)
-		buffer_format(&note, "%s%s", note.size ? "; " : "", match->doubt);
+	if (doubt)
+		buffer_format(&note, "%s%s", note.size ? "; " : "", doubt);
 	for (size_t i = 0; i < drafts->count && given.count < DOUBTS_LISTED; i++) {
 		const struct place_site *site = &drafts->items[i].site.place;
 		if (!site->doubt || map_get(&given, hash_text(0, site->doubt)))
@@ -139,10 +155,16 @@ static struct error *resolve_match(struct resolver *resolver, const struct place
 	const struct probe *probe = resolver->probe;
 	if (match->site_count && match->sites[0].note)
 		probe = noted_probe(probe, match, &resolver->resolution.scratch);
-	for (size_t i = 0; i < match->site_count; i++) {
-		if (resolver->shape == SHAPE_POINT || !match->sites[i].is_inlined)
-			TRY(draft_place(resolver, match, probe, match->sites[i],
-					&drafts.items[drafts.count++]));
+	bool has_edges = resolver->is_patched && resolver->shape == SHAPE_POINT;
+	scoped_vec site_list sites = { 0 };
+	const char *doubt = place_fit_sites(
+		match, (struct site_abilities){ has_edges, has_edges && !probe->filter }, &sites);
+	bool lacks_inlined = false;
+	vec_for_each(site, &sites) {
+		if (resolver->shape != SHAPE_POINT && site->is_inlined)
+			lacks_inlined = true;
+		else if (!site->is_stand_in)
+			TRY(draft_place(resolver, match, probe, *site, &drafts.items[drafts.count++]));
 	}
 	if (!drafts.count)
 		return error_new(ERROR_UNSUPPORTED,
@@ -164,8 +186,10 @@ static struct error *resolve_match(struct resolver *resolver, const struct place
 		vec_push(&resolver->plans->remarks,
 			 arena_format(&resolver->plans->arena, "%s: %s", match->name, remark));
 	resolver->has_filter_remark |= remark != NULL;
-	return drafts_assemble(drafts.items, drafts.count, match->name,
-			       make_count_note(match, &drafts, &resolver->plans->arena), resolver->plans);
+	add_stand_ins(resolver, match, &sites, &drafts);
+	doubt = match->doubt ?: lacks_inlined ? NULL : doubt;
+	const char *note = make_count_note(match, &drafts, lacks_inlined, doubt, &resolver->plans->arena);
+	return drafts_assemble(drafts.items, drafts.count, match->name, note, resolver->plans);
 }
 
 static struct error *resolve_matches(struct resolver *resolver, const struct place_matches *found)

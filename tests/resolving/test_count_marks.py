@@ -39,27 +39,68 @@ def test_which_functions_are_marked(sonde, build, compiler, flags, merged):
     assert "share an implementation" in notes["copy"] and "recursion" in (notes["descend"] or "recursion")
 
 
-@pytest.mark.parametrize("compiler, level", [
-    (compiler, level) for compiler in ("gcc", NEW_CLANG) for level in ("-O0", "-O2", "-O3")])
-def test_a_line_is_counted_rightly_or_marked(sonde, build, tmp_path, compiler, level):
-    lines = (FOLDER / "tangled.c").read_text().split("\n")
+def check_tagged_lines(sonde, build, tmp_path, name, compiler, level, fewest, *more):
+    """Holds the lines that are tagged against a copy that counts them. Returns the hits and the notes."""
+    lines = (FOLDER / f"{name}.c").read_text().split("\n")
     tags = {number: line.split()[-2] for number, line in enumerate(lines, 1)
             if line.endswith(("/* counted */", "/* exact */", "/* exact with gcc */"))}
-    counts = count_executions("tangled.c", list(tags), tmp_path)
-    program = build("places/tangled.c", "-g", level, compiler=compiler)
-    (listing,) = ask(sonde, program, "--lines", "tangled.c")
+    counts = count_executions(f"{name}.c", list(tags), tmp_path)
+    program = build(f"places/{name}.c", "-g", level, compiler=compiler)
+    (listing,) = ask(sonde, program, "--lines", f"{name}.c")
     tags = {row["line"]: tags[row["line"]] for row in listing["lines"]
             if row["can_probe"] and row["line"] in tags}
-    assert len(tags) >= 10
-    places = {f"tangled_c_{number}": f"tangled.c:{number}" for number in tags}
-    result = sonde.record(*[f"--probe={place}" for place in (*places.values(), "visit_flags")], "--", program)
+    assert len(tags) >= fewest
+    places = {f"{name}_c_{number}": f"{name}.c:{number}" for number in tags}
+    result = sonde.record(*[f"--probe={place}" for place in (*places.values(), *more)], "--", program)
     notes = notes_of(sonde, result.trace)
     hits = collections.Counter(event["name"] for event in result.events)
-    found = {number: "marked" if notes.get(name) else hits[name] for number, name in zip(tags, places)}
+    found = {number: "marked" if notes.get(event) else hits[event] for number, event in zip(tags, places)}
     may_mark = {number for number in tags if tags[number] not in ("exact", compiler) and level != "-O0"}
     assert found == {number: "marked" if number in may_mark and found[number] == "marked" else counts[number]
                      for number in tags}
+    return hits, notes
+
+
+@pytest.mark.parametrize("compiler, level", [
+    (compiler, level) for compiler in ("gcc", NEW_CLANG) for level in ("-O0", "-O2", "-O3")])
+def test_a_line_is_counted_rightly_or_marked(sonde, build, tmp_path, compiler, level):
+    hits, notes = check_tagged_lines(sonde, build, tmp_path, "tangled", compiler, level, 10, "visit_flags")
     assert hits["visit_flags"] == 1 and not notes["visit_flags"]
+
+
+@pytest.mark.parametrize("compiler, level", [("gcc", "-O2"), (NEW_CLANG, "-O0"), (NEW_CLANG, "-O2")])
+def test_a_line_is_counted_where_it_has_no_instruction(sonde, build, tmp_path, compiler, level):
+    check_tagged_lines(sonde, build, tmp_path, "vanished", compiler, level, 6)
+
+
+def test_a_stand_in_has_no_values_and_a_filter_cannot_use_it(sonde, build):
+    program = build("places/vanished.c", "-g", "-O2", compiler=NEW_CLANG)
+    place = f"vanished.c:{line_of('vanished.c', 'bool is_named')}"
+    result = sonde.record(f"--probe=all={place} size=item->size", "--", program)
+    sizes = [event["fields"]["size"] for event in result.events]
+    assert sizes == [None, 1, None, None, 4, None, None] and not notes_of(sonde, result.trace)["all"]
+    assert result.events[0]["missing"] == {"size": "optimized out"}
+    result = sonde.record(f"--probe=some={place} if item->size > 0", "--", program)
+    assert len(result.events) == 2 and "may be missed" in notes_of(sonde, result.trace)["some"]
+
+
+@pytest.mark.parametrize("name, flags, compiler, text, reason", [
+    ("vanished.c", "-O2", NEW_CLANG, "an operand", "first test elsewhere"),
+    ("vanished.c", "-O2", "gcc", "an else", "no trace of it"),
+    ("derived.rs", "-O", None, "// derived", "several functions"),
+    ("derived.rs", "-O", None, "// dropped", "no trace of it")])
+def test_a_line_that_may_run_without_a_trace_is_marked(sonde, build, name, flags, compiler, text, reason):
+    program = build(f"places/{name}", "-g", flags, compiler=compiler)
+    (event,) = ask(sonde, program, "--explain", f"{name}:{line_of(name, text)}")
+    assert reason in event["count_note"]
+
+
+def test_every_line_that_is_listed_can_be_probed(sonde, build):
+    program = build("places/hollow.cc", "-g", "-O2", compiler="g++")
+    (listing,) = ask(sonde, program, "--lines", "hollow.cc")
+    for row in listing["lines"]:
+        place = f"hollow.cc:{row['line']}"
+        sonde("probe", "-x", program, "--explain", place, status=0 if row["can_probe"] else 1)
 
 
 def test_flow_ends_at_a_call_that_never_returns(sonde, build):

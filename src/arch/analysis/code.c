@@ -147,3 +147,10 @@ bool code_find_callers(struct code *code, uint64_t entry, code_caller_list *call
 	}
 	return !code_spans(code, entry) || !(references->stored[target / 64] >> target % 64 & 1);
 }
+
+bool code_branches_to(const struct code *code, uint64_t from, uint64_t to)
+{
+	struct instruction branch;
+	return code_decode(code, from, &branch) && branch.flow == FLOW_BRANCH && branch.target == to &&
+	       branch.end != to;
+}

@@ -127,7 +127,10 @@ static void add_site(struct hook_set *hooks, const struct placement *placement, 
 {
 	struct module_hooks *own = hooks_of(hooks, placement->module);
 	struct hook_spec spec = { .address = site->after ?: site->address,
-				  .moment = site->after ? STUB_AFTER : STUB_BEFORE,
+				  .moment = !site->after ? STUB_BEFORE
+					    : code_branches_to(own->code, site->after, site->address)
+						    ? STUB_ON_TAKEN
+						    : STUB_AFTER,
 				  .kind = ACTION_RECORD,
 				  .must_move = site->after,
 				  .placement = placement,

@@ -4,27 +4,21 @@
  * the branch that decides whether the line runs. A loop's header loses its first statement. Equal tails are
  * merged.
  *
- * So the guess is tried on every path (passes.h), and mended in rounds until no fault is left. Only a result
- * with no fault replaces the guess.
+ * So the guess is tried on every path (passes.h), and mended in rounds until no fault is left. Paths that
+ * have no instruction of the line get stand-ins (stand_ins.h). Only a result with no fault replaces the
+ * guess.
  */
 #include "resolve/dwarf/audit.h"
 
 #include "arch/abi.h"
 #include "resolve/dwarf/audit_loops.h"
 #include "resolve/dwarf/audit_state.h"
+#include "resolve/dwarf/stand_ins.h"
 
 #define ROUND_LIMIT 12
 
-static const char missed[] = "the compiler left no trace of it on some paths, so hits may be missed";
 static const char vanishing[] = "it is inlined and only computes a value, so the compiler may have "
 				"merged or removed some copies";
-
-static void audit_deinit(struct audit *audit)
-{
-	landmarks_deinit(&audit->landmarks);
-	vec_deinit(&audit->counters);
-	free(audit->banned);
-}
 
 static int compare_counters(const void *left, const void *right)
 {
@@ -45,6 +39,43 @@ static bool can_find_misses(const struct audit *audit)
 	return stretch->line || stretch->outline || !audit->landmarks.uses_markers;
 }
 
+/*
+ * A line that makes a call cannot run without it. Paths that seem to miss such a line, and show only markers
+ * of later lines, merely share the code of those.
+ */
+static bool is_merged_only(const struct audit *audit, struct passes *passes)
+{
+	const struct landmarks *landmarks = &audit->landmarks;
+	const struct flow *flow = landmarks->flow;
+	if (!landmarks->uses_markers || !audit->counters.count)
+		return false;
+	vec_for_each(counter, &audit->counters) {
+		bool has_call = false;
+		for (uint32_t i = counter->index;
+		     i < flow->nodes.count && (i == counter->index || !flow_begins_block(flow, i)); i++)
+			has_call |= landmarks->stations[i].can_carry &&
+				    flow_effect_of(node_at(audit, i)) == INSTRUCTION_CALL;
+		if (!has_call)
+			return false;
+	}
+	passes->is_wary = true;
+	passes_follow_again(passes);
+	if (!passes->has_miss)
+		return true;
+	passes->is_wary = false;
+	passes_follow_again(passes);
+	return false;
+}
+
+static bool add_stand_ins(struct audit *audit, struct passes *passes)
+{
+	if (!audit->landmarks.stretch.outline || !stand_ins_find(passes))
+		return false;
+	vec_for_each(stand_in, &passes->stand_ins)
+		vec_push(&audit->stand_ins, *stand_in);
+	return true;
+}
+
 /* Returns whether the counters have changed, and must be tried again. */
 static bool try_counters(struct audit *audit)
 {
@@ -56,16 +87,20 @@ static bool try_counters(struct audit *audit)
 	audit->doubt = NULL;
 	const char *fault = audit_mend(audit, &passes);
 	if (!fault && passes.has_miss && (audit->is_changed || can_find_misses(audit))) {
-		audit->doubt = missed;
+		audit->doubt = DOUBT_MISSED;
 		/* Without the outline, a stray line number on a branch cannot be told from a lost marker. */
 		bool can_add = audit->landmarks.stretch.outline || !audit->landmarks.uses_markers;
-		fault = can_add && passes_add_counters(&passes, audit->banned) ? missed : NULL;
+		fault = can_add && passes_add_counters(&passes, audit->banned) ? DOUBT_MISSED : NULL;
+		if (!fault && (is_merged_only(audit, &passes) || add_stand_ins(audit, &passes)))
+			audit->doubt = NULL;
 	}
 	if (!fault && !audit->doubt)
 		audit_check_arrivals(audit, &passes);
 	if (!fault && !audit->doubt && audit_has_lost_guard(audit, &passes))
 		audit->doubt = "the compiler left no trace of it after a copy of the test before it, so hits "
 			       "may be missed";
+	if (!fault && !audit->doubt && audit->is_optimised)
+		audit->sign = audit_find_signs(audit, &passes);
 	audit->first_fault = audit->first_fault ?: fault;
 	return fault;
 }
@@ -81,14 +116,18 @@ static bool ends_block_before(const struct audit *audit, uint32_t index)
 	       node->row->column < stretch->statement->column;
 }
 
-/* An instruction with no line of its own, such as a late prologue's, seems to have that of the one before it.
+/*
+ * An instruction with no line of its own seems to have that of the one before it. Such are a late prologue,
+ * and in unoptimised code the jump with which a range of cases begins.
  */
 static bool only_inherits_line(const struct audit *audit, uint32_t index)
 {
 	const struct flow_node *node = node_at(audit, index);
-	if (!audit->is_optimised || audit->landmarks.uses_markers || !node->row ||
-	    !flow_begins_block(audit->landmarks.flow, index))
+	if (audit->landmarks.uses_markers || !node->row || !flow_begins_block(audit->landmarks.flow, index))
 		return false;
+	if (!audit->is_optimised)
+		return node->instruction.kind == INSTRUCTION_JUMP &&
+		       node->row->address < node->instruction.address && node[-1].next == FLOW_NONE;
 	bool moves_stack = node->instruction.kind == INSTRUCTION_PLAIN &&
 			   node->instruction.writes.registers >> native_abi.stack_pointer & 1;
 	return !audit->landmarks.stations[index].line ||
@@ -100,7 +139,7 @@ static bool make_counters(struct audit *audit, const spot_list *spots)
 	const struct flow *flow = audit->landmarks.flow;
 	vec_for_each(spot, spots) {
 		uint32_t index = flow_at(flow, spot->address);
-		if (index == FLOW_NONE || spot->repeated_in)
+		if (index == FLOW_NONE || spot->is_repeated)
 			return false;
 		struct counter counter = { index, spot->view, spot->after ? index - 1 : FROM_ANYWHERE, spot,
 					   ends_block_before(audit, index) ||
@@ -143,6 +182,16 @@ static struct spot make_spot(const struct audit *audit, const struct counter *co
 	return spot;
 }
 
+/* The variant of a destructor that frees the object has none of the statements, and calls another. */
+static bool only_calls_variant(const struct audit *audit)
+{
+	struct instance *copy = audit->landmarks.copies->items[0];
+	const struct statement *statement = audit->landmarks.stretch.statement;
+	return !audit->counters.count && statement && !statement->is_closing &&
+	       !audit->landmarks.uses_markers && *(dwarf_diename(&copy->die) ?: "") == '~' &&
+	       !instance_is_inlined(copy);
+}
+
 const char *audit_copies(const instance_list *copies, uint32_t line, bool uses_markers, spot_list *spots)
 {
 	scoped(audit_deinit) struct audit audit = { .is_optimised = function_is_rearranged(
@@ -150,6 +199,8 @@ const char *audit_copies(const instance_list *copies, uint32_t line, bool uses_m
 	landmarks_init(&audit.landmarks, copies, line, uses_markers);
 	audit.banned = flow_new_set(audit.landmarks.flow);
 	if (!make_counters(&audit, spots))
+		return NULL;
+	if (only_calls_variant(&audit))
 		return NULL;
 	audit_add_unrolled_copies(&audit.landmarks, &audit.counters);
 	audit.is_changed |= audit.counters.count != spots->count;
@@ -166,9 +217,13 @@ const char *audit_copies(const instance_list *copies, uint32_t line, bool uses_m
 		vec_deinit(spots);
 		*spots = mended;
 	}
+	vec_for_each(stand_in, &audit.stand_ins) {
+		vec_push(spots, make_spot(&audit, &(struct counter){ stand_in->to, .from = stand_in->from }));
+		vec_last(spots)->is_stand_in = true;
+	}
 	if (!audit.is_optimised)
 		return NULL;
-	return audit_loops(&audit.landmarks, &audit.counters)
+	return audit_loops(&audit.landmarks, &audit.counters) ?: audit.sign
 		       ?: spots->count && audit_may_vanish(&audit) ? vanishing
 								   : NULL;
 }

@@ -61,8 +61,7 @@ enum backing audit_find_backing(const struct audit *audit, uint32_t start)
 	return backing;
 }
 
-/* Whether control can get from an instruction into the stretch, past nothing but its guard. */
-static bool leads_into_stretch(const struct audit *audit, const bool *stops, uint32_t start)
+bool audit_leads_into_stretch(const struct audit *audit, const bool *stops, uint32_t start)
 {
 	const struct landmarks *landmarks = &audit->landmarks;
 	scoped_free bool *reached = flow_new_set(landmarks->flow);
@@ -86,7 +85,8 @@ bool audit_has_lost_guard(const struct audit *audit, const struct passes *passes
 	const struct landmarks *landmarks = &audit->landmarks;
 	const struct statement *guard =
 		outline_at(landmarks->stretch.outline, landmarks->stretch.guard_first);
-	if (!guard || !guard->is_choice || guard->is_switch)
+	/* Most tests of a `switch` lead to other cases, so it tells only in a copy that lacks the line. */
+	if (!guard || !guard->is_choice || (guard->is_switch && audit->counters.count))
 		return false;
 	scoped_free bool *stops = flow_new_set(landmarks->flow);
 	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++)
@@ -95,7 +95,7 @@ bool audit_has_lost_guard(const struct audit *audit, const struct passes *passes
 	for (uint32_t i = 0; i < landmarks->flow->nodes.count; i++) {
 		const struct station *station = &landmarks->stations[i];
 		if (station->landmark == LANDMARK_GUARD && station->line <= guard->header_last &&
-		    !station->is_in_callee && passes->states[i] && !leads_into_stretch(audit, stops, i))
+		    !station->is_in_callee && passes->states[i] && !audit_leads_into_stretch(audit, stops, i))
 			return true;
 	}
 	return false;
@@ -114,27 +114,53 @@ static bool is_merged_tail(const struct audit *audit, const struct passes *passe
 	       (1 << PASS_UNCOUNTED | (audit->landmarks.stretch.guard_first ? 1 << PASS_GUARDED : 0));
 }
 
-/* Whether a block begins in the middle of a line like `a && b`, because the test of `a` has joined another
+/* The line and column of an instruction in the source of an instance that holds it; else zeros. */
+static struct line_row position_in(const struct instance *instance, const struct flow_node *node)
+{
+	struct instance *inner = &instance->unit->instances.items[node->instance];
+	if (!instance_holds(instance, node->instance) || !node->row)
+		return (struct line_row){ 0 };
+	if (inner == instance)
+		return *node->row;
+	while (instance_parent(inner) != instance)
+		inner = instance_parent(inner);
+	return (struct line_row){ .line = instance_call_line(inner),
+				  .column = (uint16_t)die_number(&inner->die, DW_AT_call_column) };
+}
+
+/* Whether a block begins in the middle of an instance's line like `a && b`. */
+static bool begins_after_choice(const struct flow *flow, struct instance *instance, uint32_t start)
+{
+	const struct outline *outline = outline_of(instance);
+	uint32_t line = position_in(instance, &flow->nodes.items[start]).line;
+	uint32_t column = outline_at(outline, line) ? outline->choice_columns[line - outline->first] : 0;
+	for (uint32_t i = start;
+	     column && i < flow->nodes.count && (i == start || !flow_begins_block(flow, i)); i++) {
+		struct line_row position = position_in(instance, &flow->nodes.items[i]);
+		/* The last test of a condition has the column of the whole, and so says nothing. */
+		if (position.line == line && flow->nodes.items[i].instruction.kind != INSTRUCTION_BRANCH &&
+		    position.column <= column)
+			return false;
+	}
+	return column;
+}
+
+/* Whether the line's first test, or that of an inlined function with which it begins, has joined another
  * line's. */
 static bool skips_first_operand(const struct audit *audit, uint32_t start)
 {
 	const struct landmarks *landmarks = &audit->landmarks;
-	const struct statement *statement =
-		outline_at(landmarks->stretch.outline, landmarks->stations[start].line);
-	if (!statement || !statement->choice_column || statement->first != landmarks->stations[start].line ||
-	    (landmarks->stretch.is_loop && landmarks->stretch.line))
+	const struct flow_node *node = node_at(audit, start);
+	struct instance *copy = landmarks->copies->items[0];
+	if ((landmarks->stretch.is_loop && landmarks->stretch.line) ||
+	    node->instruction.kind == INSTRUCTION_BRANCH || !instance_holds(copy, node->instance))
 		return false;
-	for (uint32_t i = start;
-	     i < landmarks->flow->nodes.count && (i == start || !flow_begins_block(landmarks->flow, i));
-	     i++) {
-		const struct flow_node *node = node_at(audit, i);
-		/* The last test of a condition has the column of the whole, and so says nothing. */
-		if (landmarks->stations[i].line == statement->first &&
-		    node->instruction.kind != INSTRUCTION_BRANCH &&
-		    (landmarks->stations[i].is_in_callee || node->row->column < statement->choice_column))
-			return false;
+	for (struct instance *inner = &copy->unit->instances.items[node->instance]; inner != copy;
+	     inner = instance_parent(inner)) {
+		if (begins_after_choice(landmarks->flow, inner, start))
+			return true;
 	}
-	return node_at(audit, start)->instruction.kind != INSTRUCTION_BRANCH;
+	return begins_after_choice(landmarks->flow, copy, start);
 }
 
 /* Without the outline, the first line of a loop that has a branch may be its header, or a statement of its
@@ -172,22 +198,4 @@ void audit_check_arrivals(struct audit *audit, const struct passes *passes)
 		else if (landmarks->uses_markers && is_merged_tail(audit, passes, arrival))
 			audit->doubt = SPOT_SHARED_CAVEAT;
 	}
-}
-
-bool audit_may_vanish(const struct audit *audit)
-{
-	const struct landmarks *landmarks = &audit->landmarks;
-	struct instance *copy = landmarks->copies->items[0];
-	if (landmarks->uses_markers || !audit->is_optimised || !instance_is_inlined(copy))
-		return false;
-
-	vec_for_each(node, &landmarks->flow->nodes) {
-		enum instruction_kind kind = flow_effect_of(node);
-		if (!instance_holds(copy, node->instance))
-			continue;
-		if (kind == INSTRUCTION_STORE || kind == INSTRUCTION_CALL || kind == INSTRUCTION_BRANCH ||
-		    kind == INSTRUCTION_INDIRECT_JUMP)
-			return false;
-	}
-	return true;
 }

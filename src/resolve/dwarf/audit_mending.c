@@ -36,27 +36,19 @@ static bool drop_unbacked(struct audit *audit, const struct passes *passes)
 		    (audit->landmarks.uses_markers && counter->origin))
 			continue;
 		enum backing backing = audit_find_backing(audit, counter->index);
-		/* A jump keeps the line of any one of the tails that were merged. */
-		bool is_stray = backing == BACKING_NONE && states == 1 << PASS_OUTSIDE &&
-				node_at(audit, counter->index)->instruction.kind == INSTRUCTION_JUMP &&
-				has_own_landmark(&audit->landmarks);
+		/* A jump keeps the line of any one of the tails that were merged, and with gcc a hoisted
+		 * instruction keeps its own. */
+		bool is_stray =
+			backing == BACKING_NONE && states == 1 << PASS_OUTSIDE &&
+			(function_is_made_by_gcc(instance_function(audit->landmarks.copies->items[0])) ||
+			 node_at(audit, counter->index)->instruction.kind == INSTRUCTION_JUMP) &&
+			has_own_landmark(&audit->landmarks);
 		if (backing == BACKING_EARLY || is_stray) {
 			ban_block(audit, counter);
 			has_dropped = true;
 		}
 	}
 	return has_dropped;
-}
-
-static bool can_count_edge(const struct audit *audit, uint32_t from, uint32_t to)
-{
-	if (from == FROM_CALLER)
-		return !instance_is_inlined(audit->landmarks.copies->items[0]);
-	const struct flow_node *node = node_at(audit, from);
-	/* A callee returns to the label itself, so nothing can be patched that only falls through from a
-	 * call. */
-	return node->instruction.kind == INSTRUCTION_JUMP ||
-	       (node->next == to && node->target != to && node->instruction.kind != INSTRUCTION_CALL);
 }
 
 /* Replaces a counter by one for each edge on which it is wanted. Returns false if that is impossible. */
@@ -72,7 +64,7 @@ static bool narrow(struct audit *audit, const struct passes *passes, size_t numb
 	}
 	map_for_each(edge, &verdicts) {
 		if (edge->value == 3 ||
-		    (edge->value == 1 && !can_count_edge(audit, (uint32_t)edge->key, counter.index)))
+		    (edge->value == 1 && !passes_can_count_edge(passes, (uint32_t)edge->key, counter.index)))
 			return false;
 	}
 	audit->counters.items[number].is_dropped = true;
@@ -208,7 +200,8 @@ static bool is_macro(const struct landmarks *landmarks)
 	return false;
 }
 
-/* gcc lets the marker of a macro's last, empty statement slip past the label at which the macro's paths end.
+/* gcc lets the marker of a macro's last, empty statement slip past the label at which the macro's paths end,
+ * and onto paths that never ran the macro.
  */
 static bool drop_macro_ends(struct audit *audit, const struct passes *passes)
 {
@@ -222,9 +215,12 @@ static bool drop_macro_ends(struct audit *audit, const struct passes *passes)
 		flow_for_each_successor(successor, landmarks->flow, i)
 			is_counted[successor] = true;
 	}
+	bool has_whole = false;
+	vec_for_each(counter, &audit->counters)
+		has_whole |= stretch_goes_on(landmarks, counter->index);
 	bool has_dropped = false;
 	vec_for_each(counter, &audit->counters) {
-		if (is_counted[counter->index] &&
+		if ((is_counted[counter->index] || has_whole) &&
 		    !(passes_states_at(passes, counter) & 1 << PASS_UNCOUNTED) &&
 		    !stretch_goes_on(landmarks, counter->index))
 			counter->is_dropped = audit->banned[counter->index] = has_dropped = true;
@@ -253,7 +249,7 @@ static bool settle_labels(struct audit *audit, const struct passes *passes)
 		bool is_before = states[1] & 1 << PASS_UNCOUNTED ||
 				 landmarks->stations[counter->index - 1].can_carry ||
 				 (landmarks->stretch.guard_first && states[0] & 1 << PASS_OUTSIDE);
-		if (is_before && can_count_edge(audit, counter->index - 1, counter->index)) {
+		if (is_before && passes_can_count_edge(passes, counter->index - 1, counter->index)) {
 			counter->from = counter->index - 1;
 			is_changed = true;
 		} else {

@@ -2,6 +2,7 @@
 
 #include "resolve/dwarf/audit.h"
 #include "resolve/dwarf/flow.h"
+#include "resolve/dwarf/lost_calls.h"
 #include "resolve/dwarf/markers.h"
 #include "resolve/dwarf/merged_code.h"
 #include "resolve/dwarf/outline.h"
@@ -15,6 +16,9 @@ struct batch {
 	spot_list result;
 	const char *doubt;
 	size_t work;
+	bool has_lost_call;
+	bool has_optimised; /* some spot is in optimised code */
+	bool has_ordinary;  /* some spot is reached without an exception */
 	bool has_inlined;
 	bool was_inlined; /* as the DIE of an out-of-line copy says */
 };
@@ -95,6 +99,9 @@ static bool only_computes(struct instance *function)
 
 static void note_copies(struct batch *batch, const instance_list *copies)
 {
+	struct instance *first = copies->items[0];
+	if (!batch->doubt && !batch->has_lost_call && function_is_rearranged(instance_function(first)))
+		batch->has_lost_call = lost_calls_exist(first);
 	vec_for_each(copy, copies) {
 		batch->has_inlined |= instance_is_inlined(*copy);
 		batch->was_inlined |= !instance_is_inlined(*copy) &&
@@ -117,8 +124,15 @@ static void audit_group(struct batch *batch, const instance_list *copies, uint32
 		const char *doubt = audit_copies(copies, line, uses_markers, spots);
 		if (!doubt && !batch->doubt && uses_markers && spots->count)
 			doubt = doubt_calls(batch, copies, line);
-		vec_for_each(spot, spots)
+		const struct flow *flow = function_flow(instance_function(copy));
+		vec_for_each(spot, spots) {
+			uint32_t index = flow_at(flow, spot->address);
+			batch->has_ordinary |=
+				!spot->is_stand_in &&
+				(index == FLOW_NONE || flow->nodes.items[index].rank != FLOW_NONE);
+			batch->has_optimised |= function_is_rearranged(instance_function(copy));
 			spot->doubt = doubt;
+		}
 		batch->doubt = batch->doubt ?: doubt;
 	} else if (batch->work >= WORK_LIMIT) {
 		batch->doubt = batch->doubt ?: "it has too many copies to check that each is counted once";
@@ -130,7 +144,12 @@ static void audit_group(struct batch *batch, const instance_list *copies, uint32
 /* A doubt about a copy that has no spot goes to the first spot that there is. */
 static void finish(struct batch *batch, spot_list *spots)
 {
-	if (!batch->doubt && batch->was_inlined && !batch->has_inlined)
+	/* A brace whose only code cleans up after exceptions does not run at other times. */
+	if (!batch->has_ordinary)
+		vec_remove_if(spot, &batch->result, spot->is_stand_in);
+	if (!batch->doubt && !batch->has_ordinary && batch->has_optimised)
+		batch->doubt = "only an exception leads to its code, and those paths cannot be checked";
+	if (!batch->doubt && (batch->has_lost_call || (batch->was_inlined && !batch->has_inlined)))
 		batch->doubt =
 			"the compiler inlined it and left no trace of those calls, so hits may be missed";
 	bool is_told = false;
@@ -232,6 +251,7 @@ static void audit_entries_in(struct batch *batch, const instance_list *copies, b
 	if (is_inlined && !instance_is_rest_of_parent(copies->items[0]))
 		return audit_group(batch, copies, 0, uses_markers, &spots);
 	note_copies(batch, copies);
+	batch->has_ordinary = true;
 	vec_for_each(spot, &spots)
 		vec_push(&batch->result, *spot);
 }

@@ -158,7 +158,8 @@ static void survey_unit(const struct line *line, struct survey *survey)
 {
 	struct unit *unit = line->unit;
 	survey->has_code = xalloc(unit->instances.count + 1, sizeof(bool));
-	vec_for_each(row, &unit_lines(unit)->rows) {
+	const struct line_table *table = unit_lines(unit);
+	vec_for_each(row, &table->rows) {
 		struct instance *function =
 			is_row_of(line, row) ? unit_function_at(unit, row->address) : NULL;
 		if (!function)
@@ -227,33 +228,49 @@ void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_li
 	}
 }
 
-void spots_list_lines(struct unit *unit, const char *path, line_list *lines)
+/* The values of a map of lines. */
+enum listing {
+	LISTING_NONE,
+	LISTING_DOUBTFUL,
+	LISTING_SURE
+};
+
+static void list_line(struct map *listed, uint32_t number, bool is_sure)
+{
+	map_put(listed, number, MAX(map_get(listed, number), is_sure ? LISTING_SURE : LISTING_DOUBTFUL));
+}
+
+void spots_list_lines(struct unit *unit, const char *path, line_list *lines, line_list *doubtful)
 {
 	scoped(map_deinit) struct map listed = { 0 };
 	scoped(map_deinit) struct map marked = { 0 };
-	vec_for_each(row, &unit_lines(unit)->rows) {
-		if (row->line && row->is_statement && unit_file_path(unit, row->file) == path &&
-		    unit_function_at(unit, row->address))
-			map_put(&listed, row->line, 1);
-	}
-	vec_for_each(row, &unit_lines(unit)->rows) {
+	const struct line_table *table = unit_lines(unit);
+	vec_for_each(row, &table->rows) {
 		struct line line = { unit, path, row->line };
-		if (!row->line || map_get(&listed, row->line) || !is_row_of(&line, row) ||
-		    line_table_end_of(unit_lines(unit), row) == row->address)
+		if (!row->line || map_get(&listed, row->line) == LISTING_SURE || !is_row_of(&line, row))
 			continue;
 		struct instance *function = unit_function_at(unit, row->address);
-		if (function && !is_marked(&line, function, &marked))
-			map_put(&listed, row->line, 1);
+		bool has_code = line_table_end_of(table, row) > row->address;
+		if (!function || !(row->is_statement || has_code))
+			continue;
+		bool uses_markers = is_marked(&line, function, &marked);
+		if (row->is_statement || !uses_markers)
+			list_line(&listed, row->line,
+				  (uses_markers || has_code) && !row_opens_function(function, row));
 	}
 	vec_for_each(instance, &unit->instances) {
 		struct line declared = { unit, path, instance_declared_line(instance) };
 		struct line called = { unit, path, instance_call_line(instance) };
 		if (declared.number && is_declared_at(&declared, instance))
-			map_put(&listed, declared.number, 1);
+			list_line(&listed, declared.number,
+				  !instance_is_inlined(instance) &&
+					  !address_is_part(unit->debug, instance_entry(instance)));
 		if (called.number && !map_get(&listed, called.number) && is_called_at(&called, instance) &&
 		    !is_marked(&called, instance_function(instance), &marked))
-			map_put(&listed, called.number, 1);
+			list_line(&listed, called.number, false);
 	}
-	map_for_each(entry, &listed)
-		vec_push(lines, (uint32_t)entry->key);
+	map_for_each(entry, &listed) {
+		line_list *list = entry->value == LISTING_SURE ? lines : doubtful;
+		vec_push(list, (uint32_t)entry->key);
+	}
 }

@@ -75,7 +75,7 @@ static bool is_repeated_in_callee(struct unit *unit, const struct line_row *mark
 				  const struct semantics *call)
 {
 	struct instance *callee = debug_function_at(unit->debug, call->target);
-	if (!callee)
+	if (!callee || !address_is_part(unit->debug, call->target))
 		return false;
 	const struct line_row *opening = line_table_at(unit_lines(callee->unit), call->target, 0);
 	const struct line_row *last = line_table_covering(unit_lines(unit), call->address);
@@ -101,7 +101,7 @@ static bool check_for_rest(struct instance *function, const struct line_row *mar
 		enum instruction_kind kind = node->instruction.kind;
 		if ((kind == INSTRUCTION_CALL || kind == INSTRUCTION_JUMP) && node->target == FLOW_NONE &&
 		    is_repeated_in_callee(unit, marker, &node->instruction))
-			spot->repeated_in = node->instruction.target;
+			spot->is_repeated = true;
 		if (kind == INSTRUCTION_CALL || kind == INSTRUCTION_BRANCH)
 			break;
 		index = node->next;

@@ -18,6 +18,7 @@ struct parser {
 	struct source_token latest; /* the one before it */
 	struct arena *arena;
 	VEC(struct statement *) statements; /* in the order of their beginnings */
+	VEC(struct source_token) choices;   /* the operators after which an operand may not run */
 	bool is_rust;
 	bool has_label;
 	bool has_backward_goto;
@@ -57,12 +58,17 @@ static void note_token(struct parser *parser, struct statement *statement)
 		return;
 	bool is_choice = *token->text == '?' ||
 			 ((*token->text == '&' || *token->text == '|') && token->text[1] == *token->text);
-	if (is_choice && !statement->has_choice && token->line == statement->first)
-		statement->choice_column = (uint32_t)(token->text - token->line_start) + 1;
+	/* In Rust, bars with no operand before them begin a closure. */
+	is_choice &= !(*token->text == '|' && token_is(&parser->latest, "( , = move"));
+	if (is_choice && !token->begins_line)
+		vec_push(&parser->choices, *token);
 	statement->has_choice |= is_choice;
 	statement->may_return |= (parser->is_rust && *token->text == '?') ||
 				 sees(parser, "return throw goto co_return co_await co_yield await");
-	statement->may_break |= sees(parser, "break continue");
+	statement->may_break |= sees(parser, "break");
+	statement->may_continue |= sees(parser, "continue");
+	/* With a label, it may leave any of the loops around it. */
+	statement->may_return |= sees(parser, "break continue") && *peek(parser).text == '\'';
 	parser->has_backward_goto |= parser->has_label && sees(parser, "goto");
 }
 
@@ -73,6 +79,8 @@ static void skip(struct parser *parser, struct statement *statement)
 	do {
 		depth += sees(parser, "( [ {");
 		depth -= depth && sees(parser, ") ] }");
+		if (depth && statement && parser->is_rust && sees(parser, "if match"))
+			statement->has_choice = true;
 		note_token(parser, statement);
 		advance(parser);
 	} while (depth && parser->token.length);
@@ -103,6 +111,7 @@ static void end_statement(struct parser *parser, struct statement *statement, st
 	statement->header_last = statement->header_last ?: statement->last;
 	if (parent) {
 		parent->may_break |= statement->may_break && !parent->is_loop;
+		parent->may_continue |= statement->may_continue && !parent->is_loop;
 		parent->may_return |= statement->may_return;
 	}
 }
@@ -264,12 +273,19 @@ static struct statement *parse_statement(struct parser *parser, struct statement
 	struct statement *statement =
 		begin_statement(parser, parent, follows_label || is_arm ? NULL : previous);
 	statement->follows_label = follows_label;
+	statement->follows_else = token_is(&parser->latest, "else");
+	/* A macro may hide a test, and a static variable is initialised only once. */
+	struct source_token next = peek(parser);
+	statement->has_choice = sees(parser, "static") ||
+				(parser->is_rust ? token_is(&next, "!")
+						 : is_in_capitals(&parser->token) && token_is(&next, "("));
 	statement->is_jump = sees(parser, "return break continue goto throw co_return");
 	if (parser->is_rust)
 		parse_rust_statement(parser, statement);
 	else
 		parse_c_statement(parser, statement);
 	statement->may_break &= !statement->is_loop;
+	statement->may_continue &= !statement->is_loop;
 	end_statement(parser, statement, parent);
 	return statement;
 }
@@ -334,6 +350,12 @@ static void index_lines(const struct parser *parser, struct outline *outline)
 {
 	outline->by_line = arena_alloc(parser->arena, outline->last - outline->first + 1,
 				       sizeof(const struct statement *));
+	outline->choice_columns =
+		arena_alloc(parser->arena, outline->last - outline->first + 1, sizeof(uint32_t));
+	vec_for_each(token, &parser->choices) {
+		uint32_t *column = &outline->choice_columns[MIN(token->line, outline->last) - outline->first];
+		*column = *column ?: (uint32_t)(token->text - token->line_start) + 1;
+	}
 	vec_for_each(each, &parser->statements) {
 		const struct statement *statement = *each;
 		outline->has_loop |= statement->is_loop || statement->is_macro_header;
@@ -360,6 +382,7 @@ const struct outline *outline_parse(struct source_token start, const char *name,
 	outline->can_restart = parser.has_backward_goto || calls_itself;
 	index_lines(&parser, outline);
 	vec_deinit(&parser.statements);
+	vec_deinit(&parser.choices);
 	return outline;
 }
 
@@ -372,6 +395,19 @@ static bool find_declaration(struct instance *instance, struct parser *parser)
 	return path && dwarf_diename(&instance->die) && !instance_is_implicit(instance) &&
 	       source_first_token(&debug->sources, debug->object, path, instance_declared_line(instance),
 				  &parser->token);
+}
+
+bool outline_is_generated(struct instance *instance)
+{
+	struct parser parser = { 0 };
+	if (!find_declaration(instance, &parser))
+		return false;
+	/* The tokens skip an attribute such as `#[derive(Clone)]`. */
+	if (parser.is_rust)
+		return parser.token.line != instance_declared_line(instance);
+	struct source_token next = peek(&parser);
+	return instance_is_inlined(instance) && is_in_capitals(&parser.token) && token_is(&next, "(") &&
+	       !outline_of(instance);
 }
 
 enum source_call outline_calls(struct instance *instance, const char *name)

@@ -19,19 +19,18 @@ struct statement {
 	const struct statement *previous;
 	const struct statement *next;
 	bool follows_label;
-	bool is_choice; /* `if`, `switch` or `match` */
-	bool is_switch; /* or `match` */
+	bool follows_else; /* directly, as in `else if` */
+	bool is_choice;	   /* `if`, `switch` or `match` */
+	bool is_switch;	   /* or `match` */
 	bool is_loop;
 	bool is_endless;      /* a loop with no test, such as `for (;;)` */
 	bool is_macro_header; /* like `for_each(item, list) { ... }`, which may be a loop */
 	bool is_jump;	      /* `return`, `break` and the like */
 	bool is_closing;      /* no statement, but the brace that ends a block */
-	/* Its header has an operator by which a part of it may not run. The column is the first one's, if
-	 * that is on the first line. */
-	bool has_choice;
-	uint32_t choice_column;
-	bool may_break;	 /* it holds a `break` or a `continue` of an outer statement */
-	bool may_return; /* it holds any other jump, or is a macro, which may hide one */
+	bool has_choice;      /* a part of its header may not run, as after `&&` */
+	bool may_break;	      /* it holds a `break` of an outer statement */
+	bool may_continue;    /* or a `continue` */
+	bool may_return;      /* it holds any other jump, or is a macro, which may hide one */
 };
 
 struct outline {
@@ -39,6 +38,8 @@ struct outline {
 	uint32_t last;
 	const struct statement *
 		*by_line; /* the first that begins on each line, else the innermost around it */
+	/* For each line, the column of its first `&&`, `||` or `?` that follows an operand; or 0. */
+	uint32_t *choice_columns;
 	bool has_loop;
 	bool can_restart; /* it has a `goto` that leads backwards, or calls itself */
 };
@@ -67,3 +68,5 @@ enum source_call {
 
 /* Whether the source of an instance's function has a call of `name`. Macros are not expanded. */
 enum source_call outline_calls(struct instance *instance, const char *name);
+/* Whether the instance comes from Rust's `derive`, or is inlined and defined by a macro. */
+bool outline_is_generated(struct instance *instance);

@@ -6,16 +6,6 @@
 
 #define LOOPED (PASS_COUNTED_LOOPED - PASS_COUNTED)
 
-/* The crossing of one edge, with the markers and the instruction at its end. */
-struct step {
-	uint32_t from;
-	uint32_t to;
-	enum pass_state state;
-	bool is_missed;
-	bool is_interrupted; /* it met a counter, or a landmark that leaves */
-	bool records;
-};
-
 static bool is_counted(enum pass_state state)
 {
 	return state >= PASS_COUNTED;
@@ -125,6 +115,7 @@ static size_t pass_counters(struct passes *passes, size_t next, int view_limit, 
 				 (struct arrival){ next, step->from, step->state, verdict });
 		step->state = verdict == VERDICT_AGAIN ? step->state : PASS_COUNTED;
 		step->is_interrupted = true;
+		step->counts++;
 	}
 	return next;
 }
@@ -140,7 +131,8 @@ static bool is_before_label(const struct landmarks *landmarks, const struct mark
 	if (!jumps_to_join(landmarks->flow, step))
 		return false;
 	if (!landmark_leaves(marker->landmark))
-		return step->state < PASS_UNCOUNTED;
+		return step->state == PASS_OUTSIDE ||
+		       (step->state == PASS_GUARDED && landmarks->stations[step->to].line != marker->line);
 	bool stays = line_is_in_stretch(stretch, landmarks->stations[step->to].line);
 	landmarks_for_each_marker(other, landmarks, step->to)
 		stays |= other > marker && landmark_is_inside(other->landmark);
@@ -150,6 +142,31 @@ static bool is_before_label(const struct landmarks *landmarks, const struct mark
 		marker->landmark == LANDMARK_ENTRY || (stretch->loop && marker->line == stretch->loop->first);
 	return stays && !begins_round && step->state >= PASS_UNCOUNTED &&
 	       marker->line != stretch->guard_first;
+}
+
+/*
+ * gcc lets the markers of a block's last, empty statements slip into the code that follows the block. So a
+ * marker shows nothing to a path from outside if the stretch is left again at the same address.
+ */
+static bool has_slipped(const struct landmarks *landmarks, const struct marker *marker,
+			const struct step *step)
+{
+	if (step->state >= PASS_UNCOUNTED || !landmark_is_inside(marker->landmark))
+		return false;
+	landmarks_for_each_marker(other, landmarks, step->to) {
+		if (other > marker && landmark_leaves(other->landmark))
+			return true;
+	}
+	return false;
+}
+
+/* Whether a path from outside may pass the marker only because it shares the code. */
+static bool is_weak(const struct landmarks *landmarks, const struct marker *marker, const struct step *step)
+{
+	if (step->state >= PASS_UNCOUNTED || !landmark_is_inside(marker->landmark))
+		return false;
+	return (step->state == PASS_OUTSIDE && marker->landmark == LANDMARK_LATER) ||
+	       !line_is_in_stretch(&landmarks->stretch, landmarks->stations[step->to].line);
 }
 
 static size_t first_counter_at(const struct passes *passes, uint32_t index)
@@ -165,7 +182,6 @@ static size_t first_counter_at(const struct passes *passes, uint32_t index)
 static struct step take_step(struct passes *passes, struct step step)
 {
 	const struct landmarks *landmarks = passes->landmarks;
-	bool was_missed = false;
 	if (step.from != FROM_CALLER && is_counted(step.state) && step.state < PASS_COUNTED_LOOPED &&
 	    flow_closes_loop(landmarks->flow, step.from, step.to))
 		step.state += LOOPED;
@@ -173,20 +189,38 @@ static struct step take_step(struct passes *passes, struct step step)
 	landmarks_for_each_marker(marker, landmarks, step.to) {
 		next = pass_counters(passes, next, marker->view + (marker->landmark != LANDMARK_ENTRY),
 				     &step);
-		if (is_before_label(landmarks, marker, &step))
+		if (is_before_label(landmarks, marker, &step) || has_slipped(landmarks, marker, &step) ||
+		    (passes->is_wary && is_weak(landmarks, marker, &step)))
 			continue;
-		was_missed |= step.state == PASS_UNCOUNTED && landmark_leaves(marker->landmark);
+		step.misses += step.state == PASS_UNCOUNTED && landmark_leaves(marker->landmark);
 		meet(&landmarks->stretch, marker->landmark, &step);
 	}
 	pass_counters(passes, next, INT32_MAX, &step);
-	was_missed |= step.state == PASS_UNCOUNTED && landmark_leaves(landmarks->stations[step.to].landmark);
+	step.misses += step.state == PASS_UNCOUNTED && landmark_leaves(landmarks->stations[step.to].landmark);
 	meet(&landmarks->stretch, landmarks->stations[step.to].landmark, &step);
 	if (step.state == PASS_UNCOUNTED && flow_leaves_at(landmarks->flow, step.to)) {
-		was_missed = true;
+		step.misses++;
 		step.is_missed |= !step.is_interrupted;
 	}
-	passes->has_miss |= was_missed && step.records;
 	return step;
+}
+
+struct step passes_try_step(struct passes *passes, uint32_t from, uint32_t to, enum pass_state state)
+{
+	return take_step(passes, (struct step){ from, to, .state = state });
+}
+
+static void pass_stand_ins(const struct passes *passes, struct step *step)
+{
+	vec_for_each(stand_in, &passes->stand_ins) {
+		if (stand_in->to != step->to ||
+		    (stand_in->from != FROM_ANYWHERE && stand_in->from != step->from))
+			continue;
+		if (step->misses)
+			step->misses--;
+		else if (!is_counted(step->state))
+			step->state = PASS_COUNTED;
+	}
 }
 
 /* Whether a path that takes the step will leave its pass uncounted, with nothing between. */
@@ -223,14 +257,10 @@ static void walk(struct passes *passes, counter_list *added)
 {
 	const struct landmarks *landmarks = passes->landmarks;
 	const struct flow *flow = landmarks->flow;
-	struct instance *copy = landmarks->copies->items[0];
-	bool is_entered = landmarks->stretch.begins_function && !instance_is_inlined(copy) &&
-			  !address_is_part(copy->unit->debug, instance_entry(copy));
 	scoped_free bool *is_added = flow_new_set(flow);
 	scoped_vec VEC(struct step) pending = { 0 };
 	memset(passes->states, 0, flow->nodes.count * sizeof(*passes->states));
-	vec_push(&pending, (struct step){ FROM_CALLER, flow->entry,
-					  is_entered ? PASS_UNCOUNTED : PASS_OUTSIDE, .records = !added });
+	vec_push(&pending, (struct step){ FROM_CALLER, flow->entry, passes->first_state, .records = !added });
 	while (pending.count) {
 		struct step step = pending.items[--pending.count];
 		if (added && !is_added[step.to] && needs_counter(passes, step)) {
@@ -239,6 +269,8 @@ static void walk(struct passes *passes, counter_list *added)
 							  FROM_ANYWHERE, NULL, false });
 		}
 		step = take_step(passes, step);
+		pass_stand_ins(passes, &step);
+		passes->has_miss |= step.misses && step.records;
 		if (is_added[step.to] && !is_counted(step.state) &&
 		    (step.state == PASS_UNCOUNTED || !step.is_interrupted))
 			step.state = PASS_COUNTED;
@@ -256,8 +288,19 @@ void passes_follow(struct passes *passes, const struct landmarks *landmarks, cou
 	size_t count = landmarks->flow->nodes.count;
 	*passes = (struct passes){ landmarks, counters, xalloc(count, sizeof(uint16_t)),
 				   .has_counter = flow_new_set(landmarks->flow) };
+	struct instance *copy = landmarks->copies->items[0];
+	bool is_entered = landmarks->stretch.begins_function && !instance_is_inlined(copy) &&
+			  !address_is_part(copy->unit->debug, instance_entry(copy));
+	passes->first_state = is_entered ? PASS_UNCOUNTED : PASS_OUTSIDE;
 	vec_for_each(counter, counters)
 		passes->has_counter[counter->index] = true;
+	walk(passes, NULL);
+}
+
+void passes_follow_again(struct passes *passes)
+{
+	passes->has_miss = false;
+	passes->arrivals.count = 0;
 	walk(passes, NULL);
 }
 
@@ -267,6 +310,7 @@ void passes_deinit(struct passes *passes)
 	free(passes->has_counter);
 	free(passes->doomed);
 	vec_deinit(&passes->arrivals);
+	vec_deinit(&passes->stand_ins);
 }
 
 static void find_doomed(struct passes *passes)
@@ -307,4 +351,16 @@ unsigned passes_states_at(const struct passes *passes, const struct counter *cou
 	vec_for_each(arrival, &passes->arrivals)
 		states |= &passes->counters->items[arrival->counter] == counter ? 1U << arrival->state : 0;
 	return states;
+}
+
+bool passes_can_count_edge(const struct passes *passes, uint32_t from, uint32_t to)
+{
+	if (from == FROM_CALLER)
+		return !instance_is_inlined(passes->landmarks->copies->items[0]);
+	const struct flow_node *node = &passes->landmarks->flow->nodes.items[from];
+	/* A callee returns to the label itself, so nothing can be patched that only falls through from a
+	 * call. */
+	if (node->instruction.kind == INSTRUCTION_CALL || node->case_count)
+		return false;
+	return (node->next == to) != (node->target == to);
 }

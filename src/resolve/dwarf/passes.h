@@ -49,12 +49,36 @@ struct arrival {
 	enum verdict verdict;
 };
 
+/* An edge, or with FROM_ANYWHERE an instruction, that only passes with no counter cross (stand_ins.h). */
+struct stand_in {
+	uint32_t from;
+	uint32_t to;
+};
+
+typedef VEC(struct stand_in) stand_in_list;
+
+/* The crossing of one edge, with the markers and the instruction at its end. */
+struct step {
+	uint32_t from;
+	uint32_t to;
+	enum pass_state state;
+	bool is_missed;
+	bool is_interrupted; /* it met a counter, or a landmark that leaves */
+	bool records;
+	uint8_t counts; /* how many counters it met */
+	uint8_t misses; /* how many passes ended uncounted in it */
+};
+
 struct passes {
 	const struct landmarks *landmarks;
-	counter_list *counters; /* sorted by instruction and view */
-	uint16_t *states;	/* for each instruction, a bit for each state in which it can end */
+	counter_list *counters;	     /* sorted by instruction and view */
+	uint16_t *states;	     /* for each instruction, a bit for each state in which it can end */
+	enum pass_state first_state; /* in which the function is entered */
 	VEC(struct arrival) arrivals;
 	bool has_miss; /* some pass meets no counter */
+	stand_in_list stand_ins;
+	/* A later statement's marker shows nothing to a path from outside, which may only share its code. */
+	bool is_wary;
 	/* For passes_add_counters(). */
 	bool *has_counter;
 	uint8_t *doomed;
@@ -62,9 +86,15 @@ struct passes {
 };
 
 void passes_follow(struct passes *passes, const struct landmarks *landmarks, counter_list *counters);
+/* Follows the paths anew, after a change to the stand-ins. */
+void passes_follow_again(struct passes *passes);
+/* Says what happens on an edge, from a state, if it has no stand-in. */
+struct step passes_try_step(struct passes *passes, uint32_t from, uint32_t to, enum pass_state state);
 void passes_deinit(struct passes *passes);
 /* Adds a counter at the first instruction that can carry one, and is not banned, in each pass that meets
  * none. Returns whether it added any. */
 bool passes_add_counters(struct passes *passes, const bool *banned);
 /* A bit for each state in which control gets to the counter. */
 unsigned passes_states_at(const struct passes *passes, const struct counter *counter);
+/* Whether a site can be hit on that edge alone. */
+bool passes_can_count_edge(const struct passes *passes, uint32_t from, uint32_t to);

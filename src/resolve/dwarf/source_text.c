@@ -39,10 +39,11 @@ void source_texts_deinit(struct source_texts *texts)
 	}
 	map_deinit(&texts->files);
 	map_deinit(&texts->outlines);
+	map_deinit(&texts->lost_calls);
 }
 
-bool source_first_token(struct source_texts *texts, const struct object *object, const char *path,
-			uint64_t line, struct source_token *token)
+static const struct source_file *find_file(struct source_texts *texts, const struct object *object,
+					   const char *path)
 {
 	struct source_file *file = (struct source_file *)map_get(&texts->files, (uintptr_t)path);
 	if (!file) {
@@ -55,6 +56,13 @@ bool source_first_token(struct source_texts *texts, const struct object *object,
 			at = strchrnul(at, '\n');
 		}
 	}
+	return file;
+}
+
+bool source_first_token(struct source_texts *texts, const struct object *object, const char *path,
+			uint64_t line, struct source_token *token)
+{
+	const struct source_file *file = find_file(texts, object, path);
 	if (!line || line > file->line_starts.count)
 		return false;
 	const char *start = (const char *)file->text.bytes + file->line_starts.items[line - 1];
@@ -66,6 +74,28 @@ bool source_first_token(struct source_texts *texts, const struct object *object,
 static bool is_in_word(char byte)
 {
 	return isalnum((unsigned char)byte) || byte == '_';
+}
+
+void source_find_calls(struct source_texts *texts, const struct object *object, const char *path,
+		       const char *name, line_list *lines)
+{
+	const struct source_file *file = find_file(texts, object, path);
+	const char *text = (const char *)file->text.bytes;
+	size_t length = strlen(name);
+	size_t line = 0;
+	for (const char *at = text; file->line_starts.count && (at = strstr(at, name)); at += length) {
+		if ((at > text && is_in_word(at[-1])) || at[length] != '(')
+			continue;
+		while (line < file->line_starts.count && text + file->line_starts.items[line] <= at)
+			line++;
+		/* It may be in a comment or a string. */
+		struct source_token token;
+		source_first_token(texts, object, path, line, &token);
+		while (token.length && token.text < at)
+			source_next_token(&token);
+		if (token.text == at)
+			vec_push(lines, (uint32_t)line);
+	}
 }
 
 static const char *after(const char *at, const char *ending)

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "base/vec.h"
 #include "resolve/elf/object.h"
 
 /* Fills an empty buffer with the file, from the object's root or else Sonde's. Returns false if there is
@@ -12,11 +13,18 @@ bool source_text_read(const struct object *object, const char *path, struct buff
 
 /* What has been read of one object's sources. A zeroed one is empty. */
 struct source_texts {
-	struct map files;    /* by the pointer of their path */
-	struct map outlines; /* for outline.h, which keeps them in the debug information's arena */
+	struct map files;      /* by the pointer of their path */
+	struct map outlines;   /* for outline.h, which keeps them in the debug information's arena */
+	struct map lost_calls; /* for lost_calls.h */
 };
 
 void source_texts_deinit(struct source_texts *texts);
+
+typedef VEC(uint32_t) line_list;
+
+/* Appends the line of each `name(` in a file, in order. The name must not be empty. */
+void source_find_calls(struct source_texts *texts, const struct object *object, const char *path,
+		       const char *name, line_list *lines);
 
 /* A token of C, C++ or Rust: a word, a literal, "::", "=>", "->", or any other byte. */
 struct source_token {

@@ -13,11 +13,12 @@ struct spot {
 	uint64_t address;
 	int view;
 	bool is_entry;
-	bool may_miss;	      /* the compiler may have left no trace of executions on other paths */
-	uint64_t after;	      /* as in struct place_site */
-	uint64_t repeated_in; /* a callee that counts this execution too if it is a .part; or 0 */
-	const char *caveat;   /* why it may be hit more often than the line runs, or NULL */
-	const char *doubt;    /* why the audit of its copy found the count approximate, or NULL */
+	bool is_stand_in;   /* as in struct place_site */
+	bool may_miss;	    /* the compiler may have left no trace of executions on other paths */
+	uint64_t after;	    /* as in struct place_site */
+	bool is_repeated;   /* the .part that it calls counts this execution too */
+	const char *caveat; /* why it may be hit more often than the line runs, or NULL */
+	const char *doubt;  /* why the audit of its copy found the count approximate, or NULL */
 	/* The line that was asked for; NULL and 0 where a function was. */
 	const char *path;
 	uint32_t line;
@@ -25,7 +26,6 @@ struct spot {
 
 typedef VEC(struct spot) spot_list;
 typedef VEC(struct instance *) instance_list;
-typedef VEC(uint32_t) line_list;
 typedef VEC(const struct line_row *) row_list;
 
 /* Returns a hash that is equal for all copies of a function, in any unit, and for no other function. */
@@ -43,8 +43,9 @@ void spots_of_entry(struct instance *instance, spot_list *spots);
 void spots_of_first_instructions(struct instance *instance, spot_list *spots);
 /* Where a unit executes a line; `path` is from unit_file_path(). A function's first line is its entry. */
 void spots_of_line(struct unit *unit, const char *path, uint32_t number, spot_list *spots);
-/* Appends, in no order, the lines of a file at which the unit has spots. */
-void spots_list_lines(struct unit *unit, const char *path, line_list *lines);
+/* Appends, in no order, the lines of a file at which the unit has spots. Where only spots_of_line() can tell,
+ * the line goes to `doubtful`. */
+void spots_list_lines(struct unit *unit, const char *path, line_list *lines, line_list *doubtful);
 
 /* Whether the address is in NAME.part, the rest of a function that gcc has split. */
 bool address_is_part(struct debug_info *debug, uint64_t address);

@@ -54,7 +54,8 @@ void stretch_add_copy(struct stretch *stretch, struct instance *copy)
 
 static bool may_jump(const struct statement *statement)
 {
-	return statement->may_break || statement->may_return || statement->is_macro_header;
+	return statement->may_break || statement->may_continue || statement->may_return ||
+	       statement->is_macro_header;
 }
 
 static void spread(struct stretch *stretch, const struct statement *statement)
