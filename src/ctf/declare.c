@@ -218,13 +218,15 @@ static size_t alias_of(struct ctf_declarations *declarations, const struct type 
 	return alias;
 }
 
-static bool holds_optional(const struct type *type)
+/* Whether it has a variant or a sequence, which refers to an earlier field. */
+static bool holds_reference(const struct type *type)
 {
 	for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->count; i++) {
-		if (holds_optional(type->members[i].type))
+		if (holds_reference(type->members[i].type))
 			return true;
 	}
-	return type->kind == TYPE_OPTIONAL || (type->element && holds_optional(type->element));
+	return type->kind == TYPE_OPTIONAL || type->kind == TYPE_SEQUENCE ||
+	       (type->element && holds_reference(type->element));
 }
 
 void ctf_declare_event(struct ctf_declarations *declarations, uint32_t id,
@@ -247,11 +249,11 @@ void ctf_declare_event(struct ctf_declarations *declarations, uint32_t id,
 		put_quoted(&body, buffer_text(&uri));
 		buffer_append_text(&body, ";");
 	}
-	/* babeltrace2 2.0 aborts on a variant in a context, so such a context becomes the first field. */
+	/* babeltrace2 2.0 aborts on a reference in a context, so such a context becomes the first field. */
 	struct type context = { .kind = TYPE_STRUCT,
 				.count = event->context_count,
 				.members = event->context };
-	bool is_moved = holds_optional(&context);
+	bool is_moved = holds_reference(&context);
 	if (context.count && !is_moved) {
 		buffer_append_text(&body, " context := ");
 		put_struct(declarations, &body, event->context, event->context_count);

@@ -174,6 +174,12 @@ static enum value_status put(struct machine *machine, const struct op *op)
 		status = elements_fetch(input, op, address, pop(machine), to, &size);
 		break;
 	}
+	case OP_PUT_BACKTRACE: {
+		uint64_t value = (uintptr_t)to;
+		status = input->ask(input, op, &value);
+		size = status == VALUE_OK ? value : 0;
+		break;
+	}
 	case OP_MARK_CUT:
 		status = VALUE_TRUNCATED;
 		break;
@@ -203,6 +209,9 @@ static enum value_status execute(struct machine *machine, const struct op *op)
 	switch (op->code) {
 	case OP_CONSTANT ... OP_KEPT:
 		status = source(input, op, &value);
+		break;
+	case OP_CALLER_MATCHES:
+		status = input->ask(input, op, &value);
 		break;
 	case OP_LOAD:
 		status = memory_read(input, op->flags, pop(machine) + (uint64_t)op->value, &value, op->size);

@@ -20,7 +20,10 @@ struct eval_input {
 	const uint64_t *registers; /* by DWARF number; with NULL, `ask` gives them */
 	/* Reads memory that may be wild, within one page. */
 	enum value_status (*read)(struct eval_input *input, uint64_t address, void *to, size_t size);
-	/* Gives the value of an OP_VECTOR or OP_CONTEXT. */
+	/*
+	 * Gives the value of an OP_VECTOR, OP_CONTEXT or OP_CALLER_MATCHES. For an OP_PUT_BACKTRACE it writes
+	 * at the address in `value`, and puts the size there.
+	 */
 	enum value_status (*ask)(struct eval_input *input, const struct op *op, uint64_t *value);
 
 	/* For exit programs. */

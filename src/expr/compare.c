@@ -282,8 +282,16 @@ struct error *operand_compile_comparison(struct compiler *compiler, const struct
 					 struct operand *result)
 {
 	scoped_operand right = { 0 };
-	TRY(compile_sides(compiler, expression, result, &right));
-	TRY(compare(compiler, expression, result, &right));
+	const char *caller = compiler->source->match_caller ? expression_caller_pattern(expression) : NULL;
+	if (caller) {
+		TRY(compiler->source->match_caller(compiler, caller, &result->ops));
+		result->moment = MOMENT_SITE;
+		if (expression->number != OUTCOME_EQUAL)
+			ops_add(&result->ops, OP_IS_ZERO);
+	} else {
+		TRY(compile_sides(compiler, expression, result, &right));
+		TRY(compare(compiler, expression, result, &right));
+	}
 	result->kind = OPERAND_INTEGER;
 	result->is_truth = true;
 	return NULL;

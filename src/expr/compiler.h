@@ -29,6 +29,8 @@ struct value_source {
 			       struct value *value);
 	/* Gives the type that a cast names, such as "struct square"; or NULL. May be NULL itself. */
 	const struct source_type *(*find_type)(struct compiler *compiler, const char *name);
+	/* Adds the ops of `$caller == PATTERN`. NULL where the ops cannot look at a stack. */
+	struct error *(*match_caller)(struct compiler *compiler, const char *pattern, op_list *ops);
 	/* Pointers can be followed. Otherwise there are only an event's fields and contexts, as copies. */
 	bool has_memory;
 	/*

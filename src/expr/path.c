@@ -22,6 +22,10 @@ struct error *compile_context(struct compiler *compiler, const char *name, struc
 {
 	const struct context *context;
 	TRY(context_find(name, &context));
+	if (context->is_backtrace)
+		return error_new(ERROR_USAGE,
+				 "a filter cannot test a backtrace; it can test the caller's name, as in "
+				 "$caller == \"parse_*\"");
 	struct arena *arena = compiler->arena;
 	struct op op = { OP_CONTEXT, .index = context->kind };
 	struct source_type type = { SOURCE_INTEGER, context->size, .is_signed = context->is_signed,
@@ -327,6 +331,12 @@ static struct error *compile_path(struct compiler *compiler, const struct expres
 		return compile_computed(compiler, path, value);
 	if (path->kind == EXPRESSION_AT_EXIT)
 		return compile_at_exit(compiler, path, value);
+	if (expression_is_stack(path) && compiler->source->match_caller)
+		return error_new(
+			ERROR_USAGE,
+			"'%.*s' can only be a fetch by itself; a filter can test the caller's name, as in "
+			"$caller == \"parse_*\"",
+			SPELLED(path));
 	bool is_in_event = path->kind == EXPRESSION_CONTEXT || expression_field_name(path, compiler->arena);
 	if (!path->left)
 		return is_in_event || compiler->source->has_memory

@@ -5,9 +5,10 @@
 #include "language/probe.h"
 
 /* Why a tracepoint cannot be recorded by a probe that has fetches. */
-#define TRACEPOINT_TAKES_NO_FETCHES                                                                      \
-	"a tracepoint or marker writes its own typed fields, and takes no fetches; leave them out, and " \
-	"keep any 'if'"
+#define TRACEPOINT_TAKES_NO_FETCHES                                                                    \
+	"a tracepoint or marker writes its own typed fields, and takes no fetches but $backtrace and " \
+	"$caller; "                                                                                    \
+	"leave them out, and keep any 'if'"
 
 /* The length of the GLOB that begins such a text. */
 size_t events_glob_length(const char *text);

@@ -18,6 +18,8 @@ enum expression_kind {
 	EXPRESSION_SYMBOL,	 /* @`text`+`number` */
 	EXPRESSION_CONTEXT,	 /* $ctx.`text` */
 	EXPRESSION_APP_CONTEXT,	 /* $app.`text` */
+	EXPRESSION_BACKTRACE,	 /* $backtrace, of `number` frames */
+	EXPRESSION_CALLER,	 /* $caller */
 	EXPRESSION_PARAMETERS,	 /* $params; only as a whole fetch */
 	EXPRESSION_VARIABLES,	 /* $vars; likewise */
 
@@ -95,6 +97,11 @@ static inline bool expression_is_value(const struct expression *expression)
 	return expression->kind >= EXPRESSION_NAME && expression->kind <= EXPRESSION_CAST;
 }
 
+static inline bool expression_is_stack(const struct expression *expression)
+{
+	return expression->kind == EXPRESSION_BACKTRACE || expression->kind == EXPRESSION_CALLER;
+}
+
 /* Where a value starts: `order` in `*order->sizes[3]:u8`. */
 static inline const struct expression *expression_root(const struct expression *value)
 {
@@ -105,6 +112,9 @@ static inline const struct expression *expression_root(const struct expression *
 
 /* The name of the field that a root stands for in an event: "arg2" for $arg2. NULL for any other node. */
 const char *expression_field_name(const struct expression *root, struct arena *arena);
+
+/* The string, if the node compares $caller with one by == or !=; else NULL. */
+const char *expression_caller_pattern(const struct expression *node);
 
 /* Parses a filter by itself. The tree lives in the arena. A syntax error points at its column. */
 struct error *filter_parse(const char *text, struct arena *arena, const struct expression **filter);

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "language/probe.h"
 #include "language/scanner.h"
+#include "model/op.h"
 
 /* The most identifiers in a name. */
 #define LONGEST_PATH 8
@@ -16,6 +17,17 @@ const char *expression_field_name(const struct expression *root, struct arena *a
 	return root->kind == EXPRESSION_RETURN_VALUE ? "retval"
 	       : root->kind == EXPRESSION_NAME	     ? root->text
 						     : NULL;
+}
+
+const char *expression_caller_pattern(const struct expression *node)
+{
+	if (node->kind != EXPRESSION_COMPARE ||
+	    (node->number != OUTCOME_EQUAL && !(node->number & OUTCOME_UNORDERED)))
+		return NULL;
+	const struct expression *other = node->left->kind == EXPRESSION_CALLER	  ? node->right
+					 : node->right->kind == EXPRESSION_CALLER ? node->left
+										  : NULL;
+	return other && other->kind == EXPRESSION_STRING ? other->text : NULL;
 }
 
 static const char *identifier_of(const struct expression *value, struct arena *arena)

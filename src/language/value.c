@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "language/scanner.h"
+#include "model/backtrace.h"
 #include "model/op.h"
 
 #define ARGUMENT_LIMIT 127
@@ -71,6 +72,22 @@ static struct error *parse_argument_number(struct scanner *scanner, const char *
 	return NULL;
 }
 
+/* What follows "$backtrace". */
+static struct error *parse_depth(struct scanner *scanner, struct expression *node)
+{
+	node->number = BACKTRACE_USUAL_DEPTH;
+	if (!scanner_accept(scanner, "["))
+		return NULL;
+	const char *start = scanner->at;
+	const struct expression *depth;
+	TRY(parse_bracketed(scanner, "]", &depth));
+	if (depth->kind != EXPRESSION_INTEGER || depth->number < 1 || depth->number > BACKTRACE_DEPTH_LIMIT)
+		return scanner_error(scanner, start, "the depth must be a number from 1 to %d",
+				     BACKTRACE_DEPTH_LIMIT);
+	node->number = depth->number;
+	return NULL;
+}
+
 /* What follows a '$'. */
 static struct error *parse_special(struct scanner *scanner, const char *start, struct expression *node)
 {
@@ -80,6 +97,11 @@ static struct error *parse_special(struct scanner *scanner, const char *start, s
 	if (!strcmp(word, "retval")) {
 		node->kind = EXPRESSION_RETURN_VALUE;
 		return NULL;
+	}
+	if (!strcmp(word, "backtrace") || !strcmp(word, "caller")) {
+		*node = (struct expression){ *word == 'b' ? EXPRESSION_BACKTRACE : EXPRESSION_CALLER,
+					     .text = word, .number = CALLER_DEPTH };
+		return *word == 'b' ? parse_depth(scanner, node) : NULL;
 	}
 	if (!strcmp(word, "exit")) {
 		node->kind = EXPRESSION_AT_EXIT;
@@ -103,9 +125,10 @@ static struct error *parse_special(struct scanner *scanner, const char *start, s
 		node->kind = word[0] == 'p' ? EXPRESSION_PARAMETERS : EXPRESSION_VARIABLES;
 		return NULL;
 	}
-	return scanner_error(scanner, start,
-			     "unknown value '$%s'; there are $arg1, $arg2..., $retval, $exit(VALUE), %s",
-			     word, scanner->in_filter ? "$ctx.NAME" : "$params and $vars");
+	return scanner_error(
+		scanner, start,
+		"unknown value '$%s'; there are $arg1, $arg2..., $retval, $exit(VALUE), $caller, %s", word,
+		scanner->in_filter ? "$ctx.NAME" : "$backtrace, $params and $vars");
 }
 
 /* What follows an '@'. */

@@ -34,6 +34,8 @@ enum action_kind {
 	ACTION_AGGREGATE, /* counts the hit in a table (table.h), in the place of an ACTION_RECORD */
 	ACTION_RETURN,	  /* closes the calls that are open in this frame */
 	ACTION_JUMP,	  /* the same at a tail call, unless they can be followed into the callee */
+	/* Answers libsonde's struct stack_question. It is alone in its list. */
+	ACTION_ANSWER_LIBRARY,
 
 	/*
 	 * The rest are how the runtime follows the process. Each is alone in its list, is always interpreted,

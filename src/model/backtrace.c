@@ -1,5 +1,6 @@
 #include "model/backtrace.h"
 
+#include "base/map.h"
 #include "model/type.h"
 
 static const struct enumerator end_names[BACKTRACE_END_COUNT] = {
@@ -36,4 +37,9 @@ const struct type *type_caller(void)
 						{ "frames", &frames } };
 	static const struct type type = { TYPE_STRUCT, .count = COUNT_OF(members), .members = members };
 	return &type;
+}
+
+uint64_t caller_pattern_hash(const char *pattern)
+{
+	return hash_text(0, pattern) | 1;
 }

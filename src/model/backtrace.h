@@ -47,10 +47,34 @@ struct __attribute__((packed)) backtrace_head {
 	uint32_t count;
 };
 
+/* Writes a backtrace that has only its first frame, and returns its size. */
+static inline size_t backtrace_put_first(uint8_t *to, struct backtrace_head head, uint64_t first)
+{
+	head.count = 1;
+	__builtin_memcpy(to, &head, sizeof(head));
+	__builtin_memcpy(to + sizeof(head), &first, sizeof(first));
+	return sizeof(head) + sizeof(first);
+}
+
 static inline size_t backtrace_size(size_t frames)
 {
 	return sizeof(struct backtrace_head) + frames * sizeof(uint64_t);
 }
+
+/*
+ * libsonde has no tables, so it asks the runtime. It passes this to a function that is alone in the section
+ * below, and on which Sonde puts a hook. The two may be of different versions: add members only at the end.
+ */
+struct stack_question {
+	uint64_t site;	  /* the return address at which the backtrace begins */
+	uint64_t pattern; /* a caller_pattern_hash() to judge the caller by; or 0, to write a backtrace */
+	uint64_t depth;
+	uint64_t to;
+	uint64_t answer; /* 1 if the caller matches and else 0; or the size of what was written */
+	uint64_t is_answered;
+};
+
+#define STACK_QUESTION_SECTION "sonde_stack_question"
 
 /* Readers know the two types by the name of their first member. */
 #define BACKTRACE_FIRST_MEMBER "backtrace_end"
@@ -59,3 +83,5 @@ static inline size_t backtrace_size(size_t frames)
 /* backtrace.c: the types of `$backtrace` and `$caller`, which need no arena. */
 const struct type *type_backtrace(void);
 const struct type *type_caller(void);
+/* How ops and tables name the pattern of a filter on the caller. It is never 0. */
+uint64_t caller_pattern_hash(const char *pattern);

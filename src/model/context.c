@@ -13,6 +13,7 @@ static const struct context contexts[] = {
 	{ "procname", CONTEXT_NAME, .size = 0 },
 	{ "pthread_id", CONTEXT_THREAD_POINTER, .size = 8 },
 	{ "ip", CONTEXT_SITE, .size = 8, .is_hex = true },
+	{ "backtrace", .is_backtrace = true },
 	{ "vuid", CONTEXT_UID, .size = 4 },
 	{ "veuid", CONTEXT_EUID, .size = 4 },
 	{ "vgid", CONTEXT_GID, .size = 4 },
@@ -50,6 +51,11 @@ struct error *context_append(const char *name, struct arena *arena, op_list *ops
 {
 	const struct context *context;
 	TRY(context_find(name, &context));
+	if (context->is_backtrace) {
+		vec_push(ops, backtrace_op(BACKTRACE_USUAL_DEPTH));
+		*field = (struct field){ context->name, type_backtrace() };
+		return NULL;
+	}
 	scoped_vec op_list writing = { 0 };
 	const struct type *type;
 	ops_add(&writing, OP_CONTEXT, .index = context->kind);

@@ -174,12 +174,21 @@ enum op_code {
 	 */
 	OP_PUT_ELEMENTS,
 	OP_MARK_CUT, /* gives the enclosing OP_TRY the status VALUE_TRUNCATED */
+	/*
+	 * These two walk the stack, and `ask` answers them (eval/eval.h). When a hook is written, `size` may
+	 * become OP_AT_ENTRY, and `index` becomes the site's `inlined` (model/backtrace.h).
+	 */
+	OP_PUT_BACKTRACE,  /* writes a backtrace of `value` frames at most */
+	OP_CALLER_MATCHES, /* -- 1 if the caller's name matches the pattern whose hash is `value`, else 0 */
 	OP_CODE_COUNT,
 };
 
 /* Bits in the `size` of an OP_TEXT_COMPARE, whose flags hold for both texts: this one is OP_COUNTED. */
 #define COUNTED_LEFT 1
 #define COUNTED_RIGHT 2
+
+/* The registers are those of a function's entry or exit, so the first step needs no table. */
+#define OP_AT_ENTRY 1
 
 #define OUTCOME_LESS 1
 #define OUTCOME_EQUAL 2

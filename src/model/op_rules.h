@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "model/backtrace.h"
 #include "model/op.h"
 
 /* How an op changes the stack. */
@@ -27,6 +28,7 @@ static inline void op_stack_effect(const struct op *op, size_t *popped, size_t *
 		[OP_PUT_TEXT] = { 2, 0 },
 		[OP_TEXT_LENGTH] = { 2, 1 },
 		[OP_PUT_ELEMENTS] = { 2, 0 },
+		[OP_CALLER_MATCHES] = { 0, 1 },
 	};
 	*popped = effects[op->code][0];
 	*pushed = effects[op->code][1];
@@ -37,6 +39,17 @@ static inline bool op_reads_memory(const struct op *op)
 	return op->code == OP_LOAD || op->code == OP_MATCH || op->code == OP_TEXT_COMPARE ||
 	       op->code == OP_TEXT_LENGTH || op->code == OP_PUT_MEMORY || op->code == OP_PUT_TEXT ||
 	       op->code == OP_PUT_ELEMENTS;
+}
+
+static inline bool op_walks_stack(const struct op *op)
+{
+	return op->code == OP_PUT_BACKTRACE || op->code == OP_CALLER_MATCHES;
+}
+
+/* Whether it reads more of the stack than the return address of a function that has no frame yet. */
+static inline bool op_walks_wild_memory(const struct op *op)
+{
+	return op->code == OP_PUT_BACKTRACE && (op->value > CALLER_DEPTH || op->size != OP_AT_ENTRY);
 }
 
 /* The bytes in one unit of a text with these flags. */
@@ -57,6 +70,8 @@ static inline bool op_operands_fit(const struct op *op)
 		return op->value == 0 || op->value == 8;
 	case OP_PUT_ELEMENTS:
 		return op->size && op->value >= 0 && op->value <= EVENT_SIZE_LIMIT;
+	case OP_PUT_BACKTRACE:
+		return op->value >= 1 && op->value <= BACKTRACE_DEPTH_LIMIT;
 	case OP_KEPT:
 		return op->index < OP_KEPT_LIMIT;
 	case OP_FAIL:
@@ -83,6 +98,8 @@ static inline size_t op_output_size(const struct op *op)
 		return (size_t)op->value + 1;
 	case OP_PUT_ELEMENTS:
 		return sizeof(uint32_t) + (size_t)op->value * op->size;
+	case OP_PUT_BACKTRACE:
+		return backtrace_size((size_t)op->value);
 	default:
 		return op->code == OP_TRY;
 	}

@@ -66,6 +66,7 @@ struct plan_site {
 	bool is_entry;
 	uint64_t semaphore; /* unless 0, the program passes the site only while these 16 bits are not 0 */
 	uint64_t function;  /* the first instruction of the out-of-line function that holds the site */
+	uint8_t inlined;    /* as in struct backtrace_head */
 	struct action_list actions;
 
 	/* For people: "shop.c:14 in checkout, inlined in main", and where each fetched value lives. */

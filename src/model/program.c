@@ -97,6 +97,7 @@ static bool can_fail(const struct op *op)
 {
 	return reads_wild_memory(op) || op->code == OP_FAIL || op->code == OP_KEPT || op->code == OP_DIVIDE ||
 	       op->code == OP_REMAINDER || op->code == OP_PUT_ELEMENTS || op->code == OP_MARK_CUT ||
+	       op->code == OP_CALLER_MATCHES ||
 	       (op->code == OP_CONTEXT && op->index > CONTEXT_CPU && op->index != CONTEXT_SITE);
 }
 
@@ -169,7 +170,7 @@ struct error *program_check(struct program program, size_t results, struct progr
 		size_t written = arrivals[at].written + op_output_size(op);
 		facts->depth = MAX(facts->depth, depth);
 		facts->output_size = MAX(facts->output_size, written);
-		facts->reads_wild_memory |= reads_wild_memory(op);
+		facts->reads_wild_memory |= reads_wild_memory(op) || op_walks_wild_memory(op);
 		facts->can_fail |= region == regions && can_fail(op);
 
 		if (op->code == OP_TRY || (op->code >= OP_SKIP && op->code <= OP_SKIP_IF_NONZERO)) {

@@ -254,7 +254,7 @@ struct registry_entry {
 	uint16_t unused;
 };
 
-#define REGISTRY_CONTEXT_LIMIT 256 /* bytes that the context ops may write */
+#define REGISTRY_CONTEXT_LIMIT 256 /* bytes that the context ops may write, backtraces aside */
 
 /*
  * A filter, and the ops that write the context fields, as context_append() makes them. It lies at a

@@ -5,6 +5,8 @@ subdir('value')
 subdir('kernel')
 
 sources += files(
+  'name_rows.c',
+  'object_tables.c',
   'place_event.c',
   'place.c',
   'place_function.c',

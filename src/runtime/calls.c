@@ -145,7 +145,9 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 		input->carried_size = carried ? carried->size : 0;
 		hit->hook = opener;
 		hit->writer = now ? hit->thread.writer : call->writer;
+		hit->has_lost_frames = !now;
 		hit_run(hit, opening->at_end[end]);
+		hit->has_lost_frames = false;
 		hit->hook = passed;
 		hit->writer = hit->thread.writer;
 		input->end = CALL_RETURNED;

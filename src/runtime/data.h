@@ -16,6 +16,7 @@
 #include "runtime/stacks.h"
 #include "runtime/tail_targets.h"
 #include "runtime/users.h"
+#include "runtime/walk_tables.h"
 
 /* Offsets from the runtime's base address. runtime.ld has the same numbers. */
 #define RUNTIME_CODE_OFFSET 0x2000
@@ -61,6 +62,7 @@ struct settings {
 	bool cannot_unwind;		/* no object has a use for longjmp() or for an unwinder */
 	bool copies_stacks;		/* coroutines take turns on one stack: see copied_stacks.c */
 	uint64_t tail_targets;		/* the address of the struct tail_targets, or 0 */
+	struct walk_state walks;
 	struct tail_questions tail_questions;
 };
 
@@ -164,13 +166,14 @@ enum lazy_kind {
 	LAZY_STACKS,
 	LAZY_FEW_SCRATCH,
 	LAZY_MORE_SCRATCH,
+	LAZY_WALKS, /* Sonde has these mapped, and fills them. A forked child inherits them. */
 	/* Sonde wipes these when a recording starts and ends. */
-	LAZY_CALLS,
+	LAZY_CALLS = LAZY_WALKS + WALK_MAPPINGS,
 	LAZY_FEW_CARRIED,
 	LAZY_MORE_CARRIED = LAZY_FEW_CARRIED + CARRIED_CLASSES,
 	/* Each of the rest holds one lane of some buffers, or nothing. */
 	LAZY_LANES = LAZY_MORE_CARRIED + CARRIED_CLASSES,
-	LAZY_LIMIT = 160,
+	LAZY_LIMIT = 170,
 };
 
 struct lazy_mapping {
@@ -214,4 +217,5 @@ struct runtime_data {
 	/* For copied_stacks.c: counts, and the hashes of some calls that were taken for unwound. */
 	uint32_t calls_under_way[1 << UNDER_WAY_BITS];
 	uint64_t unwound_calls[1 << UNWOUND_BITS];
+	struct walk_caches walk_caches;
 };

@@ -112,6 +112,9 @@ void hit_run(struct hit *hit, struct hook_array actions)
 		case ACTION_JUMP:
 			calls_jump(hit, operands);
 			break;
+		case ACTION_ANSWER_LIBRARY:
+			backtraces_answer_library(hit);
+			break;
 		case ACTION_AFTER_SYSTEM_CALL:
 			system_call_ended((int64_t)*number, hit->registers);
 			break;
@@ -123,6 +126,7 @@ void hit_run(struct hit *hit, struct hook_array actions)
 			system_call_begins(hit->registers);
 			break;
 		case ACTION_LOADER:
+			add(&runtime.settings.walks.loader_events, 1);
 			if (!*number || *at_address(int, *number) == LOADER_IS_CONSISTENT)
 				request_send(REQUEST_LOADER, 0, 0);
 			break;

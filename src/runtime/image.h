@@ -56,4 +56,6 @@ enum remote_function {
 	REMOTE_UNMAP,
 	/* (index, size): grows a shared range again after REMOTE_UNMAP has cut it down. */
 	REMOTE_WIDEN,
+	/* (kind, size): makes a lazy mapping that a forked child inherits, if it can. */
+	REMOTE_MAP_TABLE,
 };

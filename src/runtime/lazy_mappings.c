@@ -8,7 +8,7 @@
 #include "runtime/runtime.h"
 #include "runtime/unlocked.h"
 
-#define TABLE_SPACING ((uint64_t)32 << 20) /* more than the largest */
+#define TABLE_SPACING ((uint64_t)32 << 20) /* more than nearly all take */
 
 static int64_t make_call(void *unused, enum system_call call, const uint64_t arguments[6])
 {
@@ -40,15 +40,25 @@ static void *publish(struct lazy_mapping *lazy, int64_t mapped, uint64_t size)
 	return at_address(void, load(&lazy->address));
 }
 
+static int64_t map_table(enum lazy_kind kind, size_t size)
+{
+	/* The kernel's own choice could be a range that the program has just unmapped, to map it anew. */
+	uint64_t wish = (uintptr_t)(&runtime + 1) + (kind + 1) * TABLE_SPACING;
+	return runtime_mmap(wish, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+			    -1);
+}
+
+int64_t lazy_map_inherited(enum lazy_kind kind, size_t size)
+{
+	return (int64_t)(uintptr_t)publish(&runtime.lazy_mappings[kind], map_table(kind, size), size);
+}
+
 void *lazy_table(enum lazy_kind kind, size_t size)
 {
 	struct lazy_mapping *lazy = &runtime.lazy_mappings[kind];
 	if (load(&lazy->address))
 		return at_address(void, load(&lazy->address));
-	/* The kernel's own choice could be a range that the program has just unmapped, to map it anew. */
-	uint64_t wish = (uintptr_t)(&runtime + 1) + (kind + 1) * TABLE_SPACING;
-	int64_t mapped = runtime_mmap(wish, size, PROT_READ | PROT_WRITE,
-				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	int64_t mapped = map_table(kind, size);
 	/* A child must not find its parent's calls open, or its stacks taken. */
 	if (!is_failure(mapped) && system_call(madvise, (uint64_t)mapped, size, MADV_WIPEONFORK)) {
 		memory_call(munmap, (uint64_t)mapped, size);

@@ -1,6 +1,7 @@
 # The runtime is linked by itself into a flat image with no relocations, which `sonde` carries and copies.
 runtime_script = meson.current_source_dir() / 'runtime.ld'
 runtime_sources = files(
+  'backtraces.c',
   'calls.c',
   'carried.c',
   'copied_stacks.c',
@@ -11,6 +12,7 @@ runtime_sources = files(
   'mapped_files.c',
   'memory_calls.c',
   'nests.c',
+  'own_frames.c',
   'patched_text.c',
   'readable.c',
   'reader.c',
@@ -27,6 +29,7 @@ runtime_sources = files(
   'thread_slots.c',
   'unwinders.c',
   'users.c',
+  'walker.c',
   machine / 'commit.S',
   machine / 'entry.S',
   machine / 'resume.S',

@@ -3,6 +3,7 @@
 #include <linux/prctl.h>
 #include <linux/uio.h>
 
+#include "model/op_rules.h"
 #include "runtime/runtime.h"
 
 enum value_status read_safely(uint32_t tid, uint64_t address, void *to, size_t size)
@@ -110,6 +111,8 @@ static enum value_status context(struct hit *hit, enum context_kind kind, uint64
 static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *value)
 {
 	uint64_t halves[2];
+	if (op_walks_stack(op))
+		return backtraces_answer_op((struct hit *)input, op, value);
 	if (op->code == OP_CONTEXT)
 		return context((struct hit *)input, op->index, value);
 	if (!machine_vector(op->index, halves))
@@ -131,6 +134,7 @@ void hit_init(struct hit *hit, const struct hook *hook, uint64_t *registers)
 	hit->input.carried_size = 0;
 	hit->hook = hook;
 	hit->registers = registers;
+	hit->has_lost_frames = false;
 	hit->ahead_address = 0;
 	hit->ahead_size = 0;
 }

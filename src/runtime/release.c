@@ -59,8 +59,11 @@ int64_t release_unmap(bool with_tables)
 	/* The open calls point into the lazy mappings. */
 	with_tables = with_tables &&
 		      !system_call(madvise, (uintptr_t)runtime.calls, sizeof(runtime.calls), MADV_DONTNEED);
-	for (size_t i = with_tables ? 0 : LAZY_LANES; i < LAZY_LIMIT; i++) {
-		if (!is_lane_in_use(&runtime.lazy_mappings[i]))
+	for (size_t i = 0; i < LAZY_LIMIT; i++) {
+		bool is_unused = i >= LAZY_LANES ? !is_lane_in_use(&runtime.lazy_mappings[i])
+				 : i >= LAZY_WALKS && i < LAZY_CALLS ? !load(&runtime.settings.walks.version)
+								     : with_tables;
+		if (is_unused)
 			unmap_lazy(&runtime.lazy_mappings[i]);
 	}
 	return 0;

@@ -45,6 +45,8 @@ int64_t remote_call_run(uint64_t function, uint64_t first, uint64_t second, uint
 		return (int64_t)machine_call(first);
 	if (function == REMOTE_UNMAP)
 		return release_unmap(first);
+	if (function == REMOTE_MAP_TABLE)
+		return lazy_map_inherited(first, second);
 	if (function == REMOTE_WIDEN)
 		return release_widen(first, second);
 	return map_shared(first, second, third, function == REMOTE_MAP_SHARED);

@@ -64,6 +64,8 @@ bool stacks_is_spare(const void *local);
 int64_t runtime_mmap(uint64_t address, uint64_t size, uint64_t protection, uint64_t flags, int64_t file);
 /* Zeroed at first, and after a fork. NULL if it cannot be mapped. */
 void *lazy_table(enum lazy_kind kind, size_t size);
+/* For REMOTE_MAP_TABLE. */
+int64_t lazy_map_inherited(enum lazy_kind kind, size_t size);
 /* The first ring of a lane other than 0, of the buffers at that address. NULL if it cannot be mapped. */
 uint8_t *lazy_lane(uint64_t channel, struct channel_geometry geometry, uint32_t number);
 
@@ -88,6 +90,7 @@ struct hit {
 	uint64_t writer; /* the thread that events are written for: another one, if that left a call open */
 	uint64_t ahead_address;
 	size_t ahead_size;
+	bool has_lost_frames; /* it ends a call whose frames have left the stack */
 	uint8_t ahead[READ_AHEAD];
 	char name[16];
 };
@@ -307,6 +310,19 @@ bool patched_text_advise(uint64_t start, uint64_t size, uint32_t advice);
 /* May put another call in the place of the program's. */
 void system_call_begins(uint64_t *registers);
 void system_call_ended(int64_t number, const uint64_t *registers);
+
+/* backtraces.c */
+/* For an op that op_walks_stack(), as `ask` does in struct eval_input. */
+enum value_status backtraces_answer_op(struct hit *hit, const struct op *op, uint64_t *value);
+void backtraces_answer_library(struct hit *hit);
+
+/* unwinders.c. Each gives the index of Sonde's tables for the address, or NULL. The address may be wild. */
+const struct frame_index *unwinders_island_at(uint32_t tid, uint64_t address);
+const struct frame_index *unwinders_arena_at(uint64_t address);
+
+/* own_frames.c: false, with `code` unchanged, unless the index describes the address. */
+struct walk_code;
+bool own_frames_find(const struct frame_index *index, uint64_t address, struct walk_code *code);
 
 /* remote_call.c */
 int64_t remote_call_run(uint64_t function, uint64_t first, uint64_t second, uint64_t third);

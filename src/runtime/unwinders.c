@@ -40,15 +40,21 @@ iterate_phdr_function unwinder_iterate_phdr;
 int unwinder_find_object_around(uint64_t address, struct found_object *found, find_object_function *original);
 int unwinder_iterate_phdr_around(object_visitor *visit, void *data, iterate_phdr_function *original);
 
-static bool has_bytes(uint64_t address, const uint8_t *bytes, size_t size)
+/* Unless `tid` is 0, the address may have been unmapped, and that thread reads it through the kernel. */
+static bool has_bytes(uint32_t tid, uint64_t address, const uint8_t *bytes, size_t size)
 {
-	while (size && at_address(const uint8_t, address)[size - 1] == bytes[size - 1])
+	uint8_t copy[ISLAND_SIZE_LIMIT];
+	const uint8_t *now = tid ? copy : at_address(const uint8_t, address);
+	if (tid && read_safely(tid, address, copy, size) != VALUE_OK)
+		return false;
+	while (size && now[size - 1] == bytes[size - 1])
 		size--;
 	return !size;
 }
 
 /* An address may have held several islands. If none is in force, a thread came there before the last went. */
-static const struct island_frame *find_island(const struct frame_tables *tables, uint64_t address)
+static const struct island_frame *find_island(const struct frame_tables *tables, uint32_t tid,
+					      uint64_t address)
 {
 	const struct island_frame *last = NULL;
 	if (!(tables->island_filter[address % ISLAND_FILTER_BITS / 8] & 1 << address % 8))
@@ -57,12 +63,37 @@ static const struct island_frame *find_island(const struct frame_tables *tables,
 	     island->address; island++) {
 		if (island->address != address)
 			continue;
-		if (has_bytes(address, island->patched, island->size))
+		if (has_bytes(tid, address, island->patched, island->size))
 			return island;
-		if (island->is_in_padding && has_bytes(address, island->original, island->size))
+		if (island->is_in_padding && has_bytes(tid, address, island->original, island->size))
 			last = island;
 	}
 	return last;
+}
+
+static const struct frame_tables *next_tables(const struct frame_tables *tables)
+{
+	const struct frame_link *link = at_address(const struct frame_link, tables->link.next);
+	return link ? at_address(const struct frame_tables, link->tables) : NULL;
+}
+
+const struct frame_index *unwinders_island_at(uint32_t tid, uint64_t address)
+{
+	for (const struct frame_tables *tables = &frame_root.runtime; (tables = next_tables(tables));) {
+		const struct island_frame *island = find_island(tables, tid, address);
+		if (island)
+			return &island->index;
+	}
+	return NULL;
+}
+
+const struct frame_index *unwinders_arena_at(uint64_t address)
+{
+	for (const struct frame_tables *tables = &frame_root.runtime; (tables = next_tables(tables));) {
+		if (address >= tables->start && address < tables->end)
+			return at_address(const struct frame_index, tables->index);
+	}
+	return NULL;
 }
 
 enum owner {
@@ -73,10 +104,8 @@ enum owner {
 
 static enum owner find_tables(uint64_t address, struct found_object *found)
 {
-	for (const struct frame_link *link = &frame_root.runtime.link; link;
-	     link = at_address(const struct frame_link, link->next)) {
-		const struct frame_tables *tables = at_address(const struct frame_tables, link->tables);
-		const struct island_frame *island = find_island(tables, address);
+	for (const struct frame_tables *tables = &frame_root.runtime; tables; tables = next_tables(tables)) {
+		const struct island_frame *island = find_island(tables, 0, address);
 		if (island) {
 			*found = (struct found_object){ 0, address, address + island->size, tables->link_map,
 							&island->index };

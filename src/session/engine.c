@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "base/quantity.h"
@@ -113,15 +114,19 @@ struct programs *engine_programs(struct engine *engine)
 	return engine->programs;
 }
 
-void engine_count_probe(const struct engine_rule *rule)
+void engine_count_probe(struct engine_rule *rule)
 {
 	struct engine *engine = rule->recorder->engine;
 	/* Some processes may now be left unwatched. Those that are not will report their objects again. */
 	if (!rule->rule.is_active)
 		load_log_stop_watching(&rule->recorder->catalog.loads, clock_read(rule->recorder->clock));
-	if (rule->rule.use == PROBE_ON_EVENTS)
+	bool is_counted =
+		rule->rule.is_active && (rule->rule.use != PROBE_ON_EVENTS || rule_walks_stacks(&rule->rule));
+	if (is_counted == rule->is_counted)
 		return;
-	engine->active_probes += rule->rule.is_active ? 1 : -1;
+	rule->is_counted = is_counted;
+	engine->active_probes += is_counted ? 1 : -1;
+	engine->patches_first |= is_counted && rule->rule.use == PROBE_ON_EVENTS;
 	programs_hold_at_start(engine->programs, engine->active_probes);
 }
 
@@ -182,6 +187,10 @@ void engine_silence(struct recorder *recorder)
 
 void engine_apply(struct engine *engine)
 {
+	if (atomic_exchange(&engine->patches_first, false)) {
+		scoped_lock(&engine->lock);
+		apply(engine);
+	}
 	programs_apply(engine->programs);
 	scoped_lock(&engine->lock);
 	vec_for_each(recorder, &engine->recorders)

@@ -105,16 +105,6 @@ static size_t number_of(struct load_log *log, struct object *object)
 	return map_get(&log->object_numbers, key) - 1;
 }
 
-/* The loader puts itself among the objects that the program needs, and what dlopen() brings after those. */
-static size_t count_permanent(const struct modules *modules)
-{
-	vec_for_each(module, &modules->list) {
-		if (module->is_loader && module->rank != SIZE_MAX)
-			return (size_t)(module - modules->list.items) + 1;
-	}
-	return MIN(modules->list.count, 1);
-}
-
 /* Copies all of `like` but its placements, for `count` of which it makes room. */
 static struct load_entry *entry_create(size_t count, const struct load_entry *like)
 {
@@ -129,7 +119,7 @@ static struct load_entry *entry_create(size_t count, const struct load_entry *li
 static struct load_entry *entry_of(struct load_log *log, const struct modules *modules, size_t count)
 {
 	struct load_entry *entry = entry_create(
-		count, &(struct load_entry){ .permanent = MIN(count, count_permanent(modules)) });
+		count, &(struct load_entry){ .permanent = MIN(count, modules_count_permanent(modules)) });
 	for (size_t i = 0; i < count; i++)
 		entry->placements[i] = (struct ctf_placement){ number_of(log, modules->list.items[i].object),
 							       modules->list.items[i].bias };
@@ -206,7 +196,7 @@ void load_log_add_objects(struct load_log *log, uint64_t time, const struct load
 	/* A process with no probes may have tracepoints, and what was noted of it must stay up to date. */
 	if (!loaded->has_sites && !(known && known->process.count > known->permanent))
 		return;
-	size_t count = loaded->is_watched ? modules->list.count : count_permanent(modules);
+	size_t count = loaded->is_watched ? modules->list.count : modules_count_permanent(modules);
 	scoped_free struct load_entry *entry =
 		entry_of(log, modules, __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED) ? count : 0);
 	if (!covers(known, entry, loaded->stat->name) || known->process.count != entry->process.count)
@@ -229,7 +219,7 @@ void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const 
 	if (may_read_maps && __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED))
 		read_modules(pid, &cache, &modules);
 	scoped_lock(&log->lock);
-	scoped_free struct load_entry *entry = entry_of(log, &modules, count_permanent(&modules));
+	scoped_free struct load_entry *entry = entry_of(log, &modules, modules_count_permanent(&modules));
 	const struct load_entry *known = latest_of(log, pid, stat);
 	if (!covers(known, entry, stat->name) || (known->process.count && !entry->process.count))
 		add(log, take(entry), time, pid, stat);

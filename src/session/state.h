@@ -22,6 +22,7 @@ struct engine {
 	VEC(struct recorder *) recorders; /* those that have rules, and whose kind has apply() */
 	bool rules_changed;
 	size_t active_probes;				/* the active rules that patch code */
+	_Atomic bool patches_first; /* tracepoints are about to be switched on that need the runtime */
 	const struct recorder *nest_owners[NEST_LIMIT]; /* NULL for a number that is free */
 	uint32_t last_nest;
 
@@ -52,6 +53,7 @@ struct engine_rule {
 	const struct field *context_fields;
 	size_t context_count;
 	uint64_t settings_hash;
+	bool is_counted; /* among the engine's `active_probes` */
 
 	uint64_t active_since; /* in the ticks of /proc/PID/stat */
 	bool was_placed;
@@ -123,7 +125,7 @@ struct recorder {
 void engine_add_recorder(struct recorder *recorder);
 void engine_remove_recorder(struct recorder *recorder);
 /* Call this after the rule's `is_active` has changed. */
-void engine_count_probe(const struct engine_rule *rule);
+void engine_count_probe(struct engine_rule *rule);
 
 /* rule.c */
 uint64_t rule_settings_hash(const struct rule_settings *settings);

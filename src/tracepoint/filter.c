@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "eval/eval.h"
+#include "model/op_rules.h"
 #include "tracepoint/library.h"
 
 /* The ops use made-up addresses, which read_view() checks and translates. */
@@ -138,34 +139,59 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 	struct view *view = (struct view *)input;
 	enum value_status status = op->code == OP_REGISTER  ? find_field(view->hit, op->index, value)
 				   : op->code == OP_CONTEXT ? context(view, op->index, value)
+				   : op_walks_stack(op)	    ? backtrace_ask(view->hit, op, value)
 							    : VALUE_UNSUPPORTED;
 	view->lacks_value |= status != VALUE_OK;
 	return status;
 }
 
+/* Returns NULL unless the block lies within the slot's ops. */
+static const struct registry_ops *block_at(const struct slot_mapping *mapping, uint32_t offset,
+					   uint64_t *filter_count, uint64_t *context_count)
+{
+	if (offset % 8 || offset >= REGISTRY_OPS_SIZE)
+		return NULL;
+	const struct registry_ops *block = (void *)(mapping->start + offset);
+	*filter_count = peek(&block->filter_count);
+	*context_count = peek(&block->context_count);
+	uint64_t end = offset + sizeof(*block) + (*filter_count + *context_count) * sizeof(struct op);
+	return end <= REGISTRY_OPS_SIZE ? block : NULL;
+}
+
+size_t filter_backtrace_room(const struct slot_mapping *mapping, uint32_t offset)
+{
+	uint64_t filter_count;
+	uint64_t context_count;
+	const struct registry_ops *block = block_at(mapping, offset, &filter_count, &context_count);
+	size_t room = 0;
+	for (uint64_t i = 0; block && i < context_count && room < EVENT_SIZE_LIMIT; i++) {
+		struct op op = *(const volatile struct op *)&block->ops[filter_count + i];
+		room += op.code == OP_PUT_BACKTRACE && op_operands_fit(&op) ? op_output_size(&op) : 0;
+	}
+	return room;
+}
+
 enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 			size_t *context_size)
 {
-	if (offset % 8 || offset >= REGISTRY_OPS_SIZE)
-		return VERDICT_LOSE;
-	const struct registry_ops *block = (void *)(mapping->start + offset);
-	uint64_t filter_count = peek(&block->filter_count);
-	uint64_t context_count = peek(&block->context_count);
-	if (offset + sizeof(*block) + (filter_count + context_count) * sizeof(struct op) > REGISTRY_OPS_SIZE)
+	uint64_t filter_count;
+	uint64_t context_count;
+	const struct registry_ops *block = block_at(mapping, offset, &filter_count, &context_count);
+	if (!block)
 		return VERDICT_LOSE;
 	if (!filter_count && !context_count)
 		return VERDICT_RECORD;
 
+	size_t room = REGISTRY_CONTEXT_LIMIT + hit->backtrace_room;
 	struct view view = { .input = { .read = read_view, .ask = ask }, .hit = hit };
-	struct eval_output output = { .bytes = hit->fields - REGISTRY_CONTEXT_LIMIT };
+	struct eval_output output = { .bytes = hit->fields - room };
 	if (filter_count) {
 		enum value_status status = eval_run_warily(block->ops, filter_count, &view.input, &output, 0);
 		/* A filter that could not be run might have accepted the event, so that is a loss. */
 		if (status != VALUE_OK || !output.result)
 			return status == EVAL_BAD_OP || view.lacks_value ? VERDICT_LOSE : VERDICT_REJECT;
 	}
-	if (eval_run_warily(block->ops + filter_count, context_count, &view.input, &output,
-			    REGISTRY_CONTEXT_LIMIT) != VALUE_OK)
+	if (eval_run_warily(block->ops + filter_count, context_count, &view.input, &output, room) != VALUE_OK)
 		return VERDICT_LOSE;
 	memmove(hit->fields - output.size, output.bytes, output.size);
 	*context_size = output.size;

@@ -210,6 +210,7 @@ struct hit {
 	uint8_t *fields;   /* with HIT_HEADROOM before it; NULL if the event could not be put together */
 	size_t size;	   /* of the recorded fields */
 	size_t whole_size; /* with the filter-only ones, which follow them */
+	size_t backtrace_room; /* before the fields, besides HIT_HEADROOM */
 };
 
 /* Gives the hit to each of these slots. */
@@ -255,9 +256,14 @@ struct stored_field {
 
 /* `index` counts filter-only fields too. False if the hit has no such field. */
 bool hit_find_field(const struct hit *hit, uint32_t index, struct stored_field *field);
+/* How many bytes the backtraces among the contexts at that offset in the slot may take. */
+size_t filter_backtrace_room(const struct slot_mapping *mapping, uint32_t offset);
 /* Runs the filter and contexts at that offset in the slot, and puts the contexts just before the fields. */
 enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 			size_t *context_size);
+
+/* backtrace.c: answers an op that op_walks_stack(), as `ask` does in struct eval_input. */
+enum value_status backtrace_ask(const struct hit *hit, const struct op *op, uint64_t *value);
 
 /* choice.c: the same, for ops that come after a struct registry_choice. */
 enum verdict choice_run(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,

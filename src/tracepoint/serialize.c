@@ -189,7 +189,7 @@ static void deliver(const struct sink *sink, const struct sonde_event *event, co
 		    uint32_t slots)
 {
 	struct hit hit = { event->library[EVENT_KIND], site, sink->size <= sink->room ? sink->bytes : NULL,
-			   sink->size - sink->hidden, sink->size };
+			   sink->size - sink->hidden, .whole_size = sink->size };
 	hit_deliver(&hit, slots);
 }
 

@@ -23,6 +23,7 @@
 struct delivery {
 	struct ring_entry entry;
 	unsigned slot;
+	bool can_write;
 };
 
 /* What has been tried for each slot. Each member holds the generation in which that was. */
@@ -137,30 +138,11 @@ void slots_prepare(void)
 	hits_under_way--;
 }
 
-static void write_counted(const struct hit *hit, unsigned number)
+static void judge_and_write(const struct hit *hit, struct delivery *delivery, const struct slot_mapping *mapping,
+			    uint64_t binding)
 {
-	const struct registry_slot *slot = &file.header->slots[number];
-	const struct registry_entry *shared = hit->kind->shared;
-	struct delivery delivery = { { .key_at = &slot->generation }, number };
-	struct ring_entry *entry = &delivery.entry;
-	entry->key = load(&slot->generation);
-	if (entry->key % 2 == 0 || !(load(&shared->switches) >> number & 1) ||
-	    !read_geometry(slot, &entry->geometry))
-		return;
-	uint64_t binding = load(&shared->bindings[number]);
-	entry->id = (uint32_t)binding & ~(REGISTRY_AGGREGATES | REGISTRY_CHOOSES);
-	if (entry->id >= CHANNEL_EVENT_LIMIT)
-		return;
-
-	uint64_t length = usual_length(entry->geometry);
-	const struct slot_mapping *mapping = mapping_for(number, entry->key, length);
-	entry->channel = channel_in(mapping);
-	bool can_write = mapping->length >= length && !peek(&slot->required_features);
-	if (can_write)
-		leave_shortcut(entry, number);
-	else
-		entry->geometry.cpu_count = 1; /* the first ring's count of losses is always in reach */
-
+	const struct registry_slot *slot = &file.header->slots[delivery->slot];
+	struct ring_entry *entry = &delivery->entry;
 	size_t context_size = 0;
 	enum verdict verdict =
 		!hit->fields ? VERDICT_LOSE
@@ -171,7 +153,7 @@ static void write_counted(const struct hit *hit, unsigned number)
 	if (verdict == VERDICT_REJECT)
 		return;
 	entry->size = context_size + hit->size;
-	if (verdict == VERDICT_LOSE || !can_write) {
+	if (verdict == VERDICT_LOSE || !delivery->can_write) {
 		ring_lose(entry);
 		return;
 	}
@@ -187,6 +169,51 @@ static void write_counted(const struct hit *hit, unsigned number)
 		ring_write(entry, rseq);
 	if (rseq)
 		quick_leave(rseq);
+}
+
+/* A backtrace needs more room than every hit should take from the stack, so the fields move elsewhere. */
+__attribute__((noinline)) static void judge_and_write_copy(const struct hit *hit, struct delivery *delivery,
+							   const struct slot_mapping *mapping, uint64_t binding, size_t room)
+{
+	struct scratch scratch;
+	struct hit copy = *hit;
+	uint8_t *memory = scratch_get(&scratch, HIT_HEADROOM + room + hit->whole_size + sizeof(uint64_t));
+	copy.fields =
+		memory ? __builtin_memcpy(memory + HIT_HEADROOM + room, hit->fields, hit->whole_size) : NULL;
+	copy.backtrace_room = room;
+	judge_and_write(&copy, delivery, mapping, binding);
+	scratch_put(&scratch);
+}
+
+static void write_counted(const struct hit *hit, unsigned number)
+{
+	const struct registry_slot *slot = &file.header->slots[number];
+	const struct registry_entry *shared = hit->kind->shared;
+	struct delivery delivery = { { .key_at = &slot->generation }, .slot = number };
+	struct ring_entry *entry = &delivery.entry;
+	entry->key = load(&slot->generation);
+	if (entry->key % 2 == 0 || !(load(&shared->switches) >> number & 1) ||
+	    !read_geometry(slot, &entry->geometry))
+		return;
+	uint64_t binding = load(&shared->bindings[number]);
+	entry->id = (uint32_t)binding & ~(REGISTRY_AGGREGATES | REGISTRY_CHOOSES);
+	if (entry->id >= CHANNEL_EVENT_LIMIT)
+		return;
+
+	uint64_t length = usual_length(entry->geometry);
+	const struct slot_mapping *mapping = mapping_for(number, entry->key, length);
+	entry->channel = channel_in(mapping);
+	delivery.can_write = mapping->length >= length && !peek(&slot->required_features);
+	if (delivery.can_write)
+		leave_shortcut(entry, number);
+	else
+		entry->geometry.cpu_count = 1; /* the first ring's count of losses is always in reach */
+
+	size_t room = binding >> 32 && hit->fields ? filter_backtrace_room(mapping, (uint32_t)(binding >> 32)) : 0;
+	if (room)
+		judge_and_write_copy(hit, &delivery, mapping, binding, room);
+	else
+		judge_and_write(hit, &delivery, mapping, binding);
 }
 
 /* Returns false while a new child changes files. An earlier hit makes the child keep its parent's. */

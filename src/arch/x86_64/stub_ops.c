@@ -57,6 +57,9 @@ static bool is_compiled(const struct op *op)
 		return op->value <= LARGEST_UNROLLED_COPY;
 	case OP_MATCH:
 		return !(op->flags & OP_WIDE) && reads_can_match(op);
+	case OP_PUT_BACKTRACE:
+	case OP_CALLER_MATCHES:
+		return backtrace_is_compiled(op);
 	case OP_ADDRESS:
 	case OP_KEPT:
 	case OP_FLOAT_COMPARE ... OP_FLOAT_FROM_EXTENDED:
@@ -83,8 +86,12 @@ struct stub_program stub_program(const struct stub *stub, struct hook_array ops,
 	for (size_t at = 0; at < ops.count; at += op_length(&found.program.ops[at])) {
 		const struct op *op = &found.program.ops[at];
 		found.is_compilable &= is_compiled(op);
-		bool varies = op->code == OP_PUT_TEXT || op->code == OP_PUT_ELEMENTS;
-		found.uses_second_spare |= varies || op->code == OP_TEXT_LENGTH || op->code == OP_DIVIDE ||
+		bool varies = op->code == OP_PUT_TEXT || op->code == OP_PUT_ELEMENTS ||
+			      op->code == OP_PUT_BACKTRACE;
+		if (op->code == OP_PUT_BACKTRACE)
+			found.facts.depth = MAX(found.facts.depth, COUNT_OF(stack_registers));
+		found.uses_second_spare |= varies || op->code == OP_CALLER_MATCHES ||
+					   op->code == OP_TEXT_LENGTH || op->code == OP_DIVIDE ||
 					   op->code == OP_REMAINDER;
 		found.has_fixed_size &= !is_skip(op) && !varies && op->code != OP_FAIL;
 	}
@@ -386,6 +393,16 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 		break;
 	case OP_PUT_ELEMENTS:
 		put_elements(compiler, at, second, top);
+		break;
+	case OP_PUT_BACKTRACE:
+		settle_output(compiler);
+		if (compiler->depth || !stub_original(compiler->stub, RBP).is_memory)
+			give_up_if(compiler->stub, ALWAYS);
+		else
+			backtrace_put(compiler->stub, op);
+		break;
+	case OP_CALLER_MATCHES:
+		backtrace_match_caller(compiler->stub, op, fresh);
 		break;
 	case OP_MARK_CUT:
 		mark_cut(compiler, at);

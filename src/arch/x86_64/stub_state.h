@@ -158,6 +158,12 @@ void reads_match(struct stub *stub, struct text_read text);
 bool can_aggregate(const struct stub *stub, const void *operands);
 void generate_aggregate(struct stub *stub, const void *operands);
 
+/* stub_backtrace.c. Each may change SPARE and SECOND_SPARE. */
+bool backtrace_is_compiled(const struct op *op);
+/* OP_PUT_BACKTRACE at OUTPUT, which is advanced. It needs all the registers of the stack, and rbp saved. */
+void backtrace_put(struct stub *stub, const struct op *op);
+void backtrace_match_caller(struct stub *stub, const struct op *op, enum gpr to);
+
 /* stub_calls.c: generators, for the table in stub.c. */
 void generate_arrive(struct stub *stub, const void *operands);
 bool can_open_call(const struct stub *stub, const void *operands);

@@ -11,6 +11,8 @@
 
 #include "base/file.h"
 #include "base/quantity.h"
+#include "base/text.h"
+#include "model/registry.h"
 #include "process/following/follow.h"
 #include "process/hooks/rules.h"
 #include "process/hooks/update.h"
@@ -29,6 +31,8 @@ struct interests {
 	struct map pids;
 	struct map vpids;
 	VEC(const char *) libraries;
+	/* How the folders of this daemon's registries end, if tracepoints need backtraces; else empty. */
+	char registries[REGISTRY_FOLDER_SIZE];
 	bool has_users; /* or groups, which a process can change with no sign */
 };
 
@@ -51,6 +55,14 @@ static void add_ids(struct map *ids, const struct id_set *set)
 		map_put(ids, (uint64_t)set->ids[i], true);
 }
 
+static void name_registries(struct interests *interests)
+{
+	char folder[REGISTRY_FOLDER_SIZE];
+	registry_folder(folder, 0);
+	snprintf(interests->registries, sizeof(interests->registries), "%.20s/" REGISTRY_PROGRAM_PREFIX,
+		 strrchr(folder, '-'));
+}
+
 static void gather_interests(const struct probing *probing, struct interests *interests)
 {
 	vec_for_each(rule, &probing->rules) {
@@ -63,6 +75,8 @@ static void gather_interests(const struct probing *probing, struct interests *in
 			interests->has_users |= given->selection.sets[attribute].is_limited;
 		add_ids(&interests->pids, &given->selection.sets[ATTRIBUTE_PID]);
 		add_ids(&interests->vpids, &given->selection.sets[ATTRIBUTE_VPID]);
+		if (rule_walks_tracepoints(given) && !selection_names_processes(&given->selection))
+			name_registries(interests);
 		if (!object || selection_names_processes(&given->selection))
 			continue;
 		if (given->selection.all_processes &&
@@ -88,6 +102,9 @@ static bool may_be_library(const struct mapping *mapping, const char *object)
 static bool has_mapping_of_interest(const struct interests *interests, const struct maps *maps)
 {
 	vec_for_each(mapping, &maps->list) {
+		if (*interests->registries && starts_with(mapping->path, REGISTRY_PARENT "/") &&
+		    strstr(mapping->path, interests->registries))
+			return true;
 		if (!mapping->is_executable || !mapping->inode)
 			continue;
 		vec_for_each(library, &interests->libraries) {
@@ -115,7 +132,8 @@ static bool is_of_interest(const struct probing *probing, const struct interests
 	    (interests->vpids.count &&
 	     map_get(&interests->vpids, (uint64_t)procfs_status_number(pid, "NStgid", -1))))
 		return true;
-	if ((!probing->has_injected_any && !interests->libraries.count) || error_drop(maps_read(tid, &maps)))
+	if ((!probing->has_injected_any && !interests->libraries.count && !*interests->registries) ||
+	    error_drop(maps_read(tid, &maps)))
 		return false;
 	return control_page_is_mapped(&probing->control_page, &maps) ||
 	       has_mapping_of_interest(interests, &maps);
@@ -246,7 +264,8 @@ void probing_attach_starting(struct probing *probing, pid_t pid, const bool *gav
 	bool is_wanted = false;
 	vec_for_each(rule, &probing->rules) {
 		const struct probe_rule *given = rule->given;
-		is_wanted |= given->is_active && given->use != PROBE_ON_EVENTS &&
+		is_wanted |= given->is_active &&
+			     (given->use != PROBE_ON_EVENTS || rule_walks_stacks(given)) &&
 			     selection_takes(&given->selection, &attributes);
 	}
 	struct update initial = {

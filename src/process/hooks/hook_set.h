@@ -83,6 +83,7 @@ struct hook_set {
 	bool misses_execs;
 	bool misses_user_changes;
 	bool misses_loader;
+	bool sees_loader;	       /* which a static program with no symbols does not even miss */
 	const struct module *unhooked; /* has a call that can take memory away, and cannot be hooked */
 };
 

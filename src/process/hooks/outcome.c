@@ -110,11 +110,17 @@ void outcome_report_objects(struct update *update, const placement_list *placeme
 	procfs_stat(update->target.pid, &stat);
 	struct loaded_objects loaded = { update->target.pid, &stat, &update->modules,
 					 .is_watched = has_watched_loader(update) };
+	const struct field backtrace = { "backtrace", type_backtrace() };
+	const struct event_description with_backtrace = { .fields = &backtrace, .field_count = 1 };
 	const struct placement *first = placements->items;
 	vec_for_each(applied, &update->rules) {
 		const struct placement *end = end_of_rule(placements, first, applied);
 		loaded.has_sites = first != end;
 		loaded.with_address = event_with_address(first, end);
+		if (rule_answers_library(applied->rule->given, &update->modules)) {
+			loaded.has_sites = true;
+			loaded.with_address = &with_backtrace;
+		}
 		applied->rule->given->report_objects(applied->rule->given, &loaded);
 		first = end;
 	}

@@ -53,13 +53,23 @@ static uint64_t candidates_of(const struct probe *probe, struct update *update)
 	return found;
 }
 
+bool rule_answers_library(const struct probe_rule *rule, const struct modules *modules)
+{
+	for (size_t i = 0; i < modules->list.count && rule_walks_tracepoints(rule); i++) {
+		if (module_stack_question(&modules->list.items[i]))
+			return true;
+	}
+	return false;
+}
+
 /* A one-shot recording applies every rule. A daemon applies a rule only if the process came by `sonde run`,
- * its executable is the probe's OBJECT, or the user has asked for that process or for all. */
+ * its executable is the probe's OBJECT, the user has asked for that process or for all, or its tracepoints
+ * need backtraces. */
 static bool applies_to(const struct rule *rule, struct update *update)
 {
 	const struct probe_rule *given = rule->given;
 	if (!update->probing->options.identity || update->is_launched ||
-	    selection_names_processes(&given->selection))
+	    selection_names_processes(&given->selection) || rule_answers_library(given, &update->modules))
 		return true;
 	if (given->selection.all_processes && given->probe->object)
 		return candidates_of(given->probe, update) & IS_ANY;
@@ -96,7 +106,7 @@ struct error *update_choose_rules(struct update *update)
 	struct buffer_owner owner = { update->user,
 				      update->user && procfs_auxiliary(update->target.tid, AT_SECURE) };
 	update->rules.count = 0;
-	update->is_injected = false;
+	update->is_injected = update->answers_library = false;
 	vec_for_each(rule, &update->probing->rules) {
 		struct probe_rule *given = rule->given;
 		if (!given->is_active || !selection_takes(&given->selection, &attributes) ||
@@ -107,6 +117,7 @@ struct error *update_choose_rules(struct update *update)
 			applied.only_pid = (uint32_t)attributes.values[ATTRIBUTE_VPID];
 		TRY(given->buffers(given, owner, &mapped, &applied.buffers, &applied.former_buffers));
 		vec_push(&update->rules, applied);
+		update->answers_library |= rule_answers_library(given, &update->modules);
 	}
 	return NULL;
 }

@@ -28,6 +28,8 @@ struct resolution {
 
 /* Fills `update->rules` with the rules that apply to the process, each with the buffers that it writes to. */
 struct error *update_choose_rules(struct update *update);
+/* Whether a copy of libsonde among the modules may ask for backtraces because of the rule. */
+bool rule_answers_library(const struct probe_rule *rule, const struct modules *modules);
 /* NULL while the rule must wait for its object to be loaded or relocated. */
 struct resolution *rule_resolve(struct rule *rule, struct update *update);
 /* For a rule that waits: fails if its object's file shows already that it is wrong. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "process/inject/injection.h"
+#include "resolve/object_tables.h"
 
 typedef VEC(struct hook_action) action_vec;
 
@@ -12,6 +13,7 @@ struct builder {
 	const struct hook_spec *spec;
 	struct buffer *bytes;
 	uint32_t carried_size; /* the most that OP_PUT_CARRIED writes */
+	bool is_at_exit;       /* the lists of a call's end are being added */
 };
 
 static struct hook_array add_array(struct builder *builder, const void *items, size_t count, size_t size)
@@ -28,12 +30,34 @@ static void add_action(struct builder *builder, action_vec *actions, enum action
 	vec_push(actions, (struct hook_action){ kind, add_array(builder, operands, 1, size).offset });
 }
 
-/* Makes each OP_ADDRESS a constant. Only a plan's can refer to another module. */
+/* Code that is jumped to, such as a cold part or the program's start, has a symbol too, but other rules. */
+static bool is_called_there(const struct builder *builder)
+{
+	const struct plan_site *site = builder->spec->site;
+	struct object *object = builder->module->object;
+	if (!site->is_entry)
+		return false;
+	const struct walk_table *table =
+		object_frame_table(object, &builder->update->probing->options.resolve);
+	const struct walk_row *row =
+		walk_table_row_at(table, site->address - object_tables_extent(object).start);
+	const struct walk_rule *rule = &walk_table_rules(table)[row->value / ROW_ONE_RULE];
+	struct walk_rule entry = walk_rule_plain(MACHINE_STACK_POINTER, MACHINE_CALL_PUSHES);
+	return rule->kind == RULE_NONE || !memcmp(rule, &entry, sizeof(entry));
+}
+
+/*
+ * Fits the ops to the site. Each OP_ADDRESS becomes a constant; only a plan's can refer to another module.
+ */
 static struct hook_array add_program(struct builder *builder, struct program program)
 {
 	struct hook_array added = add_array(builder, program.ops, program.count, sizeof(struct op));
 	struct op *ops = (struct op *)(builder->bytes->bytes + added.offset);
 	for (struct op *op = ops; op < ops + program.count; op += op_length(op)) {
+		if (op_walks_stack(op)) {
+			op->size = builder->is_at_exit || is_called_there(builder) ? OP_AT_ENTRY : 0;
+			op->index = op->code == OP_PUT_BACKTRACE ? builder->spec->site->inlined : op->index;
+		}
 		if (op->code != OP_ADDRESS)
 			continue;
 		const struct module *module =
@@ -129,6 +153,7 @@ static struct error *add_call(struct builder *builder, action_vec *actions, cons
 	TRY(add_values(builder, (struct program){ 0 }, action->values, &call.carried));
 	builder->carried_size = call.carried.max_size;
 	TRY(add_inner_list(builder, &planned->at_entry, 0, &call.at_entry));
+	builder->is_at_exit = true;
 	for (size_t end = 0; end < CALL_END_COUNT; end++) {
 		/* Usually the early ends share one list. */
 		if (end &&
@@ -138,6 +163,7 @@ static struct error *add_call(struct builder *builder, action_vec *actions, cons
 			TRY(add_inner_list(builder, &planned->at_end[end], !planned->weight,
 					   &call.at_end[end]));
 	}
+	builder->is_at_exit = false;
 	add_action(builder, actions, ACTION_OPEN_CALL, &call, sizeof(call));
 	return NULL;
 }
@@ -241,7 +267,7 @@ static void add_jump(struct builder *builder, action_vec *actions)
 struct error *hook_serialize(const struct update *update, const struct module *module,
 			     const struct hook_spec *spec, struct buffer *bytes)
 {
-	struct builder builder = { update, module, spec, bytes, 0 };
+	struct builder builder = { update, module, spec, .bytes = bytes };
 	struct hook hook = { .site = module->bias + spec->address };
 	scoped_vec action_vec actions = { 0 };
 	buffer_append(bytes, &hook, sizeof(hook));

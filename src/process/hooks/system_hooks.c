@@ -102,14 +102,26 @@ static void add_lookups(struct module_hooks *own)
 	}
 }
 
+static void add_stack_question(const struct update *update, struct module_hooks *own)
+{
+	uint64_t address = update->answers_library ? module_stack_question(own->module) : 0;
+	struct hook_spec spec = { .address = address, .moment = STUB_BEFORE, .kind = ACTION_ANSWER_LIBRARY };
+	if (address && (error_drop(hooks_load_code(own)) || !hooks_add(own, spec)))
+		probing_notice(update->probing,
+			       "cannot hook libsonde in %s, so its tracepoints have no backtraces",
+			       object_path(own->module->object));
+}
+
 void system_hooks_add(struct hook_set *hooks)
 {
 	const struct update *update = hooks->update;
+	hooks->sees_loader = false;
 	hooks->misses_clones = hooks->misses_execs = hooks->misses_user_changes = hooks->misses_loader =
 		false;
 	for (struct module_hooks *own = hooks->modules; own < hooks->modules + update->modules.list.count;
 	     own++) {
 		struct object *object = own->module->object;
+		add_stack_question(update, own);
 		if (map_get(&update->unrelocated, (uintptr_t)object) &&
 		    !add_request_hook(own, initialiser_first(object), 0))
 			probing_notice(update->probing,
@@ -131,7 +143,9 @@ void system_hooks_add(struct hook_set *hooks)
 			add_system_call(hooks, own, &calls[i]);
 		if (own->code && own == hooks->modules && !own->module->is_loader)
 			add_lookups(own);
-		if (add_loader_hook(own) || !own->module->is_loader)
+		bool is_hooked = add_loader_hook(own);
+		hooks->sees_loader |= is_hooked;
+		if (is_hooked || !own->module->is_loader)
 			continue;
 		/* If the loader cannot be hooked, the program's entry point is the last place to wait. */
 		GElf_Ehdr header;
@@ -148,6 +162,8 @@ uint64_t system_hooks_hash(const struct update *update)
 	vec_for_each(module, &update->modules.list) {
 		if (module_is_system_code(&update->modules, module) || has_calls_of_interest(module))
 			hash = hash_number(hash, module->bias);
+		if (update->answers_library && module_stack_question(module))
+			hash = hash_number(hash, ~module->bias);
 	}
 	return hash;
 }

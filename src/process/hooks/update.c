@@ -12,6 +12,7 @@
 #include "process/hooks/patched_text.h"
 #include "process/hooks/system_hooks.h"
 #include "process/hooks/tail_targets.h"
+#include "process/hooks/walk_tables.h"
 #include "process/inject/direct_reads.h"
 #include "process/inject/injection.h"
 #include "process/inject/stack_use.h"
@@ -117,6 +118,7 @@ static struct error *tell_of_missed_hooks(struct update *update, const struct ho
 			update->probing, target->tid,
 			"cannot hook the loader of process %d, so libraries that it loads later go untraced",
 			target->pid);
+	TRY(TARGET_SET(target, settings.walks.sees_loader, &(uint64_t){ hooks->sees_loader }));
 	if (!hooks->misses_clones)
 		return NULL;
 	return TARGET_SET(target, settings.distrust_threads, &(bool){ true });
@@ -129,6 +131,17 @@ static struct error *tell_of_stack_use(struct update *update, const placement_li
 			return stack_use_tell(update);
 	}
 	return NULL;
+}
+
+static bool any_walks_stacks(const struct update *update, const placement_list *placements)
+{
+	vec_for_each(placement, placements) {
+		bool is_new_rule =
+			placement == placements->items || placement[-1].applied != placement->applied;
+		if (is_new_rule && rule_walks_stacks(placement->bound->rule))
+			return true;
+	}
+	return update->answers_library;
 }
 
 static struct error *apply(struct update *update, placement_list *placements)
@@ -146,6 +159,8 @@ static struct error *apply(struct update *update, placement_list *placements)
 	TRY(injection_ensure(update));
 	TRY(tell_of_missed_hooks(update, &hooks));
 	TRY(tell_of_stack_use(update, placements));
+	if (any_walks_stacks(update, placements))
+		TRY(walk_tables_supply(update));
 	uint64_t tail_targets;
 	TRY(tail_targets_store(&hooks, &store, &tail_targets));
 	TRY(install(&hooks, &store, &set));
@@ -160,7 +175,10 @@ static struct error *apply(struct update *update, placement_list *placements)
 	target->ledger.has_memory_hooks = update->wants_memory_hooks && !hooks.unhooked;
 	if (target->ledger.has_memory_hooks)
 		target->ledger.enable_id_address = TARGET_DATA(target, readable.state.enable_id);
-	return injection_release_unused(update);
+	bool had_tables = false;
+	if (!any_walks_stacks(update, placements))
+		TRY(walk_tables_withdraw(target, &had_tables));
+	return injection_release_unused(update, had_tables);
 }
 
 /* The functions that jumps have led to must not keep the probes themselves from being placed. */
@@ -179,7 +197,8 @@ static struct error *apply_what_fits(struct update *update, placement_list *plac
 static bool any_reads_wild_memory(const placement_list *placements)
 {
 	vec_for_each(placement, placements) {
-		if (placement->bound->plan->reads_wild_memory)
+		if (placement->bound->plan->reads_wild_memory ||
+		    rule_has_backtrace_context(placement->bound->rule))
 			return true;
 	}
 	return false;
@@ -210,7 +229,7 @@ static struct error *bring_in_line(struct update *update, placement_list *placem
 	uint64_t hash = gather_placements(update, placements);
 	if (!is_loading)
 		outcome_report_objects(update, placements);
-	bool reads_wild_memory = any_reads_wild_memory(placements);
+	bool reads_wild_memory = any_reads_wild_memory(placements) || update->answers_library;
 	uint32_t fallbacks = reads_wild_memory ? direct_reads_check_code(target, &update->modules) : 0;
 	update->wants_memory_hooks = reads_wild_memory && !fallbacks;
 	if (update->wants_memory_hooks)
@@ -226,7 +245,10 @@ static struct error *bring_in_line(struct update *update, placement_list *placem
 		TRY(ledger_save(target));
 	} else {
 		TRY(tell_of_stack_use(update, placements));
+		if (any_walks_stacks(update, placements))
+			TRY(walk_tables_supply(update));
 	}
+	TRY(walk_tables_confirm(update));
 	TRY(users_confirm(update));
 	TRY(finish_direct_reads(update, fallbacks));
 	if (update->is_strict && !is_loading && !update->unrelocated.count)
@@ -301,5 +323,9 @@ struct error *update_restore(struct update *update)
 	target->ledger.applied = 0;
 	TRY(ledger_save(target));
 	/* Remote calls work only with this Sonde's own version of the runtime. */
-	return target_has_runtime(target) ? injection_remove(target) : NULL;
+	if (!target_has_runtime(target))
+		return NULL;
+	bool had_tables;
+	TRY(walk_tables_withdraw(target, &had_tables));
+	return injection_remove(target);
 }

@@ -170,10 +170,9 @@ static struct error *map_channels(struct update *update)
 	return NULL;
 }
 
-struct error *injection_release_unused(struct update *update)
+struct error *injection_release_unused(struct update *update, bool has_released)
 {
 	struct ledger *ledger = &update->target.ledger;
-	bool has_released = false;
 	for (struct shared_range *range = ledger->ranges; range < ledger->ranges + ledger->range_count;
 	     range++) {
 		bool is_used = range->inode == update->probing->control_page.file.inode;

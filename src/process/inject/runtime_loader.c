@@ -142,6 +142,7 @@ struct error *runtime_make_settings(struct update *update, uint64_t forbidden, s
 		.recording = (monotonic_now() / MICROSECOND | 1) << WRITER_PID_SHIFT,
 		.may_nest_stacks = makes_coroutines(update->modules.list.items->object),
 		.first_stack = find_first_stack(target),
+		.walks.loader_events = 1,
 		.ptracer = update->is_launched && permission_yama_scope() == 1 ? (uint32_t)getpid() : 0,
 		.is_locked_out_by_user_change = !geteuid() && !permission_has_ptrace_capability(),
 		.can_read_thread_pointer = MACHINE_CAN_READ_THREAD_POINTER(),

@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "process/objects/initialiser.h"
+#include "resolve/elf/sections.h"
 
 #define LINK_MAP_LIMIT 65536
 
@@ -170,6 +171,16 @@ struct module *modules_with(const struct modules *modules, const struct object *
 	return NULL;
 }
 
+/* The loader puts itself among the objects that the program needs, and what dlopen() brings after those. */
+size_t modules_count_permanent(const struct modules *modules)
+{
+	vec_for_each(module, &modules->list) {
+		if (module->is_loader && module->rank != SIZE_MAX)
+			return (size_t)(module - modules->list.items) + 1;
+	}
+	return MIN(modules->list.count, 1);
+}
+
 uint64_t modules_hash(const struct modules *modules)
 {
 	uint64_t sum = 0;
@@ -239,6 +250,13 @@ struct error *module_own_choice(const struct module *module, uint64_t implementa
 				 object_path(module->object));
 	*chosen = implementation - module->bias;
 	return NULL;
+}
+
+uint64_t module_stack_question(const struct module *module)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = section_named(object_elf(module->object), STACK_QUESTION_SECTION);
+	return gelf_getshdr(section, &header) ? header.sh_addr : 0;
 }
 
 /* A program has no soname, so a static one is the C library itself. */

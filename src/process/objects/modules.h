@@ -36,6 +36,8 @@ struct error *module_check_loaded(const struct module *module, const struct targ
 struct module *modules_with(const struct modules *modules, const struct object *object);
 /* The module that holds a run-time address, or NULL. */
 struct module *modules_at(const struct modules *modules, uint64_t address);
+/* How many of the first modules can never be unloaded. */
+size_t modules_count_permanent(const struct modules *modules);
 /* Equal while the same objects are at the same addresses. */
 uint64_t modules_hash(const struct modules *modules);
 /* Whether the loader has finished relocating it. Returns `otherwise` if the object shows no sign. */
@@ -45,5 +47,7 @@ bool module_read_ifunc(const struct module *module, const struct target *target,
 		       uint64_t *chosen);
 /* Turns that implementation's run-time address into a file address. Fails if it is in another object. */
 struct error *module_own_choice(const struct module *module, uint64_t implementation, uint64_t *chosen);
+/* The file address of the function through which a copy of libsonde in it asks for backtraces, or 0. */
+uint64_t module_stack_question(const struct module *module);
 /* Whether it is the C library or the loader. */
 bool module_is_system_code(const struct modules *modules, const struct module *module);

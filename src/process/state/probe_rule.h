@@ -69,6 +69,16 @@ struct probe_rule {
 	void (*note_gap)(struct probe_rule *rule, const char *reason);
 };
 
+bool rule_has_backtrace_context(const struct probe_rule *rule);
+/* Whether it records a backtrace or a caller, or has a filter on the caller. */
+bool rule_walks_stacks(const struct probe_rule *rule);
+
+/* Such a rule needs the runtime in programs that link libsonde, whose tracepoints otherwise need no patch. */
+static inline bool rule_walks_tracepoints(const struct probe_rule *rule)
+{
+	return rule->use == PROBE_ON_EVENTS && rule_walks_stacks(rule);
+}
+
 struct probing_options {
 	struct resolve_options resolve;
 	struct trace_clock clock;

@@ -77,6 +77,7 @@ struct update {
 	bool is_injected;
 	uint32_t code_mapped; /* as struct readable had it before the objects were listed */
 	bool wants_memory_hooks;
+	bool answers_library; /* some tracepoint may want a backtrace, or its caller */
 	uint32_t tail_question_count;
 	VEC(uint64_t) tail_destinations; /* of those questions, if they lie in an object */
 	size_t followed_count;		 /* of those, the first ones, whose functions are hooked already */

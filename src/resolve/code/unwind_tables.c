@@ -17,15 +17,6 @@ struct reader {
 	uint64_t origin_address;
 };
 
-/* What a common information entry (CIE) says about the frame description entries that use it. */
-struct common {
-	uint64_t address;
-	uint8_t address_encoding;
-	uint8_t table_encoding;
-	bool has_augmentation;
-	bool is_signal_frame;
-};
-
 static struct reader reader_at(const struct code_description *description, uint64_t address)
 {
 	struct cursor cursor = described_bytes(description, address);
@@ -89,44 +80,70 @@ static uint8_t read_byte(struct reader *reader)
 	return (uint8_t)cursor_unsigned(&reader->cursor, 1);
 }
 
-/* The body of the next entry; empty for the one that ends a list. */
-static struct reader read_entry(struct reader *reader)
+/* An entry of either kind. */
+struct entry {
+	struct reader body; /* what follows the id */
+	bool is_last;
+	bool is_common;
+	uint64_t common_address;
+};
+
+static struct entry read_entry(struct reader *reader, const struct frame_section *section)
 {
 	uint64_t size = cursor_unsigned(&reader->cursor, 4);
-	return reader_take(reader, size == UINT32_MAX ? cursor_unsigned(&reader->cursor, 8) : size);
+	bool is_long = size == UINT32_MAX;
+	struct entry entry = { .body = reader_take(reader,
+						   is_long ? cursor_unsigned(&reader->cursor, 8) : size) };
+	entry.is_last = !entry.body.cursor.failed && !cursor_left(&entry.body.cursor);
+	if (entry.is_last)
+		return entry;
+	uint64_t own = reader_address(&entry.body);
+	int64_t id = cursor_signed(&entry.body.cursor, is_long && section->is_for_debuggers ? 8 : 4);
+	entry.is_common = !entry.body.cursor.failed && id == (section->is_for_debuggers ? -1 : 0);
+	entry.common_address =
+		section->is_for_debuggers ? section->address + (uint64_t)id : own - (uint32_t)id;
+	return entry;
 }
 
-static bool read_common(const struct code_description *description, uint64_t address, struct common *common)
+static bool read_augmentation(struct reader data, const char *letters, struct frame_common *common)
 {
-	struct reader reader = reader_at(description, address);
-	struct reader body = read_entry(&reader);
-	*common = (struct common){ .address = address, .table_encoding = DW_EH_PE_omit };
-	uint64_t id = cursor_unsigned(&body.cursor, 4);
-	uint8_t version = read_byte(&body);
-	const char *augmentation = cursor_string(&body.cursor);
-	if (id || !augmentation || augmentation[0] != 'z')
-		return !id && augmentation && !augmentation[0];
-	common->has_augmentation = true;
-	cursor_leb128(&body.cursor, false); /* the factors of code and data */
-	cursor_leb128(&body.cursor, true);
-	if (version == 1) /* the return address's column */
-		read_byte(&body);
-	else
-		cursor_leb128(&body.cursor, false);
-	cursor_leb128(&body.cursor, false); /* the size of what follows */
-	for (const char *letter = augmentation + 1; *letter; letter++) {
+	for (const char *letter = letters; *letter; letter++) {
 		if (*letter == 'R')
-			common->address_encoding = read_byte(&body);
+			common->address_encoding = read_byte(&data);
 		else if (*letter == 'L')
-			common->table_encoding = read_byte(&body);
+			common->table_encoding = read_byte(&data);
 		else if (*letter == 'P')
-			read_number(&body.cursor, read_byte(&body));
+			read_number(&data.cursor, read_byte(&data));
 		else if (*letter == 'S')
 			common->is_signal_frame = true;
 		else
 			return false;
 	}
-	return !body.cursor.failed;
+	return !data.cursor.failed;
+}
+
+static bool read_common(const struct frame_section *section, uint64_t address, struct frame_common *common)
+{
+	struct reader reader = reader_at(section->description, address);
+	struct entry entry = read_entry(&reader, section);
+	struct reader *body = &entry.body;
+	*common = (struct frame_common){ .address = address, .table_encoding = DW_EH_PE_omit };
+	uint8_t version = read_byte(body);
+	const char *augmentation = cursor_string(&body->cursor);
+	if (!entry.is_common || !augmentation || (augmentation[0] && augmentation[0] != 'z'))
+		return false;
+	if (version >= 4)
+		cursor_take(&body->cursor, 2); /* the sizes of an address and of a segment selector */
+	common->code_factor = cursor_leb128(&body->cursor, false);
+	common->data_factor = cursor_leb128(&body->cursor, true);
+	common->return_column = version == 1 ? read_byte(body) : cursor_leb128(&body->cursor, false);
+	common->has_augmentation = augmentation[0];
+	if (common->has_augmentation &&
+	    !read_augmentation(reader_take(body, cursor_leb128(&body->cursor, false)), augmentation + 1,
+			       common))
+		return false;
+	common->instructions = body->cursor;
+	return !body->cursor.failed;
 }
 
 static bool read_landing_pads(struct code_description *description, uint64_t table,
@@ -159,22 +176,17 @@ static bool read_landing_pads(struct code_description *description, uint64_t tab
 	return !reader.cursor.failed;
 }
 
-static bool read_function(struct code_description *description, struct reader *body,
-			  const struct common *common)
+static bool read_function(struct reader *body, struct frame_entry *function)
 {
-	struct code_extent extent = { .kind = common->is_signal_frame ? EXTENT_SIGNAL_FRAME : EXTENT_FRAME };
-	extent.start = read_pointer(body, common->address_encoding);
-	extent.end = extent.start + read_number(&body->cursor, common->address_encoding);
-	uint64_t table = 0;
-	if (common->has_augmentation && cursor_leb128(&body->cursor, false))
-		table = read_pointer(body, common->table_encoding);
-	if (body->cursor.failed)
-		return false;
-	/* The linker leaves such entries for the functions that it drops. */
-	if (!extent.start || extent.end <= extent.start)
-		return true;
-	vec_push(&description->extents, extent);
-	return !table || read_landing_pads(description, table, &extent);
+	const struct frame_common *common = function->common;
+	function->start = read_pointer(body, common->address_encoding);
+	function->end = function->start + read_number(&body->cursor, common->address_encoding);
+	struct reader data =
+		reader_take(body, common->has_augmentation ? cursor_leb128(&body->cursor, false) : 0);
+	if (cursor_left(&data.cursor))
+		function->exception_table = read_pointer(&data, common->table_encoding);
+	function->instructions = body->cursor;
+	return !body->cursor.failed && !data.cursor.failed;
 }
 
 uint64_t unwind_tables_locate(const struct code_description *description, uint64_t header)
@@ -187,29 +199,42 @@ uint64_t unwind_tables_locate(const struct code_description *description, uint64
 	return version == 1 && !reader.cursor.failed ? address : 0;
 }
 
-struct error *unwind_tables_read(struct code_description *description, uint64_t address, uint64_t size)
+struct error *unwind_tables_visit(const struct frame_section *section, frame_visitor *visit, void *context)
 {
-	struct reader all = reader_at(description, address);
-	struct reader reader = reader_take(&all, MIN(size, cursor_left(&all.cursor)));
-	struct common common = { 0 };
-	while (cursor_left(&reader.cursor)) {
-		uint64_t entry = reader_address(&reader);
-		struct reader body = read_entry(&reader);
-		if (!body.cursor.failed && !cursor_left(&body.cursor)) {
-			if (size == UNWIND_SIZE_UNKNOWN)
-				break;
+	struct reader all = reader_at(section->description, section->address);
+	struct reader reader = reader_take(&all, MIN(section->size, cursor_left(&all.cursor)));
+	struct frame_common common = { 0 };
+	for (bool has_common = false; cursor_left(&reader.cursor);) {
+		uint64_t address = reader_address(&reader);
+		struct entry entry = read_entry(&reader, section);
+		if (entry.is_last && section->size == UNWIND_SIZE_UNKNOWN)
+			break;
+		if (entry.is_last || entry.is_common)
 			continue;
-		}
-		uint64_t own = reader_address(&body);
-		uint64_t distance = cursor_unsigned(&body.cursor, 4);
-		if (!distance && !body.cursor.failed)
-			continue;
-		if (body.cursor.failed ||
-		    (common.address != own - distance &&
-		     !read_common(description, own - distance, &common)) ||
-		    !read_function(description, &body, &common))
+		if (!has_common || common.address != entry.common_address)
+			has_common = read_common(section, entry.common_address, &common);
+		struct frame_entry function = { .common = &common };
+		/* The linker leaves empty entries, or ones at address 0, for the functions that it drops. */
+		if (!has_common || !read_function(&entry.body, &function) ||
+		    (function.start && function.end > function.start && !visit(context, &function)))
 			return error_new(ERROR_DAMAGED, "its unwinding tables are damaged at 0x%" PRIx64,
-					 entry);
+					 address);
 	}
 	return NULL;
+}
+
+static bool add_function(void *context, const struct frame_entry *function)
+{
+	struct code_description *description = context;
+	struct code_extent extent = { function->common->is_signal_frame ? EXTENT_SIGNAL_FRAME : EXTENT_FRAME,
+				      function->start, function->end };
+	vec_push(&description->extents, extent);
+	return !function->exception_table ||
+	       read_landing_pads(description, function->exception_table, &extent);
+}
+
+struct error *unwind_tables_read(struct code_description *description, uint64_t address, uint64_t size)
+{
+	return unwind_tables_visit(&(struct frame_section){ description, address, size, false }, add_function,
+				   description);
 }

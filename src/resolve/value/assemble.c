@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "resolve/elf/usdt.h"
+#include "resolve/value/callers.h"
 #include "resolve/value/draft.h"
 
 struct group {
@@ -222,6 +223,7 @@ static struct plan_site make_site(const struct group *group, const struct draft 
 		.is_entry = place->is_entry && site_is_first_instruction(&draft->site),
 		.semaphore = place->note ? place->note->semaphore : 0,
 		.function = place->function,
+		.inlined = callers_inlined(&draft->site),
 		.actions = group->shape == SHAPE_POINT ? record_at_site(group, draft, draft->filter.at_site)
 						       : open_call(group, draft),
 		.label = arena_strdup(group->arena, place->label),

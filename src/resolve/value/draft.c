@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "arch/abi.h"
+#include "model/context.h"
+#include "resolve/value/callers.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/locals.h"
 #include "resolve/value/noted.h"
@@ -105,8 +107,26 @@ static struct error *add_value(struct draft *draft, const char *name, const stru
 	return NULL;
 }
 
+/* $backtrace or $caller, perhaps inside $exit(). */
+static struct error *add_stack(struct draft *draft, const struct fetch *fetch, const struct expression *stack)
+{
+	TRY(callers_check_site(&draft->site, stack->text));
+	bool is_at_exit = stack != fetch->value || draft->evaluation.shape == SHAPE_RETURN;
+	vec_push(&draft->fields,
+		 (struct draft_field){ fetch->name, fetch->value, is_at_exit ? MOMENT_EXIT : MOMENT_SITE,
+				       stack->kind == EXPRESSION_CALLER ? type_caller() : type_backtrace(),
+				       .program =
+					       program_of_op(draft->site.arena, backtrace_op(stack->number)),
+				       .note = "from the stack, by unwinding tables" });
+	return NULL;
+}
+
 static struct error *add_fetch(struct draft *draft, const struct fetch *fetch, size_t string_size)
 {
+	bool is_at_exit = fetch->value->kind == EXPRESSION_AT_EXIT && draft->evaluation.shape != SHAPE_POINT;
+	const struct expression *inner = is_at_exit ? fetch->value->left : fetch->value;
+	if (expression_is_stack(inner))
+		return add_stack(draft, fetch, inner);
 	struct value value;
 	scoped_error struct error *error = compile_value(&draft->evaluation.compiler, fetch->value, &value);
 	if (!error)

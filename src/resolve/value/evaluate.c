@@ -4,6 +4,7 @@
 
 #include "base/nearest.h"
 #include "resolve/value/arguments.h"
+#include "resolve/value/callers.h"
 #include "resolve/value/calling.h"
 #include "resolve/value/globals.h"
 #include "resolve/value/holes.h"
@@ -213,10 +214,16 @@ static const struct source_type *find_type(struct compiler *compiler, const char
 	return lookup_type(((struct evaluation *)compiler)->site, name);
 }
 
+static struct error *match_caller(struct compiler *compiler, const char *pattern, op_list *ops)
+{
+	return callers_match(((struct evaluation *)compiler)->site, pattern, ops);
+}
+
 void evaluation_init(struct evaluation *evaluation, struct site *site, const struct probe *probe,
 		     enum probe_shape shape)
 {
-	static const struct value_source source = { find, .find_type = find_type, .has_memory = true };
+	static const struct value_source source = { find, .find_type = find_type,
+						    .match_caller = match_caller, .has_memory = true };
 	*evaluation = (struct evaluation){ { &source, site->arena, .follows_at_exit = shape == SHAPE_RETURN,
 					     .has_exit = shape != SHAPE_POINT },
 					   site,

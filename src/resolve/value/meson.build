@@ -3,6 +3,7 @@ sources += files(
   'arguments.c',
   'array_bounds.c',
   'assemble.c',
+  'callers.c',
   'calling.c',
   'compute.c',
   'compute_sources.c',

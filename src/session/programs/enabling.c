@@ -28,12 +28,15 @@ struct demand {
 	struct engine_rule *counted; /* gets the count of hits; NULL if no rule takes the event */
 	op_list filter;
 	VEC(const char *) contexts;
+	VEC(const struct fetch *)
+	stacks; /* $backtrace and $caller, the only fetches that a tracepoint takes */
 };
 
 static void demand_deinit(struct demand *demand)
 {
 	vec_deinit(&demand->filter);
 	vec_deinit(&demand->contexts);
+	vec_deinit(&demand->stacks);
 }
 
 static void note_failure(struct attempt *attempt, const struct linked_program *program,
@@ -53,11 +56,35 @@ static void add_contexts(struct demand *demand, const struct rule_config *config
 	}
 }
 
+static void add_stacks(struct demand *demand, const struct probe *probe)
+{
+	for (const struct fetch *fetch = probe->fetches; fetch < probe->fetches + probe->fetch_count;
+	     fetch++) {
+		bool is_known = false;
+		vec_for_each(known, &demand->stacks)
+			is_known |= !strcmp((*known)->name, fetch->name);
+		if (!is_known)
+			vec_push(&demand->stacks, fetch);
+	}
+}
+
+static struct error *check_fetch(const struct fetch *fetch, const struct offered_event *event)
+{
+	if (!expression_is_stack(fetch->value))
+		return error_new(ERROR_USAGE, TRACEPOINT_TAKES_NO_FETCHES);
+	for (size_t i = 0; i < event->field_count; i++) {
+		if (!strcmp(event->fields[i].name, fetch->name))
+			return error_new(ERROR_USAGE, "it has a field '%s' of its own; write NAME=%.*s",
+					 fetch->name, SPELLED(fetch->value));
+	}
+	return NULL;
+}
+
 static struct error *add_filter(struct demand *demand, const struct probe *probe,
 				const struct registered_event *event)
 {
-	if (probe->fetch_count)
-		return error_new(ERROR_USAGE, TRACEPOINT_TAKES_NO_FETCHES);
+	for (size_t i = 0; i < probe->fetch_count; i++)
+		TRY(check_fetch(&probe->fetches[i], &event->offered));
 	return probe->filter ? field_filter_add(probe->filter, &event->offered, &demand->filter) : NULL;
 }
 
@@ -98,6 +125,7 @@ static void gather(attempt_list *attempts, const struct linked_program *program,
 			demand->counted = attempt->config->rule;
 		takes_all |= !probe->filter;
 		add_contexts(demand, attempt->config);
+		add_stacks(demand, probe);
 	}
 	if (takes_all)
 		demand->filter.count = 0;
@@ -142,6 +170,34 @@ static struct error *declare_rows(const struct engine_rule *rule, const struct o
 	return NULL;
 }
 
+/*
+ * What is fetched is written with the contexts, and so comes before the event's own fields. A marker's fields
+ * must be its arguments, so there it counts as context.
+ */
+static void describe_stacks(const struct demand *demand, struct arena *arena, op_list *ops,
+			    struct event_description *event)
+{
+	scoped_vec VEC(struct field) all = { 0 };
+	for (size_t i = 0; i < event->context_count; i++)
+		vec_push(&all, event->context[i]);
+	vec_for_each(fetch, &demand->stacks) {
+		const struct expression *value = (*fetch)->value;
+		if (event->format &&
+		    texts_include(demand->contexts.items, demand->contexts.count, (*fetch)->name))
+			continue;
+		vec_push(ops, backtrace_op(value->number));
+		vec_push(&all, (struct field){ arena_strdup(arena, (*fetch)->name),
+					       value->kind == EXPRESSION_CALLER ? type_caller()
+										: type_backtrace() });
+	}
+	event->context_count = event->format ? all.count : event->context_count;
+	for (size_t i = 0; i < event->field_count; i++)
+		vec_push(&all, event->fields[i]);
+	event->context = arena_copy_vec(arena, &all);
+	event->fields = event->context + event->context_count;
+	event->field_count = all.count - event->context_count;
+}
+
 /* The trace needs the description after the program has gone, so the recorder gets a copy. */
 static struct error *declare_anew(const struct demand *demand, const struct registered_event *event,
 				  struct declaration *declaration)
@@ -157,10 +213,13 @@ static struct error *declare_anew(const struct demand *demand, const struct regi
 	struct event_description description = offered_event_describe(&copy, arena);
 	description.context = contexts;
 	description.context_count = demand->contexts.count;
+	if (demand->stacks.count)
+		describe_stacks(demand, arena, &ops, &description);
 	struct event_binding binding;
 	TRY(catalog_add(&recorder->catalog, demand->counted->source, &description, &binding));
 	*declaration = (struct declaration){ binding.id, ops_finish(&ops, arena), NULL };
-	return declare_rows(demand->counted, &copy, &description, declaration);
+	/* A table takes its keys only from the fields that the program itself writes. */
+	return demand->stacks.count ? NULL : declare_rows(demand->counted, &copy, &description, declaration);
 }
 
 /* Declarations stay, so without a quota a user's programs could use up a channel's ids, and all memory. */
@@ -185,6 +244,9 @@ static struct error *declare(const struct demand *demand, const struct registry_
 	uint64_t key = hash_number(event->hash, demand->counted->source);
 	vec_for_each(name, &demand->contexts)
 		key = hash_text(key, *name);
+	vec_for_each(fetch, &demand->stacks)
+		key = hash_number(hash_number(hash_text(key, (*fetch)->name), (*fetch)->value->kind),
+				  (uint64_t)(*fetch)->value->number);
 	const struct declaration *known = (const struct declaration *)map_get(&recorder->user->declared, key);
 	if (known) {
 		*declaration = *known;

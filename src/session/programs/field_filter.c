@@ -10,6 +10,7 @@ struct field_compiler {
 	struct compiler compiler;
 	const struct field *fields;
 	uint32_t count;
+	bool has_stack;
 };
 
 static const struct source_type *type_of(const struct type *type, struct arena *arena)
@@ -84,18 +85,34 @@ static struct error *find(struct compiler *compiler, const struct expression *ro
 	return nearest_hint(&nearest, error_new(ERROR_NOT_FOUND, "it has no field '%s'", name));
 }
 
-struct error *field_filter_compile(const struct expression *filter, const struct field *fields, size_t count,
-				   struct arena *arena, struct program *program)
+static struct error *match_caller(struct compiler *compiler, const char *pattern, op_list *ops)
 {
-	static const struct value_source source = { .find = find };
+	if (!((struct field_compiler *)compiler)->has_stack)
+		return error_new(ERROR_UNSUPPORTED, "the kernel's events cannot be filtered by $caller");
+	ops_add(ops, OP_CALLER_MATCHES, .index = BACKTRACE_INNERMOST,
+		.value = (int64_t)caller_pattern_hash(pattern));
+	return NULL;
+}
+
+static struct error *compile(const struct expression *filter, struct field_compiler event,
+			     struct arena *arena, struct program *program)
+{
+	static const struct value_source source = { .find = find, .match_caller = match_caller };
 	scoped(arena_deinit) struct arena scratch = { 0 };
-	struct field_compiler event = { { &source, .arena = &scratch }, fields, (uint32_t)count };
+	event.compiler = (struct compiler){ &source, .arena = &scratch };
 	struct compiled_filter compiled;
 	struct program_facts facts;
 	TRY(compile_filter(&event.compiler, filter, &compiled));
 	*program = compiled.at_site;
 	program->ops = arena_copy(arena, program->ops, program->count, sizeof(struct op));
 	return program_check(*program, 1, &facts);
+}
+
+struct error *field_filter_compile(const struct expression *filter, const struct field *fields, size_t count,
+				   struct arena *arena, struct program *program)
+{
+	return compile(filter, (struct field_compiler){ .fields = fields, .count = (uint32_t)count }, arena,
+		       program);
 }
 
 /*
@@ -136,7 +153,10 @@ struct error *field_filter_add(const struct expression *filter, const struct off
 	for (size_t i = 0; i < event->field_count; i++)
 		fields[i] = (struct field){ event->fields[i].name, event->fields[i].type };
 	struct program program;
-	TRY(field_filter_compile(filter, fields, event->field_count, &arena, &program));
+	struct field_compiler source = { .fields = fields,
+					 .count = (uint32_t)event->field_count,
+					 .has_stack = true };
+	TRY(compile(filter, source, &arena, &program));
 	scoped_vec op_list own = { 0 };
 	ops_append(&own, program);
 	turn_failures_false(&own);

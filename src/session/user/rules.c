@@ -95,6 +95,8 @@ struct error *user_rule_configure(struct engine_rule *rule, const struct rule_se
 		rule->rule.generation += context_count != rule->context_count ||
 					 program_hash(0, context) != program_hash(0, rule->rule.context);
 		engine->rules_changed |= settings->is_active;
+		if (rule->rule.is_active)
+			engine_count_probe(rule);
 		rule->active_since = ticks_since_boot();
 	}
 	if (settings->is_active != rule->rule.is_active) {
