@@ -1,4 +1,4 @@
-"""Follows dangling pointers in a program that loses its memory in every way, attaching in mid-storm."""
+"""Follows dangling pointers and scribbled stacks in a program that loses its memory in every way."""
 import argparse
 import os
 import pathlib
@@ -17,6 +17,8 @@ PROBES = [
     ["--probe", "look if request->id == 1000"],
     ["--probe", 'look request->id if request->name == "b*"'],
     ["--function", "look request->text"],
+    ["--probe", "look $backtrace"],
+    ["--function", 'look $backtrace[8] if $caller != "none"'],
 ]
 # Where the hooks on these calls must share their sites.
 NEIGHBOURS: list[list[str]] = [[], ["--probe", "libc.so.6@munmap"], ["--function", "libc.so.6@mprotect"]]

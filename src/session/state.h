@@ -21,7 +21,7 @@ struct engine {
 	struct resolve_options resolve;
 	VEC(struct recorder *) recorders; /* those that have rules, and whose kind has apply() */
 	bool rules_changed;
-	size_t active_probes;				/* the active rules that patch code */
+	size_t active_probes;	    /* the active rules that patch code */
 	_Atomic bool patches_first; /* tracepoints are about to be switched on that need the runtime */
 	const struct recorder *nest_owners[NEST_LIMIT]; /* NULL for a number that is free */
 	uint32_t last_nest;

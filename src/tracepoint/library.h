@@ -207,9 +207,9 @@ static inline struct rseq *thread_rseq(void)
 struct hit {
 	const struct kind *kind;
 	const void *site;
-	uint8_t *fields;   /* with HIT_HEADROOM before it; NULL if the event could not be put together */
-	size_t size;	   /* of the recorded fields */
-	size_t whole_size; /* with the filter-only ones, which follow them */
+	uint8_t *fields;       /* with HIT_HEADROOM before it; NULL if the event could not be put together */
+	size_t size;	       /* of the recorded fields */
+	size_t whole_size;     /* with the filter-only ones, which follow them */
 	size_t backtrace_room; /* before the fields, besides HIT_HEADROOM */
 };
 

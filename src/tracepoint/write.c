@@ -138,8 +138,8 @@ void slots_prepare(void)
 	hits_under_way--;
 }
 
-static void judge_and_write(const struct hit *hit, struct delivery *delivery, const struct slot_mapping *mapping,
-			    uint64_t binding)
+static void judge_and_write(const struct hit *hit, struct delivery *delivery,
+			    const struct slot_mapping *mapping, uint64_t binding)
 {
 	const struct registry_slot *slot = &file.header->slots[delivery->slot];
 	struct ring_entry *entry = &delivery->entry;
@@ -173,7 +173,8 @@ static void judge_and_write(const struct hit *hit, struct delivery *delivery, co
 
 /* A backtrace needs more room than every hit should take from the stack, so the fields move elsewhere. */
 __attribute__((noinline)) static void judge_and_write_copy(const struct hit *hit, struct delivery *delivery,
-							   const struct slot_mapping *mapping, uint64_t binding, size_t room)
+							   const struct slot_mapping *mapping,
+							   uint64_t binding, size_t room)
 {
 	struct scratch scratch;
 	struct hit copy = *hit;
@@ -209,7 +210,8 @@ static void write_counted(const struct hit *hit, unsigned number)
 	else
 		entry->geometry.cpu_count = 1; /* the first ring's count of losses is always in reach */
 
-	size_t room = binding >> 32 && hit->fields ? filter_backtrace_room(mapping, (uint32_t)(binding >> 32)) : 0;
+	size_t room =
+		binding >> 32 && hit->fields ? filter_backtrace_room(mapping, (uint32_t)(binding >> 32)) : 0;
 	if (room)
 		judge_and_write_copy(hit, &delivery, mapping, binding, room);
 	else

@@ -2,6 +2,7 @@
 import json
 import pathlib
 import random
+import re
 import shutil
 import struct
 import sys
@@ -177,6 +178,20 @@ def registry():
                               b'f == "a*" || d[2]:u8 == _d_length || "a" < "b"')]
 
 
+def walks(build):
+    """The header, the three parts and the words of walk_fuzz.c. Call frame information is of both kinds."""
+    seeds = []
+    for name, flags in [(".eh_frame", []), (".eh_frame", ["-O0"]), (".eh_frame", ["-mstackrealign"]),
+                        (".debug_frame", ["-fno-asynchronous-unwind-tables", "-O0"])]:
+        path = build(SUBJECT, *SMALL, *flags)
+        starts = dict(re.findall(r"\] (\S+) +\w+ +(\w+)", run("readelf", "-SW", path).stdout))
+        frames, code = section(path, name), section(path, ".text")
+        words = b"".join(struct.pack("<BH", i % 3, 37 * i % len(code)) for i in range(40))
+        seeds.append(struct.pack("<BHHHH", name == ".debug_frame", int(starts[name], 16), len(frames),
+                                 int(starts[".text"], 16), len(code)) + frames + code + words)
+    return seeds
+
+
 def main(folder):
     with tempfile.TemporaryDirectory() as scratch:
         build = Compiler(pathlib.Path(scratch))
@@ -184,7 +199,8 @@ def main(folder):
                  "probe": [*(text.encode() for text in PROBES), "main # é€\U0001f600".encode("utf-16")],
                  "jit": [b"1000 40 LazyCompile:*f a.js:1\n0x1020 0x80 g\r\nffffffffffffffff 2 h\n10 1"],
                  "outline": OUTLINES, "tracefs": TRACEFS, "control": control(),
-                 "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry()}
+                 "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry(),
+                 "walk": walks(build)}
     for name, inputs in seeds.items():
         (folder / "seeds" / name).mkdir(parents=True, exist_ok=True)
         for number, content in enumerate(inputs):

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <sys/wait.h>
 
 #include "ways.h"
@@ -19,10 +20,29 @@ static atomic_long rounds[LOSERS + 2];
 static pthread_t threads[LOOKERS + LOSERS];
 static unsigned first_seed;
 
-static void look_at_all(void)
+/* Looks while its caller's saved frame pointer is the request, and perhaps its return address is garbage. */
+__attribute__((noipa)) static void look_scribbled(struct request *request, int turn)
 {
-	for (int i = 0; i < LOOKS_AT_ONCE; i++)
-		look(targets[i * (LOSERS + 1) / LOOKS_AT_ONCE]);
+	volatile uintptr_t *frame = __builtin_frame_address(0);
+	uintptr_t saved[] = { frame[0], frame[1] };
+	uintptr_t garbage[] = { saved[1], saved[1], (uintptr_t)request,
+				(uintptr_t)look_scribbled + (uintptr_t)turn,
+				(uintptr_t)turn * 0x9e3779b97f4a7c15 };
+	frame[0] = (uintptr_t)request;
+	frame[1] = garbage[turn % 5];
+	look(request);
+	frame[0] = saved[0];
+	frame[1] = saved[1];
+}
+
+/* Asking for its frame's address gives it a frame pointer, which a backtrace must then follow. */
+__attribute__((noipa)) static void look_at_all(void)
+{
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+	for (int i = 0; i < LOOKS_AT_ONCE; i++) {
+		struct request *request = targets[i * (LOSERS + 1) / LOOKS_AT_ONCE];
+		i % 8 ? look(request) : look_scribbled(request, i);
+	}
 }
 
 static void *keep_looking(void *unused)
@@ -106,8 +126,14 @@ int main(int argc, char **argv)
 	first_seed = (unsigned)atol(argv[1]);
 	mallopt(M_ARENA_MAX, 1); /* so that the heap that is trimmed is that of brk() */
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART }, NULL);
+	/* A backtrace only goes upwards, so one looker's stack lies below all the blocks. */
+	static _Alignas(4096) char low_stack[1 << 18];
+	pthread_attr_t low;
+	pthread_attr_init(&low);
+	pthread_attr_setstack(&low, low_stack, sizeof(low_stack));
 	for (long i = 0; i < LOOKERS + LOSERS; i++)
-		CHECK(!pthread_create(&threads[i], NULL, i < LOSERS ? keep_losing : keep_looking, (void *)i));
+		CHECK(!pthread_create(&threads[i], i == LOSERS ? &low : NULL,
+				      i < LOSERS ? keep_losing : keep_looking, (void *)i));
 	CHECK(!pthread_create(&other, NULL, keep_forking, NULL));
 	CHECK(!pthread_create(&other, NULL, keep_signalling, NULL));
 	while (fgets(line, sizeof(line), stdin)) {
