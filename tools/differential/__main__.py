@@ -70,8 +70,15 @@ def compare(builder: Builder, recorder: Recorder, options: argparse.Namespace) -
                        counts | variables)
     if reached:
         fetches = {line: ["$vars", *followed.get(line, [])] for line in reached}
-        runs = [recorder.recall(builder.build(flags), fetches, perturb)
-                for flags, perturb in zip([REFERENCE, *FILLED], [2, 1, 255])]
+        runs = [recorder.recall(plain, fetches, perturb=2)]
+        # Each refusal costs a new start, so what Sonde refused at -O0 is not asked for again.
+        for line, words in followed.items():
+            accepted = "".join(runs[0].hits.get(line, [])[:1])
+            words[:] = [word for word in words if f'"{word.partition("=")[0]}":' in accepted]
+            fetches[line] = ["$vars", *words]
+        followed = {line: words for line, words in followed.items() if words}
+        runs += [recorder.recall(builder.build(flags), fetches, perturb)
+                 for flags, perturb in zip(FILLED, [1, 255])]
         for recording in variables, recorder.record(optimised, followed):
             compare_values(tally, runs, recording, options.hits, options.seed)
     return tally
@@ -148,10 +155,9 @@ def compare_all(options: argparse.Namespace, scratch: pathlib.Path) -> collectio
     cache = (options.cache or scratch / "cache").resolve()
     total: collections.Counter[str] = collections.Counter()
     for subject in map(SUBJECTS.__getitem__, options.subjects):
-        recorder = Recorder(sonde, subject)
         for name in {"c": options.cc, "cc": options.cxx, "rs": options.rustc}[subject.language].split(","):
             builder = Builder(subject, unpack_rustc_web(cache) if name == "rustc-web" else name, cache)
-            tally = compare(builder, recorder, options)
+            tally = compare(builder, Recorder(sonde, subject, builder.sources), options)
             print_findings(tally, options.list.split(","), builder.sources)
             print_figures(f"{subject.name}, {builder.version}: {builder.build(options.flags)}", tally.figures)
             total += tally.figures

@@ -40,6 +40,7 @@ class Recording:
 class Recorder:
     sonde: pathlib.Path
     subject: Subject
+    folder: pathlib.Path  # where the program runs
     scratch: pathlib.Path = pathlib.Path()  # the folder of the recording that is being made
 
     def lines_with_code(self, program: pathlib.Path, path: str) -> set[Line]:
@@ -54,13 +55,13 @@ class Recorder:
         listing.write_text("".join(f"--probe 'p{key}={text}'\n" for key, text in probes.items()))
         shutil.rmtree(self.scratch / "trace", ignore_errors=True)
         result = subprocess.run(
-            [self.sonde, "record", "-o", "trace", "--blocking", "--buffer-size=4M", "--string-size=48",
-             "--probes-from=probes", "--", "./subject", *self.subject.arguments],
-            cwd=self.scratch, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace",
-            env={"SONDE_HOME": str(self.scratch), "PATH": os.defpath, "MALLOC_PERTURB_": str(perturb)})
+            [self.sonde, "record", "-o", self.scratch / "trace", "--blocking", "--buffer-size=4M",
+             "--string-size=48", f"--probes-from={listing}", "--", "subject", *self.subject.arguments],
+            cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace",
+            env={"SONDE_HOME": str(self.scratch), "PATH": str(self.scratch), "MALLOC_PERTURB_": str(perturb)})
         if not result.returncode and re.search(r" recorded, 0 lost", result.stderr):
             return -1, result.stderr
-        if match := re.search(r"(?m)^sonde: probes:(\d+): (?:.*(cannot patch p(\d+))|)(.*)", result.stderr):
+        if match := re.search(r"(?m)^sonde: \S*probes:(\d+): (?:.*(cannot patch p(\d+))|)(.*)", result.stderr):
             return int(match[3]) if match[3] else list(probes)[int(match[1]) - 1], match[0]
         if match := re.search(r"cannot patch p(\d+) .*", result.stderr):
             return int(match[1]), match[0]
@@ -73,10 +74,8 @@ class Recorder:
         batches = -(-len(fetches) // BATCH)
         with tempfile.TemporaryDirectory() as scratch:
             self.scratch = pathlib.Path(scratch)
-            # A program may look at its own name and its input's, so these are the same for every build.
+            # A program may look at its own name and folder, so these are the same for every build.
             shutil.copy(program, self.scratch / "subject")
-            if self.subject.input:
-                (self.scratch / "input").symlink_to(self.subject.input)
             for batch in range(batches):
                 # Neighbouring lines go to different runs, so that their patches do not compete for bytes.
                 self.record_batch(program, {line: fetches[line] for line in sorted(fetches)[batch::batches]},

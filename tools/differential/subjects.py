@@ -83,7 +83,7 @@ class Subject:
     units: tuple[str, ...]  # globs of what is compiled, below the origin
     flags: tuple[str, ...]  # relative to the copy of the origin
     arguments: tuple[str, ...] = ()
-    input: pathlib.Path | None = None  # the program finds it under the name "input"
+    input: pathlib.Path | None = None  # is copied into the copy of the origin, as "input"
 
     @property
     def language(self) -> str:
@@ -128,6 +128,8 @@ class Builder:
                 if not found:
                     raise Failure(f"there is no {self.subject.origin}; 'make differential' installs it")
                 shutil.copytree(found[-1], folder, dirs_exist_ok=True)
+            if self.subject.input and not (folder / "input").exists():
+                shutil.copytree(self.subject.input, folder / "input")
         return folder
 
     def build(self, flags: str) -> pathlib.Path:
