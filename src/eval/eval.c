@@ -1,6 +1,7 @@
 #include "eval/eval.h"
 
 #include "eval/float.h"
+#include "eval/linear.h"
 #include "eval/text.h"
 #include "eval/wide.h"
 #include "model/op_rules.h"
@@ -105,11 +106,10 @@ static uint64_t binary(const struct op *op, uint64_t a, uint64_t b)
 	bool is_signed = op->flags & OP_SIGNED;
 	switch (op->code) {
 	case OP_ADD:
-		return a + b;
 	case OP_SUBTRACT:
-		return a - b;
 	case OP_MULTIPLY:
-		return a * b;
+	case OP_SHIFT_LEFT:
+		return op_linear_result(op->code, a, b);
 	case OP_DIVIDE:
 	case OP_REMAINDER:
 		return divide(op, a, b);
@@ -119,8 +119,6 @@ static uint64_t binary(const struct op *op, uint64_t a, uint64_t b)
 		return a | b;
 	case OP_XOR:
 		return a ^ b;
-	case OP_SHIFT_LEFT:
-		return b < 64 ? a << b : 0;
 	case OP_SHIFT_RIGHT:
 		if (is_signed)
 			return (uint64_t)((int64_t)a >> (b < 64 ? b : 63));

@@ -14,6 +14,7 @@
 #include "resolve/dwarf/accesses.h"
 
 #include "arch/abi.h"
+#include "eval/linear.h"
 
 /* Each pass finds the changing registers of at least one more level of loops. */
 #define PASS_LIMIT 12
@@ -315,18 +316,7 @@ static bool push_source(const struct registers *registers, const struct op *op, 
 
 static uint64_t apply(enum op_code code, uint64_t a, uint64_t b)
 {
-	switch (code) {
-	case OP_ADD:
-		return a + b;
-	case OP_SUBTRACT:
-		return a - b;
-	case OP_MULTIPLY:
-		return a * b;
-	case OP_SHIFT_LEFT:
-		return b < 64 ? a << b : 0;
-	default:
-		return hash_number(hash_number(code, a), b);
-	}
+	return op_is_linear(code) ? op_linear_result(code, a, b) : hash_number(hash_number(code, a), b);
 }
 
 bool accesses_evaluate(const struct accesses *accesses, uint32_t index, struct program program,
