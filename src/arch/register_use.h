@@ -8,10 +8,21 @@
 #include "base/cursor.h"
 #include "model/width.h"
 
+#define REGISTER_USE_CALLEE_LIMIT 8
+
+/* A direct call or tail call. */
+struct register_callee {
+	int64_t offset;	    /* of its target, from the function's first byte */
+	uint64_t registers; /* that may still hold their values there */
+};
+
 struct register_use {
 	uint8_t read_bytes[64]; /* the most of each value that an instruction reads */
 	uint64_t read;
 	uint64_t passed_on; /* They reach a call, or code that was not followed, which may read them. */
+	uint64_t lost; /* those of them that go elsewhere than to `callees` */
+	struct register_callee callees[REGISTER_USE_CALLEE_LIMIT];
+	size_t callee_count;
 	uint64_t returned;  /* They reach a return unchanged. */
 	uint64_t written;   /* or may be, by code that was not followed */
 	enum width_guess result;

@@ -31,6 +31,12 @@ def test_an_untyped_value_whose_width_matters_is_shown_as_its_bits(sonde, build)
     assert run("babeltrace2", result.trace).stderr == ""
 
 
+def test_an_untyped_argument_that_is_only_passed_on_has_the_width_that_the_callee_reads(sonde, build):
+    result = sonde.record("--probe", "forward $arg1 if $arg1 == 5", "--", build("values/untyped.c"))
+    assert [event["fields"]["arg1"] for event in result.events] == [hex((1 << 40) + 5)]
+    assert "<5 as s32>" in sonde("view", result.trace).stdout
+
+
 def test_a_filter_says_where_it_guesses_a_width(sonde, build):
     cases = {  # What is selected, and the words of the remark.
         "status if retval < 0": (["0xffffffff"], "takes it as an int"),

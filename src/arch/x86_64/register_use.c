@@ -30,9 +30,21 @@ struct walk {
 	uint64_t results; /* the ways in which rax was set at the exits */
 };
 
-static void leave(struct walk *walk, uint64_t state)
+/* Stands for the offset of a target that the instruction does not give. */
+#define UNKNOWN_TARGET (UINT64_MAX / 2)
+
+static void pass_on(struct register_use *use, uint64_t registers, uint64_t target)
 {
-	walk->use->passed_on |= state & ALL_REGISTERS;
+	use->passed_on |= registers;
+	if (target == UNKNOWN_TARGET || use->callee_count == REGISTER_USE_CALLEE_LIMIT)
+		use->lost |= registers;
+	else
+		use->callees[use->callee_count++] = (struct register_callee){ (int64_t)target, registers };
+}
+
+static void leave(struct walk *walk, uint64_t state, uint64_t target)
+{
+	pass_on(walk->use, state & ALL_REGISTERS, target);
 	walk->use->written = ALL_REGISTERS;
 	walk->results |= SET_SOMEHOW;
 }
@@ -41,7 +53,7 @@ static void go_to(struct walk *walk, uint64_t offset, uint64_t state)
 {
 	uint64_t known = map_get(&walk->states, offset);
 	if (offset >= cursor_left(&walk->function)) {
-		leave(walk, state);
+		leave(walk, state, offset);
 	} else if (state & ~known) {
 		map_put(&walk->states, offset, known | state);
 		vec_push(&walk->open, offset);
@@ -114,7 +126,7 @@ static void note_reads(struct walk *walk, const struct detail *detail, uint64_t 
 		int number = register_number(operand->reg.value);
 		/* Compilers also push a dead register, to align the stack. */
 		if (instruction->mnemonic == ZYDIS_MNEMONIC_PUSH && number >= 0)
-			walk->use->passed_on |= state & UINT64_C(1) << number;
+			pass_on(walk->use, state & UINT64_C(1) << number, UNKNOWN_TARGET);
 		else if (!merges || number < FIRST_VECTOR_NUMBER ||
 			 i + 1 == instruction->operand_count_visible)
 			note_read(walk, state, operand->reg.value, operand->size);
@@ -160,12 +172,12 @@ static uint64_t after_writes(struct walk *walk, const struct detail *detail, uin
 	return state;
 }
 
-static uint64_t after_call(struct walk *walk, uint64_t state)
+static uint64_t after_call(struct walk *walk, uint64_t state, uint64_t target)
 {
 	uint64_t preserved = 0;
 	for (uint32_t number = 0; number < FIRST_VECTOR_NUMBER; number++)
 		preserved |= (uint64_t)native_abi.is_preserved(number) << number;
-	walk->use->passed_on |= state & ALL_REGISTERS;
+	pass_on(walk->use, state & ALL_REGISTERS, target);
 	walk->use->written |= ALL_REGISTERS & ~preserved;
 	return (state & preserved) | SET_SOMEHOW;
 }
@@ -176,23 +188,24 @@ static void step(struct walk *walk, uint64_t offset)
 	struct detail detail;
 	if (!detail_from_bytes(walk->function.at + offset, cursor_left(&walk->function) - offset, offset,
 			       &detail)) {
-		leave(walk, state);
+		leave(walk, state, UNKNOWN_TARGET);
 		return;
 	}
 	note_reads(walk, &detail, state);
 	state = after_writes(walk, &detail, state);
 	uint64_t next = offset + detail.instruction.length;
 	ZydisInstructionCategory category = detail.instruction.meta.category;
+	bool is_direct = detail.instruction.operand_count && detail.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	uint64_t target = is_direct ? next + detail.operands[0].imm.value.u : UNKNOWN_TARGET;
 	if (category == ZYDIS_CATEGORY_RET) {
 		walk->use->returned |= state & ALL_REGISTERS;
 		walk->results |= state & ~ALL_REGISTERS;
 	} else if (category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_SYSCALL) {
-		state = after_call(walk, state);
+		state = after_call(walk, state, target);
 		if (next < cursor_left(&walk->function)) /* A call at the very end does not return. */
 			go_to(walk, next, state);
 	} else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
-		bool is_direct = detail.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-		go_to(walk, is_direct ? next + detail.operands[0].imm.value.u : UINT64_MAX / 2, state);
+		go_to(walk, target, state);
 		if (category == ZYDIS_CATEGORY_COND_BR)
 			go_to(walk, next, state);
 	} else if (detail.instruction.mnemonic != ZYDIS_MNEMONIC_UD2 &&
@@ -223,7 +236,7 @@ void register_use_find(struct cursor function, size_t offset, struct register_us
 		if (steps < STEP_LIMIT)
 			step(&walk, next);
 		else
-			leave(&walk, map_get(&walk.states, next));
+			leave(&walk, map_get(&walk.states, next), UNKNOWN_TARGET);
 	}
 	use->result = guess_result(walk.results);
 	map_deinit(&walk.states);

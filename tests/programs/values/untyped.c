@@ -28,6 +28,17 @@ APART long relay(long value)
 	return offset(value);
 }
 
+APART int doubled(int number)
+{
+	return 2 * number;
+}
+
+/* Only its callee tells that it takes an int. */
+APART int forward(int number)
+{
+	return doubled(number);
+}
+
 int main(void)
 {
 	static const long wide[] = { -4, 3000000001, 1L << 40, 8 };
@@ -35,4 +46,6 @@ int main(void)
 	sink = status(-5) + status(7) + is_set(&flags);
 	for (int i = 0; i < 4; i++)
 		sink = relay(wide[i]);
+	/* A caller may leave anything in the upper half of an int's register. */
+	sink = ((int (*volatile)(long))(void *)forward)((1L << 40) + 5);
 }
