@@ -20,11 +20,11 @@ struct register_use {
 	uint8_t read_bytes[64]; /* the most of each value that an instruction reads */
 	uint64_t read;
 	uint64_t passed_on; /* They reach a call, or code that was not followed, which may read them. */
-	uint64_t lost; /* those of them that go elsewhere than to `callees` */
+	uint64_t lost;	    /* those of them that go elsewhere than to `callees` */
 	struct register_callee callees[REGISTER_USE_CALLEE_LIMIT];
 	size_t callee_count;
-	uint64_t returned;  /* They reach a return unchanged. */
-	uint64_t written;   /* or may be, by code that was not followed */
+	uint64_t returned; /* They reach a return unchanged. */
+	uint64_t written;  /* or may be, by code that was not followed */
 	enum width_guess result;
 };
 

@@ -79,6 +79,40 @@ def test_exceptions_and_structured_bindings_assign_too(sonde, build, compiler):
     assert shown(events["p"]) == [{"stage": 7, "never": ASSIGNED, "high": 3}]
 
 
+def assert_right_or_missing(events, expected):
+    """`expected` has, for each mark and path, the true value at each hit."""
+    for (mark, path), truths in expected.items():
+        for hit, truth in zip(shown(events[mark]), truths, strict=True):
+            whole = path.partition(".")[0]
+            assert hit.get(path, hit.get(whole)) in (truth, STORED, "optimized out"), (mark, path)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_a_location_that_the_source_contradicts_is_not_believed(sonde, build, compiler):
+    marks = ["advanced", "counted", "clobbered", "unparsed", "popped"] + ["unescaped"] * (compiler == "g++")
+    probes = [f"{mark}={line('misplaced.cc', mark)} $vars" for mark in marks]
+    probes += [f"{mark}={line('misplaced.cc', mark)} this->x" for mark in ("constructed", "initialised")]
+    events = record(sonde, build("values/misplaced.cc", "-g", "-O2", "-w", compiler=compiler), probes=probes)
+    truths = {("unescaped", "escaped"): [True, True], ("clobbered", "from.count"): [5],
+              ("popped", "machine.depth"): [1]}
+    assert_right_or_missing(events, {key: values for key, values in truths.items() if key[0] in marks})
+    assert [hit["rest"] for hit in shown(events["unparsed"])] == [ASSIGNED] * 2
+    assert shown(events["constructed"] + events["initialised"]) == [{"x": ASSIGNED}, {"x": 7}]
+    # Variables that are stepped on the line, or later in its loop, are kept where their locations are true.
+    assert [hit["depth"] for hit in shown(events["advanced"])] == [1]
+    assert [hit["runnable"] for hit in shown(events["counted"])] == [0, 1, 2, 2]
+
+
+def test_rust_shows_no_offset_as_a_pointer_and_reads_no_more_of_a_struct_than_is_there(sonde, build):
+    probes = [f"{mark}={line('misplaced.rs', mark)} $vars" for mark in ("spanned", "classified")]
+    events = record(sonde, build("values/misplaced.rs", "-g", "-O"), probes=probes)
+    assert shown(events["spanned"])[0]["span.start.offset"] == 10
+    assert_right_or_missing(events, {("spanned", "span.end.line"): [2], ("spanned", "span.end.column"): [4]})
+    assert [hit["flags"] for hit in shown(events["classified"])] == [7, 11, 15]
+    pointers = [hit.get("iter.ptr.pointer", "") for hit in shown(events["classified"])]
+    assert all(int(pointer, 16) > 4096 for pointer in pointers if pointer.startswith("0x"))
+
+
 def test_real_programs_show_what_they_do_without_optimisation():
     """The short form of `make differential`. So few lines scatter widely, and get wider bounds."""
     result = run(sys.executable, "-B", "-m", "tools.differential", "parser", "semver", "--cc=gcc",

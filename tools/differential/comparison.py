@@ -107,6 +107,9 @@ class Pairs:
             variable = variable_of(path)
             self.recorded.add(variable)
             expected = truths.get(path) or truths.get(variable)
+            if expected and path == f"{variable}.length" and path not in truths:
+                # A slice whose address is optimised out shows its length in place of its text.
+                expected = [len(text.encode()) if isinstance(text, str) else text for text in expected]
             if path in unstable:
                 self.left_out[variable] = "unstable pairs"
             elif not expected:

@@ -61,7 +61,8 @@ class Recorder:
             env={"SONDE_HOME": str(self.scratch), "PATH": str(self.scratch), "MALLOC_PERTURB_": str(perturb)})
         if not result.returncode and re.search(r" recorded, 0 lost", result.stderr):
             return -1, result.stderr
-        if match := re.search(r"(?m)^sonde: \S*probes:(\d+): (?:.*(cannot patch p(\d+))|)(.*)", result.stderr):
+        refusal = r"(?m)^sonde: \S*probes:(\d+): (?:.*(cannot patch p(\d+))|)(.*)"
+        if match := re.search(refusal, result.stderr):
             return int(match[3]) if match[3] else list(probes)[int(match[1]) - 1], match[0]
         if match := re.search(r"cannot patch p(\d+) .*", result.stderr):
             return int(match[1]), match[0]

@@ -195,7 +195,8 @@ static void step(struct walk *walk, uint64_t offset)
 	state = after_writes(walk, &detail, state);
 	uint64_t next = offset + detail.instruction.length;
 	ZydisInstructionCategory category = detail.instruction.meta.category;
-	bool is_direct = detail.instruction.operand_count && detail.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	bool is_direct =
+		detail.instruction.operand_count && detail.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 	uint64_t target = is_direct ? next + detail.operands[0].imm.value.u : UNKNOWN_TARGET;
 	if (category == ZYDIS_CATEGORY_RET) {
 		walk->use->returned |= state & ALL_REGISTERS;

@@ -74,6 +74,8 @@ static bool take_sum(const struct detail *detail, struct transfer *transfer)
 		transfer->base = own;
 		transfer->displacement = is_constant ? -source->imm.value.s : 0;
 		return own != REGISTER_NONE && is_constant;
+	case ZYDIS_MNEMONIC_XOR: /* of a register with itself, which clears it */
+		return register_of(source, 32) == register_of(detail->operands, 32);
 	case ZYDIS_MNEMONIC_INC:
 	case ZYDIS_MNEMONIC_DEC:
 		transfer->base = own;

@@ -2,13 +2,12 @@
 
 #include <string.h>
 
-static bool is_increment(const char *text)
+bool text_is_increment(const char *text)
 {
 	return !strncmp(text, "++", 2) || !strncmp(text, "--", 2);
 }
 
-/* Whether the text begins with `=`, `+=`, `<<=` or the like. */
-static bool is_assigning_operator(const char *text)
+bool text_is_assigning_operator(const char *text)
 {
 	if (!strncmp(text, "<<", 2) || !strncmp(text, ">>", 2))
 		return text[2] == '=';
@@ -36,17 +35,17 @@ bool statement_assignments(struct debug_info *debug, const char *path, uint32_t 
 		if (depth < 0 || (is_header && has_parentheses && !depth))
 			break;
 		const char *rest = token.text + token.length + strspn(token.text + token.length, " \t");
-		follows_increment |=
-			is_increment(token.text) && !token_is_word(&previous) && !token_is(&previous, "] )");
-		follows_increment |= is_increment(token.text) &&
+		follows_increment |= text_is_increment(token.text) && !token_is_word(&previous) &&
+				     !token_is(&previous, "] )");
+		follows_increment |= text_is_increment(token.text) &&
 				     (token.text == previous.text || token_is(&previous, "return"));
 		bool is_name = token_is_word(&token);
 		bool ends_target = (is_name || token_is(&token, "]")) && !strchr(".[", *rest) &&
 				   strncmp(rest, "->", 2) != 0;
 		if (!ends_target)
 			continue;
-		if (follows_increment || is_increment(rest) || is_assigning_operator(rest)) {
-			bool is_named = is_name && (!token_is(&previous, "*") || is_increment(rest));
+		if (follows_increment || text_is_increment(rest) || text_is_assigning_operator(rest)) {
+			bool is_named = is_name && (!token_is(&previous, "*") || text_is_increment(rest));
 			vec_push(assignments, (struct assignment){ is_named ? token.text : NULL, token.length,
 								   token_is(&previous, ". ->") });
 		}

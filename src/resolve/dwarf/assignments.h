@@ -19,3 +19,8 @@ typedef VEC(struct assignment) assignment_list;
  */
 bool statement_assignments(struct debug_info *debug, const char *path, uint32_t line, uint32_t column,
 			   assignment_list *assignments);
+
+/* Whether the text begins with `++` or `--`. */
+bool text_is_increment(const char *text);
+/* Whether it begins with `=`, `+=`, `<<=` or the like. */
+bool text_is_assigning_operator(const char *text);

@@ -27,6 +27,7 @@ sources += files(
   'lost_calls.c',
   'marker_copies.c',
   'markers.c',
+  'mentions.c',
   'merged_code.c',
   'outline.c',
   'package.c',

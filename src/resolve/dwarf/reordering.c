@@ -19,6 +19,9 @@
 #include "resolve/dwarf/position.h"
 #include "resolve/dwarf/spots.h"
 
+/* How many instructions before a place are searched for a dropped store. */
+#define LOOK_BACK_LIMIT 400
+
 enum order {
 	ORDER_EARLIER,
 	ORDER_LATER,
@@ -150,6 +153,11 @@ static bool is_merged(const struct survey *survey, uint32_t store, enum order or
 static bool is_delayed(const struct survey *survey, uint32_t store)
 {
 	enum order order = order_of(survey, store);
+	/* gcc follows its markers with a row for the instruction itself, unless that has no position. */
+	const struct line_row *row = row_of(survey, store);
+	if (survey->has_markers && row && row->is_statement &&
+	    row->address == accesses_instruction(survey->accesses, survey->point->index)->address)
+		return true;
 	if (begins_among(survey, store, &survey->after, true) ||
 	    has_twin_among(survey, store, &survey->before))
 		return false;
@@ -360,13 +368,17 @@ static void check_previous_statements(const struct survey *survey)
 	}
 }
 
+static bool is_target(const struct assignment *target, const char *name, bool is_member)
+{
+	return target->is_member == is_member && !strncmp(target->name, name, target->length) &&
+	       !name[target->length];
+}
+
 bool reordering_has_dropped(const struct reordering *reordering, const struct accesses *accesses,
 			    const char *name, bool is_member, struct extent memory)
 {
 	vec_for_each(assignment, &reordering->doubtful) {
-		const struct assignment *target = &assignment->target;
-		bool is_dropped = target->is_member == is_member &&
-				  !strncmp(target->name, name, target->length) && !name[target->length];
+		bool is_dropped = is_target(&assignment->target, name, is_member);
 		for (size_t i = 0; is_dropped && i < reordering->before.count; i++) {
 			uint32_t index = reordering->before.items[i];
 			is_dropped = !accesses_instruction(accesses, index)->transfer.stores ||
@@ -379,8 +391,132 @@ bool reordering_has_dropped(const struct reordering *reordering, const struct ac
 	return false;
 }
 
+static struct survey survey_of(const struct accesses *accesses, struct reordering *found)
+{
+	struct instance *function = accesses->function;
+	return (struct survey){ accesses, &found->point, unit_lines(function->unit),
+				function_has_markers(function), .found = found };
+}
+
+static bool writes_to(const struct survey *survey, uint32_t index, struct extent memory)
+{
+	return memory.size && is_store(survey, index) &&
+	       extents_overlap(accesses_operand(survey->accesses, index), memory);
+}
+
+/* Lists the point and what can run before it in one turn of any loop, back to the last stores to `memory`. */
+static void list_since_stores(const struct survey *survey, struct extent memory, index_list *list,
+			      bool *listed)
+{
+	add_once(list, listed, survey->point->index);
+	for (size_t i = 0; i < list->count && i < LOOK_BACK_LIMIT; i++) {
+		uint32_t index = list->items[i];
+		if (i && writes_to(survey, index, memory))
+			continue;
+		accesses_for_each_predecessor(predecessor, survey->accesses, index)
+		{
+			if (!accesses_goes_back(survey->accesses, *predecessor, index))
+				add_once(list, listed, *predecessor);
+		}
+	}
+}
+
+/* Whether the row shows that its statement has run when the point is reached. */
+static bool has_run(const struct survey *survey, uint32_t index, const struct line_row *row)
+{
+	bool is_at_point = index == survey->point->index;
+	if (survey->has_markers)
+		return row->is_statement && (!is_at_point || row->view < survey->point->view);
+	return !is_at_point && order_of(survey, index) == ORDER_EARLIER;
+}
+
+static void find_earlier_assignments(const struct survey *survey)
+{
+	struct unit *unit = survey->accesses->function->unit;
+	scoped_free bool *listed = flow_new_set(survey->accesses->flow);
+	scoped_vec index_list list = { 0 };
+	scoped_vec assignment_list assignments = { 0 };
+	list_since_stores(survey, (struct extent){ 0 }, &list, listed);
+	vec_for_each(index, &list) {
+		uint64_t address = accesses_instruction(survey->accesses, *index)->address;
+		line_table_for_each(row, survey->table, address, address + 1) {
+			assignments.count = 0;
+			if (has_run(survey, *index, row))
+				statement_assignments(unit->debug, unit_file_path(unit, row->file), row->line,
+						      survey->has_markers ? row->column : 0, &assignments);
+			vec_for_each(target, &assignments) {
+				if (target->name)
+					vec_push(&survey->found->earlier,
+						 (struct earlier_assignment){ *target, *index, row->line });
+			}
+		}
+	}
+}
+
+static bool share_block(const struct flow *flow, uint32_t a, uint32_t b)
+{
+	for (uint32_t i = MIN(a, b) + 1; i <= MAX(a, b); i++) {
+		if (flow_begins_block(flow, i))
+			return false;
+	}
+	return true;
+}
+
+/* Whether the assignment has a store: one of the last to the memory, or one to its like in another object. */
+static bool is_carried_out(const struct survey *survey, const struct earlier_assignment *assignment,
+			   struct extent memory, const bool *is_since_stores)
+{
+	const struct accesses *accesses = survey->accesses;
+	for (uint32_t i = 0; i < accesses->flow->nodes.count; i++) {
+		if (!is_store(survey, i))
+			continue;
+		const struct line_row *row = accesses->flow->nodes.items[i].row;
+		bool is_own = row && row->line == assignment->line;
+		struct extent stored = accesses_operand(accesses, i);
+		/* A wider store may have been merged from those of several lines. */
+		if (extents_overlap(stored, memory)
+			    ? is_since_stores[i] && i != survey->point->index &&
+				      (is_own || ((!row || !row->line || stored.size > memory.size) &&
+						  share_block(accesses->flow, i, assignment->index)))
+			    : is_own && assignment->target.is_member &&
+				      (stored.size == memory.size ||
+				       !accesses_is_in_frame(accesses, i, accesses_array(accesses, i))) &&
+				      stored.size <= memory.size)
+			return true;
+	}
+	return false;
+}
+
+bool reordering_has_dropped_in_frame(struct reordering *reordering, const struct accesses *accesses,
+				     const char *name, bool is_member, struct extent memory)
+{
+	struct survey survey = survey_of(accesses, reordering);
+	if (!accesses_is_in_frame(accesses, survey.point->index, memory.address))
+		return false;
+	if (!reordering->knows_earlier)
+		find_earlier_assignments(&survey);
+	reordering->knows_earlier = true;
+	scoped_free bool *listed = NULL;
+	scoped_vec index_list list = { 0 };
+	vec_for_each(assignment, &reordering->earlier) {
+		if (!is_target(&assignment->target, name, is_member))
+			continue;
+		if (!listed) {
+			listed = flow_new_set(accesses->flow);
+			list_since_stores(&survey, memory, &list, listed);
+		}
+		bool is_overwritten = assignment->index != survey.point->index &&
+				      writes_to(&survey, assignment->index, memory);
+		if (listed[assignment->index] && !is_overwritten &&
+		    !is_carried_out(&survey, assignment, memory, listed))
+			return true;
+	}
+	return false;
+}
+
 void reordering_deinit(struct reordering *reordering)
 {
+	vec_deinit(&reordering->earlier);
 	vec_deinit(&reordering->moved);
 	vec_deinit(&reordering->doubtful);
 	vec_deinit(&reordering->before);
@@ -389,9 +525,8 @@ void reordering_deinit(struct reordering *reordering)
 void reordering_find(const struct accesses *accesses, const struct source_point *point,
 		     struct reordering *found)
 {
-	struct instance *function = accesses->function;
-	struct survey survey = { accesses, point, unit_lines(function->unit), function_has_markers(function),
-				 .found = found };
+	found->point = *point;
+	struct survey survey = survey_of(accesses, found);
 	scoped_free bool *listed = flow_new_set(accesses->flow);
 	add_once(&survey.after, listed, point->index);
 	extend_forward(&survey, &survey.after, listed);

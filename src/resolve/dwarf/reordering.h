@@ -25,7 +25,17 @@ struct doubtful_assignment {
 	uint32_t rank; /* A store of this rank or a later one makes up for it. */
 };
 
+/* An assignment in a statement that can have run before the point, even before a call. */
+struct earlier_assignment {
+	struct assignment target;
+	uint32_t index; /* of an instruction of the statement, or the one that its marker is at */
+	uint32_t line;
+};
+
 struct reordering {
+	struct source_point point;
+	bool knows_earlier;
+	VEC(struct earlier_assignment) earlier;
 	VEC(struct moved_store) moved;
 	VEC(struct doubtful_assignment) doubtful;
 	index_list before; /* what runs from the last call up to the point */
@@ -38,3 +48,6 @@ void reordering_deinit(struct reordering *reordering);
  * out. */
 bool reordering_has_dropped(const struct reordering *reordering, const struct accesses *accesses,
 			    const char *name, bool is_member, struct extent memory);
+/* The same for a number in the frame, whose dropped store may lie any number of calls back. */
+bool reordering_has_dropped_in_frame(struct reordering *reordering, const struct accesses *accesses,
+				     const char *name, bool is_member, struct extent memory);

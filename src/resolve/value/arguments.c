@@ -30,8 +30,10 @@ static struct abi_type plain_type(bool floats)
 /* How many functions, one calling the next, an argument is followed through. */
 #define CALL_DEPTH_LIMIT 4
 
-/* Raises `*bytes` to the most of a register that a function or its callees read. False if that is not known. */
-static bool find_bytes_read(struct site *site, uint64_t function, uint32_t number, unsigned depth, size_t *bytes)
+/* Raises `*bytes` to the most of a register that a function or its callees read. False if that is not known.
+ */
+static bool find_bytes_read(struct site *site, uint64_t function, uint32_t number, unsigned depth,
+			    size_t *bytes)
 {
 	struct register_use use;
 	register_use_find(site_function_bytes(site, function), 0, &use);
@@ -40,7 +42,8 @@ static bool find_bytes_read(struct site *site, uint64_t function, uint32_t numbe
 	for (size_t i = 0; is_known && i < use.callee_count; i++) {
 		if (use.callees[i].registers >> number & 1)
 			is_known = depth < CALL_DEPTH_LIMIT &&
-				   find_bytes_read(site, function + (uint64_t)use.callees[i].offset, number, depth + 1, bytes);
+				   find_bytes_read(site, function + (uint64_t)use.callees[i].offset, number,
+						   depth + 1, bytes);
 	}
 	return is_known;
 }
@@ -56,8 +59,10 @@ static enum width_guess guess_width(struct site *site, const struct abi_part *ar
 		return WIDTH_MAYBE_INT;
 	enum width_guess guess = register_use_guess(&use, argument->number);
 	size_t bytes = 0;
-	bool is_narrow_in_callees = guess == WIDTH_MAYBE_INT &&
-		find_bytes_read(site, site->place.function, argument->number, 1, &bytes) && bytes && bytes <= sizeof(int);
+	bool is_narrow_in_callees =
+		guess == WIDTH_MAYBE_INT &&
+		find_bytes_read(site, site->place.function, argument->number, 1, &bytes) && bytes &&
+		bytes <= sizeof(int);
 	return is_narrow_in_callees ? WIDTH_LIKELY_INT : guess;
 }
 

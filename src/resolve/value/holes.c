@@ -2,10 +2,13 @@
  * (accesses.h). */
 #include "resolve/value/holes.h"
 
+#include <string.h>
+
 #include "resolve/dwarf/reordering.h"
 #include "resolve/dwarf/spots.h"
 #include "resolve/dwarf/unassigned.h"
 #include "resolve/value/describe.h"
+#include "resolve/value/plausibility.h"
 
 /* How deep a struct is searched for members. */
 #define MEMBER_DEPTH_LIMIT 3
@@ -41,9 +44,10 @@ static void add_holes(struct piece *piece, hole_list *holes, struct arena *arena
 
 /* A piece of memory whose holes are being found. */
 struct search {
-	const struct reordering *reordering;
+	struct reordering *reordering;
 	const struct accesses *accesses;
-	uint64_t base; /* what the piece's program leaves */
+	uint64_t base;	 /* what the piece's program leaves */
+	bool is_tracked; /* by a location list, which only a delayed store can make false */
 	hole_list holes;
 };
 
@@ -51,6 +55,8 @@ static void add_moved(struct search *search, const struct piece *memory, uint64_
 {
 	int64_t end = offset_sum(memory->offset, size ? (int64_t)size : INT32_MAX);
 	vec_for_each(store, &search->reordering->moved) {
+		if (search->is_tracked && !store->is_delayed)
+			continue;
 		/* An early store has destroyed the value, and the compiler has kept no copy. */
 		enum value_status status = store->is_delayed ? VALUE_NOT_STORED : VALUE_OPTIMIZED_OUT;
 		struct extent stored = accesses_operand(search->accesses, store->index);
@@ -70,7 +76,10 @@ static void add_dropped(struct search *search, const char *name, const struct so
 			int64_t offset, unsigned depth)
 {
 	struct extent memory = { search->base + (uint64_t)offset, type->size };
-	if (name && reordering_has_dropped(search->reordering, search->accesses, name, depth > 0, memory)) {
+	bool is_aggregate = type->kind == SOURCE_STRUCT || type->kind == SOURCE_ARRAY;
+	if (name && (reordering_has_dropped(search->reordering, search->accesses, name, depth > 0, memory) ||
+		     (!is_aggregate && reordering_has_dropped_in_frame(search->reordering, search->accesses,
+								       name, depth > 0, memory)))) {
 		vec_push(&search->holes,
 			 (struct hole){ offset, offset_sum(offset, (int64_t)type->size), VALUE_NOT_STORED });
 		return;
@@ -88,10 +97,11 @@ static void add_dropped(struct search *search, const char *name, const struct so
 
 /* `type` is NULL for a piece that is only a part of a value. */
 static void mark_piece(struct site_holes *known, struct piece *memory, const char *name,
-		       const struct source_type *type)
+		       const struct source_type *type, bool is_tracked)
 {
 	uint32_t index;
-	struct search search = { &known->reordering, .accesses = accesses_at(known->site, &index) };
+	struct search search = { &known->reordering, accesses_at(known->site, &index),
+				 .is_tracked = is_tracked };
 	if (!search.accesses || !accesses_evaluate(search.accesses, index, memory->program, &search.base))
 		return;
 	const struct place_site *place = &known->site->place;
@@ -101,7 +111,8 @@ static void mark_piece(struct site_holes *known, struct piece *memory, const cha
 		reordering_find(search.accesses, &point, &known->reordering);
 	known->knows_reordering = true;
 	add_moved(&search, memory, type ? type->size : sizeof(uint64_t));
-	if (type && known->reordering.doubtful.count)
+	if (type && !is_tracked &&
+	    (known->reordering.doubtful.count || accesses_is_in_frame(search.accesses, index, search.base)))
 		add_dropped(&search, name, type, memory->offset, 0);
 	add_holes(memory, &search.holes, known->site->arena);
 	vec_deinit(&search.holes);
@@ -109,7 +120,7 @@ static void mark_piece(struct site_holes *known, struct piece *memory, const cha
 
 static void find_holes(struct hole_finder *finder, struct piece *memory, const struct source_type *type)
 {
-	mark_piece((struct site_holes *)finder, memory, NULL, type);
+	mark_piece((struct site_holes *)finder, memory, NULL, type, false);
 }
 
 void holes_release(struct site *site)
@@ -137,28 +148,33 @@ static struct site_holes *holes_of(struct site *site)
 }
 
 static struct location mark_location(struct site_holes *known, struct location location, const char *name,
-				     const struct source_type *type)
+				     const struct source_type *type, bool is_tracked)
 {
 	struct arena *arena = known->site->arena;
 	struct piece *pieces = arena_copy(arena, location.pieces, location.count, sizeof(*pieces));
 	for (struct piece *piece = pieces; piece < pieces + location.count; piece++) {
 		if (piece->kind == PIECE_MEMORY)
-			mark_piece(known, piece, name, location.count == 1 ? type : NULL);
+			mark_piece(known, piece, name, location.count == 1 ? type : NULL, is_tracked);
 		if (piece->kind != PIECE_POINTER)
 			continue;
-		struct location target = mark_location(known, *piece->target, NULL, NULL);
+		struct location target = mark_location(known, *piece->target, NULL, NULL, false);
 		piece->target = arena_copy(arena, &target, 1, sizeof(target));
 	}
 	return (struct location){ pieces, location.count };
 }
 
-void holes_mark_global(struct site *site, const char *name, struct value *value)
+static void mark_value(struct site *site, const char *name, bool is_tracked, struct value *value)
 {
 	struct site_holes *known = holes_of(site);
 	if (!known || !known->is_rearranged)
 		return;
-	value->location = mark_location(known, value->location, name, value->type);
+	value->location = mark_location(known, value->location, name, value->type, is_tracked);
 	value->hole_finder = &known->finder;
+}
+
+void holes_mark_global(struct site *site, const char *name, struct value *value)
+{
+	mark_value(site, name, false, value);
 }
 
 static bool has_array(const struct source_type *type, unsigned depth)
@@ -181,7 +197,7 @@ static bool find_extent(const struct accesses *accesses, uint32_t index, struct 
 	if (location.count != 1 || piece->kind != PIECE_MEMORY || piece->program.count != 1 || !size ||
 	    !accesses_evaluate(accesses, index, piece->program, &base))
 		return false;
-	*extent = (struct extent){ base + (uint64_t)piece->offset, size };
+	*extent = (struct extent){ base + (uint64_t)piece->offset, MIN(size, piece->bit_size / 8) };
 	return accesses_is_in_frame(accesses, index, extent->address);
 }
 
@@ -245,7 +261,44 @@ static void mark_unassigned(struct site *site, const struct variable *variable, 
 					variable->is_parameter ? VALUE_NOT_STORED : VALUE_NOT_ASSIGNED });
 	}
 	add_holes(&piece, &holes, site->arena);
-	value->location = location_of_piece(site->arena, piece);
+	value->location.pieces = arena_copy(site->arena, &piece, 1, sizeof(piece));
+}
+
+static void find_all_unassigned(struct hole_finder *finder, struct piece *memory,
+				const struct source_type *type)
+{
+	static const struct hole all = { INT64_MIN / 2, INT64_MAX / 2, VALUE_NOT_ASSIGNED };
+	(void)finder;
+	(void)type;
+	memory->holes = &all;
+	memory->hole_count = 1;
+}
+
+/* Whether the site is at a constructor's first line, or at the colon that begins its initialisers. */
+static bool precedes_construction(struct site *site, const struct variable *variable)
+{
+	Dwarf_Die type = variable->die;
+	if (!site->place.line || !site->place.instance || !variable->is_artificial || !variable->name ||
+	    strcmp(variable->name, "this") != 0)
+		return false;
+	for (int step = 0; step < 2; step++) { /* to the pointer, and then to the class */
+		Dwarf_Attribute link;
+		if (!dwarf_formref_die(dwarf_attr_integrate(&type, DW_AT_type, &link), &type) ||
+		    dwarf_peel_type(&type, &type))
+			return false;
+	}
+	const char *class = dwarf_diename(&type) ?: "";
+	const char *name = dwarf_diename(site_function(site)) ?: "";
+	size_t length = strcspn(name, "<");
+	if (!length || length != strcspn(class, "<") || strncmp(name, class, length) != 0)
+		return false;
+	struct source_token token;
+	const char *path = die_file_path(site->debug, site_function(site), DW_AT_decl_file);
+	return site->place.line == instance_declared_line(site->place.instance) ||
+	       (path &&
+		source_first_token(&site->debug->sources, site->object, path, site->place.line, &token) &&
+		token_is(&token, ":") &&
+		site->place.line == instance_declared_line(site->place.instance) + 1);
 }
 
 void holes_mark_variable(struct site *site, const struct variable *variable,
@@ -257,8 +310,13 @@ void holes_mark_variable(struct site *site, const struct variable *variable,
 			  value->location.pieces[0].kind != PIECE_POINTER;
 	if (described->uses_frame && !is_tracked)
 		mark_unassigned(site, variable, value);
-	struct location tracked = value->location;
-	holes_mark_global(site, variable->name, value);
-	if (is_tracked)
-		value->location = tracked;
+	mark_value(site, variable->name, is_tracked, value);
+	static struct hole_finder unconstructed = { find_all_unassigned };
+	if (precedes_construction(site, variable))
+		value->hole_finder = &unconstructed;
+	struct site_holes *known = holes_of(site);
+	uint32_t index;
+	const struct accesses *accesses = known && known->is_rearranged ? accesses_at(site, &index) : NULL;
+	if (accesses)
+		plausibility_check(site, accesses, index, variable, described, value);
 }

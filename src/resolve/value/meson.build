@@ -22,6 +22,7 @@ sources += files(
   'location_list.c',
   'lookup.c',
   'passing.c',
+  'plausibility.c',
   'prologue.c',
   'prototype.c',
   'result_use.c',
