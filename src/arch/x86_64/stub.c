@@ -183,6 +183,8 @@ static void emit_epilogue(struct stub *stub, const struct epilogue *epilogue, si
 			calls_release_slot(stub, epilogue->phase);
 			label_here(&stub->as, epilogue->after_release);
 		}
+		if (epilogue == &stub->done && height == stub->turn.height)
+			choice_end_turn(stub);
 		if (epilogue == &stub->slow && height == BASICS)
 			return_if_orphaned(stub);
 		emit_pop(&stub->as, reg == SAVED_FLAGS ? RAX : reg);

@@ -1,7 +1,7 @@
 /*
  * Generators for `--within`, `--depth`, `--sample` and `--rate`. runtime/nests.c and model/sampler.h have the
  * same protocols in C. These do the usual case: a chain whose head is in its own place and whose innermost
- * call is in the small table, and a hit that the sampler skips.
+ * call is in the small table, and a hit that the sampler skips, or whose turn it is.
  */
 #include <linux/rseq.h>
 
@@ -10,6 +10,7 @@
 /* Both are free until an event is written. */
 #define FIRST RING
 #define SECOND OUTPUT
+#define STRIPE R15
 
 #define FROM_IDENTITY(field) \
 	((int32_t)offsetof(struct runtime_data, field) - (int32_t)offsetof(struct runtime_data, identity))
@@ -18,7 +19,7 @@
 #define HEAD_AT(base, field) AT(base, offsetof(struct nest_head, field))
 #define CALL_AT(base, field) AT(base, offsetof(struct call, field))
 #define SLOT_FIELD(field) AT(SPARE, offsetof(struct thread_slot, field))
-#define STRIPE_FIELD(field) AT(FIRST, offsetof(struct sampler_stripe, field))
+#define STRIPE_FIELD(field) AT(STRIPE, offsetof(struct sampler_stripe, field))
 
 static void load_tid(struct stub *stub, enum gpr to)
 {
@@ -253,15 +254,10 @@ static void check_thread(struct stub *stub)
 	give_up_if(stub, IF_NOT_EQUAL);
 }
 
-/* To take a hit changes the sampler, so the runtime does that, and the actions after this are not reached. */
-void generate_sample(struct stub *stub, const void *operands)
+/* Opens a section. Leaves the thread's stripe in STRIPE, and the channel's address in SPARE. */
+static void find_stripe(struct stub *stub, const struct sampling *sampling)
 {
 	struct assembler *as = &stub->as;
-	const struct sampling *sampling = operands;
-	size_t sampler = sampler_offset(sampling->sampler);
-	stub_save(stub, FIRST);
-	if (!sampling->every)
-		check_thread(stub);
 	stub_pass_gate(stub, RDX);
 	stub_open_section(stub);
 	emit_with_constant(as, IN_FS, DO_CMP, AT(SPARE, offsetof(struct rseq, cpu_id)), 0);
@@ -270,21 +266,77 @@ void generate_sample(struct stub *stub, const void *operands)
 	load_tid(stub, RAX);
 	emit_with_constant(as, 0, DO_AND, REG(RAX), SAMPLER_STRIPES - 1);
 	emit_shift(as, DO_SHL, RAX, SAMPLER_STRIPE_SHIFT);
-	emit(as, WIDE | LEA, FIRST, AT_SUM(SPARE, RAX, 0, sampler));
+	emit(as, WIDE | LEA, STRIPE, AT_SUM(SPARE, RAX, 0, sampler_offset(sampling->sampler)));
+}
+
+/* Leaves flags that say IF_BELOW if the hit is to be skipped. */
+static void test_sampler(struct stub *stub, const struct sampling *sampling)
+{
+	struct assembler *as = &stub->as;
 	if (sampling->every) {
+		emit(as, WIDE | MOV, RDX, STRIPE_FIELD(next));
 		emit(as, WIDE | MOV, RAX, STRIPE_FIELD(skipped));
 		emit_with_constant(as, WIDE, DO_ADD, REG(RAX), 1);
-		emit(as, WIDE | CMP, RAX, STRIPE_FIELD(next));
-	} else {
-		emit_bytes(as, RDTSC);
-		emit_shift(as, DO_SHL, RDX, 32);
-		emit(as, WIDE | OR, RAX, REG(RDX));
-		emit(as, WIDE | CMP, RAX, AT(SPARE, sampler + offsetof(struct sampler, closed_until)));
+		emit(as, WIDE | CMP, RAX, REG(RDX));
+		return;
 	}
-	give_up_if(stub, IF_NOT_BELOW);
+	emit_bytes(as, RDTSC);
+	emit_shift(as, DO_SHL, RDX, 32);
+	emit(as, WIDE | OR, RAX, REG(RDX));
+	emit(as, WIDE | CMP, RAX,
+	     AT(SPARE, sampler_offset(sampling->sampler) + offsetof(struct sampler, closed_until)));
+}
+
+/*
+ * A hit that has its turn only looks, since the stub may still give up, and the turn ends in the epilogue. A
+ * rate must never be exceeded, so the runtime takes all hits that are under one.
+ */
+void generate_sample(struct stub *stub, const void *operands)
+{
+	struct assembler *as = &stub->as;
+	const struct sampling *sampling = operands;
+	label is_taken = label_new(as);
+	bool has_own_height = stub_height_of(stub, STRIPE) == stub->height;
+	stub_save(stub, STRIPE);
+	if (!sampling->every)
+		check_thread(stub);
+	find_stripe(stub, sampling);
+	test_sampler(stub, sampling);
+	emit_jump(as, IF_NOT_BELOW, is_taken);
 	emit_with_constant(as, LOCKED | WIDE, DO_ADD,
 			   sampling->every ? STRIPE_FIELD(skipped) : STRIPE_FIELD(over_rate),
 			   (int32_t)sampling->weight);
 	label_here(as, vec_last(&stub->sections)->end);
 	finish_if(stub, ALWAYS);
+	label_here(as, is_taken);
+	if (sampling->rate || !has_own_height) {
+		give_up_if(stub, ALWAYS);
+		return;
+	}
+	emit(as, WIDE | TEST, RDX, REG(RDX));
+	give_up_if(stub, IF_EQUAL);
+	stub->turn.height = stub->height;
+	stub->turn.sampling = sampling;
+	stub->turn.after = stub->done.at_height[stub->height];
+	stub->done.at_height[stub->height] = label_new(as);
+}
+
+/*
+ * The hit has been committed, and must not reach the runtime. So if this section is aborted, the next hit is
+ * taken too. That changes no count.
+ */
+void choice_end_turn(struct stub *stub)
+{
+	const struct sampling *sampling = stub->turn.sampling;
+	size_t height = stub->height;
+	label slow = stub->slow.at_height[stub->turn.height];
+	stub->height = stub->turn.height;
+	stub->slow.at_height[stub->height] = stub->turn.after;
+	find_stripe(stub, sampling);
+	emit_constant(&stub->as, RAX, (uint64_t)(sampling->every - 1) * sampling->weight);
+	emit(&stub->as, LOCKED | WIDE | ADD_TO, RAX, STRIPE_FIELD(next));
+	label_here(&stub->as, vec_last(&stub->sections)->end);
+	label_here(&stub->as, stub->turn.after);
+	stub->slow.at_height[stub->height] = slow;
+	stub->height = height;
 }

@@ -50,6 +50,12 @@ struct stub {
 	struct epilogue done;
 	struct epilogue slow;
 	size_t claim_height; /* at which a slot in the table of calls was claimed, or 0 */
+	/* A sampled hit that is taken uses up its turn in the `done` epilogue, at this height; or 0. */
+	struct {
+		size_t height;
+		const struct sampling *sampling;
+		label after;
+	} turn;
 	VEC(struct section) sections;
 
 	const struct hook *hook;	/* whose actions are being generated: at an exit, the opener */
@@ -178,6 +184,7 @@ bool can_check_depth(const struct stub *stub, const void *operands);
 void generate_depth(struct stub *stub, const void *operands);
 bool can_sample(const struct stub *stub, const void *operands);
 void generate_sample(struct stub *stub, const void *operands);
+void choice_end_turn(struct stub *stub);
 /* For a hook with a nest, once the call in CALL_SLOT is claimed. */
 void choice_link_call(struct stub *stub);
 void choice_unlink_call(struct stub *stub);
