@@ -23,7 +23,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* Grows with each addition. Nothing is removed or changed within libsonde-ctl.so.1. */
-#define SONDE_CTL_API_VERSION 2
+#define SONDE_CTL_API_VERSION 3
 
 enum sonde_ctl_code {
 	SONDE_CTL_OK = 0,

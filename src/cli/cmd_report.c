@@ -25,7 +25,9 @@ static void begin_reading(struct reporting *reporting, struct report *report)
 	reporting->names.globs = reading->selection.globs;
 	reading->selection.globs = (__typeof__(reading->selection.globs)){ 0 };
 	report_set_start(report, reading->start, reading->begin);
+	uint64_t skipped = 0;
 	ctf_for_each_trace(trace, reading->reader) {
+		skipped += selection_has_host(&reading->selection, trace) ? trace->metadata.loads.skipped : 0;
 		reporting->gap_count += trace->metadata.loads.gaps.count;
 		vec_for_each(class, &trace->metadata.events) {
 			if (selection_has_host(&reading->selection, trace) &&
@@ -33,6 +35,7 @@ static void begin_reading(struct reporting *reporting, struct report *report)
 				report_mark_count(report, *class);
 		}
 	}
+	report_set_skipped(report, skipped);
 }
 
 static inline bool is_selected(struct reporting *reporting, const struct ctf_event *event)

@@ -66,6 +66,7 @@ void document_count_note(struct buffer *out, const char *note)
 void document_flaws(struct buffer *out, const struct report_flaws *flaws)
 {
 	document_count(out, "lost", flaws->lost);
+	document_count(out, "skipped", flaws->skipped);
 	document_count(out, "damaged", flaws->damage_count);
 	document_count(out, "gaps", flaws->gap_count);
 	document_bool(out, "complete", !flaws->is_incomplete);

@@ -21,7 +21,7 @@ void document_count(struct buffer *out, const char *key, uint64_t count);
 void document_time(struct buffer *out, const char *key, int64_t time);
 /* Writes "count_exact", and "count_note" unless that is NULL. */
 void document_count_note(struct buffer *out, const char *note);
-/* Writes "lost", "damaged", "gaps" and "complete". */
+/* Writes "lost", "skipped", "damaged", "gaps" and "complete". */
 void document_flaws(struct buffer *out, const struct report_flaws *flaws);
 /* Writes an object of the members that were written to another buffer, if there are any. */
 void document_gathered(struct buffer *out, const char *key, const struct buffer *members);

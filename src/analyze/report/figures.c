@@ -86,7 +86,13 @@ void figure_flaws(struct buffer *out, const struct report_flaws *flaws, bool has
 		output_text(out, flaws->lost ? "at least " : "an unknown number");
 	if (flaws->lost || !flaws->gap_count)
 		figure_count(out, flaws->lost);
-	output_text(out, flaws->damage_count ? " lost; the trace is damaged" : " lost");
+	output_text(out, " lost");
+	if (flaws->skipped) {
+		output_text(out, ", ");
+		figure_count(out, flaws->skipped);
+		output_text(out, " skipped");
+	}
+	output_text(out, flaws->damage_count ? "; the trace is damaged" : "");
 	output_text(out, flaws->is_incomplete ? "; the trace is incomplete" : "");
 	output_text(out, has_colour ? PLAIN : "");
 }

@@ -85,6 +85,11 @@ void report_set_flaws(struct report *report, uint64_t damage_count, uint64_t gap
 	report->flaws.is_incomplete = is_incomplete;
 }
 
+void report_set_skipped(struct report *report, uint64_t count)
+{
+	report->flaws.skipped = count;
+}
+
 const struct report_flaws *report_flaws(const struct report *report)
 {
 	return &report->flaws;
@@ -127,8 +132,10 @@ void report_mark_count(struct report *report, const struct ctf_event_class *clas
 void report_take_marks(struct report *report, const struct ctf_reader *reader, uint64_t damage_count)
 {
 	uint64_t gap_count = 0;
+	report->flaws.skipped = 0;
 	ctf_for_each_trace(trace, reader) {
 		gap_count += trace->metadata.loads.gaps.count;
+		report->flaws.skipped += trace->metadata.loads.skipped;
 		vec_for_each(class, &trace->metadata.events)
 			report_mark_count(report, *class);
 	}

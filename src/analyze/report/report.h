@@ -40,6 +40,7 @@ struct report_observer {
 /* How events are missing. */
 struct report_flaws {
 	uint64_t lost;
+	uint64_t skipped;  /* by --sample or --rate */
 	int64_t last_loss; /* its time, or INT64_MIN */
 	uint64_t damage_count;
 	uint64_t gap_count;
@@ -72,6 +73,7 @@ const struct call_role *report_role(struct report *report, const struct ctf_even
 void report_tell_unfinished(const struct report *report);
 /* Says how events may be missing uncounted: through damage, gaps, or a trace that was not closed. */
 void report_set_flaws(struct report *report, uint64_t damage_count, uint64_t gap_count, bool is_incomplete);
+void report_set_skipped(struct report *report, uint64_t count);
 const struct report_flaws *report_flaws(const struct report *report);
 
 /*

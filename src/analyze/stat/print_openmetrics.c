@@ -155,6 +155,10 @@ static void put_flaws(const struct sheet *sheet, struct buffer *out)
 {
 	put_family(out, "sonde_lost", "summary", "Hits that are in no table.");
 	buffer_format(out, "sonde_lost_count %ju\n", (uintmax_t)sheet->flaws.lost);
+	if (sheet->flaws.skipped) {
+		put_family(out, "sonde_skipped", "summary", "Hits that --sample or --rate left out.");
+		buffer_format(out, "sonde_skipped_count %ju\n", (uintmax_t)sheet->flaws.skipped);
+	}
 	put_family(out, "sonde_approximate", "gauge", "1 if the counts of the event are approximate.");
 	vec_for_each(shown, &sheet->tables) {
 		output_text(out, "sonde_approximate{");

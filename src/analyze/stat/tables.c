@@ -33,6 +33,7 @@ struct tables {
 	VEC(struct stat_table *) all; /* but for those of spans */
 	struct map by_name;
 	uint64_t lost_before; /* the last clearing */
+	uint64_t skipped_before;
 };
 
 static struct stat_table *table_named(struct tables *tables, const char *name)
@@ -239,6 +240,7 @@ void tables_clear(struct tables *tables)
 		clear_table(&(*set)->table, &tables->store);
 	group_store_deinit(&tables->store);
 	tables->lost_before = report_flaws(tables->report)->lost;
+	tables->skipped_before = report_flaws(tables->report)->skipped;
 }
 
 /* A table whose count is approximate is listed even if it had no hit, as its place may have run anyway. */
@@ -287,6 +289,7 @@ struct sheet tables_sheet(struct tables *tables, size_t top, int64_t from, int64
 		.until = until,
 	};
 	sheet.flaws.lost -= tables->lost_before;
+	sheet.flaws.skipped -= tables->skipped_before;
 	report_list_marks(tables->report, add_marked_table, tables);
 	spans_count_open(&tables->spans, until);
 	vec_for_each(table, &tables->all)

@@ -131,6 +131,7 @@ function showHeader(report, hosts) {
       formatCount(d3.sum(report.functions, ({ calls }) => calls)),
     "Functions": formatCount(report.functions.length),
     "Lost": formatCount(report.lost),
+    ...report.skipped ? { "Skipped": formatCount(report.skipped) } : {},
   };
   document.getElementById("totals").append(...Object.entries(totals).map(([title, value]) =>
     element("div", element("dt", title), element(title === "Lost" && report.lost ? "dd.loss" : "dd", value))));
