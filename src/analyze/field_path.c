@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "analyze/backtraces.h"
+#include "analyze/values.h"
+#include "base/text.h"
 #include "ctf/message.h"
 
 static const struct ctf_field id_field = { .kind = CTF_INTEGER, .bits = 64, .is_signed = true };
@@ -20,6 +22,9 @@ static struct field_path *find_member(const struct field_path *outer, const char
 				      struct nearest *nearest, struct arena *arena)
 {
 	const struct ctf_field *owner = outer->field;
+	/* `.1` is parsed as "__1", whereas the members of a std::variant are named by their numbers alone. */
+	if (field_is_tagged(owner) && starts_with(name, "__"))
+		name += strlen("__");
 	for (size_t i = 0; (owner->kind == CTF_STRUCT || owner->kind == CTF_VARIANT) && i < owner->count;
 	     i++) {
 		const struct ctf_field *member =
@@ -29,6 +34,9 @@ static struct field_path *find_member(const struct field_path *outer, const char
 		if (nearest)
 			nearest_offer(nearest, member->name);
 	}
+	/* Some(1) is stored as its one field, which a probe names `.Some.0`. */
+	if (outer->outer && field_is_tagged(outer->outer->field) && !strcmp(name, "__0"))
+		return arena_copy(arena, outer, 1, sizeof(*outer));
 	return NULL;
 }
 
@@ -148,8 +156,9 @@ struct error *field_path_check(const struct expression *path, const struct ctf_r
 	event_classes_list(reader, &classes);
 	vec_for_each(class, &classes) {
 		const struct field_path *found = field_path_find(path, *class, &nearest, &arena);
-		if (found && (!needs_scalar || found->field->kind < CTF_ARRAY ||
-			      found->field->kind == CTF_TEXT || field_is_stack(found->field)))
+		if (found &&
+		    (!needs_scalar || found->field->kind < CTF_ARRAY || found->field->kind == CTF_TEXT ||
+		     field_is_stack(found->field) || field_is_tagged(found->field)))
 			return NULL;
 		is_found |= !!found;
 	}

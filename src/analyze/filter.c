@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "analyze/backtraces.h"
+#include "analyze/values.h"
 #include "eval/eval.h"
 #include "expr/compiler.h"
 
@@ -43,8 +44,12 @@ static const struct type *labels_of(const struct ctf_field *field, struct arena 
 {
 	struct enumerator *enumerators = arena_alloc(arena, field->count, sizeof(*enumerators));
 	for (size_t i = 0; i < field->count; i++) {
-		const struct ctf_label *label = &field->type->labels[i];
-		enumerators[i] = (struct enumerator){ label->name, label->low, label->high - label->low };
+		bool is_variant = field->kind == CTF_VARIANT;
+		const struct ctf_label *label =
+			is_variant ? &field->choices[i].label : &field->type->labels[i];
+		enumerators[i] =
+			(struct enumerator){ is_variant ? field->choices[i].field->name : label->name,
+					     label->low, label->high - label->low };
 	}
 	struct type type = { TYPE_ENUM, .count = field->count, .enumerators = enumerators };
 	return arena_copy(arena, &type, 1, sizeof(type));
@@ -60,7 +65,7 @@ static const struct source_type *type_of(const struct ctf_field *field, struct a
 {
 	struct source_type type = { SOURCE_INTEGER, size_of_integer(field), .is_signed = field->is_signed,
 				    .guess = field->guess, .name = "number" };
-	switch (field->kind) {
+	switch (field_is_tagged(field) ? CTF_ENUM : field->kind) {
 	case CTF_INTEGER:
 		break;
 	case CTF_ENUM ... CTF_STATUS:
@@ -120,9 +125,11 @@ static struct error *find(struct compiler *compiler, const struct expression *ro
 
 static struct error *enter(struct compiler *compiler, const struct expression *accessor, struct value *value)
 {
-	if (value->type->kind != SOURCE_OPAQUE)
+	/* Any other value has no parts, or is computed. The members of a variant lie beside its tag. */
+	struct program program = value->location.pieces[0].program;
+	if (program.count != 1 || program.ops->code != OP_REGISTER)
 		return take_path(compiler, accessor, NULL, value);
-	const struct field_path *outer = path_of(value->location.pieces[0].program.ops);
+	const struct field_path *outer = path_of(program.ops);
 	struct field_path *path = field_path_enter(outer, accessor, NULL, compiler->arena);
 	if (path && accessor->right) {
 		struct program_facts facts;

@@ -4,6 +4,7 @@
 
 #include "analyze/backtraces.h"
 #include "analyze/output.h"
+#include "analyze/values.h"
 #include "model/type.h"
 
 /* What is the same in all events of a class. */
@@ -136,6 +137,8 @@ static void print_value(struct json_printer *printer, struct buffer *out, const 
 	case CTF_VARIANT:
 		if (field_is_stack(value->field))
 			return print_stack(printer, out, value);
+		if (value_is_bare_variant(value))
+			return json_print_text(out, value[1].field->name);
 		output_text(out, "{");
 		print_members(printer, out, value);
 		return close_list(out, "}");
@@ -166,7 +169,7 @@ static const char *remark_on(const struct remarks *remarks, const struct ctf_val
 	if (remarks->kind == REMARK_SYMBOL)
 		return symbols_name(remarks->space, value);
 	if (remarks->kind == REMARK_EARLY_END || value->field->kind != CTF_OPTIONAL ||
-	    value->number == VALUE_OK)
+	    value->number == VALUE_OK || value->number == VALUE_EMPTY)
 		return NULL;
 	if (remarks->kind == REMARK_TRUNCATED)
 		return value->span > 1 ? "" : NULL;

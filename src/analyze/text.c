@@ -10,6 +10,7 @@
 
 #include "analyze/backtraces.h"
 #include "analyze/output.h"
+#include "analyze/values.h"
 #include "ctf/message.h"
 #include "model/op.h"
 
@@ -146,6 +147,20 @@ static void print_stack(struct text_printer *printer, struct buffer *out, const 
 	colour(printer, out, PLAIN);
 }
 
+/* None, Some(1) or Move{x=1, y=2}. A variant whose members only have numbers is shown like a struct. */
+static void print_variant(struct text_printer *printer, struct buffer *out, const struct ctf_value *value)
+{
+	const struct ctf_value *held = value + 1;
+	if (!field_is_tagged(value->field) || (*held->field->name >= '0' && *held->field->name <= '9'))
+		return print_parts(printer, out, value);
+	output_name(out, held->field, ESCAPE_BARE);
+	if (value_is_bare_variant(value))
+		return;
+	output_text(out, held->field->kind == CTF_STRUCT ? "" : "(");
+	print_value(printer, out, held);
+	output_text(out, held->field->kind == CTF_STRUCT ? "" : ")");
+}
+
 static void print_value(struct text_printer *printer, struct buffer *out, const struct ctf_value *value)
 {
 	const char *label;
@@ -167,9 +182,10 @@ static void print_value(struct text_printer *printer, struct buffer *out, const 
 		output_readable(out, value, ESCAPE_QUOTED);
 		output_text(out, "\"");
 		return colour(printer, out, PLAIN);
+	case CTF_VARIANT:
+		return print_variant(printer, out, value);
 	case CTF_ARRAY:
 	case CTF_STRUCT:
-	case CTF_VARIANT:
 		return field_is_stack(value->field) ? print_stack(printer, out, value)
 						    : print_parts(printer, out, value);
 	case CTF_OPTIONAL:

@@ -15,6 +15,18 @@ static inline bool value_is_text(const struct ctf_value *value)
 	return field_is_text(value->field);
 }
 
+/* Whether it is a variant of a traced program, such as a Rust enum. Other tracers' have their tags apart. */
+static inline bool field_is_tagged(const struct ctf_field *field)
+{
+	return field->kind == CTF_VARIANT && field->length;
+}
+
+/* Whether it is such a variant and holds a member with no data, like None, so that the name says all. */
+static inline bool value_is_bare_variant(const struct ctf_value *value)
+{
+	return field_is_tagged(value->field) && value[1].field->kind == CTF_STRUCT && value[1].span == 1;
+}
+
 /* Returns the struct's member of that name, or NULL if it has none or the value is missing. */
 static inline const struct ctf_value *value_named(const struct ctf_value *scope, const char *name)
 {

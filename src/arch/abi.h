@@ -51,6 +51,7 @@ struct abi_part {
 	uint32_t number;
 	int64_t offset; /* from the CFA */
 	uint64_t size;
+	bool is_one_bit; /* The rest of its register may hold anything. */
 };
 
 struct abi_place {

@@ -54,12 +54,21 @@ static void put_integer(struct buffer *out, const struct type *type)
 static size_t alias_of(struct ctf_declarations *declarations, const struct type *type);
 static void put_compound(struct ctf_declarations *declarations, struct buffer *out, const struct type *type);
 
+/* Whether a variant's member can go without the leading underscore. No keyword begins with a capital. */
+static bool is_bare_option(const char *name)
+{
+	static const char plain[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	return *name >= 'A' && *name <= 'Z' && !name[strspn(name, plain)];
+}
+
 /* babeltrace2 2.0 strips one more underscore from an alias's member names at each use. So a type with such
  * names is written out in place, as is one that holds a sequence. */
 static bool survives_alias(const struct type *type)
 {
-	for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->count; i++) {
-		if (!ctf_name_begins_plainly(type->members[i].name) || !survives_alias(type->members[i].type))
+	for (size_t i = 0; type_has_members(type) && i < type->count; i++) {
+		if (!(type->kind == TYPE_VARIANT ? is_bare_option
+						 : ctf_name_begins_plainly)(type->members[i].name) ||
+		    !survives_alias(type->members[i].type))
 			return false;
 	}
 	return type->kind != TYPE_SEQUENCE && (!type->element || survives_alias(type->element));
@@ -192,12 +201,33 @@ static void put_wrapped_sequence(struct ctf_declarations *declarations, struct b
 	buffer_append_text(out, "}");
 }
 
+/* babeltrace2 wants each label of the tag spelt exactly as its option's identifier is. */
+static void put_variant(struct ctf_declarations *declarations, struct buffer *out, const struct type *type)
+{
+	scoped(buffer_deinit) struct buffer options = { 0 };
+	scoped(buffer_deinit) struct buffer identifier = { 0 };
+	buffer_format(out, "struct { enum : u%u {", 8 * type->size);
+	for (size_t i = 0; i < type->count; i++) {
+		identifier.size = 0;
+		if (is_bare_option(type->members[i].name))
+			buffer_append_text(&identifier, type->members[i].name);
+		else
+			ctf_name_encode(&identifier, type->members[i].name, false);
+		buffer_format(out, "%s \"%s\" = %zu", i ? "," : "", buffer_text(&identifier), i);
+		put_member(declarations, &options, type->members[i].type, buffer_text(&identifier));
+	}
+	buffer_format(out, " } " CTF_TAG_FIELD "; variant <" CTF_TAG_FIELD "> { %s} " CTF_HELD_FIELD "; }",
+		      buffer_text(&options));
+}
+
 static void put_compound(struct ctf_declarations *declarations, struct buffer *out, const struct type *type)
 {
 	if (type->kind == TYPE_ENUM)
 		put_enum(out, type);
 	else if (type->kind == TYPE_STRUCT)
 		put_struct(declarations, out, type->members, type->count);
+	else if (type->kind == TYPE_VARIANT)
+		put_variant(declarations, out, type);
 	else if (type->kind == TYPE_SEQUENCE)
 		put_wrapped_sequence(declarations, out, type);
 	else
@@ -225,7 +255,7 @@ static bool holds_reference(const struct type *type)
 		if (holds_reference(type->members[i].type))
 			return true;
 	}
-	return type->kind == TYPE_OPTIONAL || type->kind == TYPE_SEQUENCE ||
+	return type->kind == TYPE_OPTIONAL || type->kind == TYPE_SEQUENCE || type->kind == TYPE_VARIANT ||
 	       (type->element && holds_reference(type->element));
 }
 

@@ -32,6 +32,9 @@
 /* A sequence that has no field for its count is wrapped in a struct with these two members. */
 #define CTF_COUNT_FIELD "sonde_count"
 #define CTF_ELEMENTS_FIELD "sonde_elements"
+/* A variant is a struct of its tag and its value, which have these names. */
+#define CTF_TAG_FIELD "sonde_tag"
+#define CTF_HELD_FIELD "sonde_held"
 #define CTF_CONTEXT_FIELD "sonde_context"
 #define CTF_PROCESS_FIELD "process"
 #define CTF_THREAD_FIELD "thread"

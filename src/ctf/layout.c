@@ -174,6 +174,25 @@ static void unwrap_sequence(struct ctf_field *field)
 	field->count = 0;
 }
 
+/* The same for a struct of a variant and its tag. */
+static void unwrap_variant(struct ctf_field *field)
+{
+	const struct ctf_field *tag = field->members;
+	if (field->count != 2 || strcmp(tag->identifier, CTF_TAG_FIELD) != 0 || tag->kind != CTF_ENUM ||
+	    !tag->is_whole_bytes || field->alignment != 8)
+		return;
+	const struct ctf_field *held = tag + 1;
+	if (held->kind != CTF_VARIANT || held->reference != tag->slot)
+		return;
+	field->kind = CTF_VARIANT;
+	field->reference = held->reference;
+	field->choices = held->choices;
+	field->count = held->count;
+	field->type = held->type;
+	field->length = tag;
+	field->members = NULL;
+}
+
 static struct error *build_struct(struct builder *builder, struct ctf_field *field)
 {
 	struct ctf_field *members = arena_alloc(&builder->metadata->arena, field->count, sizeof(*members));
@@ -190,6 +209,8 @@ static struct error *build_struct(struct builder *builder, struct ctf_field *fie
 	field->packed_size = packed_size_of(field);
 	if (open.outer)
 		unwrap_sequence(field);
+	if (open.outer)
+		unwrap_variant(field);
 	return NULL;
 }
 

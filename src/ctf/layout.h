@@ -54,7 +54,7 @@ struct ctf_field {
 	uint64_t count;	    /* of members, choices or elements */
 	const struct ctf_field *members;
 	const struct ctf_field *element; /* of an array or optional */
-	const struct ctf_field *length;	 /* of a sequence that begins with its own; else NULL */
+	const struct ctf_field *length;	 /* of a sequence that begins with its own, or a variant's own tag */
 	const struct ctf_choice *choices;
 	const struct ctf_type *type;
 	const char *identifier;

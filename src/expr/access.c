@@ -28,27 +28,44 @@ void value_follow(struct value *value, const struct source_type *type, int64_t o
 	*value = followed;
 }
 
-/* tag -- ; fails unless it selects this variant. */
-static void check_tag(const struct source_variant *variant, op_list *ops)
+/* tag -- 1 if it selects this variant, else 0 */
+static void test_tag(const struct source_variant *variant, op_list *ops)
 {
-	ops_add(ops, OP_CONSTANT);
 	for (size_t i = 0; i < variant->tag_count; i++) {
-		ops_add(ops, OP_PICK, .index = 1);
+		if (variant->tag_count > 1)
+			ops_add(ops, OP_PICK, .index = i > 0);
 		ops_add(ops, OP_CONSTANT, .value = (int64_t)variant->tags[i]);
 		ops_add(ops, OP_COMPARE, .index = OUTCOME_EQUAL);
-		ops_add(ops, OP_OR);
+		if (i)
+			ops_add(ops, OP_OR);
 	}
-	ops_add(ops, variant->is_default ? OP_SKIP_IF_ZERO : OP_SKIP_IF_NONZERO, .value = 1);
-	ops_add(ops, OP_FAIL, .index = VALUE_NOT_IN_SCOPE);
-	ops_add(ops, OP_DROP);
+	if (!variant->tag_count)
+		ops_add(ops, OP_CONSTANT);
+	if (variant->tag_count != 1) {
+		ops_add(ops, OP_SWAP);
+		ops_add(ops, OP_DROP);
+	}
+	if (variant->is_default)
+		ops_add(ops, OP_IS_ZERO);
 }
 
-void value_check_variant(const struct value *owner, const struct source_variant *variant, op_list *ops)
+void value_push_tag(const struct value *owner, const struct source_variant *variant, op_list *ops)
 {
 	uint16_t bits = (uint16_t)(8 * variant->tag_size);
 	if (!location_push_bits(owner->location, owner->bit_offset + 8 * variant->tag_offset, bits, 0, ops))
 		ops_add(ops, OP_EXTEND, .size = bits);
-	check_tag(variant, ops);
+}
+
+void value_test_variant(const struct value *owner, const struct source_variant *variant, op_list *ops)
+{
+	value_push_tag(owner, variant, ops);
+	test_tag(variant, ops);
+}
+
+void value_check_variant(const struct value *owner, const struct source_variant *variant, op_list *ops)
+{
+	value_test_variant(owner, variant, ops);
+	ops_fail_unless(ops, VALUE_NOT_HELD);
 }
 
 /* The location of an enum that is not in memory, with a check of its tag before each read. */
@@ -96,9 +113,12 @@ static struct location locate_dynamic(const struct value *owner, const struct so
 	ops_add(&ops, OP_PICK);
 	if (member->variant) {
 		piece_take_holes(&piece, memory, offset, arena);
-		ops_add(&ops, OP_LOAD, .size = (uint16_t)member->variant->tag_size,
+		ops_add(&ops, OP_LOAD,
+			piece_read_flags(memory, offset + (int64_t)variant->tag_offset, variant->tag_size),
+			.size = (uint16_t)member->variant->tag_size,
 			.value = (int64_t)member->variant->tag_offset);
-		check_tag(member->variant, &ops);
+		test_tag(member->variant, &ops);
+		ops_fail_unless(&ops, VALUE_NOT_HELD);
 	} else {
 		ops_add(&ops, OP_LOAD, .size = 8);
 		ops_add(&ops, OP_LOAD, .size = 8, .value = member->vtable_slot);

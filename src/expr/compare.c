@@ -92,6 +92,7 @@ static struct error *compile_enumerator(struct compiler *compiler, uint32_t outc
 		ops_add(&other->ops, OP_PICK);
 		translate_enum(&other->ops, type, pattern, first);
 	}
+	other->kind = OPERAND_INTEGER;
 	operand_set_constant(result, (int64_t)first->value);
 	return NULL;
 }
@@ -257,6 +258,15 @@ static struct error *compare(struct compiler *compiler, const struct expression 
 			     struct operand *left, struct operand *right)
 {
 	uint32_t outcomes = (uint32_t)comparison->number;
+	const struct operand *variant = left->kind == OPERAND_VARIANT ? left : right;
+	if (variant->kind == OPERAND_VARIANT) {
+		const char *last = names_of(variant)->enumerators[names_of(variant)->count - 1].name;
+		return error_new(ERROR_USAGE,
+				 "type mismatch: '%.*s' is a variant, which can only be compared with a name "
+				 "such as \"%s\"; "
+				 "%.*s.%s is what it then holds",
+				 SPELLED(variant->expression), last, SPELLED(variant->expression), last);
+	}
 	adapt(compiler, right, left);
 	adapt(compiler, left, right);
 	if ((left->kind >= OPERAND_TEXT) != (right->kind >= OPERAND_TEXT))

@@ -80,6 +80,11 @@ struct error *compile_kept(struct compiler *compiler, op_list *ops);
 /* Gives the ops that leave a count or an index, where there is only one moment. */
 struct error *compile_count(struct compiler *compiler, const struct expression *expression,
 			    struct program *count);
+/* Makes a value of a call's entry one of its exit. A word is kept, and of anything else the address. */
+struct error *compile_kept_value(struct compiler *compiler, struct value *value);
+/* Compiles the count or index of a value. If either is of a call's exit, the other is kept until then. */
+struct error *compile_count_of(struct compiler *compiler, const struct expression *expression,
+			       struct value *value, struct program *count);
 /* Gives $ctx.NAME, where OP_CONTEXT can tell it. */
 struct error *compile_context(struct compiler *compiler, const char *name, struct value *value);
 /* Goes from a pointer or a reference to its target. */

@@ -102,6 +102,16 @@ void piece_push_address(const struct piece *piece, int64_t offset, size_t above,
 		ops_apply_constant(ops, OP_ADD, offset);
 }
 
+struct piece piece_hold(const struct piece *piece, int64_t offset, op_list *ops, struct arena *arena)
+{
+	struct piece held = *piece;
+	ops_append(ops, piece->program);
+	held.program = program_of_op(arena, (struct op){ .code = OP_PICK });
+	held.offset = offset_sum(piece->offset, offset);
+	held.bit_offset = 0;
+	return held;
+}
+
 uint8_t piece_read_flags(const struct piece *piece, int64_t offset, uint64_t size)
 {
 	offset = offset_sum(piece->offset, offset);

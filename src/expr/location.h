@@ -83,6 +83,9 @@ bool location_push_bits(struct location location, uint64_t bit_offset, uint32_t 
 			op_list *ops);
 /* Pushes the address of the byte at `offset` in a piece of memory. */
 void piece_push_address(const struct piece *piece, int64_t offset, size_t above, op_list *ops);
+/* Pushes the address that a piece of memory starts from. Returns the piece from `offset` on, as a held one.
+ */
+struct piece piece_hold(const struct piece *piece, int64_t offset, op_list *ops, struct arena *arena);
 /* The status of a hole that has any of those bytes of a piece of memory; else VALUE_OK. */
 enum value_status piece_hole_status(const struct piece *piece, int64_t offset, uint64_t size);
 /* Gives the holes of `whole` to a piece whose program leaves the address at `offset` in that. */

@@ -5,7 +5,9 @@ sources += files(
   'cast.c',
   'compare.c',
   'integers.c',
+  'library.c',
   'location.c',
+  'look_through.c',
   'members.c',
   'operators.c',
   'path.c',
@@ -13,4 +15,6 @@ sources += files(
   'source_type.c',
   'value.c',
   'write.c',
+  'write_library.c',
+  'write_sequence.c',
 )

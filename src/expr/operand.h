@@ -7,6 +7,7 @@
 enum operand_kind {
 	OPERAND_INTEGER, /* its ops leave a word */
 	OPERAND_FLOAT,	 /* the bits of a double */
+	OPERAND_VARIANT, /* the number of the part that it holds, which only a name can be compared with */
 	OPERAND_TEXT,	 /* an address and a length */
 	OPERAND_PATTERN, /* a string literal, which has no ops */
 };

@@ -7,6 +7,7 @@
  */
 #include <string.h>
 
+#include "expr/library.h"
 #include "expr/operand.h"
 
 void operand_set_constant(struct operand *operand, int64_t number)
@@ -29,6 +30,14 @@ static bool is_named_constant(const struct expression *expression, int64_t *numb
 struct error *operand_load(struct compiler *compiler, const struct expression *expression, struct value value,
 			   struct operand *result)
 {
+	for (int depth = 0; depth < LIBRARY_DEPTH_LIMIT && value_is(&value, LIBRARY_OPTIONAL); depth++) {
+		value_enter_content(&value, compiler->arena);
+		TRY(compile_whole(compiler, &value));
+	}
+	if (value_is(&value, LIBRARY_VARIANT)) {
+		value_variant_index(&value, compiler->arena);
+		result->kind = OPERAND_VARIANT;
+	}
 	uint64_t bits = value.bit_size ?: 8 * value.type->size;
 	result->promoted = (struct cast){ value.type->is_signed || bits < 32 ? CAST_SIGNED : CAST_UNSIGNED,
 					  .size = bits > 32 ? 8 : 4 };
@@ -56,8 +65,11 @@ struct error *operand_load(struct compiler *compiler, const struct expression *e
 		return error_new(
 			ERROR_USAGE,
 			"type mismatch: '%.*s' has the type '%s'; only numbers and strings can be tested, so "
-			"name one of its parts",
-			SPELLED(expression), source_type_name(value.type));
+			"name one of its parts%s",
+			SPELLED(expression), source_type_name(value.type),
+			value_is(&value, LIBRARY_SEQUENCE) || value_is(&value, LIBRARY_COUNTED)
+				? ", or use len()"
+				: "");
 	}
 	enum value_status status = program_certain_failure(ops_view(&result->ops));
 	if (status != VALUE_OK && !compiler->unreadable) {
@@ -69,7 +81,7 @@ struct error *operand_load(struct compiler *compiler, const struct expression *e
 
 const char *operand_described(const struct operand *operand, struct arena *arena)
 {
-	static const char *const kinds[] = { "an integer", "a float", "a string", "a string" };
+	static const char *const kinds[] = { "an integer", "a float", "a variant", "a string", "a string" };
 	if (!operand->type || !operand->type->dwarf)
 		return kinds[operand->kind];
 	return arena_format(arena, "%s (%s)", kinds[operand->kind], source_type_name(operand->type));
@@ -121,11 +133,25 @@ static struct error *compile_integer(struct compiler *compiler, const struct exp
 		       : mismatch(compiler, result, "an integer", "a bitwise operator needs an integer");
 }
 
+/* As a condition, an optional is true if it has a value, even if that is 0. */
+static struct error *compile_tested(struct compiler *compiler, const struct expression *expression,
+				    struct operand *result)
+{
+	if (!expression_is_value(expression) || is_named_constant(expression, &(int64_t){ 0 }))
+		return operand_compile(compiler, expression, result);
+	struct value value;
+	TRY(compile_value(compiler, expression, &value));
+	const struct library_type *library = source_type_library(value.type);
+	if (library && library->content)
+		value_presence(&value, compiler->arena);
+	return operand_load(compiler, expression, value, result);
+}
+
 /* The ops leave a word that is 0 for false. */
 static struct error *compile_condition(struct compiler *compiler, const struct expression *expression,
 				       struct operand *result)
 {
-	TRY(operand_compile(compiler, expression, result));
+	TRY(compile_tested(compiler, expression, result));
 	operand_take_as_address(compiler, result);
 	operand_narrow_truth(result);
 	if (result->kind == OPERAND_FLOAT) {

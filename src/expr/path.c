@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "expr/library.h"
 #include "expr/operand.h"
 #include "model/context.h"
 
@@ -61,8 +62,7 @@ struct error *compile_kept(struct compiler *compiler, op_list *ops)
 	return NULL;
 }
 
-/* Makes a value of a call's entry one of its exit. A word is kept, and of anything else the address. */
-static struct error *keep_value(struct compiler *compiler, struct value *value)
+struct error *compile_kept_value(struct compiler *compiler, struct value *value)
 {
 	struct arena *arena = compiler->arena;
 	scoped_vec op_list ops = { 0 };
@@ -84,7 +84,7 @@ static struct error *keep_value(struct compiler *compiler, struct value *value)
 	if (ops.count)
 		TRY(compile_kept(compiler, &ops));
 	*value = (struct value){ value->type, location_of_piece(arena, kept), .moment = MOMENT_EXIT,
-				 .length = ops_finish(&ops, arena) };
+				 .length = ops_finish(&ops, arena), .hole_finder = value->exit_hole_finder };
 	return NULL;
 }
 
@@ -94,7 +94,7 @@ static struct error *before_following(struct compiler *compiler, struct value *v
 	if (!compiler->follows_at_exit || value->moment != MOMENT_SITE ||
 	    !source_type_is_integral(value->type) || value_status(value) != VALUE_OK)
 		return NULL;
-	return keep_value(compiler, value);
+	return compile_kept_value(compiler, value);
 }
 
 struct error *compile_target(struct compiler *compiler, struct value *value)
@@ -108,6 +108,7 @@ struct error *compile_whole(struct compiler *compiler, struct value *value)
 {
 	if (value->type->kind == SOURCE_REFERENCE)
 		TRY(compile_target(compiler, value));
+	TRY(compile_look_through_whole(compiler, value));
 	return value->type->is_text ? before_following(compiler, value) : NULL;
 }
 
@@ -135,14 +136,13 @@ struct error *compile_count(struct compiler *compiler, const struct expression *
 	return NULL;
 }
 
-/* Compiles the count or index of a value. If either is of a call's exit, the other is kept until then. */
-static struct error *compile_count_of(struct compiler *compiler, const struct expression *expression,
-				      struct value *value, struct program *count)
+struct error *compile_count_of(struct compiler *compiler, const struct expression *expression,
+			       struct value *value, struct program *count)
 {
 	scoped_operand operand = { 0 };
 	TRY(compile_inner(compiler, expression, true, &operand));
 	if (operand.moment == MOMENT_EXIT && value->moment == MOMENT_SITE)
-		TRY(keep_value(compiler, value));
+		TRY(compile_kept_value(compiler, value));
 	if (operand.moment == MOMENT_SITE && value->moment == MOMENT_EXIT)
 		TRY(compile_kept(compiler, &operand.ops));
 	value->moment = MAX(value->moment, operand.moment);
@@ -301,6 +301,10 @@ static struct error *apply(struct compiler *compiler, const struct expression *a
 	/* +OFFSET() takes a reference as the address that it is. */
 	if (value->type->kind == SOURCE_REFERENCE && kind != EXPRESSION_OFFSET)
 		TRY(compile_target(compiler, value));
+	bool is_done;
+	TRY(compile_look_through(compiler, accessor, value, &is_done));
+	if (is_done)
+		return NULL;
 	if (kind == EXPRESSION_C_CAST)
 		return apply_c_cast(compiler, accessor, value);
 	if (kind == EXPRESSION_CAST && accessor->right)

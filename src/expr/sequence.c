@@ -2,7 +2,7 @@
  * Arrays whose count or index is known only at the hit.
  *
  * A *sequence* is a value whose type is an array with no bound, and whose `length` computes its count.
- * `p:u8[n]`, `p:text[n]`, a variable-length array and a library's vector are all sequences, and so are
+ * `p:u8[n]`, `p:text[n]` and a variable-length array are all sequences, and so are
  * indexed, measured and written alike. Counts and indexes come from the traced program and may be anything,
  * so the ops made here check them first.
  */
@@ -49,8 +49,6 @@ struct error *value_cast_to_sequence(struct value *value, const struct expressio
 		value_follow_sequence(value, type, count, arena);
 		return NULL;
 	}
-	if (value->type->kind == SOURCE_STRUCT && value->type->is_text)
-		return value_mismatch(value, node, "which has its own length; name the pointer in it");
 	scoped_vec op_list ops = { 0 };
 	ops_append(&ops, count);
 	if (value->length.count) {

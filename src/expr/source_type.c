@@ -23,6 +23,16 @@ const struct source_member *source_type_members(const struct source_type *type, 
 	return type->members;
 }
 
+const struct library_type *source_type_library(const struct source_type *type)
+{
+	if (!type->library && !type->knows_library && type->kind == SOURCE_STRUCT && type->reader &&
+	    type->reader->read_library) {
+		((struct source_type *)type)->knows_library = true;
+		type->reader->read_library((struct source_type *)type);
+	}
+	return type->library;
+}
+
 const char *source_type_name(const struct source_type *type)
 {
 	if (!type->name)
@@ -49,7 +59,8 @@ void source_type_make_array(struct source_type *type, const struct source_type *
 	uint64_t stride = source_type_stride(type);
 	type->is_text = (element->is_character || element->is_wide_character) && !type->is_vector &&
 			stride == 8 * element->size;
-	type->is_incomplete = !count || element->is_incomplete || count > 8 * LARGEST_TYPE / MAX(stride, 8);
+	type->is_incomplete = !count || (element->is_incomplete && !element->library) ||
+			      count > 8 * LARGEST_TYPE / MAX(stride, 8);
 	type->count = type->is_incomplete ? 0 : count;
 	/* It ends with its last element, which is packed into bits if the stride is shorter than a number. */
 	uint64_t last = source_type_is_integral(element) ? MIN(stride, 8 * element->size) : 8 * element->size;

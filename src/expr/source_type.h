@@ -57,14 +57,13 @@ struct source_type {
 	bool is_union;
 	bool is_complex;
 	bool is_vector;
-	bool is_incomplete; /* a struct that is only declared, or an array with no known bound */
-	bool may_extend;    /* an array of one at the end of a struct, which old C allocates longer */
-	uint64_t count;	    /* of an array */
+	bool is_incomplete;  /* a struct that is only declared, or an array with no known bound */
+	bool may_extend;     /* an array of one at the end of a struct, which old C allocates longer */
+	bool has_one_target; /* a pointer that never leads to an array of targets: a Box, a shared_ptr<T> */
+	bool is_borrowed;    /* Rust's &T, which has one target too */
+	uint64_t count;	     /* of an array */
 	int64_t first_index;
 	uint64_t bit_stride; /* from one element to the next; 0 where that is the element's size */
-	/* Where a string class keeps the address and the length of its text. */
-	uint64_t text_address_offset;
-	uint64_t text_length_offset;
 
 	/* Read these through the functions below, since `reader` may fill them in on first use. */
 	const char *name;
@@ -72,6 +71,8 @@ struct source_type {
 	const struct source_member *members;
 	size_t member_count;
 	const struct type *recorded;
+	const struct library_type *library;
+	bool knows_library;
 
 	const struct type_reader *reader; /* or NULL */
 	struct dwarf_type *dwarf;	  /* where DWARF describes it; else NULL */
@@ -84,6 +85,7 @@ struct type_reader {
 	const char *(*read_name)(const struct source_type *type);
 	const struct source_type *(*read_target)(const struct source_type *type);
 	const struct type *(*read_enumerators)(const struct source_type *type);
+	void (*read_library)(struct source_type *type); /* may be NULL */
 };
 
 extern const struct source_type source_untyped_memory;
@@ -94,6 +96,8 @@ extern const struct source_type source_open_text; /* an array of char with no kn
 /* What an array holds, or what a pointer or reference refers to. */
 const struct source_type *source_type_target(const struct source_type *type);
 const struct source_member *source_type_members(const struct source_type *type, size_t *count);
+/* What a struct of the C++ or Rust library stands for (library_type.h); NULL for any other type. */
+const struct library_type *source_type_library(const struct source_type *type);
 /* As the source would spell it. */
 const char *source_type_name(const struct source_type *type);
 

@@ -1,6 +1,7 @@
 #include "expr/value.h"
 
 #include "arch/abi.h"
+#include "expr/library.h"
 
 /* The length of a text that only its NUL ends. */
 #define UNBOUNDED_LENGTH INT32_MAX
@@ -180,19 +181,17 @@ void value_push_sequence(const struct value *value, op_list *ops)
 	piece_push_address(memory, offset, 1, ops);
 }
 
-static uint8_t width_flags(const struct source_type *text)
+static uint8_t width_flags(const struct source_type *character)
 {
-	uint64_t size = source_type_target(text)->size;
-	return size == 4 ? OP_UTF32 : size == 2 ? OP_UTF16 : 0;
+	return character->size == 4 ? OP_UTF32 : character->size == 2 ? OP_UTF16 : 0;
 }
 
 uint8_t value_push_text(const struct value *value, op_list *ops)
 {
 	const struct source_type *type = value->type;
 	if (type->kind == SOURCE_STRUCT) {
-		push_unsigned(value, type->text_address_offset, 64, 0, ops);
-		push_unsigned(value, type->text_length_offset, 64, 1, ops);
-		return OP_COUNTED;
+		value_push_library_text(value, ops);
+		return OP_COUNTED | width_flags(source_type_library(type)->element);
 	}
 	if (type->role) {
 		value_push_sequence(value, ops);
@@ -202,7 +201,7 @@ uint8_t value_push_text(const struct value *value, op_list *ops)
 	if (type->kind == SOURCE_POINTER) {
 		value_push_integer(value, ops);
 		push_length(value, UNBOUNDED_LENGTH, ops);
-		return width_flags(type);
+		return width_flags(source_type_target(type));
 	}
 	int64_t offset;
 	const struct piece *memory = value_memory(value, &offset);
@@ -219,5 +218,6 @@ uint8_t value_push_text(const struct value *value, op_list *ops)
 	}
 	piece_push_address(memory, offset, 0, ops);
 	push_length(value, type->is_incomplete ? UNBOUNDED_LENGTH : type->count, ops);
-	return width_flags(type) | (type->is_incomplete ? 0 : piece_read_flags(memory, offset, type->size));
+	return width_flags(source_type_target(type)) |
+	       (type->is_incomplete ? 0 : piece_read_flags(memory, offset, type->size));
 }

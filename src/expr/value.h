@@ -23,7 +23,8 @@ struct value {
 	 * text's may have the bit TEXT_CUT. Such a value lies in one piece. See sequence.c.
 	 */
 	struct program length;
-	struct hole_finder *hole_finder; /* for the memory that it leads to; or NULL */
+	struct hole_finder *hole_finder;      /* for the memory that it leads to; or NULL */
+	struct hole_finder *exit_hole_finder; /* the same, where that memory is read at a call's exit */
 };
 
 /* The value that one op leaves. `text` tells people where it is: "in rdi". */
@@ -55,6 +56,10 @@ bool value_is_extended(const struct value *value);
 
 /* What a pointer, reference or word points at, as `type`, `offset` bytes on. */
 void value_follow(struct value *value, const struct source_type *type, int64_t offset, struct arena *arena);
+/* Pushes the tag that tells whether an enum holds this variant. */
+void value_push_tag(const struct value *owner, const struct source_variant *variant, op_list *ops);
+/* Pushes 1 if it does, and otherwise 0. */
+void value_test_variant(const struct value *owner, const struct source_variant *variant, op_list *ops);
 /* Adds ops that fail unless the enum holds this variant. */
 void value_check_variant(const struct value *owner, const struct source_variant *variant, op_list *ops);
 void value_enter_member(struct value *value, const struct source_member *member, struct arena *arena);
@@ -120,7 +125,7 @@ const struct source_type *c_type_standard(const char *name, struct arena *arena)
 struct error *value_convert(struct value *value, const struct expression *node,
 			    const struct source_type *type, struct arena *arena);
 
-/* write.c */
+/* write.c; see writer.h. */
 
 struct write_options {
 	struct arena *scratch;

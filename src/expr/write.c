@@ -8,40 +8,13 @@
  */
 #include <string.h>
 
-#include "expr/value.h"
+#include "expr/library.h"
+#include "expr/writer.h"
 
-#define DEPTH_LIMIT 16
-/* Members and elements in one value: more cannot fit in an event, unless they are empty. */
-#define PART_LIMIT (2 * EVENT_SIZE_LIMIT)
 /* The longest array of char that is written from registers or constants. */
 #define LOOSE_TEXT_LIMIT 256
-/* The size of strings, divided by these, gives the most elements of a sequence, and the size inside one. */
-#define NUMBERS_DIVISOR 4
-#define OTHERS_DIVISOR 16
-#define INNER_DIVISOR 8
-#define SHORTEST_INNER_SIZE 16
 
-struct writer {
-	const struct write_options *options;
-	op_list *ops;
-	size_t string_size;
-	size_t depth;
-	size_t parts;
-	size_t plain_parts; /* numbers that fail together with what holds them */
-	bool is_held;
-	bool in_array; /* one that has a hole */
-	bool in_union; /* where a pointer may be no pointer, and is not followed */
-	/* Bytes that are yet to be copied. */
-	const struct piece *run_memory;
-	int64_t run_offset;
-	uint64_t run_size;
-};
-
-typedef VEC(struct field) field_list;
-
-static const struct type *write_value(struct writer *writer, const struct value *value);
-
-static void flush_run(struct writer *writer)
+void writer_flush(struct writer *writer)
 {
 	const struct piece *memory = writer->run_memory;
 	uint64_t size = writer->run_size;
@@ -60,10 +33,9 @@ static void flush_run(struct writer *writer)
 	writer->run_size = 0;
 }
 
-/* For an op that is no part of a run. */
-static op_list *next_ops(struct writer *writer)
+op_list *writer_ops(struct writer *writer)
 {
-	flush_run(writer);
+	writer_flush(writer);
 	return writer->ops;
 }
 
@@ -75,31 +47,31 @@ static void write_bytes(struct writer *writer, const struct value *value)
 	const struct piece *memory = value->type->is_big_endian ? NULL : value_memory(value, &offset);
 	if (!memory || piece_hole_status(memory, offset, size) != VALUE_OK) {
 		if (value->bit_size || value->type->is_big_endian)
-			value_push_integer(value, next_ops(writer));
+			value_push_integer(value, writer_ops(writer));
 		else
 			location_push_bits(value->location, value->bit_offset, 8 * (uint32_t)size, 0,
-					   next_ops(writer));
+					   writer_ops(writer));
 		ops_add(writer->ops, OP_PUT, .size = (uint16_t)size);
 		return;
 	}
 	if (!writer->run_size || memory != writer->run_memory ||
 	    offset != writer->run_offset + (int64_t)writer->run_size) {
-		flush_run(writer);
+		writer_flush(writer);
 		writer->run_memory = memory;
 		writer->run_offset = offset;
 	}
 	writer->run_size += size;
 }
 
-static const struct type *write_failure(struct writer *writer, enum value_status status)
+const struct type *write_failure(struct writer *writer, enum value_status status)
 {
-	ops_add(next_ops(writer), OP_FAIL, .index = status);
+	ops_add(writer_ops(writer), OP_FAIL, .index = status);
 	return type_integer(1, false);
 }
 
 static const struct type *write_bool(struct writer *writer, const struct value *value)
 {
-	value_push_integer(value, next_ops(writer));
+	value_push_integer(value, writer_ops(writer));
 	ops_add(writer->ops, OP_IS_ZERO);
 	ops_add(writer->ops, OP_IS_ZERO);
 	ops_add(writer->ops, OP_PUT, .size = 1);
@@ -112,7 +84,7 @@ static const struct type *write_float(struct writer *writer, const struct value 
 		write_bytes(writer, value);
 		return type_float((uint32_t)value->type->size);
 	}
-	value_push_double(value, next_ops(writer));
+	value_push_double(value, writer_ops(writer));
 	ops_add(writer->ops, OP_PUT, .size = 8);
 	return type_float(8);
 }
@@ -120,7 +92,7 @@ static const struct type *write_float(struct writer *writer, const struct value 
 /* An array of char that is not in memory has no address for OP_PUT_TEXT, and is written byte by byte. */
 static void write_loose_text(struct writer *writer, const struct value *value, uint64_t length)
 {
-	op_list *ops = next_ops(writer);
+	op_list *ops = writer_ops(writer);
 	scoped_vec VEC(size_t) ends = { 0 };
 	for (uint64_t i = 0; i < length; i++) {
 		if (!location_push_bits(value->location, value->bit_offset + 8 * i, 8, 0, ops))
@@ -158,7 +130,7 @@ static const struct type *write_text(struct writer *writer, const struct value *
 	    (text.type->is_incomplete || length <= LOOSE_TEXT_LIMIT)) {
 		write_loose_text(writer, &text, MIN(length, LOOSE_TEXT_LIMIT));
 	} else {
-		uint8_t flags = value_push_text(&text, next_ops(writer));
+		uint8_t flags = value_push_text(&text, writer_ops(writer));
 		ops_add(writer->ops, OP_PUT_TEXT, .flags = flags,
 			.value = (int64_t)MIN(is_wide ? 2 * MIN(length, INT32_MAX) : length,
 					      writer->string_size));
@@ -181,7 +153,7 @@ static bool is_unsupported(const struct writer *writer, const struct source_type
 {
 	return type->kind == SOURCE_VOID || type->kind == SOURCE_OPAQUE ||
 	       (type->is_incomplete && !is_written_as_text(writer, type)) ||
-	       (has_parts(writer, type) && writer->depth >= DEPTH_LIMIT);
+	       (has_parts(writer, type) && writer->depth >= WRITER_DEPTH_LIMIT);
 }
 
 static bool is_sequence(const struct value *value)
@@ -189,8 +161,27 @@ static bool is_sequence(const struct value *value)
 	return value->length.count && (!value->type->is_text || value->type->role);
 }
 
-static bool fails_by_itself(const struct writer *writer, const struct value *part)
+/* In a union a library type may be none, and shows its raw members. So does one that only has a length. */
+static const struct library_type *library_of(const struct writer *writer, const struct value *value)
 {
+	const struct library_type *library = writer->in_union ? NULL : source_type_library(value->type);
+	return library && library->kind != LIBRARY_COUNTED ? library : NULL;
+}
+
+static struct value unwrapped(const struct writer *writer, const struct value *value)
+{
+	struct value content = *value;
+	if (!writer->in_union)
+		value_unwrap(&content, writer->options->scratch);
+	return content;
+}
+
+bool writer_fails_alone(const struct writer *writer, const struct value *whole)
+{
+	const struct value content = unwrapped(writer, whole);
+	const struct value *part = &content;
+	if (library_of(writer, part) && !value_is(part, LIBRARY_TUPLE))
+		return true;
 	if (is_sequence(part) || is_written_as_text(writer, part->type) || is_unsupported(writer, part->type))
 		return true;
 	/* Around holes, only the innermost parts are optional, so that the elements of an array come out
@@ -217,26 +208,30 @@ static bool fails_by_itself(const struct writer *writer, const struct value *par
 	return !location_piece_at(part->location, &last, 1);
 }
 
-static const struct type *write_part(struct writer *writer, const struct value *part, bool is_optional)
+const struct type *write_part(struct writer *writer, const struct value *part, bool is_optional)
 {
-	writer->plain_parts += !is_optional && !has_parts(writer, part->type);
+	writer->plain_parts += !is_optional && !has_parts(writer, unwrapped(writer, part).type);
 	if (!is_optional)
 		return write_value(writer, part);
-	size_t try = ops_open(next_ops(writer), OP_TRY);
+	size_t try = ops_open(writer_ops(writer), OP_TRY);
+	writer->tries++;
 	const struct type *type = write_value(writer, part);
-	ops_close(next_ops(writer), try);
+	writer->tries--;
+	ops_close(writer_ops(writer), try);
 	return type_optional(writer->options->output, type);
 }
 
 /* The parts of a variant that is in pieces fail one by one, so its presence is checked first. */
-static const struct type *write_variant(struct writer *writer, const struct value *owner,
-					const struct source_variant *variant, const struct value *part)
+static const struct type *write_variant_member(struct writer *writer, const struct value *owner,
+					       const struct source_variant *variant, const struct value *part)
 {
-	size_t try = ops_open(next_ops(writer), OP_TRY);
+	size_t try = ops_open(writer_ops(writer), OP_TRY);
 	if (!value_memory(owner, &(int64_t){ 0 }))
 		value_check_variant(owner, variant, writer->ops);
+	writer->tries++;
 	const struct type *type = write_value(writer, part);
-	ops_close(next_ops(writer), try);
+	writer->tries--;
+	ops_close(writer_ops(writer), try);
 	return type_optional(writer->options->output, type);
 }
 
@@ -246,10 +241,10 @@ static const struct type *write_elements(struct writer *writer, const struct val
 	const struct type *first = type_integer(1, false);
 	bool is_optional = false;
 	for (int pass = writer->is_held ? 1 : 0; pass < 2; pass++) {
-		for (uint64_t i = 0; i < array->type->count && ++writer->parts < PART_LIMIT; i++) {
+		for (uint64_t i = 0; i < array->type->count && ++writer->parts < WRITER_PART_LIMIT; i++) {
 			struct value element = *array;
 			value_enter_element(&element, i);
-			is_optional |= fails_by_itself(writer, &element);
+			is_optional |= writer_fails_alone(writer, &element);
 			if (!pass)
 				continue;
 			const struct type *type = write_part(writer, &element, is_optional);
@@ -282,7 +277,7 @@ static void write_members(struct writer *writer, const struct source_type *whole
 	const struct source_member *members = source_type_members(value->type, &count);
 	bool was_in_union = writer->in_union;
 	writer->in_union |= value->type->is_union;
-	for (size_t i = 0; i < count && ++writer->parts < PART_LIMIT; i++) {
+	for (size_t i = 0; i < count && ++writer->parts < WRITER_PART_LIMIT; i++) {
 		struct value member = *value;
 		value_enter_member(&member, &members[i], writer->options->scratch);
 		bool is_flexible = member.type->kind == SOURCE_ARRAY && member.type->is_incomplete;
@@ -292,13 +287,13 @@ static void write_members(struct writer *writer, const struct source_type *whole
 		if (members[i].name) {
 			const struct type *type =
 				members[i].variant
-					? write_variant(writer, value, members[i].variant, &member)
-					: write_part(writer, &member, fails_by_itself(writer, &member));
+					? write_variant_member(writer, value, members[i].variant, &member)
+					: write_part(writer, &member, writer_fails_alone(writer, &member));
 			const char *name = members[i].name;
 			if (*bases && source_type_count_members(whole, name) > 1)
 				name = arena_format(writer->options->scratch, "%s%s", bases, name);
 			add_field(fields, name, type, writer->options->output);
-		} else if (member.type->kind == SOURCE_STRUCT && writer->depth < DEPTH_LIMIT) {
+		} else if (member.type->kind == SOURCE_STRUCT && writer->depth < WRITER_DEPTH_LIMIT) {
 			writer->depth++;
 			write_members(writer, whole,
 				      members[i].is_base
@@ -312,7 +307,7 @@ static void write_members(struct writer *writer, const struct source_type *whole
 	writer->in_union = was_in_union;
 }
 
-static const struct type *struct_type(struct writer *writer, const field_list *fields)
+const struct type *writer_struct(struct writer *writer, const field_list *fields)
 {
 	struct arena *arena = writer->options->output;
 	struct type type = { TYPE_STRUCT, .count = fields->count, .members = arena_copy_vec(arena, fields) };
@@ -325,7 +320,7 @@ static void check_presence(struct writer *writer, const struct value *value)
 	int64_t offset;
 	const struct piece *memory = value_memory(value, &offset);
 	if (memory) {
-		piece_push_address(memory, offset, 0, next_ops(writer));
+		piece_push_address(memory, offset, 0, writer_ops(writer));
 		ops_add(writer->ops, OP_DROP);
 	} else if (value_status(value) == VALUE_UNSUPPORTED) {
 		write_failure(writer, VALUE_UNSUPPORTED);
@@ -334,14 +329,16 @@ static void check_presence(struct writer *writer, const struct value *value)
 
 static const struct type *write_parts(struct writer *writer, const struct value *value)
 {
+	if (library_of(writer, value) && !value_is(value, LIBRARY_WRAPPER))
+		return write_library(writer, value);
 	if (value->type->kind == SOURCE_STRUCT) {
 		scoped_vec field_list fields = { 0 };
 		write_members(writer, value->type, "", value, &fields);
 		if (!fields.count)
 			check_presence(writer, value);
-		return struct_type(writer, &fields);
+		return writer_struct(writer, &fields);
 	}
-	size_t start = writer->is_held ? 0 : next_ops(writer)->count;
+	size_t start = writer->is_held ? 0 : writer_ops(writer)->count;
 	int64_t offset;
 	const struct piece *memory = value_memory(value, &offset);
 	bool was_in_array = writer->in_array;
@@ -350,7 +347,7 @@ static const struct type *write_parts(struct writer *writer, const struct value 
 	writer->in_array = was_in_array;
 	if (type)
 		return type;
-	next_ops(writer)->count = start;
+	writer_ops(writer)->count = start;
 	return write_failure(writer, VALUE_UNSUPPORTED);
 }
 
@@ -358,11 +355,7 @@ static const struct type *write_held(struct writer *writer, const struct value *
 				     const struct piece *memory, int64_t offset)
 {
 	struct arena *arena = writer->options->scratch;
-	struct piece held = *memory;
-	ops_append(next_ops(writer), memory->program);
-	held.program = program_of_op(arena, (struct op){ .code = OP_PICK });
-	held.offset = offset_sum(memory->offset, offset);
-	held.bit_offset = 0;
+	struct piece held = piece_hold(memory, offset, writer_ops(writer), arena);
 	writer->is_held = true;
 	size_t plain_before = writer->plain_parts;
 	const struct type *type = write_parts(
@@ -371,10 +364,10 @@ static const struct type *write_held(struct writer *writer, const struct value *
 	/* Behind a bad pointer the whole is missing, even if each of its parts could be by itself. */
 	if (writer->plain_parts == plain_before && value->type->size && !piece_read_flags(&held, 0, 1)) {
 		held.hole_count = 0;
-		location_push_bits(location_of_piece(arena, held), 0, 8, 0, next_ops(writer));
+		location_push_bits(location_of_piece(arena, held), 0, 8, 0, writer_ops(writer));
 		ops_add(writer->ops, OP_DROP);
 	}
-	ops_add(next_ops(writer), OP_DROP);
+	ops_add(writer_ops(writer), OP_DROP);
 	return type;
 }
 
@@ -389,87 +382,6 @@ static const struct type *write_aggregate(struct writer *writer, const struct va
 	return type;
 }
 
-/* Whether the ops only copy the `size` bytes at the held address. */
-static bool copies_all(const op_list *body, uint64_t size)
-{
-	const struct op *ops = body->items;
-	if (body->count == 2)
-		return ops[0].code == OP_PICK && ops[1].code == OP_PUT_MEMORY &&
-		       (uint64_t)ops[1].value == size;
-	return body->count == 3 && ops[0].code == OP_PICK && ops[1].code == OP_LOAD && !ops[1].value &&
-	       ops[1].size == size && ops[2].code == OP_PUT && ops[2].size == size;
-}
-
-/* Gives the ops that write the element whose address is held, and its type. */
-static const struct type *write_element(struct writer *writer, const struct source_type *type, op_list *body)
-{
-	struct arena *arena = writer->options->scratch;
-	struct piece held = { PIECE_MEMORY, .program = program_of_op(arena, (struct op){ .code = OP_PICK }) };
-	struct value element = { type, .location = location_of_piece(arena, held) };
-	struct writer inner = { writer->options, body,
-				MAX(writer->string_size / INNER_DIVISOR, SHORTEST_INNER_SIZE),
-				writer->depth + 1, .is_held = true };
-	const struct type *written = write_part(&inner, &element, fails_by_itself(&inner, &element));
-	flush_run(&inner);
-	writer->parts += inner.parts;
-	return written;
-}
-
-/*
- * count address -- . Ops only jump forward, which is what bounds a hit. So the body is repeated for as many
- * elements as there may be, and each copy is entered only if the count reaches it.
- */
-static void write_each(op_list *ops, struct program body, int64_t stride, int64_t limit)
-{
-	ops_add(ops, OP_PICK, .index = 1);
-	ops_add(ops, OP_PICK);
-	ops_add(ops, OP_CONSTANT, .value = limit);
-	ops_add(ops, OP_COMPARE, .index = OUTCOME_GREATER);
-	size_t if_all_fit = ops_open(ops, OP_SKIP_IF_ZERO);
-	ops_add(ops, OP_MARK_CUT);
-	ops_add(ops, OP_DROP);
-	ops_add(ops, OP_CONSTANT, .value = limit);
-	ops_close(ops, if_all_fit);
-	ops_add(ops, OP_PUT, .size = sizeof(uint32_t));
-	scoped_vec VEC(size_t) ends = { 0 };
-	for (int64_t i = 0; i < limit; i++) {
-		ops_add(ops, OP_PICK, .index = 1);
-		ops_apply_constant(ops, OP_SUBTRACT, i);
-		vec_push(&ends, ops_open(ops, OP_SKIP_IF_ZERO));
-		ops_apply_constant(ops, OP_ADD, i ? stride : 0);
-		ops_append(ops, body);
-	}
-	vec_for_each(end, &ends)
-		ops_close(ops, *end);
-	ops_add(ops, OP_DROP);
-	ops_add(ops, OP_DROP);
-}
-
-static const struct type *write_sequence(struct writer *writer, const struct value *value)
-{
-	const struct source_type *type = value->type;
-	uint64_t stride = source_type_stride(type) / 8;
-	if (source_type_stride(type) % 8 || writer->depth >= DEPTH_LIMIT)
-		return write_failure(writer, VALUE_UNSUPPORTED);
-	scoped_vec op_list body = { 0 };
-	const struct type *element = write_element(writer, source_type_target(type), &body);
-	bool is_number = element->kind <= TYPE_FLOAT;
-	size_t limit = MAX(writer->string_size / (type->role  ? 1
-						  : is_number ? NUMBERS_DIVISOR
-							      : OTHERS_DIVISOR),
-			   1);
-	op_list *ops = next_ops(writer);
-	value_push_sequence(value, ops);
-	if (copies_all(&body, stride) && stride <= EVENT_SIZE_LIMIT) {
-		ops_add(ops, OP_PUT_ELEMENTS, .size = (uint16_t)stride, .value = (int64_t)limit);
-	} else {
-		writer->parts += limit * (body.count / 4 + 1);
-		if (writer->parts < PART_LIMIT)
-			write_each(ops, ops_view(&body), (int64_t)stride, (int64_t)limit);
-	}
-	return type_list(writer->options->output, type->role ? type_byte(type->role) : element);
-}
-
 /* The trace has no wider integer than 64 bits. */
 static const struct type *write_halves(struct writer *writer, const struct value *value)
 {
@@ -482,11 +394,13 @@ static const struct type *write_halves(struct writer *writer, const struct value
 		vec_push(&fields,
 			 (struct field){ i ? "high" : "low", type_integer(8, i && value->type->is_signed) });
 	}
-	return struct_type(writer, &fields);
+	return writer_struct(writer, &fields);
 }
 
-static const struct type *write_value(struct writer *writer, const struct value *value)
+const struct type *write_value(struct writer *writer, const struct value *whole)
 {
+	const struct value content = unwrapped(writer, whole);
+	const struct value *value = &content;
 	const struct source_type *type = value->type;
 	if (is_sequence(value))
 		return write_sequence(writer, value);
@@ -511,8 +425,8 @@ struct error *value_write(const struct value *value, const struct write_options 
 {
 	struct writer writer = { .options = options, .ops = ops, .string_size = options->string_size };
 	*type = write_value(&writer, value);
-	flush_run(&writer);
-	if (writer.parts >= PART_LIMIT)
+	writer_flush(&writer);
+	if (writer.parts >= WRITER_PART_LIMIT)
 		return error_new(ERROR_USAGE, "it is larger than an event, which takes %d bytes at most",
 				 EVENT_SIZE_LIMIT);
 	return NULL;

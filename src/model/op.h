@@ -32,6 +32,9 @@ enum value_status {
 	VALUE_OUT_OF_BOUNDS, /* a computed index is outside its array */
 	VALUE_BAD_LENGTH,    /* a computed count is negative, or more than its array has */
 	VALUE_DIVISION_BY_ZERO,
+	VALUE_EMPTY,	 /* an optional has no value, which is all there is to know of it */
+	VALUE_NOT_HELD,	 /* an optional or a variant does not hold this part */
+	VALUE_DESTROYED, /* its destructor has run */
 	VALUE_STATUS_COUNT,
 };
 

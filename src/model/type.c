@@ -122,7 +122,7 @@ const struct type *type_without_options(struct arena *arena, const struct type *
 	if (type->kind == TYPE_SEQUENCE)
 		return (type->hides_count ? type_list
 					  : type_sequence)(arena, type_without_options(arena, type->element));
-	if (type->kind != TYPE_STRUCT)
+	if (!type_has_members(type))
 		return type;
 	struct type *plain = arena_copy(arena, type, 1, sizeof(*type));
 	plain->members = fields_without_options(arena, type->members, type->count);
@@ -136,7 +136,7 @@ static const struct type *copy_type(struct arena *arena, const struct type *type
 	struct type *copy = arena_copy(arena, type, 1, sizeof(*type));
 	if (type->element)
 		copy->element = copy_type(arena, type->element);
-	if (type->kind == TYPE_STRUCT)
+	if (type_has_members(type))
 		copy->members = copy_fields(arena, type->members, type->count);
 	if (type->kind != TYPE_ENUM)
 		return copy;
@@ -175,6 +175,7 @@ size_t type_fixed_size(const struct type *type)
 	case TYPE_STRING:
 	case TYPE_OPTIONAL:
 	case TYPE_SEQUENCE:
+	case TYPE_VARIANT:
 		return SIZE_MAX;
 	case TYPE_ARRAY:
 		size = type_fixed_size(type->element);
@@ -205,7 +206,7 @@ uint64_t type_hash(uint64_t seed, const struct type *type)
 	uint64_t traits[] = { type->kind,  type->size,	type->is_signed, type->is_hex,	   type->is_text,
 			      type->count, type->guess, type->role,	 type->hides_count };
 	uint64_t hash = hash_bytes(seed, traits, sizeof(traits));
-	if (type->kind == TYPE_STRUCT)
+	if (type_has_members(type))
 		return fields_hash(hash, type->members, type->count);
 	for (size_t i = 0; type->kind == TYPE_ENUM && i < type->count; i++) {
 		const struct enumerator *enumerator = &type->enumerators[i];
@@ -246,6 +247,9 @@ const char *value_status_name(enum value_status status)
 		[VALUE_OUT_OF_BOUNDS] = "out of bounds",
 		[VALUE_BAD_LENGTH] = "bad length",
 		[VALUE_DIVISION_BY_ZERO] = "division by zero",
+		[VALUE_EMPTY] = "empty",
+		[VALUE_NOT_HELD] = "not held",
+		[VALUE_DESTROYED] = "destroyed",
 	};
 	return names[status];
 }
@@ -263,7 +267,7 @@ static bool any_holds_address(const struct field *fields, size_t count)
 
 static bool holds_address(const struct type *type)
 {
-	if (type->kind == TYPE_STRUCT)
+	if (type_has_members(type))
 		return any_holds_address(type->members, type->count);
 	return type->element ? holds_address(type->element) : type->is_hex && type->size == sizeof(uint64_t);
 }

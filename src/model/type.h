@@ -18,6 +18,7 @@ enum type_kind {
 	TYPE_STRUCT,   /* `count` members, one after the other; a union is stored member by member too */
 	TYPE_OPTIONAL, /* an enum value_status byte, then `element` if that is VALUE_OK or VALUE_TRUNCATED */
 	TYPE_SEQUENCE, /* a 32-bit count, then that many of `element` */
+	TYPE_VARIANT,  /* an index of `size` bytes, then that one of the `count` members */
 };
 
 /* What a sequence of one-byte integers is, if all its bytes count, NULs too. */
@@ -69,6 +70,11 @@ struct event_description {
 	/* How many of the first fields of a call's exit were read at its entry. */
 	size_t entry_field_count;
 };
+
+static inline bool type_has_members(const struct type *type)
+{
+	return type->kind == TYPE_STRUCT || type->kind == TYPE_VARIANT;
+}
 
 /* These need no arena. */
 const struct type *type_integer(uint32_t size, bool is_signed);

@@ -30,6 +30,33 @@ void catalog_deinit(struct catalog *catalog)
 	arena_deinit(&catalog->arena);
 }
 
+static void add_strides(stride_list *strides, const struct type *type);
+
+static void add_choice(stride_list *strides, const struct type *type)
+{
+	size_t choice = strides->count - 1;
+	for (size_t i = 0; i < type->count; i++) {
+		size_t counter = strides->count;
+		vec_push(strides, (struct stride){ 0 });
+		vec_push(strides, (struct stride){ 0 });
+		add_strides(strides, type->members[i].type);
+		strides->items[counter].skipped = (uint32_t)(strides->count - 1 - counter);
+	}
+	strides->items[choice].then = THEN_CHOICE;
+	strides->items[choice].element_size = type->size;
+	strides->items[choice].skipped = (uint32_t)(strides->count - 1 - choice);
+	vec_push(strides, (struct stride){ 0 });
+}
+
+/* The stride that counts those of a variant's member, or NULL if it has no member of that index. */
+static const struct stride *chosen(const struct stride *choice, uint64_t index)
+{
+	const struct stride *counter = choice + 1;
+	for (; counter <= choice + choice->skipped && index; index--)
+		counter += 1 + counter->skipped;
+	return counter <= choice + choice->skipped ? counter : NULL;
+}
+
 /* The last stride has no `then` yet, so that fixed bytes can still be added to it. */
 static void add_strides(stride_list *strides, const struct type *type)
 {
@@ -41,6 +68,8 @@ static void add_strides(stride_list *strides, const struct type *type)
 		for (size_t i = 0; i < type->count; i++)
 			add_strides(strides,
 				    type->kind == TYPE_ARRAY ? type->element : type->members[i].type);
+	} else if (type->kind == TYPE_VARIANT) {
+		add_choice(strides, type);
 	} else if (type->kind == TYPE_SEQUENCE && type_fixed_size(type->element) != SIZE_MAX) {
 		strides->items[open].then = THEN_SEQUENCE;
 		strides->items[open].element_size = (uint32_t)type_fixed_size(type->element);
@@ -274,6 +303,12 @@ static bool skip_strides(const struct stride *stride, size_t count, struct curso
 					return false;
 			}
 			stride += stride->skipped;
+		} else if (stride->then == THEN_CHOICE) {
+			const struct stride *counter =
+				chosen(stride, cursor_unsigned(cursor, stride->element_size));
+			if (!counter || !skip_strides(counter + 1, counter->skipped, cursor, is_whole))
+				return false;
+			stride += stride->skipped;
 		} else if (stride->then == THEN_STATUS) {
 			uint64_t status = cursor_unsigned(cursor, 1);
 			if (status >= VALUE_STATUS_COUNT)
@@ -302,15 +337,20 @@ static uint8_t *copy_strides(const struct stride *stride, size_t stride_count, c
 		} else if (stride->then == THEN_SEQUENCE || stride->then == THEN_REPEAT) {
 			memcpy(&count, *from + size, sizeof(count));
 			size += sizeof(count) + (size_t)count * stride->element_size;
+		} else if (stride->then == THEN_CHOICE) {
+			memcpy(&count, *from + size, stride->element_size);
+			size += stride->element_size;
 		}
 		memmove(to, *from, size);
 		to += size;
 		*from += size + (stride->then == THEN_STATUS);
-		if (stride->then != THEN_REPEAT)
-			continue;
-		while (count--)
+		if (stride->then == THEN_CHOICE) {
+			const struct stride *counter = chosen(stride, count);
+			to = copy_strides(counter + 1, counter->skipped, from, to);
+		}
+		while (stride->then == THEN_REPEAT && count--)
 			to = copy_strides(stride + 1, stride->skipped, from, to);
-		stride += stride->skipped;
+		stride += stride->then >= THEN_REPEAT ? stride->skipped : 0;
 	}
 	return to;
 }

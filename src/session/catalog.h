@@ -23,10 +23,12 @@ struct stride {
 		THEN_STRING,
 		THEN_STATUS,
 		THEN_SEQUENCE,
-		THEN_REPEAT /* a sequence whose elements vary in size, and have strides of their own */
+		THEN_REPEAT, /* a sequence whose elements vary in size, and have strides of their own */
+		THEN_CHOICE  /* a variant; the strides of each member follow one that only counts them */
 	} then;
-	uint32_t skipped;      /* how many of the next strides are the optional value, or one element */
-	uint32_t element_size; /* of a sequence */
+	uint32_t skipped; /* how many of the next strides are the optional value, one element, or the members
+			   */
+	uint32_t element_size; /* of a sequence; of a variant, the size of its index */
 };
 
 #define SIZE_VARIES UINT32_MAX

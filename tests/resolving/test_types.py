@@ -121,8 +121,7 @@ def test_rust_parameters_in_the_frame_and_large_results(sonde, build, level):
     assert results(events, "many") == [8]
     assert results(events, "ignored") in ([101], ["optimized out"])
     assert results(events, "wide") == ["unsupported"]
-    assert fields(events["choose_entry"]) == [
-        {"some": {"None": None, "Some": {"__0": 5}}, "none": {"None": {}, "Some": None}}]
+    assert fields(events["choose_entry"]) == [{"some": {"Some": 5}, "none": "None"}]
     assert fields(events["inside"]) == [{"__0": 5, "other": None}]
 
 

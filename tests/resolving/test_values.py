@@ -217,8 +217,8 @@ def test_rust(sonde, build):
         "ship=texts::ship to count parcel->label parcel->size.1 parcel->note some=parcel->note.Some.0"])
     common = {"label": "books", "__1": 4}
     assert fields(events["ship_entry"]) == [
-        {"to": "Oslo", "count": 2, **common, "note": {"None": None, "Some": {"__0": 9}}, "some": 9},
-        {"to": "", "count": 1, **common, "note": {"None": {}, "Some": None}, "some": None}]
+        {"to": "Oslo", "count": 2, **common, "note": {"Some": 9}, "some": 9},
+        {"to": "", "count": 1, **common, "note": "None", "some": None}]
     assert results(events, "ship") == [27, 13]
 
 

@@ -54,6 +54,13 @@ def making(folder: pathlib.Path) -> Iterator[bool]:
         done.touch()
 
 
+def unpack(folder: pathlib.Path, packages: list[str]) -> None:
+    run("apt-get", "download", *packages, cwd=folder)
+    for archive in folder.glob("*.deb"):
+        run("dpkg", "-x", archive, folder)
+        archive.unlink()
+
+
 def unpack_rustc_web(cache: pathlib.Path) -> str:
     """Debian 12's recent rustc. Installing it would remove the package rustc, so it is only unpacked."""
     folder = cache / "rustc-web"
@@ -63,10 +70,7 @@ def unpack_rustc_web(cache: pathlib.Path) -> str:
             for package in packages:
                 packages += re.findall(r"Depends: (libstd-rust\S+|libllvm\S+)",
                                        run("apt-cache", "depends", package))
-            run("apt-get", "download", *packages, cwd=folder)
-            for archive in folder.glob("*.deb"):
-                run("dpkg", "-x", archive, folder)
-                archive.unlink()
+            unpack(folder, packages)
             script = folder / "rustc"
             script.write_text('#!/bin/sh\nusr=$(dirname "$0")/usr\n'
                               'LD_LIBRARY_PATH=$usr/lib:$(echo "$usr"/lib/*-linux-gnu) '

@@ -77,6 +77,8 @@ static uint64_t hash_of(const struct address_space *space, const struct ctf_valu
 		const char *name = symbols_name(space, part);
 		if (name)
 			hash = hash_text(hash, name);
+		if (field->kind == CTF_VARIANT)
+			hash = hash_text(hash, part[1].field->name);
 		if (field->kind == CTF_ENUM)
 			hash = hash_text(hash, ctf_field_label(field, part->number) ?: "");
 		if (ctf_kind_is_integer(field->kind))

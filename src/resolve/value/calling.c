@@ -19,6 +19,7 @@
 #include "resolve/value/prologue.h"
 #include "resolve/value/prototype.h"
 #include "resolve/value/result_use.h"
+#include "resolve/value/rust_result.h"
 
 /* One way in which a function may be called. */
 struct convention {
@@ -85,6 +86,12 @@ struct location calling_location(struct site *site, const struct abi_place *wher
 						  .program = program_of_op(
 							  site->arena, (struct op){ .code = OP_CONSTANT }),
 						  .text = "empty" };
+		if (part->is_one_bit) {
+			scoped_vec op_list ops = { 0 };
+			ops_append(&ops, pieces[i].program);
+			ops_apply_constant(&ops, OP_AND, 1);
+			pieces[i].program = ops_finish(&ops, site->arena);
+		}
 		pieces[i].bit_size = where->part_count > 1 ? 8 * part->size : PIECE_WHOLE;
 	}
 	struct location location = { pieces, where->part_count };
@@ -352,19 +359,6 @@ bool calling_keeps_result(const struct site *site)
 	return !site->place.is_clone;
 }
 
-/*
- * Rust's own convention is not fixed. It agrees with C's on scalars, on &str, and on what is large, except
- * that a pair with a 128-bit integer may take three registers.
- */
-static bool place_rust_result(const struct source_type *type, struct abi_place *where)
-{
-	if (type->size > 16)
-		return (type->size > 32 || !passing_has_wide_integer(type)) &&
-		       passing_place_as(type, PASSED_BY_REFERENCE, true, &(struct abi_call){ 0 }, where);
-	return (type->kind < SOURCE_ARRAY || type->is_text) &&
-	       passing_place(type, true, &(struct abi_call){ 0 }, where);
-}
-
 static bool place_result(struct site *site, struct abi_place *where, int *convention)
 {
 	Dwarf_Die *function = site_outer_function(site);
@@ -373,7 +367,7 @@ static bool place_result(struct site *site, struct abi_place *where, int *conven
 	if (*convention < 0)
 		return false;
 	if (die_language(function) == DW_LANG_Rust)
-		return !*convention && place_rust_result(type, where);
+		return !*convention && rust_place_result(site, type, where);
 	/* Other compilers may have a convention of their own, even for what they describe as a pointer. */
 	bool is_pointer = type->kind == SOURCE_POINTER || type->kind == SOURCE_REFERENCE;
 	if ((is_pointer || type->kind >= SOURCE_ARRAY) && !is_like_c(function) && !is_by_gcc(function))

@@ -34,7 +34,8 @@ static void mark_missing(struct draft_field *field, enum value_status status)
 {
 	field->type = NULL;
 	field->status = status;
-	field->is_in_hole = status == VALUE_NOT_ASSIGNED || status == VALUE_NOT_STORED;
+	field->is_in_hole =
+		status == VALUE_NOT_ASSIGNED || status == VALUE_NOT_STORED || status == VALUE_DESTROYED;
 	field->note = value_status_name(status);
 }
 
@@ -76,7 +77,7 @@ static struct error *write_field(struct draft *draft, const struct value *value,
 	TRY(program_check(ops_view(&ops), 0, &facts));
 	field->program = ops_finish(&ops, site->arena);
 	field->can_fail = facts.can_fail || field->type->kind == TYPE_STRING;
-	if (field->type->kind == TYPE_STRUCT || field->type->element)
+	if (type_has_members(field->type) || field->type->element)
 		TRY(check_as_optional(field->program));
 	field->note = arena_format(site->arena, "%s, %s", source_type_name(value->type),
 				   location_text(value->location, site->arena));

@@ -1,4 +1,4 @@
-/* The members of structs, and the classes that are strings. */
+/* Reads the members of structs, and the variants of enums and records. */
 #include <dwarf.h>
 #include <string.h>
 
@@ -184,73 +184,4 @@ void dwarf_type_read_members(struct source_type *type)
 		vec_push(&members, statics.items[i]);
 	type->members = arena_copy_vec(&type->dwarf->table->arena, &members);
 	type->member_count = members.count;
-}
-
-/*
- * Finds the offset of an 8-byte member by a path such as "vec.len". The member may itself be a struct that
- * wraps one word.
- */
-static bool find_word(const struct source_type *type, const char *path, uint64_t *offset)
-{
-	*offset = 0;
-	while (*path) {
-		size_t length = strcspn(path, ".");
-		size_t count;
-		const struct source_member *member = source_type_members(type, &count);
-		while (count && (!member->name || strlen(member->name) != length ||
-				 strncmp(member->name, path, length) != 0)) {
-			member++;
-			count--;
-		}
-		if (!count)
-			return false;
-		*offset += member->bit_offset / 8;
-		type = member->type;
-		path += length + (path[length] == '.');
-	}
-	return type->size == 8;
-}
-
-/*
- * clang gives no definition of std::string, since libstdc++ instantiates it. Its layout is fixed by the ABI.
- */
-static void recognize_declared_string(struct source_type *type)
-{
-	scoped_free char *name = die_qualified_name(&type->dwarf->die);
-	if (strcmp(name, "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >") !=
-	    0)
-		return;
-	type->is_text = true;
-	type->size = 32;
-	type->text_address_offset = 0;
-	type->text_length_offset = 8;
-}
-
-void source_type_recognize_text(struct source_type *type)
-{
-	static const struct {
-		const char *name; /* how it begins, if it ends in a comma */
-		const char *address;
-		const char *length;
-	} classes[] = {
-		{ "basic_string<char,", "_M_dataplus._M_p", "_M_string_length" },
-		{ "basic_string_view<char,", "_M_str", "_M_len" },
-		{ "basic_string_view<char,", "__data", "__size" },
-		{ "basic_string_view<char,", "__data_", "__size_" },
-		{ "&str", "data_ptr", "length" },
-		{ "&mut str", "data_ptr", "length" },
-		{ "alloc::boxed::Box<str,", "data_ptr", "length" },
-		{ "String", "vec.buf.ptr", "vec.len" },
-		{ "String", "vec.buf.inner.ptr", "vec.len" },
-	};
-	const char *name = dwarf_diename(&type->dwarf->die);
-	for (size_t i = 0; name && i < COUNT_OF(classes) && !type->is_text; i++) {
-		size_t length = strlen(classes[i].name);
-		if (strncmp(name, classes[i].name, length + (classes[i].name[length - 1] != ',')) != 0)
-			continue;
-		type->is_text = find_word(type, classes[i].address, &type->text_address_offset) &&
-				find_word(type, classes[i].length, &type->text_length_offset);
-		if (!type->is_text)
-			recognize_declared_string(type);
-	}
 }

@@ -4,8 +4,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "resolve/dwarf/debug_info.h"
 #include "resolve/dwarf/die.h"
+#include "resolve/value/library.h"
 
 #define CHAIN_LIMIT 64
 
@@ -135,6 +137,9 @@ static void read_pointer(struct source_type *type, enum source_kind kind)
 	type->kind = kind;
 	type->size = 8;
 	type->is_hex = true;
+	const char *name = dwarf_diename(&type->dwarf->die) ?: "";
+	type->is_borrowed = *name == '&';
+	type->has_one_target = type->is_borrowed || starts_with(name, "alloc::boxed::Box<");
 	type->is_text = kind == SOURCE_POINTER && die_type(&type->dwarf->die, &target) &&
 			(die_is_wide_character(target) || (die_peel(&target) && is_plain_char(&target)));
 }
@@ -187,7 +192,7 @@ static void read_record(struct source_type *type)
 	type->size = die_number(&type->dwarf->die, DW_AT_byte_size);
 	type->is_incomplete = dwarf_hasattr(&type->dwarf->die, DW_AT_declaration) ||
 			      !dwarf_hasattr(&type->dwarf->die, DW_AT_byte_size);
-	source_type_recognize_text(type);
+	dwarf_type_recognise_text(type);
 }
 
 static void read_type(struct source_type *type)
@@ -248,7 +253,7 @@ static const struct type *read_enumerators(const struct source_type *type)
 }
 
 static const struct type_reader reader = { dwarf_type_read_members, dwarf_type_name, read_target,
-					   read_enumerators };
+					   read_enumerators, dwarf_type_read_library };
 
 const struct source_type *source_type_big_endian(struct type_table *table, const struct source_type *type)
 {

@@ -67,7 +67,5 @@ const char *dimension_text(struct dimension dimension, struct arena *arena);
 
 /* dwarf_members.c */
 void dwarf_type_read_members(struct source_type *type);
-/* Gives a class that is a string its `is_text` and offsets. */
-void source_type_recognize_text(struct source_type *type);
 /* type_name.c */
 const char *dwarf_type_name(const struct source_type *type);

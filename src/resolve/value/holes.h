@@ -15,3 +15,5 @@ void holes_mark_variable(struct site *site, const struct variable *variable,
 			 const struct described *described, struct value *value);
 /* Frees what has been learnt of the site's stores. */
 void holes_release(struct site *site);
+/* lifetime.c: at a constructor's entry and a destructor's exit, marks the containers that `this` has. */
+void holes_mark_this(struct site *site, struct value *this);

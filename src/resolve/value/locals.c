@@ -158,6 +158,7 @@ void site_variables(struct site *site, variable_list *variables)
 				vec_push(variables, *variable);
 		}
 	}
+	captures_add(site, variables);
 }
 
 /*
@@ -205,6 +206,8 @@ struct value variable_value(struct site *site, const struct variable *variable)
 {
 	if (variable->prototyped)
 		return prototype_parameter_value(site, variable->prototyped);
+	if (variable->capture)
+		return capture_value(site, variable);
 	Dwarf_Die die = variable->die;
 	struct described described = describe_variable(site, &die);
 	bool is_static = !variable->is_parameter && !described.uses_registers && !described.is_listed;
@@ -218,6 +221,8 @@ struct value variable_value(struct site *site, const struct variable *variable)
 	else if (!is_static && !variable->is_parameter && site->place.is_entry)
 		value.location = location_missing(site->arena, VALUE_NOT_IN_SCOPE);
 	holes_mark_variable(site, variable, &described, &value);
+	if (variable->is_parameter && variable->is_artificial)
+		holes_mark_this(site, &value);
 	variable_find_length(site, variable, &value);
 	return value;
 }

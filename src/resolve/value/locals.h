@@ -11,6 +11,10 @@ struct variable {
 	bool is_artificial;
 	size_t depth;				      /* 0 in the innermost scope */
 	const struct prototype_parameter *prototyped; /* in place of `die`; or NULL */
+	/* A lambda's capture is a member of what the parameter `closure` points at. */
+	const struct source_member *capture;
+	const struct variable *closure;
+	bool is_described; /* `die` describes the capture as a variable too */
 };
 
 typedef VEC(struct variable) variable_list;
@@ -18,7 +22,7 @@ typedef VEC(struct variable) variable_list;
 /* Whether $vars has it: `this` does, but not what else the compiler makes up, such as __func__. */
 static inline bool variable_is_listed(const struct variable *variable)
 {
-	return !variable->is_artificial || variable->is_parameter;
+	return !variable->is_artificial || variable->is_parameter || variable->capture;
 }
 
 /* A function's own parameters, in the order of its declaration. */
@@ -31,6 +35,10 @@ struct value variable_value(struct site *site, const struct variable *variable);
 
 /* array_bounds.c: gives a local array of variable length its length, if the site can tell it. */
 void variable_find_length(struct site *site, const struct variable *variable, struct value *value);
+
+/* captures.c. In a lambda, this adds its captures to the variables of site_variables(). */
+void captures_add(struct site *site, variable_list *variables);
+struct value capture_value(struct site *site, const struct variable *variable);
 
 /* lookup.c. Each gives false, or leaves `*found` false, where there is no such variable. */
 

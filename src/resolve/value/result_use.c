@@ -23,6 +23,11 @@ static long version_after(const char *producer, const char *words)
 	return found ? strtol(found + strlen(words), NULL, 10) : 0;
 }
 
+long rustc_release(const char *producer)
+{
+	return version_after(producer, "rustc version 1.");
+}
+
 bool result_may_be_rewritten(struct site *site)
 {
 	Dwarf_Die *function = site_outer_function(site);
@@ -43,11 +48,21 @@ static bool would_be_marked(Dwarf_Die *function)
 	const char *producer = die_producer(function);
 	Dwarf_Die origin = die_origin(function);
 	return !dwarf_hasattr(&origin, DW_AT_declaration) &&
-	       (version_after(producer, "clang version ") >= 15 ||
-		version_after(producer, "rustc version 1.") >= 65);
+	       (version_after(producer, "clang version ") >= 15 || rustc_release(producer) >= 65);
 }
 
 static uint64_t registers_kept(struct site *site, uint64_t wanted, size_t *budget);
+
+/* What a caller does with the registers after its call. A tail call returns all those that are wanted. */
+static struct register_use use_after(struct site *site, struct code_caller call, uint64_t wanted)
+{
+	const struct symbol *symbol = site_symbol_at(site, call.end - 1);
+	struct register_use use = { .returned = wanted };
+	if (symbol && !call.is_jump)
+		register_use_find(site_function_bytes(site, symbol->address), call.end - symbol->address,
+				  &use);
+	return use;
+}
 
 /* Which of the registers a caller reads after the call, or returns as a result that is kept itself. */
 static uint64_t registers_used(struct site *site, struct code_caller call, uint64_t wanted, size_t *budget)
@@ -55,10 +70,7 @@ static uint64_t registers_used(struct site *site, struct code_caller call, uint6
 	const struct symbol *symbol = site_symbol_at(site, call.end - 1);
 	if (!symbol)
 		return 0;
-	struct register_use use = { .returned = wanted };
-	if (!call.is_jump)
-		register_use_find(site_function_bytes(site, symbol->address), call.end - symbol->address,
-				  &use);
+	struct register_use use = use_after(site, call, wanted);
 	uint64_t handed_on = wanted & use.returned & ~use.read;
 	struct place_site place = { symbol->address, -1, .function = symbol->address, .is_entry = true,
 				    .label = "" };
@@ -103,4 +115,17 @@ bool result_is_returned(struct site *site, const struct abi_place *where)
 			wanted |= UINT64_C(1) << where->parts[i].number;
 	}
 	return !wanted || registers_kept(site, wanted, &(size_t){ CALLER_LIMIT }) == wanted;
+}
+
+bool result_is_read(struct site *site, uint32_t number)
+{
+	struct code *code;
+	scoped_vec code_caller_list callers = { 0 };
+	if (!error_drop(object_code(site->object, &code)))
+		code_find_callers(code, site->place.function, &callers);
+	for (size_t i = 0; i < MIN(callers.count, CALLER_LIMIT); i++) {
+		if (use_after(site, callers.items[i], 0).read >> number & 1)
+			return true;
+	}
+	return false;
 }

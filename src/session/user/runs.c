@@ -97,7 +97,7 @@ static inline bool move_fields(struct mover *mover, const struct catalog_entry *
 {
 	const struct stride *last = entry->strides + entry->stride_count;
 	for (const struct stride *stride = entry->strides; stride < last; stride++) {
-		if (!move_bytes(mover, stride->size) || stride->then == THEN_REPEAT ||
+		if (!move_bytes(mover, stride->size) || stride->then >= THEN_REPEAT ||
 		    (stride->then == THEN_SEQUENCE && !move_sequence(mover, stride->element_size)) ||
 		    (stride->then == THEN_STRING && !move_string(mover)))
 			return false;
