@@ -14,9 +14,9 @@ const char *expression_field_name(const struct expression *root, struct arena *a
 {
 	if (root->kind == EXPRESSION_ARGUMENT)
 		return arena_format(arena, "arg%" PRId64, root->number);
-	return root->kind == EXPRESSION_RETURN_VALUE ? "retval"
+	return root->kind == EXPRESSION_RETURN_VALUE			    ? "retval"
 	       : root->kind == EXPRESSION_NAME || expression_is_stack(root) ? root->text
-						     : NULL;
+									    : NULL;
 }
 
 const char *expression_caller_pattern(const struct expression *node)

@@ -1,7 +1,7 @@
 """
 Each command of docs/cookbook.md works as written, and prints a line like the one that the page shows.
 
-To add a recipe, give it a heading, a `sh` block and its sample line, and write a function here with @recipe.
+To add a recipe, give it a heading, a `sh` block and its sample, and write a function here with @recipe.
 """
 import pathlib
 import re
@@ -13,11 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import ROOT, parse_events, run
+from harness import ROOT, Running, parse_events, run
 from servers import POSTGRES, postgres
 
-PAGE = re.findall(r"^## ([^\n]*)\n\n```sh\n(.*?)\n```\n\n +([^\n]*)", (ROOT / "docs/cookbook.md").read_text(),
-                  re.MULTILINE | re.DOTALL)
+PAGE = re.findall(r"^## ([^\n]*)\n\n```sh\n(.*?)\n```\n\n +(.*?)\n\n",
+                  (ROOT / "docs/cookbook.md").read_text(), re.MULTILINE | re.DOTALL)
 CHECKS = {}
 
 
@@ -26,8 +26,8 @@ def recipe(heading):
 
 
 class Command:
-    def __init__(self, sonde, text, sample):
-        self.sonde, self.text, self.sample = sonde, text, sample
+    def __init__(self, sonde, build, text, sample):
+        self.sonde, self.build, self.text, self.sample = sonde, build, text, sample
 
     def replace(self, written, actual):
         """Aims the command at the test's own process or port."""
@@ -35,7 +35,7 @@ class Command:
         self.text = self.text.replace(written, actual)
 
     def words(self, *options):
-        program, subcommand, *rest = shlex.split(self.text)
+        program, subcommand, *rest = shlex.split(self.text.replace("\\\n", ""))
         assert program == "sonde"
         return subcommand, *options, *rest
 
@@ -44,6 +44,20 @@ class Command:
         output = self.sonde.home / "events.json"
         self.sonde(*self.words("--format=json", "-o", output), **options)
         return [event["fields"] for event in parse_events(output.read_text())]
+
+    def table(self, pid, work):
+        """Runs the command while `work` runs. Its headings must be the sample's. Gives the rows, as words."""
+        self.text = re.sub(r"-p \w+$", f"-p {pid}", self.text)
+        with self.sonde.start(*self.words()) as tracer:
+            work()
+            headings, *rows = tracer.finish(signal.SIGINT)[0].split("\n\n")[1].splitlines()
+        assert headings.split() == self.sample.splitlines()[0].split()
+        return [" ".join(word for word in row.split() if word.strip("#")) for row in rows]
+
+    def table_of_service(self):
+        with Running(self.build("cookbook_service.c", "-g")) as service:
+            service.ask("once before")
+            return self.table(service.pid, lambda: service.ask("and once more"))
 
     def check_sample(self, printed):
         """The sample's time, pid and port may differ, and so may what it leaves out with an ellipsis."""
@@ -106,9 +120,37 @@ def python(command):
     command.check_sample(command.sonde(*command.words()).stdout)
 
 
+@recipe("Who allocates the most")
+def allocators(command):
+    assert command.table_of_service()[1] == "20 20,000 caller=<remember at cookbook_service.c:19>"
+
+
+@recipe("A leak")
+def leak(command):
+    total, *tree = command.table_of_service()
+    assert total.startswith("20 20,000 block")
+    assert tree[1:3] == ["remember at cookbook_service.c:19", "serve at cookbook_service.c:36"]
+
+
+@recipe("Who waits for a lock")
+def lock(command):
+    assert re.fullmatch(r"20 .* lock=0x\w+<cache_lock> caller=<remember at cookbook_service.c:18>",
+                        command.table_of_service()[1])
+
+
+@recipe("PostgreSQL's slowest statements")
+def statements(command):
+    queries = [f"-c{query}" for query in ["SELECT 1"] * 3 + ["SELECT pg_sleep(0.3)", "SELECT nothing"]]
+    with postgres() as (server, client):
+        rows = command.table(server.pid,
+                             lambda: run(POSTGRES / "psql", *client, "-X", *queries, "postgres", status=1))
+    assert sorted(re.sub(r" \S+s ", " ", row) for row in rows) == [
+        '1 sql="SELECT pg_sleep(0.3)"', '3 sql="SELECT 1"', "4 query"]
+
+
 @pytest.mark.parametrize("heading, text, sample", PAGE, ids=[heading for heading, *_ in PAGE])
-def test_recipe(sonde, heading, text, sample):
-    CHECKS[heading](Command(sonde, text, sample))
+def test_recipe(sonde, build, heading, text, sample):
+    CHECKS[heading](Command(sonde, build, text, sample))
 
 
 def test_no_recipe_is_overlooked():
