@@ -105,6 +105,7 @@ def print_findings(tally: Tally, kinds: list[str], sources: pathlib.Path) -> Non
 
 def breaches(figures: collections.Counter[str], options: argparse.Namespace) -> list[str]:
     bounds = {name: bound * options.slack for name, bound in BOUNDS.items()}
+    bounds["differ"] = options.differ or bounds["differ"]
     bounds["never fire"] += options.never_fire
     found = [f"'{name}' is {share(figures, name):.2f}%, and the bound is {bound:g}%"
              for name, bound in bounds.items() if share(figures, name) > bound]
@@ -140,6 +141,7 @@ def parse_options() -> argparse.Namespace:
         help="what to list (default: %(default)s); also marked, not yet stored, unpatchable, ...")
     add("--pairs", type=int, default=20000, help="the fewest pairs to compare (default: %(default)s)")
     add("--slack", type=float, default=1, help="multiplies the bounds, for a small sample")
+    add("--differ", type=float, metavar="PERCENT", help="how many pairs may differ, whatever the slack")
     add("--never-fire", type=float, default=0, metavar="PERCENT",
         help="how many of the lines may silently never fire (default: none)")
     add("--recorded-before", type=int, default=0, metavar="N",
