@@ -116,6 +116,6 @@ def test_rust_shows_no_offset_as_a_pointer_and_reads_no_more_of_a_struct_than_is
 def test_real_programs_show_what_they_do_without_optimisation():
     """The short form of `make differential`. So few lines scatter widely, and get wider bounds."""
     result = run(sys.executable, "-B", "-m", "tools.differential", "parser", "semver", "--cc=gcc",
-                 "--rustc=rustc", "--pairs=1000", "--slack=10", "--never-fire=1", cwd=ROOT,
+                 "--rustc=rustc", "--pairs=2000", "--differ=0.8", "--slack=10", "--never-fire=1", cwd=ROOT,
                  env={"SONDE": str(SONDE), "PATH": "/usr/bin"})
     assert result.stdout.endswith("Within the bounds.\n")
