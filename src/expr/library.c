@@ -162,7 +162,12 @@ void value_library_element(struct value *value, struct program index, struct are
 	scoped_vec op_list ops = { 0 };
 	struct value owner = *value;
 	size_t words = value_hold(&owner, &ops, arena) + 1;
-	value_push_extent(&owner, &ops);
+	/* The usual index must be quick. Its extent shows ends that do not match, so the capacity is not
+	 * read. */
+	if (library->locate.count)
+		value_push_extent(&owner, &ops);
+	else
+		value_apply_formula(&owner, library->extent, 0, &ops);
 	ops_append(&ops, index);
 	ops_add(&ops, OP_SWAP);
 	ops_add(&ops, OP_PICK, .index = 1);

@@ -12,8 +12,8 @@
 #define SHORTEST_INNER_SIZE 16
 /* A container may hold its own kind. Within this many sequences, it only shows whether it is empty. */
 #define NESTING_LIMIT 2
-/* The most ops for the elements of a container, and their most bytes as a multiple of the size of strings. */
-#define CONTAINER_OP_LIMIT 8192
+/* The size of strings, multiplied by these, gives the most ops and bytes for the elements of a container. */
+#define CONTAINER_OP_FACTOR 8
 #define CONTAINER_SIZE_FACTOR 16
 
 /* Whether the ops only copy the `size` bytes at the held address. */
@@ -118,11 +118,14 @@ const struct type *write_sequence(struct writer *writer, const struct value *val
 /* One container of large elements must leave room for the event's other fields. */
 static size_t container_limit(const struct writer *writer, const struct type *element, const op_list *body)
 {
-	size_t size = 1;
-	for (const struct op *op = body->items; op && op < body->items + body->count; op += op_length(op))
-		size += op_output_size(op);
-	size_t most = MIN(CONTAINER_OP_LIMIT / (body->count + 1),
-			  CONTAINER_SIZE_FACTOR * writer->string_size / size);
+	scoped_vec op_list held = { 0 };
+	struct program_facts facts;
+	ops_add(&held, OP_CONSTANT);
+	ops_append(&held, ops_view(body));
+	if (error_drop(program_check(ops_view(&held), 1, &facts)))
+		return 1;
+	size_t most = MIN(CONTAINER_OP_FACTOR * writer->string_size / held.count,
+			  CONTAINER_SIZE_FACTOR * writer->string_size / MAX(facts.output_size, 1));
 	return MAX(MIN(element_limit(writer, element), most), 1);
 }
 

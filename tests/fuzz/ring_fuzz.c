@@ -27,11 +27,17 @@ static void add_events(struct catalog *catalog, struct arena *arena)
 	const struct type structure = { TYPE_STRUCT, .count = COUNT_OF(members),
 					.members = arena_copy(arena, members, COUNT_OF(members),
 							      sizeof(*members)) };
+	const struct field options[] = { { "Number", number },
+					 { "Texts", type_list(arena, type_optional(arena, type_string())) } };
+	const struct type variant = { TYPE_VARIANT, 1, .count = COUNT_OF(options),
+				      .members = arena_copy(arena, options, COUNT_OF(options),
+							    sizeof(*options)) };
 	const struct field fields[] = {
 		{ "number", number },
 		{ "text", type_optional(arena, type_string()) },
 		{ "list", type_sequence(arena, number) },
 		{ "struct", type_optional(arena, arena_copy(arena, &structure, 1, sizeof(structure))) },
+		{ "variant", arena_copy(arena, &variant, 1, sizeof(variant)) },
 	};
 	const struct field *kept = arena_copy(arena, fields, COUNT_OF(fields), sizeof(*fields));
 	size_t source = catalog_add_source(catalog);

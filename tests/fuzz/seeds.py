@@ -152,9 +152,9 @@ RELAY = [b"net://relay.example:1:2/a/b\0\0\2" + struct.pack(">QII", 7, 10, 2) + 
 
 
 def ring():
-    values = [struct.pack("<I", 7), b"\0tea\0", struct.pack("<II", 1, 9), b"\0\1\2"]
+    values = [struct.pack("<I", 7), b"\0tea\0", struct.pack("<II", 1, 9), b"\0\1\2", b"\1\1\0\0\0\0a\0"]
     records = struct.pack("<QQHIIIQ", 0, 0, 0xffff, 71, 72, 0, 5)
-    for count, id in enumerate([1, 2, 4, 6], 1):
+    for count, id in enumerate([1, 2, 4, 6, 8], 1):
         records += struct.pack("<HI", id, 9 * count) + b"".join(values[:count])
     records += struct.pack("<H", 0xfffe)
     return [bytes([mode]) + b"".join(

@@ -3,6 +3,7 @@ own functions."""
 import collections
 import functools
 import json
+import re
 import shutil
 
 import pytest
@@ -112,12 +113,14 @@ def test_cplusplus_library(sonde, build, compiler, level, libcxx):
         "large ints names queue last=ints[len(ints) - 1] past=ints[len(ints)] before=ints[0 - 1]",
         f"captures={line('containers.cc', 'captures')} $vars base",
         "made=Owner::Owner items len(items)", "unmade=Owner::~Owner%return items *this",
+        "after=fixed%return span first=span[0]",
     ], functions=["kept=Owner::~Owner items"])
     assert len(events["damaged"]) == 3
     for event in events["damaged"]:
         assert [name for name, value in event["fields"].items()
                 if value is not None and name not in event.get("truncated", [])] == []
         assert len(event["missing"]) + len(event.get("truncated", [])) == len(event["fields"])
+    assert fields(events["after"])[1] == {"span": [2, -2, 1 << 40], "first": 2}
     [large] = events["large"]
     assert large["truncated"] == ["ints", "names", "queue"]
     assert large["missing"] == {"past": "out of bounds", "before": "out of bounds"}
@@ -180,6 +183,7 @@ def test_enums_in_a_trace(sonde, build):
         assert [json.loads(event)["fields"]["i"] for event in shown] == expected
     report = sonde("report", "--by", "number", trace).stdout
     assert "number=None" in report and "number=Some(0)" in report
+    assert re.search(r"outcome +2 +66.7% +Err\n +1 +33.3% +Ok\n", sonde("report", trace).stdout)
 
 
 def test_refusals(sonde, build):

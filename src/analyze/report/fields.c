@@ -50,6 +50,9 @@ static struct field_route route_to(const struct fields_builder *builder, const s
 	const struct ctf_field *field = declared;
 	while (field && field->kind == CTF_OPTIONAL)
 		field = field->element;
+	/* A variant is counted by its tag, which is the number in its value. */
+	if (field && field_is_tagged(field))
+		field = field->length;
 	scoped_free char *name = xformat("%s%s", prefix, declared->name);
 	if (!field || field->kind == CTF_ARRAY || field->kind == CTF_VARIANT || field_is_stack(field) ||
 	    (builder->ignored && !strcmp(name, builder->ignored)))

@@ -201,6 +201,7 @@ PROBED std::optional<int> by_value(std::span<const int> span, std::string_view v
 PROBED void fixed(std::span<long, 3> span, const std::vector<bool> &bits)
 {
 	USE(span.data()), USE(&bits);
+	span[0]++;
 }
 
 PLAIN static void pass(All &a, std::optional<int> maybe)
