@@ -206,7 +206,9 @@ void load_log_add_objects(struct load_log *log, uint64_t time, const struct load
 static void read_modules(pid_t pid, struct object_cache *cache, struct modules *modules)
 {
 	scoped_free char *path = xformat("/proc/%d/mem", pid);
-	scoped(target_deinit) struct target target = { pid, pid, .memory = open(path, O_RDONLY | O_CLOEXEC) };
+	scoped(target_deinit) struct target target = TARGET_INIT;
+	target.pid = target.tid = pid;
+	target.memory = open(path, O_RDONLY | O_CLOEXEC);
 	if (error_drop(maps_read(pid, &target.maps)) || error_drop(modules_find(&target, cache, modules)))
 		modules->list.count = 0;
 }
