@@ -16,6 +16,8 @@ static struct error *prepare(int argc, char **argv, struct request *request, str
 				 "--overwrite is for 'sonde record'; 'sonde stat' keeps no events");
 	TRY(stat_fields_settle(request));
 	request->session.recorder.flush_period = FLUSH_PERIOD;
+	request->session.recorder.aggregation = &request->table.tables.aggregation;
+	request->table.tables.takes_rows = true;
 	return table_options_apply(&request->table, request->output, writer);
 }
 

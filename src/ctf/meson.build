@@ -1,4 +1,5 @@
 sources += files(
+  'call_names.c',
   'declare.c',
   'decode.c',
   'find.c',

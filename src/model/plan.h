@@ -53,6 +53,7 @@ struct plan_call {
 	struct action_list at_entry;
 	/* How many events or counts follow from an entry; 0 if a filter at the end decides that. */
 	uint32_t weight;
+	bool is_untimed; /* its lists need no time, so a stub reads no clock */
 	/* For each enum call_end. A call that is evicted from the table runs none, and counts as a loss. */
 	struct action_list at_end[CALL_END_COUNT];
 };

@@ -37,13 +37,15 @@ struct table {
 	uint64_t seen;		    /* the writers' */
 	uint64_t open_from;	    /* the recorder's */
 	uint64_t tail;		    /* the recorder's: the room before this is free */
+	/* Where generated code makes the hit's own row. */
+	_Alignas(64) uint64_t own[TABLE_ROW_LIMIT / sizeof(uint64_t)];
 	/* Each is a row's position plus 1. One that does not name an open row is free. */
 	_Alignas(64) uint64_t index[];
 };
 
 static inline size_t table_log_offset(unsigned shift)
 {
-	return sizeof(struct table) + ((size_t)1 << shift) / 4;
+	return sizeof(struct table) + ((size_t)1 << shift) / 4 + TABLE_WAYS * sizeof(uint64_t);
 }
 
 static inline size_t table_size(unsigned shift)
@@ -57,20 +59,18 @@ static inline uint64_t table_mask(unsigned shift)
 	return ((uint64_t)1 << shift) - sizeof(uint64_t);
 }
 
-/* How many upper bits of a hash choose a set of TABLE_WAYS places. */
-static inline unsigned table_hash_bits(unsigned shift)
+/* Shifting a hash down by this gives the first of the key's TABLE_WAYS places. */
+static inline unsigned table_hash_shift(unsigned shift)
 {
-	return shift - 8;
+	return 64 - (shift - 5);
 }
 
-/*
- * A row is appended only while fewer bytes than this are in use. The last quarter is kept for ROW_IS_OTHER,
- * and there is always room at the head for generated code to make its row in.
+/* A row is appended only while fewer bytes than this are in use. The last quarter is kept for ROW_IS_OTHER.
  */
 static inline uint64_t table_room(unsigned shift, bool is_other)
 {
 	uint64_t size = (uint64_t)1 << shift;
-	return is_other ? size - 2 * (uint64_t)TABLE_ROW_LIMIT : size / 4 * 3;
+	return is_other ? size - TABLE_ROW_LIMIT : size / 4 * 3;
 }
 
 enum row_writer {
@@ -116,10 +116,8 @@ static inline bool row_has_histogram(struct row_shape shape, unsigned measure)
 
 static inline unsigned row_histograms_before(struct row_shape shape, unsigned measure)
 {
-	unsigned count = 0;
-	for (unsigned i = 0; i < measure; i++)
-		count += row_has_histogram(shape, i);
-	return count;
+	/* Digit N, from the right, is the number of bits in N. */
+	return 0x4332322132212110 >> 4 * (shape.histograms & ((1U << measure) - 1)) & 0xf;
 }
 
 /* These give places among a row's words. This one is within a copy of the measures. */
@@ -163,6 +161,19 @@ static inline size_t row_size(struct row_shape shape, size_t bytes)
 static inline size_t row_room(struct row_shape shape, size_t bytes)
 {
 	return row_size(shape, bytes) + sizeof(uint64_t);
+}
+
+/* A key's hash begins as the event's id, and takes in each of its words. With none before the bytes, that is
+ * a 0. */
+static inline uint64_t row_hash(const struct row *row, struct row_shape shape)
+{
+	uint64_t hash = ROW_ID(row->tag);
+	size_t end = row_bytes_at(shape) + (ROW_BYTES(row->tag) + 7) / 8;
+	if (row_key_at(shape) == row_bytes_at(shape))
+		hash *= TABLE_HASH_FACTOR;
+	for (size_t at = row_key_at(shape); at < end; at++)
+		hash = (hash ^ row->words[at]) * TABLE_HASH_FACTOR;
+	return hash;
 }
 
 /* Values share a bucket if they have one sign, and magnitudes that agree down to this many bits after the

@@ -23,6 +23,8 @@
 #define CHAIN_LIMIT 32
 /* For how many probes a wait for Sonde is taken out of an open call. */
 #define DISCOUNT_LIMIT 96
+/* `recent_time` may be this much behind, so that threads seldom write to it. */
+#define RECENT_TICKS 100000
 
 static struct call *more_slots(void)
 {
@@ -411,6 +413,8 @@ void calls_open(struct hit *hit, const struct hook_call *opening)
 		nests_enter(hit, number_of(call));
 	/* Last, so that neither a page fault of Sonde's nor a wait for room counts as the call's time. */
 	call->start = clock_now();
+	if (call->start - load(&runtime.recent_time) > RECENT_TICKS)
+		store(&runtime.recent_time, call->start);
 	if (!call->carried && hook_call_carries(opening)) {
 		ring_count_loss(hook);
 		free_slot(call);

@@ -160,7 +160,18 @@ struct inherited_call {
 	uint64_t jump_target;
 };
 
+/* What a call keeps from its entry until its exit. */
+struct carried {
+	uint32_t owner; /* one more than its call's slot; 0 while free */
+	uint32_t size;
+	struct eval_kept kept;
+	uint8_t bytes[];
+};
+
 #define CARRIED_CLASSES 3
+/* The blocks that generated code uses. One has room for a string of the usual size. */
+#define NEAR_CARRIED_COUNT 128
+#define NEAR_CARRIED_SIZE 1280
 
 enum lazy_kind {
 	LAZY_STACKS,
@@ -210,6 +221,10 @@ struct runtime_data {
 	_Alignas(MACHINE_MAX_PAGE) struct call calls[CALL_SLOT_COUNT];
 	uint64_t readable_table[READABLE_ENTRIES];
 	struct tail_recent tail_recent;
+	_Alignas(64) uint8_t near_carried[NEAR_CARRIED_COUNT][NEAR_CARRIED_SIZE];
+	/* About when the runtime last opened a call. Untimed calls take it as their start, which gives them
+	 * an age. */
+	_Alignas(64) uint64_t recent_time;
 	/* For nests.c. For each of `calls`, the number of the next in its chain. */
 	uint32_t outer_calls[CALL_SLOT_COUNT];
 	struct nest_head nest_heads[NEST_HEADS];

@@ -71,6 +71,7 @@ struct hook_aggregate {
 /* See struct plan_call. The lists are of struct hook_action. */
 struct hook_call {
 	uint32_t is_inside; /* not at the function's first instruction, so one call may pass it twice */
+	uint32_t is_untimed;
 	struct hook_array frame;
 	struct hook_values carried;
 	struct hook_array kept; /* of programs, each a struct hook_array */

@@ -253,13 +253,6 @@ void copied_stacks_leave(uint64_t frame, struct caller caller);
 bool copied_stacks_has_twin(uint64_t frame, struct caller caller);
 
 /* carried.c */
-struct carried {
-	uint32_t owner; /* one more than its call's slot; 0 while free */
-	uint32_t size;
-	struct eval_kept kept;
-	uint8_t bytes[];
-};
-
 /* Fetches what the call carries from entry to exit. NULL if there is no room. */
 struct carried *carried_fetch(struct hit *hit, const struct hook_call *call, uint32_t slot);
 /* Maps what a hit may need, while seccomp still allows it. */

@@ -6,45 +6,7 @@
  */
 #include "runtime/table.h"
 
-#include "model/op.h"
 #include "runtime/lane.h"
-
-void row_begin(struct row *row, struct row_shape shape, uint32_t id, uint64_t writer)
-{
-	row->tag = id;
-	row->count = 1;
-	if (shape.writer != ROW_OF_ANYBODY)
-		row->words[row_key_at(shape)] =
-			shape.writer == ROW_OF_THREAD ? writer : WRITER(WRITER_PID(writer), 0);
-}
-
-void row_set(struct row *row, struct row_shape shape, unsigned number, unsigned status, uint64_t value)
-{
-	if (number < shape.word_count) {
-		row->tag |= status == VALUE_OK ? 0 : ROW_LACKS_WORD(number);
-		row->words[row_word_at(shape, number)] = status == VALUE_OK ? value : status;
-		return;
-	}
-	unsigned measure = number - shape.word_count;
-	if (status != VALUE_OK) {
-		row->tag |= ROW_LACKS_MEASURE(measure);
-		value = 0;
-	}
-	/* Both copies are filled, so that no stale memory of the program's gets into the table. */
-	uint64_t *even = &row->words[row_measure_at(shape, measure)];
-	uint64_t *odd = even + row_measures_at(shape, 1);
-	even[0] = odd[0] = value;
-	if (row_has_histogram(shape, measure)) {
-		even[1] = even[2] = odd[1] = odd[2] = value;
-		row->words[row_bucket_at(shape, measure)] = row_bucket(value, shape.signs >> measure & 1);
-	}
-}
-
-void row_end(struct row *row, struct row_shape shape, size_t bytes)
-{
-	row->tag |= (uint64_t)bytes << ROW_BYTES_SHIFT;
-	__builtin_memcpy(row_bytes(row, shape) + bytes, &(uint64_t){ 0 }, sizeof(uint64_t));
-}
 
 /* One attempt's view of a table, and of the hit's own row. */
 struct addition {
@@ -56,7 +18,7 @@ struct addition {
 	size_t size;
 	size_t key_at;
 	size_t key_end;
-	bool has_words; /* in its key, before any bytes */
+	uint64_t hash;
 };
 
 static struct row *row_at(const struct addition *addition, uint64_t position)
@@ -78,11 +40,7 @@ static bool has_own_key(const struct addition *addition, const struct row *row)
  * place, or else that of the oldest row. */
 static struct row *find_row(const struct addition *addition, uint64_t **place)
 {
-	uint64_t hash = addition->own->tag * (addition->has_words ? 1 : TABLE_HASH_FACTOR);
-	for (size_t at = addition->key_at; at < addition->key_end; at++)
-		hash = (hash ^ addition->own->words[at]) * TABLE_HASH_FACTOR;
-	uint64_t *first =
-		&addition->table->index[(hash >> (64 - table_hash_bits(addition->shift))) * TABLE_WAYS];
+	uint64_t *first = &addition->table->index[addition->hash >> table_hash_shift(addition->shift)];
 	uint64_t *oldest = first;
 	for (*place = first; *place < first + TABLE_WAYS; ++*place) {
 		uint64_t position = load(*place);
@@ -143,7 +101,7 @@ static enum attempt try_to_add(struct ring_entry *entry, const struct lane *lane
 				     .open_from = load(&table->open_from),
 				     .own = (const struct row *)entry->payload,
 				     .key_at = row_key_at(shape),
-				     .has_words = row_key_at(shape) < row_bytes_at(shape) };
+				     .hash = row_hash((const struct row *)entry->payload, shape) };
 	addition.size = row_size(shape, ROW_BYTES(addition.own->tag));
 	addition.key_end = (addition.size - sizeof(struct row)) / sizeof(uint64_t);
 	if (!entry_is_on(entry))

@@ -29,6 +29,7 @@ typedef VEC(struct table_mark) table_marks;
 struct table_reader {
 	/* Under the catalog's lock. */
 	uint64_t open_from;
+	bool is_due;	   /* it is to be read, even if it is far from full */
 	table_marks marks; /* since the last harvest */
 	/* Under the recorder's. */
 	uint64_t tail;

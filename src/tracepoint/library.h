@@ -44,6 +44,18 @@ void _pthread_cleanup_pop(void *buffer, int executes);
 #endif
 #define peek(place) __atomic_load_n(place, __ATOMIC_RELAXED)
 
+/*
+ * aggregate.c: how the usual hit of a kind is counted, while one slot's generation and binding last. It is a
+ * private copy, since the slot's own may be read only by a hit that counts itself among its writers.
+ */
+struct counting {
+	uint32_t version; /* odd while the rest changes */
+	uint32_t generation;
+	uint64_t owner; /* WRITER(pid, the slot's number), since a child's generations start again */
+	uint64_t binding;
+	struct registry_aggregate aggregate;
+};
+
 /* kind.c: all the events that are described alike. A kind is never freed, so a hit may outlast its event. */
 struct kind {
 	struct kind *next; /* in its bucket */
@@ -51,7 +63,8 @@ struct kind {
 		*own; /* a private copy, which nobody else can spoil; `users` is kept here too */
 	struct registry_entry *shared; /* the entry in the registry; NULL if that had no room */
 	struct argument *arguments;    /* a marker's */
-	bool is_left_out;	       /* it had no room, and has been counted in `left_out` */
+	struct counting counting;
+	bool is_left_out; /* it had no room, and has been counted in `left_out` */
 };
 
 /* Finds the event's kind, or makes it. NULL for a description that makes no sense, or with no memory. */
@@ -272,5 +285,10 @@ enum verdict choice_run(const struct hit *hit, const struct slot_mapping *mappin
 /* aggregate.c: after filter_run(). The entry has its writer. False if the hit is to be recorded instead. */
 bool aggregate_hit(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 		   size_t context_size, struct ring_entry *entry);
+/* After that, for a binding whose hits are not chosen: lets later hits take the next function. */
+void aggregate_remember(const struct kind *kind, const struct slot_mapping *mapping, unsigned slot,
+			uint32_t generation, uint64_t binding);
+/* The usual hit, which is one rseq section. False, with nothing done, for any other. */
+bool aggregate_quickly(const struct hit *hit, unsigned slot);
 
 #pragma GCC visibility pop

@@ -1,7 +1,8 @@
-/* The usual hit, which a port writes in assembly: a compact header, in a sub-buffer that has room. */
+/* The usual hit, which a port writes in assembly: a compact header, in a sub-buffer that has room; or an
+ * addition to a row that is there. */
 #pragma once
 
-#include "runtime/ring.h"
+#include "runtime/table.h"
 
 /* What the usual hit needs of lane 0 of a channel. With no CPUs, every hit fails. It has no padding. */
 struct shortcut {
@@ -13,6 +14,23 @@ struct shortcut {
 	uint64_t sub_buffer_mask;
 	uint32_t ring_mask;
 	uint32_t cpu_count;
+	/* Of the tables, if it has any. */
+	struct table *tables;
+	uint64_t table_size;
+	uint64_t log_offset;
+	uint32_t log_mask;
+	uint32_t hash_shift;
+};
+
+/* One hit's row, with what is worked out from its shape. Sizes and offsets are in bytes. */
+struct quick_row {
+	const struct row *row;
+	uint64_t hash;
+	uint64_t key_offset;
+	uint64_t size;
+	uint64_t copy_size; /* of its measures */
+	uint32_t histograms;
+	uint32_t signs;
 };
 
 /*
@@ -22,6 +40,10 @@ struct shortcut {
  */
 static inline bool quick_write(const struct shortcut *shortcut, ptrdiff_t rseq, uint32_t generation,
 			       uint64_t writer, uint32_t id, const void *bytes, size_t size);
+
+/* The same for a hit that is counted. It succeeds only if the table has an open row with the same key. */
+static inline bool quick_add(const struct shortcut *shortcut, ptrdiff_t rseq, uint32_t generation,
+			     const struct quick_row *own);
 
 /* Raises no floating-point exception, and leaves their flags as they were. */
 static inline double quietly_narrowed(long double value);

@@ -101,6 +101,11 @@ static void leave_shortcut(const struct ring_entry *entry, unsigned number)
 		.ring_mask = (1U << geometry.ring_shift) - 1,
 		.sub_buffer_mask = (1U << geometry.sub_buffer_shift) - 1,
 		.cpu_count = geometry.cpu_count,
+		.tables = geometry.table_shift ? channel_table(entry->channel, geometry, 0) : NULL,
+		.table_size = table_size(geometry.table_shift),
+		.log_offset = table_log_offset(geometry.table_shift),
+		.log_mask = (uint32_t)table_mask(geometry.table_shift),
+		.hash_shift = table_hash_shift(geometry.table_shift),
 	});
 	store(&process.routes[number],
 	      (uint64_t)entry->key << 32 | (uint64_t)((char *)shortcut - (char *)process.shortcuts));
@@ -163,6 +168,8 @@ static void judge_and_write(const struct hit *hit, struct delivery *delivery,
 	entry->writer = thread_writer();
 	bool is_counted = (binding & REGISTRY_AGGREGATES) && binding >> 32 &&
 			  aggregate_hit(hit, mapping, (uint32_t)(binding >> 32), context_size, entry);
+	if (is_counted && !(binding & REGISTRY_CHOOSES))
+		aggregate_remember(hit->kind, mapping, delivery->slot, entry->key, binding);
 	if (!is_counted && entry->size > peek(&slot->event_size_limit))
 		ring_lose(entry);
 	else if (!is_counted)
@@ -247,9 +254,19 @@ void hit_deliver(const struct hit *hit, uint32_t slots)
 {
 	for (; slots; slots &= slots - 1) {
 		unsigned number = (unsigned)__builtin_ctz(slots);
-		if (!hit->fields || !write_quickly(hit->kind->shared, number, hit->fields, hit->size))
+		if (!hit->fields || !(write_quickly(hit->kind->shared, number, hit->fields, hit->size) ||
+				      aggregate_quickly(hit, number)))
 			write_slowly(hit, number);
 	}
+}
+
+/* Counting the usual hit needs no room before the fields, and so no copy of them. */
+__attribute__((noinline)) static void write_bytes_otherwise(const struct sonde_event *event,
+							    const void *bytes, size_t size, const void *site)
+{
+	struct hit hit = { event->library[EVENT_KIND], site, (uint8_t *)bytes, size, size, 0 };
+	if (load(load(&event->switches)) % (1U << REGISTRY_SLOTS) != 1 || !aggregate_quickly(&hit, 0))
+		serialize_bytes(event, bytes, size, site);
 }
 
 void sonde_write_bytes(const struct sonde_event *event, const void *bytes, size_t size, const void *site)
@@ -260,7 +277,7 @@ void sonde_write_bytes(const struct sonde_event *event, const void *bytes, size_
 	/* With the number as a constant, the usual case needs fewer registers than would have to be saved. */
 	if (__builtin_expect(slots == 1, 1) && write_quickly((const void *)switches, 0, bytes, size))
 		return;
-	serialize_bytes(event, bytes, size, site);
+	write_bytes_otherwise(event, bytes, size, site);
 }
 
 size_t slots_size_limit(uint32_t slots)

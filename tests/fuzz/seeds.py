@@ -162,6 +162,22 @@ def ring():
         for turn in (1, 2)) for mode in range(3)]
 
 
+def table():
+    def words(*numbers):
+        return struct.pack(f"<{len(numbers)}Q", *numbers)
+
+    key = b"\0tea\0" + struct.pack("<II", 1, 9)
+    # A row's tag, its count, two copies of its measures, and its key.
+    rows = [words(0, 3), words(1, 2, 10, 0, 7), words(1 | 1 << 32 | 1 << 36, 1, 0, 0, 2),
+            words(1 | 1 << 63, 1, 0, 4, 0),
+            words(3 | len(key) << 18, 1, *[0] * 6, 5, 5, 5, 8, 8, 8, 71 << 22 | 72, 5, 5, 8) + key + bytes(3)]
+    turns, head = b"", 0
+    for row in rows:
+        turns += struct.pack("<IIIBB", head + len(row), head, head, len(row), 1) + row
+        head += len(row)
+    return [turns]
+
+
 def registry():
     # A field's shape, element size, flags, count and enumerators; its name is the next letter.
     fields = [(0, 4, 1, 0, 0), (1, 1, 0, 0, 0), (2, 8, 4, 3, 0), (3, 1, 8, 0, 0),
@@ -200,7 +216,7 @@ def main(folder):
                  "jit": [b"1000 40 LazyCompile:*f a.js:1\n0x1020 0x80 g\r\nffffffffffffffff 2 h\n10 1"],
                  "outline": OUTLINES, "tracefs": TRACEFS, "control": control(),
                  "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry(),
-                 "walk": walks(build)}
+                 "table": table(), "walk": walks(build)}
     for name, inputs in seeds.items():
         (folder / "seeds" / name).mkdir(parents=True, exist_ok=True)
         for number, content in enumerate(inputs):

@@ -8,6 +8,7 @@ unit_tests = [
   'x86_64/trampoline',
   'language',
   'relay',
+  'table',
 ]
 
 # The writers' side of rings and tables, which `sonde` itself has only as an image.

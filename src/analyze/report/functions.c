@@ -2,20 +2,6 @@
 
 #include <string.h>
 
-/* The names of a function's two events. */
-static const struct naming {
-	const char *entry_prefix;
-	const char *entry_suffix;
-	const char *exit_prefix;
-	const char *exit_suffix;
-	const char *prefix; /* of the function's name in a report */
-} namings[] = {
-	{ "syscall_entry_", "", "syscall_exit_", "", "syscall_" },
-	{ "compat_syscall_entry_", "", "compat_syscall_exit_", "", "compat_syscall_" },
-	{ "", "_entry", "", "_exit", "" },
-	{ "", "_entry", "", "_return", "" }, /* LTTng's --function */
-};
-
 void functions_deinit(struct functions *functions)
 {
 	vec_for_each(function, &functions->all)
@@ -41,31 +27,6 @@ static struct ctf_event_class *class_named(struct functions *functions, const st
 	return (struct ctf_event_class *)map_get(&functions->declared, hash_text(trace->number, name));
 }
 
-/* Returns the part of the name between the prefix and the suffix, or NULL if it lacks either. */
-static char *stem_of(const char *name, const char *prefix, const char *suffix)
-{
-	size_t size = strlen(name);
-	size_t around = strlen(prefix) + strlen(suffix);
-	if (size <= around || strncmp(name, prefix, strlen(prefix)) != 0 ||
-	    strcmp(name + size - strlen(suffix), suffix) != 0)
-		return NULL;
-	/* USDT spells a dash as two underscores, and python:function__entry is of no one function. */
-	if (*suffix && strchr(name, ':') && name[size - strlen(suffix) - 1] == '_')
-		return NULL;
-	return xstrndup(name + strlen(prefix), size - around);
-}
-
-char *function_name_of(const char *event)
-{
-	for (const struct naming *naming = namings; naming < namings + COUNT_OF(namings); naming++) {
-		scoped_free char *stem = stem_of(event, naming->entry_prefix, naming->entry_suffix)
-						 ?: stem_of(event, naming->exit_prefix, naming->exit_suffix);
-		if (stem)
-			return xformat("%s%s", naming->prefix, stem);
-	}
-	return NULL;
-}
-
 static int number_of_field(const struct ctf_event *event, const char *name)
 {
 	int number = 0;
@@ -80,7 +41,7 @@ static int number_of_field(const struct ctf_event *event, const char *name)
 	return -1;
 }
 
-static struct report_function *function_for(struct functions *functions, const struct naming *naming,
+static struct report_function *function_for(struct functions *functions, const struct call_naming *naming,
 					    const char *stem)
 {
 	scoped_free char *name = xformat("%s%s", naming->prefix, stem);
@@ -100,9 +61,9 @@ static struct report_function *function_for(struct functions *functions, const s
 struct call_role functions_role(struct functions *functions, const struct ctf_event *event)
 {
 	const char *name = event->class->name;
-	for (const struct naming *naming = namings; naming < namings + COUNT_OF(namings); naming++) {
-		scoped_free char *entered = stem_of(name, naming->entry_prefix, naming->entry_suffix);
-		scoped_free char *left = stem_of(name, naming->exit_prefix, naming->exit_suffix);
+	for (const struct call_naming *naming = call_namings; naming->prefix; naming++) {
+		scoped_free char *entered = name_stem(name, naming->entry_prefix, naming->entry_suffix);
+		scoped_free char *left = name_stem(name, naming->exit_prefix, naming->exit_suffix);
 		const char *stem = entered ? entered : left;
 		if (!stem)
 			continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/report/groups.h"
+#include "ctf/call_names.h"
 
 /* An entry event this long before its call's start is unusual, though a preemption can cause it. */
 #define USUAL_DELAY 2000
@@ -57,5 +58,3 @@ struct functions {
 
 void functions_deinit(struct functions *functions);
 struct call_role functions_role(struct functions *functions, const struct ctf_event *event);
-/* The function that an event of this name would enter or leave, or NULL. The caller frees it. */
-char *function_name_of(const char *event);

@@ -31,7 +31,7 @@ static struct histogram *histogram_for(struct measure *measure, long double scal
 	return &vec_last(&measure->histograms)->histogram;
 }
 
-void measure_add_to_histogram(struct measure *measure, struct number number, uint64_t count)
+static void add_to_histogram(struct measure *measure, struct number number, uint64_t count)
 {
 	if (number.kind != NUMBER_REAL) {
 		bool is_negative = number.kind == NUMBER_SIGNED && (int64_t)number.bits < 0;
@@ -46,24 +46,31 @@ void measure_add_to_histogram(struct measure *measure, struct number number, uin
 	histogram_add_many(histogram_for(measure, scale), (uint64_t)(number.real / scale), count);
 }
 
-void measure_add(struct measure *measure, struct number number, bool has_histogram)
+void measure_add_many(struct measure *measure, uint64_t count, struct number sum,
+		      const struct number *bounds_or_null)
 {
-	if (number.kind == NUMBER_NONE)
-		return;
-	if (number.kind == NUMBER_REAL) {
+	if (sum.kind == NUMBER_REAL) {
 		measure->has_reals = true;
-		measure->real_sum += number.real;
+		measure->real_sum += sum.real;
 	} else {
 		measure->integer_sum +=
-			number.kind == NUMBER_SIGNED ? (__int128)(int64_t)number.bits : (__int128)number.bits;
+			sum.kind == NUMBER_SIGNED ? (__int128)(int64_t)sum.bits : (__int128)sum.bits;
 	}
-	if (has_histogram) {
-		long double value = value_of(number);
-		measure->min = measure->count ? MIN(measure->min, value) : value;
-		measure->max = measure->count ? MAX(measure->max, value) : value;
-		measure_add_to_histogram(measure, number, 1);
+	if (bounds_or_null) {
+		long double min = value_of(bounds_or_null[0]);
+		long double max = value_of(bounds_or_null[1]);
+		measure->min = measure->count ? MIN(measure->min, min) : min;
+		measure->max = measure->count ? MAX(measure->max, max) : max;
+		add_to_histogram(measure, bounds_or_null[0], count);
 	}
-	measure->count++;
+	measure->count += count;
+}
+
+void measure_add(struct measure *measure, struct number number, bool has_histogram)
+{
+	if (number.kind != NUMBER_NONE)
+		measure_add_many(measure, 1, number,
+				 has_histogram ? (const struct number[]){ number, number } : NULL);
 }
 
 void measure_merge(struct measure *measure, const struct measure *other)

@@ -43,8 +43,9 @@ struct distribution {
 void measure_deinit(struct measure *measure);
 /* Ignores NUMBER_NONE. */
 void measure_add(struct measure *measure, struct number number, bool has_histogram);
-/* Changes only the histogram, for `count` values in the same bucket as `number`. */
-void measure_add_to_histogram(struct measure *measure, struct number number, uint64_t count);
+/* Adds `count` values. With a histogram they share a bucket, and `bounds` are the least and the greatest. */
+void measure_add_many(struct measure *measure, uint64_t count, struct number sum,
+		      const struct number *bounds_or_null);
 void measure_merge(struct measure *measure, const struct measure *other);
 /* An empty measure gives zeroes. */
 struct distribution measure_distribution(const struct measure *measure);

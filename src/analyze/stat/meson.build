@@ -6,6 +6,7 @@ sources += files(
   'print_openmetrics.c',
   'print_pprof.c',
   'print_text.c',
+  'rows.c',
   'spans.c',
   'stacks.c',
   'tables.c',

@@ -6,6 +6,7 @@
 #include "analyze/stat/tables.h"
 
 #include "analyze/class_table.h"
+#include "analyze/stat/rows.h"
 #include "analyze/stat/spans.h"
 #include "base/text.h"
 
@@ -14,6 +15,7 @@
 
 /* What the events of one class are for. */
 struct purpose {
+	bool is_row;
 	bool is_of_call;
 	bool is_exit;
 	struct stat_table *table; /* or NULL */
@@ -120,9 +122,12 @@ static void find_endpoints(struct tables *tables, struct purpose *purpose, const
 
 static const struct purpose *add_purpose(struct tables *tables, const struct ctf_event *event)
 {
-	const struct call_role *role = report_role(tables->report, event);
+	static const struct call_role of_row;
+	bool is_row = tables->options->takes_rows && event_is_row(event);
+	const struct call_role *role = is_row ? &of_row : report_role(tables->report, event);
 	const struct ctf_metadata *metadata = &event->trace->metadata;
 	struct purpose *purpose = class_table_add(&tables->purposes, event, sizeof(*purpose));
+	purpose->is_row = is_row;
 	purpose->is_of_call = role->function;
 	purpose->is_exit = role->function && !role->is_entry;
 	purpose->host = hash_text(0, metadata->hostname ?: "");
@@ -170,7 +175,9 @@ void tables_add(struct tables *tables, const struct ctf_event *event, bool is_se
 		purpose = add_purpose(tables, event);
 	if (purpose->is_of_call)
 		report_add(tables->report, event, is_selected);
-	if (is_selected && !purpose->is_exit)
+	if (purpose->is_row && purpose->table)
+		groups_add_row(&purpose->table->groups, &tables->store, event);
+	else if (is_selected && !purpose->is_exit)
 		count_hit(tables, purpose, event, NULL, NULL);
 }
 

@@ -12,6 +12,7 @@ struct tables_options {
 	struct aggregation aggregation;
 	VEC(struct span) spans;
 	bool counts_open;
+	bool takes_rows;  /* the recorder aggregates: see rows.h */
 	bool is_filtered; /* a call's entry may not be selected although its exit is */
 };
 

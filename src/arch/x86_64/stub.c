@@ -41,18 +41,11 @@ static void generate_filter(struct stub *stub, const void *operands)
 	struct assembler *as = &stub->as;
 	struct stub_program filter = stub_program(stub, *(const struct hook_array *)operands, 1);
 	stub_save_for(stub, &filter);
-	if (filter.facts.reads_wild_memory) {
-		stub_pass_gate(stub, RDX);
-		stub_open_section(stub);
-		emit_with_constant(as, IN_FS, DO_CMP, AT(SPARE, offsetof(struct rseq, cpu_id)), 0);
-		give_up_if(stub, IF_LESS);
-		reads_begin(stub);
-	}
+	if (filter.facts.reads_wild_memory)
+		reads_open_section(stub);
 	stub_compile(stub, &filter, 0);
-	if (filter.facts.reads_wild_memory) {
-		stub_close_section(stub);
-		reads_end(stub);
-	}
+	if (filter.facts.reads_wild_memory)
+		reads_close_section(stub);
 	emit(as, WIDE | TEST, RAX, REG(RAX));
 	finish_if(stub, IF_EQUAL);
 }

@@ -1,22 +1,26 @@
 /*
  * The generator of ACTION_AGGREGATE. In one rseq section, and with no reading of the clock, it makes the
- * hit's row in the free room at the head of this CPU's table, and looks for an open row with the same key.
- * Its last instruction adds either to that row's count, or to the head. model/table.h has the protocol, and
- * runtime/table.c the same in C.
+ * hit's own row in this CPU's table, and looks for an open row with the same key. Its last instruction adds
+ * either to that row's count, or to the head. model/table.h has the protocol, and runtime/table.c the same
+ * in C.
+ *
+ * Where a processor may not let a load pass a store whose address is unknown, as in many virtual machines, a
+ * hit takes as long as it takes to find the commit's address. So no earlier store has an address that must be
+ * looked up, and the hash is made in a register, while the table is being found.
  */
 #include <linux/rseq.h>
 
 #include "arch/x86_64/stub_state.h"
 
-/* Once its values are in place, OUTPUT is the hit's own row. */
-#define TABLE RING	     /* less the offset of the first table in the channel */
-#define FOUND RDX	     /* the row that the index leads to */
-#define PLACE RAX	     /* an offset in the index */
-#define OWN_SIZE EVENT_START /* if the row has bytes */
+#define TABLE RING /* less the offset of the first table in the channel */
+/* These are in use once the row's values are in place. */
+#define PLACE RAX /* in the index */
+#define FOUND RDX /* the offset in the log of the row that the index leads to */
 #define CURSOR R8
+#define OWN_SIZE R9 /* if the row has bytes */
 
 #define WORD sizeof(uint64_t)
-#define ROW_WORD(base, at) AT(base, offsetof(struct row, words) + (at)*WORD)
+#define WORD_OFFSET(at) (offsetof(struct row, words) + (at)*WORD)
 
 struct aggregator {
 	struct stub *stub;
@@ -26,11 +30,29 @@ struct aggregator {
 	unsigned shift;
 	size_t first_table;
 	bool has_bytes;
+	enum gpr hash;
 };
 
 #define TABLE_FIELD(aggregator, field) AT(TABLE, (aggregator)->first_table + offsetof(struct table, field))
 #define INDEX_PLACE(aggregator) \
-	AT_SUM(TABLE, PLACE, 0, (aggregator)->first_table + offsetof(struct table, index))
+	AT_SUM(TABLE, PLACE, 3, (aggregator)->first_table + offsetof(struct table, index))
+
+/* In the hit's own row. `cursor` may be NO_GPR. */
+static struct operand in_own(const struct aggregator *aggregator, enum gpr cursor, size_t offset)
+{
+	return AT_SUM(TABLE, cursor, 0, aggregator->first_table + offsetof(struct table, own) + offset);
+}
+
+static struct operand own_word(const struct aggregator *aggregator, unsigned at)
+{
+	return in_own(aggregator, NO_GPR, WORD_OFFSET(at));
+}
+
+/* In the row whose offset in the log is in the register. */
+static struct operand in_log(const struct aggregator *aggregator, enum gpr row, size_t offset)
+{
+	return AT_SUM(TABLE, row, 0, aggregator->first_table + table_log_offset(aggregator->shift) + offset);
+}
 
 static struct stub_program number_program(const struct stub *stub, const struct hook_aggregate *action,
 					  uint32_t number)
@@ -63,6 +85,7 @@ static bool save_registers(const struct aggregator *aggregator)
 		stub_save_for(stub, &program);
 		reads_wild_memory |= program.facts.reads_wild_memory;
 	}
+	stub_save(stub, aggregator->hash);
 	if (aggregator->has_bytes)
 		stub_save(stub, OWN_SIZE);
 	if (aggregator->has_bytes || aggregator->shape.measure_count)
@@ -70,15 +93,16 @@ static bool save_registers(const struct aggregator *aggregator)
 	return reads_wild_memory;
 }
 
-/* Turns a position, or an entry of the index, into the address of its row. */
-static void locate_row(const struct aggregator *aggregator, enum gpr position)
+/* Stores the next word of the key, and takes it into the hash. */
+static void add_to_key(const struct aggregator *aggregator, unsigned at, enum gpr word)
 {
-	emit_with_constant(aggregator->as, 0, DO_AND, REG(position), (int32_t)table_mask(aggregator->shift));
-	emit(aggregator->as, WIDE | LEA, position,
-	     AT_SUM(TABLE, position, 0, aggregator->first_table + table_log_offset(aggregator->shift)));
+	emit(aggregator->as, WIDE | XOR, aggregator->hash, REG(word));
+	emit_constant(aggregator->as, SPARE, TABLE_HASH_FACTOR);
+	emit(aggregator->as, WIDE | IMUL, aggregator->hash, REG(SPARE));
+	emit(aggregator->as, WIDE | MOV_TO, word, own_word(aggregator, at));
 }
 
-/* Opens the section, finds the table and the room at its head, and stores the writer. */
+/* Opens the section, finds the table, and begins the key. */
 static void begin_row(const struct aggregator *aggregator)
 {
 	struct stub *stub = aggregator->stub;
@@ -95,10 +119,11 @@ static void begin_row(const struct aggregator *aggregator)
 	emit(as, IMUL_BY, TABLE, REG(TABLE));
 	emit_number(as, table_size(aggregator->shift), 4);
 	emit(as, WIDE | ADD, TABLE, REG(SPARE));
-	emit(as, MOV, OUTPUT, TABLE_FIELD(aggregator, head));
-	locate_row(aggregator, OUTPUT);
+	bool has_words = row_key_at(aggregator->shape) < row_bytes_at(aggregator->shape);
+	emit_constant(as, aggregator->hash,
+		      aggregator->action->event.id * (has_words ? 1 : TABLE_HASH_FACTOR));
 	if (aggregator->shape.writer != ROW_OF_ANYBODY)
-		emit(as, WIDE | MOV_TO, RDX, ROW_WORD(OUTPUT, row_key_at(aggregator->shape)));
+		add_to_key(aggregator, row_key_at(aggregator->shape), RDX);
 }
 
 /* row_bucket() of rax, into rax. */
@@ -133,14 +158,14 @@ static void store_numbers(const struct aggregator *aggregator)
 		struct stub_program program = number_program(aggregator->stub, aggregator->action, i);
 		stub_compile(aggregator->stub, &program, 0);
 		if (i < shape.word_count) {
-			emit(as, WIDE | MOV_TO, RAX, ROW_WORD(OUTPUT, row_word_at(shape, i)));
+			add_to_key(aggregator, row_word_at(shape, i), RAX);
 			continue;
 		}
 		unsigned measure = i - shape.word_count;
-		emit(as, WIDE | MOV_TO, RAX, ROW_WORD(OUTPUT, own_measure_at(shape, measure)));
+		emit(as, WIDE | MOV_TO, RAX, own_word(aggregator, own_measure_at(shape, measure)));
 		if (row_has_histogram(shape, measure)) {
 			find_bucket(as, shape.signs >> measure & 1);
-			emit(as, WIDE | MOV_TO, RAX, ROW_WORD(OUTPUT, row_bucket_at(shape, measure)));
+			add_to_key(aggregator, row_bucket_at(shape, measure), RAX);
 		}
 	}
 }
@@ -149,25 +174,6 @@ static void store_constant(struct assembler *as, struct operand at, uint32_t val
 {
 	emit(as, WIDE | MOV_CONSTANT, 0, at);
 	emit_number(as, value, 4);
-}
-
-/* Stores the bytes, their padding and the tag, which it leaves in rax. */
-static void store_bytes(const struct aggregator *aggregator)
-{
-	struct assembler *as = aggregator->as;
-	struct stub_program program = stub_program(aggregator->stub, aggregator->action->bytes.ops, 0);
-	int32_t start = (int32_t)row_size(aggregator->shape, 0);
-	emit(as, WIDE | MOV, EVENT_START, REG(OUTPUT));
-	int32_t written = stub_compile(aggregator->stub, &program, start);
-	store_constant(as, AT(OUTPUT, written), 0);
-	emit(as, WIDE | LEA, RAX, AT(OUTPUT, written - start));
-	emit(as, WIDE | MOV, OUTPUT, REG(EVENT_START));
-	emit(as, WIDE | SUB, RAX, REG(OUTPUT));
-	emit(as, LEA, OWN_SIZE, AT(RAX, start + WORD - 1));
-	emit_with_constant(as, 0, DO_AND, REG(OWN_SIZE), -(int32_t)WORD);
-	emit_shift(as, DO_SHL, RAX, ROW_BYTES_SHIFT);
-	emit_with_constant(as, 0, DO_OR, REG(RAX), (int32_t)aggregator->action->event.id);
-	emit(as, WIDE | MOV_TO, RAX, AT(OUTPUT, offsetof(struct row, tag)));
 }
 
 /* A loop in which CURSOR is the offset of each word of the row's bytes. There may be none. */
@@ -194,28 +200,28 @@ static void end_loop(struct assembler *as, struct loop loop)
 	emit_jump(as, IF_BELOW, loop.body);
 }
 
-/* Leaves the key's first place in PLACE. A row with bytes has its tag in rax. */
-static void hash_key(const struct aggregator *aggregator)
+/* Stores the bytes, their padding and the tag, and takes the bytes into the hash. */
+static void store_bytes(const struct aggregator *aggregator)
 {
 	struct assembler *as = aggregator->as;
-	struct row_shape shape = aggregator->shape;
-	if (!aggregator->has_bytes)
-		emit_constant(as, RAX, aggregator->action->event.id);
+	struct stub_program program = stub_program(aggregator->stub, aggregator->action->bytes.ops, 0);
+	size_t start = row_size(aggregator->shape, 0);
+	emit(as, WIDE | LEA, OUTPUT, in_own(aggregator, NO_GPR, start));
+	int32_t written = stub_compile(aggregator->stub, &program, 0);
+	store_constant(as, AT(OUTPUT, written), 0);
+	emit(as, LEA, RAX, AT(OUTPUT, written - in_own(aggregator, NO_GPR, start).offset));
+	emit(as, SUB, RAX, REG(TABLE));
+	emit(as, LEA, OWN_SIZE, AT(RAX, start + WORD - 1));
+	emit_with_constant(as, 0, DO_AND, REG(OWN_SIZE), -(int32_t)WORD);
+	emit_shift(as, DO_SHL, RAX, ROW_BYTES_SHIFT);
+	emit_with_constant(as, 0, DO_OR, REG(RAX), (int32_t)aggregator->action->event.id);
+	emit(as, WIDE | MOV_TO, RAX, in_own(aggregator, NO_GPR, offsetof(struct row, tag)));
+
 	emit_constant(as, SPARE, TABLE_HASH_FACTOR);
-	if (row_key_at(shape) == row_bytes_at(shape))
-		emit(as, WIDE | IMUL, RAX, REG(SPARE));
-	for (unsigned at = row_key_at(shape); at < row_bytes_at(shape); at++) {
-		emit(as, WIDE | XOR, RAX, ROW_WORD(OUTPUT, at));
-		emit(as, WIDE | IMUL, RAX, REG(SPARE));
-	}
-	if (aggregator->has_bytes) {
-		struct loop loop = begin_loop(aggregator);
-		emit(as, WIDE | XOR, RAX, AT_SUM(OUTPUT, CURSOR, 0, 0));
-		emit(as, WIDE | IMUL, RAX, REG(SPARE));
-		end_loop(as, loop);
-	}
-	emit_shift(as, DO_SHR, RAX, 64 - table_hash_bits(aggregator->shift));
-	emit_shift(as, DO_SHL, PLACE, (unsigned)__builtin_ctz(TABLE_WAYS * WORD));
+	struct loop loop = begin_loop(aggregator);
+	emit(as, WIDE | XOR, aggregator->hash, in_own(aggregator, CURSOR, 0));
+	emit(as, WIDE | IMUL, aggregator->hash, REG(SPARE));
+	end_loop(as, loop);
 }
 
 static void jump_if_differs(struct assembler *as, struct operand own, struct operand found, label differs)
@@ -225,73 +231,103 @@ static void jump_if_differs(struct assembler *as, struct operand own, struct ope
 	emit_jump(as, IF_NOT_EQUAL, differs);
 }
 
+/* Jumps to `is_same` if FOUND has the hit's key. */
+static void compare_keys(const struct aggregator *aggregator, label is_same)
+{
+	struct assembler *as = aggregator->as;
+	struct operand tag = in_log(aggregator, FOUND, offsetof(struct row, tag));
+	label differs = label_new(as);
+	for (unsigned at = row_key_at(aggregator->shape); at < row_bytes_at(aggregator->shape); at++)
+		jump_if_differs(as, own_word(aggregator, at), in_log(aggregator, FOUND, WORD_OFFSET(at)),
+				differs);
+	if (aggregator->has_bytes) {
+		jump_if_differs(as, in_own(aggregator, NO_GPR, offsetof(struct row, tag)), tag, differs);
+		emit(as, WIDE | LEA, OUTPUT, in_log(aggregator, FOUND, 0));
+		struct loop loop = begin_loop(aggregator);
+		jump_if_differs(as, in_own(aggregator, CURSOR, 0), AT_SUM(OUTPUT, CURSOR, 0, 0), differs);
+		end_loop(as, loop);
+		emit_jump(as, ALWAYS, is_same);
+	} else {
+		emit_with_constant(as, WIDE, DO_CMP, tag, (int32_t)aggregator->action->event.id);
+		emit_jump(as, IF_EQUAL, is_same);
+	}
+	label_here(as, differs);
+}
+
 /* Jumps to `found` with the row in FOUND, or goes on with a free place in PLACE. */
 static void find_row(const struct aggregator *aggregator, label found)
 {
 	struct assembler *as = aggregator->as;
 	label look = label_new(as);
-	label differs = label_new(as);
 	label is_free = label_new(as);
+	emit_shift(as, DO_SHR, aggregator->hash, table_hash_shift(aggregator->shift));
+	emit(as, MOV, PLACE, REG(aggregator->hash));
 	label_here(as, look);
 	emit(as, WIDE | MOV, FOUND, INDEX_PLACE(aggregator));
 	emit(as, WIDE | CMP, FOUND, TABLE_FIELD(aggregator, open_from));
 	emit_jump(as, IF_NOT_ABOVE, is_free);
 	emit(as, WIDE | CMP, FOUND, TABLE_FIELD(aggregator, head));
 	emit_jump(as, IF_ABOVE, is_free);
-	locate_row(aggregator, FOUND);
-	for (unsigned at = row_key_at(aggregator->shape); at < row_bytes_at(aggregator->shape); at++)
-		jump_if_differs(as, ROW_WORD(OUTPUT, at), ROW_WORD(FOUND, at), differs);
-	if (aggregator->has_bytes) {
-		jump_if_differs(as, AT(OUTPUT, offsetof(struct row, tag)),
-				AT(FOUND, offsetof(struct row, tag)), differs);
-		struct loop loop = begin_loop(aggregator);
-		jump_if_differs(as, AT_SUM(OUTPUT, CURSOR, 0, 0), AT_SUM(FOUND, CURSOR, 0, 0), differs);
-		end_loop(as, loop);
-		emit_jump(as, ALWAYS, found);
-	} else {
-		emit_with_constant(as, WIDE, DO_CMP, AT(FOUND, offsetof(struct row, tag)),
-				   (int32_t)aggregator->action->event.id);
-		emit_jump(as, IF_EQUAL, found);
-	}
-	label_here(as, differs);
-	emit_with_constant(as, 0, DO_ADD, REG(PLACE), WORD);
-	emit(as, BYTE_UNARY, DO_TEST, REG(PLACE));
-	emit_number(as, TABLE_WAYS * WORD - 1, 1);
-	emit_jump(as, IF_NOT_EQUAL, look);
+	emit_with_constant(as, 0, DO_AND, REG(FOUND), (int32_t)table_mask(aggregator->shift));
+	compare_keys(aggregator, found);
+	emit_with_constant(as, 0, DO_ADD, REG(PLACE), 1);
+	emit(as, LEA, SPARE, AT(aggregator->hash, TABLE_WAYS));
+	emit(as, CMP, PLACE, REG(SPARE));
+	emit_jump(as, IF_BELOW, look);
 	give_up_if(aggregator->stub, ALWAYS);
 	label_here(as, is_free);
 }
 
-/* Completes the hit's own row, and aims the commit at the table's head. */
-static void prepare_append(const struct aggregator *aggregator)
+static void copy_word(struct assembler *as, struct operand from, struct operand to)
+{
+	emit(as, WIDE | MOV, SPARE, from);
+	emit(as, WIDE | MOV_TO, SPARE, to);
+}
+
+/* Copies the hit's own row to the offset in FOUND. Leaves its size in SPARE. */
+static void copy_row(const struct aggregator *aggregator)
 {
 	struct assembler *as = aggregator->as;
 	struct row_shape shape = aggregator->shape;
-	emit(as, WIDE | MOV, SPARE, TABLE_FIELD(aggregator, open_from));
-	emit(as, WIDE | MOV_TO, SPARE, TABLE_FIELD(aggregator, seen));
+	struct operand tag = in_log(aggregator, FOUND, offsetof(struct row, tag));
+	store_constant(as, in_log(aggregator, FOUND, offsetof(struct row, count)), 1);
+	for (unsigned measure = 0; measure < shape.measure_count; measure++) {
+		unsigned first = own_measure_at(shape, measure);
+		for (unsigned at = first; at < own_measure_at(shape, measure + 1); at++)
+			copy_word(as, own_word(aggregator, first),
+				  in_log(aggregator, FOUND, WORD_OFFSET(at)));
+	}
+	for (unsigned at = row_key_at(shape); at < row_bytes_at(shape); at++)
+		copy_word(as, own_word(aggregator, at), in_log(aggregator, FOUND, WORD_OFFSET(at)));
+	if (!aggregator->has_bytes) {
+		store_constant(as, tag, aggregator->action->event.id);
+		emit_constant(as, SPARE, row_size(shape, 0));
+		return;
+	}
+	copy_word(as, in_own(aggregator, NO_GPR, offsetof(struct row, tag)), tag);
+	emit(as, WIDE | LEA, OUTPUT, in_log(aggregator, FOUND, 0));
+	struct loop loop = begin_loop(aggregator);
+	copy_word(as, in_own(aggregator, CURSOR, 0), AT_SUM(OUTPUT, CURSOR, 0, 0));
+	end_loop(as, loop);
+	emit(as, MOV, SPARE, REG(OWN_SIZE));
+}
+
+/* Puts the hit's own row at the table's head, and aims the commit there. */
+static void prepare_append(const struct aggregator *aggregator)
+{
+	struct assembler *as = aggregator->as;
+	copy_word(as, TABLE_FIELD(aggregator, open_from), TABLE_FIELD(aggregator, seen));
 	emit(as, WIDE | MOV, SPARE, TABLE_FIELD(aggregator, head));
-	emit(as, WIDE | LEA, RDX, AT(SPARE, 1));
+	emit(as, WIDE | LEA, FOUND, AT(SPARE, 1));
 	emit(as, WIDE | SUB, SPARE, TABLE_FIELD(aggregator, tail));
 	emit_with_constant(as, WIDE, DO_CMP, REG(SPARE), (int32_t)table_room(aggregator->shift, false));
 	give_up_if(aggregator->stub, IF_NOT_BELOW);
-	emit(as, WIDE | MOV_TO, RDX, INDEX_PLACE(aggregator));
-	store_constant(as, AT(OUTPUT, offsetof(struct row, count)), 1);
-	for (unsigned measure = 0; measure < shape.measure_count; measure++) {
-		if (!row_has_histogram(shape, measure))
-			continue;
-		unsigned at = own_measure_at(shape, measure);
-		emit(as, WIDE | MOV, SPARE, ROW_WORD(OUTPUT, at));
-		emit(as, WIDE | MOV_TO, SPARE, ROW_WORD(OUTPUT, at + 1));
-		emit(as, WIDE | MOV_TO, SPARE, ROW_WORD(OUTPUT, at + 2));
-	}
-	if (aggregator->has_bytes) {
-		emit(as, MOV, SPARE, REG(OWN_SIZE));
-	} else {
-		store_constant(as, AT(OUTPUT, offsetof(struct row, tag)), aggregator->action->event.id);
-		emit_constant(as, SPARE, row_size(shape, 0));
-	}
-	emit(as, WIDE | LEA, FOUND,
-	     AT(TABLE, aggregator->first_table + offsetof(struct table, head) - offsetof(struct row, count)));
+	emit(as, WIDE | MOV_TO, FOUND, INDEX_PLACE(aggregator));
+	emit_with_constant(as, 0, DO_AND, REG(FOUND), (int32_t)table_mask(aggregator->shift));
+	copy_row(aggregator);
+	emit_constant(as, FOUND,
+		      offsetof(struct table, head) - table_log_offset(aggregator->shift) -
+			      offsetof(struct row, count));
 }
 
 /* Fills in the copy of the found row's measures that will hold once its count has been raised. */
@@ -303,22 +339,22 @@ static void combine_measures(const struct aggregator *aggregator)
 	const enum gpr next = CURSOR;
 	emit(as, WIDE | MOV, old, REG(FOUND));
 	emit(as, WIDE | LEA, next, AT(FOUND, row_measures_at(shape, 1) * WORD));
-	emit(as, BYTE_UNARY, DO_TEST, AT(FOUND, offsetof(struct row, count)));
+	emit(as, BYTE_UNARY, DO_TEST, in_log(aggregator, FOUND, offsetof(struct row, count)));
 	emit_number(as, 1, 1);
 	emit(as, WIDE | CMOVCC | IF_NOT_EQUAL, old, REG(next));
 	emit(as, WIDE | CMOVCC | IF_NOT_EQUAL, next, REG(FOUND));
 	for (unsigned measure = 0; measure < shape.measure_count; measure++) {
-		struct operand own = ROW_WORD(OUTPUT, own_measure_at(shape, measure));
+		struct operand own = own_word(aggregator, own_measure_at(shape, measure));
 		unsigned at = row_measure_at(shape, measure);
 		emit(as, WIDE | MOV, SPARE, own);
-		emit(as, WIDE | ADD, SPARE, ROW_WORD(old, at));
+		emit(as, WIDE | ADD, SPARE, in_log(aggregator, old, WORD_OFFSET(at)));
 		give_up_if(aggregator->stub, shape.signs >> measure & 1 ? IF_OVERFLOW : IF_BELOW);
-		emit(as, WIDE | MOV_TO, SPARE, ROW_WORD(next, at));
+		emit(as, WIDE | MOV_TO, SPARE, in_log(aggregator, next, WORD_OFFSET(at)));
 		for (unsigned bound = 1; row_has_histogram(shape, measure) && bound <= 2; bound++) {
-			emit(as, WIDE | MOV, SPARE, ROW_WORD(old, at + bound));
+			emit(as, WIDE | MOV, SPARE, in_log(aggregator, old, WORD_OFFSET(at + bound)));
 			emit(as, WIDE | CMP, SPARE, own);
 			emit(as, WIDE | CMOVCC | (bound == 1 ? IF_ABOVE : IF_BELOW), SPARE, own);
-			emit(as, WIDE | MOV_TO, SPARE, ROW_WORD(next, at + bound));
+			emit(as, WIDE | MOV_TO, SPARE, in_log(aggregator, next, WORD_OFFSET(at + bound)));
 		}
 	}
 }
@@ -334,7 +370,8 @@ void generate_aggregate(struct stub *stub, const void *operands)
 					       .shape = action->shape,
 					       .shift = geometry.table_shift,
 					       .first_table = channel_table_offset(geometry, 0),
-					       .has_bytes = action->bytes.ops.count };
+					       .has_bytes = action->bytes.ops.count,
+					       .hash = action->bytes.ops.count ? EVENT_START : OUTPUT };
 	label found = label_new(as);
 	label commit = label_new(as);
 	bool reads_wild_memory = save_registers(&aggregator);
@@ -344,7 +381,6 @@ void generate_aggregate(struct stub *stub, const void *operands)
 	store_numbers(&aggregator);
 	if (aggregator.has_bytes)
 		store_bytes(&aggregator);
-	hash_key(&aggregator);
 	find_row(&aggregator, found);
 	prepare_append(&aggregator);
 	emit_jump(as, ALWAYS, commit);
@@ -353,7 +389,7 @@ void generate_aggregate(struct stub *stub, const void *operands)
 		combine_measures(&aggregator);
 	emit_constant(as, SPARE, 1);
 	label_here(as, commit);
-	emit(as, WIDE | ADD_TO, SPARE, AT(FOUND, offsetof(struct row, count)));
+	emit(as, WIDE | ADD_TO, SPARE, in_log(&aggregator, FOUND, offsetof(struct row, count)));
 	stub_close_section(stub);
 	if (reads_wild_memory)
 		reads_end(stub);

@@ -1,6 +1,6 @@
 /*
- * Generators that open and close the usual call: one that is alone in its frame, lies in that frame's own
- * slot and carries no values. runtime/calls.c explains the table, and has the same protocol in C.
+ * Generators that open and close the usual call: one that is alone in its frame, and lies in that frame's own
+ * slot. runtime/calls.c explains the table, and has the same protocol in C.
  *
  * Each claims the slot, which keeps an eviction away, and then generates the list for that moment of the
  * call. The epilogues release the slot: in its new phase when the hit is done, and in its old one when the
@@ -70,6 +70,8 @@ static void claim_slot(struct stub *stub, enum call_phase before, enum call_phas
 
 void calls_release_slot(struct stub *stub, enum call_phase phase)
 {
+	if (stub->carries && phase == CALL_FREE)
+		carried_release_block(stub);
 	emit(&stub->as, MOV, RAX, CALL_FIELD(state));
 	emit_with_constant(&stub->as, 0, DO_OR, REG(RAX), CALL_PHASE_MASK);
 	emit_with_constant(&stub->as, 0, DO_ADD, REG(RAX), 1 + (int)phase);
@@ -141,7 +143,7 @@ static void store_start(struct stub *stub)
 bool can_open_call(const struct stub *stub, const void *operands)
 {
 	const struct hook_call *call = operands;
-	return stub->request->clock_is_counter && !call->is_inside && !hook_call_carries(call) &&
+	return stub->request->clock_is_counter && !call->is_inside && can_fetch_entry_values(stub, call) &&
 	       stub_can_generate(stub, call->at_entry);
 }
 
@@ -165,13 +167,21 @@ void generate_open_call(struct stub *stub, const void *operands)
 	store_zero(stub, CALL_FIELD(carried));
 	if (stub->hook->nest.id)
 		choice_link_call(stub);
+	if (hook_call_carries(call))
+		generate_entry_values(stub, call);
 	stub_identify(stub);
-	/* An event tests its own switch. With no event, the slot must name this thread already. */
-	if (begins_with_record(stub, call->at_entry))
+	/* To read the clock with no event, the slot must name this thread already. */
+	if (begins_with_record(stub, call->at_entry) || call->is_untimed)
 		emit(as, WIDE | MOV_TO, RDX, CALL_FIELD(writer));
-	else
+	/* An event tests its own switch. */
+	if (!begins_with_record(stub, call->at_entry))
 		stub_check_switch(stub, stub->hook->event);
-	generate_timed(stub, call->at_entry, store_start);
+	if (!call->is_untimed)
+		return generate_timed(stub, call->at_entry, store_start);
+	emit_constant(as, RAX, RUNTIME_FIELD(stub, recent_time));
+	emit(as, WIDE | MOV, RAX, AT(RAX, 0));
+	emit(as, WIDE | MOV_TO, RAX, CALL_FIELD(start));
+	stub_generate_actions(stub, call->at_entry);
 }
 
 static void measure_duration(struct stub *stub)
@@ -209,7 +219,7 @@ void generate_return(struct stub *stub, const void *operands)
 	const struct hook_call *call = opener.hook ? hook_call(opener.hook) : NULL;
 	find_open_call(stub);
 	stub->hook = opener.hook;
-	if (!call || !stub->request->clock_is_counter || hook_call_carries(call) ||
+	if (!call || !stub->request->clock_is_counter ||
 	    !stub_can_generate(stub, call->at_end[CALL_RETURNED])) {
 		give_up_if(stub, ALWAYS);
 		return;
@@ -223,10 +233,15 @@ void generate_return(struct stub *stub, const void *operands)
 		emit(&stub->as, CMP, SPARE, CALL_FIELD(caller.registers));
 		give_up_if(stub, IF_NOT_EQUAL);
 	}
-	stub_save(stub, DURATION);
+	if (hook_call_carries(call))
+		carried_find_block(stub);
+	if (!call->is_untimed)
+		stub_save(stub, DURATION);
 	claim_slot(stub, CALL_OPEN, CALL_FREE);
 	if (stub->hook->nest.id)
 		choice_unlink_call(stub);
+	if (call->is_untimed)
+		return stub_generate_actions(stub, call->at_end[CALL_RETURNED]);
 	stub_identify(stub);
 	generate_timed(stub, call->at_end[CALL_RETURNED], measure_duration);
 }

@@ -61,7 +61,6 @@ static bool is_compiled(const struct op *op)
 	case OP_CALLER_MATCHES:
 		return backtrace_is_compiled(op);
 	case OP_ADDRESS:
-	case OP_KEPT:
 	case OP_FLOAT_COMPARE ... OP_FLOAT_FROM_EXTENDED:
 	case OP_TEXT_COMPARE:
 		return false;
@@ -93,7 +92,8 @@ struct stub_program stub_program(const struct stub *stub, struct hook_array ops,
 		found.uses_second_spare |= varies || op->code == OP_CALLER_MATCHES ||
 					   op->code == OP_TEXT_LENGTH || op->code == OP_DIVIDE ||
 					   op->code == OP_REMAINDER;
-		found.has_fixed_size &= !is_skip(op) && !varies && op->code != OP_FAIL;
+		found.has_fixed_size &=
+			!is_skip(op) && !varies && op->code != OP_PUT_CARRIED && op->code != OP_FAIL;
 	}
 	return found;
 }
@@ -350,6 +350,9 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 	case OP_CONSTANT ... OP_END:
 		compile_source(compiler, op, fresh);
 		break;
+	case OP_KEPT:
+		carried_load_kept(compiler->stub, fresh, op->index);
+		break;
 	case OP_LOAD:
 		compile_load(compiler, op, top);
 		break;
@@ -422,7 +425,12 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 		put_byte(compiler, VALUE_OK);
 		break;
 	case OP_DROP:
-	case OP_PUT_CARRIED: /* calls that carry anything are the interpreter's */
+		break;
+	case OP_PUT_CARRIED:
+		settle_output(compiler);
+		if (compiler->depth)
+			give_up_if(compiler->stub, ALWAYS);
+		carried_put(compiler->stub);
 		break;
 	default:
 		give_up_if(compiler->stub, ALWAYS);

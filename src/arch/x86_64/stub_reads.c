@@ -3,6 +3,8 @@
  * runtime has found readable, inside an rseq section that is aborted before any of them is taken away. This
  * file generates those tests, and the loops that copy and match text. runtime/readable.h has the protocol.
  */
+#include <linux/rseq.h>
+
 #include "arch/x86_64/stub_state.h"
 #include "runtime/machine.h"
 
@@ -34,6 +36,21 @@ void reads_end(struct stub *stub)
 {
 	emit(&stub->as, WIDE | MOV_CONSTANT, 0, SLOT_FIELD(address));
 	emit_number(&stub->as, 0, 4);
+}
+
+void reads_open_section(struct stub *stub)
+{
+	stub_pass_gate(stub, RDX);
+	stub_open_section(stub);
+	emit_with_constant(&stub->as, IN_FS, DO_CMP, AT(SPARE, offsetof(struct rseq, cpu_id)), 0);
+	give_up_if(stub, IF_LESS);
+	reads_begin(stub);
+}
+
+void reads_close_section(struct stub *stub)
+{
+	stub_close_section(stub);
+	reads_end(stub);
 }
 
 static void jump_if_past_page(struct assembler *as, enum gpr address, size_t size, label target)

@@ -50,6 +50,7 @@ struct stub {
 	struct epilogue done;
 	struct epilogue slow;
 	size_t claim_height; /* at which a slot in the table of calls was claimed, or 0 */
+	bool carries;	     /* that call may have a block of carried values */
 	/* A sampled hit that is taken uses up its turn in the `done` epilogue, at this height; or 0. */
 	struct {
 		size_t height;
@@ -145,6 +146,9 @@ struct text_read {
 /* In an rseq section, before its first guard; and after its end. */
 void reads_begin(struct stub *stub);
 void reads_end(struct stub *stub);
+/* The same, with a section that is only for reading. The first changes rax and rdx too. */
+void reads_open_section(struct stub *stub);
+void reads_close_section(struct stub *stub);
 /* Goes on only if the bytes can be read until the section ends. */
 void reads_guard(struct stub *stub, enum gpr address, size_t size);
 /* OP_PUT_TEXT without its NUL, at OUTPUT, which is advanced. It gives up on text that must be cut. */
@@ -159,6 +163,20 @@ void reads_measure(struct stub *stub, struct text_read text);
 bool reads_can_match(const struct op *match);
 /* Leaves 1 or 0 in `text.address`. */
 void reads_match(struct stub *stub, struct text_read text);
+
+/* stub_entry_values.c. The second is for an entry whose slot has been claimed and filled in. */
+bool can_fetch_entry_values(const struct stub *stub, const struct hook_call *call);
+void generate_entry_values(struct stub *stub, const struct hook_call *call);
+
+/* stub_carried.c. Each needs the call's slot in CALL_SLOT, and may change SPARE. */
+/* Leaves a block in OUTPUT. From here on, freeing the call's slot frees the block too. */
+void carried_claim_block(struct stub *stub);
+/* Leaves the call's block in rdx, and rax as it was. It gives up unless a stub claimed the block. */
+void carried_find_block(struct stub *stub);
+void carried_release_block(struct stub *stub);
+/* OP_KEPT; and OP_PUT_CARRIED, which advances OUTPUT, and changes rax, rdx and SPARE. */
+void carried_load_kept(struct stub *stub, enum gpr to, uint32_t index);
+void carried_put(struct stub *stub);
 
 /* stub_aggregate.c: a generator, for the table in stub.c. */
 bool can_aggregate(const struct stub *stub, const void *operands);

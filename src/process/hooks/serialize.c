@@ -140,7 +140,7 @@ static struct error *add_call(struct builder *builder, action_vec *actions, cons
 {
 	const struct plan_call *planned = action->call;
 	const struct plan_site *site = builder->spec->site;
-	struct hook_call call = { site->address != site->function,
+	struct hook_call call = { site->address != site->function, planned->is_untimed,
 				  .frame = add_program(builder, planned->frame) };
 	if (builder->spec->is_silent) {
 		add_action(builder, actions, ACTION_OPEN_CALL, &call, sizeof(call));

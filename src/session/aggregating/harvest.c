@@ -22,6 +22,8 @@
 
 /* A table is harvested once this part of its log is in use. Its index is then a third full at most. */
 #define PRESSING_SHARE 4
+/* Each closing makes the writers begin every row anew, so there are only enough for a live table. */
+#define CLOSINGS_A_SECOND 4
 #define PACKET_SIZE ((size_t)256 << 10)
 /* A closed row changes once or twice at most. */
 #define COPY_ATTEMPTS 16
@@ -79,8 +81,10 @@ static void close_table(const struct channel *channel, size_t index, uint64_t ti
 
 static void close_tables(const struct channel *channel, uint64_t time)
 {
-	for (size_t i = 0; channel->tables && i < channel_ring_count(channel->geometry); i++)
+	for (size_t i = 0; channel->tables && i < channel_ring_count(channel->geometry); i++) {
 		close_table(channel, i, time);
+		store(&channel->tables[i].is_due, true);
+	}
 }
 
 static void close_all(struct catalog *catalog, uint64_t time)
@@ -103,14 +107,16 @@ static uint64_t catch_up_with_time(struct harvest *harvest)
 	return now;
 }
 
-void harvest_close_due(struct harvest *harvest, bool flushes)
+void harvest_close_due(struct harvest *harvest, bool closes_all)
 {
 	if (!harvest->clock.frequency)
 		return;
 	scoped_lock(&harvest->catalog->lock);
 	uint64_t now = catch_up_with_time(harvest);
-	if (flushes)
-		close_all(harvest->catalog, now);
+	if (!closes_all && now - harvest->closed_at < harvest->clock.frequency / CLOSINGS_A_SECOND)
+		return;
+	close_all(harvest->catalog, now);
+	harvest->closed_at = now;
 }
 
 void harvest_close_channel(struct harvest *harvest, const struct channel *channel)
@@ -373,7 +379,7 @@ static struct error *read_rows(struct pass *pass)
  * Closes a table that is filling, and takes over its marks. Returns whether the table's positions are sound.
  * Those that the program has written over are put right, or the table would be of no use from then on.
  */
-static bool take_marks(struct pass *pass, size_t index, bool flushes)
+static bool take_marks(struct pass *pass, size_t index)
 {
 	const struct channel *channel = pass->ring->channel;
 	struct table_reader *reader = pass->reader;
@@ -391,18 +397,18 @@ static bool take_marks(struct pass *pass, size_t index, bool flushes)
 	if (head - reader->open_from >= log_size(channel) / PRESSING_SHARE)
 		close_table(channel, index, catch_up_with_time(pass->harvest));
 	/* Rows that were read before have a last hit to report, or can be freed. */
-	bool looks_again = flushes || load(&pass->table->seen) > reader->tail;
+	bool looks_again = reader->is_due || load(&pass->table->seen) > reader->tail;
 	if (!reader->marks.count && reader->tail < reader->open_from && looks_again)
 		vec_push(&reader->marks,
 			 (struct table_mark){ reader->open_from, clock_read(pass->harvest->clock) });
+	store(&reader->is_due, false);
 	pass->end = reader->open_from;
 	pass->marks = reader->marks;
 	reader->marks = (table_marks){ 0 };
 	return is_sound;
 }
 
-struct error *harvest_table(struct harvest *harvest, const struct ring_reader *ring, struct reading *reading,
-			    bool flushes)
+struct error *harvest_table(struct harvest *harvest, const struct ring_reader *ring, struct reading *reading)
 {
 	const struct channel *channel = ring->channel;
 	size_t index = channel_ring_index(channel->geometry, ring->lane, ring->cpu);
@@ -412,9 +418,10 @@ struct error *harvest_table(struct harvest *harvest, const struct ring_reader *r
 						 .table = channel_table(channel->header, channel->geometry,
 									index) };
 	/* Most tables are idle, or have a few rows that take every hit. */
-	if (!flushes && load(&pass.table->head) - pass.reader->tail < log_size(channel) / PRESSING_SHARE)
+	if (!load(&pass.reader->is_due) &&
+	    load(&pass.table->head) - pass.reader->tail < log_size(channel) / PRESSING_SHARE)
 		return NULL;
-	if (!take_marks(&pass, index, flushes))
+	if (!take_marks(&pass, index))
 		reading_note_damage(reading);
 	if (!pass.marks.count)
 		return NULL;

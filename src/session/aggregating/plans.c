@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "ctf/call_names.h"
 #include "session/aggregating/rows.h"
 
 /* A stub may store a word past the bytes that it writes. */
@@ -25,10 +26,30 @@ struct rewriting {
 	bool counts_at_end;
 };
 
-/* Turns the ops that write a number, with or without a status, into ops that leave it on the stack. */
-static bool number_from_field(struct program field, const struct type *type, struct arena *arena,
+/* Fails where width_narrowed() would change the top of the stack, since readers add up no such number. */
+static void refuse_doubt(op_list *ops, enum width_guess guess)
+{
+	ops_add(ops, OP_PICK);
+	if (guess == WIDTH_MAYBE_INT) {
+		ops_apply_constant(ops, OP_SHIFT_RIGHT, 31);
+		ops_add(ops, OP_CONSTANT, .value = 1);
+	} else {
+		ops_add(ops, OP_EXTEND, guess == WIDTH_LIKELY_INT ? OP_SIGNED : 0,
+			.size = guess == WIDTH_LIKELY_INT ? 32 : 8);
+		ops_add(ops, OP_PICK, .index = 1);
+	}
+	ops_add(ops, OP_SUBTRACT);
+	size_t is_sure = ops_open(ops, guess == WIDTH_MAYBE_INT ? OP_SKIP_IF_NONZERO : OP_SKIP_IF_ZERO);
+	ops_add(ops, OP_FAIL, .index = VALUE_UNSUPPORTED);
+	ops_close(ops, is_sure);
+}
+
+/* Turns the ops that write the field of the choice's number `index`, with or without a status, into ops that
+ * leave it on the stack. */
+static bool number_from_field(const struct rewriting *rewriting, size_t index, struct program field,
 			      struct program *number)
 {
+	const struct type *type = rewriting->fields[rewriting->choice.numbers[index]].type;
 	scoped_vec op_list ops = { 0 };
 	const struct op *end = field.ops + field.count;
 	type = type->kind == TYPE_OPTIONAL ? type->element : type;
@@ -40,8 +61,10 @@ static bool number_from_field(struct program field, const struct type *type, str
 		else if (op->size < sizeof(uint64_t))
 			ops_add(&ops, OP_EXTEND, type->is_signed ? OP_SIGNED : 0, .size = 8 * op->size);
 	}
+	if (type->guess && index >= rewriting->choice.shape.word_count)
+		refuse_doubt(&ops, type->guess);
 	struct program_facts facts;
-	*number = ops_finish(&ops, arena);
+	*number = ops_finish(&ops, rewriting->arena);
 	return !error_drop(program_check(*number, 1, &facts)) && !facts.output_size;
 }
 
@@ -85,8 +108,7 @@ static bool count_at_site(const struct rewriting *rewriting, const struct plan_a
 	scoped_vec op_list bytes = { 0 };
 	for (size_t i = 0; i < row_choice_number_count(choice); i++) {
 		size_t field = choice->numbers[i];
-		if (!number_from_field(record->fields[field], rewriting->fields[field].type, rewriting->arena,
-				       &numbers[i]))
+		if (!number_from_field(rewriting, i, record->fields[field], &numbers[i]))
 			return false;
 	}
 	append_bytes(rewriting, record->fields, 0, 0, SIZE_MAX, &bytes);
@@ -108,8 +130,7 @@ static bool count_at_end(const struct rewriting *rewriting, const struct program
 	for (size_t i = 0; i < row_choice_number_count(choice); i++) {
 		size_t field = choice->numbers[i];
 		if (field >= rewriting->entry_count &&
-		    !number_from_field(record->fields[field - rewriting->skipped],
-				       rewriting->fields[field].type, rewriting->arena, &numbers[i]))
+		    !number_from_field(rewriting, i, record->fields[field - rewriting->skipped], &numbers[i]))
 			return false;
 	}
 	if (carried.count)
@@ -138,8 +159,7 @@ static bool count_call(const struct rewriting *rewriting, const struct plan_acti
 		if (field >= rewriting->entry_count)
 			continue;
 		if (call->kept_count == OP_KEPT_LIMIT ||
-		    !number_from_field(entry->fields[field], rewriting->fields[field].type, rewriting->arena,
-				       &call->kept[call->kept_count]))
+		    !number_from_field(rewriting, i, entry->fields[field], &call->kept[call->kept_count]))
 			return false;
 		at_entry[i] = program_of_op(rewriting->arena,
 					    (struct op){ OP_KEPT, .index = (uint32_t)call->kept_count++ });
@@ -153,6 +173,29 @@ static bool count_call(const struct rewriting *rewriting, const struct plan_acti
 			return false;
 	}
 	return true;
+}
+
+static bool reads_duration(struct program program)
+{
+	for (size_t at = 0; at < program.count; at += op_length(&program.ops[at])) {
+		if (program.ops[at].code == OP_DURATION)
+			return true;
+	}
+	return false;
+}
+
+static bool needs_time(const struct plan_call *call)
+{
+	bool is_needed = false;
+	for (const struct action_list *list = call->at_end; list < call->at_end + CALL_END_COUNT; list++) {
+		if (!list->count)
+			continue;
+		struct row_shape shape = list->items->shape;
+		is_needed |= reads_duration(list->filter) || reads_duration(list->items->values);
+		for (size_t i = 0; i < (size_t)shape.word_count + shape.measure_count; i++)
+			is_needed |= reads_duration(list->items->numbers[i]);
+	}
+	return is_needed;
 }
 
 static bool rewrite_site(const struct rewriting *rewriting, struct plan_site *site)
@@ -171,13 +214,23 @@ static bool rewrite_site(const struct rewriting *rewriting, struct plan_site *si
 	list->items = open;
 	open->call = changed;
 	changed->weight = MIN(call->weight, 1);
-	if (rewriting->counts_at_end)
-		return count_call(rewriting, entry, changed, &open->values);
-	memset(changed->at_end, 0, sizeof(changed->at_end));
-	return count_at_site(rewriting, entry, &changed->at_entry);
+	if (!rewriting->counts_at_end)
+		memset(changed->at_end, 0, sizeof(changed->at_end));
+	if (rewriting->counts_at_end ? !count_call(rewriting, entry, changed, &open->values)
+				     : !count_at_site(rewriting, entry, &changed->at_entry))
+		return false;
+	changed->is_untimed = !needs_time(changed);
+	return true;
 }
 
-/* Describes a whole hit that ends with that event. */
+/* A `%return` opens calls too, but is no function to a reader, and writes nothing for one that is unwound. */
+static bool is_of_calls(const struct plan *plan)
+{
+	const struct plan_call *call = plan_site_call(plan->sites);
+	return call && call->at_end[CALL_UNWOUND].count;
+}
+
+/* Describes a whole hit that ends with that event. A call has the name of its function. */
 static struct event_description whole_hit(const struct plan *plan, enum plan_event last,
 					  const struct rewriting *rewriting)
 {
@@ -188,6 +241,10 @@ static struct event_description whole_hit(const struct plan *plan, enum plan_eve
 		vec_push(&fields, entry->fields[i]);
 	for (size_t i = 0; i < whole.field_count; i++)
 		vec_push(&fields, whole.fields[i]);
+	if (is_of_calls(plan)) {
+		scoped_free char *function = function_name_of(whole.name);
+		whole.name = arena_strdup(rewriting->arena, function ?: whole.name);
+	}
 	whole.fields = arena_copy_vec(rewriting->arena, &fields);
 	whole.field_count = fields.count;
 	whole.context = rewriting->how->context_fields;
@@ -215,15 +272,14 @@ static bool needs_exit(const struct rewriting *rewriting)
 	return is_needed;
 }
 
-void plan_aggregate(struct plan *plan, const struct plan_aggregation *how, struct arena *arena)
+bool plan_aggregate(struct plan *plan, const struct plan_aggregation *how, struct arena *arena)
 {
 	const struct event_description *entry = plan->events[EVENT_AT_SITE];
 	struct rewriting rewriting = { arena, how, .entry_count = count_entry_fields(plan) };
 	struct event_description whole =
 		whole_hit(plan, plan->events[EVENT_AT_RETURN] ? EVENT_AT_RETURN : EVENT_AT_SITE, &rewriting);
-	if ((entry && row_ends_span(how->aggregation, entry->name)) ||
-	    !row_choose(how->aggregation, &whole, &rewriting.choice))
-		return;
+	if (!row_choose(how->aggregation, &whole, is_of_calls(plan), &rewriting.choice))
+		return false;
 	rewriting.fields = whole.fields;
 	rewriting.skipped = entry ? entry->field_count : 0;
 	rewriting.counts_at_end = !entry || needs_exit(&rewriting);
@@ -232,7 +288,7 @@ void plan_aggregate(struct plan *plan, const struct plan_aggregation *how, struc
 	changed.sites = arena_copy(arena, plan->sites, plan->site_count, sizeof(*plan->sites));
 	for (size_t i = 0; i < plan->site_count; i++) {
 		if (!rewrite_site(&rewriting, &changed.sites[i]))
-			return;
+			return false;
 	}
 	for (enum plan_event event = 0; event < PLAN_EVENT_COUNT; event++) {
 		changed.events[event] = NULL;
@@ -242,6 +298,8 @@ void plan_aggregate(struct plan *plan, const struct plan_aggregation *how, struc
 		changed.events[event] = row_describe(&whole, &rewriting.choice, arena);
 	}
 	changed.reads_wild_memory = false;
-	if (!error_drop(plan_check(&changed)))
-		*plan = changed;
+	if (error_drop(plan_check(&changed)))
+		return false;
+	*plan = changed;
+	return true;
 }

@@ -13,5 +13,5 @@ struct plan_aggregation {
 	bool keeps_calls; /* calls are opened even if they count at their entry, since they have a depth */
 };
 
-/* Leaves the plan as it is if the tables need its events. The arena must last as long as the plan. */
-void plan_aggregate(struct plan *plan, const struct plan_aggregation *how, struct arena *arena);
+/* False, with the plan as it was, if the tables need its events. The arena must last as long as the plan. */
+bool plan_aggregate(struct plan *plan, const struct plan_aggregation *how, struct arena *arena);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ctf/call_names.h"
 #include "ctf/format.h"
 #include "language/probe.h"
 #include "model/context.h"
@@ -45,13 +46,18 @@ static bool find_root(const char *typed, struct arena *arena, struct root *root)
 	return root->name;
 }
 
-static size_t find_field(const struct event_description *event, const struct root *root)
+/* `*found` may become NO_FIELD. False if there are two, as where a call's entry has its own `end`. */
+static bool find_field(const struct event_description *event, const struct root *root, size_t *found)
 {
+	*found = NO_FIELD;
 	for (size_t i = 0; !root->is_context && i < event->field_count; i++) {
-		if (!strcmp(event->fields[i].name, root->name))
-			return i;
+		if (strcmp(event->fields[i].name, root->name) != 0)
+			continue;
+		if (*found != NO_FIELD)
+			return false;
+		*found = i;
 	}
-	return NO_FIELD;
+	return true;
 }
 
 static const struct type *without_status(const struct type *type)
@@ -101,12 +107,12 @@ static bool choose_keys(const struct aggregation *aggregation, const struct even
 		choice->shape.writer = ROW_OF_PROCESS;
 	for (size_t i = 0; i < aggregation->key_count; i++) {
 		struct root root;
-		if (!find_root(aggregation->keys[i], arena, &root) || is_message(event, &root))
+		size_t field;
+		if (!find_root(aggregation->keys[i], arena, &root) || is_message(event, &root) ||
+		    !find_field(event, &root, &field))
 			return false;
-		size_t field = find_field(event, &root);
 		if (field != NO_FIELD)
 			is_key[field] = true;
-		/* A reader may fall back on the header where a field of that name is missing. */
 		choice->shape.writer = MAX(choice->shape.writer, writer_named(root.name));
 	}
 	for (size_t field = 0; field < event->field_count; field++) {
@@ -132,9 +138,10 @@ static bool choose_measures(const struct aggregation *aggregation, const struct 
 	struct row_shape *shape = &choice->shape;
 	for (size_t i = 0; i < aggregation->measure_count; i++) {
 		struct root root;
-		if (!find_root(aggregation->measures[i].name, arena, &root) || is_context(event, &root))
+		size_t field;
+		if (!find_root(aggregation->measures[i].name, arena, &root) || is_context(event, &root) ||
+		    !find_field(event, &root, &field))
 			return false;
-		size_t field = find_field(event, &root);
 		if (field == NO_FIELD)
 			continue;
 		const struct type *type = without_status(event->fields[field].type);
@@ -148,23 +155,25 @@ static bool choose_measures(const struct aggregation *aggregation, const struct 
 	return true;
 }
 
-bool row_ends_span(const struct aggregation *aggregation, const char *event)
+static bool ends_span(const struct aggregation *aggregation, const char *name)
 {
 	for (size_t i = 0; i < aggregation->span_end_count; i++) {
-		const char *end = aggregation->span_ends[i];
-		const char *rest = starts_with(event, end) ? event + strlen(end) : NULL;
-		if (rest && (!*rest || !strcmp(rest, "_entry") || !strcmp(rest, "_exit")))
+		scoped_free char *function = function_name_of(aggregation->span_ends[i]);
+		if (!strcmp(aggregation->span_ends[i], name) || texts_are_equal(function, name))
 			return true;
 	}
 	return false;
 }
 
-bool row_choose(const struct aggregation *aggregation, const struct event_description *event,
+bool row_choose(const struct aggregation *aggregation, const struct event_description *event, bool is_call,
 		struct row_choice *choice)
 {
 	scoped(arena_deinit) struct arena arena = { 0 };
 	*choice = (struct row_choice){ 0 };
-	return !row_ends_span(aggregation, event->name) && choose_keys(aggregation, event, &arena, choice) &&
+	/* A reader pairs other events that are named like an entry and an exit, and needs their times. */
+	scoped_free char *function = is_call ? NULL : function_name_of(event->name);
+	return !function && !ends_span(aggregation, event->name) &&
+	       choose_keys(aggregation, event, &arena, choice) &&
 	       choose_measures(aggregation, event, &arena, choice);
 }
 

@@ -20,10 +20,9 @@ static inline size_t row_choice_number_count(const struct row_choice *choice)
 	return (size_t)choice->shape.word_count + choice->shape.measure_count;
 }
 
-/* Whether a span starts or ends with the event of that name, or with its function. */
-bool row_ends_span(const struct aggregation *aggregation, const char *event);
-/* False if the tables need this event's hits one by one. */
-bool row_choose(const struct aggregation *aggregation, const struct event_description *event,
+/* False if the tables need this event's hits one by one. With `is_call`, it has a function's name, and the
+ * fields of both its entry and its exit. */
+bool row_choose(const struct aggregation *aggregation, const struct event_description *event, bool is_call,
 		struct row_choice *choice);
 /* The event that a harvested row becomes. It points into `event`. */
 struct event_description *row_describe(const struct event_description *event, const struct row_choice *choice,

@@ -156,7 +156,7 @@ static struct error *declare_rows(const struct engine_rule *rule, const struct o
 	struct row_choice choice;
 	struct event_binding binding;
 	if (!recorder->catalog.geometry.table_shift ||
-	    !row_choose(recorder->options.aggregation, description, &choice))
+	    !row_choose(recorder->options.aggregation, description, false, &choice))
 		return NULL;
 	TRY(catalog_add(&recorder->catalog, rule->source, row_describe(description, &choice, arena),
 			&binding));

@@ -93,13 +93,13 @@ struct error *user_recorder_drain(struct recorder *recorder, bool flushes)
 	user_recorder_add_readers(recorder);
 	if (is_near_limit(recorder))
 		TRY(read_in_order(recorder));
-	harvest_close_due(&recorder->user->harvest, flushes);
+	harvest_close_due(&recorder->user->harvest, flushes && !recorder->user->is_polling);
 	TRY(user_recorder_drain_exited(recorder));
 	vec_for_each(reader, &recorder->user->readers) {
 		/* Events that come meanwhile could use up a limit before earlier ones in other rings. */
 		TRY(ring_reader_read(reader, reading, !flushes,
 				     recorder->options.max_events ? now : UINT64_MAX));
-		TRY(harvest_table(&recorder->user->harvest, reader, reading, flushes));
+		TRY(harvest_table(&recorder->user->harvest, reader, reading));
 		if (flushes)
 			free_if_abandoned(reader->ring);
 	}
@@ -140,10 +140,12 @@ static bool take_turn(struct recorder *recorder, bool flushes)
 {
 	scoped_lock(&recorder->lock);
 	uint64_t before = recorder->output.recorded;
+	recorder->user->is_polling = true;
 	recorder_drain(recorder, false);
 	bool was_busy = recorder->output.recorded > before;
 	if (flushes)
 		recorder_drain(recorder, true);
+	recorder->user->is_polling = false;
 	return was_busy;
 }
 

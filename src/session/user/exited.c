@@ -46,7 +46,7 @@ struct error *user_recorder_drain_exited(struct recorder *recorder)
 				is_read = false;
 			else
 				TRY(ring_reader_read(reader, &recorder->user->reading, false, UINT64_MAX));
-			TRY(harvest_table(&recorder->user->harvest, reader, &recorder->user->reading, true));
+			TRY(harvest_table(&recorder->user->harvest, reader, &recorder->user->reading));
 		}
 		if (is_read)
 			free_program(recorder, first);

@@ -36,8 +36,15 @@ static void aggregate_plan(struct probe_rule *given, struct plan *plan, struct a
 	struct plan_aggregation how = { rule->recorder->options.aggregation, given->context,
 					rule->context_fields, rule->context_count,
 					.keeps_calls = given->choice.depth };
-	if (!hit_choice_is_scope(&given->choice))
-		plan_aggregate(plan, &how, arena);
+	const struct plan recording = *plan;
+	if (hit_choice_is_scope(&given->choice) || !plan_aggregate(plan, &how, arena))
+		return;
+	/* The events are declared all the same, since the reader checks the user's names against them. */
+	bool has_names = how.aggregation->key_count || how.aggregation->measure_count;
+	for (size_t i = 0; has_names && i < PLAN_EVENT_COUNT; i++) {
+		if (recording.events[i])
+			error_drop(given->declare(given, recording.events[i], &(struct event_binding){ 0 }));
+	}
 }
 
 void user_rule_add(struct engine_rule *rule)

@@ -22,6 +22,7 @@ struct user_recorder {
 	size_t channels_read;		 /* how many of the catalog's `channels` have readers */
 	uint64_t lost_by_ended;		 /* in exited programs, whose readers have gone */
 	uint64_t horizon;		 /* no later event is read from the rings */
+	bool is_polling; /* a flush is only the periodic one, which need not harvest the tables */
 	uint8_t smallest_ring_shift;
 	uint64_t counted_heads; /* the sum of the rings' heads when the events were last counted */
 	uint64_t next_count;	/* the earliest time at which they are counted again */

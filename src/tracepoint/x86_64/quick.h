@@ -100,6 +100,128 @@ __attribute__((always_inline)) static inline bool quick_write(const struct short
 	return is_written;
 }
 
+/* runtime/table.c has the same in C. */
+__attribute__((always_inline)) static inline bool quick_add(const struct shortcut *shortcut, ptrdiff_t rseq,
+							    uint32_t generation, const struct quick_row *own)
+{
+	bool is_added;
+	/* clang-format off */
+	__asm__ volatile(
+		".pushsection .data.rel.ro, \"aw\"\n"
+		".balign 32\n"
+		"9:	.long 0, 0\n"
+		"	.quad 1f, 7f - 1f, 8f\n"
+		".popsection\n"
+		"	lea 9b(%%rip), %%rax\n"
+		"	mov %%rax, %%fs:%c[section](%[rseq])\n"
+		"1:	mov %%fs:%c[cpu_id](%[rseq]), %%esi\n"
+		"	cmp %c[cpu_count](%[shortcut]), %%esi\n"
+		"	jae 8f\n"
+		"	mov %c[generation](%[shortcut]), %%rax\n"
+		"	cmp %[wanted], (%%rax)\n"
+		"	jne 8f\n"
+		/* The table is in rsi, the hit's own row in rdi, and the places in the index run from r8 to r9. */
+		"	imul %c[table_size](%[shortcut]), %%rsi\n"
+		"	add %c[tables](%[shortcut]), %%rsi\n"
+		"	mov %c[row](%[own]), %%rdi\n"
+		"	mov %c[hash](%[own]), %%r8\n"
+		"	mov %c[hash_shift](%[shortcut]), %%ecx\n"
+		"	shr %%cl, %%r8\n"
+		"	lea %c[ways](%%r8), %%r9\n"
+		"2:	cmp %%r9, %%r8\n"
+		"	jae 8f\n"
+		"	mov %c[index](%%rsi, %%r8, 8), %%rdx\n"
+		"	inc %%r8\n"
+		"	cmp %c[open_from](%%rsi), %%rdx\n"
+		"	jbe 8f\n"
+		"	cmp (%%rsi), %%rdx\n"
+		"	ja 8f\n"
+		"	and %c[log_mask](%[shortcut]), %%edx\n"
+		"	add %c[log_offset](%[shortcut]), %%rdx\n"
+		"	add %%rsi, %%rdx\n"
+		/* The row in rdx must have the same tag and key. */
+		"	mov %c[size](%[own]), %%rcx\n"
+		"	mov (%%rdi), %%rax\n"
+		"	cmp (%%rdx), %%rax\n"
+		"3:	jne 2b\n"
+		"	sub $8, %%rcx\n"
+		"	cmp %c[key_offset](%[own]), %%rcx\n"
+		"	jb 4f\n"
+		"	mov (%%rdi, %%rcx), %%rax\n"
+		"	cmp (%%rdx, %%rcx), %%rax\n"
+		"	jmp 3b\n"
+		/* The measures that hold are at r8, and the next at r9. rsi is the offset in them of the one whose bit is in ecx. */
+		"4:	mov %c[copy_size](%[own]), %%r9\n"
+		"	test %%r9, %%r9\n"
+		"	jz 6f\n"
+		"	add %%rdx, %%r9\n"
+		"	mov %%rdx, %%r8\n"
+		"	testb $1, 8(%%rdx)\n"
+		"	cmovnz %%r9, %%r8\n"
+		"	cmovnz %%rdx, %%r9\n"
+		"	xor %%esi, %%esi\n"
+		"	mov $1, %%ecx\n"
+		"5:	mov 16(%%rdi, %%rsi), %%rax\n"
+		"	test %%ecx, %c[signs](%[own])\n"
+		"	jz 51f\n"
+		"	add 16(%%r8, %%rsi), %%rax\n"
+		"	jo 8f\n"
+		"	jmp 52f\n"
+		"51:	add 16(%%r8, %%rsi), %%rax\n"
+		"	jc 8f\n"
+		"52:	mov %%rax, 16(%%r9, %%rsi)\n"
+		"	test %%ecx, %c[histograms](%[own])\n"
+		"	jz 53f\n"
+		"	mov 24(%%r8, %%rsi), %%rax\n"
+		"	cmp 24(%%rdi, %%rsi), %%rax\n"
+		"	cmova 24(%%rdi, %%rsi), %%rax\n"
+		"	mov %%rax, 24(%%r9, %%rsi)\n"
+		"	mov 32(%%r8, %%rsi), %%rax\n"
+		"	cmp 32(%%rdi, %%rsi), %%rax\n"
+		"	cmovb 32(%%rdi, %%rsi), %%rax\n"
+		"	mov %%rax, 32(%%r9, %%rsi)\n"
+		"	add $16, %%rsi\n"
+		"53:	add $8, %%rsi\n"
+		"	add %%ecx, %%ecx\n"
+		"	cmp %c[copy_size](%[own]), %%rsi\n"
+		"	jb 5b\n"
+		"6:	incq 8(%%rdx)\n"
+		"7:	xor %%eax, %%eax\n" /* The zero flag says that it was added. */
+		"	jmp 0f\n"
+		"	.byte 0x0f, 0xb9, 0x3d\n"
+		"	.long %c[signature]\n"
+		"8:	or $1, %%eax\n"
+		"0:	movq $0, %%fs:%c[section](%[rseq])\n"
+		: "=@ccz"(is_added)
+		: [rseq] "r"(rseq), [shortcut] "r"(shortcut), [wanted] "r"(generation), [own] "r"(own),
+		  [section] "i"(offsetof(struct rseq, rseq_cs)),
+		  [cpu_id] "i"(offsetof(struct rseq, cpu_id)),
+		  [generation] "i"(offsetof(struct shortcut, generation)),
+		  [cpu_count] "i"(offsetof(struct shortcut, cpu_count)),
+		  [tables] "i"(offsetof(struct shortcut, tables)),
+		  [table_size] "i"(offsetof(struct shortcut, table_size)),
+		  [log_offset] "i"(offsetof(struct shortcut, log_offset)),
+		  [log_mask] "i"(offsetof(struct shortcut, log_mask)),
+		  [hash_shift] "i"(offsetof(struct shortcut, hash_shift)),
+		  [row] "i"(offsetof(struct quick_row, row)),
+		  [hash] "i"(offsetof(struct quick_row, hash)),
+		  [key_offset] "i"(offsetof(struct quick_row, key_offset)),
+		  [size] "i"(offsetof(struct quick_row, size)),
+		  [copy_size] "i"(offsetof(struct quick_row, copy_size)),
+		  [histograms] "i"(offsetof(struct quick_row, histograms)),
+		  [signs] "i"(offsetof(struct quick_row, signs)),
+		  [index] "i"(offsetof(struct table, index)),
+		  [open_from] "i"(offsetof(struct table, open_from)),
+		  [ways] "i"(TABLE_WAYS),
+		  [signature] "i"(MACHINE_RSEQ_SIGNATURE)
+		: "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "memory");
+	/* clang-format on */
+	return is_added;
+}
+
+_Static_assert(!offsetof(struct table, head) && offsetof(struct row, count) == 8 && sizeof(struct row) == 16,
+	       "quick_add() has these offsets as numbers");
+
 /* Storing the x87 environment masks every exception, until it is loaded again. */
 static inline double quietly_narrowed(long double value)
 {

@@ -253,9 +253,10 @@ static struct hook_values add_values(struct buffer *bytes, const op_list *fields
 				     (uint32_t)facts.output_size };
 }
 
-/* `bytes` has room for a struct hook, and then the operands of the action. */
+/* `bytes` has room for a struct hook, and then the operands of the action. A call that is `carrying`
+ * writes nothing at its entry. */
 static void generate_for(const struct rig *rig, enum shape shape, const op_list *filter, struct buffer *bytes,
-			 struct hook_action action)
+			 struct hook_action action, const struct hook_call *carrying)
 {
 	struct hook hook = { .channel = (uintptr_t)rig->channel,
 			     .geometry = rig->geometry,
@@ -270,6 +271,10 @@ static void generate_for(const struct rig *rig, enum shape shape, const op_list 
 	if (shape != AT_POINT) {
 		struct hook_call call = { .at_entry = LIST(bytes, last, last + 1),
 					  .at_end[CALL_RETURNED] = hook.actions };
+		if (carrying) {
+			call = *carrying;
+			call.at_end[CALL_RETURNED] = hook.actions;
+		}
 		*last = ACTION(bytes, ACTION_OPEN_CALL, call);
 		hook.actions = LIST(bytes, actions, last + 1);
 	}
@@ -296,7 +301,7 @@ static void generate(const struct rig *rig, enum shape shape, const op_list *fil
 	scoped(buffer_deinit) struct buffer bytes = { 0 };
 	buffer_append(&bytes, &(struct hook){ 0 }, sizeof(struct hook));
 	struct hook_record record = { binding, add_values(&bytes, fields) };
-	generate_for(rig, shape, filter, &bytes, ACTION(&bytes, ACTION_RECORD, record));
+	generate_for(rig, shape, filter, &bytes, ACTION(&bytes, ACTION_RECORD, record), NULL);
 }
 
 static void pick_state(uint64_t state[REGISTERS + 1])
@@ -426,6 +431,80 @@ TEST(generated_code_records_what_the_interpreter_does)
 	}
 }
 
+/* Generates one end of a call whose exit records what it carries, and then its one kept word. */
+static void generate_carrying(const struct rig *rig, enum shape shape, const op_list *carried,
+			      const op_list *kept, bool is_untimed)
+{
+	scoped(buffer_deinit) struct buffer bytes = { 0 };
+	scoped_vec op_list fields = { 0 };
+	buffer_append(&bytes, &(struct hook){ 0 }, sizeof(struct hook));
+	struct hook_array program = add_part(&bytes, kept->items, kept->count, sizeof(struct op));
+	struct hook_call call = { .is_untimed = is_untimed, .carried = add_values(&bytes, carried) };
+	call.kept = add_part(&bytes, &program, 1, sizeof(program));
+	if (carried->count)
+		ops_add(&fields, OP_PUT_CARRIED);
+	ops_add(&fields, OP_KEPT);
+	ops_add(&fields, OP_PUT, .size = 8);
+	struct hook_record record = { binding, add_values(&bytes, &fields) };
+	record.fields.max_size += call.carried.max_size;
+	generate_for(rig, shape, &(op_list){ 0 }, &bytes, ACTION(&bytes, ACTION_RECORD, record), &call);
+}
+
+TEST(generated_code_carries_what_the_interpreter_does)
+{
+	struct rig rig = make_rig();
+	char *page = map(MACHINE_MIN_PAGE, 0);
+	mark_readable(&rig, page);
+	memory = memcpy(page, text, sizeof(text));
+	size_t recorded = 0;
+	uint64_t frame = 0; /* learnt by the first hit, which gives up */
+	for (int plan = 0; plan < PLANS / 2; plan++) {
+		scoped_vec op_list carried = { 0 };
+		scoped_vec op_list kept = { 0 };
+		for (uint64_t fields = pick(4); fields > 0; fields--)
+			add_field(&carried);
+		add_expression(&kept, 6);
+		bool is_untimed = plan && pick(2);
+		uint64_t registers[REGISTERS + 1];
+		pick_state(registers);
+		uint32_t slot = call_slot_of(frame, CALL_SLOT_BITS);
+		struct call *call = &rig.runtime_data->calls[slot];
+		struct carried *block =
+			(struct carried *)rig.runtime_data->near_carried[slot % NEAR_CARRIED_COUNT];
+		*call = (struct call){ .writer = WRITER(1, (uint32_t)gettid()) };
+		generate_carrying(&rig, AT_ENTRY, &carried, &kept, is_untimed);
+		hit(&rig, registers);
+		frame = registers[MACHINE_STACK_POINTER];
+		assert_int_equal(block->owner, went_to_runtime ? 0 : slot + 1);
+		if (went_to_runtime)
+			continue;
+		assert_int_equal(call->start == 0, is_untimed);
+
+		uint8_t expected[512];
+		struct eval_input input = { .registers = registers, .read = read_plainly };
+		struct eval_output output = { .bytes = expected };
+		ops_add(&kept, OP_PUT, .size = 8);
+		assert_int_equal(eval_run(carried.items, carried.count, &input, &output), VALUE_OK);
+		assert_int_equal(eval_run(kept.items, kept.count--, &input, &output), VALUE_OK);
+		/* Only aggregating lists are untimed, and this one records. */
+		generate_carrying(&rig, AT_RETURN, &carried, &kept, false);
+		registers[0] = any_value();
+		int cpu = hit(&rig, registers);
+		assert_int_equal(block->owner, went_to_runtime ? slot + 1 : 0);
+		block->owner = 0;
+		if (went_to_runtime)
+			continue;
+		assert_int_equal((uint32_t)rig.channel->rings[cpu].head,
+				 sizeof(struct record_compact) + output.size);
+		assert_memory_equal((const uint8_t *)rig.channel +
+					    channel_data_offset(rig.geometry, (size_t)cpu) +
+					    sizeof(struct record_compact),
+				    expected, output.size);
+		recorded++;
+	}
+	assert_in_range(recorded, PLANS / 4, PLANS / 2);
+}
+
 /* Few keys and close values, so that hits meet in rows; and some values that make a sum overflow. */
 static void add_number(op_list *ops)
 {
@@ -525,7 +604,7 @@ TEST(generated_code_counts_what_the_interpreter_does)
 		buffer_append(&bytes, &(struct hook){ 0 }, sizeof(struct hook));
 		struct hook_aggregate action = add_aggregate(&bytes);
 		generate_for(&rig, AT_POINT, &(op_list){ 0 }, &bytes,
-			     ACTION(&bytes, ACTION_AGGREGATE, action));
+			     ACTION(&bytes, ACTION_AGGREGATE, action), NULL);
 		uint64_t registers[REGISTERS + 1];
 		pick_state(registers);
 		for (int i = 0; i < HITS; i++) {
@@ -601,6 +680,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(generated_code_records_what_the_interpreter_does),
+		cmocka_unit_test(generated_code_carries_what_the_interpreter_does),
 		cmocka_unit_test(generated_code_counts_what_the_interpreter_does),
 		cmocka_unit_test(generated_code_reads_only_known_pages_and_only_while_it_may),
 	};
