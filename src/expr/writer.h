@@ -34,11 +34,11 @@ void writer_flush(struct writer *writer);
 /* The list for an op that is no part of a run. */
 op_list *writer_ops(struct writer *writer);
 /* Whether a part must be optional, so that it does not take its neighbours with it. */
-bool writer_fails_alone(const struct writer *writer, const struct value *part);
+bool writer_fails_alone(const struct writer *writer, const struct value *whole);
 const struct type *writer_struct(struct writer *writer, const field_list *fields);
 
 /* Each of these appends ops, and returns the type of what they write. */
-const struct type *write_value(struct writer *writer, const struct value *value);
+const struct type *write_value(struct writer *writer, const struct value *whole);
 const struct type *write_part(struct writer *writer, const struct value *part, bool is_optional);
 const struct type *write_failure(struct writer *writer, enum value_status status);
 /* write_sequence.c */

@@ -82,7 +82,7 @@ static struct shape shape_of_fields(struct analysis *analysis, const struct sour
 {
 	size_t count;
 	const struct source_member *members = source_type_members(type, &count);
-	struct shape whole = { SHAPE_OF_NOTHING };
+	struct shape whole = { .kind = SHAPE_OF_NOTHING };
 	for (size_t i = 0; i < count && whole.kind != SHAPE_OF_MEMORY; i++) {
 		struct shape field = shape_of(analysis, members[i].type);
 		field.scalars[0].offset += members[i].bit_offset / 8;
@@ -154,7 +154,7 @@ static struct shape shape_with_tag(struct analysis *analysis, const struct libra
 static struct shape shape_of(struct analysis *analysis, const struct source_type *type)
 {
 	if (!type->size)
-		return (struct shape){ SHAPE_OF_NOTHING };
+		return (struct shape){ .kind = SHAPE_OF_NOTHING };
 	if (type->kind <= SOURCE_FLOAT && type->size <= 8)
 		return (struct shape){ SHAPE_OF_SCALAR,
 				       { { 0, type->size, type->kind == SOURCE_FLOAT, type->is_signed,
