@@ -17,6 +17,8 @@ TOPICS = {
     "tutorial": ("tutorial", 7, "find a slow call in a running server", ""),
     "recording": ("recording", 7, "sources, targets, buffers and exit statuses", "record trace"),
     "probes": ("probes", 7, "the language of probes and filters", "record trace probe enable-event"),
+    "choosing-hits": ("choosing-hits", 7, "scopes, depths, exclusions and sampling",
+                      "record trace stat enable-event"),
     "debug-info": ("debug-info", 7, "symbols, lines and debug files", "probe"),
     "tracepoints": ("tracepoint", 3, "static tracepoints, markers and custom probes", "enable-event list"),
     "lttng-ust": ("lttng-ust", 3, "build LTTng-UST providers for Sonde", ""),
