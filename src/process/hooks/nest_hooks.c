@@ -21,6 +21,7 @@ static const struct {
 	/* These are the first calls after a catch, and after pthread_exit() or a cancellation. */
 	{ "__cxa_begin_catch", { .kind = LANDING_DONE } },
 	{ "__call_tls_dtors", { .kind = LANDING_DONE } },
+	{ "__nptl_deallocate_tsd", { .kind = LANDING_DONE } }, /* a static program may lack the one before */
 };
 
 /* A library's exports are tested first, which saves indexing the symbols of every one. */
