@@ -180,6 +180,7 @@ enum lazy_kind {
 	LAZY_WALKS, /* Sonde has these mapped, and fills them. A forked child inherits them. */
 	/* Sonde wipes these when a recording starts and ends. */
 	LAZY_CALLS = LAZY_WALKS + WALK_MAPPINGS,
+	LAZY_NEST_HEADS,
 	LAZY_FEW_CARRIED,
 	LAZY_MORE_CARRIED = LAZY_FEW_CARRIED + CARRIED_CLASSES,
 	/* Each of the rest holds one lane of some buffers, or nothing. */

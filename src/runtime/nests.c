@@ -5,8 +5,11 @@
  */
 #include "runtime/runtime.h"
 
-#define CHOICES 16
-#define CHOICE_STRIDE (NEST_HEADS / CHOICES + 1)
+/* A head is in one of this many places. The first are in the small table, and the rest in a lazy mapping. */
+#define CHOICES 24
+#define NEAR_CHOICES 4
+#define MORE_HEADS 65536
+#define CHOICE_STRIDE 2731
 
 struct chain {
 	uint32_t nest;
@@ -14,16 +17,22 @@ struct chain {
 	struct nest_head *head; /* NULL if it is empty */
 };
 
+static struct nest_head *more_heads(void)
+{
+	return at_address(struct nest_head, load(&runtime.lazy_mappings[LAZY_NEST_HEADS].address));
+}
+
 static struct nest_head *head_at(const struct chain *chain, uint32_t choice)
 {
-	return &runtime.nest_heads[(nest_head_of(chain->nest, chain->tid) + choice * CHOICE_STRIDE) %
-				   NEST_HEADS];
+	uint32_t hash = nest_hash(chain->nest, chain->tid) + choice * CHOICE_STRIDE;
+	return choice < NEAR_CHOICES ? &runtime.nest_heads[hash % NEST_HEADS]
+				     : &more_heads()[hash % MORE_HEADS];
 }
 
 static struct chain find_chain(uint32_t nest, uint32_t tid)
 {
 	struct chain chain = { nest, tid, NULL };
-	uint32_t choices = load(&head_at(&chain, 0)->displaced) ? CHOICES : 1;
+	uint32_t choices = !load(&head_at(&chain, 0)->displaced) ? 1 : more_heads() ? CHOICES : NEAR_CHOICES;
 	for (uint32_t i = 0; i < choices && !chain.head; i++) {
 		if ((uint32_t)load(&head_at(&chain, i)->word) == NEST_OWNER(nest, tid))
 			chain.head = head_at(&chain, i);
@@ -182,6 +191,8 @@ static bool start_chain(struct chain *chain, uint32_t number)
 	uint64_t *displaced = &head_at(chain, 0)->displaced;
 	uint32_t oldest = innermost(load(&head_at(chain, 0)->word));
 	for (uint32_t i = 0; i < CHOICES; i++) {
+		if (i == NEAR_CHOICES && !lazy_table(LAZY_NEST_HEADS, MORE_HEADS * sizeof(struct nest_head)))
+			break;
 		uint64_t word = load(&head_at(chain, i)->word);
 		if (word) {
 			if (calls_slot(innermost(word))->start < calls_slot(oldest)->start)

@@ -14,8 +14,8 @@
 #include "model/hit_choice.h"
 
 #define NEST_HEAD_SHIFT 4
-#define NEST_HEADS 4096
-#define NEST_SPREAD 1597 /* between one thread's heads in neighbouring nests */
+#define NEST_HEADS 1024 /* more are in LAZY_NEST_HEADS */
+#define NEST_SPREAD 397 /* between one thread's heads in neighbouring nests */
 
 /* A head's word has its owner in the lower half, then the innermost call's number, then the chain's length.
  */
@@ -31,9 +31,10 @@ struct nest_head {
 
 _Static_assert(sizeof(struct nest_head) == 1 << NEST_HEAD_SHIFT, "generated code finds a head by a shift");
 
-static inline uint32_t nest_head_of(uint32_t nest, uint32_t tid)
+/* Modulo NEST_HEADS, this is a head's own place. */
+static inline uint32_t nest_hash(uint32_t nest, uint32_t tid)
 {
-	return (tid + nest * NEST_SPREAD) % NEST_HEADS;
+	return tid + nest * NEST_SPREAD;
 }
 
 /* The operands of ACTION_LANDING: how to learn, at a function's entry, where the stack is about to end. */

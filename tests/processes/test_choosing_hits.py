@@ -45,7 +45,7 @@ def depths(events):
 @pytest.mark.parametrize("scope", [SCOPE, "jumping_request if id == 1"])
 def test_a_scope_has_just_the_hits_that_the_program_says(sonde, chosen, scope, interprets):
     """Each scene runs twice, since a thread's first hits are interpreted."""
-    scenes = [*SCENES, *SCENES, "storm"] if scope == SCOPE else ["plain"] * 3
+    scenes = [*SCENES, *SCENES, "storm", "throng"] if scope == SCOPE else ["plain"] * 3
     result = sonde.record("--probe", "mark inside", "--function", "called=mark inside", "--event", "chosen:*",
                           "--within", scope, "--blocking", "--", chosen, *scenes,
                           env={"SONDE_INTERPRET": interprets})
@@ -53,6 +53,12 @@ def test_a_scope_has_just_the_hits_that_the_program_says(sonde, chosen, scope, i
     for name in "mark", "called_entry", "chosen:usdt", "chosen:marker":
         assert collections.Counter(values(result.events, name)) == {1: inside}, name
     assert len(result.events) == 5 * inside
+
+
+def test_a_static_program_is_followed_through_its_own_unwinder(sonde, build):
+    program = build("chosen.cc", "-g", "-static")
+    result = sonde.record("--probe", "mark inside", "--within", SCOPE, "--", program, *SCENES)
+    assert values(result.events, "mark") == [1] * int(result.stdout.split()[-1])
 
 
 def test_a_stripped_static_libsonde_obeys_a_scope(sonde, build):

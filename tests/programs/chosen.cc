@@ -237,6 +237,31 @@ static void storm()
 	ualarm(0, 0);
 }
 
+/* So many threads are inside at once that the runtime's small tables overflow. */
+static void throng()
+{
+	static pthread_barrier_t all_inside;
+	std::vector<pthread_t> threads(1500);
+	pthread_attr_t small;
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 17);
+	pthread_barrier_init(&all_inside, nullptr, threads.size() + 1);
+	auto run = [](void *) -> void * {
+		request(1, [](long inside) {
+			pthread_barrier_wait(&all_inside);
+			mark(inside);
+		});
+		mark(0);
+		return nullptr;
+	};
+	for (pthread_t &thread : threads)
+		pthread_create(&thread, &small, run, nullptr);
+	pthread_barrier_wait(&all_inside);
+	mark(0);
+	for (pthread_t thread : threads)
+		pthread_join(thread, nullptr);
+}
+
 static void tree()
 {
 	descend(3);
@@ -285,6 +310,7 @@ static void run_scene(const std::string &name)
 	SCENE(forks);
 	SCENE(thread_end);
 	SCENE(storm);
+	SCENE(throng);
 	SCENE(tree);
 	SCENE(count_up);
 	SCENE(crowd);

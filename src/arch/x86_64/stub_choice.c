@@ -33,7 +33,7 @@ static void find_head(struct stub *stub, uint32_t nest)
 	stub_pass_gate(stub, RDX);
 	load_tid(stub, RAX);
 	emit(as, LEA, RDX, AT(RAX, NEST_OWNER(nest, 0)));
-	emit_with_constant(as, 0, DO_ADD, REG(RAX), (int32_t)nest_head_of(nest, 0));
+	emit_with_constant(as, 0, DO_ADD, REG(RAX), (int32_t)nest_hash(nest, 0));
 	emit_with_constant(as, 0, DO_AND, REG(RAX), NEST_HEADS - 1);
 	emit_shift(as, DO_SHL, RAX, NEST_HEAD_SHIFT);
 }
