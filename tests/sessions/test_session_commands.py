@@ -380,7 +380,8 @@ def test_run_becomes_the_command(sonde, target):
     sonde("run", status=125)
     sonde("run", "--bogus", "./a.out", status=125)
     sonde("destroy")
-    assert [event["fields"]["number"] for event in viewed(sonde)] == [1, 2, 3] * 2
+    hits = [event for event in viewed(sonde) if event["name"] != "sonde:killed"]
+    assert [event["fields"]["number"] for event in hits] == [1, 2, 3] * 2
 
 
 def test_run_without_an_active_session_says_so(sonde):

@@ -155,8 +155,8 @@ def test_short_and_crashed_programs_leave_few_streams_and_no_files(bench):
     assert numbers(events) == [0, 1, 2] * 200 + [0, 1, 2, 3, 4]
     assert len({event["pid"] for event in events}) == 201
     trace = bench.sonde.home / "test"
-    assert 1 <= len(list(trace.rglob("channel0_*"))) <= 2 * os.cpu_count()
-    assert len(run("babeltrace2", trace).stdout.splitlines()) == 605
+    assert 1 <= len(list(trace.rglob("channel0_programs*"))) <= 2 * os.cpu_count()
+    assert sum("sonde:killed" not in line for line in run("babeltrace2", trace).stdout.splitlines()) == 605
     assert not list(bench.folder.glob("program-*"))
 
 
