@@ -121,14 +121,19 @@ static uint64_t *frame_entry(uint64_t key, unsigned way)
 	return &runtime.walk_caches.frames[way][key % (1U << FRAME_CACHE_BITS)];
 }
 
+uint64_t walk_host_cached(struct walk *walk, uint64_t key)
+{
+	for (unsigned way = 0; ((struct host *)walk)->followed && way < FRAME_CACHE_WAYS; way++) {
+		uint64_t entry = load(frame_entry(key, way));
+		if (entry >> CACHED_TAG_SHIFT == key >> FRAME_CACHE_BITS)
+			return entry;
+	}
+	return 0;
+}
+
 void walk_host_find(struct walk *walk, uint64_t key, bool was_interrupted, struct walk_code *code)
 {
 	const struct host *host = (struct host *)walk;
-	bool may_use_cache = host->followed && !was_interrupted && !walk->needs_whole_rules;
-	for (unsigned way = 0; may_use_cache && way < FRAME_CACHE_WAYS; way++) {
-		if (walk_rule_unpack(key, load(frame_entry(key, way)), &code->rule))
-			return;
-	}
 	uint32_t tid = WRITER_TID(host->hit->thread.writer);
 	if (was_interrupted && tid && own_frames_find(unwinders_island_at(tid, key - 1), key - 1, code))
 		return;

@@ -29,8 +29,9 @@ struct walker {
 	struct frame frame;
 	uint8_t *frames;
 	uint32_t count;
-	bool follows_signal; /* the last frame written is BACKTRACE_SIGNAL */
-	bool lacks_second_base;
+	bool follows_signal;	/* the last frame written is BACKTRACE_SIGNAL */
+	bool lacks_second_base; /* a rule needed it, and the rules in the cache do not recover it */
+	bool skips_cache;
 };
 
 static uint64_t key_of(const struct frame *frame)
@@ -237,17 +238,76 @@ static enum backtrace_end step(struct walker *walker, const struct walk_code *co
 	}
 }
 
+static void show_program_frame(struct walker *walker, uint64_t key)
+{
+	if (walker->count)
+		put_frame(walker, key - walker->follows_signal);
+	else if (key == walker->walk->begins_at)
+		put_frame(walker, key - 1);
+}
+
 /* Writes the frame at hand, unless it is one that is left out or has been written already. */
 static void show(struct walker *walker, const struct walk_code *code)
 {
-	uint64_t key = key_of(&walker->frame);
 	if (code->is_sondes || walker->frame.registers)
 		return;
-	if (!walker->count && key == walker->walk->begins_at)
-		put_frame(walker, key - 1);
+	if (code->rule.kind != RULE_SIGNAL)
+		show_program_frame(walker, key_of(&walker->frame));
 	else if (walker->count)
-		put_frame(walker,
-			  code->rule.kind == RULE_SIGNAL ? BACKTRACE_SIGNAL : key - walker->follows_signal);
+		put_frame(walker, BACKTRACE_SIGNAL);
+}
+
+/*
+ * Does what the general loop would, several times as fast, for as long as the cache has the usual rules. It
+ * leaves a frame at which the walk may end untouched.
+ */
+static void pass_cached_frames(struct walker *walker)
+{
+	struct walk *walk = walker->walk;
+	struct frame *frame = &walker->frame;
+	for (uint32_t steps = 0; walker->count + 1 < walk->depth && (walker->count || steps < HIDDEN_LIMIT);
+	     steps++) {
+		uint64_t key = key_of(frame);
+		uint64_t entry = walk_host_cached(walk, key);
+		uint64_t slot = (uint8_t)(entry >> CACHED_SLOT_SHIFT);
+		uint64_t pointer = frame->values[WALK_FRAME_POINTER];
+		uint64_t cfa = (entry & CACHED_FROM_FRAME_POINTER ? pointer : frame->stack_pointer) +
+			       (entry & CACHED_WORDS_MASK) * WORD;
+		uint64_t caller;
+		if (!(entry & (CACHED_FROM_STACK_POINTER | CACHED_FROM_FRAME_POINTER)) ||
+		    frame->is_lost[WALK_FRAME_POINTER] || cfa <= frame->stack_pointer ||
+		    read_word(walker, cfa - MACHINE_CALL_PUSHES, &caller) != GOES_ON ||
+		    (slot && read_word(walker, cfa - slot * WORD, &pointer) != GOES_ON))
+			return;
+		show_program_frame(walker, key);
+		frame->stack_pointer = cfa;
+		frame->values[WALK_RETURN_ADDRESS] = caller;
+		frame->values[WALK_FRAME_POINTER] = pointer;
+		frame->is_lost[WALK_SECOND_BASE] = true;
+	}
+}
+
+static void find_code(struct walker *walker, struct walk_code *code)
+{
+	const struct frame *frame = &walker->frame;
+	uint64_t entry = frame->signal_frame || walker->skips_cache
+				 ? 0
+				 : walk_host_cached(walker->walk, key_of(frame));
+	if (!entry) {
+		walk_host_find(walker->walk, key_of(frame), frame->signal_frame, code);
+		return;
+	}
+	int32_t slot = (uint8_t)(entry >> CACHED_SLOT_SHIFT);
+	struct walk_rule *rule = &code->rule;
+	rule->kind = entry & CACHED_OUTERMOST	 ? RULE_OUTERMOST
+		     : entry & CACHED_NOT_CALLED ? RULE_NOT_CALLED
+						 : RULE_OFFSET;
+	rule->base = entry & CACHED_FROM_FRAME_POINTER ? MACHINE_FRAME_POINTER : MACHINE_STACK_POINTER;
+	rule->offset = (int32_t)(entry & CACHED_WORDS_MASK) * WORD;
+	rule->saved[WALK_RETURN_ADDRESS] = (struct saved_register){ -MACHINE_CALL_PUSHES, SAVED_IN_FRAME, 0 };
+	rule->saved[WALK_FRAME_POINTER] =
+		(struct saved_register){ -slot * WORD, slot ? SAVED_IN_FRAME : SAVED_NOT, 0 };
+	rule->saved[WALK_SECOND_BASE].kind = SAVED_LOST;
 }
 
 static enum backtrace_end walk_frames(struct walker *walker)
@@ -258,7 +318,9 @@ static enum backtrace_end walk_frames(struct walker *walker)
 	for (uint32_t steps = 0; steps < walk->depth + HIDDEN_LIMIT; steps++) {
 		struct walk_code code = { 0 };
 		uint8_t bytes[CODE_SAMPLE_SIZE];
-		walk_host_find(walk, key_of(frame), frame->signal_frame, &code);
+		if (is_return_address && !walker->skips_cache)
+			pass_cached_frames(walker);
+		find_code(walker, &code);
 		enum backtrace_end end = is_return_address ? check_return_address(walker, &code) : GOES_ON;
 		if (frame->registers)
 			walk_host_confirm(walk, key_of(frame), &code);
@@ -303,10 +365,9 @@ static enum backtrace_end walk_from_start(struct walker *walker)
 size_t walk_stack(struct walk *walk, uint8_t *to)
 {
 	struct walker walker = { walk, .frames = to + sizeof(struct backtrace_head) };
-	walk->needs_whole_rules = false;
 	enum backtrace_end end = walk_from_start(&walker);
 	if (walker.lacks_second_base) {
-		walk->needs_whole_rules = true;
+		walker.skips_cache = true;
 		end = walk_from_start(&walker);
 	}
 	if (!walker.count) {
@@ -345,22 +406,6 @@ uint64_t walk_rule_pack(uint64_t key, const struct walk_rule *rule)
 	uint64_t tag = key >> FRAME_CACHE_BITS;
 	uint64_t bits = packed_bits(rule);
 	return bits && !(tag >> (64 - CACHED_TAG_SHIFT)) ? tag << CACHED_TAG_SHIFT | bits : 0;
-}
-
-bool walk_rule_unpack(uint64_t key, uint64_t entry, struct walk_rule *rule)
-{
-	if (!entry || entry >> CACHED_TAG_SHIFT != key >> FRAME_CACHE_BITS)
-		return false;
-	int32_t slot = (uint8_t)(entry >> CACHED_SLOT_SHIFT);
-	*rule = walk_rule_plain(entry & CACHED_FROM_FRAME_POINTER ? MACHINE_FRAME_POINTER
-								  : MACHINE_STACK_POINTER,
-				(int32_t)(entry & CACHED_WORDS_MASK) * WORD);
-	if (slot)
-		rule->saved[WALK_FRAME_POINTER] = (struct saved_register){ -slot * WORD, SAVED_IN_FRAME, 0 };
-	rule->saved[WALK_SECOND_BASE].kind = SAVED_LOST;
-	if (entry & (CACHED_OUTERMOST | CACHED_NOT_CALLED))
-		rule->kind = entry & CACHED_OUTERMOST ? RULE_OUTERMOST : RULE_NOT_CALLED;
-	return true;
 }
 
 void walk_table_describe(const struct walk_table *table, uint64_t offset, struct walk_code *code)

@@ -14,7 +14,6 @@ struct walk {
 	uint64_t begins_at;
 	uint32_t depth; /* at least 1 */
 	uint8_t inlined;
-	bool needs_whole_rules; /* set by the walker: those of the cache lack WALK_SECOND_BASE */
 };
 
 /* What is known of the code at a key. */
@@ -35,13 +34,14 @@ size_t walk_stack(struct walk *walk, uint8_t *to);
 
 /* Sets what a table says of the key that follows the byte at `offset`. */
 void walk_table_describe(const struct walk_table *table, uint64_t offset, struct walk_code *code);
-/* The entry of the cache of frames for a rule, or 0 if it is not of the usual kind; and the way back. */
+/* The entry of the cache of frames for a rule, or 0 if it is not of the usual kind. */
 uint64_t walk_rule_pack(uint64_t key, const struct walk_rule *rule);
-bool walk_rule_unpack(uint64_t key, uint64_t entry, struct walk_rule *rule);
 
 /* The host's functions. Any address may be wild. */
 enum value_status walk_host_read(struct walk *walk, uint64_t address, uint64_t *word);
 enum value_status walk_host_read_code(struct walk *walk, uint64_t address, uint8_t code[CODE_SAMPLE_SIZE]);
+/* The entry of the cache of frames for the key, or 0. */
+uint64_t walk_host_cached(struct walk *walk, uint64_t key);
 /* Fills in a zeroed `code`. With `was_interrupted`, the key is that of an instruction that a signal met. */
 void walk_host_find(struct walk *walk, uint64_t key, bool was_interrupted, struct walk_code *code);
 /* Says that `code`, which the walker may have corrected, may be cached for the key. */

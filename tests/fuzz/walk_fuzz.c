@@ -1,6 +1,6 @@
 /*
  * Call frame information, code and a stack. A table is built from the first two, and the stack is walked by
- * it: once by its own rules, and once by those that the cache would hold.
+ * it: once by its own rules, and once through the cache that this has filled.
  */
 #include "fuzz.h"
 #include "resolve/code/walk_table.h"
@@ -18,7 +18,8 @@ struct host {
 	const struct walk_table *table;
 	struct code_segment code;
 	uint64_t stack[STACK_WORDS];
-	bool packs_rules;
+	struct map cache;
+	bool uses_cache;
 };
 
 enum value_status walk_host_read(struct walk *walk, uint64_t address, uint64_t *word)
@@ -41,20 +42,24 @@ enum value_status walk_host_read_code(struct walk *walk, uint64_t address, uint8
 
 void walk_host_find(struct walk *walk, uint64_t key, bool was_interrupted, struct walk_code *code)
 {
-	const struct host *host = (struct host *)walk;
-	if (key - 1 - BIAS >= CODE_LIMIT)
-		return;
-	walk_table_describe(host->table, key - 1 - BIAS, code);
-	uint64_t packed = walk_rule_pack(key, &code->rule);
-	if (packed && host->packs_rules && !was_interrupted && !walk->needs_whole_rules)
-		REQUIRE(walk_rule_unpack(key, packed, &code->rule));
+	(void)was_interrupted;
+	if (key - 1 - BIAS < CODE_LIMIT)
+		walk_table_describe(((struct host *)walk)->table, key - 1 - BIAS, code);
 }
 
+uint64_t walk_host_cached(struct walk *walk, uint64_t key)
+{
+	const struct host *host = (struct host *)walk;
+	return host->uses_cache ? map_get(&host->cache, key) : 0;
+}
+
+/* The first frame is confirmed whatever comes before it, so it could differ from a return address there. */
 void walk_host_confirm(struct walk *walk, uint64_t key, const struct walk_code *code)
 {
-	struct walk_rule other;
-	(void)walk;
-	REQUIRE(!walk_rule_unpack(key + (1 << FRAME_CACHE_BITS), walk_rule_pack(key, &code->rule), &other));
+	uint64_t packed = walk_rule_pack(key, &code->rule);
+	if (packed &&
+	    (key != walk->first + 1 || (!code->is_function_start && code->rule.kind != RULE_NOT_CALLED)))
+		map_put(&((struct host *)walk)->cache, key, packed);
 }
 
 static struct walk_table *read_table(struct cursor *input, struct code_segment *code)
@@ -114,6 +119,7 @@ void fuzz(struct cursor input)
 	size_t size = walk_stack(&host.walk, whole);
 	const struct backtrace_head *head = (const void *)whole;
 	REQUIRE(head->count && size == backtrace_size(head->count) && head->end < BACKTRACE_END_COUNT);
-	host.packs_rules = true;
+	host.uses_cache = true;
 	REQUIRE(walk_stack(&host.walk, cached) == size && !memcmp(whole, cached, size));
+	map_deinit(&host.cache);
 }
