@@ -9,7 +9,7 @@ PYTHON = ["/usr/bin/python3", "-I", "-S", "-c", "pass"]
 
 
 def run(bench: Bench) -> None:
-    count = bench.scaled(2_000_000)
+    count = bench.scaled(1_000_000)
     plain = bench.compile("stacks.c", "stacks")
     unwinding = bench.compile("stacks.c", "stacks-libunwind", "-DWITH_LIBUNWIND", "-lunwind")
 

@@ -35,7 +35,7 @@ enum action_kind {
 	ACTION_RETURN,	  /* closes the calls that are open in this frame */
 	ACTION_JUMP,	  /* the same at a tail call, unless they can be followed into the callee */
 	/* Answers libsonde's struct stack_question. It is alone in its list. */
-	ACTION_ANSWER_LIBRARY,
+	ACTION_ANSWER_STACK,
 
 	/*
 	 * The rest are how the runtime follows the process. Each is alone in its list, is always interpreted,

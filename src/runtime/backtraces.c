@@ -259,7 +259,7 @@ enum value_status backtraces_answer_op(struct hit *hit, const struct op *op, uin
 void backtraces_answer_library(struct hit *hit)
 {
 	struct stack_question *question =
-		at_address(struct stack_question, hit->registers[MACHINE_FIRST_ARGUMENT]);
+		at_address(struct stack_question, machine_first_argument(hit->registers));
 	struct host host = host_for(hit, (struct walk){ .is_at_entry = true,
 							.begins_at = question->site,
 							.depth = (uint32_t)question->depth,

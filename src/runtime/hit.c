@@ -112,7 +112,7 @@ void hit_run(struct hit *hit, struct hook_array actions)
 		case ACTION_JUMP:
 			calls_jump(hit, operands);
 			break;
-		case ACTION_ANSWER_LIBRARY:
+		case ACTION_ANSWER_STACK:
 			backtraces_answer_library(hit);
 			break;
 		case ACTION_AFTER_SYSTEM_CALL:

@@ -15,8 +15,8 @@ ROUNDS = 20
 # A time and a duration are each rounded, and converted by scales that agree to this share.
 ROUNDING_NS = 5
 SCALE_ERROR = 1e-3
-# Reads through the kernel: one that works, and one that fails.
-READS = "code=+0(+0(%rsp)):x8[80] wild=+0x10000($arg1):u64"
+# Reads through the kernel: one that works, and one that fails; and a walk of the stack.
+READS = "code=+0(+0(%rsp)):x8[80] wild=+0x10000($arg1):u64 $backtrace"
 CARRIED = f'id=$arg1:s64 {READS} $retval:s64 if end == "tail_call" || duration_ns >= 0'
 
 

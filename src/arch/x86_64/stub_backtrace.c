@@ -10,6 +10,9 @@
 
 #define WORD ((int32_t)sizeof(uint64_t))
 
+/* An event spans several cache lines of the ring, and stub.c asks ahead for only one. */
+#define FRAMES_PREFETCH_DISTANCE 1024
+
 /* These six are the registers of a program's stack, which is empty at an OP_PUT_BACKTRACE. */
 #define KEY RAX
 #define CACHE RDX
@@ -53,6 +56,7 @@ static void test_bits(struct assembler *as, enum gpr reg, uint32_t bits)
 static void put_key(struct assembler *as)
 {
 	emit(as, WIDE | MOV_TO, KEY, AT(OUTPUT, 0));
+	emit(as, PREFETCH, FOR_WRITING, AT(OUTPUT, FRAMES_PREFETCH_DISTANCE));
 	emit_with_constant(as, WIDE, DO_ADD, REG(OUTPUT), WORD);
 }
 

@@ -105,7 +105,7 @@ static void add_lookups(struct module_hooks *own)
 static void add_stack_question(const struct update *update, struct module_hooks *own)
 {
 	uint64_t address = update->answers_library ? module_stack_question(own->module) : 0;
-	struct hook_spec spec = { .address = address, .moment = STUB_BEFORE, .kind = ACTION_ANSWER_LIBRARY };
+	struct hook_spec spec = { .address = address, .moment = STUB_BEFORE, .kind = ACTION_ANSWER_STACK };
 	if (address && (error_drop(hooks_load_code(own)) || !hooks_add(own, spec)))
 		probing_notice(update->probing,
 			       "cannot hook libsonde in %s, so its tracepoints have no backtraces",

@@ -1,9 +1,8 @@
 #pragma once
 
-/* By their DWARF numbers: rbp, rbx and rdi. */
+/* By their DWARF numbers: rbp and rbx. */
 #define MACHINE_FRAME_POINTER 6
 #define MACHINE_SECOND_BASE 3
-#define MACHINE_FIRST_ARGUMENT 5
 
 /* The size of an indirect call whose ModRM byte is the first of `left` bytes, or 0 if it is no call. */
 static inline size_t indirect_call_size(const uint8_t *modrm, size_t left)

@@ -89,7 +89,11 @@ static inline bool move_sequence(struct mover *mover, size_t element_size)
 	if (!move_bytes(mover, sizeof(count)))
 		return false;
 	memcpy(&count, mover->to - sizeof(count), sizeof(count));
-	return move_bytes(mover, count * element_size);
+	size_t size = count * element_size;
+	if (mover->from != mover->to || !can_move(mover, size))
+		return move_bytes(mover, size);
+	advance(mover, size);
+	return true;
 }
 
 /* Copies an event's fields, and drops their status bytes if it has a plain twin. */
