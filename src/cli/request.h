@@ -32,8 +32,7 @@
 	"  --buffer-size SIZE   for all CPUs together (default: 16M each, 256M at most)\n"                 \
 	"  --blocking           make the program wait for room, so that nothing is dropped\n"              \
 	"  --overwrite          keep the newest events\n"                                                  \
-	"  -t, --context NAME   add vpid, vtid, procname, pthread_id, ip, cpu_id, backtrace, ... to each " \
-	"event\n"                                                                                          \
+	"  -t, --context NAME   add vpid, vtid, procname, ip, cpu_id, backtrace, ... to each event\n" \
 	"  --no-children        do not follow child processes\n"                                           \
 	"  --string-size SIZE   the most bytes of one string (default: 1024)\n"                            \
 	"  --debug-dir DIR      look for debug files here too\n"                                           \
