@@ -2,10 +2,12 @@
 
 #include "resolve/code/walk_table.h"
 #include "resolve/dwarf/debug_file.h"
+#include "resolve/dwarf/debug_info.h"
 #include "resolve/elf/compression.h"
 #include "resolve/elf/sections.h"
 #include "resolve/name_rows.h"
 
+#define ATTEMPT_LIMIT 3
 #define INFLATED_LIMIT ((size_t)1 << 30)
 
 struct code_range object_tables_extent(const struct object *object)
@@ -115,24 +117,40 @@ static struct walk_table *make_frame_table(struct object *object, struct resolve
 	return table_finish(&builder);
 }
 
-const struct walk_table *object_frame_table(struct object *object, const struct resolve_options *options)
+static struct walk_table *make_name_table(struct object *object, struct resolve_options options,
+					  const char *pattern)
+{
+	scoped_vec walk_row_list rows = { 0 };
+	name_rows_make(object, &options, pattern, object_tables_extent(object), &rows);
+	return table_of_rows(rows.items, rows.count);
+}
+
+/* What was read from a debug file while it changed may be anything, and is read again. */
+static const struct walk_table *get_table(struct object *object, const struct resolve_options *options,
+					  const char *pattern)
 {
 	struct map *tables = tables_of(object);
-	if (!map_get(tables, 0))
-		map_put(tables, 0, (uintptr_t)make_frame_table(object, offline(options)));
-	return (const struct walk_table *)map_get(tables, 0);
+	uint64_t key = pattern ? caller_pattern_hash(pattern) : 0;
+	for (int attempt = 0; !map_get(tables, key); attempt++) {
+		if (debug_info_has_changed(object))
+			debug_info_forget(object);
+		scoped_free struct walk_table *table =
+			attempt == ATTEMPT_LIMIT ? table_of_rows(&(struct walk_row){ 0 }, 1)
+			: pattern		 ? make_name_table(object, offline(options), pattern)
+						 : make_frame_table(object, offline(options));
+		if (attempt == ATTEMPT_LIMIT || !debug_info_has_changed(object))
+			map_put(tables, key, (uintptr_t)take(table));
+	}
+	return (const struct walk_table *)map_get(tables, key);
+}
+
+const struct walk_table *object_frame_table(struct object *object, const struct resolve_options *options)
+{
+	return get_table(object, options, NULL);
 }
 
 const struct walk_table *object_name_table(struct object *object, const struct resolve_options *options,
 					   const char *pattern)
 {
-	struct map *tables = tables_of(object);
-	uint64_t key = caller_pattern_hash(pattern);
-	if (!map_get(tables, key)) {
-		struct resolve_options own = offline(options);
-		scoped_vec walk_row_list rows = { 0 };
-		name_rows_make(object, &own, pattern, object_tables_extent(object), &rows);
-		map_put(tables, key, (uintptr_t)table_of_rows(rows.items, rows.count));
-	}
-	return (const struct walk_table *)map_get(tables, key);
+	return get_table(object, options, pattern);
 }
