@@ -178,8 +178,8 @@ enum op_code {
 	OP_PUT_ELEMENTS,
 	OP_MARK_CUT, /* gives the enclosing OP_TRY the status VALUE_TRUNCATED */
 	/*
-	 * These two walk the stack, and `ask` answers them (eval/eval.h). When a hook is written, `size` may
-	 * become OP_AT_ENTRY, and `index` becomes the site's `inlined` (model/backtrace.h).
+	 * These two walk the stack, and `ask` answers them (eval/eval.h). When a hook is written, `size`
+	 * may become OP_AT_ENTRY or its kin, and the first one's `index` becomes the site's `inlined`.
 	 */
 	OP_PUT_BACKTRACE,  /* writes a backtrace of `value` frames at most */
 	OP_CALLER_MATCHES, /* -- 1 if the caller's name matches the pattern whose hash is `value`, else 0 */
@@ -192,6 +192,9 @@ enum op_code {
 
 /* The registers are those of a function's entry or exit, so the first step needs no table. */
 #define OP_AT_ENTRY 1
+/* For OP_CALLER_MATCHES elsewhere: the frame ends `index` bytes above that register. */
+#define OP_FROM_STACK_POINTER 2
+#define OP_FROM_FRAME_POINTER 3
 
 #define OUTCOME_LESS 1
 #define OUTCOME_EQUAL 2

@@ -22,6 +22,7 @@ enum lifetime {
 struct host {
 	struct walk walk;
 	struct hit *hit;
+	struct walk_root *root; /* or NULL */
 	uint64_t followed; /* the count of the loader's events if Sonde has followed them all, and else 0 */
 	uint8_t *window;   /* or NULL */
 	uint64_t window_address;
@@ -95,9 +96,8 @@ static const struct walk_table *find_table(const struct host *host, uint64_t pat
 	uint64_t version;
 	for (int attempt = 0; !is_steady && attempt < SEARCH_ATTEMPTS && (version = load(&state->version));
 	     attempt++) {
-		const struct walk_directory *halves = at_address(
-			const struct walk_directory, load(&runtime.lazy_mappings[LAZY_WALKS].address));
-		is_found = halves && search_directory(&halves[version % 2], pattern, address, &region);
+		is_found = host->root &&
+			   search_directory(&host->root->halves[version % 2], pattern, address, &region);
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		is_steady = load(&state->version) == version;
 	}
@@ -116,15 +116,15 @@ static const struct walk_table *find_table(const struct host *host, uint64_t pat
 	return at_address(const struct walk_table, region.table);
 }
 
-static uint64_t *frame_entry(uint64_t key, unsigned way)
+static uint64_t *frame_entry(const struct walk *walk, uint64_t key, unsigned way)
 {
-	return &runtime.walk_caches.frames[way][key % (1U << FRAME_CACHE_BITS)];
+	return &((const struct host *)walk)->root->cache.entries[way][key % (1U << FRAME_CACHE_BITS)];
 }
 
 uint64_t walk_host_cached(struct walk *walk, uint64_t key)
 {
 	for (unsigned way = 0; ((struct host *)walk)->followed && way < FRAME_CACHE_WAYS; way++) {
-		uint64_t entry = load(frame_entry(key, way));
+		uint64_t entry = load(frame_entry(walk, key, way));
 		if (entry >> CACHED_TAG_SHIFT == key >> FRAME_CACHE_BITS)
 			return entry;
 	}
@@ -165,22 +165,24 @@ void walk_host_confirm(struct walk *walk, uint64_t key, const struct walk_code *
 	unsigned way = 0;
 	if (!packed)
 		return;
-	while (way < FRAME_CACHE_WAYS && load(frame_entry(key, way)) && load(frame_entry(key, way)) != packed)
+	while (way < FRAME_CACHE_WAYS && load(frame_entry(walk, key, way)) &&
+	       load(frame_entry(walk, key, way)) != packed)
 		way++;
 	if (way == FRAME_CACHE_WAYS)
-		way = add(&runtime.walk_caches.evictions, 1) % FRAME_CACHE_WAYS;
-	if (load(frame_entry(key, way)) != packed)
-		fill((struct host *)walk, code->lifetime, frame_entry(key, way), packed);
+		way = add(&((struct host *)walk)->root->cache.evictions, 1) % FRAME_CACHE_WAYS;
+	if (load(frame_entry(walk, key, way)) != packed)
+		fill((struct host *)walk, code->lifetime, frame_entry(walk, key, way), packed);
 }
 
 static struct host host_for(struct hit *hit, struct walk walk)
 {
 	uint64_t followed = load(&runtime.settings.walks.followed);
+	struct walk_root *root =
+		at_address(struct walk_root, load(&runtime.lazy_mappings[LAZY_WALKS].address));
+	bool is_followed = root && followed == load(&runtime.settings.walks.loader_events);
 	walk.registers = hit->registers;
 	walk.first = hit->hook->site;
-	return (struct host){ walk, hit,
-			      .followed = followed == load(&runtime.settings.walks.loader_events) ? followed
-												  : 0 };
+	return (struct host){ walk, hit, root, .followed = is_followed ? followed : 0 };
 }
 
 static size_t write_backtrace(struct host *host, uint8_t *to)
@@ -196,7 +198,7 @@ static size_t write_backtrace(struct host *host, uint8_t *to)
 /* Gives the NAMED_ bits of an address. False if they cannot be known. */
 static bool find_name(const struct host *host, uint64_t pattern, uint64_t address, uint64_t *bits)
 {
-	uint64_t *entry = &runtime.walk_caches.names[(address ^ pattern) % (1U << NAME_CACHE_BITS)];
+	uint64_t *entry = &runtime.name_cache.entries[(address ^ pattern) % (1U << NAME_CACHE_BITS)];
 	uint64_t tag = (address ^ pattern) << NAMED_BITS;
 	*bits = load(entry) ^ tag;
 	if (host->followed && *bits < 1U << NAMED_BITS)
@@ -236,9 +238,10 @@ static enum value_status judge_caller(struct host *host, uint64_t pattern, uint6
 
 enum value_status backtraces_answer_op(struct hit *hit, const struct op *op, uint64_t *value)
 {
-	struct host host = host_for(hit, (struct walk){ .is_at_entry = op->size == OP_AT_ENTRY,
-							.depth = (uint32_t)op->value,
-							.inlined = (uint8_t)op->index });
+	struct host host = host_for(
+		hit, (struct walk){ .is_at_entry = op->size == OP_AT_ENTRY,
+				    .depth = (uint32_t)op->value,
+				    .inlined = op->code == OP_PUT_BACKTRACE ? (uint8_t)op->index : 0 });
 	if (op->code == OP_PUT_BACKTRACE) {
 		uint8_t *to = at_address(uint8_t, *value);
 		*value = hit->has_lost_frames

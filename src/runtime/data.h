@@ -233,5 +233,5 @@ struct runtime_data {
 	/* For copied_stacks.c: counts, and the hashes of some calls that were taken for unwound. */
 	uint32_t calls_under_way[1 << UNDER_WAY_BITS];
 	uint64_t unwound_calls[1 << UNWOUND_BITS];
-	struct walk_caches walk_caches;
+	struct name_cache name_cache;
 };

@@ -1,7 +1,8 @@
 /*
  * Memory that few recordings need is mapped by the hit that first needs it, so that a process pays in address
- * space only for what its probes use. If the mapping fails, the hit is counted as lost. Generated code never
- * touches these *lazy mappings*, so Sonde can unmap them whenever no thread is in the runtime.
+ * space only for what its probes use. If the mapping fails, the hit is counted as lost. Generated code
+ * touches these *lazy mappings* only where a stop aborts it (walk_tables.h), so Sonde can unmap them whenever
+ * no thread is in the runtime.
  */
 #include <linux/mman.h>
 

@@ -132,9 +132,6 @@ struct walk_directory {
 	struct walk_region regions[WALK_REGION_LIMIT]; /* by pattern, and then by address */
 };
 
-/* The first of Sonde's mappings for backtraces holds the two directories, and each further one tables. */
-#define WALK_MAPPINGS 10
-
 /* Part of struct settings. */
 struct walk_state {
 	uint64_t loader_events; /* from 1 */
@@ -148,7 +145,7 @@ struct walk_state {
  * An entry of the cache of frames is one word: the key without the bits that choose its set, above a rule of
  * the usual kind, in which the return address is stored just below the CFA.
  */
-#define FRAME_CACHE_BITS 13
+#define FRAME_CACHE_BITS 14
 #define FRAME_CACHE_WAYS 2
 #define CACHED_TAG_SHIFT 29
 #define CACHED_WORDS_MASK 0xffff /* the CFA's distance from its base */
@@ -161,11 +158,26 @@ struct walk_state {
 /* An entry of the cache of names is the address XOR the pattern's hash, above the NAMED_ bits. */
 #define NAME_CACHE_BITS 11
 
-struct walk_caches {
-	uint64_t frames[FRAME_CACHE_WAYS][1 << FRAME_CACHE_BITS];
-	uint64_t names[1 << NAME_CACHE_BITS];
+/* It is small, and lies among the runtime's variables, so that a filter can read it with no rseq section. */
+struct name_cache {
+	uint64_t entries[1 << NAME_CACHE_BITS];
+};
+
+struct frame_cache_ways {
+	uint64_t entries[FRAME_CACHE_WAYS][1 << FRAME_CACHE_BITS];
 	uint64_t evictions;
 };
+
+/*
+ * The first of Sonde's mappings for backtraces; each further one holds tables. Generated code reads the cache
+ * only inside an rseq section, after it has seen `followed` there. Sonde clears that before it unmaps this.
+ */
+struct walk_root {
+	struct frame_cache_ways cache;
+	struct walk_directory halves[2];
+};
+
+#define WALK_MAPPINGS 10
 
 /* Whether the bytes end with a call, and whether they begin with the code that returns from a signal. */
 #define CODE_SAMPLE_SIZE 9

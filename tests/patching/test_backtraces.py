@@ -215,7 +215,7 @@ def test_filters_on_the_caller(sonde, build, flags, interprets):
     line = (PROGRAMS / SCENES).read_text().split("the line in check_inlined")[0].count("\n") + 1
     counts = {'mark if $caller == "parse_*"': 3, 'mark if "parse_inlined" == $caller': 2,
               'mark if $caller != "parse_*"': 2, 'mark if $caller == "print"': 0,
-              'mark if $caller == "check_*" || $caller == "*plain"': 3, 'mark+1 if $caller == "check_*"': 2,
+              'mark if $caller == "check_*" || $caller == "*plain"': 3, 'mark+4 if $caller == "check_*"': 2,
               f'scenes.c:{line} if $caller == "parse_*"': 1, f'scenes.c:{line} if $caller == "run_*"': 0,
               'parse_inlined if $caller == "print"': 1, 'print%return if $caller == "run_repeated"': 1}
     probes = [f"--probe=p{number}={probe}" for number, probe in enumerate(counts)]

@@ -22,15 +22,14 @@
 #define OUTPUT_END R11
 #define ENTRY SECOND_SPARE
 
-#define STATE_FROM_CACHES(field) \
-	(offsetof(struct runtime_data, settings.walks.field) - offsetof(struct runtime_data, walk_caches))
+#define IN_DATA(base, field) AT(base, offsetof(struct runtime_data, field))
 
-/* Leaves the address of the caches in `to`, and goes on only if they may be used. */
+/* Goes on only if the caches may be used. Leaves the address of struct runtime_data in `to`. */
 static void open_caches(struct stub *stub, enum gpr to, enum gpr spare)
 {
-	emit_constant(&stub->as, to, RUNTIME_FIELD(stub, walk_caches));
-	emit(&stub->as, WIDE | MOV, spare, AT(to, STATE_FROM_CACHES(followed)));
-	emit(&stub->as, WIDE | CMP, spare, AT(to, STATE_FROM_CACHES(loader_events)));
+	emit_constant(&stub->as, to, stub->request->runtime_data);
+	emit(&stub->as, WIDE | MOV, spare, IN_DATA(to, settings.walks.followed));
+	emit(&stub->as, WIDE | CMP, spare, IN_DATA(to, settings.walks.loader_events));
 	give_up_if(stub, IF_NOT_EQUAL);
 }
 
@@ -40,7 +39,7 @@ static void look_up(struct assembler *as, unsigned way)
 	emit(as, MOV, SPARE, REG(KEY));
 	emit_with_constant(as, 0, DO_AND, REG(SPARE), (1 << FRAME_CACHE_BITS) - 1);
 	emit(as, WIDE | MOV, ENTRY,
-	     AT_SUM(CACHE, SPARE, 3, way * sizeof(((struct walk_caches *)0)->frames[0])));
+	     AT_SUM(CACHE, SPARE, 3, offsetof(struct walk_root, cache) + (way * WORD << FRAME_CACHE_BITS)));
 	emit(as, WIDE | MOV, SPARE, REG(ENTRY));
 	emit_shift(as, DO_SHR, SPARE, CACHED_TAG_SHIFT - FRAME_CACHE_BITS);
 	emit(as, WIDE | XOR, SPARE, REG(KEY));
@@ -207,7 +206,7 @@ static void emit_head(struct stub *stub, const struct op *op)
 
 bool backtrace_is_compiled(const struct op *op)
 {
-	return op->code == OP_PUT_BACKTRACE ? op->value > 1 : op->index != BACKTRACE_INNERMOST;
+	return op->code == OP_PUT_BACKTRACE ? op->value > 1 : op->size != 0;
 }
 
 void backtrace_put(struct stub *stub, const struct op *op)
@@ -218,6 +217,7 @@ void backtrace_put(struct stub *stub, const struct op *op)
 	bool is_at_entry = op->size == OP_AT_ENTRY;
 	bool steps = op_walks_wild_memory(op);
 	open_caches(stub, CACHE, KEY);
+	emit(as, WIDE | MOV, CACHE, IN_DATA(CACHE, lazy_mappings[LAZY_WALKS].address));
 	emit_with_constant(as, WIDE, DO_ADD, REG(OUTPUT), sizeof(struct backtrace_head));
 	emit(as, WIDE | LEA, OUTPUT_END, AT(OUTPUT, op->value * WORD));
 	stub_load_original(stub, SLOT, RSP);
@@ -240,30 +240,15 @@ void backtrace_put(struct stub *stub, const struct op *op)
 	emit_head(stub, op);
 }
 
-/* The site's own rule, with the caches in `to`. Its return address is in the live frame, and is simply read.
- */
-static void load_return_address(struct stub *stub, enum gpr to)
+/* Leaves the address of the return address in ENTRY. */
+static void find_return_address(struct stub *stub, const struct op *op)
 {
 	struct assembler *as = &stub->as;
-	uint64_t key = stub->hook->site + 1;
-	label found = label_new(as);
-	for (unsigned way = 0; way < FRAME_CACHE_WAYS; way++) {
-		size_t index = (way << FRAME_CACHE_BITS) + key % (1U << FRAME_CACHE_BITS);
-		emit(as, WIDE | MOV, ENTRY, AT(to, index * WORD));
-		emit_constant(as, SPARE, key >> FRAME_CACHE_BITS << CACHED_TAG_SHIFT);
-		emit(as, WIDE | XOR, SPARE, REG(ENTRY));
-		emit_shift(as, DO_SHR, SPARE, CACHED_TAG_SHIFT);
-		emit_jump(as, IF_EQUAL, found);
-	}
-	give_up_if(stub, ALWAYS);
-	label_here(as, found);
-	test_bits(as, ENTRY, CACHED_FROM_STACK_POINTER | CACHED_FROM_FRAME_POINTER);
-	give_up_if(stub, IF_EQUAL);
-	stub_load_original(stub, SPARE, RSP);
-	test_bits(as, ENTRY, CACHED_FROM_FRAME_POINTER);
-	emit(as, WIDE | CMOVCC | IF_NOT_EQUAL, SPARE, stub_original(stub, RBP));
-	emit(as, MOVZX_HALF, ENTRY, REG(ENTRY));
-	emit(as, WIDE | LEA, ENTRY, AT_SUM(SPARE, ENTRY, 3, -WORD));
+	stub_load_original(stub, ENTRY, op->size == OP_FROM_FRAME_POINTER ? RBP : RSP);
+	if (op->size != OP_AT_ENTRY)
+		emit_with_constant(as, WIDE, DO_ADD, REG(ENTRY), (int32_t)op->index - WORD);
+	if (op->size != OP_FROM_FRAME_POINTER)
+		return;
 	/* A damaged frame pointer could lead anywhere, but the page of the stack pointer is surely there. */
 	stub_load_original(stub, SPARE, RSP);
 	emit(as, WIDE | XOR, SPARE, REG(ENTRY));
@@ -275,17 +260,14 @@ void backtrace_match_caller(struct stub *stub, const struct op *op, enum gpr to)
 {
 	struct assembler *as = &stub->as;
 	open_caches(stub, to, SPARE);
-	if (op->size == OP_AT_ENTRY)
-		stub_load_original(stub, ENTRY, RSP);
-	else
-		load_return_address(stub, to);
+	find_return_address(stub, op);
 	emit(as, WIDE | MOV, ENTRY, AT(ENTRY, 0));
 	emit_with_constant(as, WIDE, DO_SUB, REG(ENTRY), 1);
 	emit_constant(as, SPARE, (uint64_t)op->value);
 	emit(as, WIDE | XOR, ENTRY, REG(SPARE));
 	emit(as, MOV, SPARE, REG(ENTRY));
 	emit_with_constant(as, 0, DO_AND, REG(SPARE), (1 << NAME_CACHE_BITS) - 1);
-	emit(as, WIDE | MOV, to, AT_SUM(to, SPARE, 3, offsetof(struct walk_caches, names)));
+	emit(as, WIDE | MOV, to, AT_SUM(to, SPARE, 3, offsetof(struct runtime_data, name_cache)));
 	emit_shift(as, DO_SHL, ENTRY, NAMED_BITS);
 	emit(as, WIDE | XOR, to, REG(ENTRY));
 	emit_with_constant(as, WIDE, DO_CMP, REG(to), 1 << NAMED_BITS);

@@ -30,20 +30,29 @@ static void add_action(struct builder *builder, action_vec *actions, enum action
 	vec_push(actions, (struct hook_action){ kind, add_array(builder, operands, 1, size).offset });
 }
 
-/* Code that is jumped to, such as a cold part or the program's start, has a symbol too, but other rules. */
-static bool is_called_there(const struct builder *builder)
+/* Tells an op that walks the stack what is known of the site's frame beforehand. */
+static void fit_to_frame(const struct builder *builder, struct op *op)
 {
 	const struct plan_site *site = builder->spec->site;
 	struct object *object = builder->module->object;
-	if (!site->is_entry)
-		return false;
 	const struct walk_table *table =
 		object_frame_table(object, &builder->update->probing->options.resolve);
 	const struct walk_row *row =
 		walk_table_row_at(table, site->address - object_tables_extent(object).start);
 	const struct walk_rule *rule = &walk_table_rules(table)[row->value / ROW_ONE_RULE];
 	struct walk_rule entry = walk_rule_plain(MACHINE_STACK_POINTER, MACHINE_CALL_PUSHES);
-	return rule->kind == RULE_NONE || !memcmp(rule, &entry, sizeof(entry));
+	/* Code that is jumped to, such as a cold part or the program's start, has a symbol too, but other
+	 * rules. */
+	bool is_called = site->is_entry && (rule->kind == RULE_NONE || !memcmp(rule, &entry, sizeof(entry)));
+	bool is_plain = rule->kind == RULE_OFFSET && rule->offset > 0 &&
+			!memcmp(rule->saved, entry.saved, sizeof(entry.saved[WALK_RETURN_ADDRESS]));
+	if (builder->is_at_exit || is_called)
+		op->size = OP_AT_ENTRY;
+	else if (op->code == OP_CALLER_MATCHES && is_plain)
+		op->size = rule->base == MACHINE_STACK_POINTER	 ? OP_FROM_STACK_POINTER
+			   : rule->base == MACHINE_FRAME_POINTER ? OP_FROM_FRAME_POINTER
+								 : 0;
+	op->index = op->code == OP_PUT_BACKTRACE ? site->inlined : (uint32_t)rule->offset;
 }
 
 /*
@@ -54,10 +63,8 @@ static struct hook_array add_program(struct builder *builder, struct program pro
 	struct hook_array added = add_array(builder, program.ops, program.count, sizeof(struct op));
 	struct op *ops = (struct op *)(builder->bytes->bytes + added.offset);
 	for (struct op *op = ops; op < ops + program.count; op += op_length(op)) {
-		if (op_walks_stack(op)) {
-			op->size = builder->is_at_exit || is_called_there(builder) ? OP_AT_ENTRY : 0;
-			op->index = op->code == OP_PUT_BACKTRACE ? builder->spec->site->inlined : op->index;
-		}
+		if (op_walks_stack(op))
+			fit_to_frame(builder, op);
 		if (op->code != OP_ADDRESS)
 			continue;
 		const struct module *module =

@@ -226,7 +226,8 @@ static struct error *add_regions(struct supplier *supplier, const pattern_list *
 
 static uint64_t half_address(const struct supplier *supplier, uint64_t version)
 {
-	return supplier->mappings[0].address + version % 2 * sizeof(struct walk_directory);
+	return supplier->mappings[0].address + offsetof(struct walk_root, halves) +
+	       version % 2 * sizeof(struct walk_directory);
 }
 
 /* Whether all that the caches may have taken from the directory in use is still true. */
@@ -247,21 +248,30 @@ static bool only_adds(const struct supplier *supplier, uint64_t version)
 	return is_kept;
 }
 
+static struct error *empty_caches(const struct supplier *supplier)
+{
+	static const struct name_cache no_names;
+	scoped_free struct frame_cache_ways *no_frames = xalloc(1, sizeof(*no_frames));
+	TRY(TARGET_SET(supplier->target, settings.walks.followed, &(uint64_t){ 0 }));
+	TRY(TARGET_SET(supplier->target, name_cache, &no_names));
+	return target_write(supplier->target,
+			    supplier->mappings[0].address + offsetof(struct walk_root, cache), no_frames,
+			    sizeof(*no_frames));
+}
+
+/* With no directory in use, the caches may hold anything that an earlier recording left. */
 static struct error *publish(const struct supplier *supplier, const struct walk_state *state)
 {
-	static const struct walk_caches empty;
 	const struct target *target = supplier->target;
 	uint64_t version = state->version + 1;
 	uint64_t address = half_address(supplier, version);
 	uint64_t count = supplier->regions.count;
-	bool must_empty = state->version && !only_adds(supplier, state->version);
+	bool must_empty = !state->version || !only_adds(supplier, state->version);
 	TRY(target_write(target, address, &count, sizeof(count)));
 	TRY(target_write(target, address + sizeof(count), supplier->regions.items,
 			 count * sizeof(struct walk_region)));
-	if (must_empty) {
-		TRY(TARGET_SET(target, settings.walks.followed, &(uint64_t){ 0 }));
-		TRY(TARGET_SET(target, walk_caches, &empty));
-	}
+	if (must_empty)
+		TRY(empty_caches(supplier));
 	return TARGET_SET(target, settings.walks.version, &version);
 }
 
@@ -283,7 +293,7 @@ struct error *walk_tables_supply(struct update *update)
 		return NULL;
 	TRY(read_mappings(&supplier));
 	if (!supplier.mappings[0].address)
-		TRY(map_one(&supplier, 0, 2 * sizeof(struct walk_directory)));
+		TRY(map_one(&supplier, 0, sizeof(struct walk_root)));
 	if (!supplier.mappings[0].address) {
 		tell_of_no_room(&supplier);
 		return NULL;
@@ -312,12 +322,10 @@ struct error *walk_tables_confirm(struct update *update)
 
 struct error *walk_tables_withdraw(struct target *target, bool *had_any)
 {
-	static const struct walk_caches empty;
 	uint64_t version = 0;
 	*had_any = TARGET_GET(target, settings.walks.version, &version) && version;
 	if (!*had_any)
 		return NULL;
 	TRY(TARGET_SET(target, settings.walks.followed, &(uint64_t){ 0 }));
-	TRY(TARGET_SET(target, settings.walks.version, &(uint64_t){ 0 }));
-	return TARGET_SET(target, walk_caches, &empty);
+	return TARGET_SET(target, settings.walks.version, &(uint64_t){ 0 });
 }

@@ -89,8 +89,7 @@ static struct error *match_caller(struct compiler *compiler, const char *pattern
 {
 	if (!((struct field_compiler *)compiler)->has_stack)
 		return error_new(ERROR_UNSUPPORTED, "the kernel's events cannot be filtered by $caller");
-	ops_add(ops, OP_CALLER_MATCHES, .index = BACKTRACE_INNERMOST,
-		.value = (int64_t)caller_pattern_hash(pattern));
+	ops_add(ops, OP_CALLER_MATCHES, .value = (int64_t)caller_pattern_hash(pattern));
 	return NULL;
 }
 
