@@ -20,7 +20,7 @@
 
 /* Offsets from the runtime's base address. runtime.ld has the same numbers. */
 #define RUNTIME_CODE_OFFSET 0x2000
-#define RUNTIME_DATA_OFFSET 0x20000
+#define RUNTIME_DATA_OFFSET 0x18000
 #define SMALLEST_RUNTIME_DATA_OFFSET 0x10000 /* in any version */
 
 /* The kinds of fork that were made since the C library's copy of the thread id was seen to be right. */
