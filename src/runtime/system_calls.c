@@ -108,9 +108,20 @@ static void before_shadow_stack(uint64_t *registers)
 	store(&runtime.settings.wants_shadow_stack, false);
 }
 
+/* musl forks this way. Sonde hooks that only for the sake of scopes. */
+static void before_plain_fork(void)
+{
+	struct thread thread;
+	thread_identify(&thread);
+	nests_before_fork(&thread);
+}
+
 void system_call_begins(uint64_t *registers)
 {
 	switch ((uint32_t)registers[MACHINE_SYSTEM_CALL_NUMBER]) {
+	case MACHINE_SYS_fork:
+		before_plain_fork();
+		break;
 	case MACHINE_SYS_vfork:
 		thread_before_clone(CLONE_VM | CLONE_VFORK, 0, 0);
 		break;
@@ -185,6 +196,8 @@ void system_call_ended(int64_t number, const uint64_t *registers)
 	if (number == __NR_rseq) {
 		if (!result)
 			after_rseq(registers);
+	} else if (number == MACHINE_SYS_fork) {
+		nests_after_fork(!result);
 	} else if (result) {
 		thread_after_clone();
 		nests_after_fork(false);

@@ -78,7 +78,7 @@ struct engine_rule *engine_add_scope(struct recorder *recorder, const struct pro
 /* If the choice is to sample, sets a sampler of the recorder aside for it. */
 struct error *engine_add_sampler(struct recorder *recorder, struct rule_choice *choice);
 /* Call it once, before the rule is configured. */
-void engine_choose_hits(struct engine_rule *rule, const struct rule_choice *choice);
+void engine_choose_hits(struct engine_rule *rule, const struct rule_choice *wanted);
 
 /*
  * Copies the settings. Deactivating a probe takes effect at once; all else is in force after engine_apply().

@@ -61,6 +61,12 @@ def test_a_static_program_is_followed_through_its_own_unwinder(sonde, build):
     assert values(result.events, "mark") == [1] * int(result.stdout.split()[-1])
 
 
+def test_a_scope_under_musl(sonde, build):
+    program = build("chosen_musl.c", "-g", compiler="musl-gcc")
+    result = sonde.record("--probe", "mark inside", "--within", "request", "--", program)
+    assert values(result.events, "mark") == [1, 2, 3]
+
+
 def test_a_stripped_static_libsonde_obeys_a_scope(sonde, build):
     archive = LINKED[3][2:] + "/libsonde.a"
     program = build("chosen.cc", "-DLINKED", *LINKED[1:3], archive, "-s", "-rdynamic")
@@ -266,3 +272,14 @@ def test_a_snapshot_has_deaths_and_skipped_hits(daemon, chosen):
         assert values(daemon.sonde.events(path), "sonde:killed") == ["SIGTERM"]
         report = json.loads(daemon.sonde("report", "--json", path).stdout)
         assert (report["count"], report["skipped"]) == (101, 900)
+
+
+def test_kernel_calls_are_sampled_whole_and_an_older_kernel_tells_of_a_death(guest):
+    result = guest.run("sonde trace --format json --kernel-function 'ksys_*write*' --exclude 'ksys_p*' "
+                       "--sample 5 -- dd if=/dev/zero of=/dev/null bs=7 count=20 status=none")
+    names = [event["name"] for event in parse_events(result.stdout)]
+    assert names == ["ksys_write_entry", "ksys_write_exit"] * 4
+    assert totals(result) == (8, 0, 32)
+    # This kernel's pidfds have no status.
+    result = guest.run("sonde trace --syscall kill -- sh -c 'kill -ABRT $$' || true")
+    assert "(sh) was killed by SIGABRT" in result.stderr and 'signal="SIGABRT"' in result.stdout

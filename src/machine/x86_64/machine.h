@@ -49,6 +49,7 @@
 #define MACHINE_CLONE_PARENT_TID 2
 #define MACHINE_CLONE_TLS 4
 /* Calls that not every machine has. Each that is missing gets a different number that no call has. */
+#define MACHINE_SYS_fork __NR_fork
 #define MACHINE_SYS_vfork __NR_vfork
 #define MACHINE_SYS_poll __NR_poll
 #define MACHINE_SYS_epoll_wait __NR_epoll_wait

@@ -1,6 +1,7 @@
 #include "process/hooks/nest_hooks.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "arch/abi.h"
 #include "resolve/elf/sections.h"
@@ -66,19 +67,43 @@ static void list_query(struct object *object, spec_list *specs)
 		vec_push(specs, (struct hook_spec){ header.sh_addr, STUB_BEFORE, .kind = ACTION_ANSWER });
 }
 
+static bool has_nests(const struct update *update)
+{
+	vec_for_each(applied, &update->rules) {
+		if (applied->rule->given->choice.nest)
+			return true;
+	}
+	return false;
+}
+
 static void list_hooks(const struct update *update, struct object *object, spec_list *specs)
 {
-	bool has_nests = false;
 	bool has_scoped_events = false;
 	vec_for_each(applied, &update->rules) {
 		const struct probe_rule *given = applied->rule->given;
-		has_nests |= given->choice.nest;
 		has_scoped_events |= given->choice.within && given->use == PROBE_ON_EVENTS;
 	}
-	if (has_nests)
+	if (has_nests(update))
 		list_landings(object, specs);
 	if (has_scoped_events)
 		list_query(object, specs);
+}
+
+/* A child is handed its scopes by the hooks around clone(). The other call that forks has none so far. */
+static void add_plain_forks(struct module_hooks *own)
+{
+	const struct code_syscall *calls = NULL;
+	size_t count = 0;
+	code_syscalls(own->code, &calls, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (calls[i].number != MACHINE_SYS_fork || calls[i].next_is_target)
+			continue;
+		hooks_add(own,
+			  (struct hook_spec){ calls[i].address, STUB_BEFORE, .kind = ACTION_SYSTEM_CALL });
+		hooks_add(own,
+			  (struct hook_spec){ calls[i].next, STUB_BEFORE, .kind = ACTION_AFTER_SYSTEM_CALL,
+					      .argument = MACHINE_SYS_fork });
+	}
 }
 
 void nest_hooks_add(struct hook_set *hooks)
@@ -88,6 +113,8 @@ void nest_hooks_add(struct hook_set *hooks)
 	     own++) {
 		scoped_vec spec_list specs = { 0 };
 		list_hooks(update, own->module->object, &specs);
+		if (has_nests(update) && own->code && module_is_system_code(&update->modules, own->module))
+			add_plain_forks(own);
 		vec_for_each(spec, &specs) {
 			bool is_hooked = !error_drop(hooks_load_code(own)) &&
 					 !error_drop(code_check_instruction(own->code, spec->address)) &&

@@ -3,7 +3,8 @@
 
 #include "process/hooks/hook_set.h"
 
-/* Hooks the ways of unwinding, and libsonde's question. It does nothing unless a rule has a nest. */
+/* Hooks the ways of unwinding, plain forks, and libsonde's question. It does nothing unless a rule has a
+ * nest. */
 void nest_hooks_add(struct hook_set *hooks);
 /* Changes when those hooks would. */
 uint64_t nest_hooks_hash(const struct update *update);
