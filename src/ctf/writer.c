@@ -20,6 +20,8 @@ struct ctf_writer {
 	struct ctf_sink *sink;
 	uint8_t uuid[CTF_UUID_SIZE];
 	uint64_t start;
+	uint64_t (*convert)(void *context, uint64_t tick);
+	void *context;
 	struct ctf_declarations declarations;
 	struct arena streams;
 	size_t streams_begun;
@@ -84,6 +86,18 @@ void ctf_writer_declare(struct ctf_writer *writer, uint32_t id, const struct eve
 struct buffer *ctf_writer_notes(struct ctf_writer *writer)
 {
 	return &writer->declarations.text;
+}
+
+void ctf_writer_set_conversion(struct ctf_writer *writer, uint64_t (*convert)(void *context, uint64_t tick),
+			       void *context)
+{
+	writer->convert = convert;
+	writer->context = context;
+}
+
+uint64_t ctf_writer_time(const struct ctf_writer *writer, uint64_t tick)
+{
+	return writer->convert ? writer->convert(writer->context, tick) : tick;
 }
 
 struct error *ctf_writer_flush(struct ctf_writer *writer)

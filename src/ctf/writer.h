@@ -70,6 +70,10 @@ void ctf_writer_destroy(struct ctf_writer *writer);
 void ctf_writer_declare(struct ctf_writer *writer, uint32_t id, const struct event_description *event);
 /* Where to append the notes of ctf/loads.h, which go with the declarations. */
 struct buffer *ctf_writer_notes(struct ctf_writer *writer);
+/* For a trace whose clock is not the one that stamps events: the second function then calls `convert`. */
+void ctf_writer_set_conversion(struct ctf_writer *writer, uint64_t (*convert)(void *context, uint64_t tick),
+			       void *context);
+uint64_t ctf_writer_time(const struct ctf_writer *writer, uint64_t tick);
 struct error *ctf_writer_flush(struct ctf_writer *writer);
 /* Flushes, then calls the sink's mark_closed(). Readers call a trace without that mark incomplete. */
 struct error *ctf_writer_mark_closed(struct ctf_writer *writer, bool is_closed);

@@ -40,28 +40,29 @@ static void read_together(uint64_t (*own)(void), clockid_t system, uint64_t *own
 	}
 }
 
-struct clock_sample clock_begin(void)
+struct clock_sample clock_sample(bool is_counter)
 {
 	struct clock_sample sample;
-	read_together(machine_counter, CLOCK_MONOTONIC, &sample.counter, &sample.monotonic);
+	uint64_t monotonic;
+	sample.tick = sample.monotonic = monotonic_now();
+	if (is_counter)
+		read_together(machine_counter, CLOCK_MONOTONIC, &sample.tick, &sample.monotonic);
+	read_together(monotonic_now, CLOCK_REALTIME, &monotonic, &sample.wall);
+	sample.wall -= monotonic - sample.monotonic;
 	return sample;
 }
 
-void clock_finish(struct clock_sample begun, struct trace_clock *clock, struct ctf_clock *described)
+void clock_measure(struct clock_sample begun, struct trace_clock *clock)
 {
 	clock->frequency = SECOND;
-	if (clock->is_counter) {
-		uint64_t elapsed = monotonic_now() - begun.monotonic;
-		if (elapsed < SHORTEST_MEASUREMENT)
-			sleep_for(SHORTEST_MEASUREMENT - elapsed);
-		struct clock_sample now = clock_begin();
-		clock->frequency = (uint64_t)((unsigned __int128)(now.counter - begun.counter) * SECOND /
-					      (now.monotonic - begun.monotonic));
-	}
-	described->description = clock->is_counter ? "The processor's time stamp counter" : "CLOCK_MONOTONIC";
-	described->frequency = clock->frequency;
-	read_together(clock->is_counter ? machine_counter : monotonic_now, CLOCK_REALTIME,
-		      &described->start_value, &described->start_wall_ns);
+	if (!clock->is_counter)
+		return;
+	uint64_t elapsed = monotonic_now() - begun.monotonic;
+	if (elapsed < SHORTEST_MEASUREMENT)
+		sleep_for(SHORTEST_MEASUREMENT - elapsed);
+	struct clock_sample now = clock_sample(true);
+	clock->frequency = (uint64_t)((unsigned __int128)(now.tick - begun.tick) * SECOND /
+				      (now.monotonic - begun.monotonic));
 }
 
 uint64_t clock_read(struct trace_clock clock)

@@ -1,18 +1,18 @@
 /* Chooses the clock that stamps events, and ties it to the time of day. */
 #pragma once
 
-#include "ctf/writer.h"
 #include "model/clock.h"
 
+/* One instant, by the clock that stamps events, by CLOCK_MONOTONIC, and in nanoseconds since 1970. */
 struct clock_sample {
-	uint64_t counter;
+	uint64_t tick;
 	uint64_t monotonic;
+	uint64_t wall;
 };
 
-/* The counter's rate is measured between these two calls, so slow work is best done in between. */
-struct clock_sample clock_begin(void);
-/* Sets the frequency of the clock that `clock->is_counter` chooses, and describes it for the trace. */
-void clock_finish(struct clock_sample begun, struct trace_clock *clock, struct ctf_clock *described);
+struct clock_sample clock_sample(bool is_counter);
+/* Sets the frequency of the clock that `clock->is_counter` chooses, by measuring it since that sample. */
+void clock_measure(struct clock_sample begun, struct trace_clock *clock);
 uint64_t clock_read(struct trace_clock clock);
 /* Returns the name of the kernel's clock source. The caller frees it. */
 char *clock_source(void);

@@ -180,12 +180,14 @@ static struct error *write_event(struct ctf_stream_writer *stream, uint32_t id, 
 
 /* The events have a stream to themselves, since their times are in no ring's order. */
 static struct error *write_events(const struct recorder *recorder, struct ctf_writer *writer,
-				  struct ctf_stream_writer **stream, const death_list *deaths)
+				  struct ctf_stream_writer **stream, death_list *deaths)
 {
 	scoped_free char *name = xformat("%s_deaths_0", recorder->name);
 	*stream = *stream ?: ctf_writer_add_stream(writer, name, 0);
-	vec_for_each(death, deaths)
+	vec_for_each(death, deaths) {
+		death->time = ctf_writer_time(writer, death->time);
 		TRY(write_event(*stream, recorder->deaths.event.id, death));
+	}
 	return NULL;
 }
 

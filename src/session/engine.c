@@ -48,7 +48,7 @@ static void *serve(void *argument)
 static struct error *start_serving(struct engine *engine)
 {
 	probing_clean_up(engine->probing);
-	clock_finish(engine->first_sample, &engine->clock, &engine->anchor);
+	clock_measure(engine->first_sample, &engine->clock);
 	probing_set_clock(engine->probing, engine->clock);
 	TRY(programs_start(engine->programs, NULL, true));
 	engine->must_end = eventfd(0, EFD_CLOEXEC);
@@ -69,7 +69,7 @@ struct error *engine_create(const struct probing_options *options, struct engine
 				 .status_lock = PTHREAD_MUTEX_INITIALIZER,
 				 .programs = programs_create(),
 				 .resolve = options->resolve,
-				 .first_sample = clock_begin(),
+				 .first_sample = clock_sample(clock_uses_counter()),
 				 .clock.is_counter = clock_uses_counter(),
 				 .must_end = -1 };
 	death_watch_init(&made->deaths);
@@ -130,17 +130,26 @@ void engine_count_probe(struct engine_rule *rule)
 	programs_hold_at_start(engine->programs, engine->active_probes);
 }
 
-void engine_add_recorder(struct recorder *recorder)
+struct error *engine_add_recorder(struct recorder *recorder)
 {
 	struct engine *engine = recorder->engine;
 	scoped_lock(&engine->status_lock);
 	/* Recorders that run together must agree on the time, so the clock is measured only for the first. */
-	if (!engine->recorder_count++)
-		clock_finish(engine->first_sample, &engine->clock, &engine->anchor);
+	if (!engine->recorder_count) {
+		clock_measure(engine->first_sample, &engine->clock);
+		engine->anchor = clock_sample(engine->clock.is_counter);
+		timebase_init(&engine->timebase, engine->clock, engine->anchor);
+		struct error *error = timebase_follow(&engine->timebase);
+		if (error) {
+			timebase_deinit(&engine->timebase);
+			return error;
+		}
+	}
+	engine->recorder_count++;
 	if (engine->must_end < 0)
 		probing_set_clock(engine->probing, engine->clock);
 	recorder->clock = engine->clock;
-	recorder->anchor = engine->anchor;
+	return NULL;
 }
 
 static void apply(struct engine *engine)
@@ -176,7 +185,8 @@ void engine_remove_recorder(struct recorder *recorder)
 	}
 	vec_remove_if(each, &engine->recorders, *each == recorder);
 	scoped_lock(&engine->status_lock);
-	engine->recorder_count--;
+	if (!--engine->recorder_count)
+		timebase_deinit(&engine->timebase);
 }
 
 void engine_silence(struct recorder *recorder)

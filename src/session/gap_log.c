@@ -26,8 +26,11 @@ void gap_log_add(struct gap_log *log, uint64_t time, const char *reason)
 void gap_log_write(struct gap_log *log, size_t *written, struct ctf_writer *writer)
 {
 	scoped_lock(&log->lock);
-	for (; *written < log->gaps.count; ++*written)
-		ctf_note_gap(ctf_writer_notes(writer), &log->gaps.items[*written]);
+	for (; *written < log->gaps.count; ++*written) {
+		struct ctf_gap gap = log->gaps.items[*written];
+		gap.time = ctf_writer_time(writer, gap.time);
+		ctf_note_gap(ctf_writer_notes(writer), &gap);
+	}
 }
 
 void gap_log_forget(struct gap_log *log, size_t count)

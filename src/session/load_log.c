@@ -252,8 +252,11 @@ void load_log_write(struct load_log *log, struct load_log_mark *mark, struct ctf
 		buffer_append(notes, log->objects.bytes + mark->object_bytes,
 			      log->objects.size - mark->object_bytes);
 	vec_for_each(entry, &log->entries) {
-		if ((*entry)->serial > mark->serial)
-			ctf_note_process(notes, &(*entry)->process);
+		if ((*entry)->serial <= mark->serial)
+			continue;
+		struct ctf_process process = (*entry)->process;
+		process.time = ctf_writer_time(writer, process.time);
+		ctf_note_process(notes, &process);
 	}
 	*mark = (struct load_log_mark){ log->objects.size, log->serial };
 }

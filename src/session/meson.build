@@ -46,6 +46,7 @@ sources += files(
   'rule.c',
   'session.c',
   'skips.c',
+  'timebase.c',
   'user/drain.c',
   'user/exited.c',
   'user/recorder.c',

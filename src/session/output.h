@@ -2,10 +2,12 @@
 #pragma once
 
 #include "session/catalog.h"
+#include "session/timebase.h"
 
 struct trace_output {
 	struct catalog *catalog;
 	struct ctf_writer *writer; /* with none, events are counted and then dropped */
+	struct timebase *timebase; /* NULL if the trace has the clock's own ticks */
 	size_t declared;	   /* how many of the catalog's events the writer has */
 	struct load_log_mark noted;
 	size_t gaps_noted;

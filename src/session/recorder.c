@@ -10,16 +10,31 @@
 /* Skipped hits are noted every second at first. So that the metadata stays small, the pauses then grow. */
 #define SKIPS_PAUSE_SHARE 32
 
+static uint64_t convert_time(void *timebase, uint64_t tick)
+{
+	return timebase_convert(timebase, tick);
+}
+
 /* Every trace of a recorder starts when the recorder did, so its chunks and snapshots count time alike. */
 static struct error *create_writer(const struct recorder *recorder, struct ctf_sink *sink,
 				   struct ctf_writer **writer)
 {
-	uint64_t start = recorder->output.start;
-	struct ctf_clock clock = recorder->anchor;
-	clock.start_wall_ns +=
-		(uint64_t)((unsigned __int128)(start - clock.start_value) * SECOND / clock.frequency);
-	clock.start_value = start;
-	return ctf_writer_create(sink, recorder->kind->domain, &clock, writer);
+	struct timebase *timebase = recorder->output.timebase;
+	struct clock_sample anchor = recorder->engine->anchor;
+	struct ctf_clock clock = { "CLOCK_MONOTONIC, following the time of day", SECOND,
+				   .start_value = timebase_convert(timebase, recorder->output.start) };
+	if (timebase) {
+		clock.start_wall_ns = timebase->epoch + clock.start_value;
+	} else {
+		clock.description = "The clock that stamps events";
+		clock.frequency = recorder->clock.frequency;
+		clock.start_wall_ns =
+			anchor.wall + (uint64_t)((unsigned __int128)(clock.start_value - anchor.tick) *
+						 SECOND / clock.frequency);
+	}
+	TRY(ctf_writer_create(sink, recorder->kind->domain, &clock, writer));
+	ctf_writer_set_conversion(*writer, convert_time, timebase);
+	return NULL;
 }
 
 static struct error *set_up(struct recorder *recorder, struct ctf_sink *sink)
@@ -28,9 +43,11 @@ static struct error *set_up(struct recorder *recorder, struct ctf_sink *sink)
 	TRY(channel_geometry_for(&recorder->options, &geometry));
 	catalog_init(&recorder->catalog, geometry);
 	TRY(recorder->kind->set_up(recorder));
-	engine_add_recorder(recorder);
+	TRY(engine_add_recorder(recorder));
 	recorder->output = (struct trace_output){
 		.catalog = &recorder->catalog,
+		/* The intervals of tables are of one length, whatever the time of day does. */
+		.timebase = recorder->options.aggregation ? NULL : &recorder->engine->timebase,
 		.start = clock_read(recorder->clock),
 		.limit = recorder->options.max_events ? recorder->options.max_events : UINT64_MAX,
 	};
@@ -131,7 +148,8 @@ struct error *recorder_flush(struct recorder *recorder, uint64_t now)
 	}
 	output_catch_up(&recorder->output);
 	TRY(ctf_writer_flush(recorder->output.writer));
-	return recorder->sink->advance(recorder->sink, now - recorder->clock.frequency / 1000 * LATENESS_MS);
+	uint64_t settled = now - recorder->clock.frequency / 1000 * LATENESS_MS;
+	return recorder->sink->advance(recorder->sink, timebase_convert(recorder->output.timebase, settled));
 }
 
 static struct error *copy_failure(const struct recorder *recorder)

@@ -56,7 +56,8 @@ void skips_write(struct catalog *catalog, struct ctf_writer *writer_or_null, uin
 			gap_log_add(&catalog->gaps, time,
 				    "a traced program wrote over the count of skipped hits");
 		else if (count > sampler->noted && writer_or_null)
-			ctf_note_skipped(ctf_writer_notes(writer_or_null), time, count - sampler->noted,
+			ctf_note_skipped(ctf_writer_notes(writer_or_null),
+					 ctf_writer_time(writer_or_null, time), count - sampler->noted,
 					 sampler->text);
 		sampler->noted = consumes ? count : sampler->noted;
 	}

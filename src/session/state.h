@@ -28,11 +28,13 @@ struct engine {
 
 	struct death_watch deaths;
 
-	pthread_mutex_t status_lock; /* guards these four, and the status of every rule */
+	pthread_mutex_t status_lock; /* guards this group, and the status of every rule */
 	size_t recorder_count;
 	struct clock_sample first_sample;
 	struct trace_clock clock;
-	struct ctf_clock anchor; /* ties the clock to the time of day */
+	/* These two hold while there are recorders, which read them with no lock. */
+	struct clock_sample anchor;
+	struct timebase timebase;
 
 	int must_end; /* an eventfd that ends the thread; -1 if there is no thread */
 	pthread_t thread;
@@ -104,7 +106,6 @@ struct recorder {
 	struct death_log deaths;
 	VEC(struct engine_rule *) rules; /* under the engine's lock */
 	struct trace_clock clock;
-	struct ctf_clock anchor;
 
 	pthread_mutex_t lock; /* guards this group */
 	struct ctf_sink *sink;
@@ -122,7 +123,7 @@ struct recorder {
 };
 
 /* engine.c. Adding a recorder gives it the engine's clock, and removing it removes its rules. */
-void engine_add_recorder(struct recorder *recorder);
+struct error *engine_add_recorder(struct recorder *recorder);
 void engine_remove_recorder(struct recorder *recorder);
 /* Call this after the rule's `is_active` has changed. */
 void engine_count_probe(struct engine_rule *rule);

@@ -9,6 +9,7 @@ unit_tests = [
   'language',
   'relay',
   'table',
+  'timebase',
 ]
 
 # The writers' side of rings and tables, which `sonde` itself has only as an image.

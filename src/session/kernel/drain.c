@@ -103,6 +103,7 @@ static struct error *read_round(struct recorder *recorder, uint64_t now, bool fl
 	struct kernel_recorder *kernel = recorder->kernel;
 	scoped_free uint64_t *lost = xalloc(kernel->streams.count, sizeof(*lost));
 	kernel->found_records = false;
+	kernel->segment = (struct time_segment){ 0 };
 	for (size_t i = 0; i < kernel->streams.count; i++) {
 		struct kernel_stream *stream = &kernel->streams.items[i];
 		if (!stream->pages.record.bytes)

@@ -41,7 +41,9 @@ static struct error *open_streams(struct recorder *recorder)
 {
 	struct kernel_recorder *kernel = recorder->kernel;
 	for (uint32_t cpu = 0; cpu < recorder->catalog.geometry.cpu_count; cpu++) {
-		struct kernel_stream stream = { .cpu = cpu, .packet.end = recorder->output.start };
+		struct kernel_stream stream = { .cpu = cpu,
+						.packet.end = timebase_convert(recorder->output.timebase,
+									       recorder->output.start) };
 		snprintf(stream.idle.name, sizeof(stream.idle.name), "swapper/%hu", (unsigned short)cpu);
 		scoped_error struct error *error = kernel_pages_open(kernel->instance, cpu, &stream.pages);
 		/* A CPU that has never been online has no buffer. */

@@ -79,9 +79,10 @@ struct kernel_recorder {
 	bool follows_all;      /* Sonde sees every thread start */
 	uint32_t awaited_exec; /* unless 0, nothing is recorded until this process's exec */
 	uint64_t drained_until;
-	uint64_t accepted;  /* events put into packets */
-	bool found_records; /* in the last round */
-	uint8_t *event;	    /* room to build one event */
+	struct time_segment segment; /* of the timebase, for this round */
+	uint64_t accepted;	     /* events put into packets */
+	bool found_records;	     /* in the last round */
+	uint8_t *event;		     /* room to build one event */
 	VEC(const uint8_t *) starts;
 	VEC(struct kernel_value) values;
 

@@ -52,7 +52,9 @@ void kernel_stream_add(struct recorder *recorder, struct kernel_stream *stream, 
 						   1) +
 				 CTF_PACKET_HEADROOM;
 	is_whole = entry->has_plain_twin && catalog_skip_event(entry, &cursor, &is_whole) && is_whole;
-	uint8_t *to = put_header(stream, id + is_whole, current->thread, MAX(current->time, packet->end));
+	uint64_t time =
+		timebase_convert_near(recorder->output.timebase, &recorder->kernel->segment, current->time);
+	uint8_t *to = put_header(stream, id + is_whole, current->thread, MAX(time, packet->end));
 	to = is_whole ? catalog_make_plain(entry, bytes, to) : mempcpy(to, bytes, size);
 	packet->size = (size_t)(to - packet->events);
 	recorder->catalog.entries.items[id + is_whole].count++;

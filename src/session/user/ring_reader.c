@@ -113,6 +113,7 @@ enum walk_end {
 	WALK_AT_END,
 	WALK_AT_PADDING,
 	WALK_STOPPED,
+	WALK_AT_PAUSE, /* the next event is so much later that it needs a long header, and so a new packet */
 	WALK_DAMAGED,
 };
 
@@ -120,7 +121,10 @@ struct walk {
 	struct cursor cursor; /* stands after the last good event */
 	uint8_t *kept;	      /* the end of those events in the packet, where they can be shorter */
 	uint64_t until;
-	uint64_t latest; /* a later event is damaged */
+	uint64_t latest;      /* a later event is damaged */
+	uint64_t longest_run; /* a second, in ticks */
+	struct time_segment segment;
+	uint64_t time; /* that the last event has in the trace */
 	struct map credible_pids;
 	struct record_long first; /* the header that the first event needs */
 	size_t first_header_size;
@@ -135,12 +139,17 @@ static void keep_up_to(struct walk *walk, const uint8_t *end)
 	walk->cursor.at = end;
 }
 
+static void put_header(uint8_t *event, const struct record_long *header, size_t header_size)
+{
+	struct record_compact compact = { (uint16_t)header->id, (uint32_t)header->time };
+	memcpy(event, header_size == sizeof(compact) ? (const void *)&compact : header, header_size);
+}
+
 /* Drops a whole event's status bytes, so that other CTF readers show `name = "x"` and no variant. */
 static void keep_as_plain(struct walk *walk, const struct catalog_entry *entry, struct record_long *header,
 			  size_t header_size, const uint8_t *end)
 {
-	struct record_compact compact = { (uint16_t)++header->id, (uint32_t)header->time };
-	memcpy(walk->kept, header_size == sizeof(compact) ? (const void *)&compact : header, header_size);
+	header->id++;
 	walk->kept = catalog_make_plain(entry, walk->cursor.at + header_size, walk->kept + header_size);
 	walk->cursor.at = end;
 }
@@ -148,7 +157,10 @@ static void keep_as_plain(struct walk *walk, const struct catalog_entry *entry, 
 static void walk_quickly(struct ring_reader *reader, struct reading *reading, struct walk *walk)
 {
 	uint64_t epoch = reader->time >> 32;
-	uint64_t last = MIN(walk->until, walk->latest);
+	const struct time_segment *segment = &walk->segment;
+	/* A compact header can tell of a pause of less than 2^32 ns. */
+	uint64_t last =
+		MIN(MIN(walk->until, walk->latest), MIN(segment->end - 1, reader->time + walk->longest_run));
 	uint64_t room = reading->output->limit - reading->output->recorded;
 	if (epoch > last >> 32)
 		return;
@@ -157,11 +169,14 @@ static void walk_quickly(struct ring_reader *reader, struct reading *reading, st
 			   .kept = walk->kept,
 			   .time = (uint32_t)reader->time,
 			   .latest = epoch < last >> 32 ? UINT32_MAX : (uint32_t)last,
+			   .scale = segment->scale,
+			   .bias = ((epoch << 32) - segment->start) * segment->scale + (segment->time << 32),
 			   .room = room };
 	run_walk(&run, &reading->output->catalog->entries);
 	walk->cursor.at = run.at;
 	walk->kept = run.kept;
 	reader->time = epoch << 32 | run.time;
+	walk->time = time_segment_convert(segment, reader->time);
 	reader->events += room - run.room;
 	reading->output->recorded += room - run.room;
 }
@@ -212,6 +227,12 @@ static enum walk_end walk_events(struct ring_reader *reader, struct reading *rea
 			reader->next_time = header.time;
 			return WALK_STOPPED;
 		}
+		uint64_t tick = header.time;
+		header.time = timebase_convert_near(reading->output->timebase, &walk->segment, tick);
+		if (walk->first_header_size && header_size < sizeof(header) &&
+		    (header.time - walk->time) >> 32)
+			return WALK_AT_PAUSE;
+		uint8_t *event = walk->kept;
 		struct catalog_entry *entry = &entries->items[header.id];
 		bool is_whole;
 		if (!catalog_skip_event(entry, &cursor, &is_whole))
@@ -220,11 +241,13 @@ static enum walk_end walk_events(struct ring_reader *reader, struct reading *rea
 			keep_as_plain(walk, entry, &header, header_size, cursor.at);
 		else
 			keep_up_to(walk, cursor.at);
+		put_header(event, &header, header_size);
 		if (!walk->first_header_size) {
 			walk->first = header;
 			walk->first_header_size = header_size;
 		}
-		reader->time = header.time;
+		reader->time = tick;
+		walk->time = header.time;
 		reader->pid = header.pid;
 		reader->tid = header.tid;
 		reader->events++;
@@ -269,7 +292,9 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 	if (was_overwritten(reader, geometry, (uint32_t)load(&reader->ring->head)))
 		return NULL;
 
-	struct walk walk = { .cursor = cursor_over(bytes, copied), .until = until };
+	struct walk walk = { .cursor = cursor_over(bytes, copied),
+			     .until = until,
+			     .longest_run = reading->clock.frequency };
 	/* Overlapping packets need a file each, so another user must not be able to make up times. */
 	walk.latest =
 		reader->channel->foreign.pid ? clock_read(reading->clock) + CLOCK_SLACK : reading->latest;
@@ -286,7 +311,7 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 	map_deinit(&walk.credible_pids);
 	uint32_t walked = (uint32_t)(walk.cursor.at - bytes);
 	bool ran_out_of_copy = copied < size && end != WALK_STOPPED && walk.first_header_size;
-	reader->position += end == WALK_STOPPED || ran_out_of_copy ? walked : size;
+	reader->position += end == WALK_STOPPED || end == WALK_AT_PAUSE || ran_out_of_copy ? walked : size;
 	if (end == WALK_DAMAGED && !ran_out_of_copy) {
 		reading_note_damage(reading);
 		reader->pid = 0;
@@ -299,7 +324,7 @@ static struct error *read_piece(struct ring_reader *reader, struct reading *read
 	struct ctf_packet packet = { .events = events,
 				     .size = (size_t)(walk.kept - events),
 				     .begin = walk.first.time,
-				     .end = reader->time,
+				     .end = walk.time,
 				     .count = reading->output->recorded - recorded_before };
 	struct error *error = write_packet(reader, reading, packet);
 	reading->output->unwritten += error ? packet.count : 0;
@@ -350,7 +375,7 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 	reader->refused = MAX(reader->refused, refused);
 	if (reader->reported == reader->refused + reader->missed)
 		return NULL;
-	return write_packet(
-		reader, reading,
-		(struct ctf_packet){ reading->copy + HEADROOM, 0, reader->time, reader->time, 0, 0 });
+	uint64_t time = timebase_convert(reading->output->timebase, reader->time);
+	return write_packet(reader, reading,
+			    (struct ctf_packet){ reading->copy + HEADROOM, 0, time, time, 0, 0 });
 }

@@ -1,5 +1,7 @@
 #include "session/user/runs.h"
 
+#include <stddef.h>
+
 #include "model/record.h"
 
 #define WORD sizeof(uint64_t)
@@ -17,6 +19,12 @@ static inline struct catalog_entry *next_entry(const struct run *run, const cata
 	return is_usual ? &entries->items[header->id] : NULL;
 }
 
+static inline void put_time(const struct run *run, uint8_t *event, uint32_t time_low)
+{
+	uint32_t converted = (uint32_t)((time_low * run->scale + run->bias) >> 32);
+	memcpy(event + offsetof(struct record_compact, time_low), &converted, sizeof(converted));
+}
+
 /* Events of one kind need no look-up, so the processor can run ahead. */
 static inline bool pass_fixed(struct run *run, struct catalog_entry *entry, uint16_t id)
 {
@@ -26,6 +34,7 @@ static inline bool pass_fixed(struct run *run, struct catalog_entry *entry, uint
 		memcpy(&header, run->at, sizeof(header));
 		if (header.id != id || header.time_low < run->time || header.time_low > run->latest)
 			break;
+		put_time(run, (uint8_t *)run->at, header.time_low);
 		run->time = header.time_low;
 		run->at += size;
 	}
@@ -120,6 +129,7 @@ static inline bool pass_varying(struct run *run, struct catalog_entry *entry, st
 		return false;
 	header.id += entry->has_plain_twin;
 	memcpy(run->kept, &header.id, sizeof(header.id));
+	put_time(run, run->kept, header.time_low);
 	run->at = mover.from;
 	run->kept = mover.to;
 	run->time = header.time_low;
