@@ -10,6 +10,7 @@ from harness import WATCHDOG
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--remote-debugging-pipe"]
+CONTROL, SHIFT = 2, 8  # as modifiers of keys and of the mouse
 
 
 class Browser:
@@ -119,9 +120,12 @@ class Browser:
         point = self.middle(selector, index)
         self.drag(point, point)
 
-    def press(self, key):
-        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
-        self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
+    def press(self, key, modifiers=0):
+        """Tab, Enter and the arrows also do what they do in the browser itself."""
+        code = {"Tab": 9, "Enter": 13, "ArrowUp": 38, "ArrowDown": 40}.get(key, 0)
+        for kind in "keyDown", "keyUp":
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, modifiers=modifiers,
+                      windowsVirtualKeyCode=code, text="\r" if key == "Enter" else "")
 
     def tooltip(self, x, y):
         self.mouse("Moved", x, y)

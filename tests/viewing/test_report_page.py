@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from browser import Browser
-from harness import sqlite_client
+from browser import CONTROL, SHIFT, Browser
+from harness import PROGRAMS, sqlite_client
 from made_traces import STRING, U64, Event, Trace, members, random_trace
 
 MS = 10**6
@@ -138,7 +138,7 @@ def test_a_small_trace_shows_every_call_event_and_loss(show, browser):
 
 def test_the_timeline_zooms_and_moves(show, browser):
     show(shop())
-    whole = "100 ms in view, from 0 ns"
+    whole = "100.0 ms in view, from 0 ns"
 
     def is_painted(share):
         return browser(f"""{{ const plot = document.querySelector(".plot");
@@ -147,7 +147,7 @@ def test_the_timeline_zooms_and_moves(show, browser):
             copy.getImageData(0, 0, 1, 1).data[3] > 0 }}""")
 
     assert in_view(browser) == whole and is_painted(0.33) and not is_painted(0.73)
-    browser.mouse("Wheel", *point(browser, 0, 0), deltaX=0, deltaY=-500)
+    browser.mouse("Wheel", *point(browser, 0, 0), deltaX=0, deltaY=-500, modifiers=CONTROL)
     while in_view(browser) == whole:
         browser.settle()
     browser.settle()
@@ -168,9 +168,9 @@ def test_the_timeline_zooms_and_moves(show, browser):
     assert in_view(browser) == "50.0 ms in view, from 50.0 ms"
     browser.press("0")
     browser.drag(*[point(browser, 1, 0.05)] * 2)
-    assert in_view(browser).startswith("10.7 ms in view")
+    assert in_view(browser).startswith("10.6 ms in view")
     browser.click("#slowest td button", 1)
-    assert browser.tooltip(*point(browser, 1, 0.5))[0] == "query" and in_view(browser).startswith("34.7 ms")
+    assert browser.tooltip(*point(browser, 1, 0.5))[0] == "query" and in_view(browser).startswith("34.6 ms")
 
 
 def test_tables_sort_and_filter_and_histograms_follow(show, browser):
@@ -184,7 +184,7 @@ def test_tables_sort_and_filter_and_histograms_follow(show, browser):
     assert column(browser, "slowest", 5)[:2] == ["key=18446744073709551615", "key=7"]
     assert column(browser, "function-groups", 2)[:3] == ["72", "72", "73"]
     bars = [browser.tooltip(*browser.middle(".bars div:has([style*=max])", index)) for index in (0, 1)]
-    assert bars == [["16.8 ms to 33.6 ms", "1 call, 50.0%"], ["33.6 ms to 67.1 ms", "1 call, 50.0%"]]
+    assert bars == [["16.7 ms to 33.5 ms", "1 call, 50.0%"], ["33.5 ms to 67.1 ms", "1 call, 50.0%"]]
     browser.click("#values input")
     browser.call("Input.insertText", text="TICK")
     assert browser.texts("#values td") == ["tick", "key", "9", "1", "100.0%"]
@@ -363,3 +363,228 @@ def test_addresses_have_their_names(show, browser, sonde, build):
     assert column(browser, "function-groups", 2) == [named] and named in column(browser, "values", 3)
     assert column(browser, "slowest", 5) == [f"at={named}"]
     assert f"at={named}" in browser('window["data-timeline"].textContent').replace("\\u003c", "<")
+
+
+def crowd():
+    """Twenty functions with 16 calls each, of any length, in four threads."""
+    trace, chance, start = Calls(*(f"f{number}" for number in range(20))), random.Random(5), 0
+    for number in range(320):
+        duration = int(10 ** chance.uniform(1, 1 + number % 20 * 0.55))
+        trace.call(f"f{number % 20}", start, duration, key=number // 20 % 15 // 3, tid=7100 + number % 4)
+        start += duration + 1
+    return trace.done()
+
+
+def focused(browser):
+    return browser("document.activeElement.ariaLabel")
+
+
+def type_in(browser, table, text):
+    browser(f'document.querySelector("#{table} input").select()')
+    browser.call("Input.insertText", text=text)
+    browser.settle()
+
+
+def test_figures_are_those_of_the_text_report(show, browser, sonde, build):
+    folder = sonde.new_trace()
+    crowd().write(build, folder)
+    show(folder)
+    text = [line.split() for line in sonde("report", folder, "--top=40").stdout.splitlines()]
+
+    def rows(table):
+        browser(f'document.querySelector("#{table} .foot button").click()')
+        return [[cell.replace(" ", "").replace("µ", "u") for cell in row] for row in browser(
+            f"""[...document.querySelectorAll("#{table} tbody tr")]
+                .map(row => [...row.cells].map(cell => cell.textContent))""")]
+
+    functions, events = rows("functions"), rows("events")
+    assert (len(functions), len(events)) == (20, 40)
+    for name, calls, total, own, _, *rest in functions:
+        assert [name, calls, total, own, *rest] in text
+    for name, count, _, rate in events:
+        assert [name, count, f"{rate}/s"] in text
+    assert browser("[1, 3, 5].map(part => formatShare(part, 16))") == [
+        f"{100 * part / 16:.1f}%" for part in (1, 3, 5)]
+    assert browser("[1125, 12.25, 999.5, 0.5].map(formatRate)") == ["1.12k", "12.2", "1k", "0.5"]
+
+
+def test_a_filter_finds_threads_counts_its_rows_and_moves_nothing(show, browser):
+    report = show(crowd())
+    layout = """[...document.querySelectorAll("section:not([hidden]) :is(h2, th)")]
+                .map(found => found.getBoundingClientRect()).map(({ x, y }) => [x, y].map(Math.round))"""
+    for table, text in ("functions", "f19"), ("values", "nothing"), ("slowest", "7101"):
+        browser.click(f"#{table} input")
+        before = browser(layout)
+        for length in range(1, len(text) + 1):
+            type_in(browser, table, text[:length])
+            assert browser(layout) == before
+    assert browser.texts("#functions [role=status]") == ["1 of 20 rows matches"]
+    assert browser.texts("#values [role=status]")[0].startswith("0 of ")
+    calls = [call for function in report["functions"] for call in function["slowest"] if call["tid"] == 7101]
+    assert len(calls) == 25 and set(column(browser, "slowest", 4)) == {"7101"}
+    assert browser.texts("#slowest [role=status]") == ["25 of 100 rows match; the first 15 are shown"]
+
+
+def test_the_menu_names_a_call_only_while_it_is_shown(show, browser):
+    show(shop())
+
+    def in_menu():
+        return browser.texts("#timeline option:checked")[0]
+
+    for leave in ".in", ".reset":
+        browser('document.querySelector("#timeline select").focus()')
+        browser.press("ArrowDown")
+        browser.settle()
+        assert in_menu() == "40.0 ms serve" and in_view(browser).startswith("53.3 ms")
+        browser.click(f"#timeline {leave}")
+        assert in_menu() == "Slowest calls…"
+    browser.click("#slowest td button", 1)
+    assert in_menu() == "26.0 ms query"
+    browser.drag(*[point(browser, 1, 0.01)] * 2)
+    assert in_menu() == "Slowest calls…"
+
+
+def test_the_keyboard_reaches_every_call(show, browser):
+    show(shop())
+    browser('document.querySelectorAll("#slowest td button")[1].focus()')
+    browser.press("Enter")
+    assert focused(browser).startswith("Calls and events")
+    assert browser.texts(".chosen p") == [
+        "query", "26.0 ms, starting at 12.000000 ms", "key=7", "thread 72 of process 71"]
+    browser.press("0")
+    assert browser.texts(".chosen p") == []
+    for key, name, start in [
+            ("Right", "serve", "0 ns"), ("Up", "serve", "0 ns"), ("Down", "parse", "2.000000 ms"),
+            ("Right", "query", "12.000000 ms"), ("Down", "parse", "14.000000 ms"),
+            ("Down", "tick", "60.000000 ms"), ("Down", "parse", "50.000000 ms"),
+            ("Right", "serve", "80.000000 ms"), ("Right", "serve", "80.000000 ms")]:
+        browser.press(f"Arrow{key}", SHIFT)
+        shown = browser.texts(".chosen p")
+        assert shown[0] == name and shown[1].endswith(f"at {start}")
+    browser.press("Enter")
+    assert in_view(browser).startswith("26.6 ms")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_flame_graph_is_one_tab_stop_with_a_visible_focus(show, browser, scheme):
+    show(shop(), scheme=scheme)
+    browser('document.querySelector("#flame .reset").focus()')
+    for key, label in [("Tab", "all calls"), ("ArrowDown", "serve"), ("ArrowDown", "query"),
+                       ("ArrowRight", "parse, 8.00"), ("ArrowLeft", "query"), ("Tab", "Function"),
+                       ("Back", "query"), ("Enter", "query"), ("ArrowUp", "serve")]:
+        browser.press(*("Tab", SHIFT) if key == "Back" else [key])
+        assert (focused(browser) or browser("document.activeElement.textContent")).startswith(label)
+    assert "serve/parse" not in frames(browser)
+    assert browser.texts("#flame .foot")[0].startswith("serve · 60.0")
+    ring, fill = browser("""{ const style = getComputedStyle(document.activeElement);
+        [style.outlineColor, style.backgroundColor].map(colour => d3.lab(colour).l) }""")
+    assert abs(ring - fill) > 50
+
+
+def test_the_wheel_scrolls_the_page(show, browser):
+    show(shop(), height=500)
+    browser.mouse("Wheel", *point(browser, 0, 0.5), deltaX=0, deltaY=120)
+    assert browser("new Promise(done => scrollY ? done(true) : onscroll = () => done(true))")
+    assert in_view(browser).startswith("100.0 ms")
+
+
+def test_names_stay_in_a_narrow_window(show, browser):
+    show(shop(), "--by=key", width=360)
+    for table, name in ("functions", "serve"), ("slowest", "serve"), ("function-groups", str(2**64 - 1)):
+        box = browser.box(f"#{table} td")
+        assert browser(f"""{{ const table = document.querySelector("#{table} .table");
+            table.scrollLeft = 10000;
+            [table.scrollLeft > 150, document.elementFromPoint(40, {box["y"] + 9}).textContent] }}""") == [
+                True, name]
+
+
+def test_begin_takes_the_times_of_the_page(show, browser, sonde, build):
+    folder, trace = sonde.new_trace(), Calls("step")
+    starts = [0, 905, 1905, 12 * MS + 1, 61_000 * MS + 7]
+    for start in starts:
+        trace.call("step", start, 10 + starts.index(start), key=start)
+    trace.done().write(build, folder)
+    show(folder)
+
+    def keys(*options):
+        lines = sonde("view", folder, "-f", "json", "--event=step_entry", *options).stdout.splitlines()
+        return [json.loads(line)["fields"]["key"] for line in lines]
+
+    for time, start in zip(column(browser, "slowest", 3), reversed(starts), strict=True):
+        pasted = f"\t{time}\n".replace(" ", "\u00a0").replace("\u00b5", "\u03bc")
+        assert keys("--begin", time, "--end", pasted) == [start]
+    assert browser("""{ getSelection().selectAllChildren(document.querySelectorAll("#slowest td button")[2]);
+        const copy = new ClipboardEvent("copy", { clipboardData: new DataTransfer() });
+        document.dispatchEvent(copy);
+        getSelection().empty();
+        copy.clipboardData.getData("text/plain") }""") == "1.905us"
+    browser.click("#slowest td button", 1)
+    assert keys(*browser.texts(".chosen code")[0].split()) == [12 * MS + 1]
+    origin = browser.texts("#origin")[0].split(" · ")[0]
+    for time in origin, "-1.5 ms", "~0 ns":
+        assert keys("--begin", time) == starts
+    for time in "05:33:00 UTC", "2026-12-25 07:33:00 +0200", "00:33-05:00":
+        assert keys("--begin", time) == starts[-1:]
+    assert "not a time" in sonde("view", folder, "--begin", "1 5 ms", status=1).stderr
+
+
+def test_groups_with_several_keys_and_late_ones(show, browser):
+    show(shop(), "--by=tid,key")
+    assert column(browser, "function-groups", 2)[1:3] == ["tid=72 key=7", "tid=73 key=5"]
+    trace = Calls()
+    trace.made = [Event(time, 0, [20_000 if time == 3000 else min(time, 20_000)]) for time in range(21_000)]
+    first = show(trace.done(), "--by=key")["events"][0]["groups"][0]
+    assert first["partial"] and first["value"] == 20_000
+    type_in(browser, "event-groups", "20000")
+    assert column(browser, "event-groups", 3) == [f">={first['count']:,}"]
+    assert browser.texts("#event-groups .note")[0].startswith(">= marks")
+
+
+def test_skipped_hits_are_told(show, browser, sonde, build):
+    report = show(sonde.record("--probe", "leaf", "--sample=3", "--", build("traces/callers.c")).trace)
+    assert report["skipped"] == 7 - report["count"] > 0
+    assert dict(zip(browser.texts("dt"), browser.texts("dd")))["Skipped"] == str(report["skipped"])
+    assert browser.texts(".empty")[0].startswith(f"Skipped by --sample or --rate: {report['skipped']} hits")
+
+
+def test_backtraces_in_details_groups_and_flame_graphs(show, browser, sonde, build):
+    source = (PROGRAMS / "traces/callers.c").read_text().splitlines()
+    helper, outer, main = (
+        f"{name} at callers.c:{1 + next(i for i, line in enumerate(source) if f'LINE: {name}' in line)}"
+        for name in ("helper", "outer", "main"))
+    trace = sonde.record("--function", "leaf n $backtrace $caller", "--function", "outer $backtrace",
+                         "--function", "other", "--probe", "short=leaf $backtrace[1] if n == 0",
+                         "--", build("traces/callers.c", "-g", "-O0")).trace
+
+    def weights():
+        """For each stack from main() on, and each root."""
+        return {re.sub(r".*/main\b", "main", path): weight for path, weight in browser(
+            """document.querySelector(".frames button").node.descendants().slice(1).map(node => [
+               node.ancestors().reverse().slice(1).map(above => above.data.name).join("/"), node.value])""")}
+
+    report = show(trace, "--by=backtrace")
+    total = {function["name"]: function["total_ns"] for function in report["functions"]}
+    time = weights()
+    # The time in other(), which has no backtrace, stays in outer(); that in leaf() counts once.
+    assert time["main/outer"] == total["outer"] and time["main"] == total["outer"] + time["main/leaf"]
+    assert time["main/leaf"] + time["main/outer/leaf"] + time["main/outer/helper/leaf"] == total["leaf"]
+    browser('document.querySelector("#flame select").focus()')
+    browser.press("ArrowDown")
+    hits = weights()
+    assert [hits[path] for path in ("leaf_entry", "outer_entry", "main/leaf", "main/outer/helper/leaf",
+                                    "short/(callers not recorded)/leaf")] == [7, 3, 1, 3, 1]
+    browser.press("ArrowDown")
+    assert weights()["outer/other"] == total["other"]
+
+    stacks = browser("""[...document.querySelectorAll("#function-groups .stack")]
+                        .map(list => [...list.children].slice(1, 4).map(line => line.textContent))""")
+    assert len(stacks) == 4 and [f"{helper} (inlined)", outer, main] in stacks
+    browser('document.querySelector(".plot").focus()')
+    # From the one event, to the first outer(), and to the first call inside that.
+    for key in "Down", "Down", "Left", "Left", "Left", "Down":
+        browser.press(f"Arrow{key}", SHIFT)
+    name, _, fields, *_ = browser.texts(".chosen p")
+    assert (name, fields) == ("leaf", f"n=2 caller=<{helper}>")
+    assert browser.texts(".chosen li")[1:4] == [f"{helper} (inlined)", outer, main]
+    show(trace, "--by=caller")
+    assert f"<{helper} (inlined)>" in column(browser, "function-groups", 2)

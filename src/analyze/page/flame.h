@@ -1,8 +1,7 @@
-/* Self time for each stack of calls, as a tree of bounded size. */
+/* A weight for each stack of names, as a tree of bounded size. */
 #pragma once
 
 #include "analyze/page/names.h"
-#include "analyze/report/report.h"
 
 #define FLAME_DEPTH_LIMIT 250
 
@@ -14,6 +13,9 @@ struct flame {
 };
 
 void flame_deinit(struct flame *flame);
-void flame_add(struct flame *flame, const struct report_call *call);
+/* Returns the node's child of that name, which must stay where it is; or one for all that is past a limit. */
+uint32_t flame_descend(struct flame *flame, uint32_t node, const char *name);
+/* Counts one call or event at a node. `self` is the part of its duration that gives the node its width. */
+void flame_add(struct flame *flame, uint32_t node, uint64_t duration, uint64_t self);
 /* As a JSON array, which web/flame.js reads. */
 void flame_print(const struct flame *flame, struct names *names, struct buffer *out);

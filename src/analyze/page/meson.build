@@ -1,4 +1,5 @@
 sources += files(
+  'call_stacks.c',
   'flame.c',
   'names.c',
   'page.c',
@@ -10,6 +11,7 @@ sources += custom_target(
     'web/page.html',
     'web/page.css',
     'web/common.js',
+    'web/frames.js',
     'web/lanes.js',
     'web/painter.js',
     'web/timeline.js',

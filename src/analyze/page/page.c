@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "analyze/output.h"
-#include "analyze/page/flame.h"
+#include "analyze/page/call_stacks.h"
 #include "analyze/page/timeline.h"
 #include "analyze/report/saved.h"
 #include "analyze/text.h"
@@ -29,7 +29,8 @@ struct page {
 	int64_t start;
 	struct names names;
 	struct timeline timeline;
-	struct flame flame;
+	struct flame flame; /* of the traced calls */
+	struct call_stacks stacks;
 	struct buffer details;
 	/* Of the last exit that was drawn as a call. */
 	const struct ctf_event_class *exit_class;
@@ -46,14 +47,15 @@ static struct mark mark_of(const struct page *page, const struct ctf_event *even
 }
 
 /* Appends the fields of the space's event as one line, in the form that `view` prints. */
-static void put_fields(struct buffer *out, const struct address_space *space, bool is_exit)
+static void put_fields(struct buffer *out, const struct address_space *space, bool is_exit,
+		       const struct ctf_value *left_out)
 {
 	const struct ctf_value *fields = space->fields;
 	if (!fields)
 		return;
 	const char *separator = out->size ? "\n" : "";
 	ctf_for_each_part(value, fields) {
-		if (is_exit && !strcmp(value->field->name, "duration_ns"))
+		if (value == left_out || (is_exit && !strcmp(value->field->name, "duration_ns")))
 			continue;
 		output_text(out, separator);
 		output_name(out, value->field, ESCAPE_BARE);
@@ -63,29 +65,65 @@ static void put_fields(struct buffer *out, const struct address_space *space, bo
 	}
 }
 
-/* For a tooltip. `call` is NULL for a plain event. */
-static const struct buffer *details_of(struct page *page, const struct ctf_event *event,
-				       const struct report_call *call)
+/* A call or a plain event, as far as it has values. */
+struct subject {
+	struct address_space at_entry; /* it has no fields unless it is of a call whose entry is known */
+	struct address_space at_event;
+	bool is_call;
+	const struct ctf_value *stack; /* the value that `backtrace` was read from, or NULL */
+	struct backtrace backtrace;
+};
+
+/* `call` is NULL for a plain event. */
+static struct subject subject_of(const struct page *page, const struct ctf_event *event,
+				 const struct report_call *call)
+{
+	struct address_space space = address_space_of(report_symbols(page->report), event);
+	struct subject subject = { space, space, .is_call = call };
+	subject.at_entry.time = call ? call->start : event->time;
+	subject.at_entry.fields = call ? call->entry_fields : NULL;
+	const struct ctf_value *at_entry = backtrace_among(subject.at_entry.fields);
+	subject.stack = at_entry ?: backtrace_among(event->fields) ?: backtrace_among(event->context);
+	if (subject.stack)
+		subject.backtrace = backtrace_read(subject.stack, at_entry ? &subject.at_entry : &space);
+	return subject;
+}
+
+static void subject_deinit(struct subject *subject)
+{
+	backtrace_deinit(&subject->backtrace);
+}
+
+/* For a tooltip. */
+static void add_details(struct page *page, const struct subject *subject, struct mark *mark)
 {
 	struct buffer *out = &page->details;
 	if (!timeline_wants_details(&page->timeline))
-		return NULL;
+		return;
 	out->size = 0;
-	struct address_space space = address_space_of(report_symbols(page->report), event);
-	if (call) {
-		struct address_space at_entry = space;
-		at_entry.time = call->start;
-		at_entry.fields = call->entry_fields;
-		put_fields(out, &at_entry, false);
-	}
-	put_fields(out, &space, call);
+	if (subject->stack)
+		mark->backtrace = call_stacks_list(&page->stacks, &subject->backtrace, &page->names);
+	const struct ctf_value *listed = mark->backtrace ? subject->stack : NULL;
+	put_fields(out, &subject->at_entry, false, listed);
+	put_fields(out, &subject->at_event, subject->is_call, listed);
 	if (out->size > DETAILS_SIZE_LIMIT) {
 		out->size = DETAILS_SIZE_LIMIT;
 		while (out->size && (out->bytes[out->size] & 0xc0) == 0x80)
 			out->size--;
 		output_text(out, "…");
 	}
-	return out;
+	mark->details = out;
+}
+
+static void add_to_flames(struct page *page, const struct report_call *call, const struct subject *subject)
+{
+	uint32_t node = 0;
+	for (size_t i = 0; i < MIN(call->caller_count, FLAME_DEPTH_LIMIT); i++)
+		node = flame_descend(&page->flame, node, call->callers[i].function->name);
+	node = flame_descend(&page->flame, node, call->function->name);
+	flame_add(&page->flame, node, call->duration, call->self);
+	if (subject->stack)
+		call_stacks_add_call(&page->stacks, call, &subject->backtrace);
 }
 
 static void see_call(void *context, const struct report_call *call)
@@ -95,10 +133,11 @@ static void see_call(void *context, const struct report_call *call)
 	mark.name = names_number(&page->names, call->function->name);
 	mark.duration = call->duration;
 	mark.is_unfinished = call->is_unfinished;
-	mark.details = details_of(page, call->exit, call);
+	scoped(subject_deinit) struct subject subject = subject_of(page, call->exit, call);
+	add_details(page, &subject, &mark);
 	timeline_add(&page->timeline, &mark);
 	if (!call->is_unfinished)
-		flame_add(&page->flame, call);
+		add_to_flames(page, call, &subject);
 	page->exit_class = call->exit->class;
 	page->exit_time = call->exit->time;
 }
@@ -108,10 +147,13 @@ static void see_event(void *context, const struct ctf_event *event, bool is_entr
 	struct page *page = context;
 	struct mark mark = mark_of(page, event, event->time, event->class ? ROW_OF_EVENTS : ROW_OF_LOSSES);
 	bool is_exit = event->class && event->class == page->exit_class && event->time == page->exit_time;
+	scoped(subject_deinit) struct subject subject = subject_of(page, event, NULL);
+	if (event->class && subject.stack)
+		call_stacks_add_event(&page->stacks, event, &subject.backtrace);
 	if (!is_entry && !is_exit) {
 		mark.name = names_number(&page->names, event->class ? event->class->name : CTF_LOSS_NAME);
 		mark.lost = event->class ? 0 : event->lost;
-		mark.details = details_of(page, event, NULL);
+		add_details(page, &subject, &mark);
 		timeline_add(&page->timeline, &mark);
 	}
 	if (!event->class || is_entry)
@@ -147,6 +189,7 @@ void page_destroy(struct page *page)
 	names_deinit(&page->names);
 	timeline_deinit(&page->timeline);
 	flame_deinit(&page->flame);
+	call_stacks_deinit(&page->stacks);
 	buffer_deinit(&page->details);
 	free(page->path);
 	free(page);
@@ -184,8 +227,13 @@ static bool write_data(struct page *page)
 	for (bool has_more = true; has_more && is_written; is_written = write_json(page, &json))
 		has_more = timeline_print(&page->timeline, &done, &json);
 	timeline_deinit(&page->timeline);
+	output_text(&json, "{\"calls\":");
 	flame_print(&page->flame, &page->names, &json);
 	flame_deinit(&page->flame);
+	output_text(&json, ",");
+	call_stacks_print(&page->stacks, &page->names, &json);
+	call_stacks_deinit(&page->stacks);
+	output_text(&json, "}");
 	if (!is_written || !write_text(page, END_OF_DATA DATA("flame")) || !write_json(page, &json))
 		return false;
 	names_print(&page->names, &json);

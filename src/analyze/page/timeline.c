@@ -39,6 +39,7 @@ struct span {
 	uint32_t row;
 	uint32_t name; /* of the longest */
 	uint32_t details, details_size;
+	uint32_t backtrace;
 	bool is_mixed; /* it has several names */
 	bool is_unfinished;
 };
@@ -144,6 +145,7 @@ void timeline_add(struct timeline *timeline, const struct mark *mark)
 		.longest = mark->duration,
 		.row = find_row(timeline, mark->thread, mark->row),
 		.name = mark->name,
+		.backtrace = mark->backtrace,
 		.is_unfinished = mark->is_unfinished,
 	};
 	if (mark->details && mark->details->size && timeline_wants_details(timeline)) {
@@ -169,7 +171,7 @@ void timeline_name_thread(struct timeline *timeline, struct thread_id thread, co
 	lane->name[size] = '\0';
 }
 
-/* Last comes the longest duration for a summary, or else the details, if any. */
+/* Last comes the longest duration for a summary, or else the details and the backtrace, if any. */
 static void print_span(const struct timeline *timeline, const struct span *span, struct buffer *out)
 {
 	buffer_format(out, "[%u,%jd,%ju,%u,%ju,%ju,%d", span->row, span->start,
@@ -177,11 +179,14 @@ static void print_span(const struct timeline *timeline, const struct span *span,
 		      span->is_mixed | span->is_unfinished << 1);
 	if (span->count > 1) {
 		buffer_format(out, ",%ju", span->longest);
-	} else if (span->details_size && !timeline->resolution) {
+	} else if ((span->details_size || span->backtrace) && !timeline->resolution) {
 		output_text(out, ",\"");
-		output_escaped(out, (char *)timeline->details.bytes + span->details, span->details_size,
-			       ESCAPE_JSON);
+		if (span->details_size)
+			output_escaped(out, (char *)timeline->details.bytes + span->details,
+				       span->details_size, ESCAPE_JSON);
 		output_text(out, "\"");
+		if (span->backtrace)
+			buffer_format(out, ",%u", span->backtrace);
 	}
 	output_text(out, "]");
 }

@@ -26,6 +26,7 @@ struct mark {
 	uint64_t lost;
 	bool is_unfinished;	      /* a call with no exit; its duration is the least it can be */
 	const struct buffer *details; /* lines of text, or NULL */
+	uint32_t backtrace;	      /* its number in the page's list, or 0 */
 };
 
 /* A zeroed one is empty. */

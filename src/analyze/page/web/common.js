@@ -34,10 +34,26 @@ function unitOf(nanoseconds) {
   return UNITS.find(([size]) => Math.abs(nanoseconds) >= size) ?? UNITS.at(-1);
 }
 
+// As the text report does, it cuts a duration and does not round it.
 function formatDuration(nanoseconds) {
-  const [size, unit] = unitOf(Number(Number(nanoseconds).toPrecision(3)));
-  const amount = nanoseconds / size;
-  return `${size === 1 || amount >= 100 ? Math.round(amount) : amount.toPrecision(3)} ${unit}`;
+  const whole = nanoseconds instanceof LongInteger ? BigInt(nanoseconds.digits) : BigInt(Math.round(nanoseconds));
+  const [size, unit] = unitOf(Number(whole)), amount = whole / BigInt(size);
+  const decimals = String(whole * 100n / BigInt(size) % 100n).padStart(2, "0").slice(0, amount < 10 ? 2 : 1);
+  return `${amount}${size === 1 ? "" : `.${decimals}`} ${unit}`;
+}
+
+// As C's printf does, and toFixed() does not, it rounds an exact half to the even digit.
+function fixed(number, decimals) {
+  const below = Math.floor(number * 10 ** decimals), isHalf = number * 2 ** (decimals + 1) % 2 === 1;
+  return (isHalf ? (below + below % 2) / 10 ** decimals : number).toFixed(decimals);
+}
+
+// Three digits, as in the text report.
+function formatRate(rate) {
+  const prefixes = ["", "k", "M", "G"];
+  for (; rate >= 999.5 && prefixes.length > 1; prefixes.shift())
+    rate /= 1000;
+  return `${Number(fixed(rate, rate ? Math.max(2 - Math.floor(Math.log10(rate)), 0) : 0))}${prefixes[0]}`;
 }
 
 // A time since the start of the trace, with the digits that tell it from one that is `step` away.
@@ -47,7 +63,7 @@ function formatMoment(nanoseconds, step = 1, [size, unit] = unitOf(nanoseconds))
 }
 
 function formatShare(part, whole) {
-  return `${(whole > 0 ? 100 * part / whole : 0).toFixed(1)}%`;
+  return `${fixed(whole > 0 ? 100 * part / whole : 0, 1)}%`;
 }
 
 // Spells out control characters, and those that turn the direction of text.
@@ -72,6 +88,8 @@ function formatValue(value, symbols = {}, path = "") {
     return `${value}<${symbols[path]}>`;
   if (typeof value === "string")
     return `"${value.replace(/["\\]/g, "\\$&")}"`;
+  if (isFrame(value) || isBacktrace(value))
+    return `<${[value].flat().map(formatFrame).join(" < ")}>`;
   if (Array.isArray(value))
     return `[${value.map((element, index) => formatValue(element, symbols, `${path}[${index}]`)).join(", ")}]`;
   if (typeof value !== "object" || value instanceof LongInteger)
@@ -126,6 +144,25 @@ function addTooltip(target, describe) {
     tooltip.style.left = `${Math.max(4, Math.min(x + 14, document.documentElement.clientWidth - width - 4))}px`;
     tooltip.style.top = `${y + height + 20 > innerHeight ? Math.max(4, y - height - 10) : y + 16}px`;
   });
+}
+
+// Does what a key is bound to, if anything. A binding is [keys, action].
+function obeyKey(event, bindings) {
+  const key = event.shiftKey && event.key.startsWith("Arrow") ? `Shift+${event.key}` : event.key;
+  const action = bindings.find(([keys]) => keys.includes(key))?.[1];
+  if (!action || event.ctrlKey || event.metaKey || event.altKey)
+    return;
+  event.preventDefault();
+  action();
+}
+
+// A time that is copied by itself loses its space, so that it is one word on a command line.
+function copyTimeAsOneWord(event) {
+  const time = /^\s*~?(-?[\d.]+) ([nµm]?s)\s*$/.exec(getSelection());
+  if (!time)
+    return;
+  event.clipboardData.setData("text/plain", time[1] + time[2].replace("µ", "u"));
+  event.preventDefault();
 }
 
 function hideTooltip() {

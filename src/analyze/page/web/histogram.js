@@ -35,8 +35,10 @@ function histogramCard(timing) {
     element("div.scale", ...labels.map(label => element("span", formatDuration(label)))));
 }
 
-function showHistograms(section, functions) {
+// Under a filter the section keeps its height, since the table that is being typed in lies below it.
+function showHistograms(section, functions, isFiltered) {
   const timed = functions.filter(({ histogram }) => histogram.length).slice(0, HISTOGRAM_COUNT);
+  section.style.minHeight = isFiltered ? `${section.getBoundingClientRect().height}px` : "";
   section.hidden &&= !timed.length;
   section.querySelector(".cards").replaceChildren(...timed.map(histogramCard));
 }

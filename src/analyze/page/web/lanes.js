@@ -4,8 +4,8 @@ const ROW_OF_LOSSES = -2, ROW_OF_EVENTS = -1, OTHER_THREADS = -2;
 const TITLE_HEIGHT = 20, STRIP_HEIGHT = 18, LANE_GAP = 6;
 const STRIPS_IN_A_ROW = 64;
 
-function readSpan([, start, length, name, count, sum, flags, extra], depth, names) {
-  return { start, end: start + length, name: names[name], depth, count, sum,
+function readSpan([, start, length, name, count, sum, flags, extra, backtrace], depth, names) {
+  return { start, end: start + length, name: names[name], depth, count, sum, backtrace,
            isMixed: flags & 1, isUnfinished: flags & 2,
            longest: count > 1 ? extra : length, details: count > 1 ? undefined : extra };
 }

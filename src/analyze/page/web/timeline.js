@@ -2,16 +2,27 @@
 
 const NARROWEST_VIEW = 20; // nanoseconds
 const DEEPEST_ZOOM = 1e12; // beyond it, a double cannot place a pixel
+const FRAMES_IN_TOOLTIP = 6;
+
+// As a power of two. A pinch comes as many small turns of the wheel.
+function zoomOfWheel({ deltaY, deltaMode }) {
+  return -deltaY * (deltaMode ? 0.05 : Math.abs(deltaY) < 30 ? 0.01 : 0.002);
+}
 
 class Timeline {
-  constructor(section, data, names) {
+  // `framesOf` gives the lines of a span's backtrace.
+  constructor(section, data, names, framesOf) {
     this.section = section;
+    this.framesOf = framesOf;
+    this.menu = section.querySelector("select");
     this.layout = layOut(data, names);
     this.scroller = section.querySelector(".scroller");
     this.plot = section.querySelector(".plot");
     this.selection = d3.select(this.plot);
     this.view = { start: this.layout.start, end: this.layout.end };
     this.zoom = d3.zoom().clickDistance(3).on("zoom", () => this.zoomed(d3.event))
+      .filter(() => d3.event.type === "wheel" ? d3.event.ctrlKey || d3.event.metaKey : !d3.event.button)
+      .wheelDelta(() => zoomOfWheel(d3.event))
       .scaleExtent([1, Math.min(Math.max(this.length / NARROWEST_VIEW, 1), DEEPEST_ZOOM)]);
     section.hidden = false;
     section.querySelector(".sheet").style.height = `${this.layout.height}px`;
@@ -41,8 +52,9 @@ class Timeline {
     plot.addEventListener("keydown", event => this.press(event));
     plot.addEventListener("click", event => this.fitLane(event) || this.choose(this.under(event)));
     addTooltip(plot, event => {
-      const found = this.under(event);
-      return found && [...describeSpan(found.span), found.span.depth !== ROW_OF_LOSSES && found.lane.title];
+      const found = this.under(event), frames = found ? this.framesOf(found.span) : [];
+      return found && [...this.describe(found), ...frames.slice(0, FRAMES_IN_TOOLTIP),
+                       frames.length > FRAMES_IN_TOOLTIP && "Click to see all its frames."];
     });
     section.querySelector(".in").onclick = () => this.zoomBy(2);
     section.querySelector(".out").onclick = () => this.zoomBy(0.5);
@@ -52,11 +64,16 @@ class Timeline {
     new ResizeObserver(() => this.resize()).observe(scroller);
   }
 
+  describe({ span, lane }) {
+    return [...describeSpan(span), span.depth !== ROW_OF_LOSSES && lane.title].filter(Boolean);
+  }
+
   resize() {
-    const width = Math.max(this.scroller.clientWidth, 1), extent = [[0, 0], [width, 1]];
+    const inMenu = this.menu.selectedIndex, width = Math.max(this.scroller.clientWidth, 1), extent = [[0, 0], [width, 1]];
     Object.assign(this.view, { width, height: this.scroller.clientHeight });
     this.zoom.extent(extent).translateExtent(extent);
     this.show(this.view.start, this.view.end);
+    this.menu.selectedIndex = inMenu;
   }
 
   zoomed({ transform, sourceEvent }) {
@@ -67,6 +84,8 @@ class Timeline {
       this.scroller.scrollTop -= sourceEvent.movementY;
     this.section.querySelector(".range").textContent =
       `${formatDuration(visibleLength)} in view, from ${formatMoment(view.start, visibleLength / 100)}`;
+    // The menu names a call only while the view is fitted to it.
+    this.menu.selectedIndex = 0;
     hideTooltip();
     this.repaint();
   }
@@ -96,36 +115,54 @@ class Timeline {
   }
 
   reset() {
-    this.chosen = null;
+    this.select(null);
     this.show(this.layout.start, this.layout.end);
   }
 
+  // A plain turn of the wheel is left to the browser, which scrolls the lanes and then the page.
   wheelSideways(event) {
+    // At the limits of the zoom, d3 would leave this to the browser, which would zoom the whole page.
+    if (event.ctrlKey || event.metaKey)
+      return event.preventDefault();
     if (!event.shiftKey && Math.abs(event.deltaX) <= Math.abs(event.deltaY))
       return;
     event.preventDefault();
-    event.stopImmediatePropagation();
-    if (event.shiftKey)
-      this.scroller.scrollTop += event.deltaY || event.deltaX;
-    else
-      this.moveBy(event.deltaX);
+    this.moveBy(event.deltaX || event.deltaY);
   }
 
   press(event) {
-    const step = this.view.width / 8, scrollBy = rows => this.scroller.scrollTop += rows * STRIP_HEIGHT;
-    const action = [
+    const step = this.view.width / 8, scrollRows = rows => this.scroller.scrollTop += rows * STRIP_HEIGHT;
+    obeyKey(event, [
       [["+", "=", "w"], () => this.zoomBy(2)],
       [["-", "s"], () => this.zoomBy(0.5)],
       [["ArrowLeft", "a"], () => this.moveBy(-step)],
       [["ArrowRight", "d"], () => this.moveBy(step)],
-      [["ArrowUp"], () => scrollBy(-3)],
-      [["ArrowDown"], () => scrollBy(3)],
+      [["ArrowUp"], () => scrollRows(-3)],
+      [["ArrowDown"], () => scrollRows(3)],
+      [["Shift+ArrowLeft"], () => this.step(-1, 0)],
+      [["Shift+ArrowRight"], () => this.step(1, 0)],
+      [["Shift+ArrowUp"], () => this.step(0, -1)],
+      [["Shift+ArrowDown"], () => this.step(0, 1)],
+      [["Enter"], () => this.chosen ? this.choose(this.chosen) : this.step(0, 0)],
       [["0", "Escape"], () => this.reset()],
-    ].find(([keys]) => keys.includes(event.key))?.[1];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey)
+    ]);
+  }
+
+  // Selects the next span in the strip, or the nearest in the next strip. With none selected, the first in view.
+  step(along, across) {
+    const { chosen, view, scroller, layout: { strips } } = this;
+    const top = chosen?.top ?? scroller.scrollTop, time = chosen?.span.start ?? view.start;
+    const row = strips.findIndex(strip => strip.top >= top), strip = strips[row + (chosen ? across : 0)];
+    const index = chosen && along ? strip.spans.indexOf(chosen.within ?? chosen.span) + along : null;
+    const span = strip && (index === null ? spanNear(strip, time + Boolean(chosen), Infinity) : strip.spans[index]);
+    if (!span)
       return;
-    event.preventDefault();
-    action();
+    this.select({ span, lane: strip.lane, top: strip.top });
+    const half = (view.end - view.start) / 2;
+    if (span.end < view.start || span.start > view.end)
+      this.show(span.start - half, span.start + half);
+    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, strip.top + STRIP_HEIGHT - view.height),
+                                  strip.top - TITLE_HEIGHT);
   }
 
   // { span, lane, top }, or nothing.
@@ -148,17 +185,28 @@ class Timeline {
     return own.length > 0;
   }
 
-  choose(found) {
+  // Outlines a span, and shows its details as text that stays, and can be copied.
+  select(found) {
     this.chosen = found;
-    const { start, end } = found?.span ?? {};
-    if (end > start)
-      this.show(start - (end - start) / 6, end + (end - start) / 6);
+    this.menu.selectedIndex = 0;
+    const frames = found ? this.framesOf(found.span) : [];
+    const word = time => formatMoment(time).replace(" ", "").replace("µ", "u");
+    this.section.querySelector(".chosen").replaceChildren(...!found ? [] : [
+      ...this.describe(found).map(line => element("p", line)), ...frames.length ? [frameList(frames)] : [],
+      element("code", `--begin=${word(found.span.start)} --end=${word(found.span.end)}`)]);
     this.repaint();
   }
 
+  choose(found) {
+    this.select(found);
+    const { start, end } = found?.span ?? {};
+    if (end > start)
+      this.show(start - (end - start) / 6, end + (end - start) / 6);
+  }
+
   // Finds a call of the report's tables: as itself, or else in the deepest summary that can hold it.
-  goTo({ name, pid, tid, start, duration }) {
-    const end = start + duration;
+  goTo(call) {
+    const { name, pid, tid, start, duration } = call, end = start + duration;
     const holders = this.layout.strips
       .filter(({ lane }) => (lane.tid === (tid ?? -1) && lane.pid === (pid ?? -1)) || lane.tid === OTHER_THREADS)
       .flatMap(({ spans, lane, top }) => spans
@@ -169,15 +217,25 @@ class Timeline {
       holders.findLast(({ span }) => span.count > 1);
     if (!found)
       return;
-    if (found.span.count > 1)
+    if (found.span.count > 1) {
+      found.within = found.span;
       found.span = { name, start, end, count: 1, sum: duration, depth: found.span.depth };
+    }
     this.choose(found);
+    this.menu.selectedIndex = this.offered.indexOf(call) + 1;
     this.scroller.scrollTop = Math.max(found.lane.top, found.top - this.view.height / 2);
     this.section.scrollIntoView({ block: "nearest" });
   }
 
+  // From elsewhere on the page, so the keyboard comes along.
+  jumpTo(call) {
+    this.goTo(call);
+    this.plot.focus({ preventScroll: true });
+  }
+
   offer(calls) {
-    const menu = this.section.querySelector("select");
+    const { menu } = this;
+    this.offered = calls;
     menu.hidden = !calls.length;
     menu.append(...calls.map(call => element("option", `${formatDuration(call.duration)} ${shorten(call.name, 60)}`)));
     menu.onchange = () => menu.selectedIndex ? this.goTo(calls[menu.selectedIndex - 1]) : this.reset();
