@@ -33,10 +33,12 @@ static void add_entries(struct backtrace *backtrace, const struct ctf_value *add
 	static const struct frame signal = { .function = "<signal handler called>",
 					     .text = "<signal handler called>",
 					     .hash = 1 };
+	static const struct frame interrupt = { .function = "<interrupt>", .text = "<interrupt>", .hash = 2 };
+	bool is_kernel = space->trace && space->trace->metadata.loads.kernel_places.count;
 	bool is_return = false;
 	ctf_for_each_part(address, addresses) {
 		struct frame_run run = address->number == BACKTRACE_SIGNAL
-					       ? (struct frame_run){ &signal, 1 }
+					       ? (struct frame_run){ is_kernel ? &interrupt : &signal, 1 }
 					       : frames_at(space, address->number, is_return);
 		/* The probed instruction may come from a function that is inlined in the probed one. */
 		size_t inside =

@@ -102,10 +102,31 @@ static char *jit_name(struct frame_cache *cache, const struct address_space *spa
 	return jit_map_name_at(map, address);
 }
 
+/* The kernel's symbols tell of no lines, and of no inlined functions. */
+static struct frame_run describe_kernel(const struct address_space *space,
+					const struct ctf_kernel_place *place, uint64_t back)
+{
+	struct frame_cache *cache = space->symbols->frames;
+	uint64_t key =
+		hash_number(hash_text(hash_text(1, place->module), place->function), place->offset + back);
+	const struct frame_run *known = (const struct frame_run *)map_get(&cache->runs, key);
+	if (known)
+		return *known;
+	struct frame *frame = arena_new(&cache->arena, struct frame);
+	scoped_free char *name = name_for_people(place->function);
+	frame->object = *place->module ? arena_strdup(&cache->arena, place->module) : "vmlinux";
+	frame->function = arena_strdup(&cache->arena, name);
+	complete(frame, place->offset + back, &cache->arena);
+	return keep(cache, key, (struct frame_run){ frame, 1 });
+}
+
 static struct frame_run find(const struct address_space *space, uint64_t address, uint64_t back)
 {
 	static const struct frame unknown;
 	struct frame_cache *cache = space->symbols->frames;
+	const struct ctf_kernel_place *place = symbols_kernel_place(space, address - back);
+	if (place)
+		return describe_kernel(space, place, back);
 	uint64_t bias;
 	const struct ctf_object *noted = symbols_code_at(space, address - back, &bias);
 	scoped_free char *name = noted ? NULL : jit_name(cache, space, address - back);

@@ -8,6 +8,7 @@ sources += files(
   'frames.c',
   'jit_map.c',
   'json.c',
+  'kernel_names.c',
   'live.c',
   'moment.c',
   'object_files.c',

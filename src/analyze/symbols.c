@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "analyze/frames.h"
+#include "analyze/kernel_names.h"
 #include "analyze/values.h"
 #include "base/file.h"
 #include "ctf/timescale.h"
@@ -33,6 +34,7 @@ struct trace_symbols {
 	/* How many notes come before the first of a second PID namespace. From then on, a pid does not
 	 * identify a process. */
 	size_t of_one_namespace;
+	struct kernel_names kernel;
 };
 
 /* The notes that hold at some time. */
@@ -53,6 +55,7 @@ void symbols_deinit(struct symbols *symbols)
 	vec_for_each(trace, &symbols->traces) {
 		vec_deinit(&(*trace)->notes);
 		map_deinit(&(*trace)->current);
+		kernel_names_deinit(&(*trace)->kernel);
 		free(*trace);
 	}
 	for (size_t i = 0; symbols->recent && i < RECENT_COUNT; i++)
@@ -106,7 +109,7 @@ static void reach_note(struct trace_symbols *own, const struct ctf_loads *loads)
 	map_put(&own->current, process->pid, ++own->reached);
 }
 
-static const struct trace_symbols *catch_up(const struct address_space *space)
+static struct trace_symbols *catch_up(const struct address_space *space)
 {
 	struct symbols *symbols = space->symbols;
 	const struct ctf_metadata *metadata = &space->trace->metadata;
@@ -207,6 +210,11 @@ const struct ctf_object *symbols_code_at(const struct address_space *space, uint
 	return object && is_in_code(object, address - at->bias) ? object : NULL;
 }
 
+const struct ctf_kernel_place *symbols_kernel_place(const struct address_space *space, uint64_t address)
+{
+	return kernel_names_find(&catch_up(space)->kernel, &space->trace->metadata, address, space->time);
+}
+
 /* Outside code, only a variable has a name: other things can be mapped between an object's segments. */
 static char *name_within(struct symbols *symbols, const struct ctf_object *object, uint64_t address)
 {
@@ -233,6 +241,10 @@ uint64_t symbols_era(const struct address_space *space)
 {
 	if (!space->trace)
 		return 0;
+	const struct ctf_metadata *metadata = &space->trace->metadata;
+	if (metadata->loads.kernel_places.count)
+		return hash_number(~(uint64_t)space->trace->number,
+				   kernel_names_era(&catch_up(space)->kernel, metadata, space->time));
 	struct outlook outlook = outlook_at(catch_up(space), space, space->time);
 	return hash_number(era_of(space, &outlook), space->pid);
 }

@@ -45,6 +45,8 @@ const char *symbols_process_name(struct symbols *symbols, const struct ctf_event
 /* The object whose code surely holds the address, with its load bias; or NULL. It moves as notes are added.
  */
 const struct ctf_object *symbols_code_at(const struct address_space *space, uint64_t address, uint64_t *bias);
+/* The note that names an instruction of the kernel's, or NULL. It moves likewise. */
+const struct ctf_kernel_place *symbols_kernel_place(const struct address_space *space, uint64_t address);
 /* A hash that is equal for spaces in which every address has the same name. */
 uint64_t symbols_era(const struct address_space *space);
 

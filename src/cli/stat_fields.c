@@ -49,7 +49,7 @@ static struct error *settle(struct request *request, const char *option, const c
 	const struct context *context;
 	bool names_context = !error_drop(context_find(name, &context));
 	if (is_context || (names_context && request->has_domain[CTF_DOMAIN_USER]) ||
-	    !strcmp(name, "procname")) {
+	    !strcmp(name, "procname") || !strcmp(name, "backtrace")) {
 		vec_push(&request->contexts, xstrdup(name));
 		return NULL;
 	}

@@ -59,6 +59,15 @@ void ctf_note_process(struct buffer *out, const struct ctf_process *process)
 	buffer_append_text(out, CLOSING);
 }
 
+void ctf_note_kernel_place(struct buffer *out, const struct ctf_kernel_place *place)
+{
+	buffer_format(out, OPENING "kernel %" PRIu64 " %#" PRIx64 " %" PRIu64, place->time, place->address,
+		      place->offset);
+	put_text(out, place->function);
+	put_text(out, place->module);
+	buffer_append_text(out, CLOSING);
+}
+
 void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap)
 {
 	buffer_format(out, OPENING "gap %" PRIu64, gap->time);
@@ -152,6 +161,17 @@ static void parse_process(struct ctf_loads *loads, struct words *words)
 		vec_push(&loads->processes, process);
 }
 
+static void parse_kernel_place(struct ctf_loads *loads, struct words *words)
+{
+	struct ctf_kernel_place place = { .time = next_number(words) };
+	place.address = next_number(words);
+	place.offset = next_number(words);
+	place.function = next_text(words);
+	place.module = next_text(words);
+	if (!words->failed)
+		vec_push(&loads->kernel_places, place);
+}
+
 /* A reason is shown on terminals and may hold a traced program's text, so control characters are blanked. */
 static void parse_gap(struct ctf_loads *loads, struct words *words)
 {
@@ -192,13 +212,15 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 			parse_data(latest, &words);
 		else if (!strcmp(kind, "process"))
 			parse_process(loads, &words);
+		else if (!strcmp(kind, "kernel"))
+			parse_kernel_place(loads, &words);
 		else if (!strcmp(kind, "gap"))
 			parse_gap(loads, &words);
 		else if (!strcmp(kind, "skipped"))
 			parse_skipped(loads, &words);
 		/* If this was a process's note, its previous one would seem to be still valid. */
 		if (words.failed) {
-			loads->processes.count = 0;
+			loads->processes.count = loads->kernel_places.count = 0;
 			return;
 		}
 	}
@@ -211,4 +233,5 @@ void ctf_loads_deinit(struct ctf_loads *loads)
 	vec_deinit(&loads->objects);
 	vec_deinit(&loads->processes);
 	vec_deinit(&loads->gaps);
+	vec_deinit(&loads->kernel_places);
 }

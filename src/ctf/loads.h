@@ -50,17 +50,28 @@ struct ctf_gap {
 	const char *reason;
 };
 
+/* An instruction in a backtrace of the kernel's. The note holds until the next for the same address. */
+struct ctf_kernel_place {
+	uint64_t time;
+	uint64_t address;
+	uint64_t offset;      /* from the start of the function */
+	const char *function; /* "" if it is not known */
+	const char *module;   /* "" in the kernel itself */
+};
+
 /* A zeroed one is empty. */
 struct ctf_loads {
 	VEC(struct ctf_object) objects;
 	VEC(struct ctf_process) processes;
 	VEC(struct ctf_gap) gaps;
+	VEC(struct ctf_kernel_place) kernel_places;
 	uint64_t skipped; /* events that --sample or --rate left out */
 };
 
 void ctf_object_deinit(struct ctf_object *object);
 void ctf_note_object(struct buffer *out, const struct ctf_object *object);
 void ctf_note_process(struct buffer *out, const struct ctf_process *process);
+void ctf_note_kernel_place(struct buffer *out, const struct ctf_kernel_place *place);
 void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap);
 /* That source has skipped `count` more events, since its last note. */
 void ctf_note_skipped(struct buffer *out, uint64_t time, uint64_t count, const char *source);

@@ -31,6 +31,7 @@ static const struct {
 	{ "buffer_size_kb", READ | WRITE },
 	{ "options/event-fork", READ | WRITE },
 	{ "options/overwrite", READ | WRITE },
+	{ "options/stacktrace", READ | WRITE },
 	{ "per_cpu/cpu*/stats", READ | OPEN },
 	{ "per_cpu/cpu*/trace_pipe_raw", OPEN },
 	{ "set_event_pid", READ | WRITE },

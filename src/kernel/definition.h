@@ -48,6 +48,7 @@ struct kernel_definitions {
 	struct plan_set plans;
 	VEC(struct kernel_definition) lines;
 	struct kernel_calls *calls; /* or NULL */
+	bool has_backtraces;	    /* some line has an OP_PUT_BACKTRACE */
 };
 
 /*
@@ -68,7 +69,7 @@ enum kernel_verdict {
 /*
  * Writes the fields of the line's event to `fields`, which has EVENT_SIZE_LIMIT bytes. Where `calls` is set,
  * hits must come in time order across CPUs, and kernel_forget_calls() must follow every loss.
- * `contexts` answers the filter's OP_CONTEXT.
+ * `contexts` answers OP_CONTEXT and OP_PUT_BACKTRACE.
  */
 struct eval_input;
 enum kernel_verdict kernel_translate(struct kernel_definitions *definitions, size_t line,

@@ -108,3 +108,14 @@ bool kernel_record_interrupts(const struct kernel_format *format, struct kernel_
 {
 	return record.bytes[format->flags_offset] & INTERRUPT_FLAGS;
 }
+
+/* The count is the byte after the flags. The other flags, such as the need to reschedule, come and go. */
+bool kernel_records_share_context(const struct kernel_format *format, struct kernel_record one,
+				  struct kernel_record other)
+{
+	uint32_t flags = format->flags_offset, tid = format->tid_offset;
+	return MIN(one.size, other.size) >= tid + sizeof(uint32_t) &&
+	       !((one.bytes[flags] ^ other.bytes[flags]) & INTERRUPT_FLAGS) &&
+	       one.bytes[flags + 1] == other.bytes[flags + 1] &&
+	       !memcmp(one.bytes + tid, other.bytes + tid, sizeof(uint32_t));
+}

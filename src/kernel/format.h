@@ -50,10 +50,21 @@ const struct kernel_field *kernel_format_field(const struct kernel_format *forma
 struct kernel_value kernel_field_value(const struct kernel_field *field, struct kernel_record record);
 /* Whether it was written in a hardware or software interrupt, and not by the thread that it names. */
 bool kernel_record_interrupts(const struct kernel_format *format, struct kernel_record record);
+/* Whether two records, of any size, have the same thread, interrupt level and preemption count. */
+bool kernel_records_share_context(const struct kernel_format *format, struct kernel_record one,
+				  struct kernel_record other);
 /* Of an integer, zero-extended. */
 static inline uint64_t kernel_field_number(const struct kernel_field *field, struct kernel_record record)
 {
 	uint64_t number = 0;
 	memcpy(&number, record.bytes + field->offset, MIN(field->size, sizeof(number)));
 	return number;
+}
+
+/* The integer field of that name, or `otherwise` if the format has none. */
+static inline uint64_t kernel_record_number(const struct kernel_format *format, struct kernel_record record,
+					    const char *name, uint64_t otherwise)
+{
+	const struct kernel_field *field = kernel_format_field(format, name);
+	return field ? kernel_field_number(field, record) : otherwise;
 }

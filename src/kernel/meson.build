@@ -16,7 +16,9 @@ sources += files(
   'events.c',
   'format.c',
   'pages.c',
+  'places.c',
   'prefilter.c',
+  'stacks.c',
   'trial.c',
 )
 subdir('probes')

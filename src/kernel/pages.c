@@ -8,6 +8,7 @@
 
 #define PAGE_SIZE_MASK ((1U << 27) - 1)
 #define PAGE_FOLLOWS_GAP (1U << 31)
+#define LOOKAHEAD_LIMIT 64 /* pages */
 
 /* An entry begins with 5 bits of type and 27 of time. The types that are not named give a record's words. */
 #define TYPE_BITS 5
@@ -42,20 +43,39 @@ void kernel_pages_close(struct kernel_pages *pages)
 {
 	scoped_close_at(&pages->descriptor);
 	scoped_close_at(&pages->statistics);
+	vec_for_each(page, &pages->later)
+		free((void *)page->at);
+	vec_deinit(&pages->later);
 	free(pages->page);
+}
+
+static size_t read_page(const struct kernel_pages *pages, uint8_t *to)
+{
+	ssize_t size = TEMP_FAILURE_RETRY(read(pages->descriptor, to, (size_t)getpagesize()));
+	return (size_t)MAX(size, 0);
+}
+
+/* Returns the page's entries. */
+static struct cursor open_page(struct cursor page, uint64_t *time, bool *follows_gap)
+{
+	*time = cursor_unsigned(&page, sizeof(uint64_t));
+	uint64_t commit = cursor_unsigned(&page, sizeof(uint64_t));
+	*follows_gap |= (commit & PAGE_FOLLOWS_GAP) != 0;
+	return cursor_over(page.at, MIN(commit & PAGE_SIZE_MASK, cursor_left(&page)));
 }
 
 static bool load_page(struct kernel_pages *pages)
 {
-	ssize_t size = TEMP_FAILURE_RETRY(read(pages->descriptor, pages->page, (size_t)getpagesize()));
-	if (size <= 0)
-		return false;
-	struct cursor page = cursor_over(pages->page, (size_t)size);
-	pages->time = cursor_unsigned(&page, sizeof(uint64_t));
-	uint64_t commit = cursor_unsigned(&page, sizeof(uint64_t));
-	pages->follows_gap |= (commit & PAGE_FOLLOWS_GAP) != 0;
-	pages->rest = cursor_over(page.at, MIN(commit & PAGE_SIZE_MASK, cursor_left(&page)));
-	return true;
+	struct cursor *later = pages->later.items;
+	size_t size = pages->later.count ? cursor_left(later) : read_page(pages, pages->page);
+	if (pages->later.count) {
+		free(pages->page);
+		pages->page = (uint8_t *)later->at;
+		memmove(later, later + 1, --pages->later.count * sizeof(*later));
+	}
+	if (size)
+		pages->rest = open_page(cursor_over(pages->page, size), &pages->time, &pages->follows_gap);
+	return size;
 }
 
 /* Reads one entry, and returns it if it is a record. A length that cannot be right ends the page. */
@@ -96,6 +116,32 @@ void kernel_pages_next(struct kernel_pages *pages)
 		is_found = find_in_page(pages);
 	if (!is_found)
 		pages->time = UINT64_MAX;
+}
+
+static bool read_later_page(struct kernel_pages *pages)
+{
+	scoped_free uint8_t *page = xresize(NULL, (size_t)getpagesize(), 1);
+	size_t size = read_page(pages, page);
+	if (size)
+		vec_push(&pages->later, cursor_over(take(page), size));
+	return size;
+}
+
+bool kernel_pages_look_ahead(struct kernel_pages *pages, struct kernel_lookahead *ahead)
+{
+	uint64_t time = 0;
+	for (ahead->record.bytes = NULL; !ahead->record.bytes && !ahead->is_blocked;) {
+		if (cursor_left(&ahead->rest))
+			ahead->record = read_entry(&ahead->rest, &time);
+		else if (ahead->page_count == LOOKAHEAD_LIMIT)
+			ahead->is_blocked = true;
+		else if (ahead->page_count < pages->later.count || read_later_page(pages))
+			ahead->rest =
+				open_page(pages->later.items[ahead->page_count++], &time, &ahead->is_blocked);
+		else
+			break;
+	}
+	return ahead->record.bytes;
 }
 
 uint64_t kernel_pages_lost(const struct kernel_pages *pages)

@@ -14,6 +14,7 @@ static const struct enumerator end_names[BACKTRACE_END_COUNT] = {
 	{ "forbidden", .value = BACKTRACE_FORBIDDEN },
 	{ "not_followed", .value = BACKTRACE_NOT_FOLLOWED },
 	{ "call_gone", .value = BACKTRACE_CALL_GONE },
+	{ "lost", .value = BACKTRACE_LOST },
 };
 
 static const struct type end = { TYPE_ENUM, 1, .count = COUNT_OF(end_names), .enumerators = end_names };

@@ -31,6 +31,7 @@ enum backtrace_end {
 	BACKTRACE_FORBIDDEN,	     /* a seccomp filter forbids the system call that would read the stack */
 	BACKTRACE_NOT_FOLLOWED,	     /* Sonde has given the process no tables for what it has loaded now */
 	BACKTRACE_CALL_GONE,	     /* the end of a call was noticed only when its frames had gone */
+	BACKTRACE_LOST,		     /* the kernel had no room for its record of the stack */
 	BACKTRACE_END_COUNT,
 };
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "base/text.h"
-#include "ctf/loads.h"
 #include "process/objects/modules.h"
 #include "resolve/elf/mini_debug_info.h"
 #include "resolve/elf/sections.h"
@@ -225,6 +224,13 @@ void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const 
 	const struct load_entry *known = latest_of(log, pid, stat);
 	if (!covers(known, entry, stat->name) || (known->process.count && !entry->process.count))
 		add(log, take(entry), time, pid, stat);
+}
+
+void load_log_add_kernel_place(struct load_log *log, const struct ctf_kernel_place *place)
+{
+	scoped_lock(&log->lock);
+	ctf_note_kernel_place(&log->objects, place);
+	__atomic_store_n(&log->serial, log->serial + 1, __ATOMIC_RELEASE);
 }
 
 void load_log_stop_watching(struct load_log *log, uint64_t time)

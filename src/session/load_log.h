@@ -6,14 +6,15 @@
 #pragma once
 
 #include "base/lock.h"
+#include "ctf/loads.h"
 #include "ctf/writer.h"
 #include "process/probing.h"
 
 /* Start with `{ .lock = PTHREAD_MUTEX_INITIALIZER }`. */
 struct load_log {
 	pthread_mutex_t lock;
-	bool has_addresses; /* some event has one; until then, no objects are noted */
-	struct buffer objects;
+	bool has_addresses;    /* some event has one; until then, no objects are noted */
+	struct buffer objects; /* the notes that every trace gets: of objects, and of places in the kernel */
 	struct map object_numbers; /* from an object's hash to its number plus one */
 	VEC(struct load_entry *) entries;
 	struct map latest; /* from a pid to its newest entry */
@@ -35,6 +36,7 @@ void load_log_add_objects(struct load_log *log, uint64_t time, const struct load
 /* For a process whose loader is not watched: notes only the objects that it can never unload. */
 void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const struct procfs_stat *stat,
 			  bool may_read_maps);
+void load_log_add_kernel_place(struct load_log *log, const struct ctf_kernel_place *place);
 /* Notes that dlclose() goes unseen from `time` on. That is 0 if it began at an unknown time. */
 void load_log_stop_watching(struct load_log *log, uint64_t time);
 

@@ -10,6 +10,7 @@ sources += files(
   'deaths.c',
   'engine.c',
   'kernel/pid_filter.c',
+  'kernel/backtraces.c',
   'kernel/contexts.c',
   'kernel/drain.c',
   'kernel/dump.c',

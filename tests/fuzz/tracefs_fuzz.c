@@ -8,6 +8,7 @@
 #include "kernel/conversion.h"
 #include "kernel/pages.h"
 #include "kernel/prefilter.h"
+#include "kernel/stacks.h"
 #include "session/catalog.h"
 #include "session/kernel/contexts.h"
 #include "session/programs/field_filter.h"
@@ -31,6 +32,8 @@ static char *make_format(struct cursor *input)
 		"const char * filename",
 		"umode_t mode",
 		"__data_loc char[] __filename_val",
+		"int size",
+		"unsigned long caller[8]",
 	};
 	struct buffer text = { 0 };
 	buffer_append_text(&text, "name: sample\nID: 7\nformat:\n"
@@ -118,6 +121,11 @@ void fuzz(struct cursor input)
 	for (kernel_pages_next(&pages); pages.record.bytes; kernel_pages_next(&pages)) {
 		REQUIRE(pages.record.bytes >= pages.page && pages.record.size < (size_t)getpagesize());
 		REQUIRE(pages.record.bytes + pages.record.size <= pages.page + getpagesize());
+		struct cursor addresses;
+		if (kernel_stack_format_is_known(&format) &&
+		    kernel_stack_find(&pages, &format, &addresses) <= KERNEL_STACK_IN_LATER_PAGE)
+			while (cursor_left(&addresses))
+				REQUIRE(cursor_read(&addresses, &(uint64_t){ 0 }, sizeof(uint64_t)));
 		if (pages.record.size < format.least_size)
 			continue;
 		kernel_record_interrupts(&format, pages.record);

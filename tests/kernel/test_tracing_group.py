@@ -52,6 +52,7 @@ def test_a_member_beside_a_stranger(guest, build):
             -- ./mine >/dev/null
         sonde view --format json trace
         section owner; stat -c %U trace/metadata
+        section stack; {MEMBER} sonde trace --buffer-size 1M --syscall exit_group -t backtrace -- true
         section theirs; fails {MEMBER} sonde trace --uprobe ./theirs@step -- ./theirs
         section secret; fails {MEMBER} sonde trace --uprobe ./secret@step -a
         section closed; fails {MEMBER} sonde record -o closed/trace --syscall sync -a
@@ -75,6 +76,7 @@ def test_a_member_beside_a_stranger(guest, build):
     assert "not in the group 'tracing'" in said["stranger"]
     assert [(event["name"], *event["fields"].values()) for event in parse_events(said["member"])] == \
         [("step", 1), ("step", 2), ("step", 3), ("syscall_entry_exit_group", 0)]
+    assert "do_syscall_64" in said["stack"]
     assert said["owner"] == "nobody\n"
     assert "only on a file of their own" in said["theirs"]
     assert "Permission denied" in said["secret"] and "Permission denied" in said["closed"]

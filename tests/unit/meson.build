@@ -6,6 +6,7 @@ unit_tests = [
   'x86_64/patch',
   'x86_64/thread',
   'x86_64/trampoline',
+  'kernel_stacks',
   'language',
   'relay',
   'table',

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/buffer.h"
 #include "cli/sessions/flags.h"
 #include "model/context.h"
@@ -52,7 +54,8 @@ static int run(struct controller *control)
 		return complain("--json goes with --list");
 	vec_for_each(type, &types) {
 		const struct context *context;
-		if (complain_of(context_find(*type, &context)))
+		/* The daemon checks the one name that only the kernel has. */
+		if (strcmp(*type, "callstack-kernel") != 0 && complain_of(context_find(*type, &context)))
 			return STATUS_FATAL;
 	}
 	OR_EXIT(control_need_domain(control));

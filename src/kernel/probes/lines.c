@@ -174,6 +174,8 @@ struct error *definer_add_line(struct definer *definer, const struct line_order 
 			       omission);
 	definition.filter = pushdown ? pushdown_text(pushdown, &recipe->table, arena) : NULL;
 	definition.readable_fetches = readable_fetches(&dialect, order, arena);
+	definitions->has_backtraces |=
+		has_op(recipe->record, OP_PUT_BACKTRACE) || has_op(recipe->exit_record, OP_PUT_BACKTRACE);
 	if (recipe->is_paired)
 		kernel_calls_create(definitions);
 	if (needs_counter) {

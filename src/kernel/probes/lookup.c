@@ -17,7 +17,19 @@ static struct error *read_text(struct kernel_access *access, const char *path, c
 	return NULL;
 }
 
-static struct error *refresh_symbols(struct kernel_access *access)
+const struct kernel_symbols *kernel_symbols_hold(void)
+{
+	pthread_mutex_lock(&lock);
+	return &kept_symbols;
+}
+
+void kernel_symbols_release(const struct kernel_symbols **symbols)
+{
+	*symbols = NULL;
+	pthread_mutex_unlock(&lock);
+}
+
+struct error *kernel_symbols_refresh(struct kernel_access *access)
 {
 	scoped_free char *modules = NULL;
 	error_drop(read_text(access, "/proc/modules", &modules));
@@ -42,7 +54,7 @@ struct error *kernel_lookup_init(struct kernel_lookup *lookup, const struct reso
 	*lookup = (struct kernel_lookup){ .holds_symbols = !options->vmlinux };
 	if (lookup->holds_symbols) {
 		pthread_mutex_lock(&lock);
-		TRY(refresh_symbols(access));
+		TRY(kernel_symbols_refresh(access));
 	}
 	return kernel_image_init(&lookup->image, options, &kept_symbols, output);
 }

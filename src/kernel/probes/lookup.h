@@ -4,6 +4,12 @@
 #include "kernel/probes/lines.h"
 #include "resolve/kernel/image.h"
 
+/* The running kernel's symbols, which all share. Hold them while you use or refresh them. */
+const struct kernel_symbols *kernel_symbols_hold(void);
+void kernel_symbols_release(const struct kernel_symbols **symbols);
+/* Reads them, through `access` if that is not NULL, unless they are up to date. */
+struct error *kernel_symbols_refresh(struct kernel_access *access);
+
 /* The kernel that the options name. The running one's symbols are read through `access`, if not NULL. */
 struct kernel_lookup {
 	struct kernel_image image;

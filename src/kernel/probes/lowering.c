@@ -256,7 +256,8 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 {
 	struct lowered_input *lowered = (struct lowered_input *)input;
 	struct kernel_value fetched;
-	*value = 0;
+	if (op->code != OP_PUT_BACKTRACE)
+		*value = 0;
 	if (op->code != OP_REGISTER)
 		return lowered->contexts ? lowered->contexts->ask(lowered->contexts, op, value)
 					 : VALUE_UNSUPPORTED;

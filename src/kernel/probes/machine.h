@@ -15,3 +15,7 @@ extern const char system_call_prefix[];
 const char *system_call_argument(size_t index);
 /* Why the instruction that these bytes begin with must not get a uprobe, or NULL. */
 const char *uprobe_refusal(struct cursor code);
+/* Whether the function is where an interrupt or an exception enters the kernel. */
+bool is_interrupt_entry(const char *function);
+/* Whether it is where a system call enters, or a thread or a CPU begins. */
+bool is_stack_root(const char *function);

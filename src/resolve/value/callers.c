@@ -5,12 +5,19 @@
 #include "resolve/dwarf/unit.h"
 #include "resolve/elf/names.h"
 
-struct error *callers_check_site(const struct site *site, const char *name)
+static bool is_run_by_kernel(const struct site *site)
 {
-	if (site->object && !site->resolution->scope->vet)
-		return NULL;
-	return error_new(ERROR_UNSUPPORTED,
-			 "$%s is not known to a probe that the kernel runs; use --probe or --function", name);
+	return !site->object || site->resolution->scope->vet;
+}
+
+struct error *callers_check_fetch(const struct site *site)
+{
+	uint8_t depth = callers_inlined(site);
+	if (is_run_by_kernel(site) && (site->place.is_inlined || (site->place.instance && depth)))
+		return error_new(ERROR_UNSUPPORTED,
+				 "the kernel's stack does not show the caller of an inlined "
+				 "function; use $backtrace");
+	return NULL;
 }
 
 uint8_t callers_inlined(const struct site *site)
@@ -38,7 +45,11 @@ static struct instance *inlined_copy(struct site *site)
 
 struct error *callers_match(struct site *site, const char *pattern, op_list *ops)
 {
-	TRY(callers_check_site(site, "caller"));
+	if (is_run_by_kernel(site))
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"a probe that the kernel runs cannot be filtered by $caller; fetch $caller, and "
+			"use --by caller");
 	struct instance *inlined = inlined_copy(site);
 	if (!inlined) {
 		ops_add(ops, OP_CALLER_MATCHES, .value = (int64_t)caller_pattern_hash(pattern));

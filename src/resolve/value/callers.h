@@ -3,8 +3,8 @@
 
 #include "resolve/value/site.h"
 
-/* Refuses a site whose hits Sonde's runtime does not handle. `name` is "backtrace" or "caller". */
-struct error *callers_check_site(const struct site *site, const char *name);
+/* Refuses `$caller` where the kernel's stack, which has no inlined functions, would give a wrong one. */
+struct error *callers_check_fetch(const struct site *site);
 /* The site's `inlined`, as in struct backtrace_head. It reads no debug information. */
 uint8_t callers_inlined(const struct site *site);
 /* Adds the ops of `$caller == PATTERN`. */

@@ -111,7 +111,8 @@ static struct error *add_value(struct draft *draft, const char *name, const stru
 /* $backtrace or $caller, perhaps inside $exit(). */
 static struct error *add_stack(struct draft *draft, const struct fetch *fetch, const struct expression *stack)
 {
-	TRY(callers_check_site(&draft->site, stack->text));
+	if (stack->kind == EXPRESSION_CALLER)
+		TRY(callers_check_fetch(&draft->site));
 	bool is_at_exit = stack != fetch->value || draft->evaluation.shape == SHAPE_RETURN;
 	vec_push(&draft->fields,
 		 (struct draft_field){ fetch->name, fetch->value, is_at_exit ? MOMENT_EXIT : MOMENT_SITE,

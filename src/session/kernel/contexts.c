@@ -2,22 +2,31 @@
 
 #include <string.h>
 
+#include "model/backtrace.h"
 #include "session/programs/field_filter.h"
 
 static const struct kernel_context contexts[] = {
-	{ "pid", CONTEXT_PID, false }, { "tid", CONTEXT_TID, false },	    { "vpid", CONTEXT_PID, true },
-	{ "vtid", CONTEXT_TID, true }, { "procname", CONTEXT_NAME, false }, { "cpu_id", CONTEXT_CPU, false },
+	{ "pid", .kind = CONTEXT_PID },
+	{ "tid", .kind = CONTEXT_TID },
+	{ "vpid", .kind = CONTEXT_PID, .is_inner = true },
+	{ "vtid", .kind = CONTEXT_TID, .is_inner = true },
+	{ "procname", .kind = CONTEXT_NAME },
+	{ "cpu_id", .kind = CONTEXT_CPU },
+	{ "backtrace", .is_backtrace = true },
 };
 
 struct error *kernel_context_find(const char *name, const struct kernel_context **context)
 {
+	/* That is LTTng's name for it. */
+	if (!strcmp(name, "callstack-kernel"))
+		name = "backtrace";
 	for (*context = contexts; *context < contexts + COUNT_OF(contexts); ++*context) {
 		if (!strcmp((*context)->name, name))
 			return NULL;
 	}
 	return error_new(ERROR_UNSUPPORTED,
 			 "the kernel's events cannot have the context '%s'; they have pid, tid, vpid, vtid, "
-			 "procname and cpu_id",
+			 "procname, cpu_id and backtrace",
 			 name);
 }
 
@@ -28,6 +37,8 @@ static bool is_always_known(const struct kernel_context *context)
 
 struct field kernel_context_field(const struct kernel_context *context, struct arena *arena)
 {
+	if (context->is_backtrace)
+		return (struct field){ context->name, type_backtrace() };
 	const struct type *type = context->kind == CONTEXT_NAME
 					  ? type_string()
 					  : type_integer(sizeof(uint32_t), context->kind != CONTEXT_CPU);
@@ -60,6 +71,8 @@ static enum value_status value_of(const struct kernel_filter_input *current, enu
 uint8_t *kernel_context_write(const struct kernel_context *context, const struct kernel_filter_input *current,
 			      uint8_t *to)
 {
+	if (context->is_backtrace)
+		return to + current->put_backtrace(current->context, to, BACKTRACE_USUAL_DEPTH);
 	uint64_t value;
 	enum value_status status = value_of(current, context->kind, context->is_inner, &value);
 	if (!is_always_known(context))
@@ -77,6 +90,10 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 	const struct kernel_filter_input *current = (struct kernel_filter_input *)input;
 	if (op->code == OP_CONTEXT)
 		return value_of(current, op->index, current->has_inner_ids, value);
+	if (op->code == OP_PUT_BACKTRACE) {
+		*value = current->put_backtrace(current->context, (uint8_t *)*value, (size_t)op->value);
+		return VALUE_OK;
+	}
 	if (op->code != OP_REGISTER || !current->fields)
 		return VALUE_UNSUPPORTED;
 	const uint8_t *start = current->starts[op->index];
@@ -101,7 +118,7 @@ static struct error *find_ids(const struct expression *expression, bool *has_inn
 		return NULL;
 	if (expression->kind == EXPRESSION_CONTEXT) {
 		TRY(kernel_context_find(expression->text, &context));
-		if (context->kind == CONTEXT_PID || context->kind == CONTEXT_TID)
+		if (!context->is_backtrace && (context->kind == CONTEXT_PID || context->kind == CONTEXT_TID))
 			*(context->is_inner ? has_inner : has_outer) = true;
 	}
 	TRY(find_ids(expression->left, has_inner, has_outer));

@@ -1,4 +1,5 @@
-/* The contexts of the kernel's events: only those that Sonde can get right from a thread's id. */
+/* The contexts of the kernel's events: only those that Sonde can get right from a thread's id, and the stack.
+ */
 #pragma once
 
 #include "eval/eval.h"
@@ -9,7 +10,8 @@
 struct kernel_context {
 	const char *name;
 	enum context_kind kind;
-	bool is_inner; /* an id as the thread's own PID namespace has it */
+	bool is_inner;	   /* an id as the thread's own PID namespace has it */
+	bool is_backtrace; /* which has no `kind` */
 };
 
 /* One event, as filters see it. */
@@ -22,6 +24,9 @@ struct kernel_filter_input {
 	/* For a tracepoint, these are its fields and where each begins. */
 	const struct field *fields;
 	const uint8_t **starts;
+	/* Writes its backtrace, of `depth` frames at most, and returns the size. */
+	size_t (*put_backtrace)(void *context, uint8_t *to, size_t depth);
+	void *context;
 };
 
 void kernel_filter_input_init(struct kernel_filter_input *current);

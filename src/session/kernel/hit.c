@@ -3,13 +3,6 @@
 
 #include "session/kernel/state.h"
 
-static uint64_t number_in(const struct kernel_source *source, struct kernel_record record, const char *name,
-			  uint64_t otherwise)
-{
-	const struct kernel_field *field = kernel_format_field(&source->format, name);
-	return field ? kernel_field_number(field, record) : otherwise;
-}
-
 static const char *name_in(const struct kernel_source *source, struct kernel_record record, const char *name,
 			   char text[CONTEXT_NAME_SIZE])
 {
@@ -24,11 +17,11 @@ static void learn(struct kernel_recorder *kernel, const struct kernel_source *so
 		  struct kernel_record record, struct kernel_thread *thread)
 {
 	char name[CONTEXT_NAME_SIZE];
-	uint32_t tid = (uint32_t)number_in(source, record, "pid", thread->tid);
+	uint32_t tid = (uint32_t)kernel_record_number(&source->format, record, "pid", thread->tid);
 	switch (source->role) {
 	case ROLE_NEW_THREAD:
 		return kernel_threads_start(&kernel->threads, thread, tid,
-					    number_in(source, record, "clone_flags", 0),
+					    kernel_record_number(&source->format, record, "clone_flags", 0),
 					    name_in(source, record, "comm", name));
 	case ROLE_RENAME:
 		return kernel_thread_rename(
@@ -40,7 +33,8 @@ static void learn(struct kernel_recorder *kernel, const struct kernel_source *so
 		return;
 	default:
 		thread->may_nest |=
-			!!(number_in(source, record, "unshare_flags", CLONE_NEWPID) & CLONE_NEWPID);
+			!!(kernel_record_number(&source->format, record, "unshare_flags", CLONE_NEWPID) &
+			   CLONE_NEWPID);
 	}
 }
 
@@ -199,6 +193,7 @@ void kernel_hit(struct recorder *recorder, struct kernel_stream *stream, const s
 		thread = &named;
 		kernel_thread_rename(thread, name);
 	}
+	kernel->hit = (struct kernel_raw_hit){ stream, source, record };
 	kernel->current.thread = thread;
 	kernel->current.cpu = stream->cpu;
 	kernel->current.time = time;

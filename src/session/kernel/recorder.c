@@ -77,6 +77,8 @@ static struct error *set_up(struct recorder *recorder)
 	kernel->own_pid = (uint32_t)getpid();
 	kernel->event = xalloc(2, EVENT_SIZE_LIMIT);
 	kernel_filter_input_init(&kernel->current);
+	kernel->current.put_backtrace = kernel_put_backtrace;
+	kernel->current.context = recorder;
 	kernel->must_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (kernel->must_wake < 0)
 		return error_system("cannot create an event descriptor");
@@ -96,6 +98,7 @@ static void tear_down(struct recorder *recorder)
 	if (kernel->instance)
 		kernel_instance_destroy(kernel->instance);
 	kernel_sources_deinit(&kernel->sources);
+	kernel_places_deinit(&kernel->places);
 	kernel_threads_deinit(&kernel->threads);
 	vec_deinit(&kernel->streams);
 	vec_deinit(&kernel->traced_pids);

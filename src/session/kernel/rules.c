@@ -25,9 +25,12 @@ static struct error *take_contexts(struct engine_rule *rule, const struct rule_s
 	scoped_vec VEC(struct field) fields = { 0 };
 	for (size_t i = 0; i < settings->context_count; i++) {
 		const struct kernel_context *context;
-		if (texts_include(settings->contexts, i, settings->contexts[i]))
-			continue;
+		bool is_taken = false;
 		TRY(kernel_context_find(settings->contexts[i], &context));
+		vec_for_each(taken, &contexts)
+			is_taken |= *taken == context;
+		if (is_taken)
+			continue;
 		vec_push(&contexts, context);
 		vec_push(&fields, kernel_context_field(context, &rule->arena));
 	}
@@ -35,6 +38,18 @@ static struct error *take_contexts(struct engine_rule *rule, const struct rule_s
 	rule->context_fields = arena_copy_vec(&rule->arena, &fields);
 	rule->context_count = fields.count;
 	return NULL;
+}
+
+static struct error *prepare_backtraces(struct engine_rule *rule)
+{
+	struct kernel_rule *own = rule->kernel;
+	own->has_backtraces = own->subscriptions.definitions.has_backtraces;
+	for (size_t i = 0; i < rule->context_count; i++)
+		own->has_backtraces |= own->contexts[i]->is_backtrace;
+	struct error *error =
+		own->has_backtraces ? kernel_prepare_backtraces(rule->recorder, &own->subscriptions) : NULL;
+	own->is_wanted &= !error;
+	return error;
 }
 
 static struct error *check_selection(const struct selection *selection)
@@ -75,6 +90,7 @@ struct error *kernel_rule_configure(struct engine_rule *rule, const struct rule_
 	}
 	if (!rule->kernel->is_prepared)
 		TRY(prepare(rule));
+	TRY(prepare_backtraces(rule));
 	recorder->kernel->is_changed |= settings->is_active != rule->kernel->is_wanted;
 	rule->kernel->is_wanted = settings->is_active;
 	if (settings->awaited_exec) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/pages.h"
+#include "kernel/places.h"
 #include "session/kernel/contexts.h"
 #include "session/kernel/sources.h"
 #include "session/state.h"
@@ -23,6 +24,7 @@ struct kernel_rule {
 	struct kernel_subscriptions subscriptions;
 	bool is_prepared;
 	bool is_wanted;
+	bool has_backtraces;
 	const struct kernel_context **contexts;
 	/* Under the recorder's lock too. */
 	bool is_on;
@@ -43,6 +45,9 @@ struct kernel_stream {
 	struct kernel_pages pages;
 	uint64_t kernel_lost; /* the kernel's count of losses, as last read */
 	bool has_gaps;	      /* records were lost somewhere among those of this round */
+	/* For backtraces.c: the same count, and when it was last seen to have risen. */
+	uint64_t lost_when_checked;
+	uint64_t loss_seen_at;
 
 	struct ctf_packet packet; /* the one being filled; its `lost` is not kept up to date */
 	uint64_t count;		  /* of its events */
@@ -61,12 +66,20 @@ struct kernel_stream {
 	uint64_t before_stream; /* the losses that belong to earlier traces */
 };
 
+/* The record that is being handled. */
+struct kernel_raw_hit {
+	struct kernel_stream *stream;
+	const struct kernel_source *source;
+	struct kernel_record record;
+};
+
 struct kernel_recorder {
 	/* Under the engine's lock. */
 	struct kernel_sources sources;
 	struct kernel_instance *instance;
 	bool is_changed;
 	bool is_tracing;
+	bool writes_stacks;
 	pid_list traced_pids; /* the processes that the kernel lets through */
 	bool has_pid_filter;  /* otherwise it lets all through */
 
@@ -75,6 +88,9 @@ struct kernel_recorder {
 	VEC(struct kernel_stream) streams;
 	struct kernel_threads threads;
 	struct kernel_filter_input current;
+	struct kernel_raw_hit hit;
+	struct kernel_places places; /* these two are set once a rule wants backtraces */
+	struct kernel_format stack_format;
 	bool is_recording;
 	bool follows_all;      /* Sonde sees every thread start */
 	uint32_t awaited_exec; /* unless 0, nothing is recorded until this process's exec */
@@ -99,6 +115,9 @@ void kernel_rules_apply(struct recorder *recorder);
 /* An event probe is a trigger on another event, which removing the instance would not take off in order. */
 void kernel_disable_probes(struct kernel_recorder *kernel);
 
+/* backtraces.c: fails if the events of these subscriptions cannot have backtraces. */
+struct error *kernel_prepare_backtraces(struct recorder *recorder, const struct kernel_subscriptions *of);
+
 /* pid_filter.c */
 void kernel_select(const struct engine_rule *rule, struct kernel_settings *settings);
 /* Tells the kernel to let through only these processes' events, or with NULL, all. */
@@ -114,6 +133,8 @@ struct error *kernel_drain(struct recorder *recorder, bool flushes);
 /* hit.c */
 void kernel_hit(struct recorder *recorder, struct kernel_stream *stream, const struct kernel_source *source,
 		struct kernel_record record, uint64_t time);
+/* backtraces.c: writes the current hit's, and returns its size. `context` is the recorder. */
+size_t kernel_put_backtrace(void *context, uint8_t *to, size_t depth);
 /* dump.c: writes the state dump, for rules that have just been switched on. */
 void kernel_dump(struct recorder *recorder);
 

@@ -25,6 +25,7 @@ struct change {
 	bool takes_all;
 	bool has_inner_ids;
 	bool needs_copies;
+	bool needs_stacks;
 };
 
 static struct need *need_of(struct change *change, const struct kernel_source *source)
@@ -68,6 +69,7 @@ static void gather_rule(struct change *change, struct engine_rule *rule, struct 
 		if (!is_listed)
 			vec_push(&change->processes, (pid_t)entry->key);
 	}
+	change->needs_stacks |= rule->kernel->has_backtraces;
 	change->has_inner_ids |= rule->kernel->subscriptions.has_inner_ids;
 	for (size_t i = 0; i < settings->context_count; i++)
 		change->has_inner_ids |= settings->contexts[i]->is_inner;
@@ -178,6 +180,14 @@ static struct error *set_copies(struct kernel_recorder *kernel, bool copies)
 	return copies ? take(error) : NULL;
 }
 
+static struct error *set_stacks(struct kernel_recorder *kernel, bool is_on)
+{
+	if (kernel->writes_stacks != is_on)
+		TRY(kernel_instance_write(kernel->instance, "options/stacktrace", is_on ? "1" : "0"));
+	kernel->writes_stacks = is_on;
+	return NULL;
+}
+
 static void follow(struct recorder *recorder, pid_t pid, pid_t tid)
 {
 	(void)pid;
@@ -192,6 +202,7 @@ static struct error *start_kernel(struct change *change)
 	TRY(gather_own_needs(change));
 	TRY(kernel_set_pid_filter(recorder, change->takes_all ? NULL : &change->processes));
 	TRY(set_copies(kernel, change->needs_copies));
+	TRY(set_stacks(kernel, change->needs_stacks));
 	index_sources(change);
 	switch_sources(change);
 	TRY(set_tracing(kernel, true));

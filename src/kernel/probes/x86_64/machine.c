@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/abi.h"
+#include "base/text.h"
 
 const char *tracefs_register(uint32_t number, enum kernel_probe_kind kind, int64_t *addend)
 {
@@ -50,4 +51,19 @@ const char *uprobe_refusal(struct cursor code)
 	if (prefix_rest && is_emulated((uint8_t)cursor_unsigned(&code, 1)))
 		return "the kernel would mistake this vector instruction for another, and not run it";
 	return NULL;
+}
+
+bool is_interrupt_entry(const char *function)
+{
+	return starts_with(function, "asm_sysvec_") || starts_with(function, "asm_exc_") ||
+	       !strcmp(function, "asm_common_interrupt") || !strcmp(function, "asm_spurious_interrupt") ||
+	       !strcmp(function, "asm_fred_entrypoint_kernel") || !strcmp(function, "end_repeat_nmi");
+}
+
+bool is_stack_root(const char *function)
+{
+	return starts_with(function, "entry_SYS") || starts_with(function, "entry_INT80") ||
+	       starts_with(function, "ret_from_fork") || starts_with(function, "secondary_startup_64") ||
+	       !strcmp(function, "common_startup_64") || !strcmp(function, "asm_int80_emulation") ||
+	       !strcmp(function, "asm_fred_entrypoint_user");
 }
