@@ -9,12 +9,15 @@ def run(bench: Bench) -> None:
     count = bench.scaled(5_000_000)
     program = bench.compile("hits.c", "hits")
     trace, larger = bench.folder / "trace", bench.folder / "larger"
-    for folder, events in (trace, count), (larger, 10 * count):
+    newer = bench.folder / "ctf-2"
+    for folder, events in (trace, count), (larger, 10 * count), (newer, count):
         execute(SONDE, "record", "--probe", "pair first=$arg1:s64 second=$arg2:s64", "-o", folder,
-                "--blocking", "--", program, "pair", events)
+                "--blocking", "--trace-format", "ctf-2" if folder == newer else "ctf-1.8",
+                "--", program, "pair", events)
     commands: dict[str, list[Word]] = {
         "sonde view": [SONDE, "view", trace],
         "sonde view, ten times the events": [SONDE, "view", larger],
+        "sonde view, CTF 2": [SONDE, "view", newer],
         "sonde view --format json": [SONDE, "view", "--format", "json", trace],
         "babeltrace2": ["babeltrace2", trace],
     }

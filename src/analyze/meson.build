@@ -6,6 +6,7 @@ sources += files(
   'field_path.c',
   'filter.c',
   'frames.c',
+  'instrumented.c',
   'jit_map.c',
   'json.c',
   'kernel_names.c',

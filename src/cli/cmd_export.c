@@ -93,6 +93,8 @@ static struct error *export_events(struct job *job, int descriptor)
 	struct export_request request = { reading->reader, descriptor, job->url ? job->url : job->path,
 					  reading->selection.globs.count, &job->clickhouse };
 	struct exporter *exporter;
+	if (!job->format->is_clickhouse)
+		reading_name_calls(reading);
 	TRY(job->format->create(&request, &exporter));
 	struct error *error = NULL;
 	for (const struct ctf_event *event; !error && (event = reading_next(reading));)

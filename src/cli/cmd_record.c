@@ -83,6 +83,10 @@ static int run(int argc, char **argv)
 	struct recording_output output = { .discard = ctf_folder_discard };
 	if (error_report(prepare(argc, argv, &request, &folder, output.sinks)))
 		return EXIT_SONDE_FAILED;
+	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {
+		if (output.sinks[domain])
+			ctf_folder_choose_version(output.sinks[domain], request.version);
+	}
 	output.folder = folder;
 	return recording_run(&request, &output);
 }
@@ -95,7 +99,8 @@ const struct command record_command = {
 		"The command keeps its own input, output, signals and exit status; Sonde's own failure is "
 		"125.\n\n" REQUEST_HELP_SOURCES "\nOptions:\n"
 		"  -o, --output DIR     where the trace goes (default: a new folder in "
-		"~/sonde-traces)\n" REQUEST_HELP_OPTIONS "\nExamples:\n"
+		"~/sonde-traces)\n"
+		"  --trace-format NAME  ctf-1.8 (the default) or ctf-2\n" REQUEST_HELP_OPTIONS "\nExamples:\n"
 		"  sonde record --probe './a.out@main' -- ./a.out\n"
 		"  sonde record --function 'libsqlite3.so.0@sqlite3_exec sql=$arg2:string $retval:s32' -- "
 		"./a.out\n"

@@ -14,7 +14,6 @@ struct reporting {
 	struct report *report;
 	struct table_writer writer;
 	struct selection names; /* has the globs of --event */
-	uint64_t gap_count;
 };
 
 /* Takes the globs of --event from the reading: calls are followed through the events that those and --filter
@@ -24,11 +23,11 @@ static void begin_reading(struct reporting *reporting, struct report *report)
 	struct reading *reading = &reporting->reading;
 	reporting->names.globs = reading->selection.globs;
 	reading->selection.globs = (__typeof__(reading->selection.globs)){ 0 };
+	reading_name_calls(reading);
 	report_set_start(report, reading->start, reading->begin);
 	uint64_t skipped = 0;
 	ctf_for_each_trace(trace, reading->reader) {
 		skipped += selection_has_host(&reading->selection, trace) ? trace->metadata.loads.skipped : 0;
-		reporting->gap_count += trace->metadata.loads.gaps.count;
 		vec_for_each(class, &trace->metadata.events) {
 			if (selection_has_host(&reading->selection, trace) &&
 			    selection_has_name(&reporting->names, (*class)->name))
@@ -47,7 +46,7 @@ static inline bool is_selected(struct reporting *reporting, const struct ctf_eve
 static void note_flaws(const struct reporting *reporting, struct report *report)
 {
 	const struct reading *reading = &reporting->reading;
-	report_set_flaws(report, reading->damage_count, reporting->gap_count, reading->is_incomplete);
+	report_set_flaws(report, reading->damage_count, reading_gap_count(reading), reading->is_incomplete);
 }
 
 static void read_events(struct reporting *reporting)
@@ -55,8 +54,8 @@ static void read_events(struct reporting *reporting)
 	struct reading *reading = &reporting->reading;
 	struct report *report = reporting->report;
 	begin_reading(reporting, report);
-	bool wants_all = !reporting->names.globs.count && !reading->selection.pids.count &&
-			 !reading->selection.filters.count;
+	bool wants_all = !reading->instrumented && !reporting->names.globs.count &&
+			 !reading->selection.pids.count && !reading->selection.filters.count;
 	for (const struct ctf_event *event; (event = reading_next(reading));) {
 		report_add(report, event, is_selected(reporting, event));
 		for (size_t more = wants_all ? ctf_reader_more(reading->reader, reading->end, &event) : 0;
@@ -89,7 +88,8 @@ static struct error *make_tables(struct reporting *reporting)
 	for (const struct ctf_event *event; (event = reading_next(reading));) {
 		last = MAX(last, event->time);
 		table_writer_begin(writer, event->time);
-		note_flaws(reporting, report);
+		if (event->time >= writer->next)
+			note_flaws(reporting, report);
 		TRY(table_writer_advance(writer, event->time));
 		tables_add(writer->tables, event, is_selected(reporting, event));
 	}

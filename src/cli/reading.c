@@ -59,10 +59,13 @@ static void report_damage(struct reading *reading, struct error *damage)
 {
 	if (reading->before_damage)
 		reading->before_damage(reading->context);
-	if (++reading->damage_count <= DAMAGE_REPORT_LIMIT)
+	++*(damage->kind == ERROR_UNSUPPORTED ? &reading->unsupported_count : &reading->damage_count);
+	uint64_t count = reading->damage_count + reading->unsupported_count;
+	if (count <= DAMAGE_REPORT_LIMIT)
 		say("%s", damage->message);
-	else if (reading->damage_count == DAMAGE_REPORT_LIMIT + 1)
-		say("there is more damage, which is not listed");
+	else if (count == DAMAGE_REPORT_LIMIT + 1)
+		say("there is more %s, which is not listed",
+		    reading->damage_count ? "damage" : "that is unsupported");
 	error_destroy(damage);
 }
 
@@ -124,6 +127,22 @@ struct error *reading_open(struct reading *reading)
 	return NULL;
 }
 
+void reading_name_calls(struct reading *reading)
+{
+	reading->instrumented = instrumented_create(reading->reader);
+	/* The events that say what is loaded come first in a trace. */
+	if (reading->instrumented)
+		ctf_reader_skip_before(reading->reader, INT64_MIN);
+}
+
+uint64_t reading_gap_count(const struct reading *reading)
+{
+	uint64_t count = reading->unsupported_count;
+	ctf_for_each_trace(trace, reading->reader)
+		count += trace->metadata.loads.gaps.count;
+	return count;
+}
+
 void reading_streams_to(struct reading *reading, int descriptor)
 {
 	struct stat status;
@@ -152,9 +171,13 @@ const struct ctf_event *reading_next(struct reading *reading)
 		} else if (!event) {
 			progress_end(&reading->progress);
 			return NULL;
-		} else if (event->time >= reading->begin &&
-			   selection_has_source(&reading->selection, event)) {
-			return event;
+		} else {
+			const struct ctf_event *renamed =
+				reading->instrumented ? instrumented_rename(reading->instrumented, event)
+						      : event;
+			if (event->time >= reading->begin &&
+			    selection_has_source(&reading->selection, renamed))
+				return renamed;
 		}
 	}
 }
@@ -164,6 +187,10 @@ static void tell_of_gaps(const struct reading *reading)
 	ctf_for_each_trace(trace, reading->reader) {
 		vec_for_each(gap, &trace->metadata.loads.gaps)
 			say("the trace has a gap: %s", gap->reason);
+		if (trace->setback_count)
+			say("%s; it does so %" PRIu64
+			    " time%s in this trace, and those events are out of order",
+			    trace->first_setback, trace->setback_count, trace->setback_count == 1 ? "" : "s");
 		if (trace->metadata.loads.skipped)
 			say("the trace is a sample: --sample or --rate skipped %" PRIu64 " more events",
 			    trace->metadata.loads.skipped);
@@ -176,7 +203,8 @@ int reading_finish(struct reading *reading, struct error *error)
 	tell_of_gaps(reading);
 	if (error && error->number == EPIPE)
 		error_destroy(take(error));
-	bool failed = error_report(error) || reading->damage_count;
+	bool failed = error_report(error) || reading->damage_count || reading->unsupported_count;
+	instrumented_destroy(reading->instrumented);
 	selection_deinit(&reading->selection);
 	vec_deinit(&reading->paths);
 	object_files_search_also(NULL, 0);

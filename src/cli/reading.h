@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "analyze/instrumented.h"
 #include "analyze/selection.h"
 #include "base/progress.h"
 #include "cli/options.h"
@@ -35,7 +36,9 @@ struct reading {
 	int64_t begin; /* INT64_MIN without --begin */
 	int64_t end;   /* INT64_MAX without --end */
 	uint64_t damage_count;
-	bool is_incomplete; /* a trace was not closed, or is still being written */
+	uint64_t unsupported_count;	   /* of the places that are valid CTF, but that Sonde cannot read */
+	struct instrumented *instrumented; /* or NULL */
+	bool is_incomplete;		   /* a trace was not closed, or is still being written */
 	struct selection selection;
 	/* May be set: called before damage is reported, so that pending output can come first. */
 	void (*before_damage)(void *context);
@@ -56,6 +59,10 @@ struct error *reading_parse(struct reading *reading, const struct command *comma
 			    const struct flag *own);
 /* Opens the traces below each TRACE argument, and checks the selectors against them. */
 struct error *reading_open(struct reading *reading);
+/* Names the events of -finstrument-functions after their functions. Call it after reading_open(). */
+void reading_name_calls(struct reading *reading);
+/* In how many places, so far, an unknown number of events is missing for another cause than damage. */
+uint64_t reading_gap_count(const struct reading *reading);
 /* Turns the progress bar off if output to `descriptor` could reach the terminal. A command that writes while
  * it reads calls this after reading_open(). */
 void reading_streams_to(struct reading *reading, int descriptor);

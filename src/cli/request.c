@@ -164,6 +164,13 @@ static struct error *take_file(const struct flag *flag, const char *path)
 	return source_file_read(path, take_line, flag->context);
 }
 
+static struct error *take_version(const struct flag *flag, const char *value)
+{
+	if (flag->detail != &record_command)
+		return error_new(ERROR_USAGE, "--trace-format is for 'sonde record', which writes a trace");
+	return ctf_version_parse(value, &((struct request *)flag->context)->version);
+}
+
 static struct error *take_pids(const struct flag *flag, const char *value)
 {
 	return process_find(value, flag->context);
@@ -214,6 +221,7 @@ static struct error *parse_options(const struct command *command, int argc, char
 		{ "string-size", 0, FLAG_SIZE, &string_size, .then = flag_above_zero },
 		{ "debug-dir", 0, FLAG_TEXTS, .target = &request->debug_folders },
 		{ "force", 0, FLAG_SWITCH, .target = &session->probing.ignores_seccomp },
+		{ "trace-format", 0, FLAG_TEXT, .then = take_version, request, command },
 		{ "summary", 0, FLAG_SWITCH, .target = &request->is_summary },
 		TABLE_FLAGS(&request->table),
 		{ 0 },

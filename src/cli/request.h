@@ -47,6 +47,7 @@ struct request {
 	struct session_options session;
 	const char *output;	    /* or NULL */
 	struct table_options table; /* --format is among these */
+	enum ctf_version version;   /* of the trace that `record` writes */
 	bool is_summary;
 	uint64_t duration; /* or 0 */
 	descriptor_list inherited;

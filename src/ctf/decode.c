@@ -3,6 +3,9 @@
 #include <endian.h>
 #include <string.h>
 
+#include "ctf/unusual.h"
+#include "model/op.h"
+
 #define VALUE_LIMIT (1 << 20)
 
 static inline bool align(struct ctf_decoder *decoder, uint32_t alignment)
@@ -38,12 +41,15 @@ static inline uint64_t extend(uint64_t top, const struct ctf_field *field)
 	return field->is_signed ? (uint64_t)((int64_t)top >> spare) : top >> spare;
 }
 
-static inline bool read_number(struct ctf_decoder *decoder, const struct ctf_field *field, uint64_t *number)
+static inline enum ctf_outcome read_number(struct ctf_decoder *decoder, const struct ctf_field *field,
+					   uint64_t *number)
 {
 	align(decoder, field->alignment);
+	if (!field->is_whole_bytes && field->is_unusual)
+		return ctf_decode_unusual_number(decoder, field, number);
 	uint64_t end = decoder->position + field->bits;
 	if (end > decoder->limit)
-		return false;
+		return CTF_OUT_OF_BYTES;
 	unsigned spare = 64 - field->bits;
 	uint64_t top = field->is_whole_bytes ? le64toh(load(here(decoder))) << spare
 					     : load_bits(here(decoder), decoder->position % 8, field);
@@ -53,7 +59,7 @@ static inline bool read_number(struct ctf_decoder *decoder, const struct ctf_fie
 	decoder->roles[field->role] = value;
 	decoder->role_bits[field->role] = field->bits;
 	*number = value;
-	return true;
+	return CTF_DECODED;
 }
 
 static inline struct ctf_value *push(struct ctf_decoder *decoder, const struct ctf_field *field)
@@ -68,7 +74,9 @@ static inline struct ctf_value *push(struct ctf_decoder *decoder, const struct c
 
 static enum ctf_outcome decode_float(struct ctf_decoder *decoder, struct ctf_value *value)
 {
-	if (!read_number(decoder, value->field, &value->number))
+	if (value->field->is_unusual)
+		return ctf_decode_unusual_float(decoder, value);
+	if (read_number(decoder, value->field, &value->number))
 		return CTF_OUT_OF_BYTES;
 	if (value->field->bits == 32) {
 		float single;
@@ -85,6 +93,8 @@ static inline uint64_t length_of(const struct ctf_decoder *decoder, const struct
 
 static enum ctf_outcome decode_text(struct ctf_decoder *decoder, struct ctf_value *value)
 {
+	if (value->field->is_unusual)
+		return ctf_decode_unusual_text(decoder, value, length_of(decoder, value->field));
 	size_t left = (decoder->limit - decoder->position) / 8;
 	bool is_counted = value->field->kind == CTF_TEXT;
 	size_t stored = is_counted ? length_of(decoder, value->field) : left;
@@ -104,7 +114,7 @@ static inline enum ctf_outcome decode(struct ctf_decoder *decoder, const struct 
 {
 	if (!ctf_kind_is_integer(field->kind))
 		return decode_other(decoder, field);
-	return read_number(decoder, field, &push(decoder, field)->number) ? CTF_DECODED : CTF_OUT_OF_BYTES;
+	return read_number(decoder, field, &push(decoder, field)->number);
 }
 
 static enum ctf_outcome decode_elements(struct ctf_decoder *decoder, const struct ctf_field *field)
@@ -120,6 +130,9 @@ static enum ctf_outcome decode_choice(struct ctf_decoder *decoder, struct ctf_va
 {
 	if (value->field->kind == CTF_VARIANT) {
 		value->number = decoder->slots[value->field->reference];
+	} else if (value->field->reference) {
+		bool is_there = ctf_field_label(value->field, decoder->slots[value->field->reference]);
+		value->number = is_there ? VALUE_OK : VALUE_NOT_IN_SCOPE;
 	} else if (decoder->position + 8 <= decoder->limit) {
 		value->number = *here(decoder);
 		decoder->position += 8;
@@ -138,7 +151,7 @@ static enum ctf_outcome decode_other(struct ctf_decoder *decoder, const struct c
 		return ctf_decode(decoder, field);
 	if (!align(decoder, field->alignment))
 		return CTF_OUT_OF_BYTES;
-	if (field->length && !read_number(decoder, field->length, &(uint64_t){ 0 }))
+	if (field->length && read_number(decoder, field->length, &(uint64_t){ 0 }))
 		return CTF_OUT_OF_BYTES;
 	size_t index = decoder->values.count;
 	struct ctf_value *value = push(decoder, field);
@@ -207,7 +220,7 @@ enum ctf_outcome ctf_decode_quietly(struct ctf_decoder *decoder, const struct ct
 		uint64_t number;
 		enum ctf_outcome outcome;
 		if (ctf_kind_is_integer(field->kind))
-			outcome = read_number(decoder, field, &number) ? CTF_DECODED : CTF_OUT_OF_BYTES;
+			outcome = read_number(decoder, field, &number);
 		else
 			outcome = field->kind == CTF_STRUCT ? ctf_decode_quietly(decoder, field)
 							    : decode_other(decoder, field);

@@ -27,6 +27,7 @@ enum ctf_outcome {
 	CTF_OUT_OF_BYTES,
 	CTF_NO_SUCH_CHOICE,
 	CTF_TOO_MANY_VALUES,
+	CTF_TOO_LARGE_NUMBER,
 };
 
 /* The decoder loads whole words, so this many bytes past the limit must be readable. */
@@ -43,6 +44,7 @@ struct ctf_decoder {
 	uint64_t roles[CTF_ROLE_COUNT];
 	uint16_t role_bits[CTF_ROLE_COUNT];
 	VEC(struct ctf_value) values;
+	struct arena texts; /* those that had to be converted; its owner empties it with `values` */
 };
 
 /* Appends a struct's values, and moves the position past it. */

@@ -13,7 +13,9 @@ struct ctf_trace {
 	struct ctf_metadata metadata;
 	const char *folder; /* NULL for one that is fed from memory */
 	enum ctf_completeness completeness;
-	size_t number; /* from 0, in its reader */
+	size_t number;		   /* from 0, in its reader */
+	uint64_t setback_count;	   /* how often an event was earlier than the one before it in its stream */
+	const char *first_setback; /* where, and by how much */
 };
 
 #define CTF_UNKNOWN (-1)

@@ -22,6 +22,7 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "ctf/format.h"
+#include "ctf/translate.h"
 #include "ctf/writer.h"
 
 #define LARGE_PACKET (32 << 10)
@@ -53,6 +54,9 @@ struct folder {
 	int descriptor;
 	string_list created_folders;
 	struct trace_file metadata;
+	struct ctf_translator *translator; /* NULL for CTF 1.8 */
+	struct buffer fragments;	   /* that are not written yet */
+	size_t translated_size;		   /* of the text that those came from */
 	off_t close_note; /* the offset of the "closed" or "opened" note in the metadata, or 0 */
 	VEC(struct stream_files) streams;
 	uint64_t part_size; /* 0 where streams are not split */
@@ -153,10 +157,23 @@ static void write_behind(struct trace_file *file)
 		posix_fadvise(file->descriptor, begin, end - begin, POSIX_FADV_DONTNEED);
 }
 
+static struct error *append_text(struct trace_file *file, const void *text, size_t size)
+{
+	return finish_write(file, size, write_at(file->descriptor, text, size, file->size));
+}
+
 static struct error *append_metadata(struct ctf_sink *sink, const char *text, size_t size)
 {
-	struct trace_file *file = &((struct folder *)sink)->metadata;
-	return finish_write(file, size, write_at(file->descriptor, text, size, file->size));
+	struct folder *folder = (struct folder *)sink;
+	if (!folder->translator)
+		return append_text(&folder->metadata, text, size);
+	/* Text that could not be written is offered again with more after it, and is translated only once. */
+	size_t known = MIN(folder->translated_size, size);
+	folder->translated_size = size;
+	TRY(ctf_translate(folder->translator, text + known, size - known, &folder->fragments));
+	TRY(append_text(&folder->metadata, folder->fragments.bytes, folder->fragments.size));
+	folder->translated_size = folder->fragments.size = 0;
+	return NULL;
 }
 
 /* Locks or unlocks the metadata. If the file system has no locks, readers call the trace incomplete. */
@@ -174,6 +191,11 @@ static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
 	struct folder *folder = (struct folder *)sink;
 	const char *note = is_closed ? CTF_NOTE_CLOSED : CTF_NOTE_OPENED;
 	_Static_assert(sizeof(CTF_NOTE_CLOSED) == sizeof(CTF_NOTE_OPENED), "either note replaces the other");
+	scoped(buffer_deinit) struct buffer fragment = { 0 };
+	if (folder->translator) {
+		ctf_translate_mark(note, &fragment);
+		note = buffer_text(&fragment);
+	}
 	if (!is_closed)
 		set_being_written(folder, true);
 	struct error *error = NULL;
@@ -182,7 +204,7 @@ static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
 			error = error_system("cannot write %s", folder->metadata.path);
 	} else if (is_closed) {
 		off_t end = folder->metadata.size;
-		error = append_metadata(sink, note, strlen(note));
+		error = append_text(&folder->metadata, note, strlen(note));
 		folder->close_note = error ? 0 : end;
 	}
 	if (is_closed)
@@ -259,6 +281,10 @@ static struct error *close_folder(struct ctf_sink *sink)
 	struct folder *folder = (struct folder *)sink;
 	struct error *error = NULL;
 	close_file(&folder->metadata, &error);
+	if (folder->translator)
+		ctf_translator_deinit(folder->translator);
+	free(folder->translator);
+	buffer_deinit(&folder->fragments);
 	vec_for_each(stream, &folder->streams) {
 		close_file(&stream->file, &error);
 		free(stream->name);
@@ -342,6 +368,20 @@ static struct error *claim(struct folder *folder, const char *path)
 		return error;
 	error_destroy(error);
 	return ctf_folder_refusal(folder->path);
+}
+
+struct error *ctf_version_parse(const char *name, enum ctf_version *version)
+{
+	*version = !strcmp(name, "ctf-2") ? CTF_VERSION_2 : CTF_VERSION_1_8;
+	if (*version == CTF_VERSION_2 || !strcmp(name, "ctf-1.8") || !strcmp(name, "default"))
+		return NULL;
+	return error_new(ERROR_USAGE, "unknown trace format '%s'; use ctf-1.8 or ctf-2", name);
+}
+
+void ctf_folder_choose_version(struct ctf_sink *sink, enum ctf_version version)
+{
+	if (version == CTF_VERSION_2)
+		((struct folder *)sink)->translator = xalloc(1, sizeof(struct ctf_translator));
 }
 
 struct error *ctf_folder_create(const char *path, struct ctf_sink **sink)

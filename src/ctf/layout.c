@@ -19,6 +19,7 @@
 struct open_struct {
 	const struct ctf_field *field;
 	size_t done;
+	uint64_t path;
 	const struct open_struct *outer;
 };
 
@@ -27,6 +28,8 @@ struct builder {
 	struct ctf_layout *layout;
 	enum ctf_scope scope;
 	const struct open_struct *innermost;
+	uint64_t path; /* CTF 2: a hash of the scope, and of the names of the members that are being laid out
+			*/
 	size_t depth;
 	size_t field_count;
 };
@@ -45,6 +48,7 @@ static const struct {
 	{ CTF_PACKET_CONTEXT, CTF_ROLE_CONTENT_BITS, "content_size", "" },
 	{ CTF_PACKET_CONTEXT, CTF_ROLE_PACKET_BITS, "packet_size", "" },
 	{ CTF_PACKET_CONTEXT, CTF_ROLE_LOST, "events_discarded", "" },
+	{ CTF_PACKET_CONTEXT, CTF_ROLE_PACKET_NUMBER, "packet_seq_num", "" },
 	{ CTF_PACKET_CONTEXT, CTF_ROLE_CPU, "cpu_id", "" },
 	{ CTF_EVENT_HEADER, CTF_ROLE_PID, "id", CTF_PROCESS_FIELD },
 	{ CTF_EVENT_HEADER, CTF_ROLE_TID, "id", CTF_THREAD_FIELD },
@@ -63,9 +67,15 @@ static const char *const scope_paths[CTF_SCOPE_COUNT] = {
 
 static enum ctf_role role_of(const struct builder *builder, const struct ctf_field *field)
 {
+	if (field->roles)
+		return (enum ctf_role)__builtin_ctz(field->roles);
 	if (builder->scope == CTF_EVENT_HEADER && field->type->clock)
 		return CTF_ROLE_TIME;
 	for (size_t i = 0; i < COUNT_OF(roles); i++) {
+		/* CTF 2 states the roles that it knows. */
+		if (builder->metadata->is_ctf2 && roles[i].role != CTF_ROLE_CPU &&
+		    roles[i].role != CTF_ROLE_PID && roles[i].role != CTF_ROLE_TID)
+			continue;
 		if (roles[i].scope == builder->scope && !strcmp(roles[i].name, field->name) &&
 		    (!roles[i].within || !strcmp(roles[i].within, builder->innermost->field->name)))
 			return roles[i].role;
@@ -107,11 +117,51 @@ static const struct ctf_field *find_reference(const struct builder *builder, con
 	return found;
 }
 
+static uint64_t path_of_scope(const struct builder *builder, enum ctf_scope scope)
+{
+	return hash_number(0, (uintptr_t)builder->layout->scopes[scope]);
+}
+
+/*
+ * A location passes through arrays, variants and optionals without naming them, so it may mean a field of any
+ * of a variant's options. All integers with one path share a slot, and so any of them will do.
+ */
+static const struct ctf_field *find_location(const struct builder *builder,
+					     const struct ctf_location *location)
+{
+	const struct open_struct *open = location->has_origin ? NULL : builder->innermost;
+	scoped_vec VEC(uint64_t) entered = { 0 };
+	if (location->has_origin && location->origin > builder->scope)
+		return NULL;
+	vec_push(&entered, open ? open->path : path_of_scope(builder, location->origin));
+	for (size_t i = 0; i < location->count; i++) {
+		if (location->names[i])
+			vec_push(&entered, hash_text(*vec_last(&entered), location->names[i]));
+		else if (entered.count > 1)
+			entered.count--;
+		else if (open && (open = open->outer))
+			entered.items[0] = open->path;
+		else
+			return NULL;
+	}
+	return (const struct ctf_field *)map_get(&builder->metadata->located, *vec_last(&entered));
+}
+
+static uint32_t slot_for(struct builder *builder, const struct ctf_field *field)
+{
+	struct map *located = &builder->metadata->located;
+	const struct ctf_field *same = (const struct ctf_field *)map_get(located, builder->path);
+	if (!same && builder->metadata->is_ctf2)
+		map_put(located, builder->path, (uintptr_t)field);
+	return same ? same->slot : builder->layout->slot_count++;
+}
+
 static struct error *resolve(const struct builder *builder, struct ctf_field *field,
 			     const struct ctf_field **target)
 {
-	const char *path = field->type->reference ? field->type->reference : "";
-	*target = find_reference(builder, path);
+	const struct ctf_location *location = field->type->location;
+	const char *path = (location ? location->names[location->count - 1] : field->type->reference) ?: "";
+	*target = location ? find_location(builder, location) : find_reference(builder, path);
 	if (!*target || !(*target)->slot)
 		return error_new(ERROR_DAMAGED, "'%s' depends on '%s', which is not an earlier integer",
 				 field->name, path);
@@ -197,14 +247,16 @@ static struct error *build_struct(struct builder *builder, struct ctf_field *fie
 {
 	struct ctf_field *members = arena_alloc(&builder->metadata->arena, field->count, sizeof(*members));
 	field->members = members;
-	struct open_struct open = { .field = field, .outer = builder->innermost };
+	struct open_struct open = { .field = field, .path = builder->path, .outer = builder->innermost };
 	struct error *error = NULL;
 	builder->innermost = &open;
 	for (; !error && open.done < field->count; open.done++) {
 		const struct ctf_member *member = &field->type->members[open.done];
+		builder->path = member->name ? hash_text(open.path, member->name) : 0;
 		error = build(builder, member->identifier, member->type, &members[open.done]);
 	}
 	builder->innermost = open.outer;
+	builder->path = open.path;
 	TRY(error);
 	field->packed_size = packed_size_of(field);
 	if (open.outer)
@@ -218,7 +270,7 @@ static struct error *build_array(struct builder *builder, struct ctf_field *fiel
 {
 	const struct ctf_type *type = field->type->element;
 	const struct ctf_field *length;
-	if (field->type->reference)
+	if (field->type->reference || field->type->location)
 		TRY(resolve(builder, field, &length));
 	if (type->kind == CTF_INTEGER && type->is_character && type->bits == 8 && type->alignment == 8) {
 		field->kind = CTF_TEXT;
@@ -229,6 +281,20 @@ static struct error *build_array(struct builder *builder, struct ctf_field *fiel
 	return build(builder, "", type, element);
 }
 
+static void choose_by_ranges(struct builder *builder, struct ctf_field *field,
+			     const struct ctf_field *options)
+{
+	scoped_vec VEC(struct ctf_choice) choices = { 0 };
+	for (size_t i = 0; i < field->type->count; i++) {
+		const struct ctf_member *member = &field->type->members[i];
+		for (size_t range = 0; range < member->range_count; range++)
+			vec_push(&choices, (struct ctf_choice){ member->ranges[range], &options[i] });
+	}
+	builder->field_count += choices.count;
+	field->choices = arena_copy_vec(&builder->metadata->arena, &choices);
+	field->count = choices.count;
+}
+
 static struct error *build_variant(struct builder *builder, struct ctf_field *field)
 {
 	const struct ctf_type *type = field->type;
@@ -237,6 +303,10 @@ static struct error *build_variant(struct builder *builder, struct ctf_field *fi
 	struct ctf_field *options = arena_alloc(&builder->metadata->arena, type->count, sizeof(*options));
 	for (size_t i = 0; i < type->count; i++)
 		TRY(build(builder, type->members[i].identifier, type->members[i].type, &options[i]));
+	if (type->location) {
+		choose_by_ranges(builder, field, options);
+		return NULL;
+	}
 	builder->field_count += tag->type->count;
 	struct ctf_choice *choices =
 		arena_alloc(&builder->metadata->arena, tag->type->count, sizeof(*choices));
@@ -285,6 +355,35 @@ static struct error *build_optional(struct builder *builder, struct ctf_field *f
 	return build(builder, "", field->type->members[1].type->members[0].type, element);
 }
 
+static struct error *build_selected(struct builder *builder, struct ctf_field *field)
+{
+	const struct ctf_field *selector;
+	TRY(resolve(builder, field, &selector));
+	struct ctf_field *element = arena_new(&builder->metadata->arena, struct ctf_field);
+	const struct ctf_choice choices[] = { { { "ok", VALUE_OK, VALUE_OK }, element },
+					      { { "absent", VALUE_NOT_IN_SCOPE, VALUE_NOT_IN_SCOPE },
+						NULL } };
+	field->count = COUNT_OF(choices);
+	field->choices = arena_copy(&builder->metadata->arena, choices, field->count, sizeof(*choices));
+	field->element = element;
+	return build(builder, "", field->type->element, element);
+}
+
+/* An integer of over 64 bits is given as a text of hexadecimal digits. */
+static void mark_if_unusual(struct ctf_field *field)
+{
+	const struct ctf_type *type = field->type;
+	bool is_ieee = (type->bits == 32 && type->exponent_bits == 8) ||
+		       (type->bits == 64 && type->exponent_bits == 11);
+	field->is_unusual = type->coding || type->unit_size || type->bits > 64 ||
+			    (field->roles & (field->roles - 1)) || (type->kind == CTF_FLOAT && !is_ieee);
+	if (type->kind == CTF_FLOAT && !is_ieee)
+		field->bits = type->exponent_bits <= 8 && type->bits - type->exponent_bits <= 24 ? 32 : 64;
+	field->bits = MIN(field->bits, 64);
+	if (type->bits > 64 && (type->kind == CTF_INTEGER || type->kind == CTF_ENUM))
+		field->kind = CTF_STRING;
+}
+
 static struct error *build_parts(struct builder *builder, struct ctf_field *field)
 {
 	const struct ctf_type *type = field->type;
@@ -295,10 +394,12 @@ static struct error *build_parts(struct builder *builder, struct ctf_field *fiel
 		return build_array(builder, field);
 	if (type->kind == CTF_VARIANT)
 		return build_variant(builder, field);
-	if (!ctf_kind_is_integer(type->kind))
+	if (type->kind == CTF_OPTIONAL)
+		return build_selected(builder, field);
+	if (!ctf_kind_is_integer(field->kind))
 		return NULL;
-	field->is_whole_bytes = !field->is_big_endian && field->alignment == 8;
-	field->slot = builder->layout->slot_count++;
+	field->is_whole_bytes = !field->is_big_endian && field->alignment == 8 && !field->is_unusual;
+	field->slot = slot_for(builder, field);
 	field->role = role_of(builder, field);
 	if (type->clock)
 		builder->layout->clock = type->clock;
@@ -309,7 +410,7 @@ static struct error *build(struct builder *builder, const char *identifier, cons
 			   struct ctf_field *field)
 {
 	if (builder->depth == DEPTH_LIMIT || ++builder->field_count > FIELD_LIMIT)
-		return error_new(ERROR_DAMAGED, "a type is too deep or too large");
+		return error_new(ERROR_UNSUPPORTED, "a type is too deep or too large");
 	enum ctf_byte_order order = type->byte_order ? type->byte_order : builder->metadata->byte_order;
 	*field = (struct ctf_field){
 		.kind = type->kind,
@@ -319,10 +420,16 @@ static struct error *build(struct builder *builder, const char *identifier, cons
 		.is_signed = type->is_signed,
 		.is_hex = type->is_hex,
 		.guess = type->guess,
+		.roles =
+			builder->scope > CTF_EVENT_HEADER
+				? 0
+				: type->roles & ~(1U << (builder->scope == CTF_EVENT_HEADER ? CTF_ROLE_BEGIN
+											    : CTF_ROLE_TIME)),
 		.count = type->count,
 		.type = type,
 	};
 	set_name(builder, field, identifier);
+	mark_if_unusual(field);
 	builder->depth++;
 	struct error *error = build_parts(builder, field);
 	builder->depth--;
@@ -340,6 +447,7 @@ static struct error *extend(struct ctf_metadata *metadata, const struct ctf_layo
 	for (builder.scope = first; builder.scope <= last; builder.scope++) {
 		struct ctf_field *root = arena_new(&metadata->arena, struct ctf_field);
 		builder.layout->scopes[builder.scope] = root;
+		builder.path = path_of_scope(&builder, builder.scope);
 		TRY(build(&builder, "", types[builder.scope] ? types[builder.scope] : &empty, root));
 	}
 	*result = builder.layout;
@@ -356,7 +464,8 @@ struct error *ctf_lay_out_trace(struct ctf_metadata *metadata)
 
 static bool is_simple(const struct ctf_field *field, enum ctf_role role)
 {
-	return field->role == role && field->alignment <= 8 && !field->is_big_endian && !field->is_signed;
+	return field->role == role && field->alignment <= 8 && !field->is_big_endian && !field->is_signed &&
+	       !field->is_unusual;
 }
 
 static struct ctf_short_header short_header_of(const struct ctf_field *header)

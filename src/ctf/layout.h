@@ -6,36 +6,18 @@
 /* At least this many bytes are readable at a field's name, so that printers can copy it in one piece. */
 #define CTF_NAME_SLACK 32
 
-/* What a field tells the reader, by its name and scope. */
-enum ctf_role {
-	CTF_ROLE_NONE,
-	CTF_ROLE_MAGIC,
-	CTF_ROLE_STREAM_CLASS,
-	CTF_ROLE_STREAM,
-	CTF_ROLE_BEGIN,
-	CTF_ROLE_END,
-	CTF_ROLE_CONTENT_BITS,
-	CTF_ROLE_PACKET_BITS,
-	CTF_ROLE_LOST,
-	CTF_ROLE_CPU,
-	CTF_ROLE_EVENT_ID,
-	CTF_ROLE_TIME,
-	CTF_ROLE_PID,
-	CTF_ROLE_TID,
-	CTF_ROLE_COUNT,
-};
-
 /* A variant holds `field` when its tag is within the label. NULL is an optional value that is missing. */
 struct ctf_choice {
 	struct ctf_label label;
 	const struct ctf_field *field;
 };
 
-/* A field can have two kinds that no type has. CTF_TEXT is an array of characters, and CTF_OPTIONAL is a
- * status byte together with the variant that it selects. */
+/* CTF_TEXT is an array of characters. CTF_OPTIONAL is CTF 2's optional, which has a `reference`, or else
+ * Sonde's status byte together with the variant that it selects. */
 struct ctf_field {
 	enum ctf_kind kind;
 	enum ctf_role role;
+	uint32_t roles; /* CTF 2: a bit for each that it has, of which `role` is the first */
 	uint32_t alignment;
 	uint32_t bits;
 	bool is_big_endian;
@@ -43,6 +25,7 @@ struct ctf_field {
 	bool is_hex;
 	uint8_t guess;	     /* an enum width_guess */
 	uint8_t byte_role;   /* of a CTF_TEXT: an enum byte_role. With one, a NUL does not end it. */
+	bool is_unusual;     /* only ctf/unusual.c can decode it; then `bits` is that of its value */
 	bool is_whole_bytes; /* a little-endian integer that begins at a byte */
 	/* The bytes of a struct that has only such integers, none with a role; else 0. */
 	uint32_t packed_size;

@@ -1,153 +1,36 @@
-/* Parses the top-level blocks of TSDL. Unknown keys are skipped, so that the format can grow. */
+/* What the two languages of metadata have in common: the file, the environment, and the table of classes. */
 #include "ctf/metadata.h"
-
-#include <ctype.h>
-#include <inttypes.h>
-#include <string.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
-#include "base/quantity.h"
 #include "base/text.h"
+#include "ctf/fragments.h"
 #include "ctf/tsdl.h"
 
 #define METADATA_MAGIC 0x75d11d57
 #define METADATA_HEADER_SIZE 37
+#define METADATA_2_HEADER_SIZE 44
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* `KEY = VALUE;`, or `KEY := TYPE;`. */
-struct entry {
-	const char *key;
-	struct tsdl_value value;
-	const struct ctf_type *type;
-};
-
-static bool sees_named_type(const struct tsdl *parser)
+void ctf_metadata_set(struct ctf_metadata *metadata, struct ctf_setting setting)
 {
-	return tsdl_sees(parser, "struct") || tsdl_sees(parser, "variant") || tsdl_sees(parser, "enum");
-}
-
-static bool accept_type_declaration(struct tsdl *parser)
-{
-	if (!sees_named_type(parser))
-		return tsdl_accept_alias(parser);
-	tsdl_type(parser);
-	tsdl_expect(parser, ";");
-	return true;
-}
-
-/* Reads the next entry of a block. At the block's end, moves past it and returns false. */
-static bool next_entry(struct tsdl *parser, struct entry *entry)
-{
-	while (accept_type_declaration(parser))
-		continue;
-	if (!tsdl_block_continues(parser)) {
-		tsdl_expect(parser, ";");
-		return false;
+	vec_push(&metadata->environment, setting);
+	if (!strcmp(setting.key, "hostname")) {
+		metadata->hostname = setting.text;
+	} else if (!strcmp(setting.key, "domain")) {
+		metadata->domain = setting.text;
+	} else if (!strcmp(setting.key, "tracer_name")) {
+		metadata->is_sondes |= texts_are_equal(setting.text, CTF_TRACER_NAME);
+	} else if (!strcmp(setting.key, CTF_ENV_VERSION)) {
+		metadata->is_sondes = true;
+	} else if (!strcmp(setting.key, CTF_ENV_LAYOUT)) {
+		metadata->layout_version = setting.number;
+	} else if (!strcmp(setting.key, CTF_ENV_MARKS_CLOSE)) {
+		metadata->is_open = setting.number;
+	} else if (!strcmp(setting.key, CTF_ENV_START)) {
+		metadata->start = setting.number;
+		metadata->has_start = !setting.text;
 	}
-	*entry = (struct entry){ .key = tsdl_path(parser), .value.text = "" };
-	if (tsdl_accept(parser, ":=")) {
-		entry->type = tsdl_type(parser);
-		if (entry->type->kind != CTF_STRUCT)
-			tsdl_fail(parser, "'%s' is not a struct", entry->key);
-	} else {
-		tsdl_expect(parser, "=");
-		entry->value = tsdl_value(parser);
-	}
-	tsdl_expect(parser, ";");
-	return !parser->error;
-}
-
-static bool is(const struct entry *entry, const char *key)
-{
-	return !strcmp(entry->key, key);
-}
-
-static uint64_t number_of(struct tsdl *parser, const struct entry *entry)
-{
-	return tsdl_number_of(parser, entry->key, entry->value);
-}
-
-static bool parse_uuid(const char *text, uint8_t uuid[CTF_UUID_SIZE])
-{
-	for (size_t i = 0; i < CTF_UUID_SIZE; i++, text += 2) {
-		text += *text == '-';
-		if (!isxdigit((uint8_t)text[0]) || !isxdigit((uint8_t)text[1]))
-			return false;
-		uuid[i] = strtoul((char[]){ text[0], text[1], 0 }, NULL, 16);
-	}
-	return !*text;
-}
-
-static void parse_trace(struct tsdl *parser)
-{
-	struct ctf_metadata *metadata = parser->metadata;
-	for (struct entry entry; next_entry(parser, &entry);) {
-		if (is(&entry, "byte_order"))
-			metadata->byte_order = tsdl_byte_order_of(parser, entry.value);
-		else if (is(&entry, "uuid"))
-			metadata->has_uuid = parse_uuid(entry.value.text, metadata->uuid);
-		else if (is(&entry, "packet.header"))
-			metadata->scopes[CTF_PACKET_HEADER] = entry.type;
-	}
-}
-
-static void parse_environment(struct tsdl *parser)
-{
-	struct ctf_metadata *metadata = parser->metadata;
-	for (struct entry entry; next_entry(parser, &entry);) {
-		if (is(&entry, "hostname")) {
-			metadata->hostname = entry.value.text;
-		} else if (is(&entry, "domain")) {
-			metadata->domain = entry.value.text;
-		} else if (is(&entry, "tracer_name")) {
-			metadata->is_sondes |= !strcmp(entry.value.text, CTF_TRACER_NAME);
-		} else if (is(&entry, CTF_ENV_VERSION)) {
-			metadata->is_sondes = true;
-		} else if (is(&entry, CTF_ENV_LAYOUT)) {
-			metadata->layout_version = number_of(parser, &entry);
-		} else if (is(&entry, CTF_ENV_MARKS_CLOSE)) {
-			metadata->is_open = number_of(parser, &entry);
-		} else if (is(&entry, CTF_ENV_START)) {
-			metadata->start = number_of(parser, &entry);
-			metadata->has_start = true;
-		}
-	}
-}
-
-static void parse_clock(struct tsdl *parser)
-{
-	struct ctf_clock_class clock = { .name = "", .frequency = SECOND };
-	for (struct entry entry; next_entry(parser, &entry);) {
-		if (is(&entry, "name"))
-			clock.name = entry.value.text;
-		else if (is(&entry, "freq"))
-			clock.frequency = number_of(parser, &entry);
-		else if (is(&entry, "offset_s"))
-			clock.offset_seconds = (int64_t)number_of(parser, &entry);
-		else if (is(&entry, "offset"))
-			clock.offset = (int64_t)number_of(parser, &entry);
-	}
-	if (!clock.frequency)
-		tsdl_fail(parser, "a clock's frequency is 0");
-	if (!parser->error)
-		vec_push(&parser->metadata->clocks, clock);
-}
-
-static void parse_stream(struct tsdl *parser)
-{
-	struct ctf_stream_class *stream = arena_new(&parser->metadata->arena, struct ctf_stream_class);
-	for (struct entry entry; next_entry(parser, &entry);) {
-		if (is(&entry, "id"))
-			stream->id = number_of(parser, &entry);
-		else if (is(&entry, "packet.context"))
-			stream->scopes[CTF_PACKET_CONTEXT] = entry.type;
-		else if (is(&entry, "event.header"))
-			stream->scopes[CTF_EVENT_HEADER] = entry.type;
-		else if (is(&entry, "event.context"))
-			stream->scopes[CTF_STREAM_CONTEXT] = entry.type;
-	}
-	if (!parser->error)
-		vec_push(&parser->metadata->streams, stream);
 }
 
 static uint64_t event_key(uint64_t stream_id, uint64_t id)
@@ -167,57 +50,32 @@ static void parse_uri(struct ctf_event_class *event, const char *uri)
 		event->count_note = uri + strlen(CTF_COUNT_NOTE_SCHEME);
 }
 
-static void parse_event(struct tsdl *parser)
+static void enrol(struct ctf_metadata *metadata, struct ctf_event_class *event)
 {
-	struct ctf_metadata *metadata = parser->metadata;
-	struct ctf_event_class *event = arena_new(&metadata->arena, struct ctf_event_class);
-	event->name = "";
-	event->stream_id = metadata->streams.count ? metadata->streams.items[0]->id : 0;
-	for (struct entry entry; next_entry(parser, &entry);) {
-		if (is(&entry, "name"))
-			event->name = entry.value.text;
-		else if (is(&entry, "id"))
-			event->id = number_of(parser, &entry);
-		else if (is(&entry, "stream_id"))
-			event->stream_id = number_of(parser, &entry);
-		else if (is(&entry, "model.emf.uri") && metadata->is_sondes)
-			parse_uri(event, entry.value.text);
-		else if (is(&entry, "context"))
-			event->scopes[CTF_EVENT_CONTEXT] = entry.type;
-		else if (is(&entry, "fields"))
-			event->scopes[CTF_EVENT_FIELDS] = entry.type;
-	}
-	if (ctf_metadata_event(metadata, event->stream_id, event->id))
-		tsdl_fail(parser, "two events have the id %" PRIu64, event->id);
-	if (parser->error)
-		return;
 	static _Atomic size_t next_serial;
 	event->serial = next_serial++;
 	event->number = metadata->events.count;
 	vec_push(&metadata->events, event);
+}
+
+bool ctf_metadata_add_event(struct ctf_metadata *metadata, struct ctf_event_class *event)
+{
+	if (ctf_metadata_event(metadata, event->stream_id, event->id))
+		return false;
+	if (event->uri && metadata->is_sondes)
+		parse_uri(event, event->uri);
+	enrol(metadata, event);
 	map_put(&metadata->events_by_id, event_key(event->stream_id, event->id), (uintptr_t)event);
+	return true;
 }
 
-static void parse_other(struct tsdl *parser)
+const struct ctf_event_class *ctf_metadata_rename(struct ctf_metadata *metadata,
+						  const struct ctf_event_class *event, const char *name)
 {
-	for (struct entry entry; next_entry(parser, &entry);)
-		continue;
-}
-
-static void parse_block(struct tsdl *parser)
-{
-	void (*parse)(struct tsdl *) = tsdl_sees(parser, "event")    ? parse_event
-				       : tsdl_sees(parser, "stream") ? parse_stream
-				       : tsdl_sees(parser, "clock")  ? parse_clock
-				       : tsdl_sees(parser, "env")    ? parse_environment
-				       : tsdl_sees(parser, "trace")  ? parse_trace
-								     : parse_other;
-	tsdl_take_text(parser);
-	tsdl_expect(parser, "{");
-	if (!tsdl_enter(parser))
-		return;
-	parse(parser);
-	tsdl_leave(parser);
+	struct ctf_event_class *copy = arena_copy(&metadata->arena, event, 1, sizeof(*event));
+	copy->name = arena_strdup(&metadata->arena, name);
+	enrol(metadata, copy);
+	return copy;
 }
 
 static bool line_is(const char *line, const char *line_end, const char *note)
@@ -225,8 +83,12 @@ static bool line_is(const char *line, const char *line_end, const char *note)
 	return (size_t)(line_end + 1 - line) == strlen(note) && !memcmp(line, note, strlen(note));
 }
 
-static void parse_close_notes(struct ctf_metadata *metadata, const char *text, const char *end)
+void ctf_metadata_take_notes(struct ctf_metadata *metadata, const char *text, size_t size)
 {
+	if (!metadata->is_sondes)
+		return;
+	ctf_loads_parse(&metadata->loads, &metadata->arena, text, size);
+	const char *end = text + size;
 	for (const char *line_end; (line_end = memchr(text, '\n', end - text)); text = line_end + 1) {
 		if (line_is(text, line_end, CTF_NOTE_CLOSED))
 			metadata->is_open = false;
@@ -237,19 +99,15 @@ static void parse_close_notes(struct ctf_metadata *metadata, const char *text, c
 
 struct error *ctf_metadata_parse(struct ctf_metadata *metadata, const char *text, size_t size)
 {
-	struct tsdl parser = { .metadata = metadata, .start = text, .at = text, .end = text + size };
-	for (tsdl_advance(&parser); parser.token != TSDL_END;) {
-		if (!accept_type_declaration(&parser))
-			parse_block(&parser);
-	}
-	if (!metadata->byte_order)
-		tsdl_fail(&parser, "no trace is declared");
-	if (metadata->is_sondes)
-		ctf_loads_parse(&metadata->loads, &metadata->arena, text, size);
-	if (metadata->is_sondes)
-		parse_close_notes(metadata, text, text + size);
-	buffer_deinit(&parser.text);
-	return parser.error;
+	size_t mark = size >= strlen(BYTE_ORDER_MARK) && starts_with(text, BYTE_ORDER_MARK)
+			      ? strlen(BYTE_ORDER_MARK)
+			      : 0;
+	text += mark;
+	size -= mark;
+	while (size && !text[size - 1])
+		size--;
+	metadata->is_ctf2 |= !metadata->byte_order && size && *text == FRAGMENT_SEPARATOR;
+	return metadata->is_ctf2 ? fragments_parse(metadata, text, size) : tsdl_parse(metadata, text, size);
 }
 
 static uint32_t read_word(struct cursor *cursor, bool is_swapped)
@@ -268,13 +126,20 @@ static struct error *unpack(const struct buffer *file, bool is_swapped, struct b
 		size_t content = read_word(&cursor, is_swapped) / 8;
 		size_t packet = read_word(&cursor, is_swapped) / 8;
 		bool is_encoded = cursor_unsigned(&cursor, 2); /* compressed or encrypted */
-		cursor_take(&cursor, 3);
-		if (cursor.failed || magic != METADATA_MAGIC || is_encoded ||
-		    content < METADATA_HEADER_SIZE || packet < content)
+		cursor_take(&cursor, 1);
+		bool is_ctf2 = (cursor_unsigned(&cursor, 2) & UINT8_MAX) == 2;
+		cursor_take(&cursor, is_ctf2 ? 3 : 0);
+		size_t header = is_ctf2 ? read_word(&cursor, is_swapped) / 8 : METADATA_HEADER_SIZE;
+		cursor_take(&cursor, is_ctf2 ? header - METADATA_2_HEADER_SIZE : 0);
+		if (cursor.failed || magic != METADATA_MAGIC || content < header || packet < content)
 			return error_new(ERROR_DAMAGED, "damaged at offset %zu: no packet begins there",
 					 offset);
-		buffer_append(text, cursor.at, MIN(content - METADATA_HEADER_SIZE, cursor_left(&cursor)));
-		if (!cursor_take(&cursor, packet - METADATA_HEADER_SIZE))
+		if (is_encoded)
+			return error_new(ERROR_UNSUPPORTED,
+					 "unsupported at offset %zu: the packet is compressed or encrypted",
+					 offset);
+		buffer_append(text, cursor.at, MIN(content - header, cursor_left(&cursor)));
+		if (!cursor_take(&cursor, packet - header))
 			return error_new(ERROR_DAMAGED, "damaged at offset %zu: the packet is cut short",
 					 offset);
 	}
@@ -293,6 +158,9 @@ struct error *ctf_metadata_load(struct ctf_metadata *metadata, const char *path)
 		is_packed ? unpack(&file, magic != METADATA_MAGIC, &unpacked) : NULL;
 	struct buffer *text = is_packed ? &unpacked : &file;
 	scoped_error struct error *error = ctf_metadata_parse(metadata, buffer_text(text), text->size);
+	/* A producer with one kind of stream need not declare it. */
+	if (!damage && !error && !metadata->streams.count && metadata->events.count && !metadata->is_ctf2)
+		vec_push(&metadata->streams, arena_new(&metadata->arena, struct ctf_stream_class));
 	return error_prefix(damage ? take(damage) : take(error), "%s", path);
 }
 
@@ -304,6 +172,8 @@ void ctf_metadata_deinit(struct ctf_metadata *metadata)
 	ctf_loads_deinit(&metadata->loads);
 	map_deinit(&metadata->events_by_id);
 	map_deinit(&metadata->type_names);
+	map_deinit(&metadata->located);
+	vec_deinit(&metadata->environment);
 	arena_deinit(&metadata->arena);
 }
 

@@ -2,6 +2,8 @@
 
 static bool is_plain(const struct ctf_field *field)
 {
+	if (field->is_unusual)
+		return false;
 	if (field->kind == CTF_FLOAT)
 		return field->bits == 64 && field->alignment == 8 && !field->is_big_endian;
 	return field->kind == CTF_STRING || (field->is_whole_bytes && field->bits % 8 == 0 && !field->role);

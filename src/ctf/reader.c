@@ -28,6 +28,7 @@ struct ctf_reader {
 	VEC(struct ctf_stream *) heap;
 	VEC(struct ctf_stream *) waiting;
 	bool first_is_taken;
+	bool has_joined_files;
 	struct map loss_counts;
 	struct ctf_event event;
 	const struct ctf_event *taken; /* the latest event handed out: `event`, or one in a run */
@@ -286,6 +287,17 @@ static struct error *ask_waiting(struct ctf_reader *reader)
 	return NULL;
 }
 
+static void join_files(struct ctf_reader *reader)
+{
+	scoped_vec ctf_numbering_list files = { 0 };
+	vec_for_each(stream, &reader->streams) {
+		if ((*stream)->numbering.identity)
+			vec_push(&files, (*stream)->numbering);
+	}
+	ctf_numberings_join(&files);
+	reader->has_joined_files = true;
+}
+
 static __attribute__((noinline)) struct error *next_in_general(struct ctf_reader *reader, int64_t until,
 							       const struct ctf_event **event)
 {
@@ -295,6 +307,8 @@ static __attribute__((noinline)) struct error *next_in_general(struct ctf_reader
 			TRY(advance_first(reader));
 		if (reader->waiting.count)
 			TRY(ask_waiting(reader));
+		if (!reader->heap.count && !reader->has_joined_files)
+			join_files(reader);
 		if (!reader->heap.count || reader->heap.items[0]->time > until)
 			return NULL;
 		struct ctf_run *run = reader->heap.items[0]->run;

@@ -1,5 +1,5 @@
-/* Reads CTF 1.8 traces, Sonde's or not, as one sequence of events in time order. Memory does not grow with
- * them. */
+/* Reads traces in CTF 1.8 and CTF 2, Sonde's or not, as one sequence of events in time order. Memory does not
+ * grow with them. */
 #pragma once
 
 #include "ctf/event.h"

@@ -18,6 +18,7 @@ void ctf_stream_deinit(struct ctf_stream *stream)
 	buffer_deinit(&stream->message);
 	buffer_deinit(&stream->window.held);
 	vec_deinit(&stream->decoder.values);
+	arena_deinit(&stream->decoder.texts);
 	free(stream->decoder.slots);
 	free(stream->run);
 }
@@ -34,10 +35,11 @@ static struct error *damaged(struct ctf_stream *stream, struct error *error)
 		stream->search_from = MAX(stream->search_from, item_offset(stream));
 	else if (stream->search_from == stream->packet_offset)
 		stream->search_from++;
-	stream->is_in_packet = false;
-	stream->is_searching = true;
+	stream->is_in_packet = stream->has_event = false;
+	stream->is_searching = stream->numbering.is_interrupted = true;
 	stream->next = CTF_NEXT_NOTHING;
-	return error_prefix(error, "%s: damaged at offset %" PRIu64, stream->name, item_offset(stream));
+	return error_prefix(error, "%s: %s at offset %" PRIu64, stream->name, ctf_flaw_word(error->kind),
+			    item_offset(stream));
 }
 
 #define DAMAGED(stream, ...) damaged(stream, error_new(ERROR_DAMAGED, __VA_ARGS__))
@@ -70,7 +72,10 @@ static struct error *prepare_retry(struct ctf_stream *stream, enum ctf_outcome o
 	if (outcome == CTF_NO_SUCH_CHOICE)
 		return DAMAGED(stream, "a tag or status has no meaning");
 	if (outcome == CTF_TOO_MANY_VALUES)
-		return DAMAGED(stream, "an array is too long");
+		return damaged(stream, error_new(ERROR_UNSUPPORTED, "an event has over a million values"));
+	if (outcome == CTF_TOO_LARGE_NUMBER)
+		return damaged(stream, error_new(ERROR_UNSUPPORTED,
+						 "an integer of variable length needs over 64 bits"));
 	if (stream->decoder.limit == stream->content_bits)
 		return DAMAGED(stream, "an event runs past the end of its packet");
 	if (ctf_window_end(&stream->window) == stream->window.size)
@@ -81,11 +86,18 @@ static struct error *prepare_retry(struct ctf_stream *stream, enum ctf_outcome o
 	return NULL;
 }
 
+static inline void forget_values(struct ctf_decoder *decoder)
+{
+	decoder->values.count = 0;
+	if (decoder->texts.newest)
+		arena_deinit(&decoder->texts);
+}
+
 /* Decodes a scope that gives no values. */
 static inline struct error *read_quietly(struct ctf_stream *stream, const struct ctf_field *scope)
 {
 	for (uint64_t position = stream->decoder.position;;) {
-		stream->decoder.values.count = 0;
+		forget_values(&stream->decoder);
 		enum ctf_outcome outcome = ctf_decode_quietly(&stream->decoder, scope);
 		if (!outcome)
 			return NULL;
@@ -97,8 +109,9 @@ static inline void make_slots(struct ctf_stream *stream, const struct ctf_layout
 {
 	if (layout->slot_count <= stream->slot_count)
 		return;
-	stream->slot_count = layout->slot_count;
-	stream->decoder.slots = xresize(stream->decoder.slots, stream->slot_count, sizeof(uint64_t));
+	stream->decoder.slots = xresize(stream->decoder.slots, layout->slot_count, sizeof(uint64_t));
+	while (stream->slot_count < layout->slot_count)
+		stream->decoder.slots[stream->slot_count++] = 0;
 }
 
 static inline uint64_t role_or(const struct ctf_stream *stream, enum ctf_role role, uint64_t otherwise)
@@ -146,8 +159,9 @@ static struct error *choose_class(struct ctf_stream *stream)
 		return NULL;
 	TRY(ctf_lay_out_stream(metadata, class));
 	const struct ctf_clock_class *chosen = metadata->clocks.items;
+	const char *name = class->clock ? class->clock : class->layout->clock;
 	vec_for_each(clock, &metadata->clocks) {
-		if (class->layout->clock && !strcmp(clock->name, class->layout->clock))
+		if (name && !strcmp(clock->name, name))
 			chosen = clock;
 	}
 	stream->timescale = ctf_timescale_of(chosen);
@@ -158,14 +172,18 @@ static struct error *choose_class(struct ctf_stream *stream)
 	return NULL;
 }
 
+/* Other producers may leave any UUID in their packets, and readers are known to accept that. */
 static bool is_of_another_trace(const struct ctf_stream *stream)
 {
 	const struct ctf_metadata *metadata = &stream->trace->metadata;
 	const struct ctf_value *value = stream->decoder.values.items;
-	if (!metadata->has_uuid || stream->decoder.values.count <= CTF_UUID_SIZE ||
+	if (!metadata->is_sondes || !metadata->has_uuid || !stream->decoder.values.count ||
 	    strcmp(value->field->name, "uuid") != 0)
 		return false;
-	for (size_t i = 0; i < CTF_UUID_SIZE; i++) {
+	if (value->field->kind == CTF_TEXT)
+		return value->size == CTF_UUID_SIZE &&
+		       memcmp(value->text, metadata->uuid, CTF_UUID_SIZE) != 0;
+	for (size_t i = 0; stream->decoder.values.count > CTF_UUID_SIZE && i < CTF_UUID_SIZE; i++) {
 		if (value[1 + i].number != metadata->uuid[i])
 			return true;
 	}
@@ -186,6 +204,24 @@ static struct error *read_packet_header(struct ctf_stream *stream)
 		return DAMAGED(stream, "the packet belongs to another trace");
 	error = choose_class(stream);
 	return error ? damaged(stream, error) : NULL;
+}
+
+/* A hash that is the same for all files of one stream, in any folder; 0 if the trace does not tell. */
+static uint64_t identity_of(const struct ctf_stream *stream)
+{
+	const struct ctf_metadata *metadata = &stream->trace->metadata;
+	if (metadata->is_sondes || !metadata->has_uuid || !stream->decoder.role_bits[CTF_ROLE_STREAM])
+		return 0;
+	return hash_number(hash_bytes(stream->class->id, metadata->uuid, CTF_UUID_SIZE),
+			   stream->decoder.roles[CTF_ROLE_STREAM]);
+}
+
+static void begin_clock(struct ctf_stream *stream)
+{
+	if (stream->has_event && !stream->may_go_back)
+		stream->earlier_clock = stream->clock;
+	stream->clock = clock_after(stream, CTF_ROLE_BEGIN);
+	stream->may_go_back = stream->has_event;
 }
 
 static struct error *open_packet(struct ctf_stream *stream)
@@ -210,7 +246,11 @@ static struct error *open_packet(struct ctf_stream *stream)
 		return DAMAGED(stream, "the packet's sizes are impossible");
 	aim(stream);
 	stream->is_in_packet = true;
-	stream->clock = clock_after(stream, CTF_ROLE_BEGIN);
+	begin_clock(stream);
+	if (decoder->role_bits[CTF_ROLE_PACKET_NUMBER])
+		ctf_numbering_add(&stream->numbering, stream->trace, stream->name, identity_of(stream),
+				  decoder->roles[CTF_ROLE_PACKET_NUMBER],
+				  role_mask(stream, CTF_ROLE_PACKET_NUMBER));
 	uint64_t lost = role_or(stream, CTF_ROLE_LOST, stream->lost);
 	stream->has_loss = lost != stream->lost;
 	stream->lost = lost;
@@ -279,10 +319,21 @@ static struct error *choose_event_class(struct ctf_stream *stream, uint64_t id)
 	return NULL;
 }
 
+static void note_setback(struct ctf_stream *stream, uint64_t earlier_clock)
+{
+	struct ctf_trace *trace = stream->trace;
+	uint64_t by = (uint64_t)ctf_timescale_apply(&stream->timescale, earlier_clock) - stream->time;
+	if (!trace->setback_count++)
+		trace->first_setback = arena_format(&trace->metadata.arena,
+						    "%s: time goes back by %" PRIu64 " ns at offset %" PRIu64,
+						    stream->name, by, item_offset(stream));
+}
+
 static inline struct error *read_event_header(struct ctf_stream *stream)
 {
-	if (ctf_stream_advance_quickly(stream))
+	if (stream->has_event && !stream->may_go_back && ctf_stream_advance_quickly(stream))
 		return NULL;
+	uint64_t earlier_clock = stream->may_go_back ? stream->earlier_clock : stream->clock;
 	stream->item_position = stream->decoder.position;
 	TRY(read_quietly(stream, stream->class->layout->scopes[CTF_EVENT_HEADER]));
 	uint64_t id = role_or(stream, CTF_ROLE_EVENT_ID, 0);
@@ -293,6 +344,10 @@ static inline struct error *read_event_header(struct ctf_stream *stream)
 	if (stream->clock > stream->last_clock)
 		return DAMAGED(stream, "an event is later than the end of its packet");
 	stream->time = ctf_timescale_apply(&stream->timescale, stream->clock);
+	if (stream->has_event && stream->clock < earlier_clock)
+		note_setback(stream, earlier_clock);
+	stream->has_event = true;
+	stream->may_go_back = false;
 	stream->next = CTF_NEXT_EVENT;
 	return NULL;
 }
@@ -332,10 +387,8 @@ struct error *ctf_stream_advance(struct ctf_stream *stream)
 /* LTTng's count goes on from one file of a stream to the next, also across rotations; Sonde's starts anew. */
 static uint64_t take_loss(struct ctf_stream *stream, struct map *counts)
 {
-	const struct ctf_metadata *metadata = &stream->trace->metadata;
-	if (!metadata->is_sondes && metadata->has_uuid && stream->decoder.role_bits[CTF_ROLE_STREAM]) {
-		uint64_t key = hash_number(hash_bytes(stream->class->id, metadata->uuid, CTF_UUID_SIZE),
-					   stream->decoder.roles[CTF_ROLE_STREAM]);
+	uint64_t key = identity_of(stream);
+	if (key) {
 		uintptr_t stored = map_get(counts, key);
 		stream->reported = stored ? stored - 1 : 0;
 		map_put(counts, key, MIN(stream->lost, UINT64_MAX - 1) + 1);
@@ -353,7 +406,7 @@ static inline enum ctf_outcome decode_event(struct ctf_stream *stream, struct ct
 	const struct ctf_field *const *scopes = stream->event_class->layout->scopes;
 	make_slots(stream, stream->event_class->layout);
 	bool has_context = ctf_layout_has_context(stream->event_class->layout);
-	decoder->values.count = 0;
+	forget_values(decoder);
 	for (enum ctf_scope scope = has_context ? CTF_STREAM_CONTEXT : CTF_EVENT_FIELDS;
 	     scope < CTF_SCOPE_COUNT; scope++) {
 		enum ctf_outcome outcome = ctf_decode(decoder, scopes[scope]);

@@ -3,6 +3,7 @@
 
 #include "ctf/event.h"
 #include "ctf/message.h"
+#include "ctf/numbering.h"
 #include "ctf/plain.h"
 #include "ctf/timescale.h"
 #include "ctf/window.h"
@@ -50,6 +51,11 @@ struct ctf_stream {
 	bool has_loss;	   /* the packet's count of lost events differs from the one before */
 	uint64_t lost;	   /* that count */
 	uint64_t reported; /* the part of that count that was reported already */
+
+	struct ctf_numbering numbering;
+	bool may_go_back; /* no event of this packet is read yet, and the one before was at `earlier_clock` */
+	bool has_event;
+	uint64_t earlier_clock;
 
 	bool is_searching;    /* looking for the next packet, after damage */
 	uint64_t search_from; /* the offset at which that search begins */

@@ -1,6 +1,6 @@
 /*
- * The parser of TSDL, CTF's metadata language: tsdl_tokens.c, tsdl_types.c and metadata.c. The first error is
- * kept and ends the input, so that the grammar's functions need not check for one after each token.
+ * The parser of TSDL, CTF's metadata language: tsdl_tokens.c, tsdl_types.c and tsdl_blocks.c. The first error
+ * is kept and ends the input, so that the grammar's functions need not check for one after each token.
  */
 #pragma once
 
@@ -40,7 +40,11 @@ struct tsdl_value {
 	bool is_number;
 };
 
+struct error *tsdl_parse(struct ctf_metadata *metadata, const char *text, size_t size);
+
+/* The first is for text that is not TSDL, and the second for TSDL that Sonde cannot read. */
 void tsdl_fail(struct tsdl *parser, const char *format, ...) PRINTF_LIKE(2);
+void tsdl_refuse(struct tsdl *parser, const char *reason);
 void tsdl_advance(struct tsdl *parser);
 /* Whether this word or sign comes next. tsdl_accept() also takes it; tsdl_expect() fails without it. */
 bool tsdl_sees(const struct tsdl *parser, const char *text);
@@ -60,6 +64,8 @@ enum ctf_byte_order tsdl_byte_order_of(struct tsdl *parser, struct tsdl_value va
 const struct ctf_type *tsdl_type(struct tsdl *parser);
 /* Takes a typealias or typedef, if one comes next. */
 bool tsdl_accept_alias(struct tsdl *parser);
+/* Takes "typedef NAME" after a type, which is the other order that C allows. */
+bool tsdl_accept_typedef(struct tsdl *parser, const struct ctf_type *type);
 /* Opens and closes a scope for type names. */
 bool tsdl_enter(struct tsdl *parser);
 void tsdl_leave(struct tsdl *parser);

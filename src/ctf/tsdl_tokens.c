@@ -2,20 +2,31 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ctf/tsdl.h"
 
-void tsdl_fail(struct tsdl *parser, const char *format, ...)
+static void stop(struct tsdl *parser, enum error_kind kind, const char *message)
 {
 	if (!parser->error) {
-		scoped_free char *message = xformat_arguments(format);
 		size_t line = 1;
 		for (const char *at = parser->start; at < parser->token_start; at++)
 			line += *at == '\n';
-		parser->error = error_new(ERROR_DAMAGED, "damaged at offset %td (line %zu): %s",
+		parser->error = error_new(kind, "%s at offset %td (line %zu): %s", ctf_flaw_word(kind),
 					  parser->token_start - parser->start, line, message);
 	}
 	parser->at = parser->end;
 	parser->token = TSDL_END;
+}
+
+void tsdl_fail(struct tsdl *parser, const char *format, ...)
+{
+	scoped_free char *message = xformat_arguments(format);
+	stop(parser, ERROR_DAMAGED, message);
+}
+
+void tsdl_refuse(struct tsdl *parser, const char *reason)
+{
+	stop(parser, ERROR_UNSUPPORTED, reason);
 }
 
 static bool comes_next(const struct tsdl *parser, const char *text)
@@ -43,7 +54,7 @@ static void skip_blanks(struct tsdl *parser)
 	}
 }
 
-static char scan_digits(struct tsdl *parser, unsigned base, size_t most)
+static uint32_t scan_digits(struct tsdl *parser, unsigned base, size_t most)
 {
 	unsigned value = 0;
 	for (; most && parser->at < parser->end && isxdigit((uint8_t)*parser->at); most--) {
@@ -54,33 +65,41 @@ static char scan_digits(struct tsdl *parser, unsigned base, size_t most)
 		value = value * base + digit;
 		parser->at++;
 	}
-	return (char)value;
+	return value;
 }
 
-static char scan_escape(struct tsdl *parser)
+/* Appends what the escape after a backslash stands for. */
+static void scan_escape(struct tsdl *parser)
 {
 	static const char letters[] = "abfnrtv";
-	if (*parser->at >= '0' && *parser->at <= '7')
-		return scan_digits(parser, 8, 3);
-	char letter = *parser->at++;
-	if (letter == 'x')
-		return scan_digits(parser, 16, 2);
-	const char *found = letter ? strchr(letters, letter) : NULL;
-	return found ? "\a\b\f\n\r\t\v"[found - letters] : letter;
+	bool is_octal = *parser->at >= '0' && *parser->at <= '7';
+	char byte = is_octal ? (char)scan_digits(parser, 8, 3) : *parser->at++;
+	const char *found = byte && !is_octal ? strchr(letters, byte) : NULL;
+	if (!is_octal && (byte == 'u' || byte == 'U'))
+		return text_append_character(&parser->text, scan_digits(parser, 16, byte == 'u' ? 4 : 8));
+	if (!is_octal && byte == 'x')
+		byte = (char)scan_digits(parser, 16, 2);
+	buffer_append(&parser->text, found ? &"\a\b\f\n\r\t\v"[found - letters] : &byte, 1);
 }
 
-static void scan_string(struct tsdl *parser)
+/* Scans a string, or a character, which is a number. */
+static void scan_quoted(struct tsdl *parser)
 {
-	parser->token = TSDL_STRING;
-	for (parser->at++; parser->at < parser->end;) {
-		char byte = *parser->at++;
-		if (byte == '"')
-			return;
-		if (byte == '\\' && parser->at < parser->end)
-			byte = scan_escape(parser);
-		buffer_append(&parser->text, &byte, 1);
+	char quote = *parser->at++;
+	while (parser->at < parser->end && *parser->at != quote) {
+		if (*parser->at++ == '\\' && parser->at < parser->end)
+			scan_escape(parser);
+		else
+			buffer_append(&parser->text, parser->at - 1, 1);
 	}
-	tsdl_fail(parser, "a string is never closed");
+	if (parser->at == parser->end)
+		return tsdl_fail(parser, "a quote is never closed");
+	parser->at++;
+	parser->token = quote == '"' ? TSDL_STRING : TSDL_NUMBER;
+	uint32_t character = 0;
+	if (parser->text.size && !utf8_decode(parser->text.bytes, parser->text.size, &character))
+		character = parser->text.bytes[0];
+	parser->number = character;
 }
 
 static bool is_word_byte(char byte)
@@ -108,14 +127,17 @@ void tsdl_advance(struct tsdl *parser)
 	skip_blanks(parser);
 	parser->token_start = parser->at;
 	parser->text.size = 0;
+	parser->at += comes_next(parser, "L\"") || comes_next(parser, "L'");
 	if (parser->at == parser->end) {
 		parser->token = TSDL_END;
-	} else if (*parser->at == '"') {
-		scan_string(parser);
+	} else if (*parser->at == '"' || *parser->at == '\'') {
+		scan_quoted(parser);
 	} else if (is_word_byte(*parser->at)) {
 		scan_word(parser);
 	} else {
-		size_t size = comes_next(parser, "...") ? 3 : comes_next(parser, ":=") ? 2 : 1;
+		size_t size = comes_next(parser, "...")				     ? 3
+			      : comes_next(parser, ":=") || comes_next(parser, "->") ? 2
+										     : 1;
 		parser->token = TSDL_SIGN;
 		buffer_append(&parser->text, parser->at, size);
 		parser->at += size;
@@ -164,26 +186,36 @@ const char *tsdl_path(struct tsdl *parser)
 {
 	const char *first = tsdl_take_text(parser);
 	scoped(buffer_deinit) struct buffer rest = { 0 };
-	while (tsdl_accept(parser, "."))
+	while (tsdl_accept(parser, ".") || tsdl_accept(parser, "->"))
 		buffer_format(&rest, ".%s", tsdl_take_text(parser));
 	return rest.size ? arena_format(&parser->metadata->arena, "%s%s", first, buffer_text(&rest)) : first;
 }
 
-uint64_t tsdl_number(struct tsdl *parser)
-{
-	bool is_negative = !tsdl_accept(parser, "+") && tsdl_accept(parser, "-");
-	if (parser->token != TSDL_NUMBER)
-		tsdl_fail(parser, "expected a number");
-	uint64_t number = parser->number;
-	tsdl_advance(parser);
-	return is_negative ? -number : number;
-}
-
 struct tsdl_value tsdl_value(struct tsdl *parser)
 {
+	size_t open = 0;
+	bool is_negative = false;
+	for (; tsdl_sees(parser, "(") || tsdl_sees(parser, "+") || tsdl_sees(parser, "-");
+	     tsdl_advance(parser)) {
+		open += tsdl_sees(parser, "(");
+		is_negative ^= tsdl_sees(parser, "-");
+	}
+	struct tsdl_value value = { "", is_negative ? -parser->number : parser->number, true };
 	if (parser->token == TSDL_WORD || parser->token == TSDL_STRING)
-		return (struct tsdl_value){ .text = tsdl_path(parser) };
-	return (struct tsdl_value){ .text = "", .number = tsdl_number(parser), .is_number = true };
+		value = (struct tsdl_value){ .text = tsdl_path(parser) };
+	else if (parser->token == TSDL_NUMBER)
+		tsdl_advance(parser);
+	else
+		tsdl_fail(parser, "expected a number");
+	while (open--)
+		tsdl_expect(parser, ")");
+	return value;
+}
+
+uint64_t tsdl_number(struct tsdl *parser)
+{
+	struct tsdl_value value = tsdl_value(parser);
+	return tsdl_number_of(parser, value.text, value);
 }
 
 uint64_t tsdl_number_of(struct tsdl *parser, const char *key, struct tsdl_value value)

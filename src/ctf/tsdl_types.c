@@ -6,10 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "ctf/tsdl.h"
 #include "model/type.h"
-
-#define ALIGNMENT_LIMIT (1 << 20)
 
 /* Stands in after an error. */
 static const struct ctf_type no_type = { .kind = CTF_STRUCT, .alignment = 1 };
@@ -17,7 +16,7 @@ static const struct ctf_type no_type = { .kind = CTF_STRUCT, .alignment = 1 };
 bool tsdl_enter(struct tsdl *parser)
 {
 	if (parser->depth == TSDL_DEPTH_LIMIT) {
-		tsdl_fail(parser, "types nest too deeply");
+		tsdl_refuse(parser, "types nest too deeply");
 		return false;
 	}
 	parser->name_scopes[++parser->depth] = ++parser->metadata->last_name_scope;
@@ -63,8 +62,10 @@ static const struct ctf_type *keep(struct tsdl *parser, const struct ctf_type *t
 
 static uint32_t checked_alignment(struct tsdl *parser, uint64_t bits)
 {
-	if (!bits || bits > ALIGNMENT_LIMIT || (bits & (bits - 1)))
+	if (!bits || (bits & (bits - 1)))
 		tsdl_fail(parser, "%" PRIu64 " is no alignment", bits);
+	else if (bits > CTF_ALIGNMENT_LIMIT)
+		tsdl_refuse(parser, "the alignment is too large");
 	return (uint32_t)bits;
 }
 
@@ -73,7 +74,10 @@ static void set_attribute(struct tsdl *parser, struct ctf_type *type, const char
 {
 	if (!strcmp(key, "size") || !strcmp(key, "exp_dig") || !strcmp(key, "mant_dig")) {
 		uint64_t bits = tsdl_number_of(parser, key, value);
-		type->bits += MIN(bits, UINT8_MAX);
+		if (bits > CTF_BITS_LIMIT || (*key == 'e' && bits > CTF_EXPONENT_LIMIT))
+			tsdl_refuse(parser, "the number has too many bits");
+		type->bits += bits;
+		type->exponent_bits = *key == 'e' ? bits : type->exponent_bits;
 	} else if (!strcmp(key, "align")) {
 		type->alignment = checked_alignment(parser, tsdl_number_of(parser, key, value));
 	} else if (!strcmp(key, "signed")) {
@@ -101,10 +105,10 @@ static const struct ctf_type *parse_scalar(struct tsdl *parser, enum ctf_kind ki
 	}
 	if (kind == CTF_STRING || !type.alignment)
 		type.alignment = kind == CTF_STRING || type.bits % 8 == 0 ? 8 : 1;
-	if (kind == CTF_INTEGER && (!type.bits || type.bits > 64))
-		tsdl_fail(parser, "an integer must have 1 to 64 bits");
-	if (kind == CTF_FLOAT && type.bits != 32 && type.bits != 64)
-		tsdl_fail(parser, "a floating-point number must have 32 or 64 bits");
+	if (kind == CTF_INTEGER && !type.bits)
+		tsdl_fail(parser, "an integer has no size");
+	if (kind == CTF_FLOAT && (!type.exponent_bits || type.bits <= type.exponent_bits))
+		tsdl_fail(parser, "a floating-point number lacks exp_dig or mant_dig");
 	return keep(parser, &type);
 }
 
@@ -154,14 +158,44 @@ static const struct ctf_type *parse_dimensions(struct tsdl *parser, const struct
 	if (!tsdl_accept(parser, "[") || !tsdl_enter(parser))
 		return element;
 	struct ctf_type array = { .kind = CTF_ARRAY, .alignment = element->alignment };
-	if (parser->token == TSDL_NUMBER)
-		array.count = tsdl_number(parser);
-	else
-		array.reference = tsdl_path(parser);
+	struct tsdl_value length = tsdl_value(parser);
+	array.count = length.number;
+	array.reference = length.is_number ? NULL : length.text;
+	vec_for_each(setting, &parser->metadata->environment) {
+		if (starts_with(length.text, "env.") && !setting->text &&
+		    !strcmp(length.text + strlen("env."), setting->key)) {
+			array.count = setting->number;
+			array.reference = NULL;
+		}
+	}
 	tsdl_expect(parser, "]");
 	array.element = parse_dimensions(parser, element);
 	tsdl_leave(parser);
 	return keep(parser, &array);
+}
+
+/* A name, perhaps in brackets, with its dimensions or its width as a bit-field. */
+static struct ctf_member parse_declarator(struct tsdl *parser, const struct ctf_type *type)
+{
+	size_t open = 0;
+	while (tsdl_accept(parser, "("))
+		open++;
+	struct ctf_member member = { .identifier = tsdl_take_text(parser) };
+	while (open && tsdl_accept(parser, ")"))
+		open--;
+	member.type = parse_dimensions(parser, type);
+	while (open--)
+		tsdl_expect(parser, ")");
+	if (tsdl_accept(parser, ":")) {
+		struct ctf_type narrow = *member.type;
+		uint64_t bits = tsdl_number(parser);
+		if (!ctf_kind_is_integer(narrow.kind) || !bits || bits > narrow.bits)
+			tsdl_fail(parser, "'%s' cannot be a bit-field of that size", member.identifier);
+		narrow.bits = bits;
+		narrow.alignment = 1;
+		member.type = keep(parser, &narrow);
+	}
+	return member;
 }
 
 static void parse_members(struct tsdl *parser, struct ctf_type *type)
@@ -170,13 +204,13 @@ static void parse_members(struct tsdl *parser, struct ctf_type *type)
 		return;
 	scoped_vec VEC(struct ctf_member) members = { 0 };
 	while (tsdl_block_continues(parser)) {
-		if (tsdl_accept_alias(parser))
+		if (tsdl_accept(parser, ";") || tsdl_accept_alias(parser))
 			continue;
 		const struct ctf_type *base = tsdl_type(parser);
-		for (bool more = !tsdl_sees(parser, ";"); more; more = tsdl_accept(parser, ",")) {
-			const char *identifier = tsdl_take_text(parser);
-			vec_push(&members, (struct ctf_member){ identifier, parse_dimensions(parser, base) });
-		}
+		if (tsdl_accept_typedef(parser, base))
+			continue;
+		for (bool more = !tsdl_sees(parser, ";"); more; more = tsdl_accept(parser, ","))
+			vec_push(&members, parse_declarator(parser, base));
 		tsdl_expect(parser, ";");
 	}
 	tsdl_leave(parser);
@@ -187,10 +221,12 @@ static void parse_members(struct tsdl *parser, struct ctf_type *type)
 static const struct ctf_type *parse_struct(struct tsdl *parser)
 {
 	const char *name = optional_name(parser);
-	if (!tsdl_accept(parser, "{"))
+	bool has_body = tsdl_accept(parser, "{");
+	if (!has_body && !tsdl_sees(parser, "align"))
 		return look_up(parser, "struct", name);
-	struct ctf_type type = no_type;
-	parse_members(parser, &type);
+	struct ctf_type type = has_body ? no_type : *look_up(parser, "struct", name);
+	if (has_body)
+		parse_members(parser, &type);
 	if (tsdl_accept(parser, "align")) {
 		tsdl_expect(parser, "(");
 		type.alignment = checked_alignment(parser, tsdl_number(parser));
@@ -198,7 +234,7 @@ static const struct ctf_type *parse_struct(struct tsdl *parser)
 	}
 	for (size_t i = 0; i < type.count; i++)
 		type.alignment = MAX(type.alignment, type.members[i].type->alignment);
-	return define(parser, "struct", name, keep(parser, &type));
+	return define(parser, "struct", has_body ? name : NULL, keep(parser, &type));
 }
 
 static const struct ctf_type *parse_variant(struct tsdl *parser)
@@ -221,8 +257,8 @@ static const struct ctf_type *parse_variant(struct tsdl *parser)
 
 static bool sees_c_type_word(const struct tsdl *parser)
 {
-	static const char *const words[] = { "char",   "short", "int",	 "long", "signed", "unsigned",
-					     "double", "float", "_Bool", "void", "*" };
+	static const char *const words[] = { "char",   "short", "int",	 "long", "signed",   "unsigned",
+					     "double", "float", "_Bool", "void", "_Complex", "_Imaginary" };
 	for (size_t i = 0; i < COUNT_OF(words); i++) {
 		if (tsdl_sees(parser, words[i]))
 			return true;
@@ -230,20 +266,23 @@ static bool sees_c_type_word(const struct tsdl *parser)
 	return false;
 }
 
-/* One identifier, or something like "unsigned long". */
+/* One identifier, or something like "unsigned long", and then any stars. "const" is no part of a name. */
 static const char *parse_alias_name(struct tsdl *parser)
 {
-	if (!sees_c_type_word(parser))
-		return tsdl_take_text(parser);
 	scoped(buffer_deinit) struct buffer name = { 0 };
-	while (sees_c_type_word(parser))
-		buffer_format(&name, "%s%s", name.size ? " " : "", tsdl_take_text(parser));
+	tsdl_accept(parser, "const");
+	bool is_of_c = sees_c_type_word(parser);
+	do {
+		if (!tsdl_accept(parser, "const"))
+			buffer_format(&name, "%s%s", name.size ? " " : "", tsdl_take_text(parser));
+	} while (tsdl_sees(parser, "const") || (is_of_c && sees_c_type_word(parser)));
+	for (; tsdl_accept(parser, "*"); tsdl_accept(parser, "const"))
+		buffer_append_text(&name, " *");
 	return arena_strdup(&parser->metadata->arena, buffer_text(&name));
 }
 
-const struct ctf_type *tsdl_type(struct tsdl *parser)
+static const struct ctf_type *parse_specifier(struct tsdl *parser)
 {
-	tsdl_accept(parser, "const");
 	if (tsdl_accept(parser, "integer"))
 		return parse_scalar(parser, CTF_INTEGER);
 	if (tsdl_accept(parser, "floating_point"))
@@ -257,6 +296,14 @@ const struct ctf_type *tsdl_type(struct tsdl *parser)
 	if (tsdl_accept(parser, "variant"))
 		return parse_variant(parser);
 	return look_up(parser, "", parse_alias_name(parser));
+}
+
+const struct ctf_type *tsdl_type(struct tsdl *parser)
+{
+	tsdl_accept(parser, "const");
+	const struct ctf_type *type = parse_specifier(parser);
+	tsdl_accept(parser, "const");
+	return type;
 }
 
 static void define_alias(struct tsdl *parser, const char *name, const struct ctf_type *type)
@@ -286,21 +333,36 @@ static void define_alias(struct tsdl *parser, const char *name, const struct ctf
 	define(parser, "", name, type);
 }
 
+static void parse_typedef_names(struct tsdl *parser, const struct ctf_type *type)
+{
+	do {
+		struct ctf_member declared = parse_declarator(parser, type);
+		define_alias(parser, declared.identifier, declared.type);
+	} while (tsdl_accept(parser, ","));
+	tsdl_expect(parser, ";");
+}
+
+bool tsdl_accept_typedef(struct tsdl *parser, const struct ctf_type *type)
+{
+	bool is_there = tsdl_accept(parser, "typedef");
+	if (is_there)
+		parse_typedef_names(parser, type);
+	return is_there;
+}
+
 bool tsdl_accept_alias(struct tsdl *parser)
 {
-	if (tsdl_accept(parser, "typealias")) {
-		const struct ctf_type *type = parse_dimensions(parser, tsdl_type(parser));
-		tsdl_expect(parser, ":=");
-		define_alias(parser, parse_alias_name(parser), type);
-	} else if (tsdl_accept(parser, "typedef")) {
-		const struct ctf_type *type = tsdl_type(parser);
-		do {
-			const char *name = tsdl_take_text(parser);
-			define_alias(parser, name, parse_dimensions(parser, type));
-		} while (tsdl_accept(parser, ","));
-	} else {
-		return false;
+	if (tsdl_accept(parser, "typedef")) {
+		parse_typedef_names(parser, tsdl_type(parser));
+		return true;
 	}
+	if (!tsdl_accept(parser, "typealias"))
+		return false;
+	const struct ctf_type *type = parse_dimensions(parser, tsdl_type(parser));
+	tsdl_expect(parser, ":=");
+	do
+		define_alias(parser, parse_alias_name(parser), type);
+	while (tsdl_accept(parser, ","));
 	tsdl_expect(parser, ";");
 	return true;
 }

@@ -33,6 +33,16 @@ struct ctf_sink {
  * still opens.
  */
 struct error *ctf_folder_create(const char *path, struct ctf_sink **sink);
+
+enum ctf_version {
+	CTF_VERSION_1_8,
+	CTF_VERSION_2,
+};
+
+/* Takes the names of LTTng's --trace-format. */
+struct error *ctf_version_parse(const char *name, enum ctf_version *version);
+/* Call it before anything is written. Without it, a folder has CTF 1.8. */
+void ctf_folder_choose_version(struct ctf_sink *sink, enum ctf_version version);
 /* Makes the error that says that `path` already holds a trace. */
 struct error *ctf_folder_refusal(const char *path);
 /*

@@ -19,7 +19,7 @@
 #define CHANNEL_EVENT_LIMIT (1 << 18)
 #define CHANNEL_LANES 4
 
-_Static_assert(CHANNEL_EVENT_LIMIT == 1 << ROW_BYTES_SHIFT, "a row's tag has room for an id");
+_Static_assert(CHANNEL_EVENT_LIMIT >> ROW_BYTES_SHIFT == 1, "a row's tag has room for an id");
 
 enum channel_mode {
 	CHANNEL_DISCARD,   /* a full ring loses the new event */

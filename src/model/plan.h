@@ -61,7 +61,7 @@ struct plan_call {
 /* One copy of the place. */
 struct plan_site {
 	uint64_t address;
-	/* Unless 0, the instruction before `address`. Falling through from there is a hit; a jump is not. */
+	/* Unless 0, the instruction before `address`, or a branch to it. Only coming from there is a hit. */
 	uint64_t after;
 	/* It stands for entering the function, so a loop that jumps back to this address is no hit. */
 	bool is_entry;

@@ -11,6 +11,7 @@ import tempfile
 from bench.common import PROGRAMS
 from bench.lttng import LttngSession
 from harness import ROOT, Compiler, Sonde, run
+from made_ctf2 import EVERY_CLASS, EVERY_FIELD, sequence_of
 from made_traces import F64, S32, STRING, Event, random_trace
 from places import with_mini_debug_info
 
@@ -81,11 +82,15 @@ PROBES = [
 
 
 def traces(build, folder, scratch):
-    """Sonde's with every type, its recordings of calls and of a line, and LTTng's."""
+    """Sonde's with every type, its recordings of calls and of a line, LTTng's, and two in CTF 2."""
     made = random_trace(random.Random(1), streams=1, classes=7, packets=4)
     made.declare_marker(9, b"%5d %-3s %.2f %%", [S32, STRING, F64])
     made.packet([Event(10**13, 9, [-4, b"tea", 0.5])])
     made.write(build, scratch / "made")
+    made.write(build, scratch / "made2", env={"TRACE_FORMAT": "ctf-2"})
+    (scratch / "classes").mkdir()
+    (scratch / "classes" / "metadata").write_bytes(sequence_of(EVERY_CLASS))
+    (scratch / "classes" / "stream0").write_bytes(EVERY_FIELD)
     sonde, shop = Sonde(scratch), build(ROOT / "examples" / "shop.c", "-g")
     sonde("record", "-o", "calls", "-t", "procname", "--function", "checkout id", "--function", "main",
           "--", shop)
@@ -94,7 +99,8 @@ def traces(build, folder, scratch):
     with LttngSession(scratch, ["bench:*"], ["vtid", "$app.absent:variant"]) as session:
         run(*session.prefix, hits, "pair", 5, env=session.environment)
     seeds = {"metadata": [], "stream": []}
-    for number, trace in enumerate([scratch / "made", scratch / "calls", scratch / "line", session.trace]):
+    for number, trace in enumerate([scratch / "made", scratch / "calls", scratch / "line", session.trace,
+                                    scratch / "made2", scratch / "classes"]):
         metadata = next(trace.rglob("metadata"))
         streams = [path.read_bytes() for path in metadata.parent.glob("*[0-9]")]
         files = {"metadata": metadata.read_bytes(),

@@ -7,7 +7,7 @@
 #ifndef FUZZES_METADATA
 #define FUZZES_METADATA false
 #endif
-#define SAMPLE_COUNT 4
+#define SAMPLE_COUNT 6
 
 static const struct {
 	const struct command *command;

@@ -217,7 +217,7 @@ class Trace:
     def write(self, build, output, wrapper=(), **options):
         program = build("traces/write_trace.c", "-I", str(ROOT / "src"),
                         str(ROOT / "build" / "libengine.a"), "-lm", "-ldw", "-lelf", "-liberty", "-ldeflate",
-                        "-llzma", "-lzstd", "-lZydis")
+                        "-llzma", "-lzstd", "-lZydis", "-ljson-c")
         return run(*wrapper, program, output, *self.clock, input=" ".join(map(spell, self.script)), **options)
 
     def in_order(self):

@@ -13,6 +13,7 @@
 #define SPARE_FACTOR 3 /* a table holds this many times the rows that it shows */
 #define LEAST_TO_EVICT 24
 #define FILTER_WORDS (1 << 16)
+#define FILTER_BITS_PER_GROUP 3
 #define HISTOGRAM_SIZE 2048 /* of the usual one's buckets */
 
 static size_t size_of(const struct group *group, const struct group_store *store)
@@ -84,8 +85,10 @@ static uint64_t *filter_word(const struct groups *groups, const struct group_sto
 			     uint64_t *bits)
 {
 	hash = hash_number(groups->seed, hash);
-	*bits = 1ULL << (hash & 63) | 1ULL << (hash >> 6 & 63) | 1ULL << (hash >> 12 & 63);
-	return &store->evicted[(hash >> 18) % FILTER_WORDS];
+	*bits = 0;
+	for (int i = 0; i < FILTER_BITS_PER_GROUP; i++, hash /= 64)
+		*bits |= 1ULL << hash % 64;
+	return &store->evicted[hash % FILTER_WORDS];
 }
 
 long double group_weight(const struct group *group, const struct groups *groups,

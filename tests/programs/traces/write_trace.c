@@ -169,7 +169,10 @@ int main(int argc, char **argv)
 		check(print_format_parse(argv[1] + strlen("--live="), &format));
 		sink = live_printer_create(STDOUT_FILENO, format);
 	} else {
+		enum ctf_version version;
+		check(ctf_version_parse(getenv("TRACE_FORMAT") ?: "default", &version));
 		check(ctf_folder_create(argv[1], &sink));
+		ctf_folder_choose_version(sink, version);
 	}
 	struct ctf_clock clock = { "a \"test\" clock", strtoull(argv[2], NULL, 0), strtoull(argv[3], NULL, 0),
 				   strtoull(argv[4], NULL, 0) };
