@@ -45,6 +45,7 @@ def toy(build):
      "p:sonde/submit submit disk_minor=+0(+8(%di)):s32 disk_name=+4(+8(%di)):string"),
     ("submit data=request:bytes[count] next=(count + 1) count",
      "p:sonde/submit submit data=+0(%di):u8[64] count=%si:s32"),
+    ("submit $backtrace count", "p:sonde/submit submit count=%si:s32"),
     ("submit $params", "p:sonde/submit submit request=%di:x64 count=%si:s32"),
     ("submit ticks %r8:u16", "p:sonde/submit submit ticks=@ticks:s64 r8=%r8:u16"),
     ("submit%return $retval", "r:sonde/submit submit retval=$retval:s64"),

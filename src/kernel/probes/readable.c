@@ -138,7 +138,9 @@ static void read_value(struct reader *reader, const char *name, const struct typ
 	const struct op *op = peek(reader);
 	if (!op)
 		return;
-	if (type->kind == TYPE_OPTIONAL && op->code == OP_TRY) {
+	if (op->code == OP_PUT_BACKTRACE) {
+		reader->next++; /* it is no fetch, but an option of the instance */
+	} else if (type->kind == TYPE_OPTIONAL && op->code == OP_TRY) {
 		size_t outer_end = reader->end;
 		reader->end = ++reader->next + (size_t)op->value;
 		read_value(reader, name, type->element);
