@@ -163,17 +163,19 @@ static inline size_t row_room(struct row_shape shape, size_t bytes)
 	return row_size(shape, bytes) + sizeof(uint64_t);
 }
 
-/* A key's hash begins as the event's id, and takes in each of its words. With none before the bytes, that is
- * a 0. */
+static inline uint64_t row_hash_words(uint64_t hash, const uint64_t *word, const uint64_t *end)
+{
+	for (; word < end; word++)
+		hash = (hash ^ *word) * TABLE_HASH_FACTOR;
+	return hash;
+}
+
+/* A key's hash begins as the event's id, and takes in each of its words. With none before the bytes, it takes in a 0. */
 static inline uint64_t row_hash(const struct row *row, struct row_shape shape)
 {
-	uint64_t hash = ROW_ID(row->tag);
-	size_t end = row_bytes_at(shape) + (ROW_BYTES(row->tag) + 7) / 8;
-	if (row_key_at(shape) == row_bytes_at(shape))
-		hash *= TABLE_HASH_FACTOR;
-	for (size_t at = row_key_at(shape); at < end; at++)
-		hash = (hash ^ row->words[at]) * TABLE_HASH_FACTOR;
-	return hash;
+	uint64_t hash = ROW_ID(row->tag) * (row_key_at(shape) == row_bytes_at(shape) ? TABLE_HASH_FACTOR : 1);
+	return row_hash_words(hash, row->words + row_key_at(shape),
+			      row->words + row_bytes_at(shape) + (ROW_BYTES(row->tag) + 7) / 8);
 }
 
 /* Values share a bucket if they have one sign, and magnitudes that agree down to this many bits after the

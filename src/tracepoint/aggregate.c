@@ -1,11 +1,18 @@
-/* Counts a hit in a slot's table (model/table.h), as a struct registry_aggregate asks. That may be anything.
+/*
+ * Counts a hit in a slot's table (model/table.h), as a struct registry_aggregate asks. That may be anything.
+ *
+ * Any hit can go through runtime/table.c, once it counts itself among the slot's writers. It then leaves a
+ * struct counting in its kind, if the event has no filter or context. By that the usual hit makes its row
+ * without reading the slot, and adds it in one rseq section.
  */
 #include <string.h>
 
 #include "runtime/table.h"
 #include "tracepoint/library.h"
 
-#define ROW_ON_STACK 256
+#define ROW_ON_STACK 384
+
+_Static_assert(sizeof(struct row) + (8 * ROW_VALUE_LIMIT + 2) * sizeof(uint64_t) <= ROW_ON_STACK, "all but a row's bytes fit");
 
 /* Reads the description that follows the ops at that offset. False if it makes no sense. */
 static bool read_aggregate(const struct slot_mapping *mapping, uint32_t offset, struct registry_aggregate *to)
@@ -50,8 +57,7 @@ struct making {
 };
 
 /* Returns the row_room() that the row needs, and makes it if it has that. SIZE_MAX if a field is lacking. */
-__attribute__((always_inline)) static inline size_t
-make_row(const struct hit *hit, const struct registry_aggregate *aggregate, struct making making)
+static size_t make_row(const struct hit *hit, const struct registry_aggregate *aggregate, struct making making)
 {
 	struct row_shape shape = aggregate->shape;
 	struct stored_field fields[ROW_VALUE_LIMIT];
@@ -112,10 +118,46 @@ bool aggregate_hit(const struct hit *hit, const struct slot_mapping *mapping, ui
 	return is_counted;
 }
 
-void aggregate_remember(const struct kind *kind, const struct slot_mapping *mapping, unsigned slot,
+/* Whether the field lies at the same offset in every hit. */
+static bool has_fixed_place(const struct kind *kind, uint32_t index)
+{
+	for (const struct registry_field *field = kind_fields(kind); field <= kind_fields(kind) + index; field++) {
+		if (field->shape == REGISTRY_STRING || field->shape == REGISTRY_SEQUENCE ||
+		    (field->flags & REGISTRY_FILTER_ONLY))
+			return false;
+	}
+	return true;
+}
+
+/* Fills in what follows from the aggregate. False if the hit lacks one of its fields. */
+static bool work_out(const struct hit *hit, struct counting *counting)
+{
+	struct row_shape shape = counting->aggregate.shape;
+	counting->form = (struct quick_form){ sizeof(struct row) + row_key_at(shape) * sizeof(uint64_t),
+					      row_measures_at(shape, 1) * sizeof(uint64_t), shape.histograms, shape.signs };
+	counting->size = (uint32_t)row_size(shape, 0);
+	for (unsigned i = 0; i < shape.word_count + shape.measure_count; i++) {
+		uint16_t index = counting->aggregate.numbers[i];
+		unsigned measure = i - shape.word_count;
+		bool is_word = i < shape.word_count;
+		struct stored_field field;
+		if (!hit_find_field(hit, index, &field) || kind_fields(hit->kind)[index].shape != REGISTRY_SCALAR)
+			return false;
+		counting->numbers[i] = (struct counted_number){
+			.offset = has_fixed_place(hit->kind, index) && field.offset < UINT16_MAX ? (uint16_t)field.offset : UINT16_MAX,
+			.size = (uint8_t)field.size,
+			.is_signed = kind_fields(hit->kind)[index].flags & REGISTRY_SIGNED,
+			.at = (uint8_t)(is_word ? row_word_at(shape, i) : row_measure_at(shape, measure)),
+			.bucket_at = (uint8_t)(!is_word && row_has_histogram(shape, measure) ? row_bucket_at(shape, measure) : 0),
+		};
+	}
+	return true;
+}
+
+void aggregate_remember(const struct hit *hit, const struct slot_mapping *mapping, unsigned slot,
 			uint32_t generation, uint64_t binding)
 {
-	struct counting *counting = (struct counting *)&kind->counting;
+	struct counting *counting = (struct counting *)&hit->kind->counting;
 	const struct registry_ops *block = (void *)(mapping->start + (binding >> 32));
 	struct counting fresh = { load(&counting->version), generation, WRITER(peek(&process.pid), slot),
 				  .binding = binding };
@@ -123,9 +165,9 @@ void aggregate_remember(const struct kind *kind, const struct slot_mapping *mapp
 	unsigned former = WRITER_TID(peek(&counting->owner)) % REGISTRY_SLOTS;
 	bool is_in_use = peek(&counting->owner) == WRITER(peek(&process.pid), former) &&
 			 peek(&counting->generation) == load(&file.header->slots[former].generation) &&
-			 peek(&counting->binding) == load(&kind->shared->bindings[former]);
+			 peek(&counting->binding) == load(&hit->kind->shared->bindings[former]);
 	if (is_in_use || peek(&block->filter_count) || peek(&block->context_count) ||
-	    !read_aggregate(mapping, (uint32_t)(binding >> 32), &fresh.aggregate) || fresh.version % 2 ||
+	    !read_aggregate(mapping, (uint32_t)(binding >> 32), &fresh.aggregate) || !work_out(hit, &fresh) || fresh.version % 2 ||
 	    !swap_if(&counting->version, fresh.version, fresh.version + 1))
 		return;
 	fresh.version++;
@@ -133,36 +175,68 @@ void aggregate_remember(const struct kind *kind, const struct slot_mapping *mapp
 	store(&counting->version, fresh.version + 1);
 }
 
+/* `counting` may change meanwhile, so what keeps this within the hit and the row is read only once. */
+static inline bool set_numbers_quickly(const struct hit *hit, const struct counting *counting, struct row *row)
+{
+	unsigned count = peek(&counting->aggregate.shape.word_count) + peek(&counting->aggregate.shape.measure_count);
+	for (unsigned i = 0; i < count; i++) {
+		const struct counted_number *number = &counting->numbers[i];
+		struct stored_field field = { peek(&number->offset), peek(&number->size) };
+		if (field.offset == UINT16_MAX ? !hit_find_field(hit, counting->aggregate.numbers[i], &field) || !field.size
+					       : field.offset + field.size > hit->size || !field.size)
+			return false;
+		uint64_t value = read_number(hit->fields + field.offset, field.size, number->is_signed);
+		row->words[number->at] = value;
+		if (number->bucket_at)
+			row->words[number->bucket_at] = row_bucket(value, number->is_signed);
+	}
+	return true;
+}
+
+/* Likewise. Appends the keys that are bytes to a row of that size, and gives its new size, or 0. */
+static size_t add_bytes_quickly(const struct hit *hit, const struct counting *counting, struct row *row, size_t size)
+{
+	size_t end = size;
+	for (unsigned i = 0; i < peek(&counting->aggregate.byte_field_count); i++) {
+		struct stored_field field;
+		if (!hit_find_field(hit, counting->aggregate.byte_fields[i], &field) ||
+		    end + field.size + sizeof(uint64_t) > ROW_ON_STACK)
+			return 0;
+		memcpy((uint8_t *)row + end, hit->fields + field.offset, field.size);
+		end += field.size;
+	}
+	memset((uint8_t *)row + end, 0, sizeof(uint64_t));
+	row->tag |= (end - size) << ROW_BYTES_SHIFT;
+	return (end + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+}
+
 bool aggregate_quickly(const struct hit *hit, unsigned slot)
 {
+	const struct counting *counting = &hit->kind->counting;
 	const struct registry_entry *shared = hit->kind->shared;
-	uint32_t version = load(&hit->kind->counting.version);
-	if (!HAS_STATIC_TLS || !version)
-		return false;
-	const struct counting counting = hit->kind->counting;
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	uint32_t version = load(&counting->version);
 	uint64_t route = load(&process.routes[slot]);
 	uint64_t writer = known_writer;
 	uint32_t pid = peek(&process.pid);
-	if (version % 2 || peek(&hit->kind->counting.version) != version ||
-	    counting.owner != WRITER(pid, slot) || counting.generation != route >> 32 ||
-	    counting.binding != load(&shared->bindings[slot]) || !(load(&shared->switches) >> slot & 1) ||
-	    writer >> WRITER_PID_SHIFT != pid)
+	if (!HAS_STATIC_TLS || !version || counting->owner != WRITER(pid, slot) ||
+	    counting->generation != route >> 32 || counting->binding != load(&shared->bindings[slot]) ||
+	    !(load(&shared->switches) >> slot & 1) || writer >> WRITER_PID_SHIFT != pid)
 		return false;
-	const struct shortcut *shortcut = (const void *)((char *)process.shortcuts + (uint32_t)route);
 	uint64_t words[ROW_ON_STACK / sizeof(uint64_t)];
 	struct row *row = (struct row *)words;
-	struct row_shape shape = counting.aggregate.shape;
-	size_t room = make_row(hit, &counting.aggregate, (struct making){ row, sizeof(words), 0, writer });
-	if (room > sizeof(words) || !shortcut->tables)
+	struct quick_row own = { row, counting->aggregate.id, peek(&counting->size), counting->form };
+	/* Any other word of the key takes this one's place. */
+	words[own.form.key_offset / sizeof(uint64_t)] = counting->aggregate.shape.writer == ROW_OF_THREAD ? writer : WRITER(pid, 0);
+	row->tag = own.hash;
+	if (own.form.key_offset == own.size)
+		own.hash *= TABLE_HASH_FACTOR;
+	if (!set_numbers_quickly(hit, counting, row) ||
+	    (counting->aggregate.byte_field_count && !(own.size = add_bytes_quickly(hit, counting, row, own.size))))
 		return false;
-	return quick_add(
-		shortcut, rseq_offset, counting.generation,
-		&(struct quick_row){ .row = row,
-				     .hash = row_hash(row, shape),
-				     .key_offset = sizeof(*row) + row_key_at(shape) * sizeof(uint64_t),
-				     .size = room - sizeof(uint64_t),
-				     .copy_size = row_measures_at(shape, 1) * sizeof(uint64_t),
-				     .histograms = shape.histograms,
-				     .signs = shape.signs });
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	const struct shortcut *shortcut = (const void *)((char *)process.shortcuts + (uint32_t)route);
+	if (version % 2 || peek(&counting->version) != version || !shortcut->tables)
+		return false;
+	own.hash = row_hash_words(own.hash, words + own.form.key_offset / sizeof(uint64_t), words + own.size / sizeof(uint64_t));
+	return quick_add(shortcut, rseq_offset, (uint32_t)(route >> 32), &own);
 }

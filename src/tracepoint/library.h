@@ -54,6 +54,16 @@ struct counting {
 	uint64_t owner; /* WRITER(pid, the slot's number), since a child's generations start again */
 	uint64_t binding;
 	struct registry_aggregate aggregate;
+	/* The rest follows from that. */
+	struct quick_form form;
+	uint32_t size; /* of a row, without bytes */
+	struct counted_number {
+		uint16_t offset; /* of its field, or UINT16_MAX if that varies */
+		uint8_t size;
+		bool is_signed;
+		uint8_t at;	   /* among the row's words */
+		uint8_t bucket_at; /* or 0 */
+	} numbers[2 * ROW_VALUE_LIMIT];
 };
 
 /* kind.c: all the events that are described alike. A kind is never freed, so a hit may outlast its event. */
@@ -286,7 +296,7 @@ enum verdict choice_run(const struct hit *hit, const struct slot_mapping *mappin
 bool aggregate_hit(const struct hit *hit, const struct slot_mapping *mapping, uint32_t offset,
 		   size_t context_size, struct ring_entry *entry);
 /* After that, for a binding whose hits are not chosen: lets later hits take the next function. */
-void aggregate_remember(const struct kind *kind, const struct slot_mapping *mapping, unsigned slot,
+void aggregate_remember(const struct hit *hit, const struct slot_mapping *mapping, unsigned slot,
 			uint32_t generation, uint64_t binding);
 /* The usual hit, which is one rseq section. False, with nothing done, for any other. */
 bool aggregate_quickly(const struct hit *hit, unsigned slot);

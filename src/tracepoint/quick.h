@@ -22,15 +22,20 @@ struct shortcut {
 	uint32_t hash_shift;
 };
 
-/* One hit's row, with what is worked out from its shape. Sizes and offsets are in bytes. */
+/* What the usual hit needs of a struct row_shape. Sizes and offsets are in bytes. */
+struct quick_form {
+	uint32_t key_offset;
+	uint32_t copy_size; /* of the measures */
+	uint32_t histograms;
+	uint32_t signs;
+};
+
+/* One hit's row. It needs no count, and only the first copy of its measures, without their bounds. */
 struct quick_row {
 	const struct row *row;
 	uint64_t hash;
-	uint64_t key_offset;
 	uint64_t size;
-	uint64_t copy_size; /* of its measures */
-	uint32_t histograms;
-	uint32_t signs;
+	struct quick_form form;
 };
 
 /*

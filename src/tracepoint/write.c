@@ -169,7 +169,7 @@ static void judge_and_write(const struct hit *hit, struct delivery *delivery,
 	bool is_counted = (binding & REGISTRY_AGGREGATES) && binding >> 32 &&
 			  aggregate_hit(hit, mapping, (uint32_t)(binding >> 32), context_size, entry);
 	if (is_counted && !(binding & REGISTRY_CHOOSES))
-		aggregate_remember(hit->kind, mapping, delivery->slot, entry->key, binding);
+		aggregate_remember(hit, mapping, delivery->slot, entry->key, binding);
 	if (!is_counted && entry->size > peek(&slot->event_size_limit))
 		ring_lose(entry);
 	else if (!is_counted)

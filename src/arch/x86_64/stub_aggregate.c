@@ -4,9 +4,9 @@
  * either to that row's count, or to the head. model/table.h has the protocol, and runtime/table.c the same
  * in C.
  *
- * Where a processor may not let a load pass a store whose address is unknown, as in many virtual machines, a
- * hit takes as long as it takes to find the commit's address. So no earlier store has an address that must be
- * looked up, and the hash is made in a register, while the table is being found.
+ * A store whose address is not yet known holds up later loads, so a hit takes about as long as it takes to
+ * find the commit's address. Therefore the hit's own row has a fixed place, and the hash is made in a register
+ * while the table is being found. With that row at the log's head, a hit took twice as long.
  */
 #include <linux/rseq.h>
 

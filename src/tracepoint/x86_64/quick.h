@@ -145,13 +145,13 @@ __attribute__((always_inline)) static inline bool quick_add(const struct shortcu
 		"	cmp (%%rdx), %%rax\n"
 		"3:	jne 2b\n"
 		"	sub $8, %%rcx\n"
-		"	cmp %c[key_offset](%[own]), %%rcx\n"
+		"	cmp %c[key_offset](%[own]), %%ecx\n"
 		"	jb 4f\n"
 		"	mov (%%rdi, %%rcx), %%rax\n"
 		"	cmp (%%rdx, %%rcx), %%rax\n"
 		"	jmp 3b\n"
 		/* The measures that hold are at r8, and the next at r9. rsi is the offset in them of the one whose bit is in ecx. */
-		"4:	mov %c[copy_size](%[own]), %%r9\n"
+		"4:	mov %c[copy_size](%[own]), %%r9d\n"
 		"	test %%r9, %%r9\n"
 		"	jz 6f\n"
 		"	add %%rdx, %%r9\n"
@@ -173,17 +173,17 @@ __attribute__((always_inline)) static inline bool quick_add(const struct shortcu
 		"	test %%ecx, %c[histograms](%[own])\n"
 		"	jz 53f\n"
 		"	mov 24(%%r8, %%rsi), %%rax\n"
-		"	cmp 24(%%rdi, %%rsi), %%rax\n"
-		"	cmova 24(%%rdi, %%rsi), %%rax\n"
+		"	cmp 16(%%rdi, %%rsi), %%rax\n"
+		"	cmova 16(%%rdi, %%rsi), %%rax\n"
 		"	mov %%rax, 24(%%r9, %%rsi)\n"
 		"	mov 32(%%r8, %%rsi), %%rax\n"
-		"	cmp 32(%%rdi, %%rsi), %%rax\n"
-		"	cmovb 32(%%rdi, %%rsi), %%rax\n"
+		"	cmp 16(%%rdi, %%rsi), %%rax\n"
+		"	cmovb 16(%%rdi, %%rsi), %%rax\n"
 		"	mov %%rax, 32(%%r9, %%rsi)\n"
 		"	add $16, %%rsi\n"
 		"53:	add $8, %%rsi\n"
 		"	add %%ecx, %%ecx\n"
-		"	cmp %c[copy_size](%[own]), %%rsi\n"
+		"	cmp %c[copy_size](%[own]), %%esi\n"
 		"	jb 5b\n"
 		"6:	incq 8(%%rdx)\n"
 		"7:	xor %%eax, %%eax\n" /* The zero flag says that it was added. */
@@ -205,11 +205,11 @@ __attribute__((always_inline)) static inline bool quick_add(const struct shortcu
 		  [hash_shift] "i"(offsetof(struct shortcut, hash_shift)),
 		  [row] "i"(offsetof(struct quick_row, row)),
 		  [hash] "i"(offsetof(struct quick_row, hash)),
-		  [key_offset] "i"(offsetof(struct quick_row, key_offset)),
+		  [key_offset] "i"(offsetof(struct quick_row, form.key_offset)),
 		  [size] "i"(offsetof(struct quick_row, size)),
-		  [copy_size] "i"(offsetof(struct quick_row, copy_size)),
-		  [histograms] "i"(offsetof(struct quick_row, histograms)),
-		  [signs] "i"(offsetof(struct quick_row, signs)),
+		  [copy_size] "i"(offsetof(struct quick_row, form.copy_size)),
+		  [histograms] "i"(offsetof(struct quick_row, form.histograms)),
+		  [signs] "i"(offsetof(struct quick_row, form.signs)),
 		  [index] "i"(offsetof(struct table, index)),
 		  [open_from] "i"(offsetof(struct table, open_from)),
 		  [ways] "i"(TABLE_WAYS),
