@@ -170,7 +170,8 @@ static inline uint64_t row_hash_words(uint64_t hash, const uint64_t *word, const
 	return hash;
 }
 
-/* A key's hash begins as the event's id, and takes in each of its words. With none before the bytes, it takes in a 0. */
+/* A key's hash begins as the event's id, and takes in each of its words. With none before the bytes, it takes
+ * in a 0. */
 static inline uint64_t row_hash(const struct row *row, struct row_shape shape)
 {
 	uint64_t hash = ROW_ID(row->tag) * (row_key_at(shape) == row_bytes_at(shape) ? TABLE_HASH_FACTOR : 1);

@@ -12,7 +12,8 @@
 
 #define ROW_ON_STACK 384
 
-_Static_assert(sizeof(struct row) + (8 * ROW_VALUE_LIMIT + 2) * sizeof(uint64_t) <= ROW_ON_STACK, "all but a row's bytes fit");
+_Static_assert(sizeof(struct row) + (8 * ROW_VALUE_LIMIT + 2) * sizeof(uint64_t) <= ROW_ON_STACK,
+	       "all but a row's bytes fit");
 
 /* Reads the description that follows the ops at that offset. False if it makes no sense. */
 static bool read_aggregate(const struct slot_mapping *mapping, uint32_t offset, struct registry_aggregate *to)
@@ -57,7 +58,8 @@ struct making {
 };
 
 /* Returns the row_room() that the row needs, and makes it if it has that. SIZE_MAX if a field is lacking. */
-static size_t make_row(const struct hit *hit, const struct registry_aggregate *aggregate, struct making making)
+static size_t make_row(const struct hit *hit, const struct registry_aggregate *aggregate,
+		       struct making making)
 {
 	struct row_shape shape = aggregate->shape;
 	struct stored_field fields[ROW_VALUE_LIMIT];
@@ -121,7 +123,8 @@ bool aggregate_hit(const struct hit *hit, const struct slot_mapping *mapping, ui
 /* Whether the field lies at the same offset in every hit. */
 static bool has_fixed_place(const struct kind *kind, uint32_t index)
 {
-	for (const struct registry_field *field = kind_fields(kind); field <= kind_fields(kind) + index; field++) {
+	for (const struct registry_field *field = kind_fields(kind); field <= kind_fields(kind) + index;
+	     field++) {
 		if (field->shape == REGISTRY_STRING || field->shape == REGISTRY_SEQUENCE ||
 		    (field->flags & REGISTRY_FILTER_ONLY))
 			return false;
@@ -134,21 +137,27 @@ static bool work_out(const struct hit *hit, struct counting *counting)
 {
 	struct row_shape shape = counting->aggregate.shape;
 	counting->form = (struct quick_form){ sizeof(struct row) + row_key_at(shape) * sizeof(uint64_t),
-					      row_measures_at(shape, 1) * sizeof(uint64_t), shape.histograms, shape.signs };
+					      row_measures_at(shape, 1) * sizeof(uint64_t), shape.histograms,
+					      shape.signs };
 	counting->size = (uint32_t)row_size(shape, 0);
 	for (unsigned i = 0; i < shape.word_count + shape.measure_count; i++) {
 		uint16_t index = counting->aggregate.numbers[i];
 		unsigned measure = i - shape.word_count;
 		bool is_word = i < shape.word_count;
 		struct stored_field field;
-		if (!hit_find_field(hit, index, &field) || kind_fields(hit->kind)[index].shape != REGISTRY_SCALAR)
+		if (!hit_find_field(hit, index, &field) ||
+		    kind_fields(hit->kind)[index].shape != REGISTRY_SCALAR)
 			return false;
 		counting->numbers[i] = (struct counted_number){
-			.offset = has_fixed_place(hit->kind, index) && field.offset < UINT16_MAX ? (uint16_t)field.offset : UINT16_MAX,
+			.offset = has_fixed_place(hit->kind, index) && field.offset < UINT16_MAX
+					  ? (uint16_t)field.offset
+					  : UINT16_MAX,
 			.size = (uint8_t)field.size,
 			.is_signed = kind_fields(hit->kind)[index].flags & REGISTRY_SIGNED,
 			.at = (uint8_t)(is_word ? row_word_at(shape, i) : row_measure_at(shape, measure)),
-			.bucket_at = (uint8_t)(!is_word && row_has_histogram(shape, measure) ? row_bucket_at(shape, measure) : 0),
+			.bucket_at = (uint8_t)(!is_word && row_has_histogram(shape, measure)
+						       ? row_bucket_at(shape, measure)
+						       : 0),
 		};
 	}
 	return true;
@@ -167,8 +176,8 @@ void aggregate_remember(const struct hit *hit, const struct slot_mapping *mappin
 			 peek(&counting->generation) == load(&file.header->slots[former].generation) &&
 			 peek(&counting->binding) == load(&hit->kind->shared->bindings[former]);
 	if (is_in_use || peek(&block->filter_count) || peek(&block->context_count) ||
-	    !read_aggregate(mapping, (uint32_t)(binding >> 32), &fresh.aggregate) || !work_out(hit, &fresh) || fresh.version % 2 ||
-	    !swap_if(&counting->version, fresh.version, fresh.version + 1))
+	    !read_aggregate(mapping, (uint32_t)(binding >> 32), &fresh.aggregate) || !work_out(hit, &fresh) ||
+	    fresh.version % 2 || !swap_if(&counting->version, fresh.version, fresh.version + 1))
 		return;
 	fresh.version++;
 	*counting = fresh;
@@ -176,14 +185,17 @@ void aggregate_remember(const struct hit *hit, const struct slot_mapping *mappin
 }
 
 /* `counting` may change meanwhile, so what keeps this within the hit and the row is read only once. */
-static inline bool set_numbers_quickly(const struct hit *hit, const struct counting *counting, struct row *row)
+static inline bool set_numbers_quickly(const struct hit *hit, const struct counting *counting,
+				       struct row *row)
 {
-	unsigned count = peek(&counting->aggregate.shape.word_count) + peek(&counting->aggregate.shape.measure_count);
+	unsigned count =
+		peek(&counting->aggregate.shape.word_count) + peek(&counting->aggregate.shape.measure_count);
 	for (unsigned i = 0; i < count; i++) {
 		const struct counted_number *number = &counting->numbers[i];
 		struct stored_field field = { peek(&number->offset), peek(&number->size) };
-		if (field.offset == UINT16_MAX ? !hit_find_field(hit, counting->aggregate.numbers[i], &field) || !field.size
-					       : field.offset + field.size > hit->size || !field.size)
+		if (field.offset == UINT16_MAX
+			    ? !hit_find_field(hit, counting->aggregate.numbers[i], &field) || !field.size
+			    : field.offset + field.size > hit->size || !field.size)
 			return false;
 		uint64_t value = read_number(hit->fields + field.offset, field.size, number->is_signed);
 		row->words[number->at] = value;
@@ -194,7 +206,8 @@ static inline bool set_numbers_quickly(const struct hit *hit, const struct count
 }
 
 /* Likewise. Appends the keys that are bytes to a row of that size, and gives its new size, or 0. */
-static size_t add_bytes_quickly(const struct hit *hit, const struct counting *counting, struct row *row, size_t size)
+static size_t add_bytes_quickly(const struct hit *hit, const struct counting *counting, struct row *row,
+				size_t size)
 {
 	size_t end = size;
 	for (unsigned i = 0; i < peek(&counting->aggregate.byte_field_count); i++) {
@@ -226,17 +239,20 @@ bool aggregate_quickly(const struct hit *hit, unsigned slot)
 	struct row *row = (struct row *)words;
 	struct quick_row own = { row, counting->aggregate.id, peek(&counting->size), counting->form };
 	/* Any other word of the key takes this one's place. */
-	words[own.form.key_offset / sizeof(uint64_t)] = counting->aggregate.shape.writer == ROW_OF_THREAD ? writer : WRITER(pid, 0);
+	words[own.form.key_offset / sizeof(uint64_t)] =
+		counting->aggregate.shape.writer == ROW_OF_THREAD ? writer : WRITER(pid, 0);
 	row->tag = own.hash;
 	if (own.form.key_offset == own.size)
 		own.hash *= TABLE_HASH_FACTOR;
 	if (!set_numbers_quickly(hit, counting, row) ||
-	    (counting->aggregate.byte_field_count && !(own.size = add_bytes_quickly(hit, counting, row, own.size))))
+	    (counting->aggregate.byte_field_count &&
+	     !(own.size = add_bytes_quickly(hit, counting, row, own.size))))
 		return false;
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	const struct shortcut *shortcut = (const void *)((char *)process.shortcuts + (uint32_t)route);
 	if (version % 2 || peek(&counting->version) != version || !shortcut->tables)
 		return false;
-	own.hash = row_hash_words(own.hash, words + own.form.key_offset / sizeof(uint64_t), words + own.size / sizeof(uint64_t));
+	own.hash = row_hash_words(own.hash, words + own.form.key_offset / sizeof(uint64_t),
+				  words + own.size / sizeof(uint64_t));
 	return quick_add(shortcut, rseq_offset, (uint32_t)(route >> 32), &own);
 }

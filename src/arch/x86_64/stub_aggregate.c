@@ -5,8 +5,8 @@
  * in C.
  *
  * A store whose address is not yet known holds up later loads, so a hit takes about as long as it takes to
- * find the commit's address. Therefore the hit's own row has a fixed place, and the hash is made in a register
- * while the table is being found. With that row at the log's head, a hit took twice as long.
+ * find the commit's address. Therefore the hit's own row has a fixed place, and the hash is made in a
+ * register while the table is being found. With that row at the log's head, a hit took twice as long.
  */
 #include <linux/rseq.h>
 

@@ -224,10 +224,10 @@ bool row_layout_of(const struct event_description *rows, struct row_layout *layo
 {
 	*layout = (struct row_layout){ 0 };
 	for (size_t at = rows->field_count; at--;) {
-		for (uint8_t writer = 0; writer < COUNT_OF(count_fields); writer++) {
+		for (size_t writer = 0; writer < COUNT_OF(count_fields); writer++) {
 			if (strcmp(rows->fields[at].name, count_fields[writer]) != 0)
 				continue;
-			layout->shape.writer = writer;
+			layout->shape.writer = (uint8_t)writer;
 			while (++at < rows->field_count) {
 				if (!add_to_layout(rows->fields[at].type, layout))
 					return false;
