@@ -164,8 +164,10 @@ struct sonde_ctl_channel_options {
 	uint64_t blocking_timeout; /* how long a thread waits for room, or SONDE_CTL_FOREVER */
 	uint64_t tracefile_size;
 	uint64_t tracefile_count;
-	const pid_t *pids; /* only these processes */
+	const pid_t *pids; /* only these processes, and their descendants */
 	size_t pid_count;
+	const char *const *cgroups; /* only the processes of these cgroups; ends with NULL */
+	bool no_children;	    /* leave out the descendants of `pids` */
 };
 
 /* Makes the channel, or enables a disabled one again. */
@@ -200,13 +202,15 @@ struct sonde_ctl_rule_options {
 	const char *const *exclusions; /* ends with NULL */
 	enum sonde_ctl_level_match level_match;
 	unsigned loglevel; /* from 0, EMERG, to 14, DEBUG */
-	const pid_t *pids; /* only these processes */
+	const pid_t *pids; /* only these processes, and their descendants */
 	size_t pid_count;
-	bool all_processes;	   /* reach every running process that has the probe's library */
-	const char *const *within; /* only inside calls that one of these probes accepts; ends with NULL */
-	uint64_t depth;		   /* for a function: only so many levels of its calls */
-	uint64_t sample;	   /* one hit in so many */
-	uint64_t rate;		   /* at most so many a second */
+	bool all_processes;	    /* reach every running process that has the probe's library */
+	const char *const *within;  /* only inside calls that one of these probes accepts; ends with NULL */
+	uint64_t depth;		    /* for a function: only so many levels of its calls */
+	uint64_t sample;	    /* one hit in so many */
+	uint64_t rate;		    /* at most so many a second */
+	const char *const *cgroups; /* only the processes of these cgroups; ends with NULL */
+	bool no_children;	    /* leave out the descendants of `pids` */
 };
 
 /* On return the rule is in force, if the session is active. `channel` is the one that has it. */
@@ -340,6 +344,8 @@ uint64_t sonde_ctl_channel_waiting(const struct sonde_ctl_channel *channel);
 uint64_t sonde_ctl_channel_doubtful(const struct sonde_ctl_channel *channel);
 const char *sonde_ctl_channel_problem(const struct sonde_ctl_channel *channel);	      /* or NULL */
 int64_t sonde_ctl_channel_pid(const struct sonde_ctl_channel *channel, size_t index); /* none: any process */
+bool sonde_ctl_channel_no_children(const struct sonde_ctl_channel *channel);
+const char *sonde_ctl_channel_cgroup(const struct sonde_ctl_channel *channel, size_t index); /* its folder */
 const char *sonde_ctl_channel_context(const struct sonde_ctl_channel *channel, size_t index);
 const struct sonde_ctl_rule *sonde_ctl_channel_rule(const struct sonde_ctl_channel *channel, size_t index);
 
@@ -365,6 +371,8 @@ const char *sonde_ctl_rule_problem(const struct sonde_ctl_rule *rule); /* or NUL
 const char *sonde_ctl_rule_count_note(const struct sonde_ctl_rule *rule);
 const char *sonde_ctl_rule_exclusion(const struct sonde_ctl_rule *rule, size_t index);
 int64_t sonde_ctl_rule_pid(const struct sonde_ctl_rule *rule, size_t index); /* none: any process */
+bool sonde_ctl_rule_no_children(const struct sonde_ctl_rule *rule);
+const char *sonde_ctl_rule_cgroup(const struct sonde_ctl_rule *rule, size_t index); /* its folder */
 const char *sonde_ctl_rule_context(const struct sonde_ctl_rule *rule, size_t index);
 /* In a very large session, sonde_ctl_rule_process() may give fewer than this. */
 uint64_t sonde_ctl_rule_process_count(const struct sonde_ctl_rule *rule);

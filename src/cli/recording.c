@@ -10,6 +10,11 @@
 #include "cli/signals.h"
 #include "cli/summary.h"
 
+/* Each takes a descriptor. When they have ended, the targets are listed again. */
+#define ORPHANS_WATCHED 64
+/* The last processes of a pipeline or a script often end a moment after it, which is not worth a word. */
+#define ORPHANS_GRACE (300 * MILLISECOND)
+
 struct recording {
 	const struct request *request;
 	struct session *session;
@@ -17,7 +22,9 @@ struct recording {
 	struct launch launch; /* its pid is 0 with -p */
 	bool has_status;
 	int status;
-	VEC(struct pollfd) watched; /* the four below, then the attached processes that still live */
+	VEC(struct pollfd) watched; /* the four below, then some targets that still live */
+	uint64_t orphaned_at;	    /* when all that the user named had ended, or 0 */
+	bool has_told_of_orphans;
 };
 
 enum {
@@ -40,6 +47,14 @@ static void watch(struct recording *recording, int descriptor)
 	vec_push(&recording->watched, (struct pollfd){ descriptor, POLLIN, 0 });
 }
 
+static void watch_process(struct recording *recording, pid_t pid)
+{
+	int descriptor = (int)syscall(SYS_pidfd_open, pid, 0);
+	/* If pidfd_open() is forbidden, poll() ignores the entry, and the user must end the recording. */
+	if (descriptor >= 0 || errno != ESRCH)
+		watch(recording, descriptor);
+}
+
 static struct error *begin(struct recording *recording)
 {
 	const struct request *request = recording->request;
@@ -58,44 +73,101 @@ static struct error *begin(struct recording *recording)
 		return NULL;
 	}
 	descriptors_raise_limit();
-	vec_for_each(pid, &request->pids) {
-		int descriptor = (int)syscall(SYS_pidfd_open, *pid, 0);
-		/* If pidfd_open() is forbidden, poll() ignores the entry, and the user must end the
-		 * recording. */
-		if (descriptor >= 0 || errno != ESRCH)
-			watch(recording, descriptor);
-	}
+	vec_for_each(pid, &request->pids)
+		watch_process(recording, *pid);
 	return session_attach(recording->session, &request->pids);
 }
 
-static bool program_has_ended(struct recording *recording)
+static bool command_has_ended(struct recording *recording)
 {
-	if (recording->launch.pid) {
-		if (!recording->has_status)
-			recording->has_status = probing_reap(recording->launch.pid, &recording->status);
-		return recording->has_status;
+	/* This goes on after the command's end, since it collects the orphans too. */
+	int status;
+	if (probing_reap(recording->launch.pid, &status) && !recording->has_status) {
+		recording->has_status = true;
+		recording->status = status;
 	}
+	return recording->has_status;
+}
+
+static bool watches_any_process(struct recording *recording)
+{
 	for (size_t i = recording->watched.count; i-- > WATCH_PROCESSES;) {
 		if (recording->watched.items[i].revents) {
 			close(recording->watched.items[i].fd);
 			recording->watched.items[i] = recording->watched.items[--recording->watched.count];
 		}
 	}
-	return recording->request->pids.count && recording->watched.count == WATCH_PROCESSES;
+	return recording->watched.count > WATCH_PROCESSES;
+}
+
+/* Returns false if there are none. A listing misses a process that forks and ends while it is made. */
+static bool watch_orphans(struct recording *recording)
+{
+	scoped_vec pid_list pids = { 0 };
+	for (int empty = 0; empty < 2 && !watches_any_process(recording); empty += !pids.count) {
+		session_list_targets(recording->session, &pids);
+		for (size_t i = 0; i < MIN(pids.count, ORPHANS_WATCHED); i++)
+			watch_process(recording, pids.items[i]);
+		/* Nothing would tell of their end. */
+		vec_remove_if(each, &recording->watched,
+			      each >= recording->watched.items + WATCH_PROCESSES && each->fd < 0);
+		if (pids.count && !watches_any_process(recording) && procfs_living_thread(pids.items[0]))
+			return false;
+	}
+	return watches_any_process(recording);
+}
+
+static void tell_of_orphans(struct recording *recording)
+{
+	scoped_vec pid_list pids = { 0 };
+	recording->has_told_of_orphans = true;
+	session_list_targets(recording->session, &pids);
+	scoped_free char *names = summary_name_processes(&pids);
+	if (pids.count)
+		say("%s has ended; its descendants are recorded until they end, or until Ctrl-C: %s",
+		    recording->launch.pid ? "the command" : "what -p named", names);
+}
+
+/* A cgroup has no end, since its service may be started again. */
+static bool targets_have_ended(struct recording *recording)
+{
+	const struct request *request = recording->request;
+	if (request->command ? !command_has_ended(recording) : !request->pids.count)
+		return false;
+	if (request->command && !recording->orphaned_at) {
+		session_note_status(recording->session, recording->launch.pid, recording->status);
+		signals_finish(&recording->signals, false);
+	}
+	if (watches_any_process(recording))
+		return false;
+	recording->orphaned_at = recording->orphaned_at ?: monotonic_now();
+	/* Whoever has interrupted the command wants the recording to end too. */
+	return !request->session.probing.follows_children || recording->signals.was_interrupted ||
+	       !watch_orphans(recording);
 }
 
 static enum ending await_end(struct recording *recording)
 {
-	uint64_t deadline = monotonic_now() + recording->request->duration;
-	while (!program_has_ended(recording)) {
+	uint64_t duration = recording->request->duration;
+	uint64_t deadline = duration ? monotonic_now() + duration : UINT64_MAX;
+	for (uint64_t next_service = monotonic_now() + SECOND; !targets_have_ended(recording);) {
+		uint64_t next_survey = session_survey(recording->session);
 		uint64_t now = monotonic_now();
-		if (recording->request->duration && now >= deadline)
+		if (now >= deadline)
 			return ENDED_BY_TIME;
-		uint64_t wait = recording->request->duration ? MIN(deadline - now, SECOND) : SECOND;
-		struct timespec left = timespec_from_ns(wait);
+		uint64_t telling = recording->orphaned_at && !recording->has_told_of_orphans
+					   ? recording->orphaned_at + ORPHANS_GRACE
+					   : UINT64_MAX;
+		if (now >= telling)
+			tell_of_orphans(recording);
+		uint64_t due = MIN(MIN(deadline, next_service), MIN(next_survey, telling));
+		struct timespec left = timespec_from_ns(due - MIN(due, now));
 		struct pollfd *watched = recording->watched.items;
-		if (!ppoll(watched, recording->watched.count, &left, NULL) || watched[WATCH_REQUESTS].revents)
+		ppoll(watched, recording->watched.count, &left, NULL);
+		if (watched[WATCH_REQUESTS].revents || monotonic_now() >= next_service) {
 			probing_serve(session_probing(recording->session));
+			next_service = monotonic_now() + SECOND;
+		}
 		session_note_deaths(recording->session);
 		if (signals_handle(&recording->signals))
 			return ENDED_BY_SIGNAL;
@@ -107,10 +179,19 @@ static enum ending await_end(struct recording *recording)
 
 static void await_command(struct recording *recording)
 {
-	while (!program_has_ended(recording)) {
+	while (!command_has_ended(recording)) {
 		poll(&recording->watched.items[WATCH_SIGNALS], 1, -1);
 		signals_handle(&recording->signals);
 	}
+}
+
+static void name_those_left(const struct recording *recording)
+{
+	scoped_vec pid_list pids = { 0 };
+	process_set_list(recording->request->session.targets, &pids);
+	scoped_free char *names = summary_name_processes(&pids);
+	if (pids.count)
+		say("the command has left processes that go on, untraced: %s", names);
 }
 
 static int fail_to_begin(struct recording *recording, const struct recording_output *output,
@@ -134,8 +215,6 @@ static int fail_to_begin(struct recording *recording, const struct recording_out
 /* Returns whether the trace is whole. A closed pipe is no failure: a reader like `head` has had enough. */
 static bool finish(struct recording *recording, const struct recording_output *output)
 {
-	if (recording->has_status)
-		session_note_status(recording->session, recording->launch.pid, recording->status);
 	scoped_error struct error *first = session_stop(recording->session);
 	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++) {
 		struct ctf_sink *sink = output->sinks[domain];
@@ -154,15 +233,18 @@ static bool finish(struct recording *recording, const struct recording_output *o
 static int conclude(struct recording *recording, enum ending ending, bool is_whole)
 {
 	pid_t command = recording->launch.pid;
+	bool was_cut_short = ending == ENDED_BY_TIME && !recording->has_status;
 	if (command && recording->request->duration && ending != ENDED_WITH_PROGRAM &&
-	    !program_has_ended(recording))
+	    !command_has_ended(recording))
 		say("the command (pid %d) goes on, untraced", command);
 	else if (command)
 		await_command(recording);
 	signals_finish(&recording->signals, command && !recording->has_status);
+	if (recording->has_status)
+		name_those_left(recording);
 	if (!is_whole)
 		return EXIT_SONDE_FAILED;
-	if (!recording->has_status || ending == ENDED_BY_TIME)
+	if (!recording->has_status || was_cut_short)
 		return EXIT_SUCCESS;
 	return WIFSIGNALED(recording->status) ? signals_die_by(WTERMSIG(recording->status))
 					      : WEXITSTATUS(recording->status);

@@ -5,6 +5,7 @@
 
 #include "base/nearest.h"
 #include "base/quantity.h"
+#include "cli/cgroup_flags.h"
 #include "cli/source_file.h"
 #include "kernel/dump.h"
 #include "kernel/events.h"
@@ -26,6 +27,8 @@ void request_deinit(struct request *request)
 	string_list_deinit(&request->contexts);
 	vec_deinit(&request->debug_folders);
 	vec_deinit(&request->pids);
+	cgroup_list_deinit(&request->cgroups);
+	process_set_destroy(request->session.targets);
 	vec_deinit(&request->inherited);
 	table_options_deinit(&request->table);
 }
@@ -173,7 +176,9 @@ static struct error *take_version(const struct flag *flag, const char *value)
 
 static struct error *take_pids(const struct flag *flag, const char *value)
 {
-	return process_find(value, flag->context);
+	struct buffer *all = flag->context;
+	buffer_format(all, "%s%s", all->size ? "," : "", value);
+	return *value ? NULL : process_find(value, &(pid_list){ 0 });
 }
 
 static struct error *take_contexts(const struct flag *flag, const char *value)
@@ -190,6 +195,7 @@ static struct error *parse_options(const struct command *command, int argc, char
 				   struct request *request)
 {
 	struct session_options *session = &request->session;
+	scoped(buffer_deinit) struct buffer pids = { 0 };
 	uint64_t string_size = DEFAULT_STRING_SIZE;
 	bool blocks = false, overwrites = false, has_no_children = false;
 	struct flag flags[] = {
@@ -209,7 +215,8 @@ static struct error *parse_options(const struct command *command, int argc, char
 		{ "within", 0, FLAG_TEXT, .then = take_scope, request },
 		{ "depth", 0, FLAG_COUNT, &session->depth, .then = flag_above_zero },
 		{ "probes-from", 0, FLAG_TEXT, .then = take_file, flags },
-		{ "pid", 'p', FLAG_TEXT, .then = take_pids, &request->pids },
+		{ "pid", 'p', FLAG_TEXT, .then = take_pids, &pids },
+		CGROUP_FLAGS(&request->cgroups),
 		{ "output", 'o', FLAG_TEXT, .target = &request->output },
 		{ "context", 't', FLAG_TEXT, .then = take_contexts, &request->contexts },
 		{ "duration", 0, FLAG_DURATION, &request->duration, .then = flag_above_zero },
@@ -227,6 +234,8 @@ static struct error *parse_options(const struct command *command, int argc, char
 		{ 0 },
 	};
 	TRY(options_parse(command, argc, argv, flags));
+	if (pids.size)
+		TRY(process_find(buffer_text(&pids), &request->pids));
 	if (blocks && overwrites)
 		return error_new(ERROR_USAGE, "--blocking and --overwrite contradict each other; give one");
 	if (string_size > EVENT_SIZE_LIMIT - 2)
@@ -241,15 +250,33 @@ static struct error *parse_options(const struct command *command, int argc, char
 
 /* Returns the lowest `ulimit -v` of these processes and of Sonde, whose own a command inherits; 0 for
  * none. */
-static uint64_t lowest_address_space_limit(const pid_list *pids)
+static uint64_t lowest_address_space_limit(struct process_set *targets)
 {
+	scoped_vec pid_list pids = { 0 };
+	process_set_list(targets, &pids);
 	struct rlimit limit;
 	rlim_t lowest = getrlimit(RLIMIT_AS, &limit) ? RLIM_INFINITY : limit.rlim_cur;
-	vec_for_each(pid, pids) {
+	vec_for_each(pid, &pids) {
 		if (!prlimit(*pid, RLIMIT_AS, NULL, &limit))
 			lowest = MIN(lowest, limit.rlim_cur);
 	}
 	return lowest == RLIM_INFINITY ? 0 : lowest;
+}
+
+static struct error *choose_targets(struct request *request)
+{
+	struct session_options *session = &request->session;
+	bool follows_children = session->probing.follows_children;
+	if (request->cgroups.count && (request->command || request->pids.count || !follows_children))
+		return error_new(
+			ERROR_USAGE,
+			"--cgroup, --unit and --container take whole cgroups, so they do not go with %s",
+			request->command      ? "a command"
+			: request->pids.count ? "-p"
+					      : "--no-children");
+	session->targets = request->cgroups.count ? process_set_of_cgroups(&request->cgroups)
+						  : process_set_of_trees(&request->pids, follows_children);
+	return NULL;
 }
 
 struct error *request_parse(const struct command *command, int argc, char **argv, struct request *request)
@@ -275,7 +302,7 @@ struct error *request_parse(const struct command *command, int argc, char **argv
 		return error_new(ERROR_USAGE,
 				 "-a is for the kernel's events; give a --kernel-event or a --syscall, "
 				 "or use --uprobe for a place in every process");
-	if (!request->command && !request->pids.count &&
+	if (!request->command && !request->pids.count && !request->cgroups.count &&
 	    (!session->all_processes || request->has_domain[CTF_DOMAIN_USER]))
 		return error_new(ERROR_USAGE, "no program to trace; give -p PID, or -- COMMAND at the end%s",
 				 request->has_domain[CTF_DOMAIN_USER] ? "" : ", or -a for every process");
@@ -287,7 +314,8 @@ struct error *request_parse(const struct command *command, int argc, char **argv
 	if (session->recorder.mode == CHANNEL_OVERWRITE && session->recorder.max_events)
 		return error_new(ERROR_USAGE,
 				 "--max-events keeps the first events and --overwrite the last; give one");
+	TRY(choose_targets(request));
 	if (request->has_domain[CTF_DOMAIN_USER])
-		session->recorder.address_space = lowest_address_space_limit(&request->pids);
+		session->recorder.address_space = lowest_address_space_limit(session->targets);
 	return NULL;
 }

@@ -22,20 +22,23 @@
 	"  --rate N             at most N of them a second\n"                                       \
 	"  --probes-from FILE   such sources, one a line, with # for comments\n"
 
-#define REQUEST_HELP_OPTIONS                                                                          \
-	"  -p, --pid PID,...    attach to running processes, by pid or by name\n"                     \
-	"  -a, --all            the kernel's events of every process; no -p or command is needed\n"   \
-	"  --within PROBE       only while the thread is inside a call that PROBE accepts\n"          \
-	"  --depth N            only N levels of --function calls\n"                                  \
-	"  --duration TIME      end after 50ms, 10s or 2m, and leave the program running\n"           \
-	"  --max-events N       end after N events\n"                                                 \
-	"  --buffer-size SIZE   for all CPUs together (default: 16M each, 256M at most)\n"            \
-	"  --blocking           make the program wait for room, so that nothing is dropped\n"         \
-	"  --overwrite          keep the newest events\n"                                             \
-	"  -t, --context NAME   add vpid, vtid, procname, ip, cpu_id, backtrace, ... to each event\n" \
-	"  --no-children        do not follow child processes\n"                                      \
-	"  --string-size SIZE   the most bytes of one string (default: 1024)\n"                       \
-	"  --debug-dir DIR      look for debug files here too\n"                                      \
+#define REQUEST_HELP_OPTIONS                                                                             \
+	"  -p, --pid PID,...    attach to running processes, by pid or by name, and their descendants\n" \
+	"  --cgroup PATH        attach to all processes of a cgroup, now and later\n"                    \
+	"  --unit NAME          the same for a systemd unit\n"                                           \
+	"  --container ID       the same for a container\n"                                              \
+	"  -a, --all            the kernel's events of every process; no -p or command is needed\n"      \
+	"  --within PROBE       only while the thread is inside a call that PROBE accepts\n"             \
+	"  --depth N            only N levels of --function calls\n"                                     \
+	"  --duration TIME      end after 50ms, 10s or 2m, and leave the program running\n"              \
+	"  --max-events N       end after N events\n"                                                    \
+	"  --buffer-size SIZE   for all CPUs together (default: 16M each, 256M at most)\n"               \
+	"  --blocking           make the program wait for room, so that nothing is dropped\n"            \
+	"  --overwrite          keep the newest events\n"                                                \
+	"  -t, --context NAME   add vpid, vtid, procname, ip, cpu_id, backtrace, ... to each event\n"    \
+	"  --no-children        leave out the descendants of -p or of the command\n"                     \
+	"  --string-size SIZE   the most bytes of one string (default: 1024)\n"                          \
+	"  --debug-dir DIR      look for debug files here too\n"                                         \
 	"  --force              go ahead although a seccomp filter might kill the program\n"
 
 struct request {
@@ -54,6 +57,7 @@ struct request {
 	bool has_domain[CTF_DOMAIN_COUNT]; /* among the sources */
 	/* One of these, unless all processes are traced. */
 	pid_list pids;
+	cgroup_list cgroups; /* until they pass to the session's `targets` */
 	char **command;
 };
 

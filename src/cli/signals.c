@@ -132,6 +132,8 @@ static bool take_signals(struct signals *signals, bool has_command)
 			signals->sent_stop = info.si_code == SI_KERNEL ? 0 : number;
 			report_child_stops(signals->stop_asked);
 		}
+		signals->was_interrupted |= number == SIGINT || number == SIGTERM || number == SIGQUIT ||
+					    (number == SIGHUP && !signals->ignores_hang_up);
 		bool is_out_of_cpu_time = number == SIGXCPU && info.si_code == SI_KERNEL;
 		if (has_command && !is_out_of_cpu_time)
 			forwarding_add(&signals->forwarding, &info);
@@ -206,6 +208,7 @@ void signals_finish(struct signals *signals, bool command_lives)
 		forwarding_send(&signals->forwarding, forwarding_listen(&signals->forwarding, true));
 	}
 	forwarding_deinit(&signals->forwarding);
+	signals->forwarding.command = 0;
 }
 
 int signals_die_by(int number)

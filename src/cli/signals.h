@@ -15,8 +15,9 @@ struct signals {
 	struct sigaction original_child_action;
 	struct sigaction original_bus_action;
 	bool ignores_hang_up;
-	uint64_t stop_asked; /* when a stop signal arrived, or 0 */
-	int sent_stop;	     /* its number, or 0 if the terminal sent it */
+	bool was_interrupted; /* by SIGINT, SIGTERM, SIGQUIT or SIGHUP, even if that was for the command */
+	uint64_t stop_asked;  /* when a stop signal arrived, or 0 */
+	int sent_stop;	      /* its number, or 0 if the terminal sent it */
 	struct forwarding forwarding;
 };
 
@@ -30,7 +31,8 @@ void signals_note_command(void *context, pid_t command);
 void signals_restore(void *context);
 /* Reads pending signals, and forwards them if there is a command. Returns whether to end the recording. */
 bool signals_handle(struct signals *signals);
-/* Passes on those that still wait, if the command lives, and ends the forwarding. */
+/* Passes on those that still wait, if the command lives, and ends the forwarding. Later signals are
+ * Sonde's own. */
 void signals_finish(struct signals *signals, bool command_lives);
 /* Ends Sonde as the signal ended its command. Returns an exit status if that does not work. */
 int signals_die_by(int number);

@@ -5,10 +5,42 @@
 #include "base/signal_name.h"
 
 #define DEATHS_LISTED 10
+#define PROCESSES_LISTED 10
 
 static const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
+}
+
+static char *describe_targets(const struct request *request)
+{
+	const cgroup_list *cgroups = process_set_cgroups(request->session.targets);
+	scoped_vec pid_list pids = { 0 };
+	process_set_list(request->session.targets, &pids);
+	if (cgroups->count)
+		return xformat("%zu process%s of %s%s", pids.count, pids.count == 1 ? "" : "es",
+			       cgroups->items->path, cgroups->count > 1 ? " and other cgroups" : "");
+	size_t count = request->pids.count;
+	vec_for_each(named, &request->pids)
+		vec_remove_if(pid, &pids, *pid == *named);
+	scoped_free char *others =
+		pids.count ? xformat(" and %zu descendant%s", pids.count, plural(pids.count)) : xstrdup("");
+	return !count	    ? xstrdup("every process")
+	       : count == 1 ? xformat("process %d%s", request->pids.items[0], others)
+			    : xformat("%zu processes%s", count, others);
+}
+
+char *summary_name_processes(const pid_list *pids)
+{
+	scoped(buffer_deinit) struct buffer names = { 0 };
+	for (size_t i = 0; i < MIN(pids->count, PROCESSES_LISTED); i++) {
+		struct procfs_stat stat = { .name = "ended" };
+		procfs_stat(pids->items[i], &stat);
+		buffer_format(&names, "%s%d (%s)", i ? ", " : "", pids->items[i], stat.name);
+	}
+	if (pids->count > PROCESSES_LISTED)
+		buffer_format(&names, " and %zu more", pids->count - PROCESSES_LISTED);
+	return buffer_take_text(&names);
 }
 
 void summary_announce(const struct request *request, const struct session *session)
@@ -40,10 +72,7 @@ void summary_announce(const struct request *request, const struct session *sessi
 		if (!status.was_placed && scope->object)
 			say("--within '%s' waits for %s to be loaded", scope->text, scope->object);
 	}
-	size_t count = request->pids.count;
-	scoped_free char *where = !count       ? xstrdup("every process")
-				  : count == 1 ? xformat("process %d", request->pids.items[0])
-					       : xformat("%zu processes", count);
+	scoped_free char *where = describe_targets(request);
 	scoped_free char *user =
 		request->has_domain[CTF_DOMAIN_USER] ? xformat(" at %zu site%s", sites, plural(sites)) : NULL;
 	const char *kernel = !request->has_domain[CTF_DOMAIN_KERNEL] ? ""

@@ -8,3 +8,5 @@ void summary_announce(const struct request *request, const struct session *sessi
 void summary_print(const struct request *request, const struct session *session, const char *folder);
 /* Replaces summary_print() when the trace could not be written to its end. */
 void summary_print_failure(const struct session *session, const struct error *error, const char *folder);
+/* Gives the first few as "PID (NAME), ...". The caller frees it. */
+char *summary_name_processes(const pid_list *pids);

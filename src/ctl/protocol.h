@@ -47,13 +47,13 @@
 	X(list_tracepoints, IN_DOMAIN "syscalls:b?")                                                            \
 	X(enable_channel, IN_DOMAIN "session:s channel:s overwrite:b? subbuf_size:n? num_subbuf:n? "            \
 			  "switch_timer:n? read_timer:n? blocking_timeout:n? blocks_forever:b? "                \
-			  "tracefile_size:n? tracefile_count:n? pids:N?")                                       \
+			  "tracefile_size:n? tracefile_count:n? pids:N? no_children:b? cgroups:S?")             \
 	X(disable_channel, IN_DOMAIN "session:s channel:s")                                                     \
 	/* type: tracepoint or syscall (name is a glob), probe, function or uprobe. */                          \
 	/* `folder` is what a relative OBJECT is in. -> channel */                                              \
 	X(enable_event, IN_DOMAIN "session:s channel:s? name:s type:s probe:s? folder:s? filter:s? "            \
 			"exclusions:S? loglevel:n? loglevel_only:b? pids:N? all_processes:b? debug_folders:S? " \
-			"within:S? depth:n? sample:n? rate:n?")                                                 \
+			"within:S? depth:n? sample:n? rate:n? no_children:b? cgroups:S?")                       \
 	/* With no name, all; with no type, of any. -> channel */                                               \
 	X(disable_event, IN_DOMAIN "session:s channel:s? name:s? type:s?")                                      \
 	/* With no channel, to every one; with an event, to the rules of that name only. */                     \
@@ -80,12 +80,13 @@
  * live_timer (or 0), tracked {ATTRIBUTE: "all" or [ids]}, kernel_tracked (the same), channels.
  *
  * A channel: name, domain, is_enabled, overwrite, subbuf_size, num_subbuf, switch_timer, read_timer,
- * blocking_timeout, blocks_forever, tracefile_size, tracefile_count, pids (null for any), contexts, recorded,
- * lost, skipped, problem (or null), rules, and for a relay, waiting (of the recorded) and doubtful (of the
- * lost).
+ * blocking_timeout, blocks_forever, tracefile_size, tracefile_count, pids (null for any), no_children,
+ * cgroups, contexts, recorded, lost, skipped, problem (or null), rules, and for a relay, waiting (of the
+ * recorded) and doubtful (of the lost).
  *
  * A rule: name, type, is_enabled, probe, filter (or null), exclusions, loglevel (or null), loglevel_only,
- * pids, all_processes, contexts, within, depth, sample, rate (0 for none), hits, lost, skipped, pending (the
- * object that no process has loaded yet, or null), problem (or null), count_note (or null), processes [{pid,
- * name, sites, is_alive, was_late}], process_count (in a very large session, `processes` may list fewer).
+ * pids, no_children, cgroups, all_processes, contexts, within, depth, sample, rate (0 for none), hits, lost,
+ * skipped, pending (the object that no process has loaded yet, or null), problem (or null), count_note (or
+ * null), processes [{pid, name, sites, is_alive, was_late}], process_count (in a very large session,
+ * `processes` may list fewer).
  */

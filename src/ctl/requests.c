@@ -213,6 +213,8 @@ enum sonde_ctl_code sonde_ctl_enable_channel(struct sonde_ctl *ctl, const char *
 	CHECKED(ctl, check_choice("when_full", known.when_full, SONDE_CTL_FULL_OVERWRITE));
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
 	CHECKED(ctl, put_pids(request, known.pids, known.pid_count));
+	put_if_true(request, "no_children", known.no_children);
+	put_texts(request, "cgroups", known.cgroups);
 	put_if_given(request, "channel", channel);
 	if (known.when_full)
 		put_flag(request, "overwrite", known.when_full == SONDE_CTL_FULL_OVERWRITE);
@@ -244,6 +246,8 @@ enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *se
 	CHECKED(ctl, check_choice("level_match", known.level_match, SONDE_CTL_LEVEL_ONLY));
 	scoped_json struct json_object *request = request_in_domain(ctl, session);
 	CHECKED(ctl, put_pids(request, known.pids, known.pid_count));
+	put_if_true(request, "no_children", known.no_children);
+	put_texts(request, "cgroups", known.cgroups);
 	scoped_free char *folder = known.probe || known.within ? getcwd(NULL, 0) : NULL;
 	put_if_given(request, "channel", known.channel);
 	put_if_given(request, "name", known.name);

@@ -85,7 +85,7 @@ void channels_destroy(struct daemon_channel *channel)
 		rules_destroy(*rule);
 	vec_deinit(&channel->rules);
 	string_list_deinit(&channel->contexts);
-	id_list_deinit(&channel->pids);
+	targets_deinit(&channel->targets);
 	free(channel->name);
 	free(channel);
 }
@@ -93,7 +93,7 @@ void channels_destroy(struct daemon_channel *channel)
 DEFINE_SCOPED(struct daemon_channel, channels_destroy)
 
 static struct error *create(struct call *call, const char *name, struct channel_settings settings,
-			    const struct id_list *pids, struct daemon_channel **created)
+			    struct targets *targets, struct daemon_channel **created)
 {
 	struct daemon_session *session = call->session;
 	TRY(check_name("channel", name));
@@ -105,7 +105,8 @@ static struct error *create(struct call *call, const char *name, struct channel_
 	*channel = (struct daemon_channel){
 		.name = xstrdup(name), .domain = call->domain, .settings = settings, .is_enabled = true
 	};
-	id_list_narrow(&channel->pids, pids);
+	channel->targets = *targets;
+	*targets = (struct targets){ 0 };
 	TRY(create_recorder(session, channel));
 	TRY(chunk_join(session, channel, call));
 	*created = channel;
@@ -127,7 +128,7 @@ struct error *channels_choose(struct call *call, bool creates, struct daemon_cha
 	if (*channel)
 		return NULL;
 	if (creates)
-		return create(call, name, default_settings(call), &(struct id_list){ 0 }, channel);
+		return create(call, name, default_settings(call), &(struct targets){ 0 }, channel);
 	TRY(check_name("channel", name));
 	scoped(nearest_deinit) struct nearest nearest = { .wanted = name };
 	vec_for_each(other, &session->channels) {
@@ -212,15 +213,15 @@ struct error *handle_enable_channel(struct call *call)
 {
 	const char *name = call_text(call, "channel");
 	struct channel_settings settings = default_settings(call);
-	scoped(id_list_deinit) struct id_list pids = { 0 };
-	TRY(call_pids(call, &pids));
+	scoped(targets_deinit) struct targets targets = { 0 };
+	TRY(targets_read(call, &targets));
 	TRY(read_settings(call, &settings));
 	struct daemon_channel *channel = find(call, name);
 	if (!channel)
-		return create(call, name, settings, &pids, &channel);
+		return create(call, name, settings, &targets, &channel);
 	if (channel->is_enabled)
 		return refuse(EXISTS, "channel '%s' exists already, and is enabled", name);
-	if (pids.is_limited && !id_list_equals(&pids, &channel->pids))
+	if (targets_are_limited(&targets) && !targets_equal(&targets, &channel->targets))
 		return refuse(INVALID, "the processes of channel '%s' cannot change; make another channel",
 			      name);
 	return set_enabled(call->session, channel, true);

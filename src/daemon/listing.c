@@ -31,6 +31,13 @@ static void put_ids(struct json_object *object, const char *name, const struct i
 		json_object_array_add(array, json_object_new_int64(*id));
 }
 
+static void put_targets(struct json_object *object, const struct targets *targets)
+{
+	put_ids(object, "pids", &targets->pids, NULL);
+	put_flag(object, "no_children", targets->has_no_children);
+	put_texts(object, "cgroups", &targets->cgroups);
+}
+
 static void put_tracked(struct json_object *object, const char *name, const struct id_list *sets)
 {
 	struct json_object *tracked = json_object_new_object();
@@ -79,7 +86,7 @@ static void describe_rule(const struct daemon_rule *rule, struct json_object *ob
 	else
 		put_text(object, "loglevel", NULL);
 	put_flag(object, "loglevel_only", rule->loglevel_only);
-	put_ids(object, "pids", &rule->pids, NULL);
+	put_targets(object, &rule->targets);
 	put_flag(object, "all_processes", rule->all_processes);
 	put_texts(object, "contexts", &rule->contexts);
 	struct json_object *scopes = put_array(object, "within");
@@ -111,7 +118,7 @@ static void describe_channel(const struct daemon_session *session, const struct 
 	put_flag(object, "blocks_forever", settings->blocks_forever);
 	put_number(object, "tracefile_size", settings->file_size);
 	put_number(object, "tracefile_count", settings->file_count);
-	put_ids(object, "pids", &channel->pids, NULL);
+	put_targets(object, &channel->targets);
 	put_texts(object, "contexts", &channel->contexts);
 	uint64_t recorded = totals.recorded + totals.buffered - counts.lost;
 	put_count(object, "recorded", recorded);

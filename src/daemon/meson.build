@@ -19,6 +19,7 @@ sources += files(
   'settings.c',
   'snapshots.c',
   'streaming.c',
+  'targets.c',
   'tracepoints.c',
   'tracing_group.c',
   'trackers.c',

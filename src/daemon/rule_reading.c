@@ -1,7 +1,4 @@
 /* From a request to a rule that is known to make sense. */
-#include <errno.h>
-#include <inttypes.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -29,10 +26,28 @@ void rules_destroy(struct daemon_rule *rule)
 	vec_deinit(&rule->scopes);
 	string_list_deinit(&rule->contexts);
 	string_list_deinit(&rule->exclusions);
-	id_list_deinit(&rule->pids);
+	targets_deinit(&rule->targets);
 	free(rule->filter);
 	free(rule->name);
 	free(rule);
+}
+
+/* Lists the processes that were named, and of the others one for each program. */
+static void list_programs(const struct targets *targets, pid_list *pids)
+{
+	scoped(map_deinit) struct map programs = { 0 };
+	scoped_vec pid_list members = { 0 };
+	vec_for_each(pid, &targets->pids.ids)
+		vec_push(pids, (pid_t)*pid);
+	if (targets->service)
+		process_set_list(targets->service, &members);
+	vec_for_each(pid, &members) {
+		scoped_free char *program = procfs_program(*pid);
+		bool is_named = pids->count && *pid == pids->items[0];
+		if (!is_named && !map_get(&programs, hash_text(0, program)))
+			vec_push(pids, *pid);
+		map_put(&programs, hash_text(0, program), true);
+	}
 }
 
 /* With no path to its object, a probe is tried in the rule's processes, of which one must have it. */
@@ -40,17 +55,23 @@ static struct error *try_in_rule(const struct call *call, const struct daemon_ru
 				 const struct probe *probe, enum probe_use use, bool *is_in_library)
 {
 	const struct resolve_options *options = &call->daemon->resolve;
-	if (!rule->pids.is_limited || probe_use_is_kernel(rule->use) ||
-	    (probe->object && *probe->object == '/' && !access(probe->object, F_OK)))
+	scoped_vec pid_list pids = { 0 };
+	if (!probe_use_is_kernel(rule->use) &&
+	    !(probe->object && *probe->object == '/' && !access(probe->object, F_OK)))
+		list_programs(&rule->targets, &pids);
+	if (!pids.count)
 		return engine_check_probe(probe, use, options, 0, is_in_library);
-	struct error *error = NULL;
-	vec_for_each(pid, &rule->pids.ids) {
-		error_drop(error);
-		error = engine_check_probe(probe, use, options, (pid_t)*pid, is_in_library);
+	scoped_error struct error *first = NULL;
+	vec_for_each(pid, &pids) {
+		scoped_error struct error *error =
+			engine_check_probe(probe, use, options, *pid, is_in_library);
 		if (!error)
-			break;
+			return NULL;
+		if (first && first->kind == ERROR_GONE)
+			error_destroy(take(first));
+		first = first ?: take(error);
 	}
-	return error;
+	return take(first);
 }
 
 static struct error *try_probe(const struct call *call, struct daemon_rule *rule)
@@ -181,7 +202,7 @@ static struct error *read_choice(const struct call *call, struct daemon_rule *ru
 	return NULL;
 }
 
-static struct error *check_rule(const struct call *call, struct daemon_rule *rule)
+static struct error *check_rule(struct call *call, struct daemon_rule *rule)
 {
 	scoped(string_list_deinit) string_list debug_folders = { 0 };
 	call_texts(call, "debug_folders", &debug_folders);
@@ -196,10 +217,7 @@ static struct error *check_rule(const struct call *call, struct daemon_rule *rul
 			"--all-processes is for -u only; a rule for the kernel reaches them all anyway");
 	if (!*rule->name || strlen(rule->name) > RULE_NAME_LIMIT)
 		return refuse(INVALID, "an event's name must be from 1 to %d bytes long", RULE_NAME_LIMIT);
-	vec_for_each(pid, &rule->pids.ids) {
-		if (kill((pid_t)*pid, 0) && errno == ESRCH)
-			return refuse(INVALID, "there is no process %" PRId64, *pid);
-	}
+	TRY(targets_check_alive(call, &rule->targets));
 	bool has_glob = rule->type == SONDE_CTL_TRACEPOINT || rule->type == SONDE_CTL_SYSCALL;
 	return has_glob ? check_tracepoint(call, rule) : check_probe(call, rule);
 }
@@ -217,7 +235,7 @@ struct error *rules_read_type(const struct call *call, enum sonde_ctl_rule_type 
 	return refuse(INVALID, "a rule's type is tracepoint, probe or function, or else syscall or uprobe");
 }
 
-struct error *rules_read(const struct call *call, struct daemon_rule **made)
+struct error *rules_read(struct call *call, struct daemon_rule **made)
 {
 	scoped(rules_destroy_at) struct daemon_rule *rule = xalloc(1, sizeof(*rule));
 	*rule = (struct daemon_rule){
@@ -231,7 +249,7 @@ struct error *rules_read(const struct call *call, struct daemon_rule **made)
 	TRY(rules_read_type(call, &rule->type));
 	rule->use = uses[call->domain][rule->type];
 	call_texts(call, "exclusions", &rule->exclusions);
-	TRY(call_pids(call, &rule->pids));
+	TRY(targets_read(call, &rule->targets));
 	TRY(check_rule(call, rule));
 	TRY(read_choice(call, rule));
 	*made = take(rule);

@@ -7,6 +7,7 @@
 #include "daemon/session_table.h"
 #include "daemon/settings.h"
 #include "daemon/warnings.h"
+#include "process/state/attributes.h"
 
 #define RULE_LIMIT 65536
 
@@ -35,7 +36,7 @@ static bool is_same(const struct daemon_rule *a, const struct daemon_rule *b)
 {
 	return a->type == b->type && texts_are_equal(a->filter, b->filter) && have_same_exclusions(a, b) &&
 	       a->has_loglevel == b->has_loglevel && a->loglevel == b->loglevel &&
-	       a->loglevel_only == b->loglevel_only && id_list_equals(&a->pids, &b->pids) &&
+	       a->loglevel_only == b->loglevel_only && targets_equal(&a->targets, &b->targets) &&
 	       a->all_processes == b->all_processes && choose_alike(a, b) &&
 	       (!a->probe || (!strcmp(a->probe->text, b->probe->text) &&
 			      texts_are_equal(a->probe->object, b->probe->object) &&
@@ -75,12 +76,29 @@ static struct error *add(struct daemon_session *session, struct daemon_channel *
 	return NULL;
 }
 
+/* Gives the processes that the rule selects now, unless it is not limited by pid or cgroup. Returns whether
+ * it is. */
+static bool list_selected(const struct daemon_session *session, const struct daemon_channel *channel,
+			  const struct daemon_rule *rule, struct id_list *pids)
+{
+	struct selection selection;
+	scoped_vec pid_list members = { 0 };
+	settings_select(session, channel, rule, &selection, pids);
+	if (!selection.services[0])
+		return pids->is_limited;
+	selection_list(&selection, &members);
+	pids->ids.count = 0;
+	vec_for_each(pid, &members)
+		id_list_add(pids, *pid);
+	return true;
+}
+
 static void advise(struct call *call, const struct daemon_channel *channel, const struct daemon_rule *rule)
 {
 	const struct daemon_session *session = call->session;
 	scoped(id_list_deinit) struct id_list pids = { 0 };
-	settings_pids(session, channel, rule, &pids);
-	if (pids.is_limited && !pids.ids.count && (rule->pids.is_limited || channel->pids.is_limited))
+	bool is_limited = list_selected(session, channel, rule, &pids);
+	if (!pids.ids.count && (rule->targets.pids.is_limited || channel->targets.pids.is_limited))
 		call_warn(call,
 			  "event '%s' selects no process: its --pid, its channel's and the tracked pids "
 			  "have none in common",
@@ -92,7 +110,7 @@ static void advise(struct call *call, const struct daemon_channel *channel, cons
 		if (advice)
 			call_warn(call, "%s", advice);
 	}
-	if (!rule->probe || probe_use_is_kernel(rule->use) || pids.is_limited ||
+	if (!rule->probe || probe_use_is_kernel(rule->use) || is_limited ||
 	    session->tracked[CTF_DOMAIN_USER][ATTRIBUTE_VPID].is_limited)
 		return;
 	const char *object = rule->probe->object;

@@ -4,7 +4,7 @@
 #include "daemon/call.h"
 
 /* Makes the rule that an enable_event request describes, and checks it. That can take long: hold no lock. */
-struct error *rules_read(const struct call *call, struct daemon_rule **made);
+struct error *rules_read(struct call *call, struct daemon_rule **made);
 /* Refuses a glob that fits none of the kernel's events, or a filter that suits none. Hold no lock. */
 struct error *rules_match_kernel(const struct call *call, const struct daemon_rule *rule);
 struct error *rules_read_type(const struct call *call, enum sonde_ctl_rule_type *type);

@@ -1,16 +1,20 @@
 #include "daemon/settings.h"
 
-void settings_pids(const struct daemon_session *session, const struct daemon_channel *channel,
-		   const struct daemon_rule *rule, struct id_list *pids)
-{
-	id_list_narrow(pids, &rule->pids);
-	id_list_narrow(pids, &channel->pids);
-	id_list_narrow(pids, &session->tracked[channel->domain][ATTRIBUTE_PID]);
-}
-
 static struct id_set as_set(const struct id_list *list)
 {
 	return (struct id_set){ list->is_limited, list->ids.items, list->ids.count };
+}
+
+void settings_select(const struct daemon_session *session, const struct daemon_channel *channel,
+		     const struct daemon_rule *rule, struct selection *selection, struct id_list *pids)
+{
+	*selection = (struct selection){ .all_processes = rule->all_processes };
+	for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
+		selection->sets[i] = as_set(&session->tracked[channel->domain][i]);
+	targets_narrow(&rule->targets, selection, pids);
+	targets_narrow(&channel->targets, selection, pids);
+	id_list_narrow(pids, &session->tracked[channel->domain][ATTRIBUTE_PID]);
+	selection->sets[ATTRIBUTE_PID] = as_set(pids);
 }
 
 struct error *settings_send(const struct daemon_session *session, const struct daemon_channel *channel,
@@ -24,13 +28,9 @@ struct error *settings_send(const struct daemon_session *session, const struct d
 		vec_push(&contexts, *name);
 	vec_for_each(name, &rule->contexts)
 		vec_push(&contexts, *name);
-	struct rule_settings settings = { is_active, contexts.items, contexts.count,
-					  .selection.all_processes = rule->all_processes };
-	for (size_t i = 0; i < ATTRIBUTE_COUNT; i++)
-		settings.selection.sets[i] = as_set(&session->tracked[channel->domain][i]);
+	struct rule_settings settings = { is_active, contexts.items, .context_count = contexts.count };
 	scoped(id_list_deinit) struct id_list pids = { 0 };
-	settings_pids(session, channel, rule, &pids);
-	settings.selection.sets[ATTRIBUTE_PID] = as_set(&pids);
+	settings_select(session, channel, rule, &settings.selection, &pids);
 	vec_for_each(scope, &rule->scopes)
 		TRY(error_prefix(engine_configure(scope->running, &settings), "event '%s'", rule->name));
 	TRY(error_prefix(engine_configure(rule->running, &settings), "event '%s'", rule->name));

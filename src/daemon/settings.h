@@ -3,9 +3,9 @@
 
 #include "daemon/state.h"
 
-/* The processes that all three allow, by pid. */
-void settings_pids(const struct daemon_session *session, const struct daemon_channel *channel,
-		   const struct daemon_rule *rule, struct id_list *pids);
+/* The processes that all three allow. The selection points into `pids`, which the caller frees. */
+void settings_select(const struct daemon_session *session, const struct daemon_channel *channel,
+		     const struct daemon_rule *rule, struct selection *selection, struct id_list *pids);
 
 /* These two leave engine_apply() to the caller. */
 struct error *settings_send(const struct daemon_session *session, const struct daemon_channel *channel,

@@ -13,7 +13,7 @@
 
 #include "base/lock.h"
 #include "base/text.h"
-#include "daemon/id_list.h"
+#include "daemon/targets.h"
 #include "session/engine.h"
 
 #define DEFAULT_CHANNEL "channel0"
@@ -34,7 +34,7 @@ struct daemon_rule {
 	bool has_loglevel;
 	bool loglevel_only;
 	uint64_t loglevel;
-	struct id_list pids;
+	struct targets targets;
 	bool all_processes;
 	string_list contexts;
 	VEC(struct daemon_scope) scopes;
@@ -65,7 +65,7 @@ struct daemon_channel {
 	char *name;
 	enum ctf_domain domain;
 	struct channel_settings settings;
-	struct id_list pids;
+	struct targets targets;
 	string_list contexts;
 	bool is_enabled;
 	VEC(struct daemon_rule *) rules;

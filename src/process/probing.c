@@ -9,6 +9,7 @@
 #include "process/hooks/rules.h"
 #include "process/hooks/update.h"
 #include "process/inject/direct_reads.h"
+#include "process/state/process_set.h"
 
 /* Children inherit patches, so leaving searches for processes until it finds no new one, or this often. */
 #define LEAVING_ROUNDS 100
@@ -113,10 +114,34 @@ static struct error *update_each(struct probing *probing, const pid_list *pids, 
 	return NULL;
 }
 
+static bool has_wrong_rule(const struct probing *probing)
+{
+	vec_for_each(rule, &probing->rules) {
+		if (!rule->is_found && rule->verdict)
+			return true;
+	}
+	return false;
+}
+
+/* Resolving can take long, so it goes on only while some probe has yet to prove right. */
+static void check_in_members(struct probing *probing, struct process_set *service, bool has_tried)
+{
+	struct update initial = { .probing = probing, .cause = ON_ATTACH, .is_strict = true };
+	scoped_vec pid_list members = { 0 };
+	if (!has_tried || has_wrong_rule(probing))
+		process_set_list(service, &members);
+	vec_for_each(pid, &members) {
+		if (!has_tried || has_wrong_rule(probing))
+			has_tried |= !error_drop(update_with_retries(&initial, *pid, update_resolve));
+	}
+}
+
 /* A probe has to be right in one of the processes. */
-static struct error *check_rules(struct probing *probing, const pid_list *pids)
+static struct error *check_rules(struct probing *probing, const pid_list *pids, struct process_set *service)
 {
 	struct error *error = update_each(probing, pids, update_resolve);
+	if (!error && service)
+		check_in_members(probing, service, pids->count);
 	vec_for_each(rule, &probing->rules) {
 		if (!error && !rule->is_found)
 			error = take(rule->verdict);
@@ -126,11 +151,11 @@ static struct error *check_rules(struct probing *probing, const pid_list *pids)
 	return error;
 }
 
-struct error *probing_attach(struct probing *probing, const pid_list *pids)
+struct error *probing_attach(struct probing *probing, const pid_list *pids, struct process_set *service)
 {
 	vec_for_each(pid, pids)
 		vec_push(&probing->attached, *pid);
-	TRY(check_rules(probing, pids));
+	TRY(check_rules(probing, pids, service));
 	return update_each(probing, pids, update_attach);
 }
 

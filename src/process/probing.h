@@ -14,8 +14,11 @@ void probing_add_rule(struct probing *probing, struct probe_rule *rule);
 /* The rule's patches stay in each process until that process is next updated. */
 void probing_remove_rule(struct probing *probing, const struct probe_rule *rule);
 
-/* Returns once the probes are in place. A wrong probe is an error before any process is changed. */
-struct error *probing_attach(struct probing *probing, const pid_list *pids);
+/*
+ * Returns once the probes are in place in those processes. A wrong probe is an error before any process is
+ * changed. It is not wrong if it is right in a member of `service`, which may be NULL.
+ */
+struct error *probing_attach(struct probing *probing, const pid_list *pids, struct process_set *service);
 
 struct launch {
 	char *const *arguments;

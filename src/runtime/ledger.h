@@ -20,6 +20,7 @@
 #define LEDGER_HEADING_SIZE offsetof(struct ledger, is_retired)
 #define LEDGER_RANGES 48
 #define LEDGER_ARENAS 160
+#define LEDGER_MARKS 16
 
 struct ledger_owner {
 	uint32_t pid; /* 0 for none */
@@ -63,6 +64,7 @@ struct ledger {
 	uint32_t highest_event_id;	/* of any hook in the arenas */
 	uint32_t user;			/* whose buffers it has */
 	uint64_t patched_text;		/* the list of the patches that are in force, or 0 */
+	uint32_t marks[LEDGER_MARKS];	/* of the process sets whose rules it has, and then zeroes */
 };
 
 /* How much of the start of a channel a hook may read, even when its event is off. */

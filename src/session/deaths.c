@@ -68,11 +68,8 @@ void death_watch_add(struct death_watch *watch, struct recorder *recorder, pid_t
 
 static void add_forks_of(struct death_watch *watch, struct watched_process parent, uint64_t since)
 {
-	scoped_vec pid_list threads = { 0 };
 	scoped_vec pid_list children = { 0 };
-	procfs_threads(parent.process.pid, &threads);
-	vec_for_each(tid, &threads)
-		procfs_add_children(*tid, &children);
+	procfs_add_all_children(parent.process.pid, &children);
 	scoped_free char *program = children.count ? procfs_program(parent.process.pid) : NULL;
 	vec_for_each(child, &children) {
 		struct procfs_stat stat;

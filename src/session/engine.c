@@ -8,7 +8,7 @@
 #include "session/state.h"
 
 /* A new process is to be found within a second. */
-#define SURVEY_PERIOD_MS 750
+#define DISCOVERY_PERIOD_MS 750
 
 /* Patches one program that waits at its start: only one, so that the thread's other work goes on. */
 static void patch_held_program(struct engine *engine)
@@ -28,18 +28,19 @@ static void *serve(void *argument)
 				    { probing_descriptor(engine->probing), POLLIN, 0 },
 				    { programs_descriptor(engine->programs), POLLIN, 0 },
 				    { engine->deaths.ended, POLLIN, 0 } };
-	for (uint64_t next_survey = 0;;) {
+	for (uint64_t next_discovery = 0;;) {
+		uint64_t next_survey = engine_survey(engine);
+		uint64_t due = MIN(next_survey, next_discovery);
 		uint64_t now = monotonic_now();
-		poll(watched, COUNT_OF(watched),
-		     next_survey > now ? (int)((next_survey - now) / MILLISECOND) + 1 : 0);
+		poll(watched, COUNT_OF(watched), due > now ? (int)((due - now) / MILLISECOND) + 1 : 0);
 		if (watched[0].revents)
 			return NULL;
 		death_watch_collect(&engine->deaths);
 		scoped_lock(&engine->lock);
 		probing_serve(engine->probing);
 		patch_held_program(engine);
-		if (monotonic_now() >= next_survey) {
-			next_survey = monotonic_now() + SURVEY_PERIOD_MS * MILLISECOND;
+		if (monotonic_now() >= next_discovery) {
+			next_discovery = monotonic_now() + DISCOVERY_PERIOD_MS * MILLISECOND;
 			probing_discover(engine->probing, false);
 		}
 	}
@@ -50,7 +51,7 @@ static struct error *start_serving(struct engine *engine)
 	probing_clean_up(engine->probing);
 	clock_measure(engine->first_sample, &engine->clock);
 	probing_set_clock(engine->probing, engine->clock);
-	TRY(programs_start(engine->programs, NULL, true));
+	TRY(programs_start(engine->programs, NULL));
 	engine->must_end = eventfd(0, EFD_CLOEXEC);
 	if (engine->must_end >= 0)
 		errno = pthread_create(&engine->thread, NULL, serve, engine);
@@ -203,9 +204,16 @@ void engine_apply(struct engine *engine)
 	}
 	programs_apply(engine->programs);
 	scoped_lock(&engine->lock);
-	vec_for_each(recorder, &engine->recorders)
-		(*recorder)->kind->apply(*recorder);
+	vec_for_each(recorder, &engine->recorders) {
+		if ((*recorder)->kind->apply)
+			(*recorder)->kind->apply(*recorder);
+	}
 	apply(engine);
+	if (engine->must_end < 0)
+		return;
+	engine_settle_locked(engine);
+	/* The thread may have cgroups to survey now. */
+	eventfd_write(probing_descriptor(engine->probing), 1);
 }
 
 struct error *engine_adopt(struct engine *engine, pid_t pid, void (*release)(void *context), void *context)

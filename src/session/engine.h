@@ -9,6 +9,7 @@
 
 #include "model/selection.h"
 #include "process/probing.h"
+#include "process/state/process_set.h"
 #include "session/programs/programs.h"
 #include "session/recorder.h"
 
@@ -89,6 +90,13 @@ struct error *engine_configure(struct engine_rule *rule, const struct rule_setti
 void engine_silence(struct recorder *recorder);
 /* Brings every process in line with the rules. Trouble with one process shows in the rules' status. */
 void engine_apply(struct engine *engine);
+/*
+ * An engine with no thread needs these two of its user. The first declares that the rules are in force, so
+ * that a process of their services which gets them later leaves a gap. The second then looks for those in
+ * cgroups, if that is due, and returns when it is due next, by monotonic_now().
+ */
+void engine_settle(struct engine *engine);
+uint64_t engine_survey(struct engine *engine);
 
 /*
  * Resolves the probe against its OBJECT's file, or against the process if `pid` is not 0, and gives what is

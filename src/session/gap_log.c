@@ -44,6 +44,8 @@ void gap_log_forget(struct gap_log *log, size_t count)
 void gap_log_list(struct gap_log *log, string_list *reasons)
 {
 	scoped_lock(&log->lock);
-	vec_for_each(gap, &log->gaps)
-		vec_push(reasons, xstrdup(gap->reason));
+	vec_for_each(gap, &log->gaps) {
+		if (!string_list_has(reasons, gap->reason))
+			vec_push(reasons, xstrdup(gap->reason));
+	}
 }

@@ -19,5 +19,5 @@ void gap_log_add(struct gap_log *log, uint64_t time, const char *reason);
 void gap_log_write(struct gap_log *log, size_t *written, struct ctf_writer *writer);
 /* Drops the first `count` gaps, which belong to a trace that has ended. */
 void gap_log_forget(struct gap_log *log, size_t count);
-/* Appends a copy of each reason. */
+/* Appends a copy of each reason that the list lacks. */
 void gap_log_list(struct gap_log *log, string_list *reasons);

@@ -170,6 +170,12 @@ static void mark_closed(struct recorder *recorder, bool is_closed)
 		recorder_note_failure(recorder, ctf_writer_mark_closed(recorder->output.writer, is_closed));
 }
 
+void recorder_catch_up(struct recorder *recorder)
+{
+	scoped_lock(&recorder->lock);
+	recorder_drain(recorder, false);
+}
+
 struct error *recorder_mark_closed(struct recorder *recorder, bool is_closed)
 {
 	scoped_lock(&recorder->lock);

@@ -61,6 +61,8 @@ struct error *recorder_create(struct engine *engine, const struct recorder_optio
 /* Destroys its rules too, and takes it out of every process. What is still buffered is dropped. */
 void recorder_destroy(struct recorder *recorder);
 
+/* Reads now what its thread would read next. */
+void recorder_catch_up(struct recorder *recorder);
 /*
  * With `is_closed`, gives the sink every event and marks the trace as closed, so that it reads as complete
  * whatever becomes of this process; without, removes the mark. The rules must be off. Once the sink has

@@ -75,6 +75,9 @@ void rule_report_process(struct probe_rule *given, const struct rule_report *rep
 				? process
 				: known;
 	bool is_new = !known;
+	if (is_new && report->was_running &&
+	    (report->sites || (given->use != PROBE_ON_EVENTS && !report->problem)))
+		rule_note_latecomer(rule, report->pid, report->stat->name);
 	if (is_new && report->sites) {
 		if (rule->processes.count % PRUNING_INTERVAL == PRUNING_INTERVAL - 1)
 			prune(rule);
@@ -113,7 +116,7 @@ struct engine_rule *engine_add_rule(struct recorder *recorder, const struct prob
 	rule->source = catalog_add_source(&recorder->catalog);
 	rule->rule = (struct probe_rule){ .probe = probe, .use = use, .declare = declare };
 	scoped_lock(&recorder->engine->lock);
-	if (!recorder->rules.count && recorder->kind->apply)
+	if (!recorder->rules.count)
 		vec_push(&recorder->engine->recorders, recorder);
 	vec_push(&recorder->rules, rule);
 	recorder->kind->add_rule(rule);
@@ -133,6 +136,8 @@ void rule_destroy(struct engine_rule *rule)
 uint64_t rule_settings_hash(const struct rule_settings *settings)
 {
 	uint64_t hash = hash_number(1, settings->selection.all_processes);
+	for (size_t i = 0; i < SELECTION_SERVICES && settings->selection.services[i]; i++)
+		hash = hash_number(hash, process_set_mark(settings->selection.services[i]));
 	for (size_t i = 0; i < settings->context_count; i++)
 		hash = hash_text(hash, settings->contexts[i]);
 	for (const struct id_set *set = settings->selection.sets;
@@ -151,12 +156,27 @@ void rule_take_selection(struct engine_rule *rule, const struct selection *selec
 				      sizeof(*set->ids));
 }
 
+/* A rule is not in force while it is off, nor from a change of its settings until that has been applied. */
+static void note_configuration(struct engine_rule *rule, const struct rule_settings *settings, bool is_done)
+{
+	struct engine *engine = rule->recorder->engine;
+	scoped_lock(&engine->lock);
+	scoped_lock(&engine->status_lock);
+	rule->is_configured_on = settings->is_active && is_done;
+	rule->is_in_force &= settings->is_active && rule_settings_hash(settings) == rule->settings_hash;
+}
+
 struct error *engine_configure(struct engine_rule *rule, const struct rule_settings *settings)
 {
 	/* A death that came while the rule was on belongs in its trace. */
 	if (!settings->is_active)
 		death_watch_collect(&rule->recorder->engine->deaths);
-	return rule->recorder->kind->configure(rule, settings);
+	/* Switching off must not wait for the engine's lock. */
+	if (settings->is_active)
+		note_configuration(rule, settings, false);
+	struct error *error = rule->recorder->kind->configure(rule, settings);
+	note_configuration(rule, settings, !error);
+	return error;
 }
 
 void engine_rule_status(struct engine_rule *rule, struct rule_status *status)

@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include "process/discovery/members.h"
 #include "session/deaths.h"
 
 struct session {
@@ -29,7 +30,8 @@ static struct rule_settings usual_settings(const struct session *session, bool i
 {
 	return (struct rule_settings){ .is_active = is_active,
 				       .contexts = session->options->contexts,
-				       .context_count = session->options->context_count };
+				       .context_count = session->options->context_count,
+				       .selection.services = { session->options->targets } };
 }
 
 static struct error *add_recorder(struct session *session, enum ctf_domain domain,
@@ -37,7 +39,8 @@ static struct error *add_recorder(struct session *session, enum ctf_domain domai
 {
 	struct recorder_options options = session->options->recorder;
 	options.is_kernel = domain == CTF_DOMAIN_KERNEL;
-	options.follows_children = session->options->probing.follows_children;
+	options.follows_children = session->options->probing.follows_children &&
+				   !process_set_cgroups(session->options->targets)->count;
 	if (options.max_events && options.is_kernel)
 		options.companion = session->recorders[CTF_DOMAIN_USER];
 	else if (options.max_events && sinks[CTF_DOMAIN_KERNEL])
@@ -79,7 +82,7 @@ static struct error *add_nests(struct session *session, struct rule_choice *shar
 {
 	const struct session_options *options = session->options;
 	struct recorder *recorder = session->recorders[CTF_DOMAIN_USER];
-	struct rule_settings settings = { .is_active = true };
+	struct rule_settings settings = { .is_active = true, .selection.services = { options->targets } };
 	*shared = (struct rule_choice){ .depth = options->depth };
 	TRY(options->depth ? engine_add_nest(recorder, &shared->depth_nest) : NULL);
 	TRY(options->scope_count ? engine_add_nest(recorder, &shared->within) : NULL);
@@ -126,18 +129,15 @@ struct error *session_create(const struct session_options *options, const struct
 	return NULL;
 }
 
-static struct error *start_kernel(struct session *session, const pid_list *pids, pid_t awaited_exec)
+static struct error *start_kernel(struct session *session, pid_t awaited_exec)
 {
 	struct rule_settings settings = usual_settings(session, true);
-	scoped_vec VEC(int64_t) ids = { 0 };
 	if (!session->recorders[CTF_DOMAIN_KERNEL])
 		return NULL;
-	vec_for_each(pid, pids)
-		vec_push(&ids, *pid);
-	if (!session->options->all_processes) {
-		settings.selection.sets[ATTRIBUTE_PID] = (struct id_set){ true, ids.items, ids.count };
+	if (session->options->all_processes)
+		settings.selection = (struct selection){ 0 };
+	else
 		settings.awaited_exec = awaited_exec;
-	}
 	for (size_t i = 0; i < session->count; i++) {
 		if (probe_use_is_kernel(session->sources[i].use))
 			TRY(probe_blame(session->sources[i].probe,
@@ -169,8 +169,10 @@ static void watch_target(struct session *session, pid_t pid)
 
 static struct error *on_fork(struct launch *launch)
 {
-	watch_target(launch->owner, launch->pid);
-	return start_kernel(launch->owner, &(pid_list){ &launch->pid, 1, 1 }, launch->pid);
+	struct session *session = launch->owner;
+	process_set_admit(session->options->targets, launch->pid);
+	watch_target(session, launch->pid);
+	return start_kernel(session, launch->pid);
 }
 
 struct probing *session_probing(const struct session *session)
@@ -178,17 +180,17 @@ struct probing *session_probing(const struct session *session)
 	return engine_probing(session->engine);
 }
 
-static struct error *reach_programs(struct session *session, const pid_list *pids)
+static struct error *reach_programs(struct session *session)
 {
-	bool follows_children = session->options->probing.follows_children;
-	return session->has_events ? programs_start(engine_programs(session->engine), pids, follows_children)
-				   : NULL;
+	return session->has_events
+		       ? programs_start(engine_programs(session->engine), session->options->targets)
+		       : NULL;
 }
 
 struct error *session_launch(struct session *session, struct launch *launch)
 {
-	pid_t self = getpid();
-	TRY(reach_programs(session, &(pid_list){ &self, 1, 1 }));
+	process_set_admit_own_children(session->options->targets);
+	TRY(reach_programs(session));
 	launch->may_go_unprobed = !session->has_probes;
 	launch->needs_no_probes = !session->recorders[CTF_DOMAIN_USER];
 	launch->forked = on_fork;
@@ -208,7 +210,7 @@ struct error *session_launch(struct session *session, struct launch *launch)
 static struct error *attach_if_allowed(struct session *session, pid_t pid)
 {
 	scoped_error struct error *error =
-		probing_attach(session_probing(session), &(pid_list){ &pid, 1, 1 });
+		probing_attach(session_probing(session), &(pid_list){ &pid, 1, 1 }, NULL);
 	if (!error || error->kind == ERROR_USAGE || error->kind == ERROR_NOT_FOUND)
 		return take(error);
 	if (error->kind != ERROR_GONE)
@@ -217,17 +219,35 @@ static struct error *attach_if_allowed(struct session *session, pid_t pid)
 	return NULL;
 }
 
+static bool links_libsonde(struct session *session)
+{
+	scoped_vec pid_list pids = { 0 };
+	process_set_list(session->options->targets, &pids);
+	vec_for_each(pid, &pids) {
+		if (programs_include(engine_programs(session->engine), *pid))
+			return true;
+	}
+	return false;
+}
+
 static struct error *attach_user(struct session *session, const pid_list *pids)
 {
 	scoped_vec pid_list needed = { 0 };
-	TRY(reach_programs(session, pids));
+	TRY(reach_programs(session));
 	vec_for_each(pid, pids) {
 		if (!session->has_probes && programs_include(engine_programs(session->engine), *pid))
 			TRY(attach_if_allowed(session, *pid));
 		else
 			vec_push(&needed, *pid);
 	}
-	return needed.count ? probing_attach(session_probing(session), &needed) : NULL;
+	struct process_set *targets = session->options->targets;
+	if (needed.count || !pids->count)
+		TRY(probing_attach(session_probing(session), &needed, targets));
+	scoped_error struct error *refusal = probing_attach_members(session_probing(session), targets);
+	if (pids->count || (!session->has_probes && links_libsonde(session)))
+		return NULL;
+	return error_prefix(take(refusal), "no process of %s can be traced",
+			    process_set_cgroups(targets)->items->path);
 }
 
 struct error *session_attach(struct session *session, const pid_list *pids)
@@ -236,7 +256,22 @@ struct error *session_attach(struct session *session, const pid_list *pids)
 		watch_target(session, *pid);
 	if (session->recorders[CTF_DOMAIN_USER])
 		TRY(attach_user(session, pids));
-	return start_kernel(session, pids, 0);
+	TRY(start_kernel(session, 0));
+	engine_settle(session->engine);
+	return NULL;
+}
+
+uint64_t session_survey(struct session *session)
+{
+	return engine_survey(session->engine);
+}
+
+void session_list_targets(struct session *session, pid_list *pids)
+{
+	/* The kernel's events may be all that tells of an orphan. */
+	if (session->recorders[CTF_DOMAIN_KERNEL])
+		recorder_catch_up(session->recorders[CTF_DOMAIN_KERNEL]);
+	process_set_list(session->options->targets, pids);
 }
 
 int session_descriptor(const struct session *session)

@@ -8,7 +8,8 @@ struct session_options {
 	struct recorder_options recorder;
 	const char *const *contexts;
 	size_t context_count;
-	bool all_processes; /* for the kernel's events */
+	bool all_processes;	     /* for the kernel's events */
+	struct process_set *targets; /* it must outlast the session, which adds a command to it */
 	/* These hold for every source. A hit counts inside a call of any of the scopes. */
 	const struct probe *const *scopes;
 	size_t scope_count;
@@ -36,6 +37,10 @@ struct error *session_create(const struct session_options *options, const struct
 /* Recording begins with one of these two. Tracepoints and the kernel need no ptrace. */
 struct error *session_launch(struct session *session, struct launch *launch);
 struct error *session_attach(struct session *session, const pid_list *pids);
+/* Attaches to what has entered the targets' cgroups. Returns when it is due again, by monotonic_now(). */
+uint64_t session_survey(struct session *session);
+/* Replaces the list with the targets that live. */
+void session_list_targets(struct session *session, pid_list *pids);
 struct probing *session_probing(const struct session *session);
 /* Readable once the recording has ended by itself: at its limit, or because the trace cannot be written. */
 int session_descriptor(const struct session *session);

@@ -19,8 +19,9 @@ struct engine {
 	struct probing *probing;
 	struct programs *programs;
 	struct resolve_options resolve;
-	VEC(struct recorder *) recorders; /* those that have rules, and whose kind has apply() */
+	VEC(struct recorder *) recorders; /* those that have rules */
 	bool rules_changed;
+	uint64_t next_survey;	    /* by monotonic_now() */
 	size_t active_probes;	    /* the active rules that patch code */
 	_Atomic bool patches_first; /* tracepoints are about to be switched on that need the runtime */
 	const struct recorder *nest_owners[NEST_LIMIT]; /* NULL for a number that is free */
@@ -55,6 +56,11 @@ struct engine_rule {
 	const struct field *context_fields;
 	size_t context_count;
 	uint64_t settings_hash;
+
+	/* For survey.c. The first two change under both the engine's lock and the status lock. */
+	bool is_configured_on;
+	bool is_in_force; /* every process that it selected has been given it, so any other is late */
+	unsigned excused_surveys;
 	bool is_counted; /* among the engine's `active_probes` */
 
 	uint64_t active_since; /* in the ticks of /proc/PID/stat */
@@ -83,7 +89,8 @@ struct recorder_kind {
 	/* These are called with the engine's lock. */
 	void (*add_rule)(struct engine_rule *rule);
 	void (*remove_rule)(struct engine_rule *rule);
-	void (*apply)(struct recorder *recorder); /* may be NULL */
+	void (*apply)(struct recorder *recorder); /* may be NULL, like the next */
+	void (*follow_cgroups)(struct engine_rule *rule, const struct cgroup_changes *changes);
 	/* These are called with no lock. */
 	struct error *(*configure)(struct engine_rule *rule, const struct rule_settings *settings);
 	void (*silence)(struct recorder *recorder);
@@ -136,6 +143,11 @@ void rule_destroy(struct engine_rule *rule);
 void rule_report_process(struct probe_rule *given, const struct rule_report *report);
 /* Adds what came of the tracepoints or kernel events that it matches. `problem` may be NULL. */
 void rule_report_events(struct engine_rule *rule, bool was_placed, bool is_shared, const char *problem);
+
+/* survey.c: engine_settle(), for one who has the engine's lock. */
+void engine_settle_locked(struct engine *engine);
+/* Notes the gap that a late process leaves in a service's trace. It needs the status lock. */
+void rule_note_latecomer(struct engine_rule *rule, pid_t pid, const char *name);
 
 /* recorder.c */
 struct error *recorder_start_thread(struct recorder *recorder, void *(*run)(void *recorder));

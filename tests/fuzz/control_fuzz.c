@@ -26,9 +26,9 @@ static struct daemon *the_daemon(void)
 /* Whether serving it would touch no other process, host or folder, and not the kernel. */
 static bool is_harmless(const struct call *call, enum protocol_request which)
 {
-	static const char *const outward[] = { "url",	 "data_url",	  "pids",   "all_processes",
-					       "domain", "group",	  "output", "snapshot",
-					       "path",	 "debug_folders", "folder" };
+	static const char *const outward[] = { "url",		"data_url", "pids",	     "cgroups",
+					       "all_processes", "domain",   "group",	     "output",
+					       "snapshot",	"path",	    "debug_folders", "folder" };
 	for (size_t i = 0; i < COUNT_OF(outward); i++) {
 		if (call_has(call, outward[i]))
 			return false;

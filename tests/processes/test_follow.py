@@ -1,6 +1,7 @@
 """Sonde follows a process through threads, children, other programs and libraries."""
 import os
 import resource
+import signal
 
 import pytest
 
@@ -97,6 +98,7 @@ def test_a_child_that_outlives_the_recording_is_restored(stage, family, way):
         with stage.attach([TICK], target.pid) if way == "attached" else target as recorder:
             print(file=target.stdin, flush=True)
             (child, _), = told_hits(read_until(target, "alone"))
+            recorder.send_signal(signal.SIGINT)
             assert recorder.wait() == 0
             check_restored(child)
             assert target.ask("") == f"hits {child} {child} 6"

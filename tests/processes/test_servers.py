@@ -1,9 +1,12 @@
 """Debian's servers, under load, are attached, traced and left. Their clients notice nothing."""
+import contextlib
 import os
 import pathlib
 import re
 import signal
 import subprocess
+
+import pytest
 
 from harness import Running, run
 from servers import POSTGRES, free_port, postgres, serving
@@ -39,13 +42,15 @@ def number(pattern, text):
     return int(found[1])
 
 
-def record_during(sonde, pids, probes, client):
+def record_during(sonde, server, probes, client, also=lambda: None):
     """Gives the events of the client's whole run, and what the client said."""
     trace = sonde.new_trace()
-    with sonde.start("record", *probes, "-o", trace, "-p", ",".join(map(str, pids))) as recorder:
+    before = set(family(server))
+    with sonde.start("record", *probes, "-o", trace, "-p", server.pid) as recorder:
         said = run(*client).stdout
+        also()
         assert " 0 lost" in recorder.finish(signal.SIGINT)[1]
-    assert not any(changed_code(pid) or holds_buffers(pid) for pid in pids)
+    assert not any(changed_code(pid) or holds_buffers(pid) for pid in before & set(family(server)))
     return sonde.events(trace), said
 
 
@@ -58,11 +63,8 @@ def trace_during(sonde, server, probes, client, forks=False, tries=2):
         wait_until(lambda: not forks or len(set(family(server)) - before) > 1 or load.poll() is not None)
         while load.poll() is None:
             said = sonde("trace", *probes, "-o", os.devnull, "--buffer-size", "4M", "--duration", "50ms",
-                         "-p", ",".join(map(str, family(server))), status=None)
-            # A backend can end before Sonde has looked it up.
-            if "no such process" not in said.stderr:
-                assert said.returncode == 0, said.stderr
-                events += number(r"(\d+) recorded", said.stderr)
+                         "-p", server.pid)
+            events += number(r"(\d+) recorded", said.stderr)
         assert not changed_code(server.pid)
         said = load.finish()[0]
     # On a busy machine, the client can end before Sonde has attached.
@@ -83,7 +85,7 @@ def test_nginx(sonde, tmp_path):
     with serving("/usr/sbin/nginx", "-p", tmp_path, "-e", "stderr", "-c", "nginx.conf",
                  ready="start worker process ", times=2) as server:
         workers = family(server)
-        events, counted = record_during(sonde, workers, probes, wrk(1))
+        events, counted = record_during(sonde, server, probes, wrk(1))
         disturbed = trace_during(sonde, server, probes, wrk(2))
         assert family(server) == workers
     assert not re.search("Socket errors|Non-2xx", counted + disturbed)
@@ -97,6 +99,43 @@ def test_nginx(sonde, tmp_path):
         assert sides == (["entry", "exit"] * len(sides))[:len(sides)]
 
 
+@pytest.mark.parametrize("in_session", [False, True])
+def test_nginx_through_reloads(sonde, tmp_path, in_session):
+    port = free_port()
+    log = tmp_path / "access.log"
+    (tmp_path / "nginx.conf").write_text(
+        NGINX.replace("PORT", str(port)).replace("access_log off", f"access_log {log}"))
+    trace = sonde.new_trace()
+    with serving("/usr/sbin/nginx", "-p", tmp_path, "-e", "stderr", "-c", "nginx.conf",
+                 ready="start worker process ", times=2) as server, contextlib.ExitStack() as cleanup:
+        if in_session:
+            sonde("create", "test", "-o", trace)
+            sonde("enable-event", "-u", "request", "--probe=ngx_http_process_request", f"--pid={server.pid}")
+            sonde("start")
+        else:
+            recorder = cleanup.enter_context(
+                sonde.start("record", "--probe", "ngx_http_process_request", "-o", trace, "-p", server.pid))
+        served = 0
+        for _ in range(3):
+            former = set(family(server)[1:])
+            size = log.stat().st_size
+            with Running("wrk", "-t1", "-c4", "-d1s", "--timeout=60s", f"http://127.0.0.1:{port}/") as load:
+                wait_until(lambda: log.stat().st_size > size or load.poll() is not None)
+                server.send_signal(signal.SIGHUP)
+                served += number(r"(\d+) requests in", load.finish()[0])
+            wait_until(lambda: not former & set(family(server)))
+        # The last workers end too, so that every request that they began is in the log.
+        former = set(family(server)[1:])
+        server.send_signal(signal.SIGHUP)
+        wait_until(lambda: not former & set(family(server)))
+        said = sonde("destroy").stderr if in_session else recorder.finish(signal.SIGINT)[1]
+        assert "gap" not in said and (in_session or " 0 lost" in said)
+    workers = re.findall(r"^\S+ +(\d+) .*request", sonde("view", trace).stdout, re.M)
+    assert len(workers) == len(log.read_text().splitlines()) and len(set(workers)) >= 3
+    # wrk does not count the requests that are on their way when its time is up.
+    assert 0 <= len(workers) - served <= 3 * 4
+
+
 def test_redis(sonde, tmp_path):
     port = free_port()
     probes = ["--function", "incrCommand"]
@@ -106,7 +145,7 @@ def test_redis(sonde, tmp_path):
 
     with serving("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", tmp_path,
                  ready="Ready to accept connections") as server:
-        events, _ = record_during(sonde, [server.pid], probes, benchmark(10_000))
+        events, _ = record_during(sonde, server, probes, benchmark(10_000))
         trace_during(sonde, server, probes, benchmark(150_000))
         counter = run("redis-cli", "-h", "127.0.0.1", "-p", port, "get", "counter:__rand_int__").stdout
     assert int(counter) == 160_000
@@ -119,8 +158,11 @@ def test_postgres(sonde):
     with postgres() as (server, client):
         pgbench = [POSTGRES / "pgbench", *client, "-n", "-c", 4]
         run(POSTGRES / "pgbench", *client, "-i", "-q", "postgres")
-        # The backends are children that come later.
-        events, counted = record_during(sonde, [server.pid], probes, [*pgbench, "-t", 100, "postgres"])
+        # One backend is there before Sonde, and those of pgbench come later.
+        with Running(POSTGRES / "psql", *client, "-XAt", "postgres") as early:
+            backend = int(early.ask("select pg_backend_pid();"))
+            events, counted = record_during(sonde, server, probes, [*pgbench, "-t", 100, "postgres"],
+                                            lambda: [early.ask(f"select 'early', {n};") for n in range(25)])
         disturbed = trace_during(sonde, server, probes, [*pgbench, "-T", 3, "postgres"], forks=True)
         history = run(POSTGRES / "psql", *client, "-XAtc", "select count(*) from pgbench_history", "postgres")
     inserts = [event for event in events
@@ -128,5 +170,7 @@ def test_postgres(sonde):
     assert [event["name"] for event in events].count("postgresql:query__start") == 400
     assert len(inserts) == number(r"actually processed: (\d+)", counted) == 400
     assert len({event["pid"] for event in inserts}) == 4
+    assert [event["fields"]["text"] for event in events if event["pid"] == backend] == \
+        [f"select 'early', {n};" for n in range(25)]
     assert set(re.findall(r"failed transactions: (\d+)", counted + disturbed)) == {"0"}
     assert int(history.stdout) == 400 + sum(map(int, re.findall(r"actually processed: (\d+)", disturbed)))

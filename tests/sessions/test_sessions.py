@@ -201,8 +201,9 @@ def test_a_selection_records_one_process_and_not_the_other(daemon, way):
     chosen, other = daemon.spawn(), daemon.spawn()
     original = other.ask("code")
     session = daemon.session()
-    session("enable_channel", channel="channel0", **({"pids": [chosen.pid]} if way == "channel" else {}))
-    session.probe(**({"pids": [chosen.pid]} if way == "rule" else {}))
+    alone = {"pids": [chosen.pid], "no_children": True}
+    session("enable_channel", channel="channel0", **(alone if way == "channel" else {}))
+    session.probe(**(alone if way == "rule" else {}))
     if "pid" in way:
         session("track", attribute=way, id=chosen.pid)
     session("start")

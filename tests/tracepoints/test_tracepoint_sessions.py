@@ -87,7 +87,7 @@ def test_changes_are_in_force_when_the_command_returns(bench):
 def test_pid_and_contexts(bench):
     chosen, other = bench.spawn(), bench.spawn()
     bench.sonde("create", "test", "-o", bench.sonde.home / "test")
-    bench.sonde("enable-event", "-u", TICK, "--pid", chosen.pid)
+    bench.sonde("enable-event", "-u", TICK, "--pid", chosen.pid, "--no-children")
     bench.sonde("add-context", "-u", "-t", "vpid", "-t", "procname", "-t", "pid_ns")
     bench.sonde("start")
     for program in chosen, other:

@@ -71,7 +71,7 @@ static int enable_one(struct controller *control, const char *name, void *option
 static int enable(struct controller *control)
 {
 	struct channel_flags given = { 0 };
-	scoped_vec text_list pid_texts = { 0 };
+	scoped(target_flags_deinit) struct target_flags targets = { 0 };
 	const struct flag flags[] = {
 		SESSION_FLAG(control),
 		DOMAIN_FLAGS(control),
@@ -84,7 +84,7 @@ static int enable(struct controller *control)
 		{ "blocking-timeout", 0, FLAG_TEXT, .target = &given.blocking_timeout },
 		{ "tracefile-size", 'C', FLAG_TEXT, .target = &given.tracefile_size },
 		{ "tracefile-count", 'W', FLAG_TEXT, .target = &given.tracefile_count },
-		{ "pid", 0, FLAG_TEXTS, .target = &pid_texts },
+		TARGET_FLAGS(&targets),
 		{ "output", 0, FLAG_TEXT, .target = &given.output },
 		{ "buffers-uid", 0, FLAG_SWITCH, .target = &given.buffers_uid },
 		{ "buffers-pid", 0, FLAG_LACKING,
@@ -94,11 +94,12 @@ static int enable(struct controller *control)
 		{ 0 },
 	};
 	OR_EXIT(flags_parse(control, flags, 1));
-	scoped_vec pid_list pids = { 0 };
-	OR_EXIT(flag_pids(control, &pid_texts, &pids));
+	OR_EXIT(flag_targets(control, &targets));
 	struct sonde_ctl_channel_options options = { .size = sizeof(options),
-						     .pids = pids.items,
-						     .pid_count = pids.count };
+						     .pids = targets.pids.items,
+						     .pid_count = targets.pids.count,
+						     .cgroups = targets.folders.items,
+						     .no_children = targets.has_no_children };
 	OR_EXIT(read_settings(&given, &options));
 	if (control->is_kernel_domain ? given.buffers_uid : given.buffers_global)
 		return complain("--buffers-global goes with -k, and --buffers-uid with -u");
@@ -130,7 +131,9 @@ const struct command enable_channel_command = {
 		"A channel has a buffer for each CPU, and rules that fill them. It can be added while "
 		"recording.\n\n"
 		"  -s, --session SESSION        instead of the current one\n"
-		"      --pid PID[,PID...]       record only these processes\n"
+		"      --pid PID[,PID...]       record only these processes and their descendants\n"
+		"      --no-children            but not their descendants\n"
+		"      --cgroup PATH, --unit NAME, --container ID  only the processes of that cgroup\n"
 		"      --subbuf-size SIZE       512k by default, 1M with -k; rounded up to a power of two\n"
 		"      --num-subbuf COUNT       4 by default; rounded up to a power of two\n"
 		"      --discard                when full, drop new events (the default)\n"

@@ -11,10 +11,10 @@ struct enabling {
 	struct sonde_ctl_rule_options rule;
 	bool all, is_tracepoint, is_syscall;
 	const char *probe, *function, *uprobe, *userspace_probe, *loglevel, *loglevel_only;
-	text_list pid_texts, exclusion_texts, scopes;
+	text_list exclusion_texts, scopes;
 	const char *fetches; /* what follows the globs, with any 'if' */
 	char *located;	     /* a uprobe, as a PROBE */
-	pid_list pids;
+	struct target_flags targets;
 	string_list exclusions;
 	struct buffer excluding; /* the exclusions, as they appear in messages */
 };
@@ -22,10 +22,9 @@ struct enabling {
 static void enabling_deinit(struct enabling *enabling)
 {
 	string_list_deinit(&enabling->exclusions);
-	vec_deinit(&enabling->pid_texts);
 	vec_deinit(&enabling->exclusion_texts);
 	vec_deinit(&enabling->scopes);
-	vec_deinit(&enabling->pids);
+	target_flags_deinit(&enabling->targets);
 	free(enabling->located);
 	buffer_deinit(&enabling->excluding);
 }
@@ -83,9 +82,11 @@ static int read_rule(struct controller *control, struct enabling *enabling)
 		complain("the kernel's events have no log level, so that option changes nothing");
 	else if (level)
 		rule->level_match = enabling->loglevel ? SONDE_CTL_LEVEL_AS_SEVERE : SONDE_CTL_LEVEL_ONLY;
-	OR_EXIT(flag_pids(control, &enabling->pid_texts, &enabling->pids));
-	rule->pids = enabling->pids.items;
-	rule->pid_count = enabling->pids.count;
+	OR_EXIT(flag_targets(control, &enabling->targets));
+	rule->pids = enabling->targets.pids.items;
+	rule->pid_count = enabling->targets.pids.count;
+	rule->cgroups = enabling->targets.folders.items;
+	rule->no_children = enabling->targets.has_no_children;
 	vec_for_each(text, &enabling->exclusion_texts)
 		OR_EXIT(control_for_each(control, *text, add_exclusion, enabling));
 	vec_push(&enabling->exclusions, NULL);
@@ -167,7 +168,7 @@ static int run(struct controller *control)
 		{ "rate", 0, FLAG_COUNT, &enabling.rule.rate, .then = flag_above_zero },
 		{ "loglevel", 0, FLAG_TEXT, .target = &enabling.loglevel },
 		{ "loglevel-only", 0, FLAG_TEXT, .target = &enabling.loglevel_only },
-		{ "pid", 0, FLAG_TEXTS, .target = &enabling.pid_texts },
+		TARGET_FLAGS(&enabling.targets),
 		{ "all-processes", 0, FLAG_SWITCH, .target = &enabling.rule.all_processes },
 		{ "uprobe", 0, FLAG_TEXT, .target = &enabling.uprobe },
 		{ "userspace-probe", 0, FLAG_TEXT, .target = &enabling.userspace_probe },
@@ -205,7 +206,11 @@ const struct command enable_event_command = {
 		"  -s, --session SESSION       instead of the current one\n"
 		"  -c, --channel CHANNEL       instead of channel0; it is made if need be\n"
 		"  -f, --filter EXPR           record only when EXPR holds\n"
-		"      --pid PID[,PID...]      only in these processes\n"
+		"      --pid PID[,PID...]      only in these processes and their descendants\n"
+		"      --no-children           but not in their descendants\n"
+		"      --cgroup PATH           only in the processes of a cgroup, now and later\n"
+		"      --unit NAME             the same for a systemd unit\n"
+		"      --container ID          the same for a container\n"
 		"      --all-processes         in every running process that has the probe's library\n"
 		"  -a, --all                   every tracepoint, like '*'; with -k, every system call too\n"
 		"  -x, --exclude GLOB[,...]    but not these tracepoints or functions\n"

@@ -69,6 +69,9 @@ static void describe_rule(const struct sonde_ctl_rule *rule)
 	if (sonde_ctl_rule_rate(rule))
 		tell("          Rate: at most %" PRIu64 " a second", sonde_ctl_rule_rate(rule));
 	TELL_ALL("          Only in: ", "%" PRId64, -1, sonde_ctl_rule_pid, rule);
+	if (sonde_ctl_rule_no_children(rule))
+		tell("          Without descendants");
+	TELL_ALL("          Only in cgroups: ", "%s", NULL, sonde_ctl_rule_cgroup, rule);
 	if (sonde_ctl_rule_all_processes(rule))
 		tell("          In all processes");
 	TELL_ALL("          Contexts: ", "%s", NULL, sonde_ctl_rule_context, rule);
@@ -106,6 +109,9 @@ static void describe_attributes(const struct sonde_ctl_channel *channel)
 		    file_size ? "unlimited" : "1 per stream");
 	tell_amount("      Trace file size:  ", file_size, " bytes", "unlimited");
 	TELL_ALL("      Only in:          ", "%" PRId64, -1, sonde_ctl_channel_pid, channel);
+	if (sonde_ctl_channel_no_children(channel))
+		tell("      Descendants:      left out");
+	TELL_ALL("      Only in cgroups:  ", "%s", NULL, sonde_ctl_channel_cgroup, channel);
 	TELL_ALL("      Contexts:         ", "%s", NULL, sonde_ctl_channel_context, channel);
 }
 

@@ -63,11 +63,22 @@ static int add_pid(struct controller *control, const char *text, void *pids)
 	return 0;
 }
 
-int flag_pids(struct controller *control, const text_list *texts, pid_list *pids)
+int flag_targets(struct controller *control, struct target_flags *targets)
 {
-	vec_for_each(text, texts)
-		OR_EXIT(control_for_each(control, *text, add_pid, pids));
+	vec_for_each(text, &targets->pid_texts)
+		OR_EXIT(control_for_each(control, *text, add_pid, &targets->pids));
+	vec_for_each(cgroup, &targets->cgroups)
+		vec_push(&targets->folders, cgroup->folder);
+	vec_push(&targets->folders, NULL);
 	return 0;
+}
+
+void target_flags_deinit(struct target_flags *targets)
+{
+	vec_deinit(&targets->pid_texts);
+	cgroup_list_deinit(&targets->cgroups);
+	vec_deinit(&targets->pids);
+	vec_deinit(&targets->folders);
 }
 
 int flag_output(const char *text, const char **folder, const char **url, const char *data_url)

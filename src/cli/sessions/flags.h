@@ -1,10 +1,18 @@
 /* The flags that session commands share, and the values that they take. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/cgroup_flags.h"
 #include "cli/sessions/control.h"
 
-typedef VEC(pid_t) pid_list;
+/* The processes that a rule or a channel is for. */
+struct target_flags {
+	text_list pid_texts;
+	cgroup_list cgroups;
+	bool has_no_children;
+	/* flag_targets() fills these in. */
+	pid_list pids;
+	text_list folders; /* of the cgroups; it ends with NULL */
+};
 
 /* clang-format off */
 #define NO_AGENTS "it has no agents for Java or Python logging"
@@ -16,6 +24,10 @@ typedef VEC(pid_t) pid_list;
 	{ "jul", 'j', FLAG_LACKING, .target = NO_AGENTS }, \
 	{ "log4j", 'l', FLAG_LACKING, .target = NO_AGENTS }, \
 	{ "python", 'p', FLAG_LACKING, .target = NO_AGENTS }
+#define TARGET_FLAGS(targets) \
+	{ "pid", 0, FLAG_TEXTS, .target = &(targets)->pid_texts }, \
+	{ "no-children", 0, FLAG_SWITCH, .target = &(targets)->has_no_children }, \
+	CGROUP_FLAGS(&(targets)->cgroups)
 #define NETWORK_FLAGS(options) \
 	{ "ctrl-url", 'C', FLAG_TEXT, .target = &(options).url }, \
 	{ "data-url", 'D', FLAG_TEXT, .target = &(options).data_url }
@@ -29,7 +41,7 @@ int flag_count(const char *name, const char *text, uint64_t *count);
 int flag_size(const char *name, const char *text, uint64_t *bytes);
 /* A bare number is microseconds, as in LTTng. */
 int flag_time(const char *name, const char *text, uint64_t *microseconds);
-/* Each text is PID[,PID...]. */
-int flag_pids(struct controller *control, const text_list *texts, pid_list *pids);
+int flag_targets(struct controller *control, struct target_flags *targets);
+void target_flags_deinit(struct target_flags *targets);
 /* Sets `folder` for a path or a file:// URL, else `url`. `url` and `data_url` come from NETWORK_FLAGS. */
 int flag_output(const char *text, const char **folder, const char **url, const char *data_url);

@@ -13,11 +13,12 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "model/registry.h"
+#include "process/discovery/members.h"
 #include "process/following/follow.h"
 #include "process/hooks/rules.h"
 #include "process/hooks/update.h"
-#include "process/procfs/attributes.h"
 #include "process/ptrace/sandbox.h"
+#include "process/state/attributes.h"
 
 /* An untraced process gives no sign when it loads a library, so --all-processes examines each again. */
 #define ROUNDS_BETWEEN_FULL_CHECKS 7
@@ -30,6 +31,7 @@ struct interests {
 	struct map programs; /* by the hash of a file's identity, of its path or of its name */
 	struct map pids;
 	struct map vpids;
+	struct map services; /* from a mark to a struct process_set */
 	VEC(const char *) libraries;
 	/* How the folders of this daemon's registries end, if tracepoints need backtraces; else empty. */
 	char registries[REGISTRY_FOLDER_SIZE];
@@ -41,6 +43,7 @@ static void interests_deinit(struct interests *interests)
 	map_deinit(&interests->programs);
 	map_deinit(&interests->pids);
 	map_deinit(&interests->vpids);
+	map_deinit(&interests->services);
 	vec_deinit(&interests->libraries);
 }
 
@@ -77,6 +80,9 @@ static void gather_interests(const struct probing *probing, struct interests *in
 		add_ids(&interests->vpids, &given->selection.sets[ATTRIBUTE_VPID]);
 		if (rule_walks_tracepoints(given) && !selection_names_processes(&given->selection))
 			name_registries(interests);
+		struct process_set *service = given->selection.services[0];
+		if (service)
+			map_put(&interests->services, process_set_mark(service), (uintptr_t)service);
 		if (!object || selection_names_processes(&given->selection))
 			continue;
 		if (given->selection.all_processes &&
@@ -115,6 +121,16 @@ static bool has_mapping_of_interest(const struct interests *interests, const str
 	return false;
 }
 
+static bool is_in_any_tree(const struct interests *interests, pid_t pid)
+{
+	map_for_each(entry, &interests->services) {
+		struct process_set *service = (struct process_set *)entry->value;
+		if (!process_set_cgroups(service)->count && process_set_has(service, pid))
+			return true;
+	}
+	return false;
+}
+
 static bool is_of_interest(const struct probing *probing, const struct interests *interests, pid_t pid,
 			   uint64_t program)
 {
@@ -128,7 +144,7 @@ static bool is_of_interest(const struct probing *probing, const struct interests
 		*mark = 0;
 	if (map_get(&interests->programs, program) || map_get(&interests->programs, hash_text(0, path)) ||
 	    map_get(&interests->programs, hash_text(0, path_base_name(path))) ||
-	    map_get(&interests->pids, (uint64_t)pid) ||
+	    map_get(&interests->pids, (uint64_t)pid) || is_in_any_tree(interests, pid) ||
 	    (interests->vpids.count &&
 	     map_get(&interests->vpids, (uint64_t)procfs_status_number(pid, "NStgid", -1))))
 		return true;
@@ -148,12 +164,14 @@ static void report_failure(struct probing *probing, pid_t pid, const struct erro
 	probing_notice(probing, "%s", error->message);
 	scoped_free char *link = xformat("/proc/%d/exe", pid);
 	scoped_free char *program = realpath(link, NULL);
+	struct attributes attributes = { .pid = pid, .tid = pid };
 	vec_for_each(rule, &probing->rules) {
 		struct probe_rule *given = rule->given;
 		const struct id_set *pids = &given->selection.sets[ATTRIBUTE_PID];
 		const struct id_set *named = pids->is_limited ? pids : &given->selection.sets[ATTRIBUTE_VPID];
 		const char *object = given->probe->object;
-		bool is_meant = named->is_limited
+		bool is_meant = given->selection.services[0] ? selection_takes(&given->selection, &attributes)
+				: named->is_limited
 					? id_set_has(named, pid)
 					: program && object &&
 						  !strcmp(path_base_name(program), path_base_name(object));
@@ -247,7 +265,7 @@ void probing_discover(struct probing *probing, bool rules_changed)
 	scoped(interests_deinit) struct interests interests = { 0 };
 	gather_interests(probing, &interests);
 	if (!rules_changed && !probing->failed.count && !interests.programs.count && !interests.pids.count &&
-	    !interests.vpids.count)
+	    !interests.vpids.count && !interests.services.count)
 		return;
 	bool checks_again = ++probing->rounds % ROUNDS_BETWEEN_FULL_CHECKS == 0 &&
 			    (interests.libraries.count || interests.has_users);
@@ -256,6 +274,10 @@ void probing_discover(struct probing *probing, bool rules_changed)
 	/* A child that was forked meanwhile has its parent's old patches. */
 	if (discover_once(probing, &interests, rules_changed || checks_again) && rules_changed)
 		discover_once(probing, &interests, false);
+	map_for_each(service, &interests.services) {
+		if (rules_changed)
+			error_drop(probing_attach_members(probing, (struct process_set *)service->value));
+	}
 }
 
 void probing_attach_starting(struct probing *probing, pid_t pid, const bool *gave_up)

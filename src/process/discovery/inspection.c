@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/nearest.h"
+#include "base/text.h"
 #include "process/inject/direct_reads.h"
 
 struct process_inspection {
@@ -64,8 +65,11 @@ static struct error *find_by_number(const char *digits, pid_list *pids)
 	return NULL;
 }
 
+/* Of several, one that has ended is only worth a notice. */
 struct error *process_find(const char *text, pid_list *pids)
 {
+	scoped(string_list_deinit) string_list ended = { 0 };
+	scoped_error struct error *absence = NULL;
 	scoped_free char *copy = xstrdup(text);
 	char *rest = copy;
 	for (char *item; (item = strsep(&rest, ","));) {
@@ -74,8 +78,19 @@ struct error *process_find(const char *text, pid_list *pids)
 			return error_new(ERROR_USAGE,
 					 "'%s' lacks a process; write it like -p 4242,4243 or -p nginx",
 					 text);
-		TRY(item[strspn(item, "0123456789")] ? find_by_name(item, pids) : find_by_number(item, pids));
+		bool is_name = item[strspn(item, "0123456789")];
+		scoped_error struct error *error =
+			is_name ? find_by_name(item, pids) : find_by_number(item, pids);
+		if (error && (is_name || error->kind != ERROR_NOT_FOUND))
+			return take(error);
+		if (error)
+			vec_push(&ended, xstrdup(item));
+		absence = absence ?: take(error);
 	}
+	if (!pids->count)
+		return take(absence);
+	vec_for_each(number, &ended)
+		say("process %s has exited", *number);
 	return NULL;
 }
 

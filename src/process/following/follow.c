@@ -14,6 +14,7 @@
 #include "base/quantity.h"
 #include "process/hooks/update.h"
 #include "process/procfs/exec_file.h"
+#include "process/state/attributes.h"
 
 /* A thread that waited execs at once. One that had given up waiting may never do so. */
 #define EXEC_DEADLINE (10 * SECOND)
@@ -118,6 +119,16 @@ static void read_name(const struct target *target, uint64_t address, char name[P
 	name[MAX(got, 0)] = 0;
 }
 
+/* The exec takes the ledger away, whose marks may be all that shows where an orphan came from. */
+static void remember_services(struct probing *probing, const struct target *target)
+{
+	struct attributes attributes = { .pid = target->pid, .tid = target->tid };
+	vec_for_each(rule, &probing->rules) {
+		if (rule->given->selection.services[0])
+			selection_takes(&rule->given->selection, &attributes);
+	}
+}
+
 static struct error *serve_exec(void *context)
 {
 	const struct exec_request *exec = context;
@@ -140,6 +151,7 @@ static struct error *serve_exec(void *context)
 	if (!TARGET_GET(&before, settings.forbidden, &update.inherited_forbidden))
 		return procfs_gone(exec->tid);
 	update.is_launched = before.ledger.is_launched;
+	remember_services(probing, &before);
 	TRY(tracee_stop(exec->tid, SECOND, &thread));
 	control_page_answer(&probing->control_page, exec->slot, exec->request);
 	return error_prefix(follow_exec(&update, &thread, true), "%s", name);

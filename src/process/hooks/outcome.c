@@ -130,12 +130,13 @@ void outcome_report(struct update *update, const placement_list *placements, boo
 		    const struct error *error)
 {
 	const struct placement *placement = placements->items;
+	bool is_starting = update->cause == ON_EXEC || update->gave_up;
 	struct procfs_stat stat = { 0 };
 	procfs_stat(update->target.pid, &stat);
 	vec_for_each(applied, &update->rules) {
 		const struct error *problem = error ? error : tell_of(update, applied);
 		struct rule_report report = { update->target.pid, &stat, 0, problem ? problem->message : NULL,
-					      was_running };
+					      was_running || (applied->is_newcomer && !is_starting) };
 		for (const struct placement *end = end_of_rule(placements, placement, applied);
 		     placement != end; placement++)
 			report.sites += error || placement->bound->was_refused

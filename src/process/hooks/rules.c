@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "process/inject/ifunc.h"
 #include "process/inject/users.h"
-#include "process/procfs/attributes.h"
+#include "process/state/attributes.h"
 
 static void resolution_destroy(struct resolution *resolution)
 {
@@ -96,8 +96,26 @@ static bool applies_with_scope(const struct rule *rule, struct update *update)
 	return false;
 }
 
+/* Adds the marks of the rule's services to the update's. Returns whether the ledger lacks one of them. */
+static bool add_marks(struct update *update, const struct selection *selection)
+{
+	bool is_lacking = false;
+	for (size_t i = 0; i < SELECTION_SERVICES && selection->services[i]; i++) {
+		uint32_t mark = process_set_mark(selection->services[i]);
+		size_t at = 0;
+		while (at < LEDGER_MARKS && update->marks[at] && update->marks[at] != mark)
+			at++;
+		if (at == LEDGER_MARKS)
+			continue;
+		update->marks[at] = mark;
+		is_lacking |= !process_set_has_marked_target(selection->services[i], &update->target);
+	}
+	return is_lacking;
+}
+
 struct error *update_choose_rules(struct update *update)
 {
+	memset(update->marks, 0, sizeof(update->marks));
 	struct attributes attributes = { .pid = update->target.pid, .tid = update->target.tid };
 	TRY(users_choose(update));
 	scoped(map_deinit) struct map mapped = { 0 };
@@ -109,11 +127,13 @@ struct error *update_choose_rules(struct update *update)
 	update->is_injected = update->answers_library = false;
 	vec_for_each(rule, &update->probing->rules) {
 		struct probe_rule *given = rule->given;
-		if (!given->is_active || !selection_takes(&given->selection, &attributes) ||
+		/* An inactive rule asks too, so that its services remember an orphan whose marks go now. */
+		if (!selection_takes(&given->selection, &attributes) || !given->is_active ||
 		    !applies_with_scope(rule, update))
 			continue;
-		struct applied_rule applied = { .rule = rule };
-		if (selection_names_processes(&given->selection))
+		struct applied_rule applied = { .rule = rule,
+						.is_newcomer = add_marks(update, &given->selection) };
+		if (selection_names_ids(&given->selection))
 			applied.only_pid = (uint32_t)attributes.values[ATTRIBUTE_VPID];
 		TRY(given->buffers(given, owner, &mapped, &applied.buffers, &applied.former_buffers));
 		vec_push(&update->rules, applied);

@@ -5,6 +5,8 @@
  */
 #include "process/hooks/update.h"
 
+#include <string.h>
+
 #include "process/hooks/choice.h"
 #include "process/hooks/install.h"
 #include "process/hooks/nest_hooks.h"
@@ -81,6 +83,7 @@ static uint64_t gather_placements(struct update *update, placement_list *placeme
 {
 	uint64_t hash = hash_number(system_hooks_hash(update), update->user);
 	hash = hash_number(hash, nest_hooks_hash(update));
+	hash = hash_bytes(hash, update->marks, sizeof(update->marks));
 	hash = hash_number(hash, tail_targets_read_questions(update));
 	vec_for_each(applied, &update->rules) {
 		struct resolution *resolution = applied->resolution;
@@ -242,6 +245,7 @@ static struct error *bring_in_line(struct update *update, placement_list *placem
 						 : hash; /* so that the next update does not skip the work */
 		target->ledger.is_launched = update->is_launched;
 		target->ledger.is_loading = is_loading;
+		memcpy(target->ledger.marks, update->marks, sizeof(update->marks));
 		TRY(ledger_save(target));
 	} else {
 		TRY(tell_of_stack_use(update, placements));

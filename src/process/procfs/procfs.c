@@ -65,6 +65,14 @@ void procfs_add_children(pid_t tid, pid_list *pids)
 		vec_push(pids, (pid_t)child);
 }
 
+void procfs_add_all_children(pid_t pid, pid_list *pids)
+{
+	scoped_vec pid_list threads = { 0 };
+	procfs_threads(pid, &threads);
+	vec_for_each(tid, &threads)
+		procfs_add_children(*tid, pids);
+}
+
 char *procfs_status(pid_t tid, const char *field)
 {
 	scoped_free char *text = procfs_text(tid, "status");
@@ -96,6 +104,7 @@ bool procfs_stat(pid_t tid, struct procfs_stat *stat)
 {
 	enum {
 		PARENT_FIELD = 4,
+		SESSION_FIELD = 6,
 		FLAGS_FIELD = 9,
 		START_TIME_FIELD = 22,
 		CPU_FIELD = 39,
@@ -116,6 +125,7 @@ bool procfs_stat(pid_t tid, struct procfs_stat *stat)
 		at = end;
 	}
 	stat->parent = (pid_t)fields[PARENT_FIELD];
+	stat->session = (pid_t)fields[SESSION_FIELD];
 	stat->is_kernel_worker = fields[FLAGS_FIELD] & (PF_IO_WORKER | PF_KTHREAD);
 	stat->start_time = fields[START_TIME_FIELD];
 	stat->cpu = (uint32_t)fields[CPU_FIELD];

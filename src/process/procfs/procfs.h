@@ -13,6 +13,8 @@ void procfs_processes(pid_list *pids);
 void procfs_threads(pid_t pid, pid_list *tids);
 /* Appends the processes that the thread has started. */
 void procfs_add_children(pid_t tid, pid_list *pids);
+/* The same for all threads of a process. */
+void procfs_add_all_children(pid_t pid, pid_list *pids);
 
 /* The text of /proc/TID/NAME, and where /proc/TID/exe leads. Both give "" on failure. The caller frees it. */
 char *procfs_text(pid_t tid, const char *name);
@@ -27,7 +29,8 @@ struct procfs_stat {
 	char state;
 	bool is_kernel_worker;
 	pid_t parent;
-	uint32_t cpu; /* on which it last ran */
+	pid_t session; /* the pid of its leader, which may have ended */
+	uint32_t cpu;  /* on which it last ran */
 	uint64_t start_time;
 	int exit_status; /* as from waitpid(), once it is dead; 0 if Sonde may not see it */
 };

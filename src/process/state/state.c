@@ -1,6 +1,6 @@
 #include "process/state/state.h"
 
-#include "process/procfs/attributes.h"
+#include "process/state/attributes.h"
 
 #define NOTICES_REMEMBERED 65536
 

@@ -23,6 +23,7 @@ struct applied_rule {
 	const struct shared_file *buffers;
 	ino_t former_buffers; /* the inode of the channel's buffers that it has now, or 0 */
 	uint32_t only_pid;    /* or 0: a forked child inherits the patches, and must then record nothing */
+	bool is_newcomer;     /* it has not been traced as a member of the rule's services before */
 	struct resolution *resolution;
 };
 
@@ -72,7 +73,8 @@ struct update {
 	uid_t user; /* whose buffers it should have */
 	struct user_changes user_changes;
 	VEC(struct applied_rule) rules;
-	struct map candidates; /* from an OBJECT's hash to what candidates_of() found for it */
+	uint32_t marks[LEDGER_MARKS]; /* of those rules' services */
+	struct map candidates;	      /* from an OBJECT's hash to what candidates_of() found for it */
 	struct modules modules;
 	bool is_injected;
 	uint32_t code_mapped; /* as struct readable had it before the objects were listed */

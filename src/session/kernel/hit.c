@@ -20,6 +20,8 @@ static void learn(struct kernel_recorder *kernel, const struct kernel_source *so
 	uint32_t tid = (uint32_t)kernel_record_number(&source->format, record, "pid", thread->tid);
 	switch (source->role) {
 	case ROLE_NEW_THREAD:
+		if (!(number_in(source, record, "clone_flags", 0) & CLONE_THREAD))
+			kernel_note_fork(kernel, thread->pid, tid);
 		return kernel_threads_start(&kernel->threads, thread, tid,
 					    kernel_record_number(&source->format, record, "clone_flags", 0),
 					    name_in(source, record, "comm", name));
@@ -49,17 +51,17 @@ static bool find_process(void *context, uint32_t tid, uint32_t *pid)
 	return *pid != UNKNOWN_ID;
 }
 
-static bool selects(const struct recorder *recorder, const struct kernel_settings *settings, uint32_t pid)
+static bool selects(const struct recorder *recorder, struct kernel_settings *settings, uint32_t pid)
 {
 	if (!settings->is_limited)
 		return pid != recorder->kernel->own_pid;
-	return recorder->options.follows_children || map_get(&settings->processes, pid);
+	return recorder->options.follows_children || kernel_is_member(settings, pid);
 }
 
 static bool takes_thread(struct recorder *recorder, const struct kernel_subscription *subscription,
 			 struct kernel_record record)
 {
-	const struct kernel_settings *settings = &subscription->rule->kernel->settings;
+	struct kernel_settings *settings = &subscription->rule->kernel->settings;
 	const struct kernel_field *subject = subscription->source->subject;
 	if (selects(recorder, settings, recorder->kernel->current.thread->pid))
 		return true;

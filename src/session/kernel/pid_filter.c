@@ -3,28 +3,10 @@
  * those that a listed one starts, and drops those that end. Each rule's own selection is applied in draining.
  */
 #include "base/buffer.h"
-#include "process/procfs/attributes.h"
 #include "session/kernel/state.h"
 
 /* A thread can start between listing the threads and writing the filter, so that is repeated. */
 #define LISTINGS 8
-
-void kernel_select(const struct engine_rule *rule, struct kernel_settings *settings)
-{
-	const struct selection *selection = &rule->rule.selection;
-	const struct id_set *named = &selection->sets[ATTRIBUTE_PID];
-	scoped_vec pid_list pids = { 0 };
-	settings->is_limited = selection_names_processes(selection);
-	for (size_t i = 0; named->is_limited && i < named->count; i++)
-		vec_push(&pids, (pid_t)named->ids[i]);
-	if (settings->is_limited && !named->is_limited)
-		procfs_processes(&pids);
-	vec_for_each(pid, &pids) {
-		if (*pid > 0 && *pid != getpid() &&
-		    selection_takes(selection, &(struct attributes){ .pid = *pid, .tid = *pid }))
-			map_put(&settings->processes, (uint64_t)*pid, true);
-	}
-}
 
 void kernel_each_traced_thread(struct recorder *recorder,
 			       void (*visit)(struct recorder *, pid_t pid, pid_t tid))
@@ -68,6 +50,13 @@ static struct error *write_pids(struct kernel_instance *instance, const pid_list
 				    : kernel_instance_append)(instance, "set_event_pid", buffer_text(&text)));
 	}
 	return NULL;
+}
+
+struct error *kernel_widen_pid_filter(struct recorder *recorder, const pid_list *processes)
+{
+	struct kernel_recorder *kernel = recorder->kernel;
+	return kernel->has_pid_filter && processes->count ? write_pids(kernel->instance, processes, false)
+							  : NULL;
 }
 
 struct error *kernel_set_pid_filter(struct recorder *recorder, pid_list *processes)

@@ -103,6 +103,7 @@ static void tear_down(struct recorder *recorder)
 	vec_deinit(&kernel->streams);
 	vec_deinit(&kernel->traced_pids);
 	vec_deinit(&kernel->by_id);
+	vec_deinit(&kernel->services);
 	vec_deinit(&kernel->starts);
 	vec_deinit(&kernel->values);
 	scoped_close_at(&kernel->must_wake);
@@ -209,6 +210,7 @@ static void add_rule(struct engine_rule *rule)
 
 static void remove_rule(struct engine_rule *rule)
 {
+	vec_remove_if(each, &rule->recorder->kernel->services, *each == &rule->kernel->settings);
 	kernel_subscriptions_deinit(&rule->kernel->subscriptions);
 	map_deinit(&rule->kernel->settings.processes);
 	free(rule->kernel);
@@ -230,4 +232,5 @@ const struct recorder_kind kernel_recorder_kind = {
 	.configure = kernel_rule_configure,
 	.silence = kernel_rules_silence,
 	.apply = kernel_rules_apply,
+	.follow_cgroups = kernel_follow_cgroups,
 };

@@ -11,12 +11,20 @@
 #include "session/kernel/sources.h"
 #include "session/state.h"
 
+enum kernel_membership {
+	MEMBER_FOLLOWED = 1, /* it was listed for the pid filter, or born of one that was */
+	MEMBER_UNFOLLOWED,   /* it is selected, but its own events may not get through */
+	NO_MEMBER,
+};
+
 /* A rule's settings, as the draining needs them. */
 struct kernel_settings {
 	const struct kernel_context **contexts;
 	size_t context_count;
 	bool is_limited;
-	struct map processes; /* the selected ones, by pid */
+	struct selection selection;
+	uint64_t hash;	      /* of the rule's settings */
+	struct map processes; /* from a pid to an enum kernel_membership */
 };
 
 struct kernel_rule {
@@ -87,6 +95,7 @@ struct kernel_recorder {
 	VEC(struct kernel_source *) by_id;
 	VEC(struct kernel_stream) streams;
 	struct kernel_threads threads;
+	VEC(struct kernel_settings *) services; /* of the rules that have any, and so must hear of forks */
 	struct kernel_filter_input current;
 	struct kernel_raw_hit hit;
 	struct kernel_places places; /* these two are set once a rule wants backtraces */
@@ -118,8 +127,17 @@ void kernel_disable_probes(struct kernel_recorder *kernel);
 /* backtraces.c: fails if the events of these subscriptions cannot have backtraces. */
 struct error *kernel_prepare_backtraces(struct recorder *recorder, const struct kernel_subscriptions *of);
 
+/* members.c: adds the processes that are selected now. */
+void kernel_select(struct kernel_settings *settings);
+void kernel_follow_cgroups(struct engine_rule *rule, const struct cgroup_changes *changes);
+/* These need the recorder's lock. The first gives a rule new settings, and keeps what is still true. */
+void kernel_adopt_settings(struct engine_rule *rule, const struct kernel_settings *settings);
+bool kernel_is_member(struct kernel_settings *settings, uint32_t pid);
+void kernel_note_fork(struct kernel_recorder *kernel, uint32_t parent, uint32_t child);
+
 /* pid_filter.c */
-void kernel_select(const struct engine_rule *rule, struct kernel_settings *settings);
+/* Lets these processes through too, if there is a filter. */
+struct error *kernel_widen_pid_filter(struct recorder *recorder, const pid_list *processes);
 /* Tells the kernel to let through only these processes' events, or with NULL, all. */
 struct error *kernel_set_pid_filter(struct recorder *recorder, pid_list *processes);
 /* Calls `visit` for each thread that the kernel lets through. */

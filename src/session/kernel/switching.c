@@ -8,6 +8,8 @@
 
 /* A longer filter is not given to the kernel, and is applied only in draining. */
 #define PREFILTER_LIMIT 2000
+/* A service can fork between its listing and the writing of the pid filter, so that is repeated. */
+#define LISTINGS 4
 
 /* What is wanted of one source. */
 struct need {
@@ -22,7 +24,9 @@ struct change {
 	struct map needs;		  /* by source */
 	struct kernel_settings *settings; /* by rule */
 	pid_list processes;
+	struct map listed; /* the same */
 	bool takes_all;
+	bool has_services;
 	bool has_inner_ids;
 	bool needs_copies;
 	bool needs_stacks;
@@ -40,6 +44,7 @@ static void change_deinit(struct change *change)
 	for (size_t i = 0; i < change->recorder->rules.count; i++)
 		map_deinit(&change->settings[i].processes);
 	map_deinit(&change->needs);
+	map_deinit(&change->listed);
 	vec_deinit(&change->processes);
 	arena_deinit(&change->arena);
 }
@@ -54,22 +59,45 @@ static const char *widened(struct arena *arena, const struct need *need, const c
 	return strlen(both) < PREFILTER_LIMIT ? both : NULL;
 }
 
-static void gather_rule(struct change *change, struct engine_rule *rule, struct kernel_settings *settings)
+/* Lists the processes of each rule, and adds those that are new to the change's. */
+static void gather_processes(struct change *change)
 {
-	*settings = (struct kernel_settings){ .contexts = rule->kernel->contexts,
-					      .context_count = rule->context_count };
-	kernel_select(rule, settings);
+	const struct kernel_settings *previous = NULL;
+	for (size_t i = 0; i < change->recorder->rules.count; i++) {
+		struct engine_rule *rule = change->recorder->rules.items[i];
+		struct kernel_settings *settings = &change->settings[i];
+		if (!rule->kernel->is_wanted)
+			continue;
+		*settings = (struct kernel_settings){ rule->kernel->contexts,
+						      rule->context_count,
+						      selection_names_processes(&rule->rule.selection),
+						      rule->rule.selection,
+						      rule->settings_hash,
+						      settings->processes };
+		/* A listing reads all of /proc, and many rules in a row select alike. */
+		if (previous && previous->hash == settings->hash) {
+			map_for_each(entry, &previous->processes)
+				map_put(&settings->processes, entry->key, entry->value);
+			continue;
+		}
+		kernel_select(settings);
+		previous = settings;
+		map_for_each(entry, &settings->processes) {
+			if (!map_get(&change->listed, entry->key))
+				vec_push(&change->processes, (pid_t)entry->key);
+			map_put(&change->listed, entry->key, true);
+		}
+	}
+}
+
+static void gather_rule(struct change *change, struct engine_rule *rule,
+			const struct kernel_settings *settings)
+{
 	if (settings->is_limited && !settings->processes.count)
 		return;
 	change->takes_all |= !settings->is_limited;
-	map_for_each(entry, &settings->processes) {
-		bool is_listed = false;
-		vec_for_each(pid, &change->processes)
-			is_listed |= (uint64_t)*pid == entry->key;
-		if (!is_listed)
-			vec_push(&change->processes, (pid_t)entry->key);
-	}
 	change->needs_stacks |= rule->kernel->has_backtraces;
+	change->has_services |= !!settings->selection.services[0];
 	change->has_inner_ids |= rule->kernel->subscriptions.has_inner_ids;
 	for (size_t i = 0; i < settings->context_count; i++)
 		change->has_inner_ids |= settings->contexts[i]->is_inner;
@@ -195,11 +223,37 @@ static void follow(struct recorder *recorder, pid_t pid, pid_t tid)
 	kernel_threads_follow(&recorder->kernel->threads, (uint32_t)tid);
 }
 
+/* A rule that is still off hears of forks from now on, so that it knows every child when it comes on. */
+static void expect_forks(struct change *change)
+{
+	scoped_lock(&change->recorder->lock);
+	for (size_t i = 0; i < change->recorder->rules.count; i++) {
+		struct engine_rule *rule = change->recorder->rules.items[i];
+		if (!rule->kernel->is_wanted || rule->kernel->is_on)
+			continue;
+		map_deinit(&rule->kernel->settings.processes);
+		kernel_adopt_settings(rule, &change->settings[i]);
+	}
+}
+
+static struct error *catch_up_with_forks(struct change *change)
+{
+	for (int listing = 0; change->has_services && listing < LISTINGS; listing++) {
+		size_t known = change->processes.count;
+		gather_processes(change);
+		if (change->processes.count == known)
+			break;
+		TRY(kernel_set_pid_filter(change->recorder, change->takes_all ? NULL : &change->processes));
+	}
+	return NULL;
+}
+
 static struct error *start_kernel(struct change *change)
 {
 	struct recorder *recorder = change->recorder;
 	struct kernel_recorder *kernel = recorder->kernel;
 	TRY(gather_own_needs(change));
+	expect_forks(change);
 	TRY(kernel_set_pid_filter(recorder, change->takes_all ? NULL : &change->processes));
 	TRY(set_copies(kernel, change->needs_copies));
 	TRY(set_stacks(kernel, change->needs_stacks));
@@ -207,6 +261,7 @@ static struct error *start_kernel(struct change *change)
 	switch_sources(change);
 	TRY(set_tracing(kernel, true));
 	eventfd_write(kernel->must_wake, 1);
+	TRY(catch_up_with_forks(change));
 	kernel_each_traced_thread(recorder, follow);
 	return NULL;
 }
@@ -246,9 +301,7 @@ static void switch_rules(struct change *change)
 		struct kernel_rule *rule = recorder->rules.items[i]->kernel;
 		if (!rule->is_wanted)
 			continue;
-		map_deinit(&rule->settings.processes);
-		rule->settings = change->settings[i];
-		change->settings[i].processes = (struct map){ 0 };
+		kernel_adopt_settings(recorder->rules.items[i], &change->settings[i]);
 		if (!rule->is_on)
 			kernel_restart_calls(&rule->subscriptions.definitions);
 		vec_for_each(subscription, &rule->subscriptions.list) {
@@ -268,6 +321,7 @@ void kernel_rules_apply(struct recorder *recorder)
 		return;
 	scoped(change_deinit) struct change change = { .recorder = recorder };
 	change.settings = arena_alloc(&change.arena, recorder->rules.count, sizeof(*change.settings));
+	gather_processes(&change);
 	for (size_t i = 0; i < recorder->rules.count; i++) {
 		if (recorder->rules.items[i]->kernel->is_wanted)
 			gather_rule(&change, recorder->rules.items[i], &change.settings[i]);

@@ -9,8 +9,6 @@
 #include "base/quantity.h"
 #include "session/programs/state.h"
 
-#define DEEPEST_DESCENT 4096
-
 void program_destroy(struct linked_program *program)
 {
 	registry_file_deinit(&program->file);
@@ -33,15 +31,6 @@ static pid_t claimed_pid(const struct registry_header *header)
 	return 0;
 }
 
-static bool is_target(const struct programs *programs, pid_t pid)
-{
-	vec_for_each(target, &programs->targets) {
-		if (*target == pid)
-			return true;
-	}
-	return false;
-}
-
 bool programs_is_known(const struct programs *programs, pid_t pid)
 {
 	vec_for_each(program, &programs->known) {
@@ -53,16 +42,7 @@ bool programs_is_known(const struct programs *programs, pid_t pid)
 
 static bool is_in_reach(const struct programs *programs, pid_t pid)
 {
-	if (programs->reaches_all || is_target(programs, pid))
-		return true;
-	for (int depth = 0; pid > 1 && depth < DEEPEST_DESCENT; depth++) {
-		pid = (pid_t)procfs_status_number(pid, "PPid", 0);
-		if (!programs->follows_children)
-			return pid == getpid() && is_target(programs, pid);
-		if (is_target(programs, pid) || programs_is_known(programs, pid))
-			return true;
-	}
-	return false;
+	return programs->reaches_all || process_set_has(programs->targets, pid);
 }
 
 static bool has_room(struct quota *quota, uid_t user)

@@ -31,13 +31,11 @@ static void listen_for_programs(struct programs *programs)
 					  "the first tracepoints of other users' programs will be missed"));
 }
 
-struct error *programs_start(struct programs *programs, const pid_list *targets, bool follows_children)
+struct error *programs_start(struct programs *programs, struct process_set *targets)
 {
 	scoped_lock(&programs->lock);
 	programs->reaches_all = !targets;
-	programs->follows_children = follows_children;
-	for (size_t i = 0; targets && i < targets->count; i++)
-		vec_push(&programs->targets, targets->items[i]);
+	programs->targets = targets;
 	programs->has_held = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	programs->must_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (programs->has_held < 0 || programs->must_wake < 0)
@@ -67,7 +65,6 @@ void programs_destroy(struct programs *programs)
 	vec_deinit(&programs->handshakes);
 	vec_deinit(&programs->known);
 	vec_deinit(&programs->configs);
-	vec_deinit(&programs->targets);
 	free(programs);
 }
 
@@ -137,6 +134,29 @@ void programs_apply(struct programs *programs)
 		return;
 	apply(programs);
 	rescan(programs);
+}
+
+static void reapply(struct programs *programs, const pid_list *pids)
+{
+	vec_for_each(pid, pids) {
+		vec_for_each(known, &programs->known) {
+			struct linked_program *program = *known;
+			if (program->pid != *pid)
+				continue;
+			/* It is late for the rules that are new to it, and only those ask. */
+			program->was_running = true;
+			program_apply(programs, program);
+		}
+	}
+}
+
+void programs_reconsider(struct programs *programs, const struct cgroup_changes *changes)
+{
+	scoped_lock(&programs->lock);
+	reapply(programs, &changes->entered);
+	reapply(programs, &changes->left);
+	if (programs->has_thread && !programs->reaches_all && changes->entered.count)
+		programs_scan(programs, REGISTRY_WAIT_MS * MILLISECOND);
 }
 
 void programs_silence(struct programs *programs, const struct recorder *recorder)

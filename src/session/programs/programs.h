@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "process/procfs/procfs.h"
+#include "process/state/process_set.h"
 #include "session/programs/offering.h"
 
 struct programs;
@@ -15,10 +15,9 @@ struct recorder;
 struct programs *programs_create(void);
 /*
  * Finds the programs that are running, gives them the rules, and goes on doing so for new ones. Only
- * `targets` are recorded, and with `follows_children` their descendants; Sonde's own pid there stands for the
- * commands that it launches. With NULL, every program is. An engine with an identity calls this itself.
+ * `targets` are recorded; with NULL, every program is. An engine with an identity calls this itself.
  */
-struct error *programs_start(struct programs *programs, const pid_list *targets, bool follows_children);
+struct error *programs_start(struct programs *programs, struct process_set *targets);
 /* Call programs_forget() for each recorder first. */
 void programs_destroy(struct programs *programs);
 
@@ -26,6 +25,8 @@ void programs_destroy(struct programs *programs);
 void programs_configure(struct programs *programs, struct engine_rule *rule);
 /* When this returns, the settings are in force, and hits of what was switched off have ended. */
 void programs_apply(struct programs *programs);
+/* Applies the rules anew to the programs that have entered or left a cgroup. */
+void programs_reconsider(struct programs *programs, const struct cgroup_changes *changes);
 /* Switches the recorder's rules off, as if they had been configured so and applied. */
 void programs_silence(struct programs *programs, const struct recorder *recorder);
 /* Takes the recorder out of every program. Its thread must have ended. */

@@ -1,7 +1,7 @@
 /* The state behind programs.h. All that is declared here needs its lock. */
 #pragma once
 
-#include "process/procfs/attributes.h"
+#include "process/state/attributes.h"
 #include "session/programs/listener.h"
 #include "session/programs/slot.h"
 #include "session/user/state.h"
@@ -43,8 +43,7 @@ struct handshake {
 struct programs {
 	pthread_mutex_t lock;
 	bool reaches_all;
-	bool follows_children;
-	pid_list targets;
+	struct process_set *targets; /* unless it reaches all */
 	VEC(struct linked_program *) known;
 	VEC(struct rule_config) configs; /* those of one recorder are adjacent */
 	bool configs_changed;

@@ -1,0 +1,183 @@
+/*
+ * A service of several processes, which does what the lines of its input say, and answers each with a line.
+ * Every piece of work shows in three ways: a call of work(), a marker and an lseek() on descriptor -7.
+ *
+ *   child       forks a worker
+ *   orphan      makes a worker that has a session of its own, and whose parent has ended
+ *   breed N     answers at once, and then forks N workers, each of which forks another
+ *   exec        has every worker run this program again
+ *   work N      has every process work, and answers how many did
+ *   brief N     has a new thread, a new child and a vfork child work, N times; each ends at once
+ *   leave N     exits with that status; the workers then work once more, with the number -1, and end too
+ *   pids        answers with the pid of every process
+ */
+#include <assert.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef LINKED
+#include <sonde/tracepoint.h>
+#endif
+
+#define WORKER_LIMIT 400
+#define ORDERS 100 /* a worker's descriptors */
+#define ANSWERS 101
+#define RUN_AGAIN (-2)
+
+static int orders[WORKER_LIMIT];
+static pid_t pids[WORKER_LIMIT];
+static int worker_count;
+static int answers;
+
+__attribute__((noipa)) void work(int number, int own_pid, int own_tid)
+{
+	(void)own_pid, (void)own_tid;
+#ifdef LINKED
+	sonde_mark(service, work, "number %d own_pid %d own_tid %d", number, own_pid, own_tid);
+#endif
+	syscall(SYS_lseek, -7, (long)number, 0);
+}
+
+static void *work_here(void *number)
+{
+	work((int)(long)number, (int)syscall(SYS_getpid), (int)syscall(SYS_gettid));
+	return NULL;
+}
+
+static _Noreturn void serve(void)
+{
+	pid_t pid = getpid();
+	for (int number;
+	     write(ANSWERS, &pid, sizeof(pid)) > 0 && read(ORDERS, &number, sizeof(number)) > 0;) {
+		if (number == RUN_AGAIN)
+			execl("/proc/self/exe", "service", "worker", NULL);
+		work_here((void *)(long)number);
+	}
+	work_here((void *)-1L);
+	_exit(0);
+}
+
+static pid_t await_answer(void)
+{
+	pid_t pid;
+	assert(read(answers, &pid, sizeof(pid)) == sizeof(pid));
+	return pid;
+}
+
+static int new_line(void)
+{
+	int ends[2];
+	assert(worker_count < WORKER_LIMIT && !pipe(ends));
+	orders[worker_count++] = fcntl(ends[1], F_DUPFD, ANSWERS + 1);
+	close(ends[1]);
+	return ends[0];
+}
+
+static _Noreturn void become_worker(int line)
+{
+	dup2(line, ORDERS);
+	for (int i = 0; i < worker_count; i++)
+		close(orders[i]);
+	close(1);
+	close(2);
+	serve();
+}
+
+static void add_worker(int is_orphan)
+{
+	int line = new_line();
+	pid_t child = fork();
+	if (!child && is_orphan && (setsid() < 0 || fork()))
+		_exit(0);
+	if (!child)
+		become_worker(line);
+	if (is_orphan)
+		waitpid(child, NULL, 0);
+	close(line);
+	pids[worker_count - 1] = await_answer();
+}
+
+static void add_pair(void)
+{
+	int first = new_line();
+	int second = new_line();
+	if (!fork()) {
+		usleep(2000);
+		become_worker(fork() ? first : second);
+	}
+	close(first);
+	close(second);
+	pids[worker_count - 2] = await_answer();
+	pids[worker_count - 1] = await_answer();
+}
+
+static void order_all(int number)
+{
+	for (int i = 0; i < worker_count; i++) {
+		assert(write(orders[i], &number, sizeof(number)) > 0);
+		await_answer();
+	}
+}
+
+static void work_briefly(long number)
+{
+	pthread_t thread;
+	assert(!pthread_create(&thread, NULL, work_here, (void *)number) && !pthread_join(thread, NULL));
+	pid_t child = fork();
+	if (!child)
+		_exit(work_here((void *)(number + 1)) != NULL);
+	waitpid(child, NULL, 0);
+#ifndef LINKED
+	child = vfork();
+	if (!child)
+		_exit(work_here((void *)(number + 2)) != NULL);
+	waitpid(child, NULL, 0);
+#endif
+}
+
+static void obey(const char *word, int number)
+{
+	if (!strcmp(word, "child") || !strcmp(word, "orphan")) {
+		add_worker(*word == 'o');
+		printf("%d", pids[worker_count - 1]);
+	} else if (!strcmp(word, "exec")) {
+		order_all(RUN_AGAIN);
+	} else if (!strcmp(word, "work")) {
+		work_here((void *)(long)number);
+		order_all(number);
+		printf("%d", worker_count + 1);
+	} else if (!strcmp(word, "pids")) {
+		printf("%d", getpid());
+		for (int i = 0; i < worker_count; i++)
+			printf(" %d", pids[i]);
+	} else if (!strcmp(word, "leave")) {
+		exit(number);
+	}
+	for (int i = 0; !strcmp(word, "brief") && i < number; i++)
+		work_briefly(1000L + 3L * i);
+	printf("\n");
+	fflush(stdout);
+	for (int i = 0; !strcmp(word, "breed") && i < number; i++)
+		add_pair();
+}
+
+int main(int argc, char **argv)
+{
+	int ends[2];
+	if (argc > 1 && !strcmp(argv[1], "worker"))
+		serve();
+	assert(!pipe(ends));
+	answers = ends[0];
+	dup2(ends[1], ANSWERS);
+	for (char line[64], word[64]; fgets(line, sizeof(line), stdin);) {
+		int number = 0;
+		if (sscanf(line, "%63s %d", word, &number) >= 1)
+			obey(word, number);
+	}
+	return 0;
+}
