@@ -20,7 +20,7 @@ static void learn(struct kernel_recorder *kernel, const struct kernel_source *so
 	uint32_t tid = (uint32_t)kernel_record_number(&source->format, record, "pid", thread->tid);
 	switch (source->role) {
 	case ROLE_NEW_THREAD:
-		if (!(number_in(source, record, "clone_flags", 0) & CLONE_THREAD))
+		if (!(kernel_record_number(&source->format, record, "clone_flags", 0) & CLONE_THREAD))
 			kernel_note_fork(kernel, thread->pid, tid);
 		return kernel_threads_start(&kernel->threads, thread, tid,
 					    kernel_record_number(&source->format, record, "clone_flags", 0),
