@@ -135,7 +135,7 @@ static struct error *make_report(struct reporting *reporting, int argc, char **a
 	struct report_style style = { output_wants_colour(STDOUT_FILENO),
 				      options->has_top ? options->top : REPORT_DEFAULT_TOP };
 	if (reporting->is_json)
-		report_print_json(reporting->report, &out);
+		report_print_json(reporting->report, false, &out);
 	else
 		report_print_text(reporting->report, style, &out);
 	return output_write(&out, STDOUT_FILENO) ? NULL : error_system("cannot print the report");

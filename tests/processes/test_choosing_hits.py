@@ -64,6 +64,7 @@ def test_a_static_program_is_followed_through_its_own_unwinder(sonde, build):
 def test_a_scope_under_musl(sonde, build):
     program = build("chosen_musl.c", "-g", compiler="musl-gcc")
     result = sonde.record("--probe", "mark inside", "--within", "request", "--", program)
+    assert "~" not in result.stderr  # calls in lambdas are not taken for calls that the compiler dropped
     assert values(result.events, "mark") == [1, 2, 3]
 
 

@@ -239,7 +239,7 @@ static bool write_data(struct page *page)
 	names_print(&page->names, &json);
 	if (!write_text(page, END_OF_DATA DATA("names")) || !write_json(page, &json))
 		return false;
-	report_print_json(page->report, &json);
+	report_print_json(page->report, true, &json);
 	return write_text(page, END_OF_DATA DATA("report")) && write_json(page, &json) &&
 	       write_text(page, END_OF_DATA);
 }

@@ -9,6 +9,7 @@ struct document {
 	const struct report *report;
 	const struct ranking *ranking;
 	struct buffer *out;
+	bool is_brief;
 };
 
 static void put_if_known(struct buffer *out, const char *key, bool is_known, uint64_t count)
@@ -145,7 +146,7 @@ static void put_histogram(struct buffer *out, const struct histogram *durations)
 	document_end(out, "]");
 }
 
-static void put_timing(const struct document *document, const struct timing *timing)
+static void put_timing(const struct document *document, const struct timing *timing, bool has_details)
 {
 	struct buffer *out = document->out;
 	const struct histogram *durations = &timing->durations;
@@ -162,6 +163,8 @@ static void put_timing(const struct document *document, const struct timing *tim
 	put_if_known(out, "p90_ns", timed, histogram_percentile(durations, 90));
 	put_if_known(out, "p99_ns", timed, histogram_percentile(durations, 99));
 	put_if_known(out, "max_ns", timed, durations->max);
+	if (!has_details)
+		return;
 	put_histogram(out, durations);
 	document_begin(out, "slowest", "[");
 	for (size_t i = 0; i < timing->slow_count; i++)
@@ -172,7 +175,7 @@ static void put_timing(const struct document *document, const struct timing *tim
 static void put_totals(const struct document *document, const struct group *group)
 {
 	if (group->timing)
-		put_timing(document, group->timing);
+		put_timing(document, group->timing, !document->is_brief);
 	else
 		put_count_and_rate(document, group->count);
 }
@@ -238,7 +241,7 @@ static void put_function(const struct document *document, const struct report_fu
 	document_count_note(out, function->count_note);
 	document_count(out, "unwound", function->unwound);
 	document_count(out, "unfinished", function->unfinished);
-	put_timing(document, &function->timing);
+	put_timing(document, &function->timing, true);
 	put_groups(document, &function->groups, &document->report->function_store);
 	document_end(out, "}");
 }
@@ -263,10 +266,10 @@ static void put_keys(struct buffer *out, const struct grouping *grouping)
 	document_text(out, "by", names.size ? buffer_text(&names) : NULL);
 }
 
-void report_print_json(const struct report *report, struct buffer *out)
+void report_print_json(const struct report *report, bool is_brief, struct buffer *out)
 {
 	scoped(ranking_deinit) struct ranking ranking = report_rank(report);
-	struct document document = { report, &ranking, out };
+	struct document document = { report, &ranking, out, is_brief };
 	document_begin(out, NULL, "{");
 	document_count(out, "version", REPORT_FORMAT_VERSION);
 	document_time(out, "start", report->start);

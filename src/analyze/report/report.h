@@ -87,8 +87,8 @@ void report_list_marks(const struct report *report,
 		       void (*visit)(void *context, const char *event, const char *count_note),
 		       void *context);
 
-/* Both append, and may be called between events. */
-void report_print_json(const struct report *report, struct buffer *out);
+/* Both append, and may be called between events. A brief one has no histograms or slowest calls of groups. */
+void report_print_json(const struct report *report, bool is_brief, struct buffer *out);
 
 struct report_style {
 	bool has_colour;

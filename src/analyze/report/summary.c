@@ -51,7 +51,7 @@ static struct error *close_summary(struct live_consumer *consumer, const struct 
 		return NULL;
 	report_take_marks(report, reader, summary->damage_count);
 	if (summary->format == PRINT_JSON)
-		report_print_json(report, &out);
+		report_print_json(report, false, &out);
 	else
 		report_print_text(report, summary->style, &out);
 	if (!output_write(&out, summary->descriptor))

@@ -76,7 +76,7 @@ const struct command add_context_command = {
 		"       sonde add-context --list [--json]\n\n"
 		"Adds fields to the events of every channel. It can be done while recording.\n\n"
 		"  -t, --type TYPE        such as vpid, vtid, procname, ip or backtrace; --list shows all\n"
-		"                         with -k: pid, tid, vpid, vtid, procname or cpu_id\n"
+		"                         with -k: pid, tid, vpid, vtid, procname, cpu_id or backtrace\n"
 		"  -c, --channel CHANNEL  only to this channel's events\n"
 		"  -e, --event NAME       only to the events of the rules with this name\n"
 		"  -s, --session SESSION  instead of the current one\n\n"

@@ -85,13 +85,19 @@ static bool is_lost_in_unit(struct unit *unit, const char *name)
 	return false;
 }
 
-/* A copy that makes calls would have left those behind. */
-static bool makes_calls(struct instance *copy)
+/*
+ * A copy that makes calls would have left those behind. So would one that stores, unless it was inlined, and
+ * gcc gives each function that it has inlined an abstract origin.
+ */
+static bool has_lasting_effect(struct instance *copy)
 {
+	bool is_always_called = function_is_made_by_gcc(instance_function(copy)) &&
+				!dwarf_hasattr(&copy->die, DW_AT_abstract_origin);
 	vec_for_each(node, &function_flow(instance_function(copy))->nodes) {
 		enum instruction_kind kind = flow_effect_of(node);
 		if (instance_holds(copy, node->instance) &&
-		    (kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_JUMP))
+		    (kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_JUMP ||
+		     (kind == INSTRUCTION_STORE && is_always_called)))
 			return true;
 	}
 	return false;
@@ -101,7 +107,8 @@ bool lost_calls_exist(struct instance *copy)
 {
 	const char *whole = dwarf_diename(&copy->die) ?: "";
 	scoped_free char *name = xformat("%.*s", (int)strcspn(whole, "<"), whole);
-	if (!*name || die_number(&copy->die, DW_AT_virtuality) || makes_calls(copy) || !outline_of(copy))
+	if (!*name || die_number(&copy->die, DW_AT_virtuality) || has_lasting_effect(copy) ||
+	    !outline_of(copy))
 		return false;
 	/* The answers are 1 for no and 2 for yes. */
 	struct map *answers = &copy->unit->debug->sources.lost_calls;
