@@ -17,7 +17,8 @@ static void clear_slack(struct ctf_window *window)
 static struct error *fill(struct ctf_window *window, size_t wanted)
 {
 	if (wanted > EVENT_BYTES_LIMIT)
-		return error_new(ERROR_DAMAGED, "%s: damaged at offset %" PRIu64 ": an event has no end",
+		return error_new(ERROR_UNSUPPORTED,
+				 "%s: unsupported at offset %" PRIu64 ": an event takes over 64 MB",
 				 window->path, window->offset);
 	scoped_close int descriptor = open(window->path, O_RDONLY | O_CLOEXEC);
 	if (descriptor < 0)
