@@ -43,7 +43,7 @@ static void read_together(uint64_t (*own)(void), clockid_t system, uint64_t *own
 struct clock_sample clock_sample(bool is_counter)
 {
 	struct clock_sample sample;
-	uint64_t monotonic;
+	uint64_t monotonic = 0;
 	sample.tick = sample.monotonic = monotonic_now();
 	if (is_counter)
 		read_together(machine_counter, CLOCK_MONOTONIC, &sample.tick, &sample.monotonic);

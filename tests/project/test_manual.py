@@ -29,7 +29,8 @@ def test_the_readme(sonde):
     printed = follow(sonde, "README.md")
     shown = re.findall(r"^    [\d:.]+ +\d+ +(shop_c_21) +(.*)", (ROOT / "README.md").read_text(), re.M)
     assert len(shown) == 2 and re.findall(r"\d +(shop_c_21) +(.*)", printed) == shown
-    for part in 'sql="SELECT 1"', "python:gc__start", "id=1 total=12", "sqlite3_step", "main at shop.c", "of malloc":
+    for part in ('sql="SELECT 1"', "python:gc__start", "id=1 total=12", "sqlite3_step",
+                 "main at shop.c", "of malloc"):
         assert part in printed
     assert "sqlite3_step" in (sonde.home / "report.html").read_text()
 
