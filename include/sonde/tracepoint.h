@@ -65,11 +65,13 @@
 #define SONDE_VALUE(name, value) SONDE_RANGE(name, value, value)
 
 /* Fires the event. The arguments are evaluated only while it is on, and then once. */
-#define sonde_trace(provider, event, ...)                                     \
-	do {                                                                  \
-		if (sonde_event_is_on(&SONDE_PART_(provider, event, _event))) \
-			SONDE_PART_(provider, event, _fire)                   \
-		(&SONDE_PART_(provider, event, _event), ##__VA_ARGS__);       \
+#define sonde_trace(provider, event, ...)                                                           \
+	do {                                                                                        \
+		if (sonde_event_is_on(&SONDE_PART_(provider, event, _event))) {                     \
+			SONDE_PART_(provider, event, _fire)                                         \
+			(&SONDE_PART_(provider, event, _event), ##__VA_ARGS__);                     \
+			__asm__ volatile(""); /* no tail call, as the return address is the site */ \
+		}                                                                                   \
 	} while (0)
 
 /* Whether it is on, for work that only the event needs. */

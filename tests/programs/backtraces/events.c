@@ -6,6 +6,7 @@
 #define FRAME __attribute__((noipa))
 
 SONDE_EVENT(shop, tick, SONDE_LEVEL_INFO, SONDE_ARGS(int, n), SONDE_INTEGER(int, n, n));
+SONDE_EVENT(till, last, SONDE_LEVEL_INFO, SONDE_ARGS(int, n), SONDE_INTEGER(int, n, n));
 
 FRAME static void fire(int n)
 {
@@ -15,8 +16,15 @@ FRAME static void fire(int n)
 	__asm__ volatile("nop; nop; nop; nop; nop");
 }
 
+/* A compiler would make a tail call of this, if it could. */
+FRAME static void fire_last(int n)
+{
+	sonde_trace(till, last, n);
+}
+
 FRAME static int parse_one(void)
 {
+	fire_last(1);
 	fire(1);
 	return 0;
 }
