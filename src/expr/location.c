@@ -2,6 +2,7 @@
 
 #include "arch/abi.h"
 #include "base/buffer.h"
+#include "machine/machine.h"
 #include "model/type.h"
 
 #define VECTOR_BITS 128
@@ -117,7 +118,8 @@ uint8_t piece_read_flags(const struct piece *piece, int64_t offset, uint64_t siz
 	offset = offset_sum(piece->offset, offset);
 	bool inside = offset >= piece->trust.from && offset < piece->trust.to &&
 		      size <= (uint64_t)piece->trust.to - (uint64_t)offset;
-	return inside ? OP_TRUSTED : 0;
+	/* A program may have made a guard page inside a large array, as for the stacks of its coroutines. */
+	return inside && size <= MACHINE_MIN_PAGE ? OP_TRUSTED : 0;
 }
 
 enum value_status piece_hole_status(const struct piece *piece, int64_t offset, uint64_t size)

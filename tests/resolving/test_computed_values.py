@@ -131,3 +131,9 @@ def test_lengths_at_a_tracepoint(sonde, build):
     ("--function=fill $exit(size)", "cannot be read at the exit")])
 def test_refusals(sonde, build, probe, message):
     assert message in sonde("trace", probe, "--", build(SOURCE, "-g", "-O0"), status=125).stderr
+
+
+def test_a_guard_page_inside_an_array(sonde, build):
+    events = sonde.record("--probe=mark byte=arena[n] arena", "--", build("backtraces/edges.c", "-g")).events
+    assert [shown(event) for event in events] == 3 * [{"byte": byte, "arena": BAD_ADDRESS}
+                                                      for byte in (BAD_ADDRESS, ord("a"))]
