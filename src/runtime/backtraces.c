@@ -2,6 +2,7 @@
  * The walker's host in a traced process: it finds rules in the tables and caches of walk_tables.h, and reads
  * the stack like any other memory that may be wild. It also judges filters on the caller.
  */
+#include "runtime/return_slot.h"
 #include "runtime/runtime.h"
 #include "runtime/walker.h"
 
@@ -211,7 +212,7 @@ static bool find_name(const struct host *host, uint64_t pattern, uint64_t addres
 	return !code.is_unfollowed;
 }
 
-/* VALUE_FORBIDDEN means that the hit cannot be judged, and any other failure that it has no known caller. */
+/* Fails with VALUE_FORBIDDEN if the hit cannot be judged. The first function of a stack matches nothing. */
 static enum value_status judge_caller(struct host *host, uint64_t pattern, uint64_t *matches)
 {
 	struct __attribute__((packed)) {
@@ -227,9 +228,9 @@ static enum value_status judge_caller(struct host *host, uint64_t pattern, uint6
 	if (bits & NAMED_INLINED)
 		return VALUE_OK;
 	if (stack.head.count < CALLER_DEPTH)
-		return stack.head.end == BACKTRACE_FORBIDDEN || stack.head.end == BACKTRACE_NOT_FOLLOWED
-			       ? VALUE_FORBIDDEN
-			       : VALUE_UNSUPPORTED;
+		return stack.head.end == BACKTRACE_COMPLETE || stack.head.end == BACKTRACE_COROUTINE
+			       ? VALUE_OK
+			       : VALUE_FORBIDDEN;
 	if (stack.frames[1] != BACKTRACE_SIGNAL && !find_name(host, pattern, stack.frames[1] - 1, &bits))
 		return VALUE_FORBIDDEN;
 	*matches = stack.frames[1] != BACKTRACE_SIGNAL && (bits & NAMED_INNERMOST);
@@ -242,18 +243,21 @@ enum value_status backtraces_answer_op(struct hit *hit, const struct op *op, uin
 		hit, (struct walk){ .is_at_entry = op->size == OP_AT_ENTRY,
 				    .depth = (uint32_t)op->value,
 				    .inlined = op->code == OP_PUT_BACKTRACE ? (uint8_t)op->index : 0 });
+	bool has_frames =
+		!hit->has_lost_frames &&
+		(!host.walk.is_at_entry || return_slot_exists(hit, hit->registers[MACHINE_STACK_POINTER]));
 	if (op->code == OP_PUT_BACKTRACE) {
 		uint8_t *to = at_address(uint8_t, *value);
-		*value = hit->has_lost_frames
-				 ? backtrace_put_first(to,
-						       (struct backtrace_head){ BACKTRACE_CALL_GONE,
-										host.walk.inlined, 0 },
-						       host.walk.first)
-				 : write_backtrace(&host, to);
+		struct backtrace_head head = { hit->has_lost_frames ? BACKTRACE_CALL_GONE
+								    : BACKTRACE_BAD_ADDRESS,
+					       host.walk.inlined, 0 };
+		*value = has_frames ? write_backtrace(&host, to)
+				    : backtrace_put_first(to, head, host.walk.first);
 		return VALUE_OK;
 	}
-	enum value_status status =
-		hit->has_lost_frames ? VALUE_UNWOUND : judge_caller(&host, (uint64_t)op->value, value);
+	enum value_status status = has_frames		  ? judge_caller(&host, (uint64_t)op->value, value)
+				   : hit->has_lost_frames ? VALUE_UNWOUND
+							  : VALUE_FORBIDDEN;
 	if (status == VALUE_FORBIDDEN)
 		ring_count_loss(hit->hook);
 	return status;

@@ -9,6 +9,7 @@
  * frame, so the only race is with an eviction, and both sides first claim the slot by changing its state.
  * Generated code does the same for the usual case: one call, in its frame's own slot.
  */
+#include "runtime/return_slot.h"
 #include "runtime/runtime.h"
 
 /*
@@ -160,8 +161,9 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 /* Inside a function, the callee-saved registers may have been changed already. */
 static struct caller caller_of(const struct hit *hit, uint64_t frame, bool is_inside)
 {
-	return (struct caller){ (uint32_t)machine_return_address(hit->input.registers, frame),
-				is_inside ? 0 : caller_registers(hit->registers) };
+	uint64_t address =
+		return_slot_exists(hit, frame) ? machine_return_address(hit->input.registers, frame) : 0;
+	return (struct caller){ (uint32_t)address, is_inside ? 0 : caller_registers(hit->registers) };
 }
 
 static bool has_caller(const struct call *call, struct caller caller)

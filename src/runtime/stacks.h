@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#define STACK_MARGIN 4096
+#define STACK_MARGIN 6144 /* a backtrace at the exit of a call takes nearly 4 KB */
 #define SPARE_STACK_SIZE 16384
 #define SPARE_STACKS 128
 #define FIRST_SPARE_STACKS 16 /* the rest are a lazy mapping */
@@ -45,6 +45,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* One thread's slot. Its first choice is its id modulo THREAD_SLOTS; assembly code tries no other. */
@@ -58,6 +59,12 @@ struct thread_slot {
 	uint64_t stack_high;
 	uint32_t depth; /* how many of its hits are in the runtime, on its own stack */
 };
+
+/* `slot` may be NULL. */
+static inline bool is_in_stack_of(const struct thread_slot *slot, uint64_t address)
+{
+	return slot && address >= slot->stack_low && address < slot->stack_high;
+}
 
 /* Between them, `depth`, `stacks_taken` and `without_spare` count every thread that is in the runtime. */
 struct threads {

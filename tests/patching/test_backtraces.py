@@ -13,6 +13,7 @@ from linked_support import LINKED
 
 SCENES = "backtraces/scenes.c"
 BETWEEN = "backtraces/between.c"
+EDGES = "backtraces/edges.c"
 ROUNDS = 6
 MAIN = "main ? _start"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -232,6 +233,35 @@ def test_a_filter_knows_a_library_that_is_loaded_later(sonde, build):
     assert len(result.events) == 2 * ROUNDS
 
 
+@BOTH_WAYS
+def test_a_function_that_begins_at_the_top_of_its_stack(sonde, build, interprets):
+    program, trace = build(EDGES), sonde.new_trace()
+    result = sonde("record", "-o", trace, "--probe=one=uncalled $caller", "--probe=all=uncalled $backtrace",
+                   '--probe=some=uncalled if $caller != "main"', "--function=uncalled", "--", program, "top",
+                   env={"SONDE_INTERPRET": interprets})
+    assert Trace(trace).summary(program) == {"bad_address: uncalled": 2 * ROUNDS}
+    assert f", {ROUNDS} lost" in result.stderr
+
+
+def test_the_first_function_of_a_coroutine_matches_no_pattern(sonde, build):
+    events = sonde.record('--probe=is=in_coroutine if $caller == "*"',
+                          '--probe=is_not=in_coroutine if $caller != "*"', "--", build(SCENES), "coroutine").events
+    assert [event["name"] for event in events] == ["is_not"]
+
+
+def test_where_memory_may_not_be_read(sonde, build):
+    program = build(EDGES)
+    trace = record(sonde, "--probe", 'mark $backtrace if $caller == "inner"', "--", program, "seccomp")
+    assert trace.summary(program) == {"forbidden: mark inner": ROUNDS}
+
+
+def test_a_hit_keeps_to_the_stack_that_the_manual_gives_it(sonde, build):
+    result = sonde("record", "-o", sonde.new_trace(), "--function", 'mark $exit($backtrace) if $caller == "inner"',
+                   "--", build(EDGES), "depth", env={"SONDE_INTERPRET": "1"})
+    used = [int(line) for line in result.stdout.split()][1:]
+    assert 1024 < max(used) <= 256 + 4096
+
+
 EVENTS = ["shop:tick", "shop:note", "shop:noted"]
 
 
@@ -241,6 +271,12 @@ def test_tracepoints_and_usdt(sonde, build):
                    "--", program, input="\n\n")
     assert trace.summary(program) == {f"complete: fire parse_one {MAIN}": 6, "depth: fire parse_one": 6}
     assert [stack.event for stack in trace.stacks if stack.field == "caller"] == 2 * EVENTS
+
+
+def test_a_tracepoint_that_ends_its_function(sonde, build):
+    program = build("backtraces/events.c", *LINKED)
+    trace = record(sonde, "-t", "backtrace", "--event", "till:last", "--", program, input="\n")
+    assert trace.summary(program) == {f"complete: fire_last parse_one {MAIN}": 1}
 
 
 def test_a_session_reaches_running_and_starting_programs(sonde, build):

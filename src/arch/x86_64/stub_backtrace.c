@@ -52,6 +52,14 @@ static void test_bits(struct assembler *as, enum gpr reg, uint32_t bits)
 	emit_number(as, bits, 4);
 }
 
+/* Reads a return address with no guard, unless it may be absent: see runtime/return_slot.h. */
+static void load_return_address(struct stub *stub, enum gpr to, enum gpr slot)
+{
+	test_bits(&stub->as, slot, MACHINE_MIN_PAGE - 1);
+	give_up_if(stub, IF_EQUAL);
+	emit(&stub->as, WIDE | MOV, to, AT(slot, 0));
+}
+
 static void put_key(struct assembler *as)
 {
 	emit(as, WIDE | MOV_TO, KEY, AT(OUTPUT, 0));
@@ -229,7 +237,7 @@ void backtrace_put(struct stub *stub, const struct op *op)
 	}
 	if (is_at_entry) {
 		emit_with_constant(as, WIDE, DO_ADD, REG(OUTPUT), WORD);
-		emit(as, WIDE | MOV, KEY, AT(SLOT, 0));
+		load_return_address(stub, KEY, SLOT);
 	} else {
 		emit_with_constant(as, WIDE, DO_SUB, REG(SLOT), WORD);
 		emit_constant(as, KEY, stub->hook->site + 1);
@@ -261,7 +269,7 @@ void backtrace_match_caller(struct stub *stub, const struct op *op, enum gpr to)
 	struct assembler *as = &stub->as;
 	open_caches(stub, to, SPARE);
 	find_return_address(stub, op);
-	emit(as, WIDE | MOV, ENTRY, AT(ENTRY, 0));
+	load_return_address(stub, ENTRY, ENTRY);
 	emit_with_constant(as, WIDE, DO_SUB, REG(ENTRY), 1);
 	emit_constant(as, SPARE, (uint64_t)op->value);
 	emit(as, WIDE | XOR, ENTRY, REG(SPARE));

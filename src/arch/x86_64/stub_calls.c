@@ -16,6 +16,10 @@ static void find_slot(struct stub *stub)
 	struct assembler *as = &stub->as;
 	stub_save(stub, CALL_SLOT);
 	stub_load_original(stub, RDX, RSP);
+	/* The return address is read from the frame: see runtime/return_slot.h. */
+	emit(as, UNARY, DO_TEST, REG(RDX));
+	emit_number(as, MACHINE_MIN_PAGE - 1, 4);
+	give_up_if(stub, IF_EQUAL);
 	emit(as, WIDE | MOV, RAX, REG(RDX));
 	emit_shift(as, DO_SHR, RAX, CALL_FRAME_SHIFT + CALL_SLOT_BITS);
 	emit(as, IMUL_BY, RAX, REG(RAX));

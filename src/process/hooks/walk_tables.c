@@ -300,6 +300,8 @@ struct error *walk_tables_supply(struct update *update)
 	}
 	find_stored(&supplier);
 	TRY(add_regions(&supplier, &patterns));
+	/* A child that is forked meanwhile must not take the new directory for the old one. */
+	TRY(TARGET_SET(supplier.target, settings.walks.hash, &(uint64_t){ 0 }));
 	TRY(publish(&supplier, &state));
 	return TARGET_SET(supplier.target, settings.walks.hash, &hash);
 }
