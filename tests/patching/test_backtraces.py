@@ -244,8 +244,8 @@ def test_a_function_that_begins_at_the_top_of_its_stack(sonde, build, interprets
 
 
 def test_the_first_function_of_a_coroutine_matches_no_pattern(sonde, build):
-    events = sonde.record('--probe=is=in_coroutine if $caller == "*"',
-                          '--probe=is_not=in_coroutine if $caller != "*"', "--", build(SCENES), "coroutine").events
+    probes = ['--probe=is=in_coroutine if $caller == "*"', '--probe=is_not=in_coroutine if $caller != "*"']
+    events = sonde.record(*probes, "--", build(SCENES), "coroutine").events
     assert [event["name"] for event in events] == ["is_not"]
 
 
@@ -256,8 +256,8 @@ def test_where_memory_may_not_be_read(sonde, build):
 
 
 def test_a_hit_keeps_to_the_stack_that_the_manual_gives_it(sonde, build):
-    result = sonde("record", "-o", sonde.new_trace(), "--function", 'mark $exit($backtrace) if $caller == "inner"',
-                   "--", build(EDGES), "depth", env={"SONDE_INTERPRET": "1"})
+    result = sonde.record("--function", 'mark $exit($backtrace) if $caller == "inner"', "--", build(EDGES),
+                          "depth", env={"SONDE_INTERPRET": "1"})
     used = [int(line) for line in result.stdout.split()][1:]
     assert 1024 < max(used) <= 256 + 4096
 
