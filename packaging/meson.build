@@ -1,6 +1,8 @@
 install_data('completion.bash', rename: 'sonde', install_dir: get_option('datadir') / 'bash-completion/completions')
 install_data('completion.zsh', rename: '_sonde', install_dir: get_option('datadir') / get_option('zsh_functions'))
 
+subdir('lttng-ust')
+
 documents = get_option('datadir') / 'doc/sonde'
 install_data('../README.md', '../CHANGELOG.md', '../LICENSE', '../NOTICE', install_dir: documents)
 install_subdir('../docs', install_dir: documents)

@@ -1,10 +1,11 @@
 """What `make install` stages, and `make uninstall` removes."""
 import os
 import re
+import shutil
 
 import pytest
 
-from harness import ROOT, SONDE, run
+from harness import PROGRAMS, ROOT, SONDE, run
 
 # The tests that install share the build folder, so they go to one worker.
 pytestmark = pytest.mark.xdist_group("install")
@@ -25,6 +26,32 @@ def test_a_library_has_a_soname_and_only_versioned_symbols(staged, name):
     symbols = re.findall(r" [^A] (\S+)", run("nm", "-D", "--defined-only", library).stdout)
     assert symbols and all(re.fullmatch(r"sonde_\w+@@SONDE_[\w.]+", symbol) for symbol in symbols)
     assert "prefix=/opt/my\\ tools" in (staged / "lib" / "pkgconfig" / f"{name}.pc").read_text()
+
+
+CMAKE_PROJECT = """
+cmake_minimum_required(VERSION 3.6)
+project(app C)
+find_package(LTTngUST 2.9 REQUIRED)
+add_executable(app main.c probes.c define.c)
+target_include_directories(app PRIVATE .)
+target_link_libraries(app LTTng::UST)
+"""
+
+
+@pytest.mark.parametrize("variable, value, command", [
+    ("PKG_CONFIG_PATH", "{0}/lib/pkgconfig", "$BUILD $(pkg-config --cflags --libs 'lttng-ust >= 2.9')"),
+    ("CMAKE_PREFIX_PATH", "{0}", "cmake . && make"),
+    ("CFLAGS", "-I{0}/include -L{0}/lib -Wl,-rpath,{0}/lib", "$BUILD $CFLAGS -llttng-ust -llttng-ust-common")])
+def test_one_variable_selects_sonde_by_lttngs_names(staged, sonde, tmp_path, variable, value, command):
+    (tmp_path / "prefix").symlink_to(staged / "lib/sonde/lttng-ust")  # a shell splits flags at spaces
+    sources = shutil.copytree(PROGRAMS / "lttng", tmp_path / "sources")
+    (sources / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+    with open(sources / "define.c", "a") as source:
+        source.write("#include <lttng/ust-version.h>\n_Static_assert(LTTNG_UST_MINOR_VERSION == 13, \"\");\n")
+    run("sh", "-ec", command, cwd=sources, env={**os.environ, variable: value.format(tmp_path / "prefix"),
+                                                "BUILD": "cc -I. main.c probes.c define.c -o app"})
+    assert "liblttng" not in run("ldd", sources / "app").stdout
+    assert sonde.record("--event", "shop:*", "--", sources / "app").stdout == "1 1\n"
 
 
 def manual(staged, *page):
