@@ -47,7 +47,8 @@ def test_one_variable_selects_sonde_by_lttngs_names(staged, sonde, tmp_path, var
     sources = shutil.copytree(PROGRAMS / "lttng", tmp_path / "sources")
     (sources / "CMakeLists.txt").write_text(CMAKE_PROJECT)
     with open(sources / "define.c", "a") as source:
-        source.write("#include <lttng/ust-version.h>\n_Static_assert(LTTNG_UST_MINOR_VERSION == 13, \"\");\n")
+        source.write("#include <lttng/ust-version.h>\n"
+                     "_Static_assert(LTTNG_UST_MINOR_VERSION == 13, LTTNG_UST_VERSION);\n")
     run("sh", "-ec", command, cwd=sources, env={**os.environ, variable: value.format(tmp_path / "prefix"),
                                                 "BUILD": "cc -I. main.c probes.c define.c -o app"})
     assert "liblttng" not in run("ldd", sources / "app").stdout
