@@ -262,6 +262,16 @@ def test_a_hit_keeps_to_the_stack_that_the_manual_gives_it(sonde, build):
     assert 1024 < max(used) <= 256 + 4096
 
 
+@pytest.mark.parametrize("fetch, expected", [("$backtrace", f"complete: mark inner stack_used {MAIN}"),
+                                             ("$caller", "depth: mark inner")])
+def test_generated_code_keeps_a_backtrace_until_the_exit(sonde, build, fetch, expected):
+    """The interpreter would take far more of the stack."""
+    program = build(EDGES)
+    result = sonde.record("--function", f"mark {fetch} if $retval == 0", "--", program, "depth")
+    assert Trace(result.trace).summary(program) == {expected: ROUNDS}
+    assert min(map(int, result.stdout.split())) < 512
+
+
 EVENTS = ["shop:tick", "shop:note", "shop:noted"]
 
 
