@@ -8,7 +8,7 @@ override DESTDIR := $(if $(DESTDIR),$(shell realpath -ms -- '$(subst ','\'',$(DE
 export DESTDIR
 CHOOSE_PREFIX = meson configure build --prefix="$$(realpath -ms -- "$$PREFIX")" >/dev/null
 
-.PHONY: all setup demo test test-races test-fresh test-systems test-kernel-dwarf lint format bench fuzz soak storm differential install uninstall deb bundle clean units
+.PHONY: all setup demo test test-races test-fresh test-systems test-kernel-dwarf lint format bench fuzz soak endurance storm differential install uninstall deb bundle clean units
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -84,6 +84,12 @@ soak:
 	@scripts/install-packages build test
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) tools/soak.py $(SOAK)
+
+# make endurance ENDURANCE='--seconds 60' is shorter.
+endurance:
+	@scripts/install-packages build
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) tools/endurance.py $(ENDURANCE)
 
 # make storm STORM='--hits 50000000 --recordings 20 --seed 7' is shorter.
 storm:

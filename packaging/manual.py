@@ -16,6 +16,7 @@ TOPICS = {
     "cookbook": ("cookbook", 7, "one command for each common question", "trace"),
     "tutorial": ("tutorial", 7, "find a slow call in a running server", ""),
     "recording": ("recording", 7, "sources, targets, buffers and exit statuses", "record trace"),
+    "unattended": ("unattended", 7, "bounds, rotation, snapshots and time", "record"),
     "probes": ("probes", 7, "the language of probes and filters", "record trace probe enable-event"),
     "choosing-hits": ("choosing-hits", 7, "scopes, depths, exclusions and sampling",
                       "record trace stat enable-event"),

@@ -25,13 +25,28 @@ void printer_init(struct printer *printer, int descriptor, enum print_format for
 void printer_deinit(struct printer *printer)
 {
 	buffer_deinit(&printer->out);
+	vec_deinit(&printer->starts);
 	calls_deinit(&printer->calls);
 	text_printer_deinit(&printer->text);
 	json_printer_deinit(&printer->json);
 }
 
+/* A loss does not count as an event, and stays if it comes after the first of those that do. */
+static void keep_last(struct printer *printer)
+{
+	if (printer->starts.count <= printer->last)
+		return;
+	size_t dropped = printer->starts.items[printer->starts.count - printer->last];
+	printer->out.size -= dropped;
+	memmove(printer->out.bytes, printer->out.bytes + dropped, printer->out.size);
+	vec_remove_if(start, &printer->starts, *start < dropped);
+	vec_for_each(start, &printer->starts)
+		*start -= dropped;
+}
+
 struct error *printer_flush(struct printer *printer)
 {
+	keep_last(printer);
 	return output_write(&printer->out, printer->descriptor) ? NULL
 								: error_system("cannot print the events");
 }
@@ -41,11 +56,19 @@ struct error *printer_add(struct printer *printer, const struct ctf_event *event
 	size_t depth = printer->format == PRINT_TEXT ? calls_follow(&printer->calls, event) : 0;
 	if (!is_shown)
 		return NULL;
+	if (printer->last && event->class)
+		vec_push(&printer->starts, printer->out.size);
 	if (printer->format == PRINT_TEXT)
 		text_print(&printer->text, &printer->out, event, depth);
 	else
 		json_print(&printer->json, &printer->out, event, printer->start);
-	return printer->out.size >= FLUSH_SIZE ? printer_flush(printer) : NULL;
+	if (printer->out.size < FLUSH_SIZE)
+		return NULL;
+	if (!printer->last)
+		return printer_flush(printer);
+	if (printer->starts.count / 2 >= printer->last)
+		keep_last(printer);
+	return NULL;
 }
 
 struct error *printer_print(struct printer *printer, struct ctf_reader *reader, int64_t until)

@@ -11,8 +11,11 @@ struct printer {
 	int descriptor;
 	enum print_format format;
 	int64_t start; /* of the traces */
+	uint64_t last; /* unless 0, only so many of the newest events are written, at the one printer_flush()
+			*/
 
 	struct buffer out;
+	VEC(size_t) starts; /* with `last`: where each event begins in `out` */
 	struct calls calls;
 	struct text_printer text;
 	struct json_printer json;

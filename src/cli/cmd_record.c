@@ -1,32 +1,51 @@
 /* sonde record: saves a trace. */
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/file.h"
 #include "base/quantity.h"
 #include "cli/recording.h"
 #include "ctf/format.h"
+#include "session/archive.h"
 
 #define FLUSH_PERIOD (100 * MILLISECOND)
 
-/* Where both domains have a trace, each is in a subfolder, as in a session's. */
-static const char *const subfolders[] = { [CTF_DOMAIN_USER] = "ust", [CTF_DOMAIN_KERNEL] = "kernel" };
-
-static struct error *refuse_if_taken(const char *path, const char *subfolder)
+static struct error *refuse_if_taken(const char *path, const char *folder, const char *file)
 {
-	scoped_free char *metadata = xformat("%s/%s/" CTF_METADATA_FILE, path, subfolder);
-	return *path && !access(metadata, F_OK) ? ctf_folder_refusal(path) : NULL;
+	scoped_free char *sign = xformat("%s/%s/%s", path, folder, file);
+	return *path && !access(sign, F_OK) ? ctf_folder_refusal(path) : NULL;
 }
 
+/* For a session that makes its traces itself. A default folder must be new, since two may choose it at once.
+ */
+static struct error *claim_folder(const struct request *request, const char *path)
+{
+	if (!*path)
+		return error_new(ERROR_USAGE, "the name of the trace's folder is empty");
+	TRY(refuse_if_taken(path, ARCHIVES_FOLDER, "."));
+	TRY(refuse_if_taken(path, SNAPSHOT_PREFIX "1", "."));
+	scoped_free char *parent = path_folder(path);
+	TRY(file_make_folders(parent));
+	if (mkdir(path, PRIVATE_FOLDER_MODE) && (errno != EEXIST || !request->output))
+		return error_system("cannot create %s", path);
+	return faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) ? error_system("cannot write to %s", path)
+								  : NULL;
+}
+
+/* Where both domains have a trace, each is in a subfolder, as in a session's. */
 static struct error *create_folder(const struct request *request, const char *path, struct ctf_sink **sinks)
 {
-	TRY(refuse_if_taken(path, "."));
+	TRY(refuse_if_taken(path, ".", CTF_METADATA_FILE));
 	for (int domain = 0; domain < CTF_DOMAIN_COUNT; domain++)
-		TRY(refuse_if_taken(path, subfolders[domain]));
+		TRY(refuse_if_taken(path, domain_folders[domain], CTF_METADATA_FILE));
+	if (unattended_makes_traces(&request->session.unattended))
+		return claim_folder(request, path);
 	if (!request->has_domain[CTF_DOMAIN_USER] || !request->has_domain[CTF_DOMAIN_KERNEL] || !*path)
 		return ctf_folder_create(path, &sinks[session_source_domain(request->sources.items)]);
-	scoped_free char *user = xformat("%s/%s", path, subfolders[CTF_DOMAIN_USER]);
-	scoped_free char *kernel = xformat("%s/%s", path, subfolders[CTF_DOMAIN_KERNEL]);
+	scoped_free char *user = xformat("%s/%s", path, domain_folders[CTF_DOMAIN_USER]);
+	scoped_free char *kernel = xformat("%s/%s", path, domain_folders[CTF_DOMAIN_KERNEL]);
 	TRY(ctf_folder_create(user, &sinks[CTF_DOMAIN_USER]));
 	struct error *error = ctf_folder_create(kernel, &sinks[CTF_DOMAIN_KERNEL]);
 	if (error)
@@ -66,9 +85,10 @@ static struct error *prepare(int argc, char **argv, struct request *request, cha
 	if (request->is_summary || request->table.tables.aggregation.key_count)
 		return error_new(ERROR_USAGE, "'sonde record' writes CTF; --summary and --by are for 'sonde "
 					      "trace', or run 'sonde report' afterwards");
-	/* With --overwrite, nothing is written until the end. */
-	request->session.recorder.flush_period =
-		request->session.recorder.mode == CHANNEL_OVERWRITE ? 0 : FLUSH_PERIOD;
+	/* With --overwrite alone, nothing is written until the end. */
+	bool waits = request->session.recorder.mode == CHANNEL_OVERWRITE &&
+		     !unattended_makes_traces(&request->session.unattended);
+	request->session.recorder.flush_period = waits ? 0 : FLUSH_PERIOD;
 	TRY(request_add_dump(request));
 	if (!request->output)
 		return create_default_folder(request, folder, sinks);
@@ -87,8 +107,12 @@ static int run(int argc, char **argv)
 		if (output.sinks[domain])
 			ctf_folder_choose_version(output.sinks[domain], request.version);
 	}
-	output.folder = folder;
-	return recording_run(&request, &output);
+	output.folder = request.session.unattended.folder = folder;
+	int status = recording_run(&request, &output);
+	/* This removes only a folder of Sonde's choosing that has stayed empty. */
+	if (!request.output)
+		rmdir(folder);
+	return status;
 }
 
 const struct command record_command = {
@@ -100,7 +124,8 @@ const struct command record_command = {
 		"125.\n\n" REQUEST_HELP_SOURCES "\nOptions:\n"
 		"  -o, --output DIR     where the trace goes (default: a new folder in "
 		"~/sonde-traces)\n"
-		"  --trace-format NAME  ctf-1.8 (the default) or ctf-2\n" REQUEST_HELP_OPTIONS "\nExamples:\n"
+		"  --trace-format NAME  ctf-1.8 (the default) or ctf-2\n" UNATTENDED_HELP REQUEST_HELP_OPTIONS
+		"\nExamples:\n"
 		"  sonde record --probe './a.out@main' -- ./a.out\n"
 		"  sonde record --function 'libsqlite3.so.0@sqlite3_exec sql=$arg2:string $retval:s32' -- "
 		"./a.out\n"

@@ -15,7 +15,7 @@ static struct error *take_format(const struct flag *flag, const char *value)
 static void flush_before_damage(void *context)
 {
 	struct view *view = context;
-	if (!view->write_failure)
+	if (!view->write_failure && !view->printer.last)
 		view->write_failure = printer_flush(&view->printer);
 }
 
@@ -24,6 +24,7 @@ static struct error *show(struct view *view, int argc, char **argv)
 	struct reading *reading = &view->reading;
 	const struct flag flags[] = {
 		{ "format", 'f', FLAG_TEXT, .then = take_format, &view->printer.format },
+		{ "last", 0, FLAG_COUNT, &view->printer.last, .then = flag_above_zero },
 		{ "viewer", 0, FLAG_LACKING, .target = "run the viewer on the trace's folder" },
 		{ 0 },
 	};
@@ -60,7 +61,9 @@ const struct command view_command = {
 	.help = "Usage: sonde view [TRACE...] [OPTION...]\n\n"
 		"Prints every trace below each TRACE, merged by time.\n" READING_HELP_TRACE "\n"
 		"  -f, --format text|json  lines for people (the default), or one JSON object per "
-		"event\n" READING_HELP_OPTIONS "\n"
+		"event\n"
+		"      --last N            only the newest N of the events that are "
+		"selected\n" READING_HELP_OPTIONS "\n"
 		"Lost events are shown as 'sonde:lost' where they happened. A damaged trace gives what is\n"
 		"intact, and the exit status 1.\n\n"
 		"Examples:\n"

@@ -8,6 +8,7 @@ command_sources = files(
   'cmd_stat.c',
   'stat_fields.c',
   'table_options.c',
+  'unattended_options.c',
   'cmd_doctor.c',
   'doctor_checks.c',
   'doctor_code_writes.c',

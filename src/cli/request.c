@@ -24,6 +24,7 @@ void request_deinit(struct request *request)
 		probe_destroy(*scope);
 	vec_deinit(&request->scopes);
 	vec_deinit(&request->sources);
+	trigger_list_deinit(&request->triggers);
 	string_list_deinit(&request->contexts);
 	vec_deinit(&request->debug_folders);
 	vec_deinit(&request->pids);
@@ -230,6 +231,7 @@ static struct error *parse_options(const struct command *command, int argc, char
 		{ "force", 0, FLAG_SWITCH, .target = &session->probing.ignores_seccomp },
 		{ "trace-format", 0, FLAG_TEXT, .then = take_version, request, command },
 		{ "summary", 0, FLAG_SWITCH, .target = &request->is_summary },
+		UNATTENDED_FLAGS(&session->unattended, &request->triggers),
 		TABLE_FLAGS(&request->table),
 		{ 0 },
 	};
@@ -245,7 +247,7 @@ static struct error *parse_options(const struct command *command, int argc, char
 	session->recorder.mode = blocks ? CHANNEL_BLOCKING : overwrites ? CHANNEL_OVERWRITE : CHANNEL_DISCARD;
 	session->probing.follows_children = !has_no_children;
 	session->probing.resolve.string_size = string_size;
-	return NULL;
+	return unattended_options_finish(command, &request->triggers, session);
 }
 
 /* Returns the lowest `ulimit -v` of these processes and of Sonde, whose own a command inherits; 0 for

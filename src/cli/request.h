@@ -4,7 +4,7 @@
 #include "analyze/live.h"
 #include "base/descriptors.h"
 #include "cli/table_options.h"
-#include "session/session.h"
+#include "cli/unattended_options.h"
 
 #define REQUEST_HELP_SOURCES                                                                        \
 	"Sources (repeatable):\n"                                                                   \
@@ -32,6 +32,7 @@
 	"  --depth N            only N levels of --function calls\n"                                     \
 	"  --duration TIME      end after 50ms, 10s or 2m, and leave the program running\n"              \
 	"  --max-events N       end after N events\n"                                                    \
+	"  --stop-on PROBE      end when PROBE, with its filter, is hit\n"                               \
 	"  --buffer-size SIZE   for all CPUs together (default: 16M each, 256M at most)\n"               \
 	"  --blocking           make the program wait for room, so that nothing is dropped\n"            \
 	"  --overwrite          keep the newest events\n"                                                \
@@ -45,6 +46,7 @@ struct request {
 	VEC(struct session_source) sources;
 	VEC(struct probe *) probes;
 	VEC(struct probe *) scopes;
+	trigger_list triggers;
 	string_list contexts;
 	text_list debug_folders;
 	struct session_options session;

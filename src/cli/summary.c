@@ -146,12 +146,60 @@ static void tell_of_deaths(const struct session *session)
 	}
 }
 
+static void tell_of_triggers(const struct request *request, const struct session *session)
+{
+	const struct session_trigger *stopped_by = unattended_totals(session_unattended(session)).stopped_by;
+	for (size_t i = 0; i < request->triggers.count; i++) {
+		const struct session_trigger *trigger = &request->triggers.items[i];
+		const char *option = trigger->action == TRIGGER_STOP ? "--stop-on" : "--snapshot-on";
+		scoped(rule_status_deinit) struct rule_status outcome = { 0 };
+		if (trigger == stopped_by)
+			say("%s '%s' has ended the recording", option,
+			    trigger->probe ? trigger->probe->text : DEATH_EVENT);
+		if (!trigger->probe)
+			continue;
+		unattended_trigger_status(session_unattended(session), i, &outcome);
+		if (outcome.recorded || outcome.lost)
+			continue;
+		struct request unscoped = { 0 };
+		scoped_free char *why =
+			why_none(&unscoped, &(struct session_source){ trigger->probe, .use = trigger->use },
+				 &outcome, false);
+		say("%s '%s' never fired: %s", option, trigger->probe->text, why);
+	}
+}
+
+static void tell_of_removals(const struct session *session)
+{
+	struct unattended_totals totals = unattended_totals(session_unattended(session));
+	if (totals.removed_events)
+		say("the oldest %" PRIu64 " recorded events were removed, to keep within --max-size",
+		    totals.removed_events);
+}
+
+static void tell_of_snapshots(const struct session *session, const char *folder)
+{
+	struct unattended_totals totals = unattended_totals(session_unattended(session));
+	if (totals.passed_over)
+		say("%" PRIu64 " hit%s came too fast to get a snapshot; try a narrower filter",
+		    totals.passed_over, plural(totals.passed_over));
+	if (totals.removed)
+		say("%" PRIu64 " snapshot%s removed to bound the disk; the first and the newest are kept",
+		    totals.removed, totals.removed == 1 ? " was" : "s were");
+	if (totals.snapshots)
+		say("%" PRIu64 " snapshot%s in %s", totals.snapshots - totals.removed,
+		    totals.snapshots - totals.removed == 1 ? " is" : "s are", folder);
+	else
+		say("no snapshot was written");
+}
+
 void summary_print(const struct request *request, const struct session *session, const char *folder)
 {
 	struct recorder_totals total = session_totals(session);
 	bool is_sampled = false;
 	tell_of_deaths(session);
 	tell_of_scopes(request, session);
+	tell_of_triggers(request, session);
 	for (size_t i = 0; i < request->sources.count; i++) {
 		const struct session_source *source = &request->sources.items[i];
 		scoped(rule_status_deinit) struct rule_status outcome = { 0 };
@@ -164,9 +212,12 @@ void summary_print(const struct request *request, const struct session *session,
 		scoped_free char *skipped =
 			outcome.skipped ? xformat(", and %" PRIu64 " skipped", outcome.skipped) : NULL;
 		is_sampled |= source->sample || source->rate;
-		say("%s%" PRIu64 " event%s from '%s'%s%s%s", is_approximate ? "~" : "", outcome.recorded,
-		    plural(outcome.recorded), source->probe->text, skipped ? skipped : "", why ? ": " : "",
-		    why ? why : "");
+		/* A count would be only of what the buffers hold at the end. */
+		bool is_told = why || !unattended_takes_snapshots(&request->session.unattended);
+		if (is_told)
+			say("%s%" PRIu64 " event%s from '%s'%s%s%s", is_approximate ? "~" : "",
+			    outcome.recorded, plural(outcome.recorded), source->probe->text,
+			    skipped ? skipped : "", why ? ": " : "", why ? why : "");
 		if ((source->use == PROBE_ON_EVENTS || probe_use_is_kernel(source->use)) &&
 		    outcome.was_placed && outcome.problem)
 			say("%s", outcome.problem);
@@ -175,6 +226,9 @@ void summary_print(const struct request *request, const struct session *session,
 	if (reads)
 		say("%s", reads);
 	scoped_free char *lost = sum_up_losses(session, total, is_sampled);
+	if (unattended_takes_snapshots(&request->session.unattended))
+		return tell_of_snapshots(session, folder);
+	tell_of_removals(session);
 	const char *cure = !total.lost || request->session.recorder.mode == CHANNEL_BLOCKING ? ""
 			   : request->session.recorder.mode == CHANNEL_OVERWRITE
 				   ? " (a larger --buffer-size keeps more)"

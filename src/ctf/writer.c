@@ -25,6 +25,7 @@ struct ctf_writer {
 	struct ctf_declarations declarations;
 	struct arena streams;
 	size_t streams_begun;
+	uint64_t size;
 };
 
 DEFINE_SCOPED(struct ctf_writer, ctf_writer_destroy)
@@ -100,11 +101,17 @@ uint64_t ctf_writer_time(const struct ctf_writer *writer, uint64_t tick)
 	return writer->convert ? writer->convert(writer->context, tick) : tick;
 }
 
+uint64_t ctf_writer_size(const struct ctf_writer *writer)
+{
+	return writer->size;
+}
+
 struct error *ctf_writer_flush(struct ctf_writer *writer)
 {
 	struct buffer *text = &writer->declarations.text;
 	if (text->size)
 		TRY(writer->sink->append_metadata(writer->sink, buffer_text(text), text->size));
+	writer->size += text->size;
 	text->size = 0;
 	return NULL;
 }
@@ -138,6 +145,7 @@ static struct error *send_packet(struct ctf_stream_writer *stream, const struct 
 		packet->size ? memcpy(packet->events - sizeof(start), &start, sizeof(start)) : &start;
 	TRY(writer->sink->append_packet(writer->sink, stream->number, stream->name, bytes,
 					sizeof(start) + packet->size, packet->count));
+	writer->size += sizeof(start) + packet->size;
 	stream->has_begun = true;
 	return NULL;
 }

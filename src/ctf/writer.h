@@ -84,6 +84,8 @@ struct buffer *ctf_writer_notes(struct ctf_writer *writer);
 void ctf_writer_set_conversion(struct ctf_writer *writer, uint64_t (*convert)(void *context, uint64_t tick),
 			       void *context);
 uint64_t ctf_writer_time(const struct ctf_writer *writer, uint64_t tick);
+/* The bytes that the sink has been given. */
+uint64_t ctf_writer_size(const struct ctf_writer *writer);
 struct error *ctf_writer_flush(struct ctf_writer *writer);
 /* Flushes, then calls the sink's mark_closed(). Readers call a trace without that mark incomplete. */
 struct error *ctf_writer_mark_closed(struct ctf_writer *writer, bool is_closed);

@@ -1,16 +1,8 @@
-/*
- * A rotation must lose no event, and may fail halfway. A sink keeps writing when its folder is renamed, so
- * the open traces are moved aside, new ones are made in their place, and only then is each recorder switched.
- * Until then it can be undone. The archive gets its name last, so whoever watches for it finds it complete.
- */
 #include "daemon/chunks.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/quantity.h"
 #include "daemon/streaming.h"
 
 struct new_trace {
@@ -18,34 +10,9 @@ struct new_trace {
 	char *folder;
 };
 
-static const char *const domain_folders[CTF_DOMAIN_COUNT] = { "ust", "kernel" };
-
 char *path_of_channel(const char *folder, const struct daemon_channel *channel)
 {
 	return xformat("%s/%s/%s", folder, domain_folders[channel->domain], channel->name);
-}
-
-static void remove_empty_domains(const char *folder)
-{
-	for (size_t i = 0; i < CTF_DOMAIN_COUNT; i++) {
-		scoped_free char *path = xformat("%s/%s", folder, domain_folders[i]);
-		rmdir(path);
-	}
-}
-
-static char *spell_time(time_t time, const char *format)
-{
-	char text[64] = "";
-	struct tm parts;
-	if (localtime_r(&time, &parts))
-		strftime(text, sizeof(text), format, &parts);
-	return xstrdup(text);
-}
-
-char *name_with_time(const char *name, time_t time)
-{
-	scoped_free char *stamp = spell_time(time, "%Y%m%d-%H%M%S");
-	return xformat("%s-%s", name, stamp);
 }
 
 /* Takes the first of CHANNEL, CHANNEL.2 and so on that does not exist. */
@@ -174,40 +141,6 @@ uint64_t chunk_size(const struct daemon_session *session)
 	return size;
 }
 
-/* Moves the traces into `aside`, or back. One that the user has deleted is passed over. */
-static struct error *move_traces(const struct daemon_session *session, const char *aside, bool moves_back)
-{
-	vec_for_each(each, &session->channels) {
-		const struct daemon_channel *channel = *each;
-		scoped_free char *moved = path_of_channel(aside, channel);
-		scoped_free char *parent = xformat("%s/%s", aside, domain_folders[channel->domain]);
-		if (!moves_back)
-			TRY(file_make_folders(parent));
-		if ((moves_back ? rename(moved, channel->folder) : rename(channel->folder, moved)) &&
-		    errno != ENOENT)
-			return error_system("cannot move %s", channel->folder);
-	}
-	return NULL;
-}
-
-static struct error *name_archive(struct daemon_session *session, const char *staging, time_t begin,
-				  char **archive)
-{
-	static const char format[] = "%Y%m%dT%H%M%S%z";
-	scoped_free char *from = spell_time(begin, format);
-	scoped_free char *to = spell_time(session->chunk_begin, format);
-	for (;;) {
-		scoped_free char *path = xformat("%s/archives/%s-%s-%" PRIu64, session->output, from, to,
-						 session->rotation.next_id++);
-		if (!rename(staging, path)) {
-			*archive = take(path);
-			return NULL;
-		}
-		if (errno != EEXIST && errno != ENOTEMPTY)
-			return error_system("cannot move the finished chunk %s to %s", staging, path);
-	}
-}
-
 static struct error *archive_on_relay(struct daemon_session *session, struct call *call, char **archive)
 {
 	TRY(error_hint(relay_problem(session->relay), "nothing is rotated until it is back"));
@@ -220,25 +153,36 @@ static struct error *archive_on_relay(struct daemon_session *session, struct cal
 	return NULL;
 }
 
+struct ending {
+	struct daemon_session *session;
+	struct call *call;
+};
+
+static struct error *end_chunk(void *context)
+{
+	struct ending *ending = context;
+	return switch_chunk(ending->session, ending->session->is_active, ending->call);
+}
+
+static struct error *archive_here(struct daemon_session *session, struct call *call, char **archive)
+{
+	scoped_vec VEC(struct open_trace) traces = { 0 };
+	vec_for_each(channel, &session->channels)
+		vec_push(&traces,
+			 (struct open_trace){ (*channel)->folder, (*channel)->domain, (*channel)->name });
+	struct chunk chunk = { session->output,
+			       traces.items,
+			       traces.count,
+			       session->chunk_begin,
+			       &session->rotation.next_id,
+			       end_chunk,
+			       &(struct ending){ session, call } };
+	return archive_chunk(&chunk, archive);
+}
+
 struct error *chunk_archive(struct daemon_session *session, struct call *call, char **archive)
 {
-	if (session->relay)
-		return archive_on_relay(session, call, archive);
-	scoped_free char *archives = xformat("%s/archives", session->output);
-	scoped_free char *staging = xformat("%s/.rotating-%" PRIu64, session->output, monotonic_now());
-	time_t begin = session->chunk_begin;
-	TRY(file_make_folders(archives));
-	struct error *error = move_traces(session, staging, false);
-	if (!error)
-		error = switch_chunk(session, session->is_active, call);
-	if (error) {
-		error_report(move_traces(session, staging, true));
-		remove_empty_domains(staging);
-		rmdir(staging);
-		return error;
-	}
-	remove_empty_domains(session->output);
-	return name_archive(session, staging, begin, archive);
+	return (session->relay ? archive_on_relay : archive_here)(session, call, archive);
 }
 
 static struct error *check_relay_clears(const struct daemon_session *session)

@@ -6,12 +6,10 @@
 #pragma once
 
 #include "daemon/call.h"
+#include "session/archive.h"
 
 /* FOLDER/DOMAIN/CHANNEL. The caller frees it. */
 char *path_of_channel(const char *folder, const struct daemon_channel *channel);
-
-/* NAME-YYYYMMDD-HHMMSS. The caller frees it. */
-char *name_with_time(const char *name, time_t time);
 
 /* Does nothing if there is a chunk already, or the session has no output. */
 struct error *chunk_open(struct daemon_session *session, struct call *call);

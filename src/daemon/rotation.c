@@ -8,7 +8,6 @@
 #include "daemon/session_table.h"
 
 #define SIZE_CHECK_PERIOD (50 * MILLISECOND)
-#define SHORTEST_PERIOD (10 * MILLISECOND)
 #define LONGEST_PERIOD (SECOND * 86400 * 365 * 100)
 #define PAUSE_AFTER_FAILURE (10 * SECOND)
 
@@ -43,7 +42,7 @@ struct error *handle_rotate(struct call *call)
 
 static uint64_t period_of(const struct rotation *rotation)
 {
-	return MAX(MIN(rotation->timer, LONGEST_PERIOD / MICROSECOND) * MICROSECOND, SHORTEST_PERIOD);
+	return MAX(MIN(rotation->timer, LONGEST_PERIOD / MICROSECOND) * MICROSECOND, SHORTEST_ROTATION);
 }
 
 void rotation_restart_timer(struct daemon_session *session)
@@ -67,7 +66,7 @@ static uint64_t rotate_if_due(struct daemon_session *session)
 	}
 	uint64_t now = monotonic_now();
 	if (is_time)
-		rotation->due = MAX(rotation->due + period_of(rotation), now + SHORTEST_PERIOD);
+		rotation->due = MAX(rotation->due + period_of(rotation), now + SHORTEST_ROTATION);
 	return MIN(rotation->timer ? rotation->due : UINT64_MAX,
 		   rotation->size ? now + SIZE_CHECK_PERIOD : UINT64_MAX);
 }

@@ -93,22 +93,14 @@ static struct error *make_folder(struct daemon_session *session, const char *par
 	}
 }
 
-static struct error *copy_channel(const struct daemon_channel *channel, const char *folder, uint64_t max_size)
-{
-	scoped_free char *path = path_of_channel(folder, channel);
-	struct ctf_sink *sink;
-	TRY(ctf_folder_create(path, &sink));
-	struct error *error = recorder_snapshot(channel->recorder, sink, max_size);
-	scoped_error struct error *closing = sink->close(sink);
-	return error ? error : take(closing);
-}
-
 static struct error *save_here(struct daemon_session *session, const char *parent, const char *name,
 			       uint64_t max_size, char **folder)
 {
 	TRY(make_folder(session, parent, name, folder));
-	vec_for_each(channel, &session->channels)
-		TRY(copy_channel(*channel, *folder, max_size));
+	vec_for_each(channel, &session->channels) {
+		scoped_free char *path = path_of_channel(*folder, *channel);
+		TRY(archive_snapshot((*channel)->recorder, path, max_size, NULL));
+	}
 	return NULL;
 }
 

@@ -110,7 +110,7 @@ struct error *streaming_snapshot(struct daemon_session *session, const char *url
 	scoped_free char *folder = xformat("%s-%" PRIu64, stamped, session->snapshots_made++);
 	vec_for_each(channel, &session->channels) {
 		struct ctf_sink *sink = streaming_add_trace(relay, *channel, folder);
-		struct error *error = recorder_snapshot((*channel)->recorder, sink, max_size);
+		struct error *error = recorder_snapshot((*channel)->recorder, sink, max_size, NULL);
 		error_drop(sink->close(sink));
 		TRY(error);
 	}

@@ -279,6 +279,25 @@ bool catalog_has_lost_counts(struct catalog *catalog)
 	return false;
 }
 
+static uint32_t fullest_ring_of(const channel_list *channels, uint32_t most)
+{
+	vec_for_each(channel, channels) {
+		for (size_t i = 0; i < channel_ring_count((*channel)->geometry); i++) {
+			const struct ring *ring = &(*channel)->header->rings[i];
+			uint32_t tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE);
+			uint32_t used = (uint32_t)__atomic_load_n(&ring->head, __ATOMIC_ACQUIRE) - tail;
+			most = MAX(most, used);
+		}
+	}
+	return most;
+}
+
+uint32_t catalog_fullest_ring(struct catalog *catalog)
+{
+	scoped_lock(&catalog->lock);
+	return fullest_ring_of(&catalog->programs, fullest_ring_of(&catalog->channels, 0));
+}
+
 void catalog_catch_up(struct catalog *catalog)
 {
 	scoped_lock(&catalog->lock);

@@ -107,6 +107,8 @@ struct error *catalog_add(struct catalog *catalog, size_t source, const struct e
 uint64_t catalog_losses(struct catalog *catalog, size_t source);
 /* Whether a channel counts fewer losses by ring than by event, which only damage can cause. */
 bool catalog_has_lost_counts(struct catalog *catalog);
+/* The most bytes that any ring has which have not been read. */
+uint32_t catalog_fullest_ring(struct catalog *catalog);
 /* Moves the events that were added meanwhile into `entries`. */
 void catalog_catch_up(struct catalog *catalog);
 /* Returns false if the bytes are no such event. Sets `*is_whole` if no value is missing or cut. */

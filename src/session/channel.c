@@ -18,6 +18,7 @@
 #define LARGEST_RING_SHIFT 30
 /* Large enough for any event, and small enough to be still in the cache when it is written out. */
 #define USUAL_SUB_BUFFER_SHIFT 18
+#define ROOMY_SUB_BUFFER_SHIFT 16 /* the smallest that holds any event */
 #define PREFAULT_CHUNK ((size_t)512 << 10)
 #define FEWEST_SUB_BUFFERS_SHIFT 2
 /* A table's log is a quarter as large as its ring. Generated code reaches past all tables with 31 bits. */
@@ -86,6 +87,9 @@ struct error *channel_geometry_for(const struct recorder_options *options, struc
 	uint64_t size = options->buffer_size ? options->buffer_size : usual;
 	int shift = MIN(MAX(logarithm(size / online), SMALLEST_RING_SHIFT), LARGEST_RING_SHIFT);
 	int sub_shift = MIN(shift - FEWEST_SUB_BUFFERS_SHIFT, USUAL_SUB_BUFFER_SHIFT);
+	if (options->snapshot_size)
+		sub_shift = MIN(sub_shift,
+				MAX(logarithm(options->snapshot_size / online / 4), ROOMY_SUB_BUFFER_SHIFT));
 	if (!options->buffer_size && options->sub_buffer_size) {
 		sub_shift = MAX(logarithm(options->sub_buffer_size), logarithm(MACHINE_MAX_PAGE));
 		shift = sub_shift + MAX(logarithm(options->sub_buffer_count), 1);

@@ -39,7 +39,7 @@ static void add(struct death_watch *watch, struct recorder *recorder, pid_t pid,
 			return;
 		}
 	}
-	if (watch->processes.count == WATCHED_LIMIT)
+	if (watch->processes.count == WATCHED_LIMIT || recorder->options.is_watcher)
 		return;
 	scoped_close int descriptor = (int)syscall(SYS_pidfd_open, pid, 0);
 	long inner_pid = recorder->options.is_kernel ? pid : procfs_status_number(pid, "NStgid", -1);
@@ -129,7 +129,7 @@ static void conclude(struct death_watch *watch, struct watched_process *ended, i
 		*at = iscntrl((uint8_t)*at) ? ' ' : *at;
 	ended->process.signal = WTERMSIG(status);
 	ended->process.time =
-		MAX(clock_read(recorder->clock), log->deaths.count ? vec_last(&log->deaths)->time : 0);
+		MAX(clock_read(recorder->clock), log->deaths.count ? vec_last(&log->deaths)->time + 1 : 0);
 	vec_push(&log->deaths, ended->process);
 }
 
@@ -221,10 +221,11 @@ struct error *deaths_write(struct recorder *recorder)
 	return write_events(recorder, output->writer, &recorder->deaths.stream, &deaths);
 }
 
-struct error *deaths_copy(struct recorder *recorder, struct ctf_writer *snapshot)
+struct error *deaths_copy(struct recorder *recorder, struct ctf_writer *snapshot, uint64_t until)
 {
 	scoped_vec death_list deaths = { 0 };
 	copy_out(&recorder->deaths, false, &deaths);
+	vec_remove_if(death, &deaths, death->time > until);
 	return recorder->deaths.event.key
 		       ? write_events(recorder, snapshot, &(struct ctf_stream_writer *){ NULL }, &deaths)
 		       : NULL;
@@ -241,4 +242,17 @@ void deaths_restart(struct recorder *recorder)
 void recorder_list_deaths(struct recorder *recorder, death_list *deaths)
 {
 	copy_out(&recorder->deaths, false, deaths);
+}
+
+void recorder_new_deaths(struct recorder *recorder, uint64_t *since, death_list *deaths)
+{
+	struct death_log *log = &recorder->deaths;
+	scoped_lock(&log->lock);
+	size_t first = log->deaths.count;
+	while (first && log->deaths.items[first - 1].time > *since)
+		first--;
+	for (; first < log->deaths.count; first++) {
+		vec_push(deaths, log->deaths.items[first]);
+		*since = log->deaths.items[first].time;
+	}
 }

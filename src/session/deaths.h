@@ -54,7 +54,7 @@ struct death_log {
 struct error *deaths_declare(struct recorder *recorder);
 /* Writes those that no trace has yet. */
 struct error *deaths_write(struct recorder *recorder);
-/* Writes them all to a snapshot, which has had the catalog's events since deaths_declare(). */
-struct error *deaths_copy(struct recorder *recorder, struct ctf_writer *snapshot);
+/* Writes all up to that tick to a snapshot, which has had the catalog's events since deaths_declare(). */
+struct error *deaths_copy(struct recorder *recorder, struct ctf_writer *snapshot, uint64_t until);
 /* For a new trace, which gets none of those so far. */
 void deaths_restart(struct recorder *recorder);

@@ -11,12 +11,15 @@
 #define CARRIED_SYMBOLS 8192
 #define CARRIED_BYTES (2 << 20)
 #define LEAST_PRUNED 4096
+/* A fork has no entry of its own, and may outlive its parent. So this many of the first and the last stay. */
+#define ALWAYS_KEPT 32
 
 struct load_entry {
 	uint64_t serial;
 	pid_t pid; /* as Sonde knows it */
 	struct procfs_stat stat;
 	struct ctf_process process;
+	bool has_ended;	  /* as load_log_forget_ended() found */
 	size_t permanent; /* how many of the placements can never be unloaded; they come first */
 	struct ctf_placement placements[];
 };
@@ -109,6 +112,7 @@ static struct load_entry *entry_create(size_t count, const struct load_entry *li
 {
 	struct load_entry *entry = xalloc(1, sizeof(*entry) + count * sizeof(*entry->placements));
 	*entry = *like;
+	entry->has_ended = false;
 	entry->process.name = entry->stat.name;
 	entry->process.placements = entry->placements;
 	entry->process.count = count;
@@ -132,6 +136,28 @@ static bool is_current(const struct load_log *log, const struct load_entry *entr
 	       stat.start_time == entry->stat.start_time;
 }
 
+static void index_entries(struct load_log *log)
+{
+	log->kept = log->entries.count;
+	map_deinit(&log->latest);
+	vec_for_each(entry, &log->entries)
+		map_put(&log->latest, (*entry)->pid, (uintptr_t)*entry);
+}
+
+void load_log_forget_ended(struct load_log *log)
+{
+	scoped_lock(&log->lock);
+	for (size_t i = ALWAYS_KEPT; i + ALWAYS_KEPT < log->entries.count; i++) {
+		struct load_entry **entry = &log->entries.items[i];
+		if ((*entry)->has_ended)
+			free(take(*entry));
+		else
+			(*entry)->has_ended = !is_current(log, *entry);
+	}
+	vec_remove_if(entry, &log->entries, !*entry);
+	index_entries(log);
+}
+
 /* A session can last for months. The older half is in a trace by now, and needed again only if current. */
 static void prune(struct load_log *log)
 {
@@ -145,9 +171,7 @@ static void prune(struct load_log *log)
 			free(entry);
 	}
 	log->entries.count = log->kept;
-	map_deinit(&log->latest);
-	vec_for_each(entry, &log->entries)
-		map_put(&log->latest, (*entry)->pid, (uintptr_t)*entry);
+	index_entries(log);
 }
 
 static void append(struct load_log *log, struct load_entry *entry)

@@ -40,4 +40,11 @@ void load_log_add_kernel_place(struct load_log *log, const struct ctf_kernel_pla
 /* Notes that dlclose() goes unseen from `time` on. That is 0 if it began at an unknown time. */
 void load_log_stop_watching(struct load_log *log, uint64_t time);
 
+/*
+ * For a channel whose every trace would otherwise repeat thousands of ended processes. Call it when all
+ * buffers have been read. It forgets those that had ended by the call before, since their events are then
+ * written.
+ */
+void load_log_forget_ended(struct load_log *log);
+
 void load_log_write(struct load_log *log, struct load_log_mark *mark, struct ctf_writer *writer);

@@ -15,7 +15,16 @@ struct trace_output {
 	uint64_t recorded;
 	uint64_t unwritten; /* recorded events in a packet that the writer failed on */
 	uint64_t limit;	    /* the most events to record */
+	uint64_t full_size; /* unless 0, the writer's size at which no more events are read */
 };
+
+/* How many more bytes the trace may take. */
+static inline uint64_t output_room(const struct trace_output *output)
+{
+	if (!output->full_size || !output->writer)
+		return UINT64_MAX;
+	return output->full_size - MIN(output->full_size, ctf_writer_size(output->writer));
+}
 
 /* Gives the writer the event descriptions, loaded objects and gaps that it does not have yet. */
 void output_catch_up(struct trace_output *output);

@@ -35,6 +35,38 @@ struct recorder_options {
 	 * which must outlast this one. This one drains both, so that together they keep the earliest events.
 	 */
 	struct recorder *companion;
+	/*
+	 * Unless 0: once a trace has grown by this many bytes, the recorder writes to that eventfd. Once it
+	 * has grown by full_chunk_size(), further events wait in the buffers until there is another sink.
+	 */
+	uint64_t rotation_size;
+	int rotation_descriptor;
+	uint64_t snapshot_size; /* unless 0, its sub-buffers are to be small enough for snapshots of this size
+				 */
+	bool keeps_history;	/* its lists of gaps and deaths are for all its traces, and not the latest */
+	bool is_watcher;	/* see watcher.h: its sink gets ticks, and no deaths */
+};
+
+static inline uint64_t full_chunk_size(uint64_t rotation_size)
+{
+	return rotation_size + rotation_size / 4;
+}
+
+/* What made a trigger fire. */
+struct hit {
+	uint64_t tick;
+	const struct event_description *event; /* if this is NULL, the rest is unset */
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t cpu;
+	const uint8_t *values; /* its context and fields, as a trace has them */
+	size_t size;
+};
+
+struct chunk_status {
+	uint64_t first_metadata; /* the bytes that the trace began with */
+	uint64_t size;		 /* and those added since */
+	uint64_t events_before;	 /* in the earlier traces */
 };
 
 struct recorder_totals {
@@ -71,14 +103,28 @@ void recorder_catch_up(struct recorder *recorder);
 struct error *recorder_mark_closed(struct recorder *recorder, bool is_closed);
 /* Flushes and marks the trace as closed, or with `drops` discards what is buffered; then changes sinks. */
 struct error *recorder_switch(struct recorder *recorder, bool drops, struct ctf_sink *sink_or_null);
-/* Copies the newest buffered events, up to `max_size` bytes unless that is 0, and consumes nothing. */
-struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink, uint64_t max_size);
+/*
+ * Copies the newest buffered events, up to `max_size` bytes unless that is 0, and consumes nothing. With a
+ * cause, the snapshot ends at that hit, which it has as the event `sonde:trigger`.
+ */
+struct error *recorder_snapshot(struct recorder *recorder, struct ctf_sink *sink, uint64_t max_size,
+				const struct hit *cause_or_null);
+/* Writes that hit to the trace in the same way, and reads no later event from now on. */
+void recorder_end_at(struct recorder *recorder, const struct hit *cause);
+/* Makes its traces name addresses, though none of its own events may have one. */
+void recorder_expect_addresses(struct recorder *recorder);
+/* With `flushes`, it first reads the buffers. */
+struct chunk_status recorder_chunk(struct recorder *recorder, bool flushes);
+/* How many bytes wait in its fullest ring, and how many a ring holds. It does not wait for a slow sink. */
+void recorder_usage(struct recorder *recorder, uint64_t *used, uint64_t *capacity);
 
 struct recorder_totals recorder_totals(struct recorder *recorder);
 /* Appends why its latest trace may lack events that are not counted as lost. */
 void recorder_list_gaps(struct recorder *recorder, string_list *reasons);
 /* Appends the latest deaths that it has been told of: see deaths.h. */
 void recorder_list_deaths(struct recorder *recorder, death_list *deaths);
+/* The same for those after the tick `*since`, which it moves on. */
+void recorder_new_deaths(struct recorder *recorder, uint64_t *since, death_list *deaths);
 /* Returns the message of the sink's error, or NULL. The caller frees it. */
 char *recorder_problem(struct recorder *recorder);
 /* Readable once it has reached `max_events`, or its sink has failed. */

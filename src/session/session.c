@@ -8,6 +8,7 @@
 struct session {
 	struct engine *engine;
 	struct recorder *recorders[CTF_DOMAIN_COUNT]; /* NULL for one that is not needed */
+	struct unattended *unattended;
 	const struct session_options *options;
 	const struct session_source *sources;
 	struct engine_rule **rules;
@@ -17,6 +18,7 @@ struct session {
 	int ended;	     /* watches the recorders' descriptors */
 	bool has_events;
 	bool has_probes;
+	bool has_begun;
 	bool has_stopped;
 };
 
@@ -34,6 +36,28 @@ static struct rule_settings usual_settings(const struct session *session, bool i
 				       .selection.services = { session->options->targets } };
 }
 
+static bool has_domain(const struct session *session, enum ctf_domain domain)
+{
+	for (size_t i = 0; i < session->count; i++) {
+		if (session_source_domain(&session->sources[i]) == domain)
+			return true;
+	}
+	return false;
+}
+
+/* Whether anything is to be put into the processes, if only for a trigger. */
+static bool reaches_user_space(const struct session *session)
+{
+	return session->has_probes || session->has_events;
+}
+
+static struct error *end_when_readable(const struct session *session, int descriptor)
+{
+	if (epoll_ctl(session->ended, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){ .events = EPOLLIN }))
+		return error_system("cannot watch a descriptor");
+	return NULL;
+}
+
 static struct error *add_recorder(struct session *session, enum ctf_domain domain,
 				  struct ctf_sink *const *sinks)
 {
@@ -45,11 +69,11 @@ static struct error *add_recorder(struct session *session, enum ctf_domain domai
 		options.companion = session->recorders[CTF_DOMAIN_USER];
 	else if (options.max_events && sinks[CTF_DOMAIN_KERNEL])
 		options.flush_period = 0;
-	TRY(recorder_create(session->engine, &options, sinks[domain], &session->recorders[domain]));
-	if (epoll_ctl(session->ended, EPOLL_CTL_ADD, recorder_descriptor(session->recorders[domain]),
-		      &(struct epoll_event){ .events = EPOLLIN }))
-		return error_system("cannot watch a descriptor");
-	return NULL;
+	struct ctf_sink *sink = sinks[domain];
+	size_t count = (size_t)has_domain(session, CTF_DOMAIN_USER) + has_domain(session, CTF_DOMAIN_KERNEL);
+	TRY(unattended_prepare(session->unattended, count, &options, &sink));
+	TRY(recorder_create(session->engine, &options, sink, &session->recorders[domain]));
+	return end_when_readable(session, recorder_descriptor(session->recorders[domain]));
 }
 
 static struct rule_choice choice_of(const struct session_source *source, struct rule_choice shared)
@@ -94,6 +118,25 @@ static struct error *add_nests(struct session *session, struct rule_choice *shar
 	return NULL;
 }
 
+static struct error *add_triggers(struct session *session, bool at_exits)
+{
+	struct rule_settings settings = usual_settings(session, true);
+	return unattended_add_triggers(session->unattended, session->engine, &settings.selection, at_exits);
+}
+
+static struct error *start_unattended(struct session *session)
+{
+	const struct unattended_options *options = &session->options->unattended;
+	for (size_t i = 0; i < options->trigger_count; i++) {
+		const struct session_trigger *trigger = &options->triggers[i];
+		session->has_events |= trigger->probe && trigger->use == PROBE_ON_EVENTS;
+		session->has_probes |= trigger->use != PROBE_ON_EVENTS;
+	}
+	TRY(add_triggers(session, false));
+	TRY(unattended_start(session->unattended, session->recorders));
+	return end_when_readable(session, unattended_descriptor(session->unattended));
+}
+
 struct error *session_create(const struct session_options *options, const struct session_source *sources,
 			     size_t source_count, struct ctf_sink *const sinks[CTF_DOMAIN_COUNT],
 			     struct session **session)
@@ -106,12 +149,14 @@ struct error *session_create(const struct session_options *options, const struct
 				  .rules = xalloc(source_count, sizeof(struct engine_rule *)),
 				  .scopes = xalloc(options->scope_count, sizeof(struct engine_rule *)),
 				  .ended = epoll_create1(EPOLL_CLOEXEC) };
+	TRY(unattended_create(&options->unattended, &made->unattended));
 	TRY(engine_create(&options->probing, &made->engine));
 	for (enum ctf_domain domain = 0; domain < CTF_DOMAIN_COUNT; domain++)
-		TRY(sinks[domain] ? add_recorder(made, domain, sinks) : NULL);
+		TRY(has_domain(made, domain) ? add_recorder(made, domain, sinks) : NULL);
 	struct procfs_stat own;
 	made->start_time = procfs_stat(getpid(), &own) ? own.start_time : UINT64_MAX;
 	struct rule_choice shared;
+	TRY(add_triggers(made, true));
 	TRY(add_nests(made, &shared));
 	for (size_t i = 0; i < source_count; i++) {
 		struct rule_choice choice = choice_of(&sources[i], shared);
@@ -125,6 +170,7 @@ struct error *session_create(const struct session_options *options, const struct
 		made->has_probes |= sources[i].use != PROBE_ON_EVENTS && domain == CTF_DOMAIN_USER;
 		TRY(probe_blame(sources[i].probe, engine_configure(made->rules[i], &settings)));
 	}
+	TRY(start_unattended(made));
 	*session = take(made);
 	return NULL;
 }
@@ -192,10 +238,11 @@ struct error *session_launch(struct session *session, struct launch *launch)
 	process_set_admit_own_children(session->options->targets);
 	TRY(reach_programs(session));
 	launch->may_go_unprobed = !session->has_probes;
-	launch->needs_no_probes = !session->recorders[CTF_DOMAIN_USER];
+	launch->needs_no_probes = !reaches_user_space(session);
 	launch->forked = on_fork;
 	launch->owner = session;
 	struct error *error = probing_launch(session_probing(session), launch);
+	session->has_begun = !error;
 	if (!error) {
 		watch_target(session, launch->pid); /* again, for its new name */
 		return NULL;
@@ -254,10 +301,11 @@ struct error *session_attach(struct session *session, const pid_list *pids)
 {
 	vec_for_each(pid, pids)
 		watch_target(session, *pid);
-	if (session->recorders[CTF_DOMAIN_USER])
+	if (reaches_user_space(session))
 		TRY(attach_user(session, pids));
 	TRY(start_kernel(session, 0));
 	engine_settle(session->engine);
+	session->has_begun = true;
 	return NULL;
 }
 
@@ -298,14 +346,15 @@ void session_note_status(struct session *session, pid_t command, int status)
 
 struct error *session_stop(struct session *session)
 {
-	struct error *first = NULL;
 	if (session->has_stopped || !session->engine)
 		return NULL;
 	session->has_stopped = true;
 	/* One instant ends the recording in every process, however long it takes to leave them. */
+	unattended_silence(session->unattended);
 	for_each_recorder(recorder, session)
 		engine_silence(*recorder);
 	probing_leave(session_probing(session));
+	struct error *first = unattended_finish(session->unattended, session->has_begun);
 	for_each_recorder(recorder, session) {
 		scoped_error struct error *error = recorder_switch(*recorder, false, NULL);
 		first = first ? first : take(error);
@@ -318,12 +367,19 @@ void session_destroy(struct session *session)
 	error_drop(session_stop(session));
 	for_each_recorder(recorder, session)
 		recorder_destroy(*recorder);
+	if (session->unattended)
+		unattended_destroy(session->unattended);
 	scoped_close_at(&session->ended);
 	if (session->engine)
 		engine_destroy(session->engine);
 	free(session->rules);
 	free(session->scopes);
 	free(session);
+}
+
+const struct unattended *session_unattended(const struct session *session)
+{
+	return session->unattended;
 }
 
 struct recorder_totals session_totals(const struct session *session)

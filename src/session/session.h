@@ -1,11 +1,12 @@
 /* The session of `record` and `trace`: its own engine, a recorder for each domain, and fixed rules. */
 #pragma once
 
-#include "session/engine.h"
+#include "session/unattended/unattended.h"
 
 struct session_options {
 	struct probing_options probing; /* the session chooses the clock */
 	struct recorder_options recorder;
+	struct unattended_options unattended;
 	const char *const *contexts;
 	size_t context_count;
 	bool all_processes;	     /* for the kernel's events */
@@ -30,7 +31,8 @@ static inline enum ctf_domain session_source_domain(const struct session_source 
 
 struct session;
 
-/* Takes a sink for each domain that the sources have. The sinks and the sources must outlast the session. */
+/* Takes a sink for each domain that the sources have, unless unattended_makes_traces(). The sinks and the
+ * sources must outlast the session. */
 struct error *session_create(const struct session_options *options, const struct session_source *sources,
 			     size_t source_count, struct ctf_sink *const sinks[CTF_DOMAIN_COUNT],
 			     struct session **session);
@@ -55,6 +57,7 @@ struct error *session_stop(struct session *session);
 void session_destroy(struct session *session);
 DEFINE_SCOPED(struct session, session_destroy)
 
+const struct unattended *session_unattended(const struct session *session);
 struct recorder_totals session_totals(const struct session *session);
 void session_list_gaps(const struct session *session, string_list *reasons);
 void session_list_deaths(const struct session *session, death_list *deaths);

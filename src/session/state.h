@@ -82,7 +82,8 @@ struct recorder_kind {
 	/* These are called with the recorder's lock. */
 	struct error *(*drain)(struct recorder *recorder, bool flushes);
 	void (*restart)(struct recorder *recorder); /* forgets its streams, as a new trace begins */
-	struct error *(*snapshot)(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size);
+	struct error *(*snapshot)(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size,
+				  uint64_t until);
 	void (*count)(struct recorder *recorder); /* brings the catalog's counts up to date */
 	void (*add_totals)(struct recorder *recorder, struct recorder_totals *totals);
 
@@ -119,9 +120,14 @@ struct recorder {
 	struct trace_output output;
 	struct error *failure; /* the sink's first error, or NULL */
 	uint64_t recorded_at_failure;
-	uint64_t undelivered; /* events that were lost when earlier sinks failed */
-	uint64_t dropped;     /* events that the user had thrown away, as with `clear` */
-	uint64_t next_skips;  /* the earliest time at which a flush notes skipped hits again */
+	uint64_t undelivered;	  /* events that were lost when earlier sinks failed */
+	uint64_t dropped;	  /* events that the user had thrown away, as with `clear` */
+	uint64_t first_metadata;  /* see struct chunk_status */
+	uint64_t end;		  /* no event after this tick is read */
+	string_list earlier_gaps; /* with `keeps_history` */
+	bool has_trigger_source;
+	size_t trigger_source;
+	uint64_t next_skips; /* the earliest time at which a flush notes skipped hits again */
 
 	int ended; /* the eventfd of recorder_descriptor() */
 	_Atomic bool must_end;

@@ -201,7 +201,8 @@ void kernel_hit(struct recorder *recorder, struct kernel_stream *stream, const s
 	kernel->current.time = time;
 	if (source->role)
 		learn(kernel, source, record, thread);
-	if (kernel->awaited_exec && source->event.kind != KERNEL_DUMP)
+	if ((kernel->awaited_exec && source->event.kind != KERNEL_DUMP) ||
+	    kernel->current.time > recorder->end)
 		return;
 	enum kernel_verdict verdict = KERNEL_SKIPPED;
 	for (size_t i = 0; i < source->subscriptions.count && verdict == KERNEL_SKIPPED; i++)

@@ -171,7 +171,8 @@ static void restart(struct recorder *recorder)
 	}
 }
 
-static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size)
+static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size,
+			      uint64_t until)
 {
 	uint64_t waiting = 0;
 	recorder_drain(recorder, false);
@@ -185,7 +186,8 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 			max_size && waiting > max_size
 				? (uint64_t)((unsigned __int128)max_size * stream->kept_size / waiting)
 				: UINT64_MAX;
-		TRY(kernel_stream_copy(recorder, stream, writer, share));
+		TRY(kernel_stream_copy(recorder, stream, writer, share,
+				       until == UINT64_MAX ? until : ctf_writer_time(writer, until)));
 	}
 	return ctf_writer_flush(writer);
 }

@@ -166,6 +166,7 @@ bool kernel_stream_is_due(const struct recorder *recorder, const struct kernel_s
 struct error *kernel_stream_finish(struct recorder *recorder, struct kernel_stream *stream);
 /* Writes the packets that were kept, and the last losses, to the trace. */
 struct error *kernel_stream_flush(struct recorder *recorder, struct kernel_stream *stream);
-/* Copies the newest kept packets to the writer: `max_size` bytes at most, but at least one packet. */
+/* Copies the newest kept events up to the trace's time `until`: `max_size` bytes at most, but at least one
+ * packet. */
 struct error *kernel_stream_copy(const struct recorder *recorder, const struct kernel_stream *stream,
-				 struct ctf_writer *writer, uint64_t max_size);
+				 struct ctf_writer *writer, uint64_t max_size, uint64_t until);

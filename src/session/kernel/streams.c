@@ -1,12 +1,16 @@
 /* Packs one CPU's events into packets, which go to the trace or are kept for later. */
-#include "model/record.h"
 #include "session/kernel/state.h"
+#include "session/packet.h"
 
 #define LARGEST_PACKET ((size_t)256 << 10)
+/* A trace with a bound can pass that by one packet. */
+#define LARGEST_BOUNDED_PACKET ((size_t)16 << 10)
 
 static size_t packet_size(const struct recorder *recorder)
 {
-	return MIN((size_t)1 << recorder->catalog.geometry.sub_buffer_shift, LARGEST_PACKET);
+	uint64_t rotation_size = recorder->options.rotation_size;
+	return MIN((size_t)1 << recorder->catalog.geometry.sub_buffer_shift,
+		   rotation_size ? MIN(rotation_size / 4, LARGEST_BOUNDED_PACKET) : LARGEST_PACKET);
 }
 
 void kernel_stream_deinit(struct kernel_stream *stream)
@@ -68,18 +72,20 @@ bool kernel_stream_is_due(const struct recorder *recorder, const struct kernel_s
 
 static void uncount(struct catalog *catalog, const struct ctf_packet *packet)
 {
-	struct cursor cursor = cursor_over(packet->events, packet->size);
-	while (cursor_left(&cursor)) {
-		struct record_long header = { 0 };
-		bool is_whole;
-		cursor_read(&cursor, &header, sizeof(struct record_compact));
-		if (header.marker == RECORD_LONG)
-			cursor_read(&cursor, (uint8_t *)&header + sizeof(struct record_compact),
-				    sizeof(header) - sizeof(struct record_compact));
-		struct catalog_entry *entry =
-			&catalog->entries.items[header.marker == RECORD_LONG ? header.id : header.marker];
-		catalog_skip_event(entry, &cursor, &is_whole);
-		entry->count--;
+	for (struct packet_walk walk = { .cursor = cursor_over(packet->events, packet->size) };
+	     packet_walk_next(&walk, catalog);)
+		catalog->entries.items[walk.header.id].count--;
+}
+
+/* Leaves out the events after that time. */
+static void cut_packet(const struct catalog *catalog, struct ctf_packet *packet, uint64_t until)
+{
+	struct packet_walk walk = { .cursor = cursor_over(packet->events, packet->size) };
+	packet->size = packet->count = 0;
+	while (packet_walk_next(&walk, catalog) && walk.header.time <= until) {
+		packet->size = (size_t)(walk.cursor.at - packet->events);
+		packet->end = walk.header.time;
+		packet->count++;
 	}
 }
 
@@ -139,52 +145,78 @@ static void keep(struct recorder *recorder, struct kernel_stream *stream, struct
 	stream->kept_count += count;
 }
 
+static void cut_at_end(struct recorder *recorder, struct kept_packet *kept)
+{
+	struct catalog *catalog = &recorder->catalog;
+	uncount(catalog, &kept->packet);
+	cut_packet(catalog, &kept->packet, timebase_convert(recorder->output.timebase, recorder->end));
+	for (struct packet_walk walk = { .cursor = cursor_over(kept->packet.events, kept->packet.size) };
+	     packet_walk_next(&walk, catalog);)
+		catalog->entries.items[walk.header.id].count++;
+	kept->count = kept->packet.count;
+}
+
+static struct error *deliver_kept(struct recorder *recorder, struct kernel_stream *stream)
+{
+	while (stream->oldest && output_room(&recorder->output)) {
+		scoped_free struct kept_packet *kept = take_oldest(stream);
+		if (recorder->keeps_buffers)
+			uncount(&recorder->catalog, &kept->packet);
+		if (recorder->end != UINT64_MAX)
+			cut_at_end(recorder, kept);
+		TRY(kept->count ? deliver(recorder, stream, kept->packet, kept->count) : NULL);
+	}
+	return NULL;
+}
+
 struct error *kernel_stream_finish(struct recorder *recorder, struct kernel_stream *stream)
 {
 	struct ctf_packet packet = stream->packet;
 	uint64_t count = packet.count = stream->count;
 	packet.lost = stream->lost;
 	stream->packet.size = stream->count = 0;
-	if (count && !recorder->options.flush_period)
+	bool must_wait = !recorder->options.flush_period || stream->oldest ||
+			 !output_room(&recorder->output) || recorder->end != UINT64_MAX;
+	if (!must_wait)
+		return count ? deliver(recorder, stream, packet, count) : NULL;
+	if (count)
 		keep(recorder, stream, packet, count);
-	else if (count)
-		return deliver(recorder, stream, packet, count);
-	return NULL;
+	return recorder->options.flush_period ? deliver_kept(recorder, stream) : NULL;
 }
 
 struct error *kernel_stream_flush(struct recorder *recorder, struct kernel_stream *stream)
 {
 	TRY(kernel_stream_finish(recorder, stream));
-	while (stream->oldest) {
-		scoped_free struct kept_packet *kept = take_oldest(stream);
-		if (recorder->keeps_buffers)
-			uncount(&recorder->catalog, &kept->packet);
-		TRY(deliver(recorder, stream, kept->packet, kept->count));
-	}
+	TRY(deliver_kept(recorder, stream));
 	uint64_t time = stream->packet.end;
-	return stream->reported == stream->lost + stream->overwritten
+	return stream->oldest || stream->reported == stream->lost + stream->overwritten
 		       ? NULL
 		       : deliver(recorder, stream,
 				 (struct ctf_packet){ NULL, 0, time, time, stream->lost, 0 }, 0);
 }
 
 struct error *kernel_stream_copy(const struct recorder *recorder, const struct kernel_stream *stream,
-				 struct ctf_writer *writer, uint64_t max_size)
+				 struct ctf_writer *writer, uint64_t max_size, uint64_t until)
 {
 	struct ctf_stream_writer *copy = add_stream(recorder, writer, stream->cpu);
-	uint64_t left = stream->kept_size;
+	uint64_t left = 0;
+	for (const struct kept_packet *kept = stream->oldest; kept && kept->packet.begin <= until;
+	     kept = kept->next)
+		left += kept->packet.size;
 	uint64_t missing = stream->overwritten - stream->before_stream;
-	for (const struct kept_packet *kept = stream->oldest; kept; kept = kept->next) {
+	for (const struct kept_packet *kept = stream->oldest; left; kept = kept->next) {
 		struct ctf_packet packet = kept->packet;
 		packet.lost += missing;
-		if (left > max_size && kept->next)
+		if (packet.end > until)
+			cut_packet(&recorder->catalog, &packet, until);
+		if (left > max_size && left > kept->packet.size)
 			missing += kept->count;
 		else
 			TRY(ctf_stream_write(copy, &packet));
-		left -= packet.size;
+		left -= kept->packet.size;
 	}
 	uint64_t time = stream->packet.end;
-	if (stream->oldest && stream->lost > stream->newest->packet.lost)
+	if (time <= until && stream->oldest && stream->lost > stream->newest->packet.lost)
 		return ctf_stream_write(
 			copy, &(struct ctf_packet){ NULL, 0, time, time, stream->lost + missing, 0 });
 	return NULL;

@@ -86,6 +86,30 @@ static struct error *read_in_order(struct recorder *recorder)
 	return NULL;
 }
 
+/* Where a trace may fill up first, the ring that is furthest behind goes next, so that no CPU is starved. */
+static struct error *read_in_turns(struct recorder *recorder, uint64_t now)
+{
+	struct reading *reading = &recorder->user->reading;
+	uint32_t sub_size = 1U << recorder->catalog.geometry.sub_buffer_shift;
+	while (output_room(reading->output)) {
+		struct ring_reader *next = NULL;
+		vec_for_each(reader, &recorder->user->readers) {
+			if (reader->time < (next ? next->time : now) &&
+			    ring_reader_waiting(reader) >= sub_size)
+				next = reader;
+		}
+		if (!next)
+			break;
+		uint32_t position = next->position;
+		reading->takes_turns = true;
+		struct error *error = ring_reader_read(next, reading, true, UINT64_MAX);
+		reading->takes_turns = false;
+		if (error || next->position == position)
+			return error;
+	}
+	return NULL;
+}
+
 struct error *user_recorder_drain(struct recorder *recorder, bool flushes)
 {
 	struct reading *reading = &recorder->user->reading;
@@ -93,12 +117,14 @@ struct error *user_recorder_drain(struct recorder *recorder, bool flushes)
 	user_recorder_add_readers(recorder);
 	if (is_near_limit(recorder))
 		TRY(read_in_order(recorder));
+	if (recorder->options.rotation_size && recorder->end == UINT64_MAX)
+		TRY(read_in_turns(recorder, now));
 	harvest_close_due(&recorder->user->harvest, flushes && !recorder->user->is_polling);
 	TRY(user_recorder_drain_exited(recorder));
 	vec_for_each(reader, &recorder->user->readers) {
 		/* Events that come meanwhile could use up a limit before earlier ones in other rings. */
 		TRY(ring_reader_read(reader, reading, !flushes,
-				     recorder->options.max_events ? now : UINT64_MAX));
+				     MIN(recorder->options.max_events ? now : UINT64_MAX, recorder->end)));
 		TRY(harvest_table(&recorder->user->harvest, reader, reading));
 		if (flushes)
 			free_if_abandoned(reader->ring);

@@ -45,10 +45,10 @@ struct error *user_recorder_drain_exited(struct recorder *recorder)
 			if (recorder->options.max_events && ring_reader_waiting(reader))
 				is_read = false;
 			else
-				TRY(ring_reader_read(reader, &recorder->user->reading, false, UINT64_MAX));
+				TRY(ring_reader_read(reader, &recorder->user->reading, false, recorder->end));
 			TRY(harvest_table(&recorder->user->harvest, reader, &recorder->user->reading));
 		}
-		if (is_read)
+		if (is_read && output_room(&recorder->output))
 			free_program(recorder, first);
 		else
 			first += rings;

@@ -2,6 +2,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/quantity.h"
+#include "ctf/loads.h"
 #include "session/user/state.h"
 
 /* Recounting a busy channel must not starve draining, so each count earns a pause this many times as long. */
@@ -129,8 +130,17 @@ static uint32_t least_taken(struct ring_reader reader)
 	return ring_reader_waiting(&reader);
 }
 
+static void note_lateness(struct ctf_writer *writer, uint64_t tick)
+{
+	ctf_note_gap(ctf_writer_notes(writer),
+		     &(struct ctf_gap){ ctf_writer_time(writer, tick),
+					"a CPU's events were overwritten before the snapshot could be "
+					"written; use a larger --buffer-size" });
+}
+
 /* Reads with copies of the readers, so nothing is consumed. It sets the catalog's counts anew. */
-static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size)
+static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writer, uint64_t max_size,
+			      uint64_t until)
 {
 	user_recorder_add_readers(recorder);
 	recorder->user->next_count = recorder->user->counted_heads = 0;
@@ -143,6 +153,7 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 	reading.only_peeks = true;
 	uint64_t waiting = 0;
 	uint64_t least = 0;
+	bool is_late = false;
 	vec_for_each(reader, &recorder->user->readers) {
 		waiting += ring_reader_waiting(reader);
 		least += least_taken(*reader);
@@ -159,11 +170,20 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 		}
 		struct ring_reader copy = *reader;
 		copy.stream = NULL;
-		if (max_size && waiting > max_size)
-			ring_reader_keep_newest(&copy, (uint64_t)((unsigned __int128)max_size *
-								  ring_reader_waiting(reader) / waiting));
-		TRY(ring_reader_read(&copy, &reading, false, UINT64_MAX));
+		if (max_size && waiting > max_size) {
+			uint64_t share = (uint64_t)((unsigned __int128)max_size *
+						    ring_reader_waiting(reader) / waiting);
+			if (until == UINT64_MAX)
+				ring_reader_keep_newest(&copy, share);
+			else
+				ring_reader_keep_before(&copy, share, until);
+		}
+		TRY(ring_reader_read(&copy, &reading, false, until));
+		/* A reader that has been overtaken knows no pid until it has taken another event. */
+		is_late |= until != UINT64_MAX && copy.missed > reader->missed && !copy.pid;
 	}
+	if (is_late)
+		note_lateness(writer, until);
 	if (catalog_has_lost_counts(&recorder->catalog))
 		reading_note_damage(&reading);
 	output_catch_up(&output);
@@ -186,7 +206,7 @@ static void count_events(struct recorder *recorder)
 	if (recorder->options.flush_period)
 		recorder_drain(recorder, true);
 	else if (recorder->keeps_buffers)
-		error_drop(snapshot(recorder, NULL, 0));
+		error_drop(snapshot(recorder, NULL, 0, UINT64_MAX));
 	recorder->user->counted_heads = heads;
 	recorder->user->next_count = began + MIN((monotonic_now() - began) * COUNTING_SHARE, SECOND);
 }

@@ -14,6 +14,7 @@ struct reading {
 	struct trace_output *output;
 	stream_pool pool; /* the output's streams for the rings of programs that link libsonde */
 	bool only_peeks;  /* for a snapshot: nothing is consumed, so the writers get no room back */
+	bool takes_turns; /* each read ends after one piece */
 	uint8_t *copy;	  /* ring_reader_copy_size() bytes, in which events are checked */
 	struct trace_clock clock;
 	uint64_t latest; /* an event with a later time is taken for damage */
@@ -53,5 +54,7 @@ uint32_t ring_reader_backlog(const struct ring_reader *reader);
 uint32_t ring_reader_waiting(const struct ring_reader *reader);
 /* Skips the oldest sub-buffers, until at most `size` bytes wait or only the newest is left. */
 void ring_reader_keep_newest(struct ring_reader *reader, uint64_t size);
+/* The same, but counted back from the sub-buffer that has that tick. The one before it is kept too. */
+void ring_reader_keep_before(struct ring_reader *reader, uint64_t size, uint64_t tick);
 /* Notes a gap in the trace, because shared memory holds what no writer can have put there. */
 void reading_note_damage(struct reading *reading);
