@@ -33,7 +33,7 @@ ASKED = ["--probe", "item size", "--function", "serve size name", "--event", "co
 
 @pytest.fixture
 def program(build):
-    return build("counted.c", *LINKED)
+    return build("tallied.c", *LINKED)
 
 
 def comparable(line):
