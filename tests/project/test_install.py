@@ -41,7 +41,8 @@ target_link_libraries(app LTTng::UST)
 @pytest.mark.parametrize("variable, value, command", [
     ("PKG_CONFIG_PATH", "{0}/lib/pkgconfig", "$BUILD $(pkg-config --cflags --libs 'lttng-ust >= 2.9')"),
     ("CMAKE_PREFIX_PATH", "{0}", "cmake . && make"),
-    ("CFLAGS", "-I{0}/include -L{0}/lib -Wl,-rpath,{0}/lib", "$BUILD $CFLAGS -llttng-ust -llttng-ust-common")])
+    ("CFLAGS", "-I{0}/include -L{0}/lib -Wl,-rpath,{0}/lib",
+     "$BUILD $CFLAGS -llttng-ust -llttng-ust-common")])
 def test_one_variable_selects_sonde_by_lttngs_names(staged, sonde, tmp_path, variable, value, command):
     (tmp_path / "prefix").symlink_to(staged / "lib/sonde/lttng-ust")  # a shell splits flags at spaces
     sources = shutil.copytree(PROGRAMS / "lttng", tmp_path / "sources")
