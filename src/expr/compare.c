@@ -189,14 +189,57 @@ static void compile_match(uint32_t outcomes, struct operand *left, struct operan
 		ops_add(&left->ops, OP_IS_ZERO);
 }
 
+/* Returns the first star that is not escaped, or else the pattern's end. */
+static const char *first_star(const char *pattern)
+{
+	for (; *pattern && *pattern != '*'; pattern++)
+		pattern += *pattern == '\\';
+	return pattern;
+}
+
+static bool has_inner_star(const char *pattern)
+{
+	const char *star = first_star(pattern);
+	return star[strspn(star, "*")];
+}
+
+/* As in LTTng, a star at the end of either side equals whatever the other has left. */
+static int order_of_prefixes(const char *left, const char *right)
+{
+	for (; *left != '*' && *right != '*'; left++, right++) {
+		left += *left == '\\';
+		right += *right == '\\';
+		if (*left != *right || !*left)
+			return (unsigned char)*left - (unsigned char)*right;
+	}
+	return 0;
+}
+
+static struct error *compare_literals(struct compiler *compiler, uint32_t outcomes, struct operand *left,
+				      const struct operand *right)
+{
+	const struct operand *glob = has_inner_star(left->expression->text) ? left : right;
+	const struct operand *other = glob == left ? right : left;
+	int order;
+	if (!has_inner_star(glob->expression->text))
+		order = order_of_prefixes(left->expression->text, right->expression->text);
+	else if (*first_star(other->expression->text))
+		return error_new(ERROR_USAGE, "%.*s and %.*s are both patterns; write \\* for a plain star",
+				 SPELLED(left->expression), SPELLED(right->expression));
+	else if (!is_equality(outcomes))
+		return error_new(ERROR_USAGE, "%.*s is a pattern, which only == and != can compare",
+				 SPELLED(glob->expression));
+	else
+		order = !glob_matches_text(glob->expression->text, plain_text(other, compiler->arena));
+	operand_set_constant(left, !!(outcomes & OUTCOME(order, 0)));
+	return NULL;
+}
+
 static struct error *compare_texts(struct compiler *compiler, uint32_t outcomes, struct operand *left,
 				   struct operand *right)
 {
-	if (left->kind == OPERAND_PATTERN && right->kind == OPERAND_PATTERN) {
-		int order = strcmp(plain_text(left, compiler->arena), plain_text(right, compiler->arena));
-		operand_set_constant(left, !!(outcomes & OUTCOME(order, 0)));
-		return NULL;
-	}
+	if (left->kind == OPERAND_PATTERN && right->kind == OPERAND_PATTERN)
+		return compare_literals(compiler, outcomes, left, right);
 	if (left->kind == OPERAND_PATTERN || right->kind == OPERAND_PATTERN) {
 		if (is_equality(outcomes)) {
 			compile_match(outcomes, left, right);

@@ -11,6 +11,7 @@ sources += files(
   'members.c',
   'operators.c',
   'path.c',
+  'precheck.c',
   'sequence.c',
   'source_type.c',
   'value.c',
