@@ -66,7 +66,9 @@ engine = declare_dependency(
   dependencies: libraries)
 
 subdir('src/cli')
-sonde = executable('sonde', 'src/cli/main.c', command_sources, dependencies: engine, install: true)
+# libxml2 is loaded when a command needs it.
+xml_headers = dependency('libxml-2.0', include_type: 'system').partial_dependency(compile_args: true, includes: true)
+sonde = executable('sonde', 'src/cli/main.c', command_sources, dependencies: [engine, xml_headers], install: true)
 executable('patch-coverage', 'tools/patch_coverage.c', dependencies: engine)
 
 subdir('packaging')

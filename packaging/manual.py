@@ -33,7 +33,8 @@ TOPICS = {
     "export": ("export", 7, "traces for Perfetto", "export"),
     "sessions": ("sessions", 7, "sessions, channels and rules", "create enable-event start run stop destroy "
                  "list status set-session disable-event enable-channel disable-channel add-context track "
-                 "untrack snapshot rotate enable-rotation disable-rotation clear"),
+                 "untrack snapshot rotate enable-rotation disable-rotation clear regenerate metadata"),
+    "saving": ("saving", 7, "session files, and XML for scripts", "save load daemon"),
     "streaming": ("streaming", 7, "send sessions to lttng-relayd", "create"),
     "fleet": ("fleet", 7, "query many hosts in ClickHouse", "export"),
     "daemon": ("daemon", 7, "rights, files and the tracing group", "daemon"),

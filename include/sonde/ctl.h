@@ -127,7 +127,8 @@ struct sonde_ctl_session_options {
 	 * tcp://HOST[:PORT]. */
 	const char *url;
 	const char *data_url;
-	uint64_t live_timer; /* with a URL: the microseconds within which events reach its viewers */
+	uint64_t live_timer;	  /* with a URL: the microseconds within which events reach its viewers */
+	const char *trace_format; /* "ctf-1.8", the default, or "ctf-2", which no relay gets */
 };
 
 /* The only request that starts a daemon, if there is none; it then runs a child process and waits for it. */
@@ -143,6 +144,10 @@ enum sonde_ctl_code sonde_ctl_stop(struct sonde_ctl *ctl, const char *session,
 				   const struct sonde_ctl_session **stopped);
 /* Throws away what has been recorded since the last rotation. */
 enum sonde_ctl_code sonde_ctl_clear(struct sonde_ctl *ctl, const char *session);
+/* Writes the metadata files of the current traces anew. */
+enum sonde_ctl_code sonde_ctl_regenerate_metadata(struct sonde_ctl *ctl, const char *session);
+/* Records the kernel's state dump again, for the rules that take it. */
+enum sonde_ctl_code sonde_ctl_regenerate_statedump(struct sonde_ctl *ctl, const char *session);
 
 /* Channels */
 
@@ -168,6 +173,7 @@ struct sonde_ctl_channel_options {
 	size_t pid_count;
 	const char *const *cgroups; /* only the processes of these cgroups; ends with NULL */
 	bool no_children;	    /* leave out the descendants of `pids` */
+	bool buffers_pid; /* LTTng's --buffers-pid; a session's channels for user space must all be alike */
 };
 
 /* Makes the channel, or enables a disabled one again. */
@@ -300,6 +306,7 @@ const struct sonde_ctl_session *sonde_ctl_listing_session(const struct sonde_ctl
 
 const char *sonde_ctl_session_name(const struct sonde_ctl_session *session);
 const char *sonde_ctl_session_output(const struct sonde_ctl_session *session); /* or a URL, or NULL */
+const char *sonde_ctl_session_trace_format(const struct sonde_ctl_session *session);
 uint64_t sonde_ctl_session_live_timer(const struct sonde_ctl_session *session);
 bool sonde_ctl_session_is_active(const struct sonde_ctl_session *session);
 bool sonde_ctl_session_is_snapshot(const struct sonde_ctl_session *session);
@@ -328,6 +335,7 @@ const char *sonde_ctl_channel_name(const struct sonde_ctl_channel *channel);
 enum sonde_ctl_domain sonde_ctl_channel_domain(const struct sonde_ctl_channel *channel);
 bool sonde_ctl_channel_is_enabled(const struct sonde_ctl_channel *channel);
 bool sonde_ctl_channel_overwrite(const struct sonde_ctl_channel *channel);
+bool sonde_ctl_channel_buffers_pid(const struct sonde_ctl_channel *channel);
 uint64_t sonde_ctl_channel_subbuf_size(const struct sonde_ctl_channel *channel);
 uint64_t sonde_ctl_channel_num_subbuf(const struct sonde_ctl_channel *channel);
 uint64_t sonde_ctl_channel_switch_timer(const struct sonde_ctl_channel *channel);

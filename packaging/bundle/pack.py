@@ -33,6 +33,8 @@ def system_library(name: str) -> pathlib.Path:
 def libraries_of(program: pathlib.Path) -> dict[str, pathlib.Path]:
     """All that the program can come to load, by the name that it has in the bundle."""
     found = {name: system_library(name) for name in LOADED_LATER}
+    xml = system_library("libxml2.so")  # its soname depends on the release
+    found[".".join(xml.name.split(".")[:3])] = xml
     listing = output_of("ldd", program, *found.values())
     if missing := re.findall(r"(\S+) => not found", listing):
         sys.exit(f"the bundle needs {missing[0]}, which is not installed")

@@ -6,8 +6,10 @@
 
 #include "base/bundle.h"
 #include "base/nearest.h"
+#include "base/text.h"
 #include "cli/completion.h"
 #include "cli/sessions/control.h"
+#include "cli/sessions/xml/mi.h"
 #include "cli/witness.h"
 #include "kernel/access_group.h"
 
@@ -48,6 +50,10 @@ static const struct row {
 	{ .command = &enable_rotation_command },
 	{ .command = &disable_rotation_command },
 	{ .command = &clear_command },
+	{ .command = &save_command },
+	{ .command = &load_command },
+	{ .command = &regenerate_command },
+	{ .command = &metadata_command },
 	{ .command = &daemon_command },
 	{ .heading = "About Sonde" },
 	{ .command = &help_command },
@@ -57,25 +63,18 @@ static const struct row {
 /* LTTng's commands and global options that Sonde refuses. */
 static const struct lack {
 	const char *name;
-	const char *letter;
 	const char *why;
 } lacks[] = {
-	{ "save", NULL, "keep a session's commands in a script" },
-	{ "load", NULL, "keep a session's commands in a script" },
-	{ "regenerate", NULL, "it has no state dump, and 'sonde rotate' begins new metadata" },
-	{ "metadata", NULL, "'sonde rotate' begins new metadata" },
-	{ "add-trigger", NULL, "it has no triggers" },
-	{ "list-triggers", NULL, "it has no triggers" },
-	{ "remove-trigger", NULL, "it has no triggers" },
-	{ "--mi", "-m", "listings take --json" },
-	{ "--sessiond-path", NULL, "the daemon is this program" },
-	{ "--relayd-path", NULL, "it has no relay daemon" },
+	{ "add-trigger", "it has no triggers" },       { "list-triggers", "it has no triggers" },
+	{ "remove-trigger", "it has no triggers" },    { "--sessiond-path", "the daemon is this program" },
+	{ "--relayd-path", "it has no relay daemon" },
 };
 
 #define GLOBAL_OPTIONS                                                            \
 	"Before a session's command:\n"                                           \
 	"  -q, --quiet        say nothing; the exit status tells\n"               \
 	"  -v, --verbose      also say where the daemon is, and how it answers\n" \
+	"  -m, --mi xml       print LTTng's XML in place of text\n"               \
 	"  -n, --no-sessiond  never start the daemon\n\n"                         \
 	"Before any command:\n"                                                   \
 	"  -g, --group GROUP  the tracing group, through which you trace the kernel without root\n"
@@ -103,7 +102,7 @@ static struct error *refuse_if_lacking(const char *word)
 {
 	scoped_free char *name = xstrndup(word, strcspn(word, "="));
 	for (const struct lack *lack = lacks; lack < lacks + COUNT_OF(lacks); lack++) {
-		if (!strcmp(name, lack->name) || (lack->letter && !strncmp(name, lack->letter, 2)))
+		if (!strcmp(name, lack->name))
 			return error_new(ERROR_UNSUPPORTED, "Sonde lacks LTTng's %s: %s", lack->name,
 					 lack->why);
 	}
@@ -145,7 +144,9 @@ static int help(int argc, char **argv)
 
 static int version(int argc, char **argv)
 {
-	if (argc < 2)
+	if (argc < 2 && global_options.writes_xml)
+		mi_version();
+	else if (argc < 2)
 		puts("sonde version " SONDE_VERSION);
 	else if (is_option(argv[1], "--help", "-h"))
 		fputs(version_command.help, stdout);
@@ -183,17 +184,17 @@ static struct error *apply_global_option(const char *word)
 	return NULL;
 }
 
-/* Returns G from "--group=G", "--group G", "-gG" or "-g G", or NULL. `used` counts the further words
- * taken. */
-static const char *group_in(char **words, int *used)
+/* Returns V from "--name=V", "--name V", "-nV" or "-n V", or NULL. `used` counts the further words taken. */
+static const char *value_in(char **words, const char *name, const char *letter, int *used)
 {
-	if (is_option(words[0], "--group", "-g")) {
+	const char *rest = words[0];
+	if (is_option(rest, name, letter)) {
 		*used = words[1] != NULL;
 		return words[1] ?: "";
 	}
-	if (!strncmp(words[0], "--group=", strlen("--group=")))
-		return words[0] + strlen("--group=");
-	return words[0][1] == 'g' ? words[0] + 2 : NULL;
+	if (skip_prefix(&rest, name))
+		return *rest == '=' ? rest + 1 : NULL;
+	return skip_prefix(&rest, letter) ? rest : NULL;
 }
 
 static struct error *choose_group(const char *name)
@@ -220,7 +221,7 @@ static bool print_words(const char *option)
 {
 	if (!strcmp(option, "--list-options"))
 		return puts("--version\n-V\n--help\n-h\n--verbose\n-v\n--quiet\n-q\n--no-sessiond\n-n\n"
-			    "--group\n-g\n--list-options\n--list-commands");
+			    "--group\n-g\n--mi\n-m\n--list-options\n--list-commands");
 	if (strcmp(option, "--list-commands") != 0)
 		return false;
 	for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
@@ -230,13 +231,28 @@ static bool print_words(const char *option)
 	return true;
 }
 
+static int run_command_named(const char *name, int argc, char **argv)
+{
+	const struct command *command = NULL;
+	if (error_report(find_command(name, &command)))
+		return STATUS_UNDEFINED;
+	if (global_options.writes_xml && error_report(mi_begin(command->name)))
+		return EXIT_FAILURE;
+	if (command->run)
+		return mi_end(command->run(argc, argv));
+	scoped_control struct controller control = control_begin(command);
+	control.argc = argc;
+	control.argv = argv;
+	return mi_end(command->control(&control));
+}
+
 static int dispatch(int argc, char **argv)
 {
 	for (; argc && argv[0][0] == '-'; argc--, argv++) {
 		if (is_option(argv[0], "--help", "-h"))
 			return help(argc, argv);
 		if (is_option(argv[0], "--version", "-V"))
-			return version(1, argv);
+			return run_command_named("version", 1, argv);
 		if (!strcmp(argv[0], "--complete") && argc > 1)
 			return complete(argv[1], argv[2] ?: "");
 		if (!strcmp(argv[0], WITNESS_OPTION))
@@ -244,8 +260,14 @@ static int dispatch(int argc, char **argv)
 		if (print_words(argv[0]))
 			return EXIT_SUCCESS;
 		int used = 0;
-		const char *group = group_in(argv, &used);
-		if (error_report(group ? choose_group(group) : apply_global_option(argv[0])))
+		const char *group = value_in(argv, "--group", "-g", &used);
+		const char *mi = value_in(argv, "--mi", "-m", &used);
+		if (mi && strcasecmp(mi, "xml") != 0) {
+			say("--mi takes only 'xml'; listings also take --json");
+			return STATUS_UNKNOWN_MI;
+		}
+		global_options.writes_xml |= mi != NULL;
+		if (!mi && error_report(group ? choose_group(group) : apply_global_option(argv[0])))
 			return EXIT_FAILURE;
 		argc -= used;
 		argv += used;
@@ -254,15 +276,7 @@ static int dispatch(int argc, char **argv)
 		print_usage(stderr);
 		return EXIT_FAILURE;
 	}
-	const struct command *command = NULL;
-	if (error_report(find_command(argv[0], &command)))
-		return STATUS_UNDEFINED;
-	if (command->run)
-		return command->run(argc, argv);
-	scoped_control struct controller control = control_begin(command);
-	control.argc = argc;
-	control.argv = argv;
-	return command->control(&control);
+	return run_command_named(argv[0], argc, argv);
 }
 
 /* glibc reserves 64 MB for each thread that allocates, which may not fit a `ulimit -v` meant for the

@@ -37,6 +37,7 @@ struct trace_file {
 	int descriptor;
 	off_t size;
 	off_t sent_to_disk;
+	struct buffer *copy; /* of the whole file, for the metadata alone; or NULL */
 };
 
 struct stream_files {
@@ -54,6 +55,8 @@ struct folder {
 	int descriptor;
 	string_list created_folders;
 	struct trace_file metadata;
+	struct buffer metadata_copy;
+	bool is_closed;
 	struct ctf_translator *translator; /* NULL for CTF 1.8 */
 	struct buffer fragments;	   /* that are not written yet */
 	size_t translated_size;		   /* of the text that those came from */
@@ -159,7 +162,10 @@ static void write_behind(struct trace_file *file)
 
 static struct error *append_text(struct trace_file *file, const void *text, size_t size)
 {
-	return finish_write(file, size, write_at(file->descriptor, text, size, file->size));
+	TRY(finish_write(file, size, write_at(file->descriptor, text, size, file->size)));
+	if (file->copy)
+		buffer_append(file->copy, text, size);
+	return NULL;
 }
 
 static struct error *append_metadata(struct ctf_sink *sink, const char *text, size_t size)
@@ -199,7 +205,10 @@ static struct error *mark_closed(struct ctf_sink *sink, bool is_closed)
 	if (!is_closed)
 		set_being_written(folder, true);
 	struct error *error = NULL;
+	folder->is_closed = is_closed;
 	if (folder->close_note) {
+		if (folder->metadata.copy)
+			memcpy(folder->metadata_copy.bytes + folder->close_note, note, strlen(note));
 		if (!write_at(folder->metadata.descriptor, note, strlen(note), folder->close_note))
 			error = error_system("cannot write %s", folder->metadata.path);
 	} else if (is_closed) {
@@ -285,6 +294,7 @@ static struct error *close_folder(struct ctf_sink *sink)
 		ctf_translator_deinit(folder->translator);
 	free(folder->translator);
 	buffer_deinit(&folder->fragments);
+	buffer_deinit(&folder->metadata_copy);
 	vec_for_each(stream, &folder->streams) {
 		close_file(&stream->file, &error);
 		free(stream->name);
@@ -382,6 +392,29 @@ void ctf_folder_choose_version(struct ctf_sink *sink, enum ctf_version version)
 {
 	if (version == CTF_VERSION_2)
 		((struct folder *)sink)->translator = xalloc(1, sizeof(struct ctf_translator));
+}
+
+void ctf_folder_keep_metadata(struct ctf_sink *sink)
+{
+	struct folder *folder = (struct folder *)sink;
+	folder->metadata.copy = &folder->metadata_copy;
+}
+
+/* The file is opened by its name again, since it may have been deleted or replaced. */
+struct error *ctf_folder_rewrite_metadata(struct ctf_sink *sink)
+{
+	struct folder *folder = (struct folder *)sink;
+	struct trace_file *file = &folder->metadata;
+	scoped_close int descriptor =
+		openat(folder->descriptor, CTF_METADATA_FILE,
+		       O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, PRIVATE_FILE_MODE);
+	if (descriptor < 0 || !write_at(descriptor, file->copy->bytes, file->copy->size, 0) ||
+	    ftruncate(descriptor, file->size))
+		return error_system("cannot write %s", file->path);
+	close(file->descriptor);
+	file->descriptor = take_descriptor(&descriptor);
+	set_being_written(folder, !folder->is_closed);
+	return NULL;
 }
 
 struct error *ctf_folder_create(const char *path, struct ctf_sink **sink)

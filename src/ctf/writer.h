@@ -43,6 +43,9 @@ enum ctf_version {
 struct error *ctf_version_parse(const char *name, enum ctf_version *version);
 /* Call it before anything is written. Without it, a folder has CTF 1.8. */
 void ctf_folder_choose_version(struct ctf_sink *sink, enum ctf_version version);
+/* The first, before anything is written, keeps a copy of the metadata. The second writes the file from it. */
+void ctf_folder_keep_metadata(struct ctf_sink *sink);
+struct error *ctf_folder_rewrite_metadata(struct ctf_sink *sink);
 /* Makes the error that says that `path` already holds a trace. */
 struct error *ctf_folder_refusal(const char *path);
 /*

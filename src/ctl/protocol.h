@@ -33,7 +33,8 @@
 	/* Destroys every session first, and answers when all are complete. */                                  \
 	X(shutdown, "")                                                                                         \
 	/* With no name or output, LTTng's defaults, under `traces`. -> a session */                            \
-	X(create, "name:s? output:s? traces:s no_output:b? snapshot:b? " TO_RELAY "live_timer:n?")              \
+	X(create, "name:s? output:s? traces:s no_output:b? snapshot:b? " TO_RELAY "live_timer:n? "             \
+		  "trace_format:s?")                                                                            \
 	/* -> a session, and archive if it had been rotated */                                                  \
 	X(destroy, "session:s")                                                                                 \
 	X(start, "session:s")                                                                                   \
@@ -47,13 +48,14 @@
 	X(list_tracepoints, IN_DOMAIN "syscalls:b?")                                                            \
 	X(enable_channel, IN_DOMAIN "session:s channel:s overwrite:b? subbuf_size:n? num_subbuf:n? "            \
 			  "switch_timer:n? read_timer:n? blocking_timeout:n? blocks_forever:b? "                \
-			  "tracefile_size:n? tracefile_count:n? pids:N? no_children:b? cgroups:S?")             \
+			  "tracefile_size:n? tracefile_count:n? pids:N? no_children:b? cgroups:S? "             \
+			  "buffers_pid:b?")                                                                     \
 	X(disable_channel, IN_DOMAIN "session:s channel:s")                                                     \
 	/* type: tracepoint or syscall (name is a glob), probe, function or uprobe. */                          \
 	/* `folder` is what a relative OBJECT is in. -> channel */                                              \
 	X(enable_event, IN_DOMAIN "session:s channel:s? name:s type:s probe:s? folder:s? filter:s? "            \
 			"exclusions:S? loglevel:n? loglevel_only:b? pids:N? all_processes:b? debug_folders:S? " \
-			"within:S? depth:n? sample:n? rate:n? no_children:b? cgroups:S?")                       \
+			"within:S? depth:n? sample:n? rate:n? no_children:b? cgroups:S? disabled:b?")           \
 	/* With no name, all; with no type, of any. -> channel */                                               \
 	X(disable_event, IN_DOMAIN "session:s channel:s? name:s? type:s?")                                      \
 	/* With no channel, to every one; with an event, to the rules of that name only. */                     \
@@ -70,6 +72,8 @@
 	X(rotate, "session:s")                                                                                  \
 	X(enable_rotation, "session:s timer:n? size:n?")                                                        \
 	X(disable_rotation, "session:s timer:b? size:b?")                                                       \
+	X(regenerate_metadata, "session:s")                                                                     \
+	X(regenerate_statedump, "session:s")                                                                    \
 	/* The sender is about to exec. The answer comes when the daemon holds it, and warns if no session is active. */ \
 	X(run, "")
 /* clang-format on */
@@ -77,16 +81,16 @@
 /*
  * A session: name, is_active, output (or null), is_snapshot, created (seconds since 1970), rotation_timer,
  * rotation_size (0 for none), snapshot_outputs [{id, name, path, max_size}],
- * live_timer (or 0), tracked {ATTRIBUTE: "all" or [ids]}, kernel_tracked (the same), channels.
+ * live_timer (or 0), trace_format, tracked {ATTRIBUTE: "all" or [ids]}, kernel_tracked (the same), channels.
  *
- * A channel: name, domain, is_enabled, overwrite, subbuf_size, num_subbuf, switch_timer, read_timer,
- * blocking_timeout, blocks_forever, tracefile_size, tracefile_count, pids (null for any), no_children,
- * cgroups, contexts, recorded, lost, skipped, problem (or null), rules, and for a relay, waiting (of the
- * recorded) and doubtful (of the lost).
+ * A channel: name, domain, is_enabled, overwrite, buffers_pid, subbuf_size, num_subbuf, switch_timer,
+ * read_timer, blocking_timeout, blocks_forever, tracefile_size, tracefile_count, pids (null for any),
+ * no_children, cgroups, contexts, recorded, lost, skipped, problem (or null), rules, and for a relay, waiting
+ * (of the recorded) and doubtful (of the lost).
  *
- * A rule: name, type, is_enabled, probe, filter (or null), exclusions, loglevel (or null), loglevel_only,
- * pids, no_children, cgroups, all_processes, contexts, within, depth, sample, rate (0 for none), hits, lost,
- * skipped, pending (the object that no process has loaded yet, or null), problem (or null), count_note (or
- * null), processes [{pid, name, sites, is_alive, was_late}], process_count (in a very large session,
- * `processes` may list fewer).
+ * A rule: name, type, is_enabled, probe, folder, filter (or null), exclusions, loglevel (or null),
+ * loglevel_only, pids, no_children, cgroups, all_processes, contexts, within, depth, sample, rate (0 for
+ * none), hits, lost, skipped, pending (the object that no process has loaded yet, or null), problem (or
+ * null), count_note (or null), processes [{pid, name, sites, is_alive, was_late}], process_count (in a very
+ * large session, `processes` may list fewer).
  */

@@ -147,6 +147,7 @@ enum sonde_ctl_code sonde_ctl_create(struct sonde_ctl *ctl, const struct sonde_c
 	put_if_given(request, "url", known.url);
 	put_if_given(request, "data_url", known.data_url);
 	put_unless_zero(request, "live_timer", known.live_timer);
+	put_if_given(request, "trace_format", known.trace_format);
 	return give_session(ctl, client_ask(ctl, REQUEST_create, request), created);
 }
 
@@ -172,6 +173,16 @@ enum sonde_ctl_code sonde_ctl_stop(struct sonde_ctl *ctl, const char *session,
 enum sonde_ctl_code sonde_ctl_clear(struct sonde_ctl *ctl, const char *session)
 {
 	return ask_plainly(ctl, REQUEST_clear, session);
+}
+
+enum sonde_ctl_code sonde_ctl_regenerate_metadata(struct sonde_ctl *ctl, const char *session)
+{
+	return ask_plainly(ctl, REQUEST_regenerate_metadata, session);
+}
+
+enum sonde_ctl_code sonde_ctl_regenerate_statedump(struct sonde_ctl *ctl, const char *session)
+{
+	return ask_plainly(ctl, REQUEST_regenerate_statedump, session);
 }
 
 static enum sonde_ctl_code give_listing(struct sonde_ctl *ctl, enum sonde_ctl_code code,
@@ -227,6 +238,7 @@ enum sonde_ctl_code sonde_ctl_enable_channel(struct sonde_ctl *ctl, const char *
 	put_unless_zero(request, "blocking_timeout", blocks_forever ? 0 : known.blocking_timeout);
 	put_unless_zero(request, "tracefile_size", known.tracefile_size);
 	put_unless_zero(request, "tracefile_count", known.tracefile_count);
+	put_if_true(request, "buffers_pid", known.buffers_pid);
 	return client_ask(ctl, REQUEST_enable_channel, request);
 }
 

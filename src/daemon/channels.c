@@ -38,9 +38,19 @@ size_t channels_in_domain(const struct daemon_session *session, enum ctf_domain 
 	return count;
 }
 
+static bool has_buffers_per_process(const struct call *call)
+{
+	vec_for_each(channel, &call->session->channels) {
+		if ((*channel)->domain == call->domain)
+			return (*channel)->settings.is_per_process;
+	}
+	return call_flag(call, "buffers_pid");
+}
+
 static struct channel_settings default_settings(const struct call *call)
 {
 	return (struct channel_settings){ .overwrites = call->session->is_snapshot,
+					  .is_per_process = has_buffers_per_process(call),
 					  .sub_buffer_size = call->domain == CTF_DOMAIN_KERNEL
 								     ? KERNEL_SUB_BUFFER_SIZE
 								     : DEFAULT_SUB_BUFFER_SIZE,
@@ -217,6 +227,12 @@ struct error *handle_enable_channel(struct call *call)
 	TRY(targets_read(call, &targets));
 	TRY(read_settings(call, &settings));
 	struct daemon_channel *channel = find(call, name);
+	if (call_flag(call, "buffers_pid") && call->domain == CTF_DOMAIN_KERNEL)
+		return refuse(INVALID, "--buffers-pid goes with -u");
+	if (!channel && call_flag(call, "buffers_pid") != settings.is_per_process)
+		return refuse(INVALID,
+			      "the channels of session '%s' have --buffers-%s, and all must be alike",
+			      call->session->name, settings.is_per_process ? "pid" : "uid");
 	if (!channel)
 		return create(call, name, settings, &targets, &channel);
 	if (channel->is_enabled)

@@ -29,6 +29,8 @@ static struct error *create_trace(const struct daemon_session *session, const st
 		if (!lstat(path, &(struct stat){ 0 }))
 			continue;
 		TRY(ctf_folder_create(path, &trace->sink));
+		ctf_folder_choose_version(trace->sink, session->trace_format);
+		ctf_folder_keep_metadata(trace->sink);
 		ctf_folder_limit(trace->sink, channel->settings.file_size, channel->settings.file_count);
 		if (number > 1 && call)
 			call_warn(call, "%s exists and is left as it is; the new trace is in %s", usual,
@@ -216,6 +218,10 @@ struct error *handle_clear(struct call *call)
 	}
 	bool had_chunk = session->has_chunk;
 	session->has_chunk = false;
+	/* As in LTTng, the chunk that is thrown away uses up its number. */
+	session->rotation.next_id += had_chunk && !session->rotation.is_cleared;
+	session->rotation.cleared += had_chunk && !session->rotation.is_cleared;
+	session->rotation.is_cleared = !session->is_active;
 	if (session->relay && had_chunk)
 		relay_end_chunk(session->relay, RELAY_CHUNK_DELETE);
 	struct error *error = had_chunk ? chunk_open(session, call) : NULL;

@@ -68,6 +68,15 @@ static struct error *open_to_group(const char *name, struct tracing_group **grou
 }
 
 /* Says READY on `*starter`, and closes it, unless that is -1. */
+static void announce(const struct daemon_files *files, int *starter)
+{
+	say("daemon %d is ready in %s", getpid(), files->path);
+	if (*starter >= 0) {
+		file_write_all(*starter, READY, strlen(READY));
+		close(take_descriptor(starter));
+	}
+}
+
 static struct error *serve(struct daemon_files *files, const struct daemon_options *options, int *starter)
 {
 	/* A schedule's thread may still be letting go of its session as the process exits. */
@@ -89,12 +98,11 @@ static struct error *serve(struct daemon_files *files, const struct daemon_optio
 	struct error *error = daemon_files_listen(files, &listener)
 				      ?: server_start(&server, &control_service, &daemon, listener);
 	if (!error) {
-		say("daemon %d is ready in %s", getpid(), files->path);
-		if (*starter >= 0) {
-			file_write_all(*starter, READY, strlen(READY));
-			close(take_descriptor(starter));
+		error = options->prepare ? options->prepare(options->context) : NULL;
+		if (!error) {
+			announce(files, starter);
+			say("daemon %d ends: %s", getpid(), await_end(files, signals, daemon.must_end));
 		}
-		say("daemon %d ends: %s", getpid(), await_end(files, signals, daemon.must_end));
 		daemon_files_remove_socket(files);
 		server_stop(&server);
 		sessions_destroy_all(&daemon, NULL);

@@ -8,6 +8,10 @@ struct daemon_options {
 	bool stays_in_foreground;
 	struct resolve_options resolve;
 	const char *group; /* the tracing group, if it was named; for root only */
+	/* Unless NULL, the daemon runs this once it takes requests, and before it is ready. An error ends it.
+	 */
+	struct error *(*prepare)(void *context);
+	void *context;
 };
 
 /*

@@ -79,6 +79,7 @@ static void describe_rule(const struct daemon_rule *rule, struct json_object *ob
 	put_text(object, "type", rule_type_names[rule->type]);
 	put_flag(object, "is_enabled", rule->is_enabled);
 	put_text(object, "probe", rule->probe ? rule->probe->text : NULL);
+	put_text(object, "folder", rule->folder);
 	put_text(object, "filter", rule->filter);
 	put_texts(object, "exclusions", &rule->exclusions);
 	if (rule->has_loglevel)
@@ -110,6 +111,7 @@ static void describe_channel(const struct daemon_session *session, const struct 
 	put_text(object, "domain", domain_names[channel->domain]);
 	put_flag(object, "is_enabled", channel->is_enabled);
 	put_flag(object, "overwrite", settings->overwrites);
+	put_flag(object, "buffers_pid", settings->is_per_process);
 	put_number(object, "subbuf_size", settings->sub_buffer_size);
 	put_number(object, "num_subbuf", settings->sub_buffer_count);
 	put_number(object, "switch_timer", settings->switch_timer);
@@ -142,6 +144,7 @@ void listing_describe(const struct daemon_session *session, struct json_object *
 	put_flag(object, "is_active", session->is_active);
 	put_text(object, "output", session->output);
 	put_flag(object, "is_snapshot", session->is_snapshot);
+	put_text(object, "trace_format", session->trace_format == CTF_VERSION_2 ? "ctf-2" : "ctf-1.8");
 	put_number(object, "created", session->created);
 	put_number(object, "live_timer", session->live_timer);
 	put_number(object, "rotation_timer", session->rotation.timer);

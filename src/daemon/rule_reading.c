@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/rule_sense.h"
 #include "daemon/rules.h"
 #include "language/events.h"
 #include "resolve/elf/names.h"
@@ -27,6 +28,7 @@ void rules_destroy(struct daemon_rule *rule)
 	string_list_deinit(&rule->contexts);
 	string_list_deinit(&rule->exclusions);
 	targets_deinit(&rule->targets);
+	free(rule->folder);
 	free(rule->filter);
 	free(rule->name);
 	free(rule);
@@ -79,7 +81,7 @@ static struct error *try_probe(const struct call *call, struct daemon_rule *rule
 	return try_in_rule(call, rule, rule->probe ?: rule->events, rule->use, &rule->is_in_library);
 }
 
-static struct error *check_tracepoint(const struct call *call, struct daemon_rule *rule)
+static struct error *check_tracepoint(struct call *call, struct daemon_rule *rule)
 {
 	if (call_has(call, "probe"))
 		return refuse(INVALID, "a %s rule takes no probe", rule_type_names[rule->type]);
@@ -91,9 +93,10 @@ static struct error *check_tracepoint(const struct call *call, struct daemon_rul
 	struct event_choice choice = { (const char *const *)rule->exclusions.items, rule->exclusions.count,
 				       rule->has_loglevel, rule->loglevel_only, (int)rule->loglevel };
 	TRY(events_parse(rule->name, &choice, &rule->events));
-	scoped_error struct error *error = rule->filter ? probe_add_filter(rule->events, rule->filter) : NULL;
-	if (error)
-		return refuse(BAD_FILTER, "%s", error->message);
+	TRY(sense_of_exclusions(call, rule));
+	TRY(sense_of_filter(rule->events->filter));
+	TRY(rule->filter ? probe_add_filter(rule->events, rule->filter) : NULL);
+	scoped_error struct error *error = NULL;
 	if (probe_use_is_kernel(rule->use))
 		error = events_refuse_kernel_fetches(rule->events);
 	else if (rule->events->fetch_count)
@@ -137,6 +140,7 @@ static struct error *parse_rule_probe(const struct call *call, struct daemon_rul
 {
 	TRY(probe_parse(call_text(call, "probe"), &rule->probe));
 	struct probe *probe = rule->probe;
+	TRY(sense_of_filter(probe->filter));
 	if (rule->filter)
 		TRY(probe_add_filter(probe, rule->filter));
 	if (strcmp(rule->name, "*") != 0 && !(probe->place.symbol && name_is_glob(probe->place.symbol)))
@@ -170,6 +174,7 @@ static struct error *add_scope(const struct call *call, struct daemon_rule *rule
 	struct probe *scope;
 	TRY(probe_parse_scope(text, &scope));
 	vec_push(&rule->scopes, (struct daemon_scope){ .probe = scope });
+	TRY(sense_of_filter(scope->filter));
 	TRY(make_absolute(call, rule, scope, &scope->object));
 	return try_in_rule(call, rule, scope, PROBE_ON_CALLS, &(bool){ false });
 }
@@ -218,6 +223,7 @@ static struct error *check_rule(struct call *call, struct daemon_rule *rule)
 	if (!*rule->name || strlen(rule->name) > RULE_NAME_LIMIT)
 		return refuse(INVALID, "an event's name must be from 1 to %d bytes long", RULE_NAME_LIMIT);
 	TRY(targets_check_alive(call, &rule->targets));
+	TRY(sense_of_filter_text(rule->filter));
 	bool has_glob = rule->type == SONDE_CTL_TRACEPOINT || rule->type == SONDE_CTL_SYSCALL;
 	return has_glob ? check_tracepoint(call, rule) : check_probe(call, rule);
 }
@@ -241,6 +247,7 @@ struct error *rules_read(struct call *call, struct daemon_rule **made)
 	*rule = (struct daemon_rule){
 		.name = xstrdup(call_text(call, "name")),
 		.filter = xstrdup_or_null(call_text(call, "filter")),
+		.folder = xstrdup_or_null(call_text(call, "folder")),
 		.has_loglevel = call_has(call, "loglevel"),
 		.loglevel = call_number(call, "loglevel"),
 		.loglevel_only = call_flag(call, "loglevel_only"),

@@ -110,6 +110,11 @@ static void advise(struct call *call, const struct daemon_channel *channel, cons
 		if (advice)
 			call_warn(call, "%s", advice);
 	}
+	if (rule->probe && channel->settings.is_per_process)
+		call_warn(call,
+			  "event '%s' is a probe, so a user's processes share its buffers despite "
+			  "--buffers-pid",
+			  rule->name);
 	if (!rule->probe || probe_use_is_kernel(rule->use) || is_limited ||
 	    session->tracked[CTF_DOMAIN_USER][ATTRIBUTE_VPID].is_limited)
 		return;
@@ -152,7 +157,7 @@ struct error *handle_enable_event(struct call *call)
 		rule = take(asked);
 		advise(call, channel, rule);
 	}
-	PUBLISH(session, rule->is_enabled = true);
+	PUBLISH(session, rule->is_enabled = !call_flag(call, "disabled"));
 	TRY(settings_send(session, channel, rule));
 	if (rule->is_active) {
 		engine_apply(call->daemon->engine);

@@ -63,6 +63,7 @@ struct error *handle_create(struct call *call)
 	session->is_snapshot = call_flag(call, "snapshot");
 	session->name_has_time = !name;
 	session->live_timer = (uint32_t)call_number(call, "live_timer");
+	TRY(ctf_version_parse(call_text(call, "trace_format") ?: "default", &session->trace_format));
 	if (url)
 		TRY(connect_relay(session, url));
 	if (!call_flag(call, "no_output")) {
@@ -98,6 +99,7 @@ struct error *handle_start(struct call *call)
 	if (error)
 		error_drop(set_active(session, false));
 	session->was_started |= !error;
+	session->rotation.is_cleared = false;
 	engine_apply(call->daemon->engine);
 	if (error)
 		chunk_pause(session, call);
@@ -132,7 +134,7 @@ static void destroy(struct daemon_session *session, struct call *call, struct js
 	bool was_active = session->is_active;
 	if (was_active)
 		stop(session, call);
-	if (session->has_chunk && session->rotation.next_id) {
+	if (session->has_chunk && session->rotation.next_id > session->rotation.cleared) {
 		scoped_free char *archive = NULL;
 		scoped_error struct error *error = chunk_archive(session, call, &archive);
 		if (error)

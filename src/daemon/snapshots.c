@@ -9,6 +9,7 @@
 #include "daemon/session_table.h"
 #include "daemon/streaming.h"
 #include "daemon/warnings.h"
+#include "session/occupancy.h"
 
 /* What LTTng calls an output that is given with the request. */
 #define PASSING_OUTPUT_NAME "snapshot-0"
@@ -94,13 +95,30 @@ static struct error *make_folder(struct daemon_session *session, const char *par
 }
 
 static struct error *save_here(struct daemon_session *session, const char *parent, const char *name,
-			       uint64_t max_size, char **folder)
+			       const uint64_t *shares, char **folder)
 {
 	TRY(make_folder(session, parent, name, folder));
 	vec_for_each(channel, &session->channels) {
 		scoped_free char *path = path_of_channel(*folder, *channel);
-		TRY(archive_snapshot((*channel)->recorder, path, max_size, NULL));
+		TRY(archive_snapshot((*channel)->recorder, path, session->trace_format, *shares++, NULL));
 	}
+	return NULL;
+}
+
+/* Each channel gets the least that it needs, and an equal part of the rest. */
+static struct error *share_out(const struct daemon_session *session, uint64_t max_size, uint64_t *shares)
+{
+	uint64_t least = 0;
+	for (size_t i = 0; i < session->channels.count; i++)
+		least += shares[i] = recorder_least_snapshot(session->channels.items[i]->recorder);
+	if (least > max_size)
+		return refuse(INVALID,
+			      "the snapshot needs %" PRIu64
+			      " bytes, a sub-buffer of each channel for each CPU that has "
+			      "events; raise --max-size, or make the channels with a smaller --subbuf-size",
+			      least);
+	for (size_t i = 0; i < session->channels.count; i++)
+		shares[i] = MAX(shares[i] + (max_size - least) / session->channels.count, 1);
 	return NULL;
 }
 
@@ -121,10 +139,11 @@ struct error *handle_snapshot_record(struct call *call)
 			      session->name);
 	const char *name = call_has(call, "name") ? call_text(call, "name") : output->name;
 	uint64_t max_size = call_number(call, "max_size") ? call_number(call, "max_size") : output->max_size;
-	uint64_t share = max_size ? MAX(max_size / session->channels.count, 1) : 0;
+	scoped_free uint64_t *shares = xalloc(session->channels.count, sizeof(*shares));
+	TRY(max_size ? share_out(session, max_size, shares) : NULL);
 	scoped_free char *folder = NULL;
 	const char *place = parent ? parent : output->path;
-	TRY((*place == '/' ? save_here : streaming_snapshot)(session, place, name, share, &folder));
+	TRY((*place == '/' ? save_here : streaming_snapshot)(session, place, name, shares, &folder));
 	warn_of_kernel(session, call);
 	put_text(call->result, "path", folder);
 	return NULL;

@@ -30,6 +30,7 @@ struct daemon_rule {
 	enum sonde_ctl_rule_type type;
 	enum probe_use use;
 	char *filter;
+	char *folder; /* in which its probes' relative paths begin, or NULL */
 	string_list exclusions;
 	bool has_loglevel;
 	bool loglevel_only;
@@ -52,6 +53,7 @@ struct daemon_rule {
 struct channel_settings {
 	bool overwrites;
 	bool blocks_forever;
+	bool is_per_process; /* LTTng's --buffers-pid, which all of a session's user channels share */
 	uint64_t sub_buffer_size;
 	uint64_t sub_buffer_count;
 	uint64_t switch_timer;
@@ -88,6 +90,8 @@ struct rotation {
 	uint64_t size;
 	uint64_t due; /* by monotonic_now() */
 	uint64_t next_id;
+	uint64_t cleared; /* how many of the earlier ids have no archive */
+	bool is_cleared;  /* while stopped, and not started since */
 	bool has_thread;
 	pthread_cond_t changed; /* waited on with `change_lock` */
 };
@@ -102,6 +106,7 @@ struct daemon_session {
 	char *output;	     /* NULL in snapshot mode, and with no output */
 	struct relay *relay; /* where the output is a URL */
 	uint32_t live_timer; /* microseconds, or 0 */
+	enum ctf_version trace_format;
 	time_t created;
 	bool name_has_time;
 	bool is_snapshot;

@@ -18,6 +18,9 @@ struct error *streaming_read_url(const struct call *call, char **url)
 
 struct error *streaming_connect(const struct daemon_session *session, const char *url, struct relay **relay)
 {
+	if (session->trace_format != CTF_VERSION_1_8)
+		return refuse(UNSUPPORTED,
+			      "Sonde sends a relay only CTF 1.8; create the session without --trace-format");
 	struct relay_options options = { .url = url,
 					 .name = session->name,
 					 .name_has_time = session->name_has_time,
@@ -102,7 +105,7 @@ char *streaming_location(struct relay *relay, const char *url, const char *below
 }
 
 struct error *streaming_snapshot(struct daemon_session *session, const char *url, const char *name,
-				 uint64_t max_size, char **location)
+				 const uint64_t *shares, char **location)
 {
 	scoped(relay_close_at) struct relay *relay = NULL;
 	TRY(streaming_connect(session, url, &relay));
@@ -110,7 +113,7 @@ struct error *streaming_snapshot(struct daemon_session *session, const char *url
 	scoped_free char *folder = xformat("%s-%" PRIu64, stamped, session->snapshots_made++);
 	vec_for_each(channel, &session->channels) {
 		struct ctf_sink *sink = streaming_add_trace(relay, *channel, folder);
-		struct error *error = recorder_snapshot((*channel)->recorder, sink, max_size, NULL);
+		struct error *error = recorder_snapshot((*channel)->recorder, sink, *shares++, NULL);
 		error_drop(sink->close(sink));
 		TRY(error);
 	}

@@ -21,6 +21,7 @@ void streaming_warn_of_losses(const struct daemon_session *session, const struct
 			      struct call *call);
 /* The URL of relay_path(), or of a folder below that. The caller frees it. */
 char *streaming_location(struct relay *relay, const char *url, const char *below);
-/* Sends a snapshot to the relay at `url`, and gives the URL of its folder there. */
+/* Sends a snapshot to the relay at `url`, and gives the URL of its folder there. `shares` has each
+ * channel's most bytes, or 0. */
 struct error *streaming_snapshot(struct daemon_session *session, const char *url, const char *name,
-				 uint64_t max_size, char **location);
+				 const uint64_t *shares, char **location);

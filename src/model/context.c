@@ -37,6 +37,13 @@ const char *context_name_at(size_t index)
 
 struct error *context_find(const char *name, const struct context **found)
 {
+	/* Reading a counter takes a descriptor or a mapping of perf_event_open() in every thread. */
+	if (!strncmp(name, "perf:", strlen("perf:")))
+		return error_new(
+			ERROR_UNSUPPORTED,
+			"Sonde lacks LTTng's context %s: each thread of the program would have to keep "
+			"a counter open; count with 'perf stat --per-thread' beside it",
+			name);
 	scoped(buffer_deinit) struct buffer names = { 0 };
 	for (size_t i = 0; i < COUNT_OF(contexts); i++) {
 		*found = &contexts[i];

@@ -86,11 +86,12 @@ struct error *archive_chunk(const struct chunk *chunk, char **archive)
 	return name_archive(chunk, staging, time(NULL), archive);
 }
 
-struct error *archive_snapshot(struct recorder *recorder, const char *folder, uint64_t max_size,
-			       const struct hit *cause)
+struct error *archive_snapshot(struct recorder *recorder, const char *folder, enum ctf_version version,
+			       uint64_t max_size, const struct hit *cause)
 {
 	struct ctf_sink *sink;
 	TRY(ctf_folder_create(folder, &sink));
+	ctf_folder_choose_version(sink, version);
 	struct error *error = recorder_snapshot(recorder, sink, max_size, cause);
 	scoped_error struct error *closing = sink->close(sink);
 	return error ? error : take(closing);

@@ -36,5 +36,5 @@ struct chunk {
  */
 struct error *archive_chunk(const struct chunk *chunk, char **archive);
 /* Makes a trace in that folder, by recorder_snapshot(). */
-struct error *archive_snapshot(struct recorder *recorder, const char *folder, uint64_t max_size,
-			       const struct hit *cause);
+struct error *archive_snapshot(struct recorder *recorder, const char *folder, enum ctf_version version,
+			       uint64_t max_size, const struct hit *cause);

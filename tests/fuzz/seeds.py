@@ -215,6 +215,27 @@ def walks(build):
     return seeds
 
 
+def session_files(scratch):
+    scratch.mkdir()
+    sonde = Sonde(scratch)
+    try:
+        for line in ("create a --trace-format=ctf-2", "enable-event -u p:* -x p:a --loglevel=INFO -f x>1",
+                     "enable-event -u f --function=f --within=g --depth=2", "add-context -u -t vpid -e f",
+                     "track -u --vuid=0", "enable-rotation --timer=1h --size=1G", "create b --snapshot",
+                     "enable-channel -u c --buffers-pid", "disable-channel -u c", "save -o saved"):
+            sonde(*line.split())
+    finally:
+        sonde("daemon", "--stop")
+    kernel = ("<sessions><session><name encoding='hex'>ff</name><output><consumer_output><destination>"
+              "<net_output><control_uri>tcp4://a</control_uri><data_uri/></net_output></destination>"
+              "</consumer_output></output><domains><domain><type>KERNEL</type><channels><channel><name/>"
+              "<events><event><type>ALL</type><attributes><probe_attributes><offset>1</offset>"
+              "</probe_attributes></attributes><sonde><pids><item>1</item></pids></sonde></event></events>"
+              "</channel></channels></domain></domains></session></sessions>")
+    return [*(path.read_bytes() for path in sorted(scratch.glob("saved/*"))), kernel.encode(),
+            kernel.encode("utf-16")]
+
+
 def main(folder):
     with tempfile.TemporaryDirectory() as scratch:
         build = Compiler(pathlib.Path(scratch))
@@ -223,6 +244,7 @@ def main(folder):
                  "jit": [b"1000 40 LazyCompile:*f a.js:1\n0x1020 0x80 g\r\nffffffffffffffff 2 h\n10 1"],
                  "outline": OUTLINES, "tracefs": TRACEFS, "control": control(),
                  "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry(),
+                 "session": session_files(pathlib.Path(scratch) / "sessions"),
                  "table": table(), "walk": walks(build)}
     for name, inputs in seeds.items():
         (folder / "seeds" / name).mkdir(parents=True, exist_ok=True)

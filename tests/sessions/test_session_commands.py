@@ -11,6 +11,7 @@ import signal
 import pytest
 
 from harness import SONDE, Running, parse_events, run
+from lttng_support import lttng_daemon, needs_lttng
 
 # One command a line. HOME is the tool's own folder. Left out, as lttng 2.13.9 is not steady there: a rule or
 # a context for a session that does not exist (SIGPIPE), and listing rules (its daemon can crash).
@@ -79,6 +80,12 @@ SCRIPTS = {
         enable-event -u q --loglevel-only=TRACE_DEBUG_LINE
         enable-event -u q --loglevel=nope
         enable-event -u r -f 'x >'
+        enable-event -u -a -f 'x < "a*b"'
+        enable-event -u 'r*' -x 'r*'
+        enable-event -u 'r:a*' -x 'r:b,r:*'
+        enable-event -u -a -x '*'
+        enable-event -u 'r*s' -x 'r*s'
+        enable-event -u 'r*' -x 'r*s'
         enable-event -u r -x one
         enable-event -u r --syscall
         disable-event -u a
@@ -132,6 +139,11 @@ SCRIPTS = {
         add-context -u -t vtid -c nope
         add-context -u
         add-context -t ip
+        enable-channel -u bad --buffers-pid
+        create b
+        enable-channel -u one --buffers-pid --subbuf-size=8k
+        enable-channel -u two
+        list b -c one
     """,
     "tracking": """
         create a
@@ -181,11 +193,48 @@ SCRIPTS = {
         rotate
         destroy
     """,
+    "clearing": """
+        create a
+        enable-event -u a
+        clear
+        regenerate metadata
+        regenerate statedump
+        regenerate
+        regenerate nothing
+        regenerate statedump -s nope
+        start
+        regenerate statedump
+        metadata regenerate
+        clear
+        rotate
+        stop
+        clear
+        clear
+        regenerate statedump
+        start
+        destroy
+        create b
+        enable-event -u a
+        start
+        clear
+        save -o HOME/saved
+        save b -o HOME/saved
+        destroy
+        load b -i HOME/saved/b.lttng
+        load b -i HOME/saved/b.lttng
+        load -f -i HOME/saved
+        load --override-name=c
+        destroy
+    """,
     "snapshots": """
         create plain
         snapshot record
         snapshot list-output
         snapshot add-output HOME/out
+        create none --no-output
+        snapshot list-output
+        snapshot add-output HOME/out
+        snapshot list-output
         create bare --snapshot --no-output
         create there --snapshot -o HOME/there
         create a --snapshot
@@ -235,28 +284,6 @@ UNPARSED = re.compile(r"$|Waiting for|Did you create|Is there a|Use lttng list|'
                       r" *(Discarded events|Lost packets): +0$")
 
 
-class Lttng:
-    """Debian's lttng, kept apart from any other daemon on the machine."""
-
-    def __init__(self, home, has_daemon):
-        self.home = home
-        self.env = {**os.environ, "LTTNG_HOME": str(home), "TZ": "UTC"}
-        # Root's daemon ignores LTTNG_HOME, so it gets a /run of its own.
-        isolation = ["unshare", "--mount", "sh", "-ec",
-                     'mount -t tmpfs none /run; mount -t tmpfs none /dev/shm; exec "$@"', "sh"]
-        # The shell hears the daemon's signal that it is ready, and ends the daemon when its stdin closes.
-        keeper = """trap 'echo ready' USR1; lttng-sessiond --no-kernel --sig-parent --quiet & daemon=$!
-                    wait $daemon; kill -0 $daemon && read -r _; kill $daemon; wait $daemon"""
-        is_root = os.geteuid() == 0
-        self.keeper = Running(*(isolation if is_root else []), "sh", "-c",
-                              keeper if has_daemon else "echo ready; read -r _", env=self.env)
-        self.prefix = ["nsenter", "--mount", f"--wd={home}", "--target", self.keeper.pid] if is_root else []
-        assert self.keeper.stdout.readline() == "ready\n"
-
-    def __call__(self, *arguments, **options):
-        return run(*self.prefix, "lttng", "--no-sessiond", *arguments, env=self.env, cwd=self.home, **options)
-
-
 def transcript(tool, script):
     lines = []
     for command in script.strip().splitlines():
@@ -271,16 +298,12 @@ def transcript(tool, script):
     return lines
 
 
-@pytest.mark.skipif(not shutil.which("lttng-sessiond"), reason="lttng-tools is not installed")
+@needs_lttng
 @pytest.mark.parametrize("name", [*SCRIPTS, "no daemon"])
 def test_a_script_does_the_same_with_lttng(sonde, tmp_path_factory, name):
     script = SCRIPTS.get(name, WITHOUT_DAEMON)
-    lttng = Lttng(tmp_path_factory.mktemp("lttng"), name in SCRIPTS)
-    with lttng.keeper:
-        try:
-            expected = transcript(lttng, script)
-        finally:
-            lttng.keeper.finish(status=None)
+    with lttng_daemon(tmp_path_factory.mktemp("lttng"), name in SCRIPTS) as lttng:
+        expected = transcript(lttng, script)
     if name in SCRIPTS:
         sonde("daemon")
     actual = transcript(sonde, script)
@@ -413,10 +436,9 @@ def test_run_under_yama_and_with_a_set_uid_program(guest, build):
 @pytest.mark.parametrize("command, name", [
     ("create --shm-path=/tmp/x", "--shm-path"),
     ("enable-event -j logger", "--jul"),
-    ("enable-channel -u one --buffers-pid", "--buffers-pid"),
+    ("add-context -u -t perf:thread:cpu-cycles", "perf:thread:cpu-cycles"),
     ("view --viewer=babeltrace2", "--viewer"),
-    ("--mi xml list", "--mi"),
-    ("save", "save"),
+    ("--mi xml view", "--mi"),
     ("add-trigger", "add-trigger"),
 ])
 def test_what_sonde_lacks_is_refused_by_name(sonde, command, name):

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 #include "model/context.h"
 
 static int list_contexts(bool as_json)
@@ -9,6 +10,7 @@ static int list_contexts(bool as_json)
 	scoped(buffer_deinit) struct buffer names = { 0 };
 	for (size_t i = 0; context_name_at(i); i++) {
 		buffer_format(&names, "%s\"%s\"", i ? "," : "", context_name_at(i));
+		mi_context(context_name_at(i));
 		if (!as_json)
 			tell("%s", context_name_at(i));
 	}
@@ -22,6 +24,7 @@ static int add_one(struct controller *control, const char *channel, const char *
 	if (control_report(control,
 			   sonde_ctl_add_context(control->ctl, control->session, channel, event, type), NULL))
 		return STATUS_WARNING;
+	mi_context(type);
 	if (event)
 		tell("%s context %s added to event %s", control_domain_word(control), type, event);
 	else if (channel)

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 
 struct channel_flags {
-	bool discard, overwrite, buffers_uid, buffers_global;
+	bool discard, overwrite, buffers_uid, buffers_pid, buffers_global;
 	const char *subbuf_size, *num_subbuf, *tracefile_size, *tracefile_count;
 	const char *switch_timer, *read_timer, *blocking_timeout, *output;
 };
@@ -31,6 +32,9 @@ static int read_settings(const struct channel_flags *given, struct sonde_ctl_cha
 		return complain("give --discard or --overwrite, not both");
 	if (given->output && strcmp(given->output, "mmap") != 0 && strcmp(given->output, "splice") != 0)
 		return complain("--output is mmap or splice, not '%s'", given->output);
+	if (given->buffers_uid && given->buffers_pid)
+		return complain("give --buffers-uid or --buffers-pid, not both");
+	options->buffers_pid = given->buffers_pid;
 	if (given->discard || given->overwrite)
 		options->when_full = given->discard ? SONDE_CTL_FULL_DISCARD : SONDE_CTL_FULL_OVERWRITE;
 	OR_EXIT(flag_size("subbuf-size", given->subbuf_size, &options->subbuf_size));
@@ -62,8 +66,10 @@ static int enable_one(struct controller *control, const char *name, void *option
 		{ SONDE_CTL_ALREADY_ENABLED, STATUS_WARNING },
 		{ SONDE_CTL_OK, EXIT_FAILURE },
 	};
-	OR_EXIT(control_report(
-		control, sonde_ctl_enable_channel(control->ctl, control->session, name, options), outcomes));
+	int status = control_report(
+		control, sonde_ctl_enable_channel(control->ctl, control->session, name, options), outcomes);
+	mi_channel(control, name, true, !status);
+	OR_EXIT(status);
 	tell("%s channel %s enabled for session %s", control_domain_word(control), name, control->session);
 	return 0;
 }
@@ -87,8 +93,7 @@ static int enable(struct controller *control)
 		TARGET_FLAGS(&targets),
 		{ "output", 0, FLAG_TEXT, .target = &given.output },
 		{ "buffers-uid", 0, FLAG_SWITCH, .target = &given.buffers_uid },
-		{ "buffers-pid", 0, FLAG_LACKING,
-		  .target = "buffers are per user; --pid gives one process a channel" },
+		{ "buffers-pid", 0, FLAG_SWITCH, .target = &given.buffers_pid },
 		{ "buffers-global", 0, FLAG_SWITCH, .target = &given.buffers_global },
 		{ "monitor-timer", 0, FLAG_LACKING, .target = "it has no triggers, which that timer serves" },
 		{ 0 },
@@ -110,7 +115,10 @@ static int enable(struct controller *control)
 static int disable_one(struct controller *control, const char *name, void *context)
 {
 	(void)context;
-	if (control_report(control, sonde_ctl_disable_channel(control->ctl, control->session, name), NULL))
+	int status = control_report(control, sonde_ctl_disable_channel(control->ctl, control->session, name),
+				    NULL);
+	mi_channel(control, name, false, !status);
+	if (status)
 		return STATUS_WARNING;
 	tell("%s channel %s disabled for session %s", control_domain_word(control), name, control->session);
 	return 0;
@@ -144,6 +152,7 @@ const struct command enable_channel_command = {
 		"      --read-timer TIME        look for full sub-buffers this often\n"
 		"  -C, --tracefile-size SIZE    begin a new file at this size\n"
 		"  -W, --tracefile-count COUNT  keep this many files for each CPU\n"
+		"      --buffers-pid            with -u: as LTTng's; tracepoints have such buffers anyway\n"
 		"      --buffers-uid, --buffers-global, --output mmap|splice  accepted; they change "
 		"nothing\n\n"
 		"SIZE is like 4096, 64k or 1M. TIME is microseconds, or like 50ms, 10s or 2m.\n\n"

@@ -3,6 +3,7 @@
 
 #include "cli/sessions/current.h"
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 
 #define USUAL_LIVE_TIMER 1000000
 #define USUAL_LIVE_RELAY "net://127.0.0.1"
@@ -44,6 +45,7 @@ static int create(struct controller *control)
 		{ "set-url", 'U', FLAG_TEXT, .target = &output },
 		{ "no-output", 0, FLAG_SWITCH, .target = &options.no_output },
 		{ "snapshot", 0, FLAG_SWITCH, .target = &options.is_snapshot },
+		{ "trace-format", 0, FLAG_TEXT, .target = &options.trace_format },
 		{ "live", 0, FLAG_JOINED_TEXT, .target = &live },
 		{ "shm-path", 0, FLAG_LACKING, .target = "its buffers are in no file system" },
 		{ "no-consumer", 0, FLAG_LACKING, .target = "use --no-output" },
@@ -59,6 +61,7 @@ static int create(struct controller *control)
 	const struct sonde_ctl_session *session = NULL;
 	OR_EXIT(control_report(control, sonde_ctl_create(control->ctl, &options, &session), NULL));
 	tell_created(session);
+	mi_created(session);
 	return complain_of(error_hint(current_session_set(sonde_ctl_session_name(session)),
 				      "the session is not the current one, so name it in each command"));
 }
@@ -74,6 +77,7 @@ static int destroy_one(struct controller *control, const char *name, void *conte
 	if (archive)
 		tell("Trace chunk archive for session %s is now readable at %s", name, archive);
 	tell("Session %s destroyed", name);
+	mi_session(session);
 	complain_of(current_session_destroyed(session));
 	return 0;
 }
@@ -97,6 +101,7 @@ static int set_session(struct controller *control)
 	OR_EXIT(control_list(control, name, NULL));
 	OR_EXIT(complain_of(current_session_set(name)));
 	tell("Session set to %s", name);
+	mi_session_named(control, name);
 	return 0;
 }
 
@@ -111,6 +116,7 @@ const struct command create_command = {
 		"  -U, --set-url URL         file://DIR, or an lttng-relayd: net://HOST[:CTRL[:DATA]][/DIR]\n"
 		"  -C, --ctrl-url URL        with -D, --data-url: the relay's ports, as tcp://HOST[:PORT]\n"
 		"      --live[=USEC]         let viewers follow it through the relay, within 1 s by default\n"
+		"      --trace-format FORMAT ctf-1.8, the default, or ctf-2; a relay gets only the first\n"
 		"      --no-output           write no trace\n"
 		"      --snapshot            keep the newest events in memory, for 'sonde snapshot "
 		"record'\n\n"

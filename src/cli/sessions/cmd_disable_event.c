@@ -1,4 +1,5 @@
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 
 /* As LTTng's messages have them. */
 static const char *const type_words[] = {
@@ -45,6 +46,7 @@ static int disable_one(struct controller *control, const char *name, void *conte
 			? sonde_ctl_disable_event_of_type(control->ctl, control->session, channel, name,
 							  disabling->type, &channel)
 			: sonde_ctl_disable_event(control->ctl, control->session, channel, name, &channel);
+	mi_disabled_event(channel, name, !code);
 	OR_EXIT(control_report(control, code, outcomes));
 	const char *domain = control_domain_word(control);
 	const char *type = disabling->has_type ? type_words[disabling->type] : "any";

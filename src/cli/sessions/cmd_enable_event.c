@@ -5,6 +5,7 @@
 #include "cli/sessions/flags.h"
 #include "cli/sessions/location.h"
 #include "cli/sessions/loglevel.h"
+#include "cli/sessions/xml/mi.h"
 #include "language/events.h"
 
 struct enabling {
@@ -131,7 +132,10 @@ static int enable_one(struct controller *control, const char *glob, void *contex
 	const char *excluding = buffer_text(&enabling->excluding);
 	scoped_free char *name = xformat("%s%s", glob, enabling->fetches);
 	enabling->rule.name = name;
-	OR_EXIT(control_report(control, ask(control, enabling, &channel), enabling->all ? NULL : outcomes));
+	enum sonde_ctl_code code = ask(control, enabling, &channel);
+	mi_enabled_event(&enabling->rule, !code);
+	OR_EXIT(control_report(control, code,
+			       enabling->all && code != SONDE_CTL_BAD_FILTER ? NULL : outcomes));
 	const char *domain = control_domain_word(control);
 	const char *kind = enabling->is_syscall	     ? "system calls"
 			   : enabling->is_tracepoint ? "tracepoints"

@@ -3,6 +3,7 @@
 #include "cli/sessions/describe.h"
 #include "cli/sessions/flags.h"
 #include "cli/sessions/tracepoints.h"
+#include "cli/sessions/xml/mi.h"
 #include "ctl/wire.h"
 
 struct wanted {
@@ -26,6 +27,7 @@ static int list_all(const struct controller *control, const struct wanted *wante
 		return 0;
 	}
 	if (!sonde_ctl_listing_session(listing, 0)) {
+		mi_session(NULL);
 		tell("Currently no available recording session");
 		return 0;
 	}
@@ -34,6 +36,7 @@ static int list_all(const struct controller *control, const struct wanted *wante
 	for (size_t i = 0; (session = sonde_ctl_listing_session(listing, i)); i++) {
 		scoped_free char *title = xformat("  %zu) %s", i + 1, sonde_ctl_session_name(session));
 		describe_heading(title, session);
+		mi_session(session);
 	}
 	tell("'sonde list SESSION' shows a session's channels and rules.");
 	return 0;
@@ -100,6 +103,7 @@ static int list_one(const struct controller *control, const char *name, const st
 	shown.channel = wanted->channel;
 	if (wanted->channel && !has_channel(session, &shown))
 		return complain("session %s has no channel '%s'", name, wanted->channel);
+	mi_session_in_full(session, &shown, wanted->only_domains);
 	scoped_free char *title = xformat("Recording session %s:", name);
 	if (!wanted->as_json)
 		describe_heading(title, session);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 
 static const char *const schedule_names[] = {
 	[SONDE_CTL_BY_TIME] = "periodic", [SONDE_CTL_BY_SIZE] = "size-based"
@@ -15,13 +16,15 @@ static int rotate(struct controller *control)
 	const char *archive = NULL;
 	OR_EXIT(control_report(control, sonde_ctl_rotate(control->ctl, control->session, &archive), NULL));
 	tell("Trace chunk archive for session %s is now readable at %s", control->session, archive);
+	mi_rotated(control->session, archive);
 	return 0;
 }
 
 static int enable_one(const struct controller *control, enum sonde_ctl_schedule schedule, uint64_t every)
 {
-	OR_EXIT(control_report(
-		control, sonde_ctl_enable_rotation(control->ctl, control->session, schedule, every), NULL));
+	enum sonde_ctl_code code = sonde_ctl_enable_rotation(control->ctl, control->session, schedule, every);
+	mi_schedule(control->session, schedule, every, !code);
+	OR_EXIT(control_report(control, code, NULL));
 	tell("Enabled %s rotations every %" PRIu64 " %s on session %s", schedule_names[schedule], every,
 	     schedule == SONDE_CTL_BY_TIME ? "us" : "bytes written", control->session);
 	return 0;
@@ -49,8 +52,9 @@ static int enable(struct controller *control)
 
 static int disable_one(const struct controller *control, enum sonde_ctl_schedule schedule)
 {
-	OR_EXIT(control_report(control, sonde_ctl_disable_rotation(control->ctl, control->session, schedule),
-			       NULL));
+	enum sonde_ctl_code code = sonde_ctl_disable_rotation(control->ctl, control->session, schedule);
+	mi_schedule(control->session, schedule, 0, !code);
+	OR_EXIT(control_report(control, code, NULL));
 	tell("Disabled %s rotation on session %s", schedule_names[schedule], control->session);
 	return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 #include "ctl/wire.h"
 
 struct snapshot {
@@ -42,6 +43,8 @@ static int add_output(struct snapshot *snapshot)
 		NULL));
 	tell("Snapshot output successfully added for session %s", control->session);
 	tell_output("  ", added, snapshot->argument, snapshot->options.max_size);
+	mi_snapshot("add-output", control->session, sonde_ctl_output_id(added), sonde_ctl_output_name(added),
+		    snapshot->argument, snapshot->options.max_size);
 	return 0;
 }
 
@@ -57,6 +60,7 @@ static int delete_output(struct snapshot *snapshot)
 		control, sonde_ctl_snapshot_del_output(control->ctl, control->session, name, id), NULL));
 	tell("Snapshot output %s%s successfully deleted for session %s", name ? "" : "id ",
 	     snapshot->argument, control->session);
+	mi_snapshot("del-output", control->session, name ? 0 : id, name, NULL, 0);
 	return 0;
 }
 
@@ -79,13 +83,14 @@ static int list_outputs(struct snapshot *snapshot)
 	scoped_listing struct sonde_ctl_listing *listing = NULL;
 	OR_EXIT(control_list(control, control->session, &listing));
 	const struct sonde_ctl_session *session = sonde_ctl_listing_session(listing, 0);
-	if (!sonde_ctl_session_is_snapshot(session))
+	if (sonde_ctl_session_output(session))
 		return complain("session %s takes no snapshots; make one with 'sonde create --snapshot'",
 				control->session);
 	if (snapshot->as_json) {
 		tell_outputs_json(listing);
 		return 0;
 	}
+	mi_snapshot_outputs(session);
 	tell("Snapshot output list for session %s", control->session);
 	const struct sonde_ctl_output *output;
 	for (size_t i = 0; (output = sonde_ctl_session_snapshot_output(session, i)); i++)
@@ -107,6 +112,8 @@ static int record(struct snapshot *snapshot)
 	tell("Snapshot recorded successfully for session %s", control->session);
 	if (snapshot->argument)
 		tell("Snapshot written at: %s", snapshot->argument);
+	mi_snapshot("record-output", control->session, 0, snapshot->options.name, written,
+		    snapshot->options.max_size);
 	complain("the snapshot is in %s", written);
 	return 0;
 }

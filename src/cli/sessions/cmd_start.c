@@ -1,5 +1,6 @@
 /* start, stop and clear. */
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 
 static const struct outcome outcomes[] = {
 	{ SONDE_CTL_NO_DAEMON, STATUS_NO_DAEMON },
@@ -16,6 +17,7 @@ static int start(struct controller *control)
 	OR_EXIT(control_need_session(control, control->words[0]));
 	OR_EXIT(control_report(control, sonde_ctl_start(control->ctl, control->session), outcomes));
 	tell("Tracing started for session %s", control->session);
+	mi_session_named(control, control->session);
 	return 0;
 }
 
@@ -26,6 +28,7 @@ static int stop(struct controller *control)
 	OR_EXIT(control_need_session(control, control->words[0]));
 	OR_EXIT(control_report(control, sonde_ctl_stop(control->ctl, control->session, NULL), outcomes));
 	tell("Tracing stopped for session %s", control->session);
+	mi_session_named(control, control->session);
 	return 0;
 }
 
@@ -35,6 +38,7 @@ static int clear_one(struct controller *control, const char *name, void *context
 	enum sonde_ctl_code code = sonde_ctl_clear(control->ctl, name);
 	OR_EXIT(control_report(control, code, code == SONDE_CTL_NO_SESSION ? outcomes : NULL));
 	tell("Session \"%s\" cleared", name);
+	mi_session_named(control, name);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/quantity.h"
 #include "cli/sessions/flags.h"
+#include "cli/sessions/xml/mi.h"
 
 static const char *const attribute_names[] = {
 	[SONDE_CTL_PID] = "process ID", [SONDE_CTL_VPID] = "virtual process ID",
@@ -55,6 +56,7 @@ static int change_one(struct controller *control, const char *text, void *contex
 	OR_EXIT(read_id(change->attribute, text, &id));
 	enum sonde_ctl_code code = ask(control, change, id);
 	int status = control_report(control, code, outcomes);
+	mi_tracked(change->attribute, text, !code);
 	if (!code)
 		tell("%s %s %s the %s tracker inclusion set", change->adds ? "Added" : "Removed", text,
 		     change->adds ? "to" : "from", attribute_names[change->attribute]);
@@ -63,7 +65,9 @@ static int change_one(struct controller *control, const char *text, void *contex
 
 static int change_all(const struct controller *control, const struct change *change)
 {
-	if (control_report(control, ask(control, change, SONDE_CTL_ALL), NULL))
+	enum sonde_ctl_code code = ask(control, change, SONDE_CTL_ALL);
+	mi_tracked(change->attribute, NULL, !code);
+	if (control_report(control, code, NULL))
 		return STATUS_FATAL;
 	const char *name = attribute_names[change->attribute];
 	tell("%c%s tracking policy set to `%s all`", toupper(*name), name + 1,

@@ -12,6 +12,7 @@ extern const struct command enable_event_command, disable_event_command, add_con
 extern const struct command track_command, untrack_command;
 extern const struct command snapshot_command;
 extern const struct command rotate_command, enable_rotation_command, disable_rotation_command;
+extern const struct command save_command, load_command, regenerate_command, metadata_command;
 extern const struct command run_command;
 
 /* Set by the options that come before the command's name. */
@@ -19,6 +20,7 @@ struct global_options {
 	bool is_quiet;
 	bool is_verbose;
 	bool never_start_daemon;
+	bool writes_xml; /* --mi xml */
 };
 
 extern struct global_options global_options;

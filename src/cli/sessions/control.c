@@ -11,7 +11,7 @@ struct global_options global_options;
 
 void tell(const char *format, ...)
 {
-	if (global_options.is_quiet)
+	if (global_options.is_quiet || global_options.writes_xml)
 		return;
 	scoped_free char *line = xformat_arguments(format);
 	scoped_free char *shown = text_printable(line, "");

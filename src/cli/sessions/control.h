@@ -25,8 +25,12 @@ enum lttng_status {
 	STATUS_ALREADY_STARTED = 80,
 	STATUS_ALREADY_STOPPED = 81,
 	STATUS_NEEDS_CHANNEL = 83,
+	STATUS_FILE_EXISTS = 85,
 	STATUS_INVALID = 97,
 	STATUS_BAD_FILTER = 106,
+	STATUS_NOT_STARTED = 118,
+	STATUS_LIVE_SESSION = 119,
+	STATUS_UNKNOWN_MI = 165,
 };
 
 /* Maps a code of libsonde-ctl to an exit status. A list ends with `{ SONDE_CTL_OK, STATUS }`, the default. */
@@ -80,7 +84,7 @@ int control_for_each(struct controller *control, const char *list, control_actio
 /* Acts on every session if `all`, else on the one in the arguments, else on the current one. */
 int control_for_sessions(struct controller *control, bool all, control_action action);
 
-/* A line on stdout, unless -q was given. Control characters are escaped. */
+/* A line on stdout, unless -q or --mi was given. Control characters are escaped. */
 void tell(const char *format, ...) PRINTF_LIKE(1);
 /* A line on stderr, unless -q was given. Returns 1. */
 int complain(const char *format, ...) PRINTF_LIKE(1);

@@ -12,7 +12,7 @@
 #define CURRENT "current-session"
 #define LAST "last-trace" /* NAME/FOLDER: a name holds no '/', and the folder is absolute */
 
-static char *state_path(const char *file)
+char *current_state_path(const char *file)
 {
 	scoped_free char *traces = path_of_traces();
 	return xformat("%.*s.sonde/%s", (int)(path_base_name(traces) - traces), traces, file);
@@ -20,7 +20,7 @@ static char *state_path(const char *file)
 
 static char *state_read(const char *file)
 {
-	scoped_free char *path = state_path(file);
+	scoped_free char *path = current_state_path(file);
 	scoped(buffer_deinit) struct buffer content = { 0 };
 	if (error_drop(file_read(path, &content)) || content.size < 2)
 		return NULL;
@@ -30,8 +30,8 @@ static char *state_read(const char *file)
 /* Another command sees the old content or the new, never a part. */
 static struct error *state_write(const char *file, const char *text)
 {
-	scoped_free char *folder = state_path("");
-	scoped_free char *path = state_path(file);
+	scoped_free char *folder = current_state_path("");
+	scoped_free char *path = current_state_path(file);
 	scoped_free char *draft = xformat("%s.XXXXXX", path);
 	scoped_free char *line = xformat("%s\n", text);
 	TRY(file_make_folders(folder));
@@ -63,7 +63,7 @@ struct error *current_session_destroyed(const struct sonde_ctl_session *session)
 {
 	const char *name = sonde_ctl_session_name(session);
 	scoped_free char *current = current_session();
-	scoped_free char *path = state_path(CURRENT);
+	scoped_free char *path = current_state_path(CURRENT);
 	if (current && !strcmp(current, name) && unlink(path))
 		return error_system("cannot remove %s", path);
 	if (!folder_of(session) || *folder_of(session) != '/')
@@ -120,7 +120,7 @@ static bool has_trace_since(const char *name, uint64_t time)
 /* The session that was destroyed last may have written outside sonde-traces, so its folder was saved. */
 static struct error *find_on_disk(const char *name, struct ctf_folders *folders)
 {
-	scoped_free char *path = state_path(LAST);
+	scoped_free char *path = current_state_path(LAST);
 	scoped_free char *last = state_read(LAST);
 	const char *folder = last ? strchr(last, '/') : NULL;
 	scoped_free char *last_name = folder ? xstrndup(last, folder - last) : NULL;

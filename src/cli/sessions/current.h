@@ -6,6 +6,9 @@
 
 #include "ctf/find.h"
 
+/* $SONDE_HOME/.sonde/FILE. The caller frees it. */
+char *current_state_path(const char *file);
+
 /* NULL if there is none. The caller frees it. */
 char *current_session(void);
 struct error *current_session_set(const char *name);

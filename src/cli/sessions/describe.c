@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "cli/sessions/control.h"
 #include "cli/sessions/loglevel.h"
 
@@ -201,6 +201,8 @@ void describe_heading(const char *title, const struct sonde_ctl_session *session
 	     is_snapshot ? " snapshot" : "");
 	if (!is_snapshot)
 		tell_text("    Trace output: ", sonde_ctl_session_output(session));
+	if (texts_are_equal(sonde_ctl_session_trace_format(session), "ctf-2"))
+		tell("    Trace format: CTF 2");
 	if (sonde_ctl_session_live_timer(session))
 		tell_amount("    Live timer interval: ", sonde_ctl_session_live_timer(session), " us", NULL);
 	BLANK_LINE();
@@ -223,13 +225,21 @@ bool describe_uses_domain(const struct sonde_ctl_session *session, enum sonde_ct
 	return is_used;
 }
 
+bool describe_buffers_per_process(const struct sonde_ctl_session *session)
+{
+	bool is_per_process = false;
+	for (size_t i = 0; sonde_ctl_session_channel(session, i); i++)
+		is_per_process |= sonde_ctl_channel_buffers_pid(sonde_ctl_session_channel(session, i));
+	return is_per_process;
+}
+
 static void describe_domain(const struct sonde_ctl_session *session, enum sonde_ctl_domain domain,
 			    const struct description *shown)
 {
 	tell("=== Domain: %s ===", domains[domain].heading);
 	BLANK_LINE();
 	if (domain == SONDE_CTL_USER) {
-		tell("Buffering scheme: per-user");
+		tell("Buffering scheme: per-%s", describe_buffers_per_process(session) ? "process" : "user");
 		BLANK_LINE();
 	}
 	describe_tracked(session, domain);

@@ -17,3 +17,5 @@ bool describe_uses_domain(const struct sonde_ctl_session *session, enum sonde_ct
 void describe_heading(const char *title, const struct sonde_ctl_session *session);
 /* Everything below the heading. */
 void describe_session(const struct sonde_ctl_session *session, const struct description *shown);
+/* Whether its channels have --buffers-pid. */
+bool describe_buffers_per_process(const struct sonde_ctl_session *session);

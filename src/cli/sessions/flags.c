@@ -15,6 +15,10 @@ int flags_parse(struct controller *control, const struct flag *flags, int most_w
 		complain("%s", error->message);
 		return error->kind == ERROR_UNSUPPORTED ? EXIT_FAILURE : STATUS_UNDEFINED;
 	}
+	for (const struct flag *flag = flags; global_options.writes_xml && flag->name; flag++) {
+		if (!strcmp(flag->name, "json") && *(bool *)flag->target)
+			return complain("give --mi or --json, not both");
+	}
 	control->words = control->argv + optind;
 	if (control->argc - optind > most_words)
 		return complain("'%s' is one argument too many; see 'sonde %s --help'",

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/sessions/loglevel.h"
+#include "cli/sessions/xml/mi.h"
 #include "ctl/wire.h"
 #include "daemon/tracepoints.h"
 
@@ -34,6 +35,7 @@ static int list_kernel(bool of_syscalls, bool with_fields, bool as_json)
 		tell_json(sonde_ctl_listing_json(listing));
 		return 0;
 	}
+	mi_tracepoints(listing, SONDE_CTL_KERNEL, of_syscalls, with_fields);
 	tell(of_syscalls ? "System calls:" : "Kernel events:");
 	tell("-------------");
 	const struct sonde_ctl_program *kernel = sonde_ctl_listing_program(listing, 0);
@@ -56,6 +58,7 @@ static int list_programs(const struct controller *control, bool with_fields, boo
 		tell_json(sonde_ctl_listing_json(listing));
 		return 0;
 	}
+	mi_tracepoints(listing, SONDE_CTL_USER, false, with_fields);
 	tell("UST events:");
 	tell("-------------");
 	if (!sonde_ctl_listing_program(listing, 0))
@@ -75,6 +78,8 @@ static int list_programs(const struct controller *control, bool with_fields, boo
 
 int tracepoints_list(const struct controller *control, bool of_syscalls, bool with_fields, bool as_json)
 {
+	if (global_options.writes_xml && of_syscalls && control->is_user_domain)
+		return complain("with --mi, list system calls and -u one at a time");
 	if (control->is_kernel_domain)
 		OR_EXIT(list_kernel(of_syscalls, with_fields, as_json));
 	return control->is_user_domain ? list_programs(control, with_fields, as_json) : 0;
