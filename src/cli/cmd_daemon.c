@@ -27,7 +27,7 @@ static struct error *load_first_sessions(void *context)
 	struct loading loading = { .ctl = first->ctl };
 	if (first->named)
 		return loading_from(&loading, first->named);
-	error_report(loading_from_usual_folders(&loading, first->own_folder, "/auto"));
+	error_report(loading_from_usual_folders(&loading, first->own_folder, true));
 	return NULL;
 }
 

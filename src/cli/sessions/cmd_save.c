@@ -86,7 +86,7 @@ static int load(struct controller *control)
 	loading.file = (struct session_file_options){ name, whole ?: url };
 	mi_loaded(name, input ?: own, loading.new_name, output);
 	OR_EXIT(complain_of(input ? loading_from(&loading, input)
-				  : loading_from_usual_folders(&loading, own, "")));
+				  : loading_from_usual_folders(&loading, own, false)));
 	if (name && !loading.loaded)
 		return complain("there is no saved session '%s' in %s%s", name, input ?: own,
 				input ? "" : " or " SYSTEM_SESSIONS "; --input-path names another place");

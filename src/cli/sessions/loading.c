@@ -148,15 +148,20 @@ struct error *loading_from(struct loading *loading, const char *path)
 	return last;
 }
 
-struct error *loading_from_usual_folders(struct loading *loading, const char *own, const char *below)
+/* Unasked, a daemon takes only its own user's sessions, so that root's do not run once for every user. */
+static bool is_for_this_user(const char *path, bool is_automatic)
 {
-	const char *const folders[] = { own, SYSTEM_SESSIONS };
-	struct error *last = NULL;
+	struct stat folder;
+	return !stat(path, &folder) && (is_automatic ? folder.st_uid == geteuid() : !access(path, R_OK));
+}
+
+struct error *loading_from_usual_folders(struct loading *loading, const char *own, bool is_automatic)
+{
+	scoped_free char *users = xformat("%s%s", own, is_automatic ? "/auto" : "");
+	const char *systems = is_automatic ? SYSTEM_SESSIONS "/auto" : SYSTEM_SESSIONS;
+	struct error *last = access(users, F_OK) ? NULL : loading_from(loading, users);
 	/* The system's session must not stand in for one of the user's that failed. */
-	for (size_t i = 0; i < COUNT_OF(folders) && !is_done(loading) && !(last && loading->file.only); i++) {
-		scoped_free char *path = xformat("%s%s", folders[i], below);
-		if (!access(path, F_OK))
-			keep_last(&last, loading_from(loading, path));
-	}
+	if (!is_done(loading) && !(last && loading->file.only) && is_for_this_user(systems, is_automatic))
+		keep_last(&last, loading_from(loading, systems));
 	return last;
 }

@@ -22,5 +22,5 @@ char *loading_own_folder(void);
  * still loaded. Returns the last error, and prints the earlier ones.
  */
 struct error *loading_from(struct loading *loading, const char *path);
-/* The same for the folder `below` in the user's sessions, and then in the system's. Neither need exist. */
-struct error *loading_from_usual_folders(struct loading *loading, const char *own, const char *below);
+/* The same for the user's folder, `own`, and then the system's; or for "auto" in each. Neither need exist. */
+struct error *loading_from_usual_folders(struct loading *loading, const char *own, bool is_automatic);
