@@ -89,7 +89,8 @@ def test_a_session_starts_its_daemon_and_knows_users(root):
     root.add("etc/nsswitch.conf", b"passwd: absent compat\n")
     assert root.numbers("""trap 'sonde daemon --stop >&2' EXIT
         { sonde create s -o /tmp/trace; sonde enable-event -u work --probe './obedient@work number'
-          sonde track -u --vuid ada; sonde start; sonde run -- ./obedient 'work 3'; sonde destroy; } >&2
+          sonde track -u --vuid ada; sonde save; sonde load --force
+          sonde start; sonde run -- ./obedient 'work 3'; sonde destroy; } >&2
         sonde view --format json trace""") == [0, 1, 2]
 
 

@@ -8,6 +8,7 @@
 #include "session/relay/url.h"
 
 #define NAMESPACE "https://lttng.org/xml/ns/lttng-mi"
+#define SCHEMA_LOCATION NAMESPACE " https://lttng.org/xml/schemas/lttng-mi/4/lttng-mi-4.1.xsd"
 #define SCHEMA_NAME_LIMIT 255
 
 static struct xml_element *document; /* NULL without --mi */
@@ -59,7 +60,7 @@ int mi_end(int status)
 		"xmlns:xsi",
 		"http://www.w3.org/2001/XMLSchema-instance",
 		"xsi:schemaLocation",
-		NAMESPACE " https://lttng.org/xml/schemas/lttng-mi/4/lttng-mi-4.1.xsd",
+		(SCHEMA_LOCATION),
 		"schemaVersion",
 		"4.1",
 		NULL,
