@@ -16,6 +16,7 @@ struct stub_request {
 	struct placed_hook opener;
 	uint64_t runtime_data; /* the address of struct runtime_data */
 	uint64_t runtime_hit;  /* and of the runtime's entry */
+	int64_t rseq_offset;   /* as in struct settings, where it never changes once it is known; or 0 */
 	bool clock_is_counter;
 	bool interprets; /* leave everything to the runtime */
 };

@@ -59,8 +59,14 @@ void stub_load_original(struct stub *stub, enum gpr to, enum gpr source)
 		emit(&stub->as, WIDE | MOV, to, stub_original(stub, source));
 }
 
+/*
+ * A count's first store depends on this, and later loads wait for that, so a constant saves time. An event
+ * would gain nothing, and its stub stays the same when the offset becomes known.
+ */
 void stub_load_rseq_offset(struct stub *stub, enum gpr to)
 {
+	if (stub->request->rseq_offset && stub->request->own.hook->geometry.table_shift)
+		return emit_constant(&stub->as, to, (uint64_t)stub->request->rseq_offset);
 	emit(&stub->as, WIDE | MOV, to,
 	     AT(SPARE, offsetof(struct runtime_data, settings.rseq_offset) -
 			       offsetof(struct runtime_data, identity)));

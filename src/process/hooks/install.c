@@ -16,6 +16,7 @@ struct installer {
 	uint64_t *hook_addresses;
 	struct map after_entry; /* from a function's entry to where its loops go */
 	struct map detours;	/* from a site to its detour */
+	int64_t rseq_offset;	/* 0 if the process has not shown it yet */
 };
 
 static void installer_deinit(struct installer *installer)
@@ -69,6 +70,7 @@ static struct error *put_stub(struct installer *installer, const struct hook_spe
 		.own = placed(installer, spec),
 		.runtime_data = TARGET_DATA(target, settings) - offsetof(struct runtime_data, settings),
 		.runtime_hit = TARGET_RUNTIME(target, hit),
+		.rseq_offset = installer->rseq_offset,
 		.clock_is_counter = options->clock.is_counter,
 		.interprets = options->interprets,
 	};
@@ -186,7 +188,9 @@ static struct error *install_module(struct update *update, const struct module_h
 		xalloc(own->list.count, sizeof(uint64_t)),
 		{ 0 },
 		{ 0 },
+		0,
 	};
+	TARGET_GET(&update->target, settings.rseq_offset, &installer.rseq_offset);
 	scoped_free struct served *served = xalloc(own->patches.count, sizeof(*served));
 	const struct patch_site *site = own->sites.items;
 	vec_for_each(spec, &own->list) {
