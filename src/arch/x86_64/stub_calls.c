@@ -119,6 +119,13 @@ static bool begins_with_record(const struct stub *stub, struct hook_array action
 	return actions.count && first->kind == ACTION_RECORD;
 }
 
+/* After stub_identify(): goes on only if this thread was the last to use the slot. */
+static void check_last_user(struct stub *stub)
+{
+	emit(&stub->as, WIDE | CMP, RDX, CALL_FIELD(writer));
+	give_up_if(stub, IF_NOT_EQUAL);
+}
+
 /*
  * After stub_identify(): generates the list, and calls `use_time` with the time in edx:eax.
  *
@@ -130,8 +137,7 @@ static void generate_timed(struct stub *stub, struct hook_array actions, void (*
 	if (begins_with_record(stub, actions)) {
 		stub->use_time = use_time;
 	} else {
-		emit(&stub->as, WIDE | CMP, RDX, CALL_FIELD(writer));
-		give_up_if(stub, IF_NOT_EQUAL);
+		check_last_user(stub);
 		emit_bytes(&stub->as, RDTSC);
 		use_time(stub);
 	}
@@ -174,14 +180,15 @@ void generate_open_call(struct stub *stub, const void *operands)
 	if (hook_call_carries(call))
 		generate_entry_values(stub, call);
 	stub_identify(stub);
-	/* To read the clock with no event, the slot must name this thread already. */
-	if (begins_with_record(stub, call->at_entry) || call->is_untimed)
+	/* An event tests its own switch and thread. With none, the slot must name this thread already. */
+	if (begins_with_record(stub, call->at_entry))
 		emit(as, WIDE | MOV_TO, RDX, CALL_FIELD(writer));
-	/* An event tests its own switch. */
-	if (!begins_with_record(stub, call->at_entry))
+	else
 		stub_check_switch(stub, stub->hook->event);
 	if (!call->is_untimed)
 		return generate_timed(stub, call->at_entry, store_start);
+	/* This call reads no clock, but a later one in the slot would take its thread for checked. */
+	check_last_user(stub);
 	emit_constant(as, RAX, RUNTIME_FIELD(stub, recent_time));
 	emit(as, WIDE | MOV, RAX, AT(RAX, 0));
 	emit(as, WIDE | MOV_TO, RAX, CALL_FIELD(start));

@@ -286,13 +286,15 @@ static void generate_for(const struct rig *rig, enum shape shape, const op_list 
 
 	struct placed_hook probe = { (const struct hook *)bytes->bytes, (uintptr_t)rig->code };
 	scoped(fragment_deinit) struct fragment stub = { 0 };
-	stub_generate(&(struct stub_request){ .own = { shape == AT_RETURN ? &exit.hook : probe.hook,
-						       probe.address },
-					      .opener = probe,
-					      .runtime_data = (uintptr_t)rig->runtime_data,
-					      .runtime_hit = (uintptr_t)stand_in_for_runtime,
-					      .clock_is_counter = true },
-		      &stub);
+	stub_generate(
+		&(struct stub_request){
+			.own = { shape == AT_RETURN ? &exit.hook : probe.hook, probe.address },
+			.opener = probe,
+			.runtime_data = (uintptr_t)rig->runtime_data,
+			.runtime_hit = (uintptr_t)stand_in_for_runtime,
+			.rseq_offset = pick(2) ? rig->runtime_data->settings.rseq_offset : 0,
+			.clock_is_counter = true },
+		&stub);
 	assert_true(stub.code.size <= CODE_SIZE && fragment_place(&stub, (uintptr_t)rig->code, rig->code));
 }
 
@@ -471,8 +473,12 @@ TEST(generated_code_carries_what_the_interpreter_does)
 		struct call *call = &rig.runtime_data->calls[slot];
 		struct carried *block =
 			(struct carried *)rig.runtime_data->near_carried[slot % NEAR_CARRIED_COUNT];
-		*call = (struct call){ .writer = WRITER(1, (uint32_t)gettid()) };
 		generate_carrying(&rig, AT_ENTRY, &carried, &kept, is_untimed);
+		/* A slot's writer may read the counter, so only the runtime may make a thread that. */
+		*call = (struct call){ 0 };
+		hit(&rig, registers);
+		assert_true(went_to_runtime && !call->writer);
+		*call = (struct call){ .writer = WRITER(1, (uint32_t)gettid()) };
 		hit(&rig, registers);
 		frame = registers[MACHINE_STACK_POINTER];
 		assert_int_equal(block->owner, went_to_runtime ? 0 : slot + 1);
