@@ -281,16 +281,33 @@ static uint64_t landing_place(const struct hit *hit, const struct landing_hint *
 	return hit->thread.thread_pointer ? machine_glibc_demangle(word, hit->thread.thread_pointer) : 0;
 }
 
-/* What a landing passes over. One that leaves a signal's stack passes over parts of two. */
+static bool is_in(struct stack_range range, uint64_t address)
+{
+	return address >= range.low && address < range.high;
+}
+
+/*
+ * What a landing passes over. One that leaves a signal's stack passes over parts of two. Any other between
+ * the thread's own stack and a second one switches coroutines, and the calls on the stack that it leaves go
+ * on.
+ */
 static void find_passed(const struct hit *hit, const struct landing_hint *landing,
 			struct stack_range passed[2])
 {
+	const struct stack_range none = { 0 };
 	uint64_t from = hit->registers[MACHINE_STACK_POINTER];
-	uint64_t to = landing->kind == LANDING_DONE ? 0 : landing_place(hit, landing);
-	struct stack_range alternate = to && to < from ? stacks_alternate() : (struct stack_range){ 0 };
-	bool leaves_alternate = from >= alternate.low && from < alternate.high;
-	passed[0] = (struct stack_range){ leaves_alternate ? 0 : from, to };
-	passed[1] = leaves_alternate ? alternate : (struct stack_range){ 0 };
+	bool ends = landing->kind == LANDING_END;
+	uint64_t to = ends ? from : landing->kind == LANDING_DONE ? 0 : landing_place(hit, landing);
+	struct stack_range own = to && hit->slot ? stacks_own(hit->thread.thread_pointer) : none;
+	bool changes_stack = is_in(own, from) != is_in(own, to);
+	struct stack_range alternate = to && (to < from || changes_stack) ? stacks_alternate() : none;
+	passed[1] = is_in(alternate, from) ? alternate : none;
+	if (is_in(own, to) && (ends || changes_stack || passed[1].high))
+		passed[0] = (struct stack_range){ own.low, to };
+	else if (passed[1].high)
+		passed[0] = (struct stack_range){ 0, to };
+	else
+		passed[0] = changes_stack ? none : (struct stack_range){ from, to };
 }
 
 void nests_land(struct hit *hit, const struct landing_hint *landing)
@@ -308,8 +325,7 @@ void nests_land(struct hit *hit, const struct landing_hint *landing)
 		is_found = true;
 		for_each_call(number, &chain) {
 			const struct call *call = calls_slot((uint32_t)number);
-			if ((call->frame >= passed[0].low && call->frame < passed[0].high) ||
-			    (call->frame >= passed[1].low && call->frame < passed[1].high))
+			if (is_in(passed[0], call->frame) || is_in(passed[1], call->frame))
 				unlink_call(&chain, number);
 		}
 	}

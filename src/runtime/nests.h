@@ -43,6 +43,7 @@ struct landing_hint {
 		LANDING_DONE,	 /* it ends at the stack pointer already */
 		LANDING_JUMP,	 /* the first argument is a jmp_buf */
 		LANDING_CONTEXT, /* it is an unwinder's context, with the new stack pointer at `offset` */
+		LANDING_END, /* the thread ends, so nothing below the stack pointer is a coroutine's caller */
 	} kind;
 	uint32_t offset;
 };

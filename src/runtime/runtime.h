@@ -56,6 +56,8 @@ void thread_distrust_all(void);
 struct thread_slot *stacks_check_thread(void);
 /* The thread's stack for signals; empty if it has none. */
 struct stack_range stacks_alternate(void);
+/* Only for a thread that has a slot. Unlike the slot's bounds, this includes any stacks that lie inside. */
+struct stack_range stacks_own(uint64_t thread_pointer);
 /* Whether a local variable is on a spare stack. */
 bool stacks_is_spare(const void *local);
 

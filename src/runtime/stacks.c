@@ -51,6 +51,12 @@ static struct stack_range recorded_stack(uint64_t thread_pointer)
 	return (struct stack_range){ 0 };
 }
 
+struct stack_range stacks_own(uint64_t thread_pointer)
+{
+	struct stack_range stack = recorded_stack(thread_pointer);
+	return stack.high ? stack : runtime.settings.first_stack;
+}
+
 struct stack_range stacks_alternate(void)
 {
 	struct {
@@ -99,8 +105,7 @@ struct thread_slot *stacks_check_thread(void)
 	check_clock();
 	if (!slot)
 		return NULL;
-	struct stack_range stack = recorded_stack(thread.thread_pointer);
-	stack = without_nested(stack.high ? stack : runtime.settings.first_stack);
+	struct stack_range stack = without_nested(stacks_own(thread.thread_pointer));
 	slot->stack_low = stack.low + STACK_MARGIN;
 	slot->stack_high = stack.high;
 	store(&slot->checked, checked);

@@ -61,6 +61,13 @@ def test_a_static_program_is_followed_through_its_own_unwinder(sonde, build):
     assert values(result.events, "mark") == [1] * int(result.stdout.split()[-1])
 
 
+def test_a_scope_outlasts_a_switch_of_coroutines_by_longjmp(sonde, build):
+    program = build("chosen.cc", "-g", "-O2", "-DCOROUTINES", "-U_FORTIFY_SOURCE")
+    result = sonde.record("--probe", "mark inside", "--within", SCOPE, "--", program, "coroutines", "jump",
+                          "exception", "signals", "thread_end", "coroutines")
+    assert values(result.events, "mark") == [1] * int(result.stdout.split()[-1])
+
+
 def test_a_scope_under_musl(sonde, build):
     program = build("chosen_musl.c", "-g", compiler="musl-gcc")
     result = sonde.record("--probe", "mark inside", "--within", "request", "--", program)

@@ -14,6 +14,7 @@
 #include <sys/sdt.h>
 #include <sys/wait.h>
 #include <thread>
+#include <ucontext.h>
 #include <unistd.h>
 #include <vector>
 
@@ -182,6 +183,49 @@ static void signals()
 	signals_on(nullptr, 0);
 }
 
+#ifdef COROUTINES /* which make Sonde doubt the bounds of every stack */
+/* A coroutine that is switched by siglongjmp(), as QEMU's are. Each side yields from inside a request. */
+static void switches_to(char *stack, size_t size)
+{
+	static sigjmp_buf coroutine;
+	static ucontext_t start;
+	static auto yield = [](sigjmp_buf own, sigjmp_buf other) {
+		if (!sigsetjmp(own, 0))
+			siglongjmp(other, 1);
+	};
+	getcontext(&start);
+	start.uc_stack = { stack, 0, size };
+	makecontext(
+		&start,
+		[] {
+			request(1, [](long inside) {
+				yield(coroutine, escape);
+				mark(inside);
+			});
+			for (;;)
+				yield(coroutine, escape);
+		},
+		0);
+	if (!sigsetjmp(escape, 0))
+		setcontext(&start);
+	yield(escape, coroutine);
+	mark(0);
+	request(1, [](long inside) {
+		yield(escape, coroutine);
+		mark(inside);
+	});
+	mark(0);
+}
+
+static void coroutines()
+{
+	static char below[1 << 17];
+	char above[sizeof(below)];
+	std::thread(switches_to, +above, sizeof(above)).join();
+	switches_to(below, sizeof(below));
+}
+#endif
+
 static void forks()
 {
 	static pid_t child;
@@ -307,6 +351,9 @@ static void run_scene(const std::string &name)
 	SCENE(jump);
 	SCENE(builtin_jump);
 	SCENE(signals);
+#ifdef COROUTINES
+	SCENE(coroutines);
+#endif
 	SCENE(forks);
 	SCENE(thread_end);
 	SCENE(storm);

@@ -21,8 +21,8 @@ static const struct {
 	{ "_Unwind_SetIP", { .kind = LANDING_CONTEXT } },
 	/* These are the first calls after a catch, and after pthread_exit() or a cancellation. */
 	{ "__cxa_begin_catch", { .kind = LANDING_DONE } },
-	{ "__call_tls_dtors", { .kind = LANDING_DONE } },
-	{ "__nptl_deallocate_tsd", { .kind = LANDING_DONE } }, /* a static program may lack the one before */
+	{ "__call_tls_dtors", { .kind = LANDING_END } },
+	{ "__nptl_deallocate_tsd", { .kind = LANDING_END } }, /* a static program may lack the one before */
 };
 
 /* A library's exports are tested first, which saves indexing the symbols of every one. */
