@@ -56,9 +56,11 @@ int64_t release_unmap(bool with_tables)
 		    !memory_call(munmap, range->address + kept, range->size - kept))
 			range->size = kept;
 	}
-	/* The open calls point into the lazy mappings. */
+	/* Open calls and their chains point into the lazy mappings, and a hit may have ended since the wipe.
+	 */
 	with_tables = with_tables &&
-		      !system_call(madvise, (uintptr_t)runtime.calls, sizeof(runtime.calls), MADV_DONTNEED);
+		      !system_call(madvise, (uintptr_t)runtime.calls,
+				   sizeof(runtime) - offsetof(struct runtime_data, calls), MADV_DONTNEED);
 	for (size_t i = 0; i < LAZY_LIMIT; i++) {
 		bool is_unused = i >= LAZY_LANES ? !is_lane_in_use(&runtime.lazy_mappings[i])
 				 : i >= LAZY_WALKS && i < LAZY_CALLS ? !load(&runtime.settings.walks.version)

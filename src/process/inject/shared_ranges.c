@@ -100,6 +100,10 @@ struct error *shared_ranges_release_all(struct target *target)
 		TRY(shared_range_release(target, &target->ledger.ranges[i]));
 	TRY(wipe(target, TARGET_DATA(target, calls),
 		 sizeof(struct runtime_data) - offsetof(struct runtime_data, calls)));
+	/* A thread may be between the two hooks around a fork, and the calls that it hands down name hooks.
+	 */
+	static const struct inherited_call none[INHERITED_LIMIT];
+	TRY(TARGET_SET(target, inherited, &none));
 	TRY(read_lazy_mappings(target, lazy_mappings));
 	for (size_t i = LAZY_CALLS; i < LAZY_LANES; i++) {
 		if (lazy_mappings[i].address)
