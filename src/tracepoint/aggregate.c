@@ -223,24 +223,50 @@ static size_t add_bytes_quickly(const struct hit *hit, const struct counting *co
 	return (end + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
 }
 
+/* What a hit reads before it relies on its kind's `counting`. */
+struct look {
+	uint32_t version;
+	uint64_t route;
+	uint64_t writer;
+};
+
+/* Whether the kind's `counting` holds for that slot as it is now. */
+__attribute__((always_inline)) static inline bool take_look(const struct kind *kind, unsigned slot,
+							    struct look *look)
+{
+	const struct counting *counting = &kind->counting;
+	look->version = load(&counting->version);
+	look->route = load(&process.routes[slot]);
+	look->writer = known_writer;
+	uint32_t pid = peek(&process.pid);
+	return HAS_STATIC_TLS && look->version && counting->owner == WRITER(pid, slot) &&
+	       counting->generation == look->route >> 32 &&
+	       counting->binding == load(&kind->shared->bindings[slot]) &&
+	       (load(&kind->shared->switches) >> slot & 1) && look->writer >> WRITER_PID_SHIFT == pid;
+}
+
+/* The way to the slot's tables. NULL if it has none, or if `counting` has changed since the look. */
+static inline const struct shortcut *shortcut_after(const struct counting *counting, struct look look)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	const struct shortcut *shortcut = (const void *)((char *)process.shortcuts + (uint32_t)look.route);
+	bool has_changed = look.version % 2 || peek(&counting->version) != look.version;
+	return has_changed || !shortcut->tables ? NULL : shortcut;
+}
+
 bool aggregate_quickly(const struct hit *hit, unsigned slot)
 {
 	const struct counting *counting = &hit->kind->counting;
-	const struct registry_entry *shared = hit->kind->shared;
-	uint32_t version = load(&counting->version);
-	uint64_t route = load(&process.routes[slot]);
-	uint64_t writer = known_writer;
-	uint32_t pid = peek(&process.pid);
-	if (!HAS_STATIC_TLS || !version || counting->owner != WRITER(pid, slot) ||
-	    counting->generation != route >> 32 || counting->binding != load(&shared->bindings[slot]) ||
-	    !(load(&shared->switches) >> slot & 1) || writer >> WRITER_PID_SHIFT != pid)
+	struct look look;
+	if (!take_look(hit->kind, slot, &look))
 		return false;
 	uint64_t words[ROW_ON_STACK / sizeof(uint64_t)];
 	struct row *row = (struct row *)words;
 	struct quick_row own = { row, counting->aggregate.id, peek(&counting->size), counting->form };
 	/* Any other word of the key takes this one's place. */
-	words[own.form.key_offset / sizeof(uint64_t)] =
-		counting->aggregate.shape.writer == ROW_OF_THREAD ? writer : WRITER(pid, 0);
+	words[own.form.key_offset / sizeof(uint64_t)] = counting->aggregate.shape.writer == ROW_OF_THREAD
+								? look.writer
+								: WRITER(WRITER_PID(look.writer), 0);
 	row->tag = own.hash;
 	if (own.form.key_offset == own.size)
 		own.hash *= TABLE_HASH_FACTOR;
@@ -248,11 +274,49 @@ bool aggregate_quickly(const struct hit *hit, unsigned slot)
 	    (counting->aggregate.byte_field_count &&
 	     !(own.size = add_bytes_quickly(hit, counting, row, own.size))))
 		return false;
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	const struct shortcut *shortcut = (const void *)((char *)process.shortcuts + (uint32_t)route);
-	if (version % 2 || peek(&counting->version) != version || !shortcut->tables)
+	const struct shortcut *shortcut = shortcut_after(counting, look);
+	if (!shortcut)
 		return false;
 	own.hash = row_hash_words(own.hash, words + own.form.key_offset / sizeof(uint64_t),
 				  words + own.size / sizeof(uint64_t));
-	return quick_add(shortcut, rseq_offset, (uint32_t)(route >> 32), &own);
+	return quick_add(shortcut, rseq_offset, (uint32_t)(look.route >> 32), &own);
+}
+
+/* The same for slot 0 and a plain count, by one number at most. That needs no row in memory. */
+static inline bool count_quickly(const struct kind *kind, const uint8_t *fields, size_t size)
+{
+	const struct counting *counting = &kind->counting;
+	const struct row_shape *shape = &counting->aggregate.shape;
+	struct look look;
+	if (!take_look(kind, 0, &look) || shape->word_count > 1 ||
+	    (shape->writer | shape->measure_count | counting->aggregate.byte_field_count))
+		return false;
+	uint64_t id = counting->aggregate.id;
+	struct quick_key own = { id * TABLE_HASH_FACTOR, id, id, offsetof(struct row, tag) };
+	if (shape->word_count) {
+		const struct counted_number *number = counting->numbers;
+		struct stored_field field = { peek(&number->offset), peek(&number->size) };
+		if (field.offset == UINT16_MAX || field.offset + field.size > size || !field.size)
+			return false;
+		uint64_t word = read_number(fields + field.offset, field.size, number->is_signed);
+		own = (struct quick_key){ row_hash_words(id, &word, &word + 1), id, word,
+					  sizeof(struct row) };
+	}
+	const struct shortcut *shortcut = shortcut_after(counting, look);
+	return shortcut && quick_count(shortcut, rseq_offset, (uint32_t)(look.route >> 32), own);
+}
+
+/* Not inlined, so that a plain count needs no struct hit in memory either. */
+static __attribute__((noinline)) void add_or_serialize(const struct sonde_event *event, const void *bytes,
+						       size_t size, const void *site)
+{
+	struct hit hit = { event->library[EVENT_KIND], site, (uint8_t *)bytes, size, size, 0 };
+	if (!aggregate_quickly(&hit, 0))
+		serialize_bytes(event, bytes, size, site);
+}
+
+void aggregate_or_serialize(const struct sonde_event *event, const void *bytes, size_t size, const void *site)
+{
+	if (!count_quickly(event->library[EVENT_KIND], bytes, size))
+		add_or_serialize(event, bytes, size, site);
 }

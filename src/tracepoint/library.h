@@ -300,5 +300,8 @@ void aggregate_remember(const struct hit *hit, const struct slot_mapping *mappin
 			uint32_t generation, uint64_t binding);
 /* The usual hit, which is one rseq section. False, with nothing done, for any other. */
 bool aggregate_quickly(const struct hit *hit, unsigned slot);
+/* serialize_bytes() for a hit that only slot 0 wants. If that counts it, the bytes are seldom copied. */
+void aggregate_or_serialize(const struct sonde_event *event, const void *bytes, size_t size,
+			    const void *site);
 
 #pragma GCC visibility pop

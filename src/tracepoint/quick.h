@@ -38,6 +38,14 @@ struct quick_row {
 	struct quick_form form;
 };
 
+/* A row with no measures, whose key is one word at most. `at` is its offset; with none, the tag serves. */
+struct quick_key {
+	uint64_t hash;
+	uint64_t tag;
+	uint64_t word;
+	uint64_t at;
+};
+
 /*
  * Writes the event in one rseq section, if the slot is still in that generation. False, with nothing
  * committed, if the hit is not the usual one. It reads the shortcut only inside the section, since a signal
@@ -49,6 +57,8 @@ static inline bool quick_write(const struct shortcut *shortcut, ptrdiff_t rseq, 
 /* The same for a hit that is counted. It succeeds only if the table has an open row with the same key. */
 static inline bool quick_add(const struct shortcut *shortcut, ptrdiff_t rseq, uint32_t generation,
 			     const struct quick_row *own);
+static inline bool quick_count(const struct shortcut *shortcut, ptrdiff_t rseq, uint32_t generation,
+			       struct quick_key own);
 
 /* Raises no floating-point exception, and leaves their flags as they were. */
 static inline double quietly_narrowed(long double value);

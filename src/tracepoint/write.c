@@ -260,15 +260,6 @@ void hit_deliver(const struct hit *hit, uint32_t slots)
 	}
 }
 
-/* Counting the usual hit needs no room before the fields, and so no copy of them. */
-__attribute__((noinline)) static void write_bytes_otherwise(const struct sonde_event *event,
-							    const void *bytes, size_t size, const void *site)
-{
-	struct hit hit = { event->library[EVENT_KIND], site, (uint8_t *)bytes, size, size, 0 };
-	if (load(load(&event->switches)) % (1U << REGISTRY_SLOTS) != 1 || !aggregate_quickly(&hit, 0))
-		serialize_bytes(event, bytes, size, site);
-}
-
 void sonde_write_bytes(const struct sonde_event *event, const void *bytes, size_t size, const void *site)
 {
 	/* With a bit set, the word is the first of an entry. */
@@ -277,7 +268,7 @@ void sonde_write_bytes(const struct sonde_event *event, const void *bytes, size_
 	/* With the number as a constant, the usual case needs fewer registers than would have to be saved. */
 	if (__builtin_expect(slots == 1, 1) && write_quickly((const void *)switches, 0, bytes, size))
 		return;
-	write_bytes_otherwise(event, bytes, size, site);
+	(slots == 1 ? aggregate_or_serialize : serialize_bytes)(event, bytes, size, site);
 }
 
 size_t slots_size_limit(uint32_t slots)

@@ -100,46 +100,99 @@ __attribute__((always_inline)) static inline bool quick_write(const struct short
 	return is_written;
 }
 
-/* runtime/table.c has the same in C. */
+/*
+ * The parts that the next two functions share. The first opens the section, and leaves in rdx an open row
+ * that the hash leads to; a jump to 2 goes on to the next. The second commits. runtime/table.c has the same
+ * in C.
+ */
+/* clang-format off */
+#define FIND_ROW \
+	".pushsection .data.rel.ro, \"aw\"\n" \
+	".balign 32\n" \
+	"9:	.long 0, 0\n" \
+	"	.quad 1f, 7f - 1f, 8f\n" \
+	".popsection\n" \
+	"	lea 9b(%%rip), %%rax\n" \
+	"	mov %%rax, %%fs:%c[section](%[rseq])\n" \
+	"1:	mov %%fs:%c[cpu_id](%[rseq]), %%esi\n" \
+	"	cmp %c[cpu_count](%[shortcut]), %%esi\n" \
+	"	jae 8f\n" \
+	"	mov %c[generation](%[shortcut]), %%rax\n" \
+	"	cmp %[wanted], (%%rax)\n" \
+	"	jne 8f\n" \
+	/* The table is in rsi, and the places in the index run from r8 to r9. */ \
+	"	imul %c[table_size](%[shortcut]), %%rsi\n" \
+	"	add %c[tables](%[shortcut]), %%rsi\n" \
+	"	mov %[hash], %%r8\n" \
+	"	mov %c[hash_shift](%[shortcut]), %%ecx\n" \
+	"	shr %%cl, %%r8\n" \
+	"	lea %c[ways](%%r8), %%r9\n" \
+	"2:	cmp %%r9, %%r8\n" \
+	"	jae 8f\n" \
+	"	mov %c[index](%%rsi, %%r8, 8), %%rdx\n" \
+	"	inc %%r8\n" \
+	"	cmp %c[open_from](%%rsi), %%rdx\n" \
+	"	jbe 8f\n" \
+	"	cmp (%%rsi), %%rdx\n" \
+	"	ja 8f\n" \
+	"	and %c[log_mask](%[shortcut]), %%edx\n" \
+	"	add %c[log_offset](%[shortcut]), %%rdx\n" \
+	"	add %%rsi, %%rdx\n"
+
+#define RAISE_COUNT \
+	"6:	incq 8(%%rdx)\n" \
+	"7:	xor %%eax, %%eax\n" /* The zero flag says that it was added. */ \
+	"	jmp 0f\n" \
+	"	.byte 0x0f, 0xb9, 0x3d\n" \
+	"	.long %c[signature]\n" \
+	"8:	or $1, %%eax\n" \
+	"0:	movq $0, %%fs:%c[section](%[rseq])\n"
+
+#define TABLE_OPERANDS \
+	[rseq] "r"(rseq), [shortcut] "r"(shortcut), [wanted] "r"(generation), \
+	[section] "i"(offsetof(struct rseq, rseq_cs)), \
+	[cpu_id] "i"(offsetof(struct rseq, cpu_id)), \
+	[generation] "i"(offsetof(struct shortcut, generation)), \
+	[cpu_count] "i"(offsetof(struct shortcut, cpu_count)), \
+	[tables] "i"(offsetof(struct shortcut, tables)), \
+	[table_size] "i"(offsetof(struct shortcut, table_size)), \
+	[log_offset] "i"(offsetof(struct shortcut, log_offset)), \
+	[log_mask] "i"(offsetof(struct shortcut, log_mask)), \
+	[hash_shift] "i"(offsetof(struct shortcut, hash_shift)), \
+	[index] "i"(offsetof(struct table, index)), \
+	[open_from] "i"(offsetof(struct table, open_from)), \
+	[ways] "i"(TABLE_WAYS), \
+	[signature] "i"(MACHINE_RSEQ_SIGNATURE)
+/* clang-format on */
+
+__attribute__((always_inline)) static inline bool quick_count(const struct shortcut *shortcut, ptrdiff_t rseq,
+							      uint32_t generation, struct quick_key own)
+{
+	bool is_added;
+	/* clang-format off */
+	__asm__ volatile(
+		FIND_ROW
+		"	cmp (%%rdx), %[tag]\n"
+		"	jne 2b\n"
+		"	cmp (%%rdx, %[at]), %[word]\n"
+		"	jne 2b\n"
+		RAISE_COUNT
+		: "=@ccz"(is_added)
+		: TABLE_OPERANDS, [hash] "rm"(own.hash), [tag] "r"(own.tag), [word] "r"(own.word), [at] "r"(own.at)
+		: "rax", "rcx", "rdx", "rsi", "r8", "r9", "memory");
+	/* clang-format on */
+	return is_added;
+}
+
 __attribute__((always_inline)) static inline bool quick_add(const struct shortcut *shortcut, ptrdiff_t rseq,
 							    uint32_t generation, const struct quick_row *own)
 {
 	bool is_added;
 	/* clang-format off */
 	__asm__ volatile(
-		".pushsection .data.rel.ro, \"aw\"\n"
-		".balign 32\n"
-		"9:	.long 0, 0\n"
-		"	.quad 1f, 7f - 1f, 8f\n"
-		".popsection\n"
-		"	lea 9b(%%rip), %%rax\n"
-		"	mov %%rax, %%fs:%c[section](%[rseq])\n"
-		"1:	mov %%fs:%c[cpu_id](%[rseq]), %%esi\n"
-		"	cmp %c[cpu_count](%[shortcut]), %%esi\n"
-		"	jae 8f\n"
-		"	mov %c[generation](%[shortcut]), %%rax\n"
-		"	cmp %[wanted], (%%rax)\n"
-		"	jne 8f\n"
-		/* The table is in rsi, the hit's own row in rdi, and the places in the index run from r8 to r9. */
-		"	imul %c[table_size](%[shortcut]), %%rsi\n"
-		"	add %c[tables](%[shortcut]), %%rsi\n"
 		"	mov %c[row](%[own]), %%rdi\n"
-		"	mov %c[hash](%[own]), %%r8\n"
-		"	mov %c[hash_shift](%[shortcut]), %%ecx\n"
-		"	shr %%cl, %%r8\n"
-		"	lea %c[ways](%%r8), %%r9\n"
-		"2:	cmp %%r9, %%r8\n"
-		"	jae 8f\n"
-		"	mov %c[index](%%rsi, %%r8, 8), %%rdx\n"
-		"	inc %%r8\n"
-		"	cmp %c[open_from](%%rsi), %%rdx\n"
-		"	jbe 8f\n"
-		"	cmp (%%rsi), %%rdx\n"
-		"	ja 8f\n"
-		"	and %c[log_mask](%[shortcut]), %%edx\n"
-		"	add %c[log_offset](%[shortcut]), %%rdx\n"
-		"	add %%rsi, %%rdx\n"
-		/* The row in rdx must have the same tag and key. */
+		FIND_ROW
+		/* The row in rdx must have the tag and key of the hit's own, which is in rdi. */
 		"	mov %c[size](%[own]), %%rcx\n"
 		"	mov (%%rdi), %%rax\n"
 		"	cmp (%%rdx), %%rax\n"
@@ -185,35 +238,15 @@ __attribute__((always_inline)) static inline bool quick_add(const struct shortcu
 		"	add %%ecx, %%ecx\n"
 		"	cmp %c[copy_size](%[own]), %%esi\n"
 		"	jb 5b\n"
-		"6:	incq 8(%%rdx)\n"
-		"7:	xor %%eax, %%eax\n" /* The zero flag says that it was added. */
-		"	jmp 0f\n"
-		"	.byte 0x0f, 0xb9, 0x3d\n"
-		"	.long %c[signature]\n"
-		"8:	or $1, %%eax\n"
-		"0:	movq $0, %%fs:%c[section](%[rseq])\n"
+		RAISE_COUNT
 		: "=@ccz"(is_added)
-		: [rseq] "r"(rseq), [shortcut] "r"(shortcut), [wanted] "r"(generation), [own] "r"(own),
-		  [section] "i"(offsetof(struct rseq, rseq_cs)),
-		  [cpu_id] "i"(offsetof(struct rseq, cpu_id)),
-		  [generation] "i"(offsetof(struct shortcut, generation)),
-		  [cpu_count] "i"(offsetof(struct shortcut, cpu_count)),
-		  [tables] "i"(offsetof(struct shortcut, tables)),
-		  [table_size] "i"(offsetof(struct shortcut, table_size)),
-		  [log_offset] "i"(offsetof(struct shortcut, log_offset)),
-		  [log_mask] "i"(offsetof(struct shortcut, log_mask)),
-		  [hash_shift] "i"(offsetof(struct shortcut, hash_shift)),
+		: TABLE_OPERANDS, [hash] "rm"(own->hash), [own] "r"(own),
 		  [row] "i"(offsetof(struct quick_row, row)),
-		  [hash] "i"(offsetof(struct quick_row, hash)),
 		  [key_offset] "i"(offsetof(struct quick_row, form.key_offset)),
 		  [size] "i"(offsetof(struct quick_row, size)),
 		  [copy_size] "i"(offsetof(struct quick_row, form.copy_size)),
 		  [histograms] "i"(offsetof(struct quick_row, form.histograms)),
-		  [signs] "i"(offsetof(struct quick_row, form.signs)),
-		  [index] "i"(offsetof(struct table, index)),
-		  [open_from] "i"(offsetof(struct table, open_from)),
-		  [ways] "i"(TABLE_WAYS),
-		  [signature] "i"(MACHINE_RSEQ_SIGNATURE)
+		  [signs] "i"(offsetof(struct quick_row, form.signs))
 		: "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "memory");
 	/* clang-format on */
 	return is_added;
