@@ -64,10 +64,7 @@ static struct error *set_up(struct recorder *recorder, struct ctf_sink *sink)
 	TRY(engine_add_recorder(recorder));
 	recorder->output = (struct trace_output){
 		.catalog = &recorder->catalog,
-		/* The intervals of tables are of one length, whatever the time of day does. */
-		.timebase = recorder->options.aggregation || recorder->options.is_watcher
-				    ? NULL
-				    : &recorder->engine->timebase,
+		.timebase = recorder->options.is_watcher ? NULL : &recorder->engine->timebase,
 		.start = clock_read(recorder->clock),
 		.limit = recorder->options.max_events ? recorder->options.max_events : UINT64_MAX,
 	};

@@ -1,11 +1,13 @@
 """A trace keeps up with the time of day. Sonde and the program share clocks that the test bends."""
+import collections
+import datetime
 import pathlib
 import re
 import time
 
 import pytest
 
-from harness import run
+from harness import parse_events, run
 
 SECOND = 10**9
 MILLISECOND = 10**6
@@ -49,3 +51,31 @@ def test_events_line_up_with_a_log_through_drift_and_a_step(sonde, build, fetche
     before, after = map(int, log[-1].split())
     assert before - MILLISECOND < times[-4] <= times[-1] < after + MILLISECOND
     assert times[-1] - times[0] > 7 * SECOND
+
+
+def test_the_intervals_of_stat_follow_a_step(sonde, build):
+    step = sonde.home / "step"
+    step.touch()
+    sonde.env |= {"LD_PRELOAD": str(build("unattended/drift.c", "-shared", "-fPIC", "-ldl")),
+                  "DRIFT_STEP": str(step), "DRIFT_PPM": "0", "DRIFT_SINCE": "0"}
+    tables = sonde.home / "tables"
+    with sonde.start("stat", "--probe", "note number", "--by", "number", "--interval", "50ms", "--format",
+                     "json", "-o", tables, "--", build("unattended/logger.c", "-g", "-O2")) as counting:
+        log = [counting.ask("")]
+        with step.open("w") as file:
+            file.truncate(1000 * SECOND)
+        for _ in range(4):
+            time.sleep(0.25)
+            log.append(counting.ask(""))
+        counting.finish()
+    del sonde.env["LD_PRELOAD"]
+    step.unlink()
+
+    lines = parse_events(tables.read_text())
+    rows = [(group["key"]["number"], group["count"], line) for line in lines for table in line["events"]
+            for group in table["groups"]]
+    counts = collections.Counter(number for number, count, _ in rows for _ in range(count))
+    assert counts == dict.fromkeys(range(len(log)), 4)
+    assert len(lines) < 10_000  # the step is as long as 20,000 intervals
+    ended = datetime.datetime.fromisoformat(rows[-1][2]["time"]).timestamp()
+    assert abs(ended - int(log[-1].split()[0]) / SECOND) < 100

@@ -6,6 +6,10 @@
 #include "analyze/output.h"
 #include "analyze/stat/formats.h"
 #include "base/file.h"
+#include "base/quantity.h"
+
+/* Time that leaps by more than this was set, or Sonde was stopped. No tables are made up for the leap. */
+#define LONGEST_PAUSE (10 * SECOND)
 
 static const struct format {
 	const char *name;
@@ -103,7 +107,8 @@ struct error *table_writer_advance(struct table_writer *writer, int64_t time)
 	while (time >= writer->next && writer->next != INT64_MAX) {
 		TRY(write_tables(writer, writer->next));
 		uint64_t late = (uint64_t)time - writer->next;
-		int64_t begun = after(writer->next, writer->skips_empty ? late - late % writer->interval : 0);
+		bool skips = writer->skips_empty || late > LONGEST_PAUSE;
+		int64_t begun = after(writer->next, skips ? late - late % writer->interval : 0);
 		writer->next = after(begun, writer->interval);
 		if (!formats[writer->format].is_whole) {
 			tables_clear(writer->tables);

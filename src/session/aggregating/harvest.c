@@ -34,23 +34,26 @@ struct row_kind {
 	uint32_t other_id; /* one more than that of its ROW_IS_OTHER rows, or 0 until there has been one */
 };
 
+static uint64_t present_time(const struct harvest *harvest)
+{
+	return timebase_convert(harvest->timebase, clock_read(harvest->clock));
+}
+
 /* When the interval that holds `time` ends. */
 static uint64_t end_of_interval(const struct harvest *harvest, uint64_t time)
 {
-	unsigned __int128 frequency = harvest->clock.frequency;
 	if (!harvest->interval)
 		return UINT64_MAX;
-	uint64_t passed = (uint64_t)((time - harvest->start) * (unsigned __int128)SECOND / frequency);
-	unsigned __int128 end = (passed / harvest->interval + 1) * (unsigned __int128)harvest->interval;
-	return (uint64_t)MIN(harvest->start + (end * frequency + SECOND - 1) / SECOND, UINT64_MAX);
+	uint64_t began = time - (time - harvest->start) % harvest->interval;
+	return began + MIN(harvest->interval, UINT64_MAX - began);
 }
 
 void harvest_begin(struct harvest *harvest, struct trace_clock clock, uint64_t start, uint64_t interval)
 {
 	harvest->clock = clock;
-	harvest->start = start;
+	harvest->start = timebase_convert(harvest->timebase, start);
 	harvest->interval = interval;
-	harvest->interval_end = end_of_interval(harvest, start);
+	harvest->interval_end = end_of_interval(harvest, harvest->start);
 }
 
 void harvest_deinit(struct harvest *harvest)
@@ -98,10 +101,9 @@ static void close_all(struct catalog *catalog, uint64_t time)
 /* With the catalog's lock: gives an interval that has ended its rows, and returns the time. */
 static uint64_t catch_up_with_time(struct harvest *harvest)
 {
-	uint64_t now = clock_read(harvest->clock);
+	uint64_t now = present_time(harvest);
 	if (now >= harvest->interval_end) {
-		/* A microsecond is more than a reader can be off by, as it turns ticks into nanoseconds. */
-		close_all(harvest->catalog, harvest->interval_end - harvest->clock.frequency / 1000000);
+		close_all(harvest->catalog, harvest->interval_end - 1);
 		harvest->interval_end = end_of_interval(harvest, now);
 	}
 	return now;
@@ -113,7 +115,7 @@ void harvest_close_due(struct harvest *harvest, bool closes_all)
 		return;
 	scoped_lock(&harvest->catalog->lock);
 	uint64_t now = catch_up_with_time(harvest);
-	if (!closes_all && now - harvest->closed_at < harvest->clock.frequency / CLOSINGS_A_SECOND)
+	if (!closes_all && now - harvest->closed_at < SECOND / CLOSINGS_A_SECOND)
 		return;
 	close_all(harvest->catalog, now);
 	harvest->closed_at = now;
@@ -137,8 +139,8 @@ uint64_t harvest_time_left(struct harvest *harvest)
 	if (!harvest->interval)
 		return UINT64_MAX;
 	scoped_lock(&harvest->catalog->lock);
-	uint64_t left = harvest->interval_end - MIN(clock_read(harvest->clock), harvest->interval_end);
-	return (uint64_t)MIN((unsigned __int128)left * SECOND / harvest->clock.frequency, UINT64_MAX);
+	uint64_t now = present_time(harvest);
+	return harvest->interval_end - MIN(now, harvest->interval_end);
 }
 
 /* One reading of one table's closed rows. */
@@ -400,7 +402,7 @@ static bool take_marks(struct pass *pass, size_t index)
 	bool looks_again = reader->is_due || load(&pass->table->seen) > reader->tail;
 	if (!reader->marks.count && reader->tail < reader->open_from && looks_again)
 		vec_push(&reader->marks,
-			 (struct table_mark){ reader->open_from, clock_read(pass->harvest->clock) });
+			 (struct table_mark){ reader->open_from, present_time(pass->harvest) });
 	store(&reader->is_due, false);
 	pass->end = reader->open_from;
 	pass->marks = reader->marks;

@@ -4,12 +4,13 @@
 
 #include "session/user/ring_reader.h"
 
-/* It needs only its catalog until harvest_begin(), and does nothing without that. */
+/* Set the first two members; it does nothing until harvest_begin(). Its times are the trace's nanoseconds. */
 struct harvest {
 	struct catalog *catalog;
+	struct timebase *timebase; /* NULL if the clock counts nanoseconds */
 	struct trace_clock clock;
-	uint64_t start;	   /* of the first interval, by the clock */
-	uint64_t interval; /* in nanoseconds, or 0 */
+	uint64_t start;	   /* of the first interval */
+	uint64_t interval; /* or 0 */
 	/* Under the catalog's lock. */
 	uint64_t interval_end; /* of the present one */
 	uint64_t closed_at;    /* when all tables last were */
@@ -20,6 +21,7 @@ struct harvest {
 	struct buffer packet;
 };
 
+/* `start` is a reading of the clock. */
 void harvest_begin(struct harvest *harvest, struct trace_clock clock, uint64_t start, uint64_t interval);
 void harvest_deinit(struct harvest *harvest);
 
