@@ -38,3 +38,9 @@ void descriptors_raise_limit(void)
 	if (!getrlimit(RLIMIT_NOFILE, &limit))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
+
+size_t descriptors_share(size_t most)
+{
+	struct rlimit limit;
+	return getrlimit(RLIMIT_NOFILE, &limit) ? most : MIN(limit.rlim_cur / 8, most);
+}

@@ -12,3 +12,5 @@ bool descriptors_note(descriptor_list *inherited);
 void descriptors_let_go(const descriptor_list *inherited);
 /* Sonde keeps many objects open. Call this after forking the command, which must keep the old limit. */
 void descriptors_raise_limit(void);
+/* How many things of one kind may each keep a descriptor: an eighth of the limit, and no more than `most`. */
+size_t descriptors_share(size_t most);

@@ -155,7 +155,7 @@ static void tell_of_triggers(const struct request *request, const struct session
 		scoped(rule_status_deinit) struct rule_status outcome = { 0 };
 		if (trigger == stopped_by)
 			say("%s '%s' has ended the recording", option,
-			    trigger->probe ? trigger->probe->text : DEATH_EVENT);
+			    trigger->probe ? trigger->probe->text : CTF_DEATH_NAME);
 		if (!trigger->probe)
 			continue;
 		unattended_trigger_status(session_unattended(session), i, &outcome);

@@ -54,13 +54,13 @@ struct error *take_trigger(const struct flag *flag, const char *value)
 	if (triggers->count == TRIGGER_LIMIT)
 		return error_new(ERROR_USAGE, "too many triggers; the limit is %d, and a glob counts as one",
 				 TRIGGER_LIMIT);
-	if (starts_with(value, DEATH_EVENT " "))
-		return error_new(ERROR_USAGE, "--%s: " DEATH_EVENT " takes no filter; give it alone",
+	if (starts_with(value, CTF_DEATH_NAME " "))
+		return error_new(ERROR_USAGE, "--%s: " CTF_DEATH_NAME " takes no filter; give it alone",
 				 flag->name);
 	if (!names_an_event(value)) {
 		TRY(error_prefix(probe_parse(value, &probe), "--%s", flag->name));
 		use = needs_a_call(probe) ? PROBE_ON_CALLS : PROBE_AT_PLACE;
-	} else if (strcmp(value, DEATH_EVENT) != 0) {
+	} else if (strcmp(value, CTF_DEATH_NAME) != 0) {
 		TRY(error_prefix(events_parse(value, &(struct event_choice){ 0 }, &probe), "--%s",
 				 flag->name));
 	}

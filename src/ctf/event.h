@@ -20,6 +20,7 @@ struct ctf_trace {
 
 #define CTF_UNKNOWN (-1)
 #define CTF_LOSS_NAME "sonde:lost"
+#define CTF_DEATH_NAME "sonde:killed"
 
 struct ctf_event {
 	const struct ctf_trace *trace;

@@ -6,9 +6,11 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
+#include "base/descriptors.h"
 #include "base/linux.h"
 #include "base/quantity.h"
 #include "base/signal_name.h"
+#include "ctf/event.h"
 #include "model/record.h"
 #include "session/state.h"
 
@@ -39,7 +41,7 @@ static void add(struct death_watch *watch, struct recorder *recorder, pid_t pid,
 			return;
 		}
 	}
-	if (watch->processes.count == WATCHED_LIMIT || recorder->options.is_watcher)
+	if (watch->processes.count >= descriptors_share(WATCHED_LIMIT) || recorder->options.is_watcher)
 		return;
 	scoped_close int descriptor = (int)syscall(SYS_pidfd_open, pid, 0);
 	long inner_pid = recorder->options.is_kernel ? pid : procfs_status_number(pid, "NStgid", -1);
@@ -205,7 +207,7 @@ struct error *deaths_declare(struct recorder *recorder)
 		return NULL;
 	const struct field signal = { "signal", type_string() };
 	return catalog_add(&recorder->catalog, catalog_add_source(&recorder->catalog),
-			   &(struct event_description){ "sonde:killed", .fields = &signal, .field_count = 1 },
+			   &(struct event_description){ CTF_DEATH_NAME, .fields = &signal, .field_count = 1 },
 			   &recorder->deaths.event);
 }
 

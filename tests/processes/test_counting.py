@@ -127,8 +127,8 @@ def test_a_kill_at_any_moment_tears_no_row(sonde, program, way):
             target.kill()
             target.wait()
             lines = parse_events(tracer.finish()[0])
-    rows = [group for line in lines for table in line["events"] if table["name"] == "item"
-            for group in table["groups"]]
+    assert {table["name"] for line in lines for table in line["events"]} == {"item"}  # the death is no hit
+    rows = [group for line in lines for table in line["events"] for group in table["groups"]]
     for row in rows:
         histogram = row["hist"]["size"]
         assert (row["key"], histogram["sum"], histogram["min"], histogram["max"]) == (

@@ -134,7 +134,8 @@ static const struct purpose *add_purpose(struct tables *tables, const struct ctf
 	purpose->is_kernel = texts_are_equal(metadata->domain, "kernel");
 	find_endpoints(tables, purpose, role, event);
 	const char *name = role->function ? role->function->name : event->class->name;
-	if (!is_in_span(tables, name) && !tables->options->counts_open &&
+	bool is_hit = strcmp(name, CTF_DEATH_NAME) != 0;
+	if (is_hit && !is_in_span(tables, name) && !tables->options->counts_open &&
 	    (!role->function || waits_for_exit(tables, classes_of(role, event), NULL) == purpose->is_exit))
 		purpose->table = table_named(tables, name);
 	if (purpose->table && !purpose->table->count_note)

@@ -7,9 +7,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/descriptors.h"
 #include "base/map.h"
 #include "base/quantity.h"
 #include "process/objects/rebuild.h"
@@ -19,7 +19,6 @@
 #define GRACE (30 * SECOND)
 #define GRACE_IF_GONE (SECOND / 2)
 #define OBJECT_LIMIT 1024
-#define DESCRIPTORS_PER_OBJECT 8 /* its own and its debug files', and as many for the rest of Sonde */
 #define USER_LIMIT 64
 
 struct cached_object {
@@ -217,14 +216,6 @@ static bool is_abandoned(struct sweep *sweep, struct cached_object *entry, uint6
 	return !find_user(sweep, entry);
 }
 
-static size_t object_limit(void)
-{
-	struct rlimit descriptors;
-	return getrlimit(RLIMIT_NOFILE, &descriptors)
-		       ? OBJECT_LIMIT
-		       : MIN(descriptors.rlim_cur / DESCRIPTORS_PER_OBJECT, OBJECT_LIMIT);
-}
-
 static int compare_needs(const void *first, const void *second)
 {
 	const struct cached_object *const *a = first;
@@ -236,7 +227,7 @@ void object_cache_trim(struct object_cache *cache, void (*forget)(void *context,
 		       void *context)
 {
 	uint64_t now = monotonic_now();
-	size_t limit = object_limit();
+	size_t limit = descriptors_share(OBJECT_LIMIT);
 	size_t excess = cache->entries.count > limit ? cache->entries.count - limit : 0;
 	bool sweeps = now >= cache->next_sweep;
 	if (!sweeps && !excess)

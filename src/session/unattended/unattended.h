@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "ctf/event.h"
 #include "session/engine.h"
 
-#define DEATH_EVENT "sonde:killed"
 #define SNAPSHOT_PREFIX "snapshot-"
 #define SMALLEST_MAX_SIZE (512 << 10)
 #define SMALLEST_ROTATION (32 << 10)
@@ -18,7 +18,7 @@ enum trigger_action {
 };
 
 struct session_trigger {
-	const struct probe *probe; /* NULL for DEATH_EVENT */
+	const struct probe *probe; /* NULL for CTF_DEATH_NAME */
 	enum probe_use use;
 	enum trigger_action action;
 };
