@@ -25,6 +25,9 @@ PROGRAMS = ROOT / "tests" / "programs" / "attach"
 WATCHDOG = 120  # seconds; only a hang gets this far
 BUILDS = [["gcc", "-O2"], ["gcc", "-O2", "-no-pie"], ["gcc", "-Os", "-static"], ["musl-gcc", "-O2"]]
 LIBRARY_FUNCTIONS = ["malloc", "free", "strlen", "nanosleep", "epoll_wait", "pthread_create", "fork", "kill"]
+COUNTED = "sum_text text=$arg1:string value=$arg2:u64 $backtrace $retval:u64"  # has what the tables name
+TABLES = ["--top 1", "--by value,tid --sum value", "--by text,backtrace --sum retval",
+          "--by text --hist duration_ns"]
 DISTURBANCES = ["epoll_wait", "sigtimedwait", "recv", "nanosleep", "ppoll", "futex", "writev", "MSG_WAITALL",
                 "descriptors", "unwinding"]
 WAY_AROUND = bytes.fromhex("488d150e000000ff25")  # how the trampoline of such a jump begins
@@ -118,9 +121,19 @@ class Program:
             return ["--function", f"{name} a=$arg1:x64 $retval:x64"]
         if kind < 0.8:
             return ["--function", f"{name} a=$arg1:x64 if duration_ns > 2000"]
-        if kind < 0.87:
+        if kind < 0.85:
             return ["--probe", "sum_text text=$arg1:string wild=+0($arg2):u64"]
+        if kind < 0.9:
+            return [chance.choice(["--probe", "--function"]), f"{name} $backtrace"]
         return [chance.choice(["--probe", "--function"]), chance.choice(LIBRARY_FUNCTIONS)]
+
+    def choose_hits(self, chance: random.Random, source: list[str]) -> list[str]:
+        """Options to follow that source."""
+        options = [["--within", chance.choice([*sorted(self.instructions), "fork"])],
+                   ["--depth", str(chance.randint(1, 4))] if source[0] == "--function" else [],
+                   ["--sample", str(chance.choice([2, 7, 1000]))],
+                   ["--rate", str(chance.choice([10, 100_000]))]]
+        return [word for option in options if chance.random() < 0.2 for word in option]
 
 
 class Tally:
@@ -171,12 +184,15 @@ class Life:
 
     def run_sonde(self, fuse_step: int = 0, kill_after: float | None = None) -> tuple[int, str]:
         chance = self.chance
-        command = [SONDE, "trace", "-p", str(self.target.pid), "-o", os.devnull, "--buffer-size", "128K",
+        counting = ["stat", "--function", COUNTED, *chance.choice(TABLES).split()]
+        way = counting if chance.random() < 0.4 else ["trace"]
+        command = [SONDE, *way, "-p", str(self.target.pid), "-o", os.devnull, "--buffer-size", "128K",
                    "--duration", f"{chance.randint(1, 8)}ms"]
         if chance.random() < 0.3:
             command.append("--blocking")
         for _ in range(chance.randint(1, 5)):
             command += self.program.choose_probe(chance)
+        command += self.program.choose_hits(chance, command[-2:])
         environment = {"SONDE_INTERPRET": chance.choice("0001"), "SONDE_TAIL_WAIT": chance.choice(["", "0"]),
                        "LD_PRELOAD": str(self.fuse),
                        "FUSE_STEP": str(fuse_step), "FUSE_TARGET": str(self.target.pid),
@@ -242,7 +258,9 @@ class Life:
                          f"--pid={self.target.pid}")
         rules = chance.randint(1, 5)
         while rules:
-            rule = [f"rule{rules}", f"--pid={self.target.pid}", "=".join(self.program.choose_probe(chance))]
+            source = self.program.choose_probe(chance)
+            rule = [f"rule{rules}", f"--pid={self.target.pid}", "=".join(source),
+                    *self.program.choose_hits(chance, source)]
             rules -= self.tell_daemon("enable-event", "-u", *rule, may_refuse=True) is not None
         for _ in range(count):
             self.switch_session("start")
