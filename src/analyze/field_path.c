@@ -8,6 +8,8 @@
 #include "ctf/message.h"
 
 static const struct ctf_field id_field = { .kind = CTF_INTEGER, .bits = 64, .is_signed = true };
+/* The same, for a vpid or vtid that was not recorded. It is missing where it may differ from the header's. */
+static const struct ctf_field own_id_field = { .kind = CTF_INTEGER, .bits = 64, .is_signed = true };
 
 static struct field_path *make(const struct field_path *outer, const struct ctf_field *declared,
 			       uint64_t index, struct arena *arena)
@@ -65,7 +67,7 @@ static const struct field_path *find_context(const struct ctf_event_class *class
 			?: find_in_scope(class, CTF_STREAM_CONTEXT, name, nearest, arena);
 	for (size_t i = 0; !found && i < COUNT_OF(ids); i++) {
 		if (!strcmp(ids[i].name, name))
-			found = make(NULL, &id_field, ids[i].role, arena);
+			found = make(NULL, *name == 'v' ? &own_id_field : &id_field, ids[i].role, arena);
 	}
 	return found;
 }
@@ -98,7 +100,9 @@ struct field_path *field_path_enter(const struct field_path *outer, const struct
 static const struct ctf_value *read_start(const struct field_path *path, const struct ctf_event *event,
 					  struct ctf_value *spare)
 {
-	if (path->field != &id_field)
+	if (path->field == &own_id_field && event->trace->metadata.loads.has_outer_ids)
+		return NULL;
+	if (path->field != &id_field && path->field != &own_id_field)
 		return path->index == CTF_EVENT_FIELDS	  ? event->fields
 		       : path->index == CTF_EVENT_CONTEXT ? event->context
 							  : event->stream_context;

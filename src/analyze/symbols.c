@@ -31,9 +31,10 @@ struct trace_symbols {
 	VEC(struct note) notes; /* by time */
 	size_t reached;		/* how many of them date from before the latest time that was asked about */
 	struct map current;	/* from a pid to the position of its latest note, plus one */
-	/* How many notes come before the first of a second PID namespace. From then on, a pid does not
-	 * identify a process. */
+	/* How many notes come before the first of a second PID namespace, in a trace whose events have
+	 * each process's own ids. From then on, a pid does not identify a process. */
 	size_t of_one_namespace;
+	struct ctf_timescale scale;
 	struct kernel_names kernel;
 };
 
@@ -87,11 +88,11 @@ static void mark_regions(uint8_t *regions, const struct ctf_loads *loads, const 
 static void take_new_notes(struct symbols *symbols, struct trace_symbols *own,
 			   const struct ctf_metadata *metadata)
 {
-	struct ctf_timescale scale = ctf_timescale_of(metadata->clocks.items);
+	own->scale = ctf_timescale_of(metadata->clocks.items);
 	for (size_t i = own->notes.count; i < metadata->loads.processes.count; i++) {
 		const struct ctf_process *process = &metadata->loads.processes.items[i];
 		vec_push(&own->notes,
-			 (struct note){ ctf_timescale_apply(&scale, process->time), .number = i });
+			 (struct note){ ctf_timescale_apply(&own->scale, process->time), .number = i });
 		for (size_t j = 0; j < process->count; j++)
 			mark_regions(symbols->regions, &metadata->loads, &process->placements[j]);
 	}
@@ -104,7 +105,8 @@ static void reach_note(struct trace_symbols *own, const struct ctf_loads *loads)
 	struct note *note = &own->notes.items[own->reached];
 	const struct ctf_process *process = &loads->processes.items[note->number];
 	own->of_one_namespace += own->of_one_namespace == own->reached &&
-				 process->pid_namespace == loads->processes.items[0].pid_namespace;
+				 (process->ids != CTF_IDS_OWN ||
+				  process->pid_namespace == loads->processes.items[0].pid_namespace);
 	note->previous = map_get(&own->current, process->pid);
 	map_put(&own->current, process->pid, ++own->reached);
 }
@@ -139,6 +141,10 @@ static struct outlook outlook_at(const struct trace_symbols *own, const struct a
 		position = own->notes.items[position - 1].previous;
 	if (position)
 		outlook.process = &outlook.loads->processes.items[own->notes.items[position - 1].number];
+	/* Its pid has passed to a forked child, which has no note. */
+	if (outlook.process && outlook.process->has_ended &&
+	    time > ctf_timescale_apply(&own->scale, outlook.process->end))
+		outlook.process = NULL;
 	return outlook;
 }
 

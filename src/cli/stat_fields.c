@@ -34,7 +34,7 @@ static bool is_fetched(const struct request *request, const char *name)
 
 static struct error *settle(struct request *request, const char *option, const char *text)
 {
-	static const char *const of_all[] = { "pid", "tid", "cpu", "host", "vpid", "vtid", "cpu_id" };
+	static const char *const of_all[] = { "pid", "tid", "cpu", "host", "cpu_id" };
 	scoped(arena_deinit) struct arena arena = { 0 };
 	struct field_ref ref;
 	TRY(field_ref_parse(&ref, option, text, &arena));
@@ -48,8 +48,8 @@ static struct error *settle(struct request *request, const char *option, const c
 	/* A tracepoint may have a field that is named like a context, and then the field is meant. */
 	const struct context *context;
 	bool names_context = !error_drop(context_find(name, &context));
-	if (is_context || (names_context && request->has_domain[CTF_DOMAIN_USER]) ||
-	    !strcmp(name, "procname") || !strcmp(name, "backtrace")) {
+	if (is_context || (names_context && request->has_domain[CTF_DOMAIN_USER]) || !strcmp(name, "vpid") ||
+	    !strcmp(name, "vtid") || !strcmp(name, "procname") || !strcmp(name, "backtrace")) {
 		vec_push(&request->contexts, xstrdup(name));
 		return NULL;
 	}

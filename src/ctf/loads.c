@@ -49,6 +49,9 @@ void ctf_note_object(struct buffer *out, const struct ctf_object *object)
 
 void ctf_note_process(struct buffer *out, const struct ctf_process *process)
 {
+	if (process->has_ended)
+		return buffer_format(out, OPENING "ended %" PRIu64 " %" PRIu64 CLOSING, process->time,
+				     process->pid);
 	buffer_format(out, OPENING "process %" PRIu64 " %" PRIu64 " %" PRIu64, process->time, process->pid,
 		      process->pid_namespace);
 	put_text(out, process->name);
@@ -56,6 +59,8 @@ void ctf_note_process(struct buffer *out, const struct ctf_process *process)
 	for (size_t i = 0; i < process->count; i++)
 		buffer_format(out, " %zu %#" PRIx64, process->placements[i].object,
 			      process->placements[i].bias);
+	if (process->ids)
+		buffer_append_text(out, process->ids == CTF_IDS_OUTER ? " outer" : " same");
 	buffer_append_text(out, CLOSING);
 }
 
@@ -157,8 +162,26 @@ static void parse_process(struct ctf_loads *loads, struct words *words)
 		vec_push(&placements, placement);
 	}
 	process.placements = arena_copy_vec(words->arena, &placements);
-	if (!words->failed)
-		vec_push(&loads->processes, process);
+	if (words->failed)
+		return;
+	const char *ids = next_word(words);
+	words->failed = false;
+	process.ids = !strcmp(ids, "outer")  ? CTF_IDS_OUTER
+		      : !strcmp(ids, "same") ? CTF_IDS_SAME
+					     : CTF_IDS_OWN;
+	loads->has_outer_ids |= process.ids == CTF_IDS_OUTER;
+	vec_push(&loads->processes, process);
+	map_put(&loads->latest, process.pid, loads->processes.count);
+}
+
+static void parse_end(struct ctf_loads *loads, struct words *words)
+{
+	uint64_t time = next_number(words);
+	size_t position = map_get(&loads->latest, next_number(words));
+	if (words->failed || !position || position > loads->processes.count)
+		return;
+	loads->processes.items[position - 1].has_ended = true;
+	loads->processes.items[position - 1].end = time;
 }
 
 static void parse_kernel_place(struct ctf_loads *loads, struct words *words)
@@ -212,6 +235,8 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 			parse_data(latest, &words);
 		else if (!strcmp(kind, "process"))
 			parse_process(loads, &words);
+		else if (!strcmp(kind, "ended"))
+			parse_end(loads, &words);
 		else if (!strcmp(kind, "kernel"))
 			parse_kernel_place(loads, &words);
 		else if (!strcmp(kind, "gap"))
@@ -232,6 +257,7 @@ void ctf_loads_deinit(struct ctf_loads *loads)
 		ctf_object_deinit(object);
 	vec_deinit(&loads->objects);
 	vec_deinit(&loads->processes);
+	map_deinit(&loads->latest);
 	vec_deinit(&loads->gaps);
 	vec_deinit(&loads->kernel_places);
 }

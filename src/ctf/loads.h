@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/map.h"
 #include "base/vec.h"
 
 /* The addresses of symbols and objects are those in the file, before any load bias is added. */
@@ -34,6 +35,13 @@ struct ctf_placement {
 	uint64_t bias;
 };
 
+/* Which ids the events of a process carry. */
+enum ctf_ids {
+	CTF_IDS_OWN,   /* its own, as in a trace of Sonde 0.1.0 */
+	CTF_IDS_SAME,  /* the recorder's, which are its own too */
+	CTF_IDS_OUTER, /* the recorder's, from another PID namespace */
+};
+
 /* What a process had loaded, from `time` until the next note for the same pid. */
 struct ctf_process {
 	uint64_t time; /* by the trace's clock */
@@ -42,6 +50,10 @@ struct ctf_process {
 	const char *name;
 	const struct ctf_placement *placements; /* the program's is the first */
 	size_t count;
+	enum ctf_ids ids;
+	/* To write this is to note that the process ended at `time`. A reader finds that time in `end`. */
+	bool has_ended;
+	uint64_t end;
 };
 
 /* Events may be missing that no count of losses includes. */
@@ -63,9 +75,11 @@ struct ctf_kernel_place {
 struct ctf_loads {
 	VEC(struct ctf_object) objects;
 	VEC(struct ctf_process) processes;
+	struct map latest; /* from a pid to the position of its last note, plus one */
 	VEC(struct ctf_gap) gaps;
 	VEC(struct ctf_kernel_place) kernel_places;
-	uint64_t skipped; /* events that --sample or --rate left out */
+	bool has_outer_ids; /* some process has CTF_IDS_OUTER */
+	uint64_t skipped;   /* events that --sample or --rate left out */
 };
 
 void ctf_object_deinit(struct ctf_object *object);

@@ -28,7 +28,7 @@ struct error *compile_context(struct compiler *compiler, const char *name, struc
 				 "a filter cannot test a backtrace; it can test the caller's name, as in "
 				 "$caller == \"parse_*\"");
 	struct arena *arena = compiler->arena;
-	struct op op = { OP_CONTEXT, .index = context->kind };
+	struct op op = { OP_CONTEXT, .index = context->kind, .value = context->variant };
 	struct source_type type = { SOURCE_INTEGER, context->size, .is_signed = context->is_signed,
 				    .name = "integer" };
 	if (context->size) {

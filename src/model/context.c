@@ -6,9 +6,9 @@
 
 static const struct context contexts[] = {
 	{ "vpid", CONTEXT_PID, .size = 4, .is_signed = true },
-	{ "pid", CONTEXT_PID, .size = 4, .is_signed = true },
+	{ "pid", CONTEXT_PID, .size = 4, .is_signed = true, .variant = CONTEXT_OUTER },
 	{ "vtid", CONTEXT_TID, .size = 4, .is_signed = true },
-	{ "tid", CONTEXT_TID, .size = 4, .is_signed = true },
+	{ "tid", CONTEXT_TID, .size = 4, .is_signed = true, .variant = CONTEXT_OUTER },
 	{ "cpu_id", CONTEXT_CPU, .size = 4 },
 	{ "procname", CONTEXT_NAME, .size = 0 },
 	{ "pthread_id", CONTEXT_THREAD_POINTER, .size = 8 },
@@ -65,7 +65,7 @@ struct error *context_append(const char *name, struct arena *arena, op_list *ops
 	}
 	scoped_vec op_list writing = { 0 };
 	const struct type *type;
-	ops_add(&writing, OP_CONTEXT, .index = context->kind);
+	ops_add(&writing, OP_CONTEXT, .index = context->kind, .value = context->variant);
 	if (context->size) {
 		ops_add(&writing, OP_PUT, .size = (uint16_t)context->size);
 		type = context->is_hex ? type_hex(context->size)

@@ -13,6 +13,7 @@ struct context {
 	uint32_t size;		/* of the integer; 0 for the thread's name, which is text */
 	bool is_signed;
 	bool is_hex;
+	int64_t variant;   /* the op's value */
 	bool is_backtrace; /* which has no `kind`, and cannot be tested */
 };
 

@@ -58,7 +58,7 @@ static inline enum value_status status_of_end(enum call_end end)
 }
 
 enum context_kind {
-	CONTEXT_PID, /* ids are as the process itself sees them */
+	CONTEXT_PID, /* these two are the process's own, unless the op's value is CONTEXT_OUTER */
 	CONTEXT_TID,
 	CONTEXT_CPU,
 	CONTEXT_THREAD_POINTER, /* which is pthread_self() in glibc and musl; fails before it is set */
@@ -79,6 +79,8 @@ enum context_kind {
 	CONTEXT_USER_NAMESPACE,
 	CONTEXT_UTS_NAMESPACE,
 };
+
+#define CONTEXT_OUTER 1 /* the id as Sonde sees it */
 
 /* Flags of the ops that read memory. Without OP_TRUSTED the address may be anything. */
 #define OP_TRUSTED 1 /* in the live frame, or in a segment of the probed object: read directly */

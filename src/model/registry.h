@@ -37,6 +37,11 @@
  * own with REGISTRY_ANNOUNCEMENT_SUFFIX, and changes its mode. Each recorder sees that through inotify, and
  * appends a byte when ready. The program waits REGISTRY_WAIT_MS for a byte from each, and removes the file.
  *
+ * OUTER IDS. A recorder in another PID namespace sets its slot's `outer_pid`, and events must then carry the
+ * ids that it sees. So each thread but the first announces REGISTRY_THREAD_BEGAN at its first hit, and the
+ * recorder answers in its row of `outer_ids` (model/outer_ids.h). A thread that gets no answer, or may not
+ * ask, goes by REGISTRY_UNSEEN_ID plus its own id, which no real thread has.
+ *
  * TO RECORD, a recorder
  *  1. locks the lowest slot that it can. If a dead owner left it open, it retires it first.
  *  2. allocates, from registry_channel_offset() on, the pages from `consumer_sleeps` to the end of lane 0's
@@ -104,6 +109,7 @@ enum registry_occasion {
 	REGISTRY_STARTED, /* before main(), unless dlopen() brought the library in */
 	REGISTRY_FORKED,
 	REGISTRY_GREW, /* another object of the program added entries, before main() or later */
+	REGISTRY_THREAD_BEGAN,
 };
 
 /* SO_PEERCRED says who sent it, and so whose folder holds the file. Later versions may be longer. */
@@ -111,7 +117,11 @@ struct registry_announcement {
 	uint32_t version;
 	uint32_t occasion;
 	char file[56]; /* its name in the folder, and a NUL */
+	uint32_t tid;  /* the thread's own id, for REGISTRY_THREAD_BEGAN; version 0.1.0 ends before this */
 };
+
+#define REGISTRY_OUTER_IDS 32
+#define REGISTRY_UNSEEN_ID (1U << WRITER_PID_SHIFT)
 
 #define REGISTRY_WRITER_COUNTS 8
 
@@ -125,7 +135,8 @@ struct registry_slot {
 	/* CHANNEL_BLOCKING: writers stop waiting when neither this nor `tail` has changed for a second. */
 	uint32_t beat;
 	uint32_t required_features; /* none yet; with an unknown one, a program loses every hit */
-	uint32_t unused[5];
+	uint32_t outer_pid; /* the program's pid as the recorder sees it; 0 in the same PID namespace */
+	uint32_t unused[4];
 	uint64_t mapped; /* the program's: how many bytes of the channel it can reach with no system call */
 	/* The program's: how many hits are using the slot. A recorder never resets them. */
 	struct {
@@ -152,6 +163,7 @@ struct registry_header {
 	struct registry_slot slots[REGISTRY_SLOTS];
 	uint32_t size; /* of this structure, up to the end of the last member that the program knows */
 	uint32_t seccomp_filters; /* how many it had at its start; UINT32_MAX if unknown */
+	uint64_t outer_ids[REGISTRY_SLOTS][REGISTRY_OUTER_IDS];
 };
 
 _Static_assert(sizeof(struct registry_header) <= REGISTRY_ENTRIES, "the entries follow the header");

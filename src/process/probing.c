@@ -28,7 +28,8 @@ struct error *probing_create(const struct probing_options *options, struct probi
 {
 	struct probing *probing = xalloc(1, sizeof(*probing));
 	probing->options = *options;
-	struct error *error = control_page_init(&probing->control_page, options->identity);
+	struct error *error =
+		control_page_init(&probing->control_page, options->identity, follow_id_requests);
 	if (!error)
 		error = set_tail_wait(probing->control_page.control);
 	if (error) {

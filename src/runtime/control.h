@@ -23,6 +23,7 @@ enum request_kind {
 	REQUEST_EXEC,	   /* the thread is about to run another program */
 	REQUEST_USER,	   /* it has changed its user */
 	REQUEST_TAIL_CALL, /* it jumps to a function whose exits are not hooked, and may not wait */
+	REQUEST_IDS,	   /* it needs the ids that Sonde sees (model/outer_ids.h) */
 	REQUEST_KINDS,
 };
 
@@ -38,8 +39,8 @@ enum mailbox_phase {
 struct mailbox_request {
 	uint32_t state; /* the phase, below a count of uses; a futex */
 	uint32_t kind;
-	uint32_t pid; /* as the process sees them */
-	uint32_t tid;
+	uint32_t pid; /* as Sonde sees it, if the process knows that; else its own */
+	uint32_t tid; /* its own */
 	uint64_t token;
 };
 

@@ -80,14 +80,24 @@ static inline bool rseq_is_within(int64_t offset, uint64_t reach)
 /* `gate` is lowered by this for each vfork child that runs on its parent's thread pointer. */
 #define GATE_CLOSED_ONCE ((int64_t)1 << 44)
 
+#define OUTER_ID_COUNT 512
+
+/* For outer_ids.c. */
+struct nesting {
+	uint32_t is_nested;	  /* its ids are to be looked up; this is set before the gate opens */
+	uint32_t sharing_pid;	  /* the pid, if only its children may be in another namespace than Sonde */
+	uint32_t is_out_of_reach; /* Sonde has answered, and has told nothing */
+};
+
 /* What is true of this process and not of a forked child, which finds it zeroed. */
 struct identity {
-	/* Generated code records only while this is positive: it is then WRITER(pid, 0). */
+	/* Generated code records only while this is positive: it is then WRITER(outer pid, 0). */
 	int64_t gate;
 	uint32_t pid;	     /* 0 until the C library's thread id has been seen to be right */
 	uint32_t stale_beat; /* one more than a heartbeat at which Sonde was found stalled */
 	uint64_t vfork_parents[VFORK_PARENT_LIMIT]; /* the threads that wait for a vfork child */
 	uint32_t memory_owner;			    /* the pid, once some child has shared this memory */
+	struct nesting nesting;
 	uint64_t request_count;
 	struct request_details requests[MAILBOX_SLOTS];
 	_Alignas(64) uint32_t scratch_taken[SCRATCH_COUNT][8];
@@ -181,6 +191,7 @@ enum lazy_kind {
 	/* Sonde wipes these when a recording starts and ends. */
 	LAZY_CALLS = LAZY_WALKS + WALK_MAPPINGS,
 	LAZY_NEST_HEADS,
+	LAZY_OUTER_IDS,
 	LAZY_FEW_CARRIED,
 	LAZY_MORE_CARRIED = LAZY_FEW_CARRIED + CARRIED_CLASSES,
 	/* Each of the rest holds one lane of some buffers, or nothing. */
@@ -226,6 +237,7 @@ struct runtime_data {
 	/* About when the runtime last opened a call. Untimed calls take it as their start, which gives them
 	 * an age. */
 	_Alignas(64) uint64_t recent_time;
+	uint64_t outer_ids[OUTER_ID_COUNT]; /* see model/outer_ids.h */
 	/* For nests.c. For each of `calls`, the number of the next in its chain. */
 	uint32_t outer_calls[CALL_SLOT_COUNT];
 	struct nest_head nest_heads[NEST_HEADS];

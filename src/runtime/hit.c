@@ -39,10 +39,12 @@ static __attribute__((noinline)) void record_event(struct hit *hit, const struct
 	scratch_take(&scratch, record->fields.max_size);
 	struct eval_output output = { .bytes = scratch.bytes };
 	struct ring_entry entry = ring_entry_for(hit->hook, record->event);
+	uint64_t ids = outer_ids_of(&hit->thread, hit->writer);
+	entry.ids = (struct event_ids){ WRITER_PID(ids), WRITER_TID(ids) };
 	entry.max_size = record->fields.max_size;
 	entry.writer = hit->writer;
 	entry.payload = scratch.bytes;
-	if (scratch.bytes && hit->writer && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
+	if (scratch.bytes && ids && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
 	    hit_evaluate(hit, record->fields.ops, &output) == VALUE_OK) {
 		entry.size = output.size;
 		ring_write(&entry, hit->thread.rseq);
@@ -60,11 +62,12 @@ static __attribute__((noinline)) void aggregate(struct hit *hit, const struct ho
 		return;
 	scratch_take(&scratch, row_room(action->shape, action->bytes.max_size));
 	struct ring_entry entry = ring_entry_for(hit->hook, action->event);
+	uint64_t ids = outer_ids_of(&hit->thread, hit->writer);
 	entry.shape = action->shape;
 	entry.writer = hit->writer;
 	entry.payload = scratch.bytes;
-	if (scratch.bytes && hit->writer && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
-	    aggregate_make_row(hit->hook, action, &hit->input, hit->writer, (struct row *)scratch.bytes))
+	if (scratch.bytes && ids && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
+	    aggregate_make_row(hit->hook, action, &hit->input, ids, (struct row *)scratch.bytes))
 		table_add(&entry, hit->thread.rseq);
 	else
 		ring_count_loss(hit->hook);
@@ -156,6 +159,10 @@ void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct threa
 	if (first->kind < ACTION_FIRST_FOLLOWING) {
 		if (!sonde_is_there() || !thread_identify(&hit.thread))
 			return;
+		/* Only the hook of a probe has a channel. Without its ids, a thread's events count as lost.
+		 */
+		if (hook->channel)
+			outer_ids_learn(&hit.thread);
 		hit.writer = hit.thread.writer;
 	}
 	hit_run(&hit, hook->actions);

@@ -8,6 +8,7 @@
 
 #define STALLED_AFTER_US 1000000
 #define REQUEST_NAP_US 5000
+#define LONGEST_NAP_US 200000
 #define LEAST_SLEEP_US 20
 
 static struct control *control(void)
@@ -95,6 +96,15 @@ static bool wait_a_little(struct wait_state *waiting, const uint32_t *futex, uin
 	       sonde_await(waiting, futex, value, REQUEST_NAP_US);
 }
 
+/* Thousands of threads may wait for a slot. If they all woke often, Sonde would get no time to free one. */
+static bool wait_for_slot(struct wait_state *waiting)
+{
+	const uint32_t never_changes = 0;
+	uint64_t nap = REQUEST_NAP_US + waiting->waited_us;
+	return waiting->waited_us / 1000 < load(&control()->request_timeout_ms) &&
+	       sonde_await(waiting, &never_changes, 0, nap < LONGEST_NAP_US ? (uint32_t)nap : LONGEST_NAP_US);
+}
+
 static bool has_receipt(uint64_t receipt)
 {
 	for (size_t i = 0; i < RECEIPT_COUNT; i++) {
@@ -148,7 +158,7 @@ static bool post_until_answered(struct mailbox_request request, struct request_d
 		struct mailbox_request *slot = claim_slot();
 		if (slot && post_and_wait(slot, request, details, &waiting))
 			return true;
-	} while (wait_a_little(&waiting, &control()->heartbeat, load(&control()->heartbeat)));
+	} while (wait_for_slot(&waiting));
 	return false;
 }
 

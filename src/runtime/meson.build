@@ -12,6 +12,7 @@ runtime_sources = files(
   'mapped_files.c',
   'memory_calls.c',
   'nests.c',
+  'outer_ids.c',
   'own_frames.c',
   'patched_text.c',
   'readable.c',

@@ -379,7 +379,8 @@ void nests_after_fork(bool is_child)
 			is_wanted = thread_identify(&thread);
 		bool is_own = load(&inherited->thread_pointer) == thread.thread_pointer;
 		uint32_t number;
-		if (is_child && is_own && is_wanted && calls_adopt(inherited, thread.writer, &number))
+		if (is_child && is_own && is_wanted && outer_ids_learn(&thread) &&
+		    calls_adopt(inherited, thread.writer, &number))
 			link_call(at_address(const struct hook, inherited->hook), WRITER_TID(thread.writer),
 				  number);
 		if (is_child || is_own)

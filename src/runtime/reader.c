@@ -77,7 +77,7 @@ static enum value_status context(struct hit *hit, enum context_kind kind, uint64
 {
 	switch (kind) {
 	case CONTEXT_PID:
-		return from_kernel(WRITER_PID(hit->thread.writer), value);
+		return from_kernel(hit->thread.own_pid, value);
 	case CONTEXT_TID:
 		return from_kernel(WRITER_TID(hit->thread.writer), value);
 	case CONTEXT_CPU:
@@ -108,11 +108,19 @@ static enum value_status context(struct hit *hit, enum context_kind kind, uint64
 	return VALUE_UNSUPPORTED;
 }
 
+static enum value_status outer_id(const struct hit *hit, enum context_kind kind, uint64_t *value)
+{
+	uint64_t ids = outer_ids_of(&hit->thread, hit->thread.writer);
+	return from_kernel(kind == CONTEXT_PID ? WRITER_PID(ids) : WRITER_TID(ids), value);
+}
+
 static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *value)
 {
 	uint64_t halves[2];
 	if (op_walks_stack(op))
 		return backtraces_answer_op((struct hit *)input, op, value);
+	if (op->code == OP_CONTEXT && op->value == CONTEXT_OUTER)
+		return outer_id((struct hit *)input, op->index, value);
 	if (op->code == OP_CONTEXT)
 		return context((struct hit *)input, op->index, value);
 	if (!machine_vector(op->index, halves))

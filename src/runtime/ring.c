@@ -113,8 +113,8 @@ static enum attempt try_to_write(struct ring_entry *entry, const struct lane *la
 		start = prepend(start, &header, sizeof(header));
 	} else {
 		struct record_long header = { .marker = RECORD_LONG,
-					      .pid = WRITER_PID(entry->writer),
-					      .tid = WRITER_TID(entry->writer),
+					      .pid = entry->ids.pid ?: WRITER_PID(entry->writer),
+					      .tid = entry->ids.tid ?: WRITER_TID(entry->writer),
 					      .id = id,
 					      .time = time };
 		start = prepend(start, &header, sizeof(header));

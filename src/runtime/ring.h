@@ -11,6 +11,12 @@
 
 #define RING_HEADROOM (sizeof(struct sub_buffer) + sizeof(struct record_long))
 
+/* A process and a thread, as the recorder sees them. */
+struct event_ids {
+	uint32_t pid;
+	uint32_t tid;
+};
+
 struct ring_entry {
 	struct channel_header *channel;
 	struct channel_geometry geometry;
@@ -19,7 +25,8 @@ struct ring_entry {
 	uint32_t key;
 	const uint32_t *key_at; /* the recording has ended once this no longer holds the key */
 	uint64_t writer;
-	uint8_t *payload; /* with RING_HEADROOM before it */
+	struct event_ids ids; /* for its header; if they are 0, the writer's */
+	uint8_t *payload;     /* with RING_HEADROOM before it */
 	size_t size;
 	struct row_shape shape; /* if the payload is a row, for table_add() */
 };

@@ -40,7 +40,9 @@ static inline bool is_failure(int64_t result)
 
 /* thread.c */
 struct thread {
-	uint64_t writer;	 /* 0 if it cannot be learnt */
+	uint64_t writer; /* 0 if it cannot be learnt; it has the outer pid, once that is known */
+	uint32_t own_pid;
+	uint32_t outer_tid;	 /* set by outer_ids_learn(), in another PID namespace than Sonde */
 	uint64_t thread_pointer; /* 0 if it has none */
 	struct rseq *rseq;	 /* NULL unless it is registered, and this thread's own */
 };
@@ -50,6 +52,16 @@ bool thread_identify(struct thread *thread);
 void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid);
 void thread_after_clone(void);
 void thread_distrust_all(void);
+
+/* outer_ids.c */
+/* Asks Sonde if need be, and completes the thread's writer. False if its ids are still unknown. */
+bool outer_ids_learn(struct thread *thread);
+/* These two never ask, and give 0 for what is unknown. `writer` is any thread of the same process. */
+uint32_t outer_ids_pid(uint32_t own_pid);
+uint64_t outer_ids_of(const struct thread *thread, uint64_t writer);
+void outer_ids_before_new_namespace(void);
+/* Runs in the new thread. */
+void outer_ids_after_clone(void);
 
 /* stacks.c */
 /* For a hit on a spare stack, as a thread's first always is. Learns its own stack; gives its slot or NULL. */

@@ -142,7 +142,7 @@ void system_call_begins(uint64_t *registers)
 	case __NR_setns:
 		/* Its children may have ids that mean other threads to Sonde. */
 		if (registers[MACHINE_SYSTEM_CALL_NUMBER] == __NR_setns || (ARGUMENT(0) & CLONE_NEWPID))
-			store(&runtime.settings.shares_pid_namespace, false);
+			outer_ids_before_new_namespace();
 		break;
 	case __NR_prctl:
 		before_prctl(registers);
@@ -185,7 +185,7 @@ static void after_rseq(const uint64_t *registers)
 		return;
 	thread_identify(&thread);
 	int64_t offset = (int64_t)(ARGUMENT(0) - thread.thread_pointer);
-	if (WRITER_PID(thread.writer) == WRITER_TID(thread.writer) &&
+	if (thread.own_pid == WRITER_TID(thread.writer) &&
 	    rseq_is_within(offset, runtime.settings.rseq_max_distance))
 		store(&runtime.settings.rseq_offset, offset);
 }
@@ -198,7 +198,11 @@ void system_call_ended(int64_t number, const uint64_t *registers)
 			after_rseq(registers);
 	} else if (number == MACHINE_SYS_fork) {
 		nests_after_fork(!result);
-	} else if (result) {
+		return;
+	}
+	if (!result)
+		outer_ids_after_clone();
+	if (result) {
 		thread_after_clone();
 		nests_after_fork(false);
 	} else if (number != __NR_clone3) { /* clone3() makes threads, or children that exec at once */

@@ -40,7 +40,7 @@ static bool may_ask(const struct thread *thread)
 {
 	/* A vfork child runs its parent's code, which Sonde cannot change until the child has gone. */
 	uint32_t owner = load(&runtime.identity.memory_owner);
-	return (!owner || owner == WRITER_PID(thread->writer)) && request_is_possible(thread);
+	return (!owner || owner == thread->own_pid) && request_is_possible(thread);
 }
 
 /* The nanoseconds for which a thread may wait now. */

@@ -82,7 +82,8 @@ static bool ask_kernel(struct thread *thread)
 			return true;
 		pid = tid = *at_address(uint32_t, thread->thread_pointer + runtime.settings.tid_offset);
 	}
-	thread->writer = WRITER(pid, (uint32_t)tid);
+	thread->own_pid = (uint32_t)pid;
+	thread->writer = WRITER(outer_ids_pid((uint32_t)pid) ?: (uint32_t)pid, (uint32_t)tid);
 	if (owns_control_block(thread->thread_pointer, (uint32_t)tid)) {
 		thread->rseq = rseq_of(thread->thread_pointer);
 		if (ids_are_trusted())
@@ -100,12 +101,14 @@ bool thread_identify(struct thread *thread)
 	thread->thread_pointer = machine_own_thread_pointer();
 	if (!is_wanted(pid))
 		return false;
-	thread->writer =
-		WRITER(pid, *at_address(uint32_t, thread->thread_pointer + runtime.settings.tid_offset));
+	uint32_t outer_pid = outer_ids_pid(pid);
+	thread->own_pid = pid;
+	thread->writer = WRITER(outer_pid ?: pid,
+				*at_address(uint32_t, thread->thread_pointer + runtime.settings.tid_offset));
 	thread->rseq = rseq_of(thread->thread_pointer);
-	if (thread->rseq && runtime.settings.tid_offset == MACHINE_GLIBC_TID_OFFSET &&
+	if (outer_pid && thread->rseq && runtime.settings.tid_offset == MACHINE_GLIBC_TID_OFFSET &&
 	    !load(&runtime.identity.gate))
-		swap_if(&runtime.identity.gate, 0, (int64_t)WRITER(pid, 0));
+		swap_if(&runtime.identity.gate, 0, (int64_t)WRITER(outer_pid, 0));
 	return true;
 }
 
@@ -142,9 +145,9 @@ void thread_before_clone(uint64_t flags, uint64_t tls, uint64_t parent_tid)
 	/* After a raw fork the control block has the parent's id, which a new thread's would not reveal. */
 	bool has_stale_id = !load(&runtime.identity.pid) && ids_are_trusted();
 	if (flags & CLONE_NEWPID)
-		store(&runtime.settings.shares_pid_namespace, false);
+		outer_ids_before_new_namespace();
 	if ((flags & CLONE_VM) && !(flags & CLONE_THREAD))
-		swap_if(&runtime.identity.memory_owner, 0, WRITER_PID(thread.writer));
+		swap_if(&runtime.identity.memory_owner, 0, thread.own_pid);
 	if (!(flags & CLONE_VM)) {
 		readable_before_fork();
 		nests_before_fork(&thread);

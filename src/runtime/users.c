@@ -59,7 +59,7 @@ static bool runs_in_parents_memory(void)
 	struct thread thread;
 	thread_identify(&thread);
 	uint32_t owner = load(&runtime.identity.memory_owner);
-	return owner && owner != WRITER_PID(thread.writer);
+	return owner && owner != thread.own_pid;
 }
 
 /* The user that root would become by the call, if that sets all three ids to one user; else 0. */

@@ -44,18 +44,13 @@ static void add(struct death_watch *watch, struct recorder *recorder, pid_t pid,
 	if (watch->processes.count >= descriptors_share(WATCHED_LIMIT) || recorder->options.is_watcher)
 		return;
 	scoped_close int descriptor = (int)syscall(SYS_pidfd_open, pid, 0);
-	long inner_pid = recorder->options.is_kernel ? pid : procfs_status_number(pid, "NStgid", -1);
 	struct procfs_stat now;
 	/* The pid may have passed to another process meanwhile. */
 	if (!procfs_stat(pid, &now) || now.start_time != stat->start_time)
 		return;
 	epoll_ctl(watch->ended, EPOLL_CTL_ADD, descriptor,
 		  &(struct epoll_event){ EPOLLIN, { .fd = descriptor } });
-	struct watched_process added = { recorder,
-					 { pid, .pid_in_trace = (uint32_t)(inner_pid > 0 ? inner_pid : pid) },
-					 stat->start_time,
-					 descriptor,
-					 has_sites };
+	struct watched_process added = { recorder, { .pid = pid }, stat->start_time, descriptor, has_sites };
 	snprintf(added.process.name, sizeof(added.process.name), "%.15s", now.name);
 	vec_push(&watch->processes, added);
 	descriptor = -1;
@@ -135,13 +130,22 @@ static void conclude(struct death_watch *watch, struct watched_process *ended, i
 	vec_push(&log->deaths, ended->process);
 }
 
+/* The end comes after the time of a death, whose event still has the process's name. */
+static void conclude_ended(struct death_watch *watch, struct watched_process *ended, int status)
+{
+	struct recorder *recorder = ended->recorder;
+	conclude(watch, ended, status);
+	load_log_add_end(&recorder->catalog.loads, clock_read(recorder->clock), ended->process.pid,
+			 ended->start_time);
+}
+
 void death_watch_collect(struct death_watch *watch)
 {
 	scoped_lock(&watch->lock);
 	for (struct epoll_event event; epoll_wait(watch->ended, &event, 1, 0) == 1;) {
 		vec_for_each(process, &watch->processes) {
 			if (process->descriptor == event.data.fd)
-				conclude(watch, process, find_status(process));
+				conclude_ended(watch, process, find_status(process));
 		}
 		vec_remove_if(process, &watch->processes, !process->recorder);
 	}
@@ -152,7 +156,7 @@ void death_watch_note(struct death_watch *watch, pid_t pid, int status)
 	scoped_lock(&watch->lock);
 	vec_for_each(process, &watch->processes) {
 		if (process->process.pid == pid)
-			conclude(watch, process, status);
+			conclude_ended(watch, process, status);
 	}
 	vec_remove_if(process, &watch->processes, !process->recorder);
 }
@@ -169,7 +173,7 @@ void death_watch_forget(struct death_watch *watch, const struct recorder *record
 
 static struct error *write_event(struct ctf_stream_writer *stream, uint32_t id, const struct death *death)
 {
-	struct record_long header = { RECORD_LONG, death->pid_in_trace, death->pid_in_trace, id,
+	struct record_long header = { RECORD_LONG, (uint32_t)death->pid, (uint32_t)death->pid, id,
 				      death->time };
 	uint8_t bytes[CTF_PACKET_HEADROOM + sizeof(header) + SIGNAL_NAME_SIZE];
 	uint8_t *event = memcpy(bytes + CTF_PACKET_HEADROOM, &header, sizeof(header));

@@ -185,11 +185,11 @@ static void append(struct load_log *log, struct load_entry *entry)
 static void add(struct load_log *log, struct load_entry *entry, uint64_t time, pid_t pid,
 		const struct procfs_stat *stat)
 {
-	long own_pid = procfs_status_number(pid, "NStgid", -1);
 	entry->pid = pid;
 	entry->stat = *stat;
 	entry->process.time = time;
-	entry->process.pid = own_pid > 0 ? own_pid : pid;
+	entry->process.pid = (uint64_t)pid;
+	entry->process.ids = procfs_is_nested(pid) ? CTF_IDS_OUTER : CTF_IDS_SAME;
 	entry->process.pid_namespace = procfs_namespace(pid, "pid");
 	if (log->entries.count >= MAX(LEAST_PRUNED, 2 * log->kept))
 		prune(log);
@@ -255,6 +255,23 @@ void load_log_add_kernel_place(struct load_log *log, const struct ctf_kernel_pla
 	scoped_lock(&log->lock);
 	ctf_note_kernel_place(&log->objects, place);
 	__atomic_store_n(&log->serial, log->serial + 1, __ATOMIC_RELEASE);
+}
+
+void load_log_add_end(struct load_log *log, uint64_t time, pid_t pid, uint64_t start_time)
+{
+	struct procfs_stat now;
+	bool is_reused = procfs_stat(pid, &now) && now.start_time != start_time;
+	scoped_lock(&log->lock);
+	const struct load_entry *known =
+		latest_of(log, pid, &(struct procfs_stat){ .start_time = start_time });
+	if (!known || known->process.has_ended)
+		return;
+	struct load_entry *entry = entry_create(0, known);
+	entry->permanent = 0;
+	entry->process.has_ended = true;
+	/* If the pid has passed on already, nobody knows when, and none of the last note can be relied on. */
+	entry->process.time = is_reused ? known->process.time : MAX(time, known->process.time);
+	append(log, entry);
 }
 
 void load_log_stop_watching(struct load_log *log, uint64_t time)

@@ -37,6 +37,8 @@ void load_log_add_objects(struct load_log *log, uint64_t time, const struct load
 void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const struct procfs_stat *stat,
 			  bool may_read_maps);
 void load_log_add_kernel_place(struct load_log *log, const struct ctf_kernel_place *place);
+/* Notes that the process has ended, so that a later one with its pid is not taken for it. */
+void load_log_add_end(struct load_log *log, uint64_t time, pid_t pid, uint64_t start_time);
 /* Notes that dlclose() goes unseen from `time` on. That is 0 if it began at an unknown time. */
 void load_log_stop_watching(struct load_log *log, uint64_t time);
 

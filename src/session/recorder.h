@@ -79,7 +79,6 @@ struct recorder_totals {
 /* A traced process that a signal has killed. */
 struct death {
 	pid_t pid;
-	uint32_t pid_in_trace; /* as the process itself saw it, unless the trace is the kernel's */
 	char name[16];
 	int signal;
 	uint64_t time;

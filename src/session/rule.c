@@ -75,8 +75,8 @@ void rule_report_process(struct probe_rule *given, const struct rule_report *rep
 				? process
 				: known;
 	bool is_new = !known;
-	if (is_new && report->was_running &&
-	    (report->sites || (given->use != PROBE_ON_EVENTS && !report->problem)))
+	/* A program announces its tracepoints, so one that has none yet has missed nothing. */
+	if (report->was_running && (given->use != PROBE_ON_EVENTS || (is_new && report->sites)))
 		rule_note_latecomer(rule, report->pid, report->stat->name);
 	if (is_new && report->sites) {
 		if (rule->processes.count % PRUNING_INTERVAL == PRUNING_INTERVAL - 1)

@@ -48,13 +48,14 @@ static void note_passers_by(struct engine_rule *rule, const struct surveyed_set 
 	note_gap(rule, reason);
 }
 
-/* Polls the set, unless that has been done in this survey. Returns NULL if it is not one of cgroups. */
+/* Polls the set, unless one like it has been polled in this survey. Returns NULL if it is not one of cgroups.
+ */
 static struct surveyed_set *poll_once(surveyed_list *sets, struct process_set *set)
 {
 	if (!set || !process_set_cgroups(set)->count)
 		return NULL;
 	vec_for_each(known, sets) {
-		if (known->set == set)
+		if (process_set_mark(known->set) == process_set_mark(set))
 			return known;
 	}
 	vec_push(sets, (struct surveyed_set){ .set = set });

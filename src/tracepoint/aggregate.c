@@ -16,6 +16,15 @@ _Static_assert(sizeof(struct row) + (8 * ROW_VALUE_LIMIT + 2) * sizeof(uint64_t)
 	       "all but a row's bytes fit");
 
 /* Reads the description that follows the ops at that offset. False if it makes no sense. */
+/* A row has no room for the stand-in of an unseen thread, so those are counted together, under 0. */
+static uint64_t row_ids(const struct ring_entry *entry)
+{
+	struct event_ids ids = entry->ids;
+	if (!ids.pid)
+		return entry->writer;
+	return WRITER(ids.pid < REGISTRY_UNSEEN_ID ? ids.pid : 0, ids.tid < REGISTRY_UNSEEN_ID ? ids.tid : 0);
+}
+
 static bool read_aggregate(const struct slot_mapping *mapping, uint32_t offset, struct registry_aggregate *to)
 {
 	const struct registry_ops *block = (void *)(mapping->start + offset);
@@ -107,7 +116,7 @@ bool aggregate_hit(const struct hit *hit, const struct slot_mapping *mapping, ui
 {
 	struct registry_aggregate aggregate;
 	uint64_t on_stack[ROW_ON_STACK / sizeof(uint64_t)];
-	struct making making = { (struct row *)on_stack, sizeof(on_stack), context_size, entry->writer };
+	struct making making = { (struct row *)on_stack, sizeof(on_stack), context_size, row_ids(entry) };
 	if (!entry->geometry.table_shift || !read_aggregate(mapping, offset, &aggregate))
 		return false;
 	size_t needed = count_in(hit, &aggregate, making, entry);

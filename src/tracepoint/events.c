@@ -20,7 +20,7 @@ static per_thread volatile bool has_lock;
 
 static void announce(enum registry_occasion occasion)
 {
-	folder_announce(occasion);
+	folder_announce(occasion, 0);
 	slots_prepare();
 }
 
@@ -30,6 +30,7 @@ static void after_fork_in_child(void)
 	int cancellation;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
 	process_after_fork();
+	outer_ids_after_fork();
 	probes_after_fork();
 	scratch_after_fork();
 	/* A signal handler that forks returns to what it interrupted, which needs the old file. */

@@ -113,7 +113,7 @@ static void fill_in(uint32_t left_out)
 	header->channel_room = file.channel_room;
 	header->pid_namespace = stat("/proc/self/ns/pid", &namespace) ? 0 : namespace.st_ino;
 	header->pid = process.pid;
-	header->size = offsetof(struct registry_header, seccomp_filters) + sizeof(header->seccomp_filters);
+	header->size = offsetof(struct registry_header, outer_ids) + sizeof(header->outer_ids);
 	header->seccomp_filters = seccomp_filters;
 	header->left_out = left_out;
 	prctl(PR_GET_NAME, header->name);

@@ -15,6 +15,7 @@
 struct view {
 	struct eval_input input;
 	const struct hit *hit;
+	const struct slot_mapping *mapping;
 	char name[16];
 	bool lacks_value; /* an op asked for a field or context that cannot be had */
 };
@@ -104,6 +105,13 @@ static enum value_status namespace_id(enum context_kind kind, uint64_t *value)
 	return VALUE_OK;
 }
 
+static enum value_status outer_id(const struct view *view, uint32_t kind, uint64_t *value)
+{
+	struct event_ids ids = outer_ids_for(view->mapping->slot);
+	*value = kind == CONTEXT_PID ? ids.pid : ids.tid;
+	return VALUE_OK;
+}
+
 static enum value_status context(struct view *view, uint32_t kind, uint64_t *value)
 {
 	switch (kind) {
@@ -137,7 +145,9 @@ static enum value_status context(struct view *view, uint32_t kind, uint64_t *val
 static enum value_status ask(struct eval_input *input, const struct op *op, uint64_t *value)
 {
 	struct view *view = (struct view *)input;
-	enum value_status status = op->code == OP_REGISTER  ? find_field(view->hit, op->index, value)
+	enum value_status status = op->code == OP_REGISTER ? find_field(view->hit, op->index, value)
+				   : op->code == OP_CONTEXT && op->value == CONTEXT_OUTER
+					   ? outer_id(view, op->index, value)
 				   : op->code == OP_CONTEXT ? context(view, op->index, value)
 				   : op_walks_stack(op)	    ? backtrace_ask(view->hit, op, value)
 							    : VALUE_UNSUPPORTED;
@@ -183,7 +193,7 @@ enum verdict filter_run(const struct hit *hit, const struct slot_mapping *mappin
 		return VERDICT_RECORD;
 
 	size_t room = REGISTRY_CONTEXT_LIMIT + hit->backtrace_room;
-	struct view view = { .input = { .read = read_view, .ask = ask }, .hit = hit };
+	struct view view = { .input = { .read = read_view, .ask = ask }, .hit = hit, .mapping = mapping };
 	struct eval_output output = { .bytes = hit->fields - room };
 	if (filter_count) {
 		enum value_status status = eval_run_warily(block->ops, filter_count, &view.input, &output, 0);

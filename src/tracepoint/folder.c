@@ -207,9 +207,9 @@ static void announce_without_sockets(int folder, struct handshake *handshake)
 		note_hung(handshake->stamps[i]);
 }
 
-void folder_announce(enum registry_occasion occasion)
+void folder_announce(enum registry_occasion occasion, uint32_t tid)
 {
-	struct handshake handshake = { .announcement = { REGISTRY_VERSION, occasion, "" } };
+	struct handshake handshake = { .announcement = { REGISTRY_VERSION, occasion, "", tid } };
 	memcpy(handshake.announcement.file, file.name, sizeof(file.name));
 	int folder = folder_open(file.folder);
 	if (folder < 0)

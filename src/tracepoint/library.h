@@ -123,6 +123,7 @@ bool file_allocate(uint64_t offset, uint64_t size);
 struct slot_mapping {
 	char *start;	 /* the slot's ops, which its channel follows */
 	uint64_t length; /* how much of the channel is mapped */
+	unsigned slot;
 };
 
 /* Maps the start of each slot of a new file. */
@@ -154,7 +155,7 @@ void folder_init(void);
 /* Removes the files that nobody uses: at the start, and after that at one fork in many. */
 void folder_sweep(int folder);
 /* Tells the recorders of the file, and waits for them. */
-void folder_announce(enum registry_occasion occasion);
+void folder_announce(enum registry_occasion occasion, uint32_t tid);
 
 /* file_announcement.c: returns false unless `count` recorders have answered in time. */
 bool announce_through_file(int folder, size_t count);
@@ -173,6 +174,10 @@ struct sonde_probe *const *probes_of(const struct sonde_event *event);
 void probes_after_fork(void);
 /* Calls the marker's probes. Keeps errno. */
 void probes_call_marker(const struct sonde_event *event, const char *format, va_list arguments);
+
+/* outer_ids.c: this thread's ids as a slot's recorder sees them. It may wait for that, the first time. */
+struct event_ids outer_ids_for(unsigned slot);
+void outer_ids_after_fork(void);
 
 /* thread.c */
 #define SHORTCUT_LIMIT 32

@@ -63,7 +63,7 @@ bool mappings_map(int descriptor, struct slot_mapping fresh[REGISTRY_SLOTS])
 	bool is_whole = true;
 	for (unsigned slot = 0; slot < REGISTRY_SLOTS; slot++) {
 		uint64_t length = initial_length(slot);
-		fresh[slot] = (struct slot_mapping){ map_slot(descriptor, slot, length), length };
+		fresh[slot] = (struct slot_mapping){ map_slot(descriptor, slot, length), length, slot };
 		is_whole &= fresh[slot].start != NULL;
 	}
 	if (!is_whole)
@@ -114,6 +114,7 @@ static bool publish(unsigned slot, struct slot_mapping made)
 	if (place == mappings + MAPPING_LIMIT)
 		return false;
 	place->length = made.length;
+	place->slot = slot;
 	for (struct slot_mapping *old; (old = load(&widest[slot]))->length < made.length;) {
 		if (swap_if(&widest[slot], old, place))
 			return true;
@@ -127,7 +128,7 @@ const struct slot_mapping *mapping_widen(unsigned slot, uint64_t length)
 {
 	if (mapping_of(slot)->length >= length || is_known_to_be_sandboxed())
 		return mapping_of(slot);
-	struct slot_mapping made = { map_again(slot, length), length };
+	struct slot_mapping made = { map_again(slot, length), length, slot };
 	if (made.start && !publish(slot, made))
 		unmap(&made);
 	if (peek(&process.file_state) == FILE_OWN)

@@ -166,9 +166,13 @@ static void judge_and_write(const struct hit *hit, struct delivery *delivery,
 	entry->max_size = (uint32_t)entry->size;
 	entry->payload = hit->fields - context_size;
 	entry->writer = thread_writer();
+	if (peek(&slot->outer_pid))
+		entry->ids = outer_ids_for(delivery->slot);
 	bool is_counted = (binding & REGISTRY_AGGREGATES) && binding >> 32 &&
 			  aggregate_hit(hit, mapping, (uint32_t)(binding >> 32), context_size, entry);
-	if (is_counted && !(binding & REGISTRY_CHOOSES))
+	/* The quick way knows only the thread's own ids. */
+	if (is_counted && !(binding & REGISTRY_CHOOSES) &&
+	    (!peek(&slot->outer_pid) || entry->shape.writer == ROW_OF_ANYBODY))
 		aggregate_remember(hit, mapping, delivery->slot, entry->key, binding);
 	if (!is_counted && entry->size > peek(&slot->event_size_limit))
 		ring_lose(entry);

@@ -76,7 +76,7 @@ def test_a_user_with_few_hits_costs_little_memory(stage, hostile):
         print(file=target.stdin, flush=True)
         told = read_until(target, "between")
         files = [path.stat() for path in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir()
-                 if "sonde-buffers" in os.readlink(path)]
+                 if "sonde-buffers" in os.path.realpath(path)]
         assert len(files) > 40 and sum(file.st_blocks * 512 > 1 << 20 for file in files) <= 4
         check_exact(stage.result(recorder, told + target.finish()[0]))
 

@@ -7,22 +7,24 @@
  *   breed N     answers at once, and then forks N workers, each of which forks another
  *   exec        has every worker run this program again
  *   work N      has every process work, and answers how many did
- *   brief N     has a new thread, a new child and a vfork child work, N times; each ends at once
+ *   brief N     has a new thread, a new child and a vfork child work, N times; each ends at once.
+ *               The vfork child has no marker.
+ *   crowd N     has N threads work twice, with numbers of their own, while they all live
+ *   await       answers once work() has been patched, and Sonde has finished with the process
+ *   rewind N    makes N the next id that its PID namespace gives out
  *   leave N     exits with that status; the workers then work once more, with the number -1, and end too
  *   pids        answers with the pid of every process
  */
 #include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sonde/tracepoint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#ifdef LINKED
-#include <sonde/tracepoint.h>
-#endif
 
 #define WORKER_LIMIT 400
 #define ORDERS 100 /* a worker's descriptors */
@@ -33,19 +35,23 @@ static int orders[WORKER_LIMIT];
 static pid_t pids[WORKER_LIMIT];
 static int worker_count;
 static int answers;
+static char unpatched[16];
 
 __attribute__((noipa)) void work(int number, int own_pid, int own_tid)
 {
 	(void)own_pid, (void)own_tid;
-#ifdef LINKED
-	sonde_mark(service, work, "number %d own_pid %d own_tid %d", number, own_pid, own_tid);
-#endif
 	syscall(SYS_lseek, -7, (long)number, 0);
 }
 
+/* Sonde leaves alone the code that it can see being read. */
+static void *volatile work_code = (void *)work;
+
 static void *work_here(void *number)
 {
-	work((int)(long)number, (int)syscall(SYS_getpid), (int)syscall(SYS_gettid));
+	int pid = (int)syscall(SYS_getpid);
+	int tid = (int)syscall(SYS_gettid);
+	work((int)(long)number, pid, tid);
+	sonde_mark(service, work, "number %d own_pid %d own_tid %d", (int)(long)number, pid, tid);
 	return NULL;
 }
 
@@ -132,12 +138,42 @@ static void work_briefly(long number)
 	if (!child)
 		_exit(work_here((void *)(number + 1)) != NULL);
 	waitpid(child, NULL, 0);
-#ifndef LINKED
 	child = vfork();
-	if (!child)
-		_exit(work_here((void *)(number + 2)) != NULL);
+	if (!child) {
+		work((int)number + 2, (int)syscall(SYS_getpid), (int)syscall(SYS_gettid));
+		_exit(0);
+	}
 	waitpid(child, NULL, 0);
-#endif
+}
+
+static pthread_barrier_t gathering;
+
+static void *work_in_crowd(void *number)
+{
+	for (int round = 0; round < 2; round++) {
+		pthread_barrier_wait(&gathering);
+		work((int)(long)number, 0, 0);
+	}
+	return NULL;
+}
+
+static void gather_crowd(int size)
+{
+	pthread_t *threads = calloc((size_t)size, sizeof(*threads));
+	pthread_barrier_init(&gathering, NULL, (unsigned)size);
+	for (long i = 0; i < size; i++)
+		assert(!pthread_create(&threads[i], NULL, work_in_crowd, (void *)i));
+	for (int i = 0; i < size; i++)
+		pthread_join(threads[i], NULL);
+	free(threads);
+}
+
+/* Sonde answers the request before an exec only when it has nothing else to do. */
+static void await_sonde(void)
+{
+	while (!memcmp(work_code, unpatched, sizeof(unpatched)))
+		usleep(10000);
+	execl("/nonexistent", "nothing", NULL);
 }
 
 static void obey(const char *word, int number)
@@ -155,6 +191,13 @@ static void obey(const char *word, int number)
 		printf("%d", getpid());
 		for (int i = 0; i < worker_count; i++)
 			printf(" %d", pids[i]);
+	} else if (!strcmp(word, "crowd")) {
+		gather_crowd(number);
+	} else if (!strcmp(word, "await")) {
+		await_sonde();
+	} else if (!strcmp(word, "rewind")) {
+		FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+		assert(last && fprintf(last, "%d", number - 1) > 0 && !fclose(last));
 	} else if (!strcmp(word, "leave")) {
 		exit(number);
 	}
@@ -171,6 +214,7 @@ int main(int argc, char **argv)
 	int ends[2];
 	if (argc > 1 && !strcmp(argv[1], "worker"))
 		serve();
+	memcpy(unpatched, work_code, sizeof(unpatched));
 	assert(!pipe(ends));
 	answers = ends[0];
 	dup2(ends[1], ANSWERS);

@@ -107,10 +107,11 @@ static void begin_row(const struct aggregator *aggregator)
 {
 	struct stub *stub = aggregator->stub;
 	struct assembler *as = aggregator->as;
-	if (aggregator->shape.writer == ROW_OF_THREAD)
-		stub_identify(stub);
-	else
-		stub_pass_gate(stub, RDX);
+	stub_pass_gate(stub, RDX);
+	if (aggregator->shape.writer == ROW_OF_THREAD) {
+		stub_load_outer_tid(stub, RAX);
+		emit(as, WIDE | OR, RDX, REG(RAX));
+	}
 	stub_open_section(stub);
 	emit(as, IN_FS | MOV, TABLE, AT(SPARE, offsetof(struct rseq, cpu_id)));
 	emit_with_constant(as, 0, DO_CMP, REG(TABLE), (int32_t)stub->hook->geometry.cpu_count);

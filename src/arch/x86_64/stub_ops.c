@@ -108,16 +108,21 @@ void stub_save_for(struct stub *stub, const struct stub_program *program)
 		stub_save(stub, READING);
 }
 
-static void compile_context(struct compiler *compiler, enum context_kind kind, enum gpr to)
+static void compile_context(struct compiler *compiler, const struct op *op, enum gpr to)
 {
+	enum context_kind kind = op->index;
 	struct assembler *as = compiler->as;
 	if (kind == CONTEXT_SITE) {
 		emit_constant(as, to, compiler->stub->hook->site);
 		return;
 	}
 	stub_pass_gate(compiler->stub, to);
-	if (kind == CONTEXT_PID) {
+	if (kind == CONTEXT_PID && op->value == CONTEXT_OUTER) {
 		emit_shift(as, DO_SHR, to, WRITER_PID_SHIFT);
+	} else if (kind == CONTEXT_PID) {
+		emit(as, MOV, to, AT(SPARE, offsetof(struct identity, pid)));
+	} else if (kind == CONTEXT_TID && op->value == CONTEXT_OUTER) {
+		stub_load_outer_tid(compiler->stub, to);
 	} else if (kind == CONTEXT_TID) {
 		emit(as, IN_FS | MOV, to, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
 	} else if (kind == CONTEXT_THREAD_POINTER) {
@@ -141,7 +146,7 @@ static void compile_source(struct compiler *compiler, const struct op *op, enum 
 	else if (op->code == OP_DURATION)
 		emit(as, WIDE | MOV, to, REG(DURATION));
 	else if (op->code == OP_CONTEXT)
-		compile_context(compiler, op->index, to);
+		compile_context(compiler, op, to);
 	else if (op->code == OP_VECTOR)
 		emit(as, HALF | WIDE | MOVQ_FROM_VECTOR, op->index - MACHINE_FIRST_VECTOR, REG(to));
 	else if (op->index == MACHINE_PROGRAM_COUNTER)

@@ -85,6 +85,22 @@ void stub_pass_gate(struct stub *stub, enum gpr to)
 	give_up_if(stub, IF_NOT_GREATER);
 }
 
+void stub_load_outer_tid(struct stub *stub, enum gpr to)
+{
+	struct assembler *as = &stub->as;
+	size_t table = offsetof(struct runtime_data, outer_ids) - offsetof(struct runtime_data, identity);
+	label done = label_new(as);
+	emit(as, IN_FS | MOV, to, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
+	emit_with_constant(as, 0, DO_CMP, AT(SPARE, offsetof(struct identity, nesting.is_nested)), 0);
+	emit_jump(as, IF_EQUAL, done);
+	emit_with_constant(as, 0, DO_AND, REG(to), OUTER_ID_COUNT - 1);
+	emit(as, WIDE | MOV, to, AT_SUM(SPARE, to, 3, table));
+	emit(as, IN_FS | CMP, to, AT(NO_GPR, MACHINE_GLIBC_TID_OFFSET));
+	give_up_if(stub, IF_NOT_EQUAL);
+	emit_shift(as, DO_SHR, to, 32);
+	label_here(as, done);
+}
+
 void stub_identify(struct stub *stub)
 {
 	stub_pass_gate(stub, RDX);

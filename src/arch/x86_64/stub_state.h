@@ -104,6 +104,8 @@ struct operand stub_original(const struct stub *stub, enum gpr reg);
 void stub_load_original(struct stub *stub, enum gpr to, enum gpr source);
 /* Leaves WRITER(pid, 0) in `to`, and the address of struct identity in SPARE. */
 void stub_pass_gate(struct stub *stub, enum gpr to);
+/* After that: loads the thread's id as Sonde sees it. */
+void stub_load_outer_tid(struct stub *stub, enum gpr to);
 /* The same, with this thread's WRITER() in rdx. */
 void stub_identify(struct stub *stub);
 /* After either: the offset of the thread's struct rseq from the thread pointer. */

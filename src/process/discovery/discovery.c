@@ -177,7 +177,7 @@ static void report_failure(struct probing *probing, pid_t pid, const struct erro
 						  !strcmp(path_base_name(program), path_base_name(object));
 		if (!given->is_active || !is_meant)
 			continue;
-		given->report(given, &(struct rule_report){ pid, &stat, 0, error->message, true });
+		given->report(given, &(struct rule_report){ pid, &stat, 0, error->message, false });
 		/* Tracepoints are recorded without patching, so they have no gap. */
 		if (given->use != PROBE_ON_EVENTS)
 			given->note_gap(given, error->message);

@@ -25,7 +25,7 @@ static void report_failure(struct probing *probing, pid_t pid, const struct proc
 		if (!given->is_active || !given->selection.services[0] ||
 		    !selection_takes(&given->selection, &attributes))
 			continue;
-		given->report(given, &(struct rule_report){ pid, stat, 0, error->message, true });
+		given->report(given, &(struct rule_report){ pid, stat, 0, error->message, false });
 		/* Tracepoints are recorded without patching, so they have no gap. */
 		if (given->use != PROBE_ON_EVENTS)
 			given->note_gap(given, reason);

@@ -13,7 +13,9 @@
 
 #include "base/quantity.h"
 #include "process/hooks/update.h"
+#include "process/inject/outer_ids.h"
 #include "process/procfs/exec_file.h"
+#include "process/procfs/inner_ids.h"
 #include "process/state/attributes.h"
 
 /* A thread that waited execs at once. One that had given up waiting may never do so. */
@@ -30,37 +32,55 @@ static bool read_details(const struct target *target, size_t slot, struct reques
 			   sizeof(*details));
 }
 
-/* The mailbox can name any thread at all. Sonde touches only one whose own memory confirms the request. */
-static bool is_requester(const struct probing *probing, pid_t tid, size_t slot,
-			 const struct mailbox_request *request)
+struct claim {
+	const struct control_page *page;
+	size_t slot;
+	const struct mailbox_request *request;
+	struct target *target; /* the process that was tried last; it is left open */
+};
+
+static bool confirms(const struct claim *claim)
 {
-	scoped(target_deinit) struct target target = TARGET_INIT;
 	struct request_details details;
-	return procfs_status_number(tid, "NSpid", -1) == request->tid &&
-	       !error_drop(target_open(tid, false, &target)) &&
-	       control_page_is_mapped(&probing->control_page, &target.maps) &&
-	       read_details(&target, slot, &details) && details.token && details.token == request->token &&
-	       details.kind == request->kind;
+	return read_details(claim->target, claim->slot, &details) && details.token &&
+	       details.token == claim->request->token && details.kind == claim->request->kind &&
+	       control_page_is_mapped(claim->page, &claim->target->maps);
 }
 
-static pid_t find_requester(const struct probing *probing, size_t slot, const struct mailbox_request *request)
+/* The mailbox can name any thread at all. Sonde touches only one whose own memory confirms the request. */
+static bool is_requester(void *context, pid_t tid)
 {
-	scoped_vec pid_list pids = { 0 };
-	scoped_vec pid_list tids = { 0 };
-	if (is_requester(probing, (pid_t)request->tid, slot, request))
-		return (pid_t)request->tid;
-	/* The thread's ids may be those of another PID namespace. */
-	procfs_processes(&pids);
-	vec_for_each(pid, &pids) {
-		if (procfs_status_number(*pid, "NStgid", -1) != request->pid)
+	const struct claim *claim = context;
+	struct target *target = claim->target;
+	/* A process with many threads has long maps, and may post many requests at once. */
+	if (target->pid && target->pid == procfs_status_number(tid, "Tgid", 0) && confirms(claim))
+		return true;
+	target_deinit(target);
+	*target = (struct target)TARGET_INIT;
+	return !error_drop(target_open(tid, claim->request->kind == REQUEST_IDS, target)) && confirms(claim);
+}
+
+static pid_t find_requester(struct claim claim)
+{
+	return inner_ids_find_thread((pid_t)claim.request->pid, (pid_t)claim.request->tid, is_requester,
+				     &claim);
+}
+
+void follow_id_requests(struct control_page *page)
+{
+	scoped(target_deinit) struct target target = TARGET_INIT;
+	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++) {
+		struct mailbox_request request;
+		if (!control_page_peek(page, slot, &request) || request.kind != REQUEST_IDS)
 			continue;
-		procfs_threads(*pid, &tids);
-		vec_for_each(tid, &tids) {
-			if (is_requester(probing, *tid, slot, request))
-				return *tid;
-		}
+		pid_t tid = find_requester((struct claim){ page, slot, &request, &target });
+		if (!tid || error_drop(outer_ids_tell(&target, tid)))
+			__atomic_fetch_add(&page->control->mailbox.missed[REQUEST_IDS], COUNT_UNIT,
+					   __ATOMIC_RELAXED);
+		control_page_answer(page, slot, &request);
+		/* This is the thread that keeps up the heartbeat. */
+		__atomic_fetch_add(&page->control->heartbeat, 1, __ATOMIC_RELEASE);
 	}
-	return 0;
 }
 
 /* Why a thread that waits was not found. NULL if it has ended, or gone on. */
@@ -171,6 +191,11 @@ static void tell_of_miss(struct probing *probing, pid_t tid, enum request_kind k
 			       "a process has changed its user, and loses its hits while it has no buffers "
 			       "of its own: %s",
 			       cause);
+	else if (kind == REQUEST_IDS)
+		probing_notice(
+			probing,
+			"a thread in another PID namespace loses its hits while it cannot learn its ids: %s",
+			cause);
 	else if (kind == REQUEST_TAIL_CALL)
 		probing_notice(probing, "some calls that end in a jump have no duration: %s", cause);
 	else
@@ -182,7 +207,9 @@ static void tell_of_miss(struct probing *probing, pid_t tid, enum request_kind k
 
 static void serve(struct probing *probing, size_t slot, const struct mailbox_request *request)
 {
-	pid_t tid = find_requester(probing, slot, request);
+	struct target requester = TARGET_INIT;
+	pid_t tid = find_requester((struct claim){ &probing->control_page, slot, request, &requester });
+	target_deinit(&requester);
 	static const enum update_cause causes[REQUEST_KINDS] = { [REQUEST_LOADER] = ON_LOADER,
 								 [REQUEST_EXEC] = ON_EXEC,
 								 [REQUEST_USER] = ON_USER_CHANGE,
@@ -240,7 +267,7 @@ void follow_requests(struct probing *probing, bool execs_only)
 	for (size_t slot = 0; slot < MAILBOX_SLOTS; slot++) {
 		struct mailbox_request request;
 		if (!control_page_peek(&probing->control_page, slot, &request) ||
-		    (execs_only && request.kind != REQUEST_EXEC))
+		    request.kind == REQUEST_IDS || (execs_only && request.kind != REQUEST_EXEC))
 			continue;
 		if (probing->request_timeout_ms && request.kind < REQUEST_KINDS)
 			serve(probing, slot, &request);

@@ -5,6 +5,8 @@
 
 /* Serves the requests in the mailbox. With `execs_only`, it leaves the other kinds waiting. */
 void follow_requests(struct probing *probing, bool execs_only);
+/* Serves the requests for ids, which that leaves alone. It needs no lock, and stops no thread. */
+void follow_id_requests(struct control_page *page);
 /* Takes one of the mailbox's checked counts. If a program wrote over it, gives 0 and notes a gap. */
 uint64_t follow_take_count(struct probing *probing, uint64_t *word);
 /* Runs a held thread to the end of its exec, and updates the new program there. With `gives_up`, the thread

@@ -12,6 +12,7 @@
 #include <sys/file.h>
 
 #include "process/inject/direct_reads.h"
+#include "process/inject/outer_ids.h"
 #include "process/inject/rseq_offset.h"
 #include "process/inject/runtime_loader.h"
 #include "process/inject/shared_ranges.h"
@@ -111,12 +112,12 @@ struct exchanging {
 static struct error *unlock_lanes(const struct target *target, uint64_t channel,
 				  struct channel_geometry geometry)
 {
-	long pid = procfs_status_number(target->tid, "NStgid", -1);
 	for (size_t i = geometry.cpu_count; i < channel_ring_count(geometry); i++) {
 		uint64_t address = channel + offsetof(struct channel_header, rings) +
 				   i * sizeof(struct ring) + offsetof(struct ring, lock);
 		uint64_t lock = 0;
-		if (target_read(target, address, &lock, sizeof(lock)) && lock && WRITER_PID(lock) == pid)
+		if (target_read(target, address, &lock, sizeof(lock)) && lock &&
+		    WRITER_PID(lock) == (uint32_t)target->pid)
 			TRY(target_write(target, address, &(uint64_t){ 0 }, sizeof(lock)));
 	}
 	return NULL;
@@ -245,6 +246,7 @@ static struct error *take_over(struct update *update)
 	TRY(TARGET_SET(target, settings, &settings));
 	if (was_left_behind)
 		TRY(shared_ranges_release_all(target));
+	TRY(outer_ids_tell_all(target, settings.shares_pid_namespace));
 	target->ledger.owner = ledger_self();
 	target->ledger.applied = 0;
 	update->probing->has_injected_any = true;

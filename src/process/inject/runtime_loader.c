@@ -146,7 +146,9 @@ struct error *runtime_make_settings(struct update *update, uint64_t forbidden, s
 		.ptracer = update->is_launched && permission_yama_scope() == 1 ? (uint32_t)getpid() : 0,
 		.is_locked_out_by_user_change = !geteuid() && !permission_has_ptrace_capability(),
 		.can_read_thread_pointer = MACHINE_CAN_READ_THREAD_POINTER(),
-		.shares_pid_namespace = procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace,
+		.shares_pid_namespace =
+			procfs_namespace(target->tid, "pid") == ledger_self().pid_namespace &&
+			procfs_namespace(target->tid, "pid_for_children") == ledger_self().pid_namespace,
 	};
 	/* Code from an earlier recording may be about to use these. */
 	if (target->runtime_base) {

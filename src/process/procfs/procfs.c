@@ -161,6 +161,11 @@ uint64_t procfs_namespace(pid_t tid, const char *kind)
 	return stat(path, &file) ? 0 : file.st_ino;
 }
 
+bool procfs_is_nested(pid_t tid)
+{
+	return procfs_status_number(tid, "NSpid", 1) > 0;
+}
+
 uint64_t procfs_auxiliary(pid_t tid, uint64_t type)
 {
 	scoped(buffer_deinit) struct buffer content = { 0 };

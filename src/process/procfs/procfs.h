@@ -41,6 +41,8 @@ bool procfs_is_dead(const struct procfs_stat *stat);
 pid_t procfs_living_thread(pid_t tid);
 /* The inode of /proc/TID/ns/KIND, or 0. */
 uint64_t procfs_namespace(pid_t tid, const char *kind);
+/* Whether it is in a PID namespace below that of /proc. */
+bool procfs_is_nested(pid_t tid);
 /* A value of the auxiliary vector, or 0. */
 uint64_t procfs_auxiliary(pid_t tid, uint64_t type);
 /* The ERROR_GONE that says that the process has exited. */

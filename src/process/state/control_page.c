@@ -76,14 +76,17 @@ static void *listen_and_beat(void *argument)
 		free_stuck_slots(control, &slot_history);
 		syscall(SYS_futex, &control->mailbox.posts, FUTEX_WAIT, heard, &period, NULL, 0);
 		heard = __atomic_load_n(&control->mailbox.posts, __ATOMIC_ACQUIRE);
+		page->serve_at_once(page);
 		if (has_news(&control->mailbox))
 			eventfd_write(page->wakeup, 1);
 	}
 	return NULL;
 }
 
-struct error *control_page_init(struct control_page *page, const char *identity)
+struct error *control_page_init(struct control_page *page, const char *identity,
+				void (*serve_at_once)(struct control_page *page))
 {
+	page->serve_at_once = serve_at_once;
 	snprintf(page->name, sizeof(page->name), CONTROL_FILE_NAME "-%016" PRIx64,
 		 identity ? hash_text(0, identity) : 0);
 	TRY(shared_file_create(page->name, sizeof(struct control), MACHINE_MAX_PAGE, &page->file));

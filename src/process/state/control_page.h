@@ -13,13 +13,18 @@ struct control_page {
 	char name[48];
 	struct control *control;
 	int wakeup; /* an eventfd, readable when the mailbox may hold a request */
-	uint64_t answers;
+	_Atomic uint64_t answers;
+	void (*serve_at_once)(struct control_page *page);
 	bool is_running;
 	pthread_t thread;
 };
 
-/* The file's name has a hash of `identity`, so that a later daemon can find what a killed one left. */
-struct error *control_page_init(struct control_page *page, const char *identity);
+/*
+ * The file's name has a hash of `identity`, so that a later daemon can find what a killed one left. The
+ * thread calls `serve_at_once` for the requests that must not wait while Sonde is busy.
+ */
+struct error *control_page_init(struct control_page *page, const char *identity,
+				void (*serve_at_once)(struct control_page *page));
 void control_page_deinit(struct control_page *page);
 bool control_page_is_mapped(const struct control_page *page, const struct maps *maps);
 /* Copies out a posted request. Any traced program can have written it. */

@@ -370,6 +370,8 @@ bool program_apply(const struct programs *programs, struct linked_program *progr
 			end++;
 		went_off |= apply_rules(programs, program, configs + first, configs + end);
 	}
+	/* It is in time for the events that it adds later. */
+	program->was_running = false;
 	return went_off;
 }
 

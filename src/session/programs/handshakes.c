@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "base/quantity.h"
+#include "process/procfs/inner_ids.h"
 #include "process/ptrace/tracee.h"
 #include "session/programs/state.h"
 
@@ -60,6 +61,24 @@ void programs_report_if_missed(struct programs *programs, uid_t user, pid_t pid)
 	quota_complain(quota_of(&programs->quotas, user), message);
 }
 
+static bool is_thread_of(void *pid, pid_t tid)
+{
+	return procfs_status_number(tid, "Tgid", 0) == *(pid_t *)pid;
+}
+
+/* The sender may be a child that writes to its parent's file. */
+static void tell_outer_ids(struct linked_program *program, pid_t sender, uint32_t own_tid)
+{
+	pid_t tid = inner_ids_find_thread(sender, (pid_t)own_tid, is_thread_of, &sender);
+	for_each_open_slot(slot, program) {
+		if (tid && sender != program->pid)
+			slot_tell_outer_id(slot, (uint32_t)procfs_status_number(sender, "NStgid", -1),
+					   sender);
+		if (tid)
+			slot_tell_outer_id(slot, own_tid, tid);
+	}
+}
+
 static void read_announcement(struct programs *programs, struct handshake *handshake)
 {
 	struct registry_announcement announcement = { 0 };
@@ -68,17 +87,20 @@ static void read_announcement(struct programs *programs, struct handshake *hands
 	if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
 		return;
 	announcement.file[sizeof(announcement.file) - 1] = 0;
+	bool is_whole = size >= (ssize_t)offsetof(struct registry_announcement, tid);
 	struct linked_program *program =
-		size == sizeof(announcement)
-			? programs_open(programs, handshake->user, announcement.file, handshake->pid)
-			: NULL;
+		is_whole ? programs_open(programs, handshake->user, announcement.file, handshake->pid) : NULL;
+	if (announcement.occasion == REGISTRY_THREAD_BEGAN) {
+		if (program)
+			tell_outer_ids(program, handshake->pid, announcement.tid);
+		return handshake_finish(handshake);
+	}
 	/* A program that has hung up is running already, and has missed its first events. */
 	if (program && announcement.occasion != REGISTRY_GREW)
 		program->was_running = has_hung_up(handshake);
 	if (program)
 		program_apply_if_changed(programs, program);
-	else if (size == sizeof(announcement) && announcement.occasion != REGISTRY_GREW &&
-		 has_hung_up(handshake))
+	else if (is_whole && announcement.occasion != REGISTRY_GREW && has_hung_up(handshake))
 		programs_report_if_missed(programs, handshake->user, handshake->pid);
 	handshake->is_held = program && program->pid == handshake->pid &&
 			     announcement.occasion == REGISTRY_STARTED && programs->holds_at_start;

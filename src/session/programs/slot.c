@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/quantity.h"
+#include "model/outer_ids.h"
 #include "session/user/state.h"
 
 /* Each program has rings of its own, so they are smaller than a channel's unless the user chose a size. */
@@ -254,6 +255,7 @@ static struct error *fill_in(struct slot *slot, struct recorder *recorder)
 	struct registry_slot *shared = shared_part(slot);
 	shared->geometry = geometry;
 	shared->required_features = 0;
+	shared->outer_pid = procfs_is_nested(slot->file->pid) ? (uint32_t)slot->file->pid : 0;
 	shared->clock_is_counter = recorder->clock.is_counter;
 	/* Near a limit on events, the reader copies only so much at a time. */
 	shared->event_size_limit =
@@ -401,4 +403,19 @@ void slot_hand_over(struct slot *slot)
 		free_unwritten_pages(slot);
 	__atomic_store_n(&slot->channel->has_ended, true, __ATOMIC_RELEASE);
 	slot_free(slot, false);
+}
+
+/* A thread reads its entry as soon as it is answered, so the oldest of an id's places can be reused. */
+void slot_tell_outer_id(const struct slot *slot, uint32_t own, pid_t outer)
+{
+	static uint32_t turn;
+	struct registry_header *header = registry_file_header(slot->file);
+	if (slot->file->first.size < offsetof(struct registry_header, outer_ids) + sizeof(header->outer_ids))
+		return;
+	uint64_t *table = header->outer_ids[shared_part(slot) - header->slots];
+	if (outer_id_find(table, REGISTRY_OUTER_IDS, own) == OUTER_ID_ENTRY(own, outer))
+		return;
+	outer_id_forget(table, REGISTRY_OUTER_IDS, own);
+	__atomic_store_n(&table[outer_id_place(own, turn++ % OUTER_ID_WAYS, REGISTRY_OUTER_IDS)],
+			 OUTER_ID_ENTRY(own, outer), __ATOMIC_RELEASE);
 }

@@ -44,3 +44,5 @@ void slot_free(struct slot *slot, bool is_quiet);
 void slots_clear_up(struct registry_file *file);
 
 #define SLOT_TIMEOUT (50 * MILLISECOND)
+/* Tells the program the id that Sonde sees for one of its threads. */
+void slot_tell_outer_id(const struct slot *slot, uint32_t own, pid_t outer);
