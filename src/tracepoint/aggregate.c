@@ -326,6 +326,7 @@ static __attribute__((noinline)) void add_or_serialize(const struct sonde_event 
 
 void aggregate_or_serialize(const struct sonde_event *event, const void *bytes, size_t size, const void *site)
 {
-	if (!count_quickly(event->library[EVENT_KIND], bytes, size))
+	const struct kind *kind = event->library[EVENT_KIND];
+	if (peek(&kind->counting.aggregate.shape.measure_count) || !count_quickly(kind, bytes, size))
 		add_or_serialize(event, bytes, size, site);
 }
