@@ -38,7 +38,7 @@ struct sheet {
 struct tables;
 
 /* The options must outlast the tables, and so must the reader of the events. */
-struct error *tables_create(const struct tables_options *options, struct tables **tables);
+struct error *tables_create(const struct tables_options *options, struct tables **created);
 void tables_destroy(struct tables *tables);
 DEFINE_SCOPED(struct tables, tables_destroy)
 

@@ -76,7 +76,7 @@ static struct error *set_up(struct recorder *recorder)
 	recorder->user = xalloc(1, sizeof(*recorder->user));
 	*recorder->user = (struct user_recorder){
 		.reading = { &recorder->output, .copy = xalloc(ring_reader_copy_size(geometry), 1) },
-		.harvest = { &recorder->catalog, &recorder->engine->timebase },
+		.harvest = { .catalog = &recorder->catalog, .timebase = &recorder->engine->timebase },
 		.horizon = UINT64_MAX,
 		.smallest_ring_shift = geometry.ring_shift,
 	};
