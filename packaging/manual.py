@@ -35,6 +35,8 @@ TOPICS = {
                  "list status set-session disable-event enable-channel disable-channel add-context track "
                  "untrack snapshot rotate enable-rotation disable-rotation clear regenerate metadata"),
     "saving": ("saving", 7, "session files, and XML for scripts", "save load daemon"),
+    "triggers": ("triggers", 7, "conditions, actions and notifications",
+                 "add-trigger list-triggers remove-trigger"),
     "streaming": ("streaming", 7, "send sessions to lttng-relayd", "create"),
     "fleet": ("fleet", 7, "query many hosts in ClickHouse", "export"),
     "daemon": ("daemon", 7, "rights, files and the tracing group", "daemon"),

@@ -7,7 +7,7 @@
  * - A struct of options begins with its size, and a member that is 0 has its default:
  *   `struct sonde_ctl_rule_options rule = { .size = sizeof(rule), .name = "app:*" };`. NULL is all defaults.
  * - Sizes are in bytes, times in microseconds. A relative path is taken from the caller's working folder.
- * - One thread at a time may use a handle. No descriptor stays open between requests.
+ * - One thread at a time may use a handle. Only a subscription keeps a descriptor open.
  */
 #ifndef SONDE_CTL_H
 #define SONDE_CTL_H
@@ -23,7 +23,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* Grows with each addition. Nothing is removed or changed within libsonde-ctl.so.1. */
-#define SONDE_CTL_API_VERSION 3
+#define SONDE_CTL_API_VERSION 5
 
 enum sonde_ctl_code {
 	SONDE_CTL_OK = 0,
@@ -48,6 +48,8 @@ enum sonde_ctl_code {
 	SONDE_CTL_NO_ANSWER = 19,     /* the request may or may not have been carried out */
 	SONDE_CTL_NEEDS_CHANNEL = 20, /* the session has channels other than the default: name one */
 	SONDE_CTL_BAD_FILTER = 21,
+	SONDE_CTL_NO_TRIGGER = 22,
+	SONDE_CTL_NOT_YET = 23, /* no notification came in time, or a signal ended the wait */
 };
 
 struct sonde_ctl;
@@ -60,6 +62,9 @@ struct sonde_ctl_process;
 struct sonde_ctl_program;
 struct sonde_ctl_tracepoint;
 struct sonde_ctl_field;
+struct sonde_ctl_trigger;
+struct sonde_ctl_subscription;
+struct sonde_ctl_notification;
 
 /* The handle */
 
@@ -416,6 +421,105 @@ const char *sonde_ctl_field_name(const struct sonde_ctl_field *field);
 /* integer, enum, float, string, array or sequence */
 const char *sonde_ctl_field_type(const struct sonde_ctl_field *field);
 bool sonde_ctl_field_is_recorded(const struct sonde_ctl_field *field); /* otherwise only filters see it */
+
+/* Triggers */
+
+enum sonde_ctl_condition {
+	SONDE_CTL_EVENT_RULE_MATCHES,
+	SONDE_CTL_BUFFER_USAGE_GE,  /* a channel's fullest buffer has risen to the threshold */
+	SONDE_CTL_BUFFER_USAGE_LE,  /* or fallen to it */
+	SONDE_CTL_CONSUMED_SIZE_GE, /* a session has written so much, in all its chunks */
+	SONDE_CTL_ROTATION_STARTS,
+	SONDE_CTL_ROTATION_FINISHES,
+};
+
+/* Which events of a system call or a function count. */
+enum sonde_ctl_phase {
+	SONDE_CTL_ENTRY_AND_EXIT,
+	SONDE_CTL_ENTRY,
+	SONDE_CTL_EXIT,
+};
+
+enum sonde_ctl_action_type {
+	SONDE_CTL_NOTIFY,
+	SONDE_CTL_START_SESSION,
+	SONDE_CTL_STOP_SESSION,
+	SONDE_CTL_ROTATE_SESSION,
+	SONDE_CTL_SNAPSHOT_SESSION,
+};
+
+struct sonde_ctl_action_options {
+	size_t size;
+	enum sonde_ctl_action_type type;
+	const char *session; /* it need not exist yet */
+	uint64_t every;	     /* only each time that the trigger has fired so many more times */
+	uint64_t once_after; /* or only that one time */
+	const struct sonde_ctl_snapshot_options *snapshot; /* by default the session's output */
+};
+
+struct sonde_ctl_trigger_options {
+	size_t size;
+	const char *name; /* by default triggerN */
+	enum sonde_ctl_condition condition;
+	enum sonde_ctl_phase phase;
+	const struct sonde_ctl_rule_options *rule; /* in the handle's domain, and with no channel */
+	const char *const *captures; /* such as "total", "ids[2]" or "$ctx.procname"; ends with NULL */
+	const char *session;	     /* for every condition but a rule */
+	const char *channel;	     /* for buffer usage */
+	uint64_t threshold_size;
+	double threshold_ratio;				       /* for buffer usage, in place of the size */
+	const struct sonde_ctl_action_options *const *actions; /* in order; ends with NULL */
+};
+
+/* On return the trigger is in force. `name` is the one that it has. */
+enum sonde_ctl_code sonde_ctl_add_trigger(struct sonde_ctl *ctl,
+					  const struct sonde_ctl_trigger_options *options, const char **name);
+enum sonde_ctl_code sonde_ctl_remove_trigger(struct sonde_ctl *ctl, const char *name);
+/* A listing of triggers, in the order of their names. The caller frees it. Its JSON has the actions too. */
+enum sonde_ctl_code sonde_ctl_list_triggers(struct sonde_ctl *ctl, struct sonde_ctl_listing **listing);
+const struct sonde_ctl_trigger *sonde_ctl_listing_trigger(const struct sonde_ctl_listing *listing,
+							  size_t index);
+
+const char *sonde_ctl_trigger_name(const struct sonde_ctl_trigger *trigger);
+const char *
+sonde_ctl_trigger_condition(const struct sonde_ctl_trigger *trigger); /* as add-trigger spells it */
+uint64_t sonde_ctl_trigger_hits(const struct sonde_ctl_trigger *trigger);
+const char *sonde_ctl_trigger_problem(const struct sonde_ctl_trigger *trigger); /* with its rule, or NULL */
+
+/* Notifications */
+
+/*
+ * From its return on, the subscription gets the notifications of the trigger of that name, which need not
+ * exist yet, or with NULL, those of all. It is the caller's, and shares nothing with the handle.
+ */
+enum sonde_ctl_code sonde_ctl_subscribe(struct sonde_ctl *ctl, const char *trigger,
+					struct sonde_ctl_subscription **subscription);
+void sonde_ctl_subscription_close(struct sonde_ctl_subscription *subscription);
+/* For poll(): it is readable when the next function has something to say. */
+int sonde_ctl_subscription_descriptor(const struct sonde_ctl_subscription *subscription);
+/*
+ * Waits for a notification, which lasts until the next one. `timeout` may be 0 or SONDE_CTL_FOREVER. Returns
+ * SONDE_CTL_NOT_YET if none came, and SONDE_CTL_NO_DAEMON once the daemon has ended.
+ */
+enum sonde_ctl_code sonde_ctl_subscription_next(struct sonde_ctl_subscription *subscription, uint64_t timeout,
+						const struct sonde_ctl_notification **notification);
+
+const char *sonde_ctl_notification_trigger(const struct sonde_ctl_notification *notification);
+/* How many were dropped since the one before, because they came too fast or were read too slowly. */
+uint64_t sonde_ctl_notification_missed(const struct sonde_ctl_notification *notification);
+/* The event's name. It is NULL for other conditions, and if hits came too fast to keep their events. */
+const char *sonde_ctl_notification_event(const struct sonde_ctl_notification *notification);
+uint64_t sonde_ctl_notification_pid(const struct sonde_ctl_notification *notification);
+uint64_t sonde_ctl_notification_tid(const struct sonde_ctl_notification *notification);
+/* A text as it is, and any other value as JSON. NULL if the event had no such value. */
+const char *sonde_ctl_notification_capture(const struct sonde_ctl_notification *notification, size_t index);
+/* The bytes in use in the buffer, the bytes consumed, or the rotation's id. */
+uint64_t sonde_ctl_notification_value(const struct sonde_ctl_notification *notification);
+uint64_t
+sonde_ctl_notification_capacity(const struct sonde_ctl_notification *notification); /* of the buffer */
+/* Where a finished rotation has put its chunk, or NULL. */
+const char *sonde_ctl_notification_archive(const struct sonde_ctl_notification *notification);
+const char *sonde_ctl_notification_json(const struct sonde_ctl_notification *notification);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

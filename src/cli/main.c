@@ -50,6 +50,9 @@ static const struct row {
 	{ .command = &enable_rotation_command },
 	{ .command = &disable_rotation_command },
 	{ .command = &clear_command },
+	{ .command = &add_trigger_command },
+	{ .command = &list_triggers_command },
+	{ .command = &remove_trigger_command },
 	{ .command = &save_command },
 	{ .command = &load_command },
 	{ .command = &regenerate_command },
@@ -65,8 +68,7 @@ static const struct lack {
 	const char *name;
 	const char *why;
 } lacks[] = {
-	{ "add-trigger", "it has no triggers" },       { "list-triggers", "it has no triggers" },
-	{ "remove-trigger", "it has no triggers" },    { "--sessiond-path", "the daemon is this program" },
+	{ "--sessiond-path", "the daemon is this program" },
 	{ "--relayd-path", "it has no relay daemon" },
 };
 

@@ -33,6 +33,8 @@ static const char *const code_names[] = {
 	[SONDE_CTL_NO_ANSWER] = "no_answer",
 	[SONDE_CTL_NEEDS_CHANNEL] = "needs_channel",
 	[SONDE_CTL_BAD_FILTER] = "bad_filter",
+	[SONDE_CTL_NO_TRIGGER] = "no_trigger",
+	[SONDE_CTL_NOT_YET] = "not_yet",
 };
 
 const char *sonde_ctl_code_name(enum sonde_ctl_code code)
@@ -173,8 +175,8 @@ static struct error *complete_request(enum protocol_request which, struct json_o
 	return NULL;
 }
 
-enum sonde_ctl_code client_ask(struct sonde_ctl *ctl, enum protocol_request which,
-			       struct json_object *request)
+enum sonde_ctl_code client_converse(struct sonde_ctl *ctl, enum protocol_request which,
+				    struct json_object *request, int *connection)
 {
 	if (!ctl)
 		return SONDE_CTL_INVALID;
@@ -182,20 +184,26 @@ enum sonde_ctl_code client_ask(struct sonde_ctl *ctl, enum protocol_request whic
 	if (error)
 		return client_refuse(ctl, error);
 	forget_reply(ctl);
-	scoped_close int connection = -1;
 	pid_t daemon = 0;
 	enum sonde_ctl_code code =
-		reach_daemon(ctl, which == REQUEST_create && !ctl->never_start_daemon, &connection, &daemon);
+		reach_daemon(ctl, which == REQUEST_create && !ctl->never_start_daemon, connection, &daemon);
 	if (code)
 		return code;
 	/* A kernel without Yama answers EINVAL, and needs no permission. */
 	if (which == REQUEST_run && prctl(PR_SET_PTRACER, (unsigned long)daemon, 0, 0, 0) && errno != EINVAL)
 		return fail(ctl, SONDE_CTL_SYSTEM, error_system("cannot let the daemon trace this process"));
 	/* A daemon that turns a client away may answer and hang up before the request is sent. */
-	error = wire_send(connection, request);
+	error = wire_send(*connection, request);
 	if (!error || (error->kind == ERROR_GONE && error_drop(error)))
-		error = wire_receive(connection, PROTOCOL_REPLY_LIMIT, &ctl->reply);
+		error = wire_receive(*connection, PROTOCOL_REPLY_LIMIT, &ctl->reply);
 	if (error)
 		return fail(ctl, SONDE_CTL_NO_ANSWER, error_prefix(error, "no answer from the daemon"));
 	return read_reply(ctl);
+}
+
+enum sonde_ctl_code client_ask(struct sonde_ctl *ctl, enum protocol_request which,
+			       struct json_object *request)
+{
+	scoped_close int connection = -1;
+	return client_converse(ctl, which, request, &connection);
 }

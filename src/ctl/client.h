@@ -24,6 +24,9 @@ enum sonde_ctl_code client_refuse(struct sonde_ctl *ctl, struct error *error);
 /* Adds the version and the name to `request`, sends it on a connection of its own, and keeps the reply. */
 enum sonde_ctl_code client_ask(struct sonde_ctl *ctl, enum protocol_request which,
 			       struct json_object *request);
+/* The same, but it leaves the connection to the caller to close, unless that is still -1. */
+enum sonde_ctl_code client_converse(struct sonde_ctl *ctl, enum protocol_request which,
+				    struct json_object *request, int *connection);
 
 /* ERROR_NOT_FOUND if no daemon listens. One that is not this user's is refused. */
 struct error *connect_to_daemon(const char *rundir, int *connection, pid_t *daemon);

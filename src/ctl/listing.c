@@ -130,6 +130,32 @@ TEXT(field, name)
 TEXT(field, type)
 FLAG(field, is_recorded)
 
+PARTS(listing, trigger, "triggers", trigger)
+GETTER(const char *, trigger, name, json_object_get_string(member(trigger, "trigger", json_type_string)))
+TEXT(trigger, condition)
+NUMBER(trigger, hits)
+TEXT(trigger, problem)
+
+TEXT(notification, trigger)
+NUMBER(notification, missed)
+TEXT(notification, event)
+NUMBER(notification, pid)
+NUMBER(notification, tid)
+NUMBER(notification, value)
+NUMBER(notification, capacity)
+TEXT(notification, archive)
+
+const char *sonde_ctl_notification_capture(const struct sonde_ctl_notification *notification, size_t index)
+{
+	struct json_object *captures = member(notification, "captures", json_type_array);
+	return captures ? json_object_get_string(json_object_array_get_idx(captures, index)) : NULL;
+}
+
+const char *sonde_ctl_notification_json(const struct sonde_ctl_notification *notification)
+{
+	return sonde_ctl_listing_json((const struct sonde_ctl_listing *)notification);
+}
+
 void sonde_ctl_listing_free(struct sonde_ctl_listing *listing)
 {
 	json_object_put((struct json_object *)listing);

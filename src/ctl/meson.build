@@ -1,4 +1,5 @@
-ctl_sources = files('client.c', 'connect.c', 'group.c', 'listing.c', 'requests.c', 'rundir.c', 'wire.c')
+ctl_sources = files('client.c', 'connect.c', 'group.c', 'listing.c', 'requests.c', 'rundir.c',
+  'subscription.c', 'wire.c')
 # The program has the library's code in it, so that it runs in place.
 sources += ctl_sources
 
@@ -16,4 +17,5 @@ install_headers('../../include/sonde/ctl.h', subdir: 'sonde')
 # Naming the library by its flags keeps json-c, which callers never see, out of their builds.
 import('pkgconfig').generate(name: 'sonde-ctl', description: 'Controls the recording sessions of Sonde',
   libraries: ['-L${library}', run_path, '-lsonde-ctl'], variables: 'library=${libdir}')
+executable('notifications-example', '../../examples/notifications.c', include_directories: includes, link_with: ctl_library)
 executable('control-example', '../../examples/control.c', include_directories: includes, link_with: ctl_library)

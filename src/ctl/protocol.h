@@ -13,11 +13,13 @@
 #define PROTOCOL_VERSION 1
 #define PROTOCOL_REQUEST_LIMIT (1 << 20)
 #define PROTOCOL_REPLY_LIMIT (256 << 20)
+#define RATIO_UNIT 1000000 /* what a `threshold_ppm` is a part of */
 
 /* clang-format off */
 /*
  * X(name, members), where a member is NAME:TYPE, with '?' after it if it may be left out. The types are s (text),
- * n (a number, 0 or more), b (true or false), S and N (arrays of texts, and of numbers).
+ * n (a number, 0 or more), b (true or false), S and N (arrays of texts, and of numbers), and A (an array of
+ * objects with the members of PROTOCOL_ACTION).
  *
  * `domain` is "user", the default, or "kernel"; each has its own channels and tracked sets. With `group`, a request
  * for the kernel is refused unless the daemon can use tracefs by itself, or through that tracing group.
@@ -27,6 +29,9 @@
  */
 #define IN_DOMAIN "domain:s? group:s? "
 #define TO_RELAY "url:s? data_url:s? "
+#define OF_RULE "probe:s? folder:s? filter:s? exclusions:S? loglevel:n? loglevel_only:b? pids:N? all_processes:b? " \
+		"debug_folders:S? within:S? depth:n? sample:n? rate:n? no_children:b? cgroups:S?"
+#define PROTOCOL_ACTION "action:s session:s? every:n? once_after:n? " TO_RELAY "path:s? name:s? max_size:n?"
 #define PROTOCOL_REQUESTS(X)                                                                                    \
 	/* -> pid, version (of Sonde) */                                                                        \
 	X(hello, "")                                                                                            \
@@ -53,9 +58,7 @@
 	X(disable_channel, IN_DOMAIN "session:s channel:s")                                                     \
 	/* type: tracepoint or syscall (name is a glob), probe, function or uprobe. */                          \
 	/* `folder` is what a relative OBJECT is in. -> channel */                                              \
-	X(enable_event, IN_DOMAIN "session:s channel:s? name:s type:s probe:s? folder:s? filter:s? "            \
-			"exclusions:S? loglevel:n? loglevel_only:b? pids:N? all_processes:b? debug_folders:S? " \
-			"within:S? depth:n? sample:n? rate:n? no_children:b? cgroups:S? disabled:b?")           \
+	X(enable_event, IN_DOMAIN "session:s channel:s? name:s type:s disabled:b? " OF_RULE)                    \
 	/* With no name, all; with no type, of any. -> channel */                                               \
 	X(disable_event, IN_DOMAIN "session:s channel:s? name:s? type:s?")                                      \
 	/* With no channel, to every one; with an event, to the rules of that name only. */                     \
@@ -74,6 +77,14 @@
 	X(disable_rotation, "session:s timer:b? size:b?")                                                       \
 	X(regenerate_metadata, "session:s")                                                                     \
 	X(regenerate_statedump, "session:s")                                                                    \
+	/* condition and phase are as in wire.c, and `watched` is a session. -> trigger */                      \
+	X(add_trigger, IN_DOMAIN "trigger:s? condition:s actions:A name:s? type:s? phase:s? captures:S? "       \
+		       "watched:s? channel:s? threshold:n? threshold_ppm:n? " OF_RULE)                          \
+	X(remove_trigger, "trigger:s")                                                                          \
+	/* -> triggers */                                                                                       \
+	X(list_triggers, "")                                                                                    \
+	/* After the answer, each message on this connection is a notification, of that trigger or of any. */   \
+	X(subscribe, "trigger:s?")                                                                              \
 	/* The sender is about to exec. The answer comes when the daemon holds it, and warns if no session is active. */ \
 	X(run, "")
 /* clang-format on */
@@ -93,4 +104,11 @@
  * none), hits, lost, skipped, pending (the object that no process has loaded yet, or null), problem (or
  * null), count_note (or null), processes [{pid, name, sites, is_alive, was_late}], process_count (in a very
  * large session, `processes` may list fewer).
+ *
+ * A trigger: the members of its request, with trigger (its name), hits, discarded and problem (or null), and
+ * in each action, executions, failures, dropped, removed and problem.
+ *
+ * A notification: trigger, condition, session and channel (or null), and missed. For an event it also has
+ * event, pid, tid and captures, unless the event found no room. Otherwise it has value, and capacity or
+ * archive.
  */

@@ -249,15 +249,13 @@ enum sonde_ctl_code sonde_ctl_disable_channel(struct sonde_ctl *ctl, const char 
 	return client_ask(ctl, REQUEST_disable_channel, request);
 }
 
-enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *session,
-					   const struct sonde_ctl_rule_options *options, const char **channel)
+static struct error *put_rule(struct json_object *request, const struct sonde_ctl_rule_options *options)
 {
 	struct sonde_ctl_rule_options known = { 0 };
-	CHECKED(ctl, client_copy_options(&known, sizeof(known), options));
-	CHECKED(ctl, check_choice("type", known.type, SONDE_CTL_UPROBE));
-	CHECKED(ctl, check_choice("level_match", known.level_match, SONDE_CTL_LEVEL_ONLY));
-	scoped_json struct json_object *request = request_in_domain(ctl, session);
-	CHECKED(ctl, put_pids(request, known.pids, known.pid_count));
+	TRY(client_copy_options(&known, sizeof(known), options));
+	TRY(check_choice("type", known.type, SONDE_CTL_UPROBE));
+	TRY(check_choice("level_match", known.level_match, SONDE_CTL_LEVEL_ONLY));
+	TRY(put_pids(request, known.pids, known.pid_count));
 	put_if_true(request, "no_children", known.no_children);
 	put_texts(request, "cgroups", known.cgroups);
 	scoped_free char *folder = known.probe || known.within ? getcwd(NULL, 0) : NULL;
@@ -277,6 +275,14 @@ enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *se
 		put_number(request, "loglevel", known.loglevel);
 	put_if_true(request, "loglevel_only", known.level_match == SONDE_CTL_LEVEL_ONLY);
 	put_if_true(request, "all_processes", known.all_processes);
+	return NULL;
+}
+
+enum sonde_ctl_code sonde_ctl_enable_event(struct sonde_ctl *ctl, const char *session,
+					   const struct sonde_ctl_rule_options *options, const char **channel)
+{
+	scoped_json struct json_object *request = request_in_domain(ctl, session);
+	CHECKED(ctl, put_rule(request, options));
 	return give_text(ctl, client_ask(ctl, REQUEST_enable_event, request), "channel", channel);
 }
 
@@ -337,18 +343,25 @@ enum sonde_ctl_code sonde_ctl_untrack(struct sonde_ctl *ctl, const char *session
 	return change_tracked(ctl, REQUEST_untrack, session, attribute, id);
 }
 
-static enum sonde_ctl_code ask_of_snapshot(struct sonde_ctl *ctl, enum protocol_request which,
-					   const char *session,
-					   const struct sonde_ctl_snapshot_options *options)
+static struct error *put_snapshot(struct json_object *request,
+				  const struct sonde_ctl_snapshot_options *options)
 {
 	struct sonde_ctl_snapshot_options known = { 0 };
-	CHECKED(ctl, client_copy_options(&known, sizeof(known), options));
-	scoped_json struct json_object *request = request_for(session);
+	TRY(client_copy_options(&known, sizeof(known), options));
 	put_path(request, "path", known.path);
 	put_if_given(request, "url", known.url);
 	put_if_given(request, "data_url", known.data_url);
 	put_if_given(request, "name", known.name);
 	put_unless_zero(request, "max_size", known.max_size);
+	return NULL;
+}
+
+static enum sonde_ctl_code ask_of_snapshot(struct sonde_ctl *ctl, enum protocol_request which,
+					   const char *session,
+					   const struct sonde_ctl_snapshot_options *options)
+{
+	scoped_json struct json_object *request = request_for(session);
+	CHECKED(ctl, put_snapshot(request, options));
 	return client_ask(ctl, which, request);
 }
 
@@ -401,4 +414,63 @@ enum sonde_ctl_code sonde_ctl_disable_rotation(struct sonde_ctl *ctl, const char
 	scoped_json struct json_object *request = request_for(session);
 	put_if_true(request, schedule == SONDE_CTL_BY_SIZE ? "size" : "timer", true);
 	return client_ask(ctl, REQUEST_disable_rotation, request);
+}
+
+static struct error *put_action(struct json_object *action, const struct sonde_ctl_action_options *options)
+{
+	struct sonde_ctl_action_options known = { 0 };
+	TRY(client_copy_options(&known, sizeof(known), options));
+	TRY(check_choice("an action's type", known.type, SONDE_CTL_SNAPSHOT_SESSION));
+	put_if_given(action, "action", action_type_names[known.type]);
+	put_if_given(action, "session", known.session);
+	put_unless_zero(action, "every", known.every);
+	put_unless_zero(action, "once_after", known.once_after);
+	return put_snapshot(action, known.snapshot);
+}
+
+static struct error *put_condition(struct json_object *request,
+				   const struct sonde_ctl_trigger_options *trigger)
+{
+	TRY(check_choice("condition", trigger->condition, SONDE_CTL_ROTATION_FINISHES));
+	TRY(check_choice("phase", trigger->phase, SONDE_CTL_EXIT));
+	if (!(trigger->threshold_ratio >= 0 && trigger->threshold_ratio <= 1))
+		return error_new(ERROR_USAGE, "a threshold's ratio is from 0 to 1");
+	bool has_threshold = trigger->condition != SONDE_CTL_EVENT_RULE_MATCHES &&
+			     trigger->condition <= SONDE_CTL_CONSUMED_SIZE_GE;
+	put_if_given(request, "condition", condition_names[trigger->condition]);
+	put_if_given(request, "phase", trigger->phase ? phase_names[trigger->phase] : NULL);
+	put_texts(request, "captures", trigger->captures);
+	put_if_given(request, "watched", trigger->session);
+	put_if_given(request, "channel", trigger->channel);
+	if (trigger->threshold_ratio > 0)
+		put_number(request, "threshold_ppm", (uint64_t)(trigger->threshold_ratio * RATIO_UNIT));
+	if (trigger->threshold_size || (has_threshold && !(trigger->threshold_ratio > 0)))
+		put_number(request, "threshold", trigger->threshold_size);
+	return trigger->rule ? put_rule(request, trigger->rule) : NULL;
+}
+
+enum sonde_ctl_code sonde_ctl_add_trigger(struct sonde_ctl *ctl,
+					  const struct sonde_ctl_trigger_options *options, const char **name)
+{
+	struct sonde_ctl_trigger_options known = { 0 };
+	CHECKED(ctl, client_copy_options(&known, sizeof(known), options));
+	scoped_json struct json_object *request = request_in_domain(ctl, NULL);
+	put_if_given(request, "trigger", known.name);
+	CHECKED(ctl, put_condition(request, &known));
+	struct json_object *actions = put_array(request, "actions");
+	for (size_t i = 0; known.actions && known.actions[i]; i++)
+		CHECKED(ctl, put_action(add_object(actions), known.actions[i]));
+	return give_text(ctl, client_ask(ctl, REQUEST_add_trigger, request), "trigger", name);
+}
+
+enum sonde_ctl_code sonde_ctl_remove_trigger(struct sonde_ctl *ctl, const char *name)
+{
+	scoped_json struct json_object *request = request_for(NULL);
+	put_if_given(request, "trigger", name);
+	return client_ask(ctl, REQUEST_remove_trigger, request);
+}
+
+enum sonde_ctl_code sonde_ctl_list_triggers(struct sonde_ctl *ctl, struct sonde_ctl_listing **listing)
+{
+	return give_listing(ctl, ask_plainly(ctl, REQUEST_list_triggers, NULL), listing);
 }

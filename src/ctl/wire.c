@@ -15,6 +15,12 @@
 const char *const protocol_request_names[REQUEST_COUNT] = { PROTOCOL_REQUESTS(AS_REQUEST_NAME) };
 static const char *const request_members[REQUEST_COUNT] = { PROTOCOL_REQUESTS(AS_MEMBERS) };
 const char *const rule_type_names[] = { "tracepoint", "probe", "function", "syscall", "uprobe" };
+const char *const condition_names[] = { "event-rule-matches",	   "channel-buffer-usage-ge",
+					"channel-buffer-usage-le", "session-consumed-size-ge",
+					"session-rotation-starts", "session-rotation-finishes" };
+const char *const action_type_names[] = { "notify", "start-session", "stop-session", "rotate-session",
+					  "snapshot-session" };
+const char *const phase_names[] = { "entry+exit", "entry", "exit" };
 
 const char *attribute_name(enum sonde_ctl_attribute attribute)
 {
@@ -121,8 +127,23 @@ static bool has_type(struct json_object *value, char type)
 	}
 }
 
+static struct error *check_members(struct json_object *request, const char *members);
+
+static struct error *check_actions(const char *name, struct json_object *array)
+{
+	bool fits = json_object_is_type(array, json_type_array);
+	for (size_t i = 0; fits && i < json_object_array_length(array); i++) {
+		struct json_object *action = json_object_array_get_idx(array, i);
+		fits = json_object_is_type(action, json_type_object);
+		TRY(fits ? error_prefix(check_members(action, PROTOCOL_ACTION), "%s", name) : NULL);
+	}
+	return fits ? NULL : error_new(ERROR_USAGE, "'%s' must be an array of objects", name);
+}
+
 static struct error *check_member(const char *name, struct json_object *value, char type)
 {
+	if (type == 'A')
+		return check_actions(name, value);
 	bool is_array = type == 'S' || type == 'N';
 	char item = (char)(type == 'S' ? 's' : type == 'N' ? 'n' : type);
 	bool fits = is_array ? json_object_is_type(value, json_type_array) : has_type(value, item);

@@ -16,6 +16,12 @@ enum protocol_request {
 extern const char *const protocol_request_names[REQUEST_COUNT];
 #define RULE_TYPE_COUNT (SONDE_CTL_UPROBE + 1)
 extern const char *const rule_type_names[RULE_TYPE_COUNT];
+#define CONDITION_COUNT (SONDE_CTL_ROTATION_FINISHES + 1)
+extern const char *const condition_names[CONDITION_COUNT];
+#define ACTION_TYPE_COUNT (SONDE_CTL_SNAPSHOT_SESSION + 1)
+extern const char *const action_type_names[ACTION_TYPE_COUNT];
+#define PHASE_COUNT (SONDE_CTL_EXIT + 1)
+extern const char *const phase_names[PHASE_COUNT];
 /* The attribute's name in the protocol, or NULL if there is no such attribute. */
 const char *attribute_name(enum sonde_ctl_attribute attribute);
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "daemon/streaming.h"
+#include "daemon/triggers.h"
 
 struct new_trace {
 	struct ctf_sink *sink;
@@ -70,12 +71,21 @@ static void warn_of_output(struct call *call, const struct daemon_channel *chann
 	error_drop(error);
 }
 
+static uint64_t trace_size(const struct daemon_session *session, const struct daemon_channel *channel)
+{
+	return !channel->sink	? 0
+	       : session->relay ? relay_trace_size(channel->sink)
+				: ctf_folder_written(channel->sink);
+}
+
 /* Completes the channel's trace, if it has one, and goes on with `next`, which may be zeroed. */
-static void switch_trace(struct daemon_channel *channel, struct new_trace next, struct call *call)
+static void switch_trace(struct daemon_session *session, struct daemon_channel *channel,
+			 struct new_trace next, struct call *call)
 {
 	if (!channel->sink && !next.sink)
 		return;
 	warn_of_output(call, channel, recorder_switch(channel->recorder, !channel->sink, next.sink));
+	session->consumed += trace_size(session, channel);
 	if (channel->sink)
 		warn_of_output(call, channel, channel->sink->close(channel->sink));
 	free(channel->folder);
@@ -90,7 +100,7 @@ static struct error *switch_chunk(struct daemon_session *session, bool goes_on, 
 	if (goes_on)
 		TRY(create_traces(session, call, traces));
 	for (size_t i = 0; i < session->channels.count; i++)
-		switch_trace(session->channels.items[i], traces[i], call);
+		switch_trace(session, session->channels.items[i], traces[i], call);
 	session->has_chunk = goes_on;
 	session->chunk_begin = time(NULL);
 	return NULL;
@@ -101,13 +111,12 @@ struct error *chunk_open(struct daemon_session *session, struct call *call)
 	return session->output && !session->has_chunk ? switch_chunk(session, true, call) : NULL;
 }
 
-struct error *chunk_join(const struct daemon_session *session, struct daemon_channel *channel,
-			 struct call *call)
+struct error *chunk_join(struct daemon_session *session, struct daemon_channel *channel, struct call *call)
 {
 	struct new_trace trace = { 0 };
 	if (session->has_chunk)
 		TRY(create_trace(session, channel, call, &trace));
-	switch_trace(channel, trace, call);
+	switch_trace(session, channel, trace, call);
 	if (trace.sink && !session->is_active)
 		warn_of_output(call, channel, recorder_mark_closed(channel->recorder, true));
 	return NULL;
@@ -136,10 +145,8 @@ void chunk_close(struct daemon_session *session, struct call *call)
 uint64_t chunk_size(const struct daemon_session *session)
 {
 	uint64_t size = 0;
-	vec_for_each(channel, &session->channels) {
-		struct ctf_sink *sink = (*channel)->sink;
-		size += !sink ? 0 : session->relay ? relay_trace_size(sink) : ctf_folder_written(sink);
-	}
+	vec_for_each(channel, &session->channels)
+		size += trace_size(session, *channel);
 	return size;
 }
 
@@ -184,7 +191,10 @@ static struct error *archive_here(struct daemon_session *session, struct call *c
 
 struct error *chunk_archive(struct daemon_session *session, struct call *call, char **archive)
 {
-	return (session->relay ? archive_on_relay : archive_here)(session, call, archive);
+	triggers_note_rotation(session, session->rotation.next_id, NULL);
+	TRY((session->relay ? archive_on_relay : archive_here)(session, call, archive));
+	triggers_note_rotation(session, session->rotation.next_id - 1, *archive);
+	return NULL;
 }
 
 static struct error *check_relay_clears(const struct daemon_session *session)
@@ -210,6 +220,7 @@ struct error *handle_clear(struct call *call)
 	for (size_t i = session->channels.count; i-- > 0;) {
 		struct daemon_channel *channel = session->channels.items[i];
 		error_drop(recorder_switch(channel->recorder, true, NULL));
+		session->consumed += trace_size(session, channel);
 		struct ctf_sink *sink = take(channel->sink);
 		if (session->relay && sink)
 			error_drop(sink->close(sink));

@@ -14,8 +14,7 @@ char *path_of_channel(const char *folder, const struct daemon_channel *channel);
 /* Does nothing if there is a chunk already, or the session has no output. */
 struct error *chunk_open(struct daemon_session *session, struct call *call);
 /* Gives a new channel its place in the chunk, if there is one. */
-struct error *chunk_join(const struct daemon_session *session, struct daemon_channel *channel,
-			 struct call *call);
+struct error *chunk_join(struct daemon_session *session, struct daemon_channel *channel, struct call *call);
 /* These flush the traces and mark them as closed when the session stops, and undo that at a start. */
 void chunk_pause(const struct daemon_session *session, struct call *call);
 void chunk_resume(const struct daemon_session *session);

@@ -1,5 +1,6 @@
 sources += files(
   'call.c',
+  'captures.c',
   'channels.c',
   'chunks.c',
   'clients.c',
@@ -9,6 +10,7 @@ sources += files(
   'files.c',
   'listing.c',
   'id_list.c',
+  'notifications.c',
   'warnings.c',
   'session_table.c',
   'regenerate.c',
@@ -25,6 +27,11 @@ sources += files(
   'tracepoints.c',
   'tracing_group.c',
   'trackers.c',
+  'trigger_actions.c',
+  'trigger_conditions.c',
+  'trigger_reading.c',
+  'triggers.c',
+  'watch_pool.c',
 )
 
 configure_file(input: 'sonde.service.in', output: 'sonde.service',

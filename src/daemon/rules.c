@@ -59,19 +59,25 @@ static struct daemon_rule *find_again(const struct daemon_channel *channel, cons
 	return named;
 }
 
+struct error *rules_add_to_engine(struct recorder *recorder, struct daemon_rule *rule)
+{
+	struct rule_choice *choice = &rule->choice;
+	TRY(engine_add_sampler(recorder, choice));
+	TRY(choice->depth ? engine_add_nest(recorder, &choice->depth_nest) : NULL);
+	TRY(rule->scopes.count ? engine_add_nest(recorder, &choice->within) : NULL);
+	vec_for_each(scope, &rule->scopes)
+		scope->running = engine_add_scope(recorder, scope->probe, choice->within);
+	rule->running = engine_add_rule(recorder, rule->probe ?: rule->events, rule->use);
+	engine_choose_hits(rule->running, choice);
+	return NULL;
+}
+
 static struct error *add(struct daemon_session *session, struct daemon_channel *channel,
 			 struct daemon_rule *rule)
 {
 	if (channel->rules.count == RULE_LIMIT)
 		return refuse(INVALID, "a channel can have %d rules at most", RULE_LIMIT);
-	struct rule_choice *choice = &rule->choice;
-	TRY(engine_add_sampler(channel->recorder, choice));
-	TRY(choice->depth ? engine_add_nest(channel->recorder, &choice->depth_nest) : NULL);
-	TRY(rule->scopes.count ? engine_add_nest(channel->recorder, &choice->within) : NULL);
-	vec_for_each(scope, &rule->scopes)
-		scope->running = engine_add_scope(channel->recorder, scope->probe, choice->within);
-	rule->running = engine_add_rule(channel->recorder, rule->probe ?: rule->events, rule->use);
-	engine_choose_hits(rule->running, choice);
+	TRY(rules_add_to_engine(channel->recorder, rule));
 	PUBLISH(session, vec_push(&channel->rules, rule));
 	return NULL;
 }

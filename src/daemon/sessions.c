@@ -11,6 +11,7 @@
 #include "daemon/settings.h"
 #include "daemon/snapshots.h"
 #include "daemon/streaming.h"
+#include "daemon/triggers.h"
 #include "daemon/warnings.h"
 
 #define AUTOMATIC_NAME "auto"
@@ -165,6 +166,7 @@ struct error *handle_destroy(struct call *call)
 void sessions_destroy_all(struct daemon *daemon, struct call *call)
 {
 	daemon->is_closing = true;
+	triggers_destroy_all(daemon);
 	scoped(session_list_release) session_list sessions = { 0 };
 	session_table_list(daemon, &sessions);
 	vec_for_each(session, &sessions) {

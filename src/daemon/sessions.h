@@ -3,5 +3,5 @@
 
 #include "daemon/call.h"
 
-/* Afterwards none can be created. */
+/* Removes the triggers first. Afterwards neither can be created. */
 void sessions_destroy_all(struct daemon *daemon, struct call *call_or_null);

@@ -74,6 +74,7 @@ struct daemon_channel {
 	struct recorder *recorder;
 	struct ctf_sink *sink; /* of the current chunk, or NULL */
 	char *folder;	       /* the sink's, unless that is a relay's */
+	uint64_t latest_death; /* that the triggers have seen; under `list_lock` */
 	uint64_t lost_when_cleared;
 	uint64_t unsent_when_cleared; /* what the relay did not get */
 };
@@ -118,6 +119,7 @@ struct daemon_session {
 
 	bool has_chunk; /* every channel has a sink */
 	time_t chunk_begin;
+	uint64_t consumed; /* the bytes of the earlier chunks */
 	struct rotation rotation;
 
 	struct snapshot_output snapshot_output;
@@ -127,12 +129,29 @@ struct daemon_session {
 
 typedef VEC(struct daemon_session *) session_list;
 
+typedef VEC(struct daemon_trigger *) trigger_table;
+
+/* See trigger_state.h. A zeroed one is ready. */
+struct triggers {
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	trigger_table all;
+	VEC(struct pooled_watcher *) watchers;
+	uint64_t names_made;
+	struct firing *first; /* the queue of actions */
+	struct firing *last;
+	VEC(struct subscriber *) subscribers;
+	pthread_t threads[2];
+	size_t thread_count; /* they end when this is 0 */
+};
+
 struct daemon {
 	struct engine *engine;
 	struct resolve_options resolve;
 	int must_end; /* an eventfd */
 	pthread_mutex_t lock;
 	session_list sessions;
+	struct triggers triggers;
 	_Atomic bool is_closing;
 };
 

@@ -61,6 +61,7 @@ struct hit {
 	uint32_t cpu;
 	const uint8_t *values; /* its context and fields, as a trace has them */
 	size_t size;
+	size_t source; /* in the watcher's catalog */
 };
 
 struct chunk_status {

@@ -60,7 +60,8 @@ static struct error *take_packet(struct ctf_sink *sink, size_t stream, const cha
 				     .tid = walk.header.tid,
 				     .cpu = start.cpu,
 				     .values = memcpy(hit + 1, walk.values, value_size),
-				     .size = value_size };
+				     .size = value_size,
+				     .source = catalog->entries.items[walk.header.id].source };
 		vec_push(&watcher->hits, hit);
 	}
 	return NULL;
@@ -90,6 +91,21 @@ void watcher_destroy(struct watcher *watcher)
 struct recorder *watcher_recorder(const struct watcher *watcher)
 {
 	return watcher->recorder;
+}
+
+uint64_t watcher_now(const struct watcher *watcher)
+{
+	return clock_read(watcher->recorder->clock);
+}
+
+bool watcher_hit_is_of(const struct hit *hit, const struct engine_rule *rule)
+{
+	return hit->source == rule->source;
+}
+
+uint64_t watcher_losses_of(const struct engine_rule *rule)
+{
+	return catalog_losses(&rule->recorder->catalog, rule->source);
 }
 
 static bool is_worth_a_look(const struct watcher *watcher, uint64_t now)

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/quantity.h"
-#include "session/recorder.h"
+#include "session/engine.h"
 
 /* This is short against the time in which a busy program overwrites its buffers. */
 #define WATCHER_PERIOD (2 * MILLISECOND)
@@ -25,6 +25,8 @@ struct error *watcher_create(struct engine *engine, bool is_kernel, struct watch
 void watcher_destroy(struct watcher *watcher);
 /* The recorder to which its rules are added. */
 struct recorder *watcher_recorder(const struct watcher *watcher);
+/* Returns the tick that a hit would have now. */
+uint64_t watcher_now(const struct watcher *watcher);
 /*
  * Gives the hits since the last call, oldest first, and returns how many more found no room. Unless
  * `is_last`, it may put off a look that would cost too much, and give nothing. One thread at a time may call
@@ -32,18 +34,22 @@ struct recorder *watcher_recorder(const struct watcher *watcher);
  */
 uint64_t watcher_collect(struct watcher *watcher, bool is_last, hit_list *hits);
 
-/* Lets a costly action run several times at once, and then once a second. It begins zeroed. */
+/* For a watcher of several rules. The second gives all that a rule of user space has lost so far. */
+bool watcher_hit_is_of(const struct hit *hit, const struct engine_rule *rule);
+uint64_t watcher_losses_of(const struct engine_rule *rule);
+
+/* Lets a costly action run `burst` times at once, and then once in each period. It begins zeroed. */
 struct pace {
 	uint64_t rested; /* when, by monotonic_now(), it can run that many times again */
 };
 
 #define PACE_BURST 16
 
-static inline bool pace_allows(struct pace *pace)
+static inline bool pace_allows(struct pace *pace, uint64_t burst, uint64_t period)
 {
 	uint64_t now = monotonic_now();
-	if (pace->rested > now + (PACE_BURST - 1) * SECOND)
+	if (pace->rested > now + (burst - 1) * period)
 		return false;
-	pace->rested = MAX(pace->rested, now) + SECOND;
+	pace->rested = MAX(pace->rested, now) + period;
 	return true;
 }

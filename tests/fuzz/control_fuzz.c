@@ -33,6 +33,10 @@ static bool is_harmless(const struct call *call, enum protocol_request which)
 		if (call_has(call, outward[i]))
 			return false;
 	}
+	/* A trigger's action could start a session, or write a snapshot anywhere. */
+	const char *actions = call_text(call, "actions") ?: "";
+	if (strstr(actions, "start-") || strstr(actions, "snapshot-"))
+		return false;
 	return which != REQUEST_run && which != REQUEST_list_tracepoints && which != REQUEST_start &&
 	       (which != REQUEST_create || call_flag(call, "no_output")) &&
 	       !strchr(call_text(call, "probe") ?: "", '/') &&

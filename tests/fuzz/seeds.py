@@ -145,10 +145,16 @@ def control():
         ("snapshot_del_output", dict(id=1)), ("snapshot_record", {}), ("rotate", {}),
         ("clear", {}), ("stop", {}), ("list", {}), ("destroy", {})]
     lines = [line(name, session="s", **members) for name, members in requests]
+    triggers = [line("add_trigger", condition="event-rule-matches", name="a:*", type="tracepoint",
+                     captures=["id[1]", "$ctx.vpid"], actions=[dict(action="notify", every=2)]),
+                line("add_trigger", trigger="t", condition="channel-buffer-usage-ge", watched="s",
+                     channel="c",
+                     threshold_ppm=5, actions=[dict(action="stop-session", session="s", once_after=1)]),
+                line("list_triggers"), line("remove_trigger", trigger="t"), line("subscribe")]
     path = b"events/sched/sched_switch/enable"
     return [b"\0" + struct.pack("<I", len(create)) + create, b"\2" + line("hello") + b"\n" + line("shutdown"),
             b"\1" + struct.pack("<5I", 1, 4, 0, len(path), 1) + path + b"1",
-            b"\2" + b"\n".join([create, *lines]),
+            b"\2" + b"\n".join([create, *lines]), b"\2" + b"\n".join([create, *triggers]),
             *(b"\2" + b"\n".join([create, lines[1], each]) for each in lines)]
 
 

@@ -22,7 +22,7 @@ def endings(sonde, line, status=0):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("sonde re", {"cord", "generate", "port"}),
+    ("sonde re", {"cord", "generate", "move-trigger", "port"}),
     ("sonde -q -g tracing enable-c", {"hannel"}),
     ("sonde help doc", {"tor"}),
     ("sonde --no", {"-sessiond"}),

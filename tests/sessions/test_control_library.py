@@ -49,8 +49,8 @@ def test_the_library_exports_its_header_and_nothing_else(prefix, tmp_path):
     header = (prefix / "include" / "sonde" / "ctl.h").read_text()
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).stdout.split()
     declared = set(re.findall(r"(sonde_\w+)\(", header))
-    assert {re.sub("@@SONDE_CTL_[1-4]$", "", name) for name in exported} == \
-        declared | {"SONDE_CTL_1", "SONDE_CTL_2", "SONDE_CTL_3", "SONDE_CTL_4"}
+    assert {re.sub("@@SONDE_CTL_[1-5]$", "", name) for name in exported} == \
+        declared | {f"SONDE_CTL_{number}" for number in range(1, 6)}
     assert {"sonde_ctl_enable_event@@SONDE_CTL_1", "sonde_set_tracing_group@@SONDE_CTL_2"} < set(exported)
     source = tmp_path / "client.cc"
     source.write_text("#include <sonde/ctl.h>\nint main() { return !*sonde_ctl_version(); }\n")

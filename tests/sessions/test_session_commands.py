@@ -262,8 +262,58 @@ SCRIPTS = {
         enable-rotation --timer=1h
         destroy
     """,
+    "triggers": """
+        list-triggers
+        add-trigger
+        add-trigger --bogus
+        add-trigger --action notify
+        add-trigger USER
+        add-trigger --condition event-rule-matches --action notify
+        add-trigger --condition nope --action notify
+        add-trigger USER --action nope
+        add-trigger USER --action notify
+        add-trigger USER --action notify
+        add-trigger --name b USER --name 'a:*' -x a:b --exclude-name a:c --log-level INFO.. --action notify
+        add-trigger --name b USER --name z --action notify
+        add-trigger USER --capture x --capture '$ctx.vpid' --capture v[2] --capture '$app.a:b' --action notify
+        add-trigger USER -n q -l WARNING -f 'a==1' --action start-session s --action rotate-session s
+        add-trigger USER -l .. --action stop-session --rate-policy once-after:4 s --action notify --name late
+        add-trigger USER --action notify --rate-policy=every:1 --action=notify --rate-policy every:3
+        add-trigger USER --action snapshot-session s --name n -m 1M --path HOME/x --rate-policy every:2
+        add-trigger USER --action snapshot-session s --url file://HOME/y --action snapshot-session s
+        add-trigger USER --action snapshot-session s --url net://127.0.0.1
+        add-trigger USER --action snapshot-session s --ctrl-url tcp://127.0.0.1:1 --data-url tcp://127.0.0.1:2
+        add-trigger USER --action snapshot-session s --name x
+        add-trigger USER --action snapshot-session s --max-size 1M
+        add-trigger USER --action snapshot-session s --path relative
+        add-trigger USER --action start-session
+        add-trigger USER --action start-session a b
+        add-trigger USER --action notify --rate-policy every:0
+        add-trigger USER --action notify --rate-policy often
+        add-trigger USER --filter 'x >' --action notify
+        add-trigger USER --name f -x g --action notify
+        add-trigger USER --log-level nope --action notify
+        add-trigger USER --location x --action notify
+        add-trigger USER --capture a+1 --action notify
+        add-trigger USER --capture a.b --action notify
+        add-trigger USER extra --action notify
+        add-trigger USER --type user --action notify
+        add-trigger USER USER --action notify
+        list-triggers
+        list-triggers --bogus
+        -q list-triggers
+        remove-trigger
+        remove-trigger nope
+        remove-trigger b late
+        remove-trigger b
+        -q remove-trigger trigger0
+        add-trigger USER --action notify
+    """.replace("USER", "--condition event-rule-matches --type user"),
 }
 WITHOUT_DAEMON = """
+    add-trigger --condition event-rule-matches --type user --action notify
+    list-triggers
+    remove-trigger a
     list
     status
     start a
@@ -439,7 +489,8 @@ def test_run_under_yama_and_with_a_set_uid_program(guest, build):
     ("add-context -u -t perf:thread:cpu-cycles", "perf:thread:cpu-cycles"),
     ("view --viewer=babeltrace2", "--viewer"),
     ("--mi xml view", "--mi"),
-    ("add-trigger", "add-trigger"),
+    ("add-trigger --condition=event-rule-matches --type=python", "--type=python"),
+    ("remove-trigger a --owner-uid=4242", "--owner-uid"),
 ])
 def test_what_sonde_lacks_is_refused_by_name(sonde, command, name):
     result = sonde(*command.split(), status=None)

@@ -1,6 +1,7 @@
 """Providers written for LTTng-UST, built against Debian's and against Sonde's, give the same events."""
 import concurrent.futures
 import dataclasses
+import json
 import os
 import pathlib
 import re
@@ -11,6 +12,7 @@ import pytest
 
 from bench.lttng import LttngSession
 from harness import PROGRAMS, ROOT, parse_events, run
+from sessions_support import wait_until
 
 SOURCES = PROGRAMS / "lttng"
 LIBRARIES = [ROOT / "build" / "src" / "lttng_ust", ROOT / "build" / "src" / "tracepoint"]
@@ -246,3 +248,62 @@ def test_the_installed_package(sonde, reference, sources):
     run("gcc", "-I.", "main.c", "define.c", "probes.c", *flags, f"-Wl,-rpath,{description.parents[1]}",
         "-o", "app", cwd=sources)
     assert payloads(record(sonde, sources / "app").trace) == reference.payloads
+
+
+# Each is the rest of an `add-trigger` on tracepoints. The last one's event comes last.
+TRIGGERS = [
+    "--name=shop:numbers --action=snapshot-session flight --rate-policy=every:3",
+    "--name='shop:*' --filter='n > 20' --action=rotate-session rotated",
+    "--name='shop:order_*' -x shop:order_paid --action=start-session never --rate-policy=once-after:3",
+    "--name='shop:order_*' --action=start-session started --rate-policy=once-after:3",
+    "--name=shop:ten --action=start-session absent --action=stop-session stopped "
+    "--action=rotate-session stopped",
+    "--name='lttng_ust_tracelog:*' --log-level=ERR.. --action=start-session last",
+]
+
+
+def play_triggers(tool, folder, command):
+    """Runs the command under the TRIGGERS. Returns each session's state, and how many traces it set aside."""
+    names = ["flight", "rotated", "stopped", "never", "started", "last"]
+    for name in names:
+        tool("create", name, f"--output={folder / name}", *(["--snapshot"] if name == "flight" else []))
+        tool("enable-event", "-u", "shop:*")
+    for name in names[:3]:
+        tool("start", name)
+    for trigger in TRIGGERS:
+        tool("add-trigger", "--condition=event-rule-matches", "--type=user", *shlex.split(trigger))
+    command()
+
+    def outcome():
+        states = dict(re.findall(r"\d\) (\w+) .*?\[(\w+)", tool("list").stdout))
+        return {name: (states[name],
+                       sum(1 for glob in ("snapshot-*", "archives/*") for _ in (folder / name).glob(glob)))
+                for name in names}
+
+    wait_until(lambda: (now := outcome())["last"][0] == "active" and now["rotated"][1] and now["stopped"][1])
+    return outcome()
+
+
+def test_triggers_do_the_same(sonde, sources, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lttng")
+    run("gcc", "-I.", "main.c", "define.c", "probes.c", "-llttng-ust", "-o", folder / "app", cwd=SOURCES)
+    with LttngSession(folder, ["unused"]) as session:
+        def lttng(*arguments):
+            return run(*session.prefix, "lttng", "--no-sessiond", *arguments, env=session.environment)
+        expected = play_triggers(lttng, folder,
+                                 lambda: run(*session.prefix, folder / "app", env=session.environment))
+    assert expected["flight"] == ("active", 2) and expected["stopped"] == ("inactive", 1)
+    app = make(sources, "gcc", "main.c", "define.c", "probes.c", *LINK)
+    assert play_triggers(sonde, sonde.home, lambda: run(app, env=sonde.env)) == expected
+
+    # A removed trigger is off, though others that share its buffers go on.
+    sonde("remove-trigger", "trigger0")
+    run(app, env=sonde.env)
+    wait_until(lambda: json.loads(sonde("list-triggers", "--json").stdout)["triggers"][-1]["hits"] == 2)
+    assert len(os.listdir(sonde.home / "flight")) == 2
+    sonde("daemon", "--stop")
+
+    # One hit of `record`'s trigger, on the same tracepoint as a source.
+    result = sonde.record("--event", "shop:*", "--snapshot-on", "shop:numbers if n == 1", "--", app)
+    assert [(event["name"], event["fields"]["n"]) for event in result.events] == \
+        [("shop:numbers", n) for n in (-3, -2, 0, 1)] + [("sonde:trigger", 1)]

@@ -95,7 +95,8 @@ static int enable(struct controller *control)
 		{ "buffers-uid", 0, FLAG_SWITCH, .target = &given.buffers_uid },
 		{ "buffers-pid", 0, FLAG_SWITCH, .target = &given.buffers_pid },
 		{ "buffers-global", 0, FLAG_SWITCH, .target = &given.buffers_global },
-		{ "monitor-timer", 0, FLAG_LACKING, .target = "it has no triggers, which that timer serves" },
+		{ "monitor-timer", 0, FLAG_LACKING,
+		  .target = "its triggers look at every channel 50 times a second" },
 		{ 0 },
 	};
 	OR_EXIT(flags_parse(control, flags, 1));

@@ -13,6 +13,7 @@ extern const struct command track_command, untrack_command;
 extern const struct command snapshot_command;
 extern const struct command rotate_command, enable_rotation_command, disable_rotation_command;
 extern const struct command save_command, load_command, regenerate_command, metadata_command;
+extern const struct command add_trigger_command, list_triggers_command, remove_trigger_command;
 extern const struct command run_command;
 
 /* Set by the options that come before the command's name. */

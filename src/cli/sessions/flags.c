@@ -85,6 +85,17 @@ void target_flags_deinit(struct target_flags *targets)
 	vec_deinit(&targets->folders);
 }
 
+int flag_owner(const char *text)
+{
+	uint64_t owner = geteuid();
+	OR_EXIT(flag_count("owner-uid", text, &owner));
+	if (owner != geteuid())
+		return complain("Sonde lacks LTTng's --owner-uid for another user: each has a daemon of "
+				"their own, so run this as user %s",
+				text);
+	return 0;
+}
+
 int flag_output(const char *text, const char **folder, const char **url, const char *data_url)
 {
 	if (!*url != !data_url)

@@ -43,5 +43,7 @@ int flag_size(const char *name, const char *text, uint64_t *bytes);
 int flag_time(const char *name, const char *text, uint64_t *microseconds);
 int flag_targets(struct controller *control, struct target_flags *targets);
 void target_flags_deinit(struct target_flags *targets);
+/* Refuses an --owner-uid that is not the user's own. */
+int flag_owner(const char *text);
 /* Sets `folder` for a path or a file:// URL, else `url`. `url` and `data_url` come from NETWORK_FLAGS. */
 int flag_output(const char *text, const char **folder, const char **url, const char *data_url);

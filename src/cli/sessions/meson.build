@@ -1,5 +1,6 @@
 command_sources += files(
   'cmd_add_context.c',
+  'cmd_add_trigger.c',
   'cmd_channel.c',
   'cmd_create.c',
   'cmd_disable_event.c',
@@ -12,6 +13,7 @@ command_sources += files(
   'cmd_snapshot.c',
   'cmd_start.c',
   'cmd_track.c',
+  'cmd_triggers.c',
   'control.c',
   'current.c',
   'describe.c',

@@ -67,7 +67,7 @@ struct error *unattended_prepare(struct unattended *unattended, size_t recorder_
 static struct error *snapshot_if_allowed(struct unattended *unattended, struct pace *pace,
 					 const struct hit *cause)
 {
-	if (pace_allows(pace))
+	if (pace_allows(pace, PACE_BURST, SECOND))
 		return snapshots_take(unattended, cause);
 	unattended->totals.passed_over++;
 	return NULL;
