@@ -18,6 +18,8 @@ struct live_consumer {
 				 int64_t until);
 	/* After the last event. Frees the consumer. */
 	struct error *(*close)(struct live_consumer *consumer, const struct ctf_reader *reader);
+	/* Unless 0, it runs in a thread of its own, and may fall behind by this many bytes of packets. */
+	size_t backlog_limit;
 };
 
 /* A sink that merges the streams by time, and hands them over at each advance() and at close(). */

@@ -30,4 +30,11 @@ void map_remove(struct map *map, uint64_t key);
 /* To hash several things, pass each result as the next call's seed. Results are the same on every run. */
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
 uint64_t hash_text(uint64_t seed, const char *text);
-uint64_t hash_number(uint64_t seed, uint64_t number);
+
+static inline uint64_t hash_number(uint64_t seed, uint64_t number)
+{
+	uint64_t mixed = (seed + 0x9e3779b97f4a7c15) * 0xd1342543de82ef95 ^ number;
+	mixed = (mixed ^ mixed >> 32) * 0xbf58476d1ce4e5b9;
+	mixed = (mixed ^ mixed >> 29) * 0x94d049bb133111eb;
+	return mixed ^ mixed >> 32;
+}

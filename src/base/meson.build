@@ -1,5 +1,6 @@
 sources += files(
   'arena.c',
+  'backlog.c',
   'buffer.c',
   'bundle.c',
   'descriptors.c',

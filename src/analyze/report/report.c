@@ -62,6 +62,11 @@ struct error *report_group_by(struct report *report, const struct aggregation *a
 	return grouping_init(&report->grouping, aggregation, report->symbols);
 }
 
+void report_ignore_values(struct report *report)
+{
+	report->ignores_values = true;
+}
+
 void report_observe(struct report *report, struct report_observer observer)
 {
 	report->observer = observer;
@@ -156,6 +161,8 @@ static const struct class_note *add_note(struct report *report, const struct ctf
 	struct class_note *note = class_table_add(&report->classes, event, sizeof(*note));
 	note->event = event_named(report, event->class->name);
 	note->role = functions_role(&report->functions, event);
+	if (report->ignores_values)
+		return note;
 	struct fields_builder builder = {
 		.fields = &note->event->fields,
 		.arena = &report->classes.arena,
@@ -258,7 +265,7 @@ static __attribute__((noinline)) void add_in_general(struct report *report, cons
 	const struct class_note *note = note_of(report, event);
 	if (note->batch)
 		*recent_of(report, event) = (struct recent_class){ event->class, note, note->batch };
-	if (is_selected)
+	if (is_selected && !report->ignores_values)
 		count(report, note, event);
 	follow(report, note, event, is_selected);
 	tell_observer(report, event, is_selected, note->role.is_entry && event->tid != CTF_UNKNOWN);

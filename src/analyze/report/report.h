@@ -52,8 +52,10 @@ struct report *report_create(void);
 void report_destroy(struct report *report);
 DEFINE_SCOPED(struct report, report_destroy)
 
-/* These three come before the first event. */
+/* These come before the first event. */
 struct error *report_group_by(struct report *report, const struct aggregation *aggregation);
+/* Leaves out the frequent values of fields, for a report that only follows calls. */
+void report_ignore_values(struct report *report);
 void report_observe(struct report *report, struct report_observer observer);
 /* `start` is when the traces start. `begin` is the time of --begin, or INT64_MIN. */
 void report_set_start(struct report *report, int64_t start, int64_t begin);

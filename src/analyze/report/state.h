@@ -45,6 +45,7 @@ struct report {
 	struct map events_by_name;
 	VEC(const struct class_note *) batched;
 	int64_t tally_budget;
+	bool ignores_values;
 	struct functions functions;
 	struct threads threads;
 	struct grouping grouping;

@@ -67,7 +67,7 @@ struct error *live_summary_create(const struct summary_options *options, struct 
 	TRY(report_group_by(report, options->aggregation));
 	struct summary *summary = xalloc(1, sizeof(*summary));
 	*summary = (struct summary){
-		.consumer = { consume, close_summary },
+		.consumer = { consume, close_summary, 0 },
 		.report = take(report),
 		.style = { output_wants_colour(options->descriptor), REPORT_DEFAULT_TOP },
 		.format = options->format,

@@ -4,6 +4,9 @@
 #include "analyze/report/panel.h"
 #include "base/quantity.h"
 
+/* A span is wrong if one event is lost, so draining must not wait for a burst, or for debug information. */
+#define BACKLOG_LIMIT (256 << 20)
+
 struct live_tables {
 	struct live_consumer consumer;
 	struct table_writer *writer;
@@ -77,7 +80,7 @@ struct ctf_sink *live_tables_create(struct table_writer *writer, bool is_shared)
 {
 	struct live_tables *live = xalloc(1, sizeof(*live));
 	*live = (struct live_tables){
-		.consumer = { consume, close_tables },
+		.consumer = { consume, close_tables, BACKLOG_LIMIT },
 		.writer = writer,
 		.panel =
 			panel_for(writer->format == TABLE_TEXT && !writer->interval ? writer->descriptor : -1,

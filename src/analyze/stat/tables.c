@@ -187,6 +187,7 @@ struct error *tables_create(const struct tables_options *options, struct tables 
 	scoped(tables_destroy_at) struct tables *tables = xalloc(1, sizeof(*tables));
 	tables->options = options;
 	tables->report = report_create();
+	report_ignore_values(tables->report);
 	report_observe(tables->report, (struct report_observer){ .end = end_call, .context = tables });
 	tables->store =
 		(struct group_store){ &tables->grouping, .row_limit = ROW_LIMIT, .size_limit = SIZE_LIMIT };
