@@ -176,7 +176,7 @@ void probes_after_fork(void);
 void probes_call_marker(const struct sonde_event *event, const char *format, va_list arguments);
 
 /* outer_ids.c: this thread's ids as a slot's recorder sees them. It may wait for that, the first time. */
-struct event_ids outer_ids_for(unsigned slot);
+struct event_ids outer_ids_for(unsigned number);
 void outer_ids_after_fork(void);
 
 /* thread.c */

@@ -132,7 +132,8 @@ def test_the_command_alone_holds_its_descriptors(stage, program):
                                             ("kill -KILL $$", -signal.SIGKILL), ("exec false", 1)])
 def test_input_output_and_exit_status(stage, script, status):
     result = stage.launch(["libc.so.6@write"], "sh", "-c", f"cat; {script}", input="a\nb", status=status)
-    assert result.stdout == "a\nb" and len(result.events) == 1
+    assert result.stdout == "a\nb"
+    assert [event["name"] for event in result.events] == ["write", *["sonde:killed"] * (status < 0)]
 
 
 @pytest.mark.parametrize("name, status", [("no-such-program", 127), ("/etc/passwd", 126)])
