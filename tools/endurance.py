@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import os
 import pathlib
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,7 @@ SONDE = os.environ.get("SONDE", str(ROOT / "build" / "sonde"))
 MEGABYTE = 1 << 20
 PROBE = "./service@step number where $caller"
 SAMPLES = 120
+TRIGGER_BOUND = 256 * MEGABYTE  # for the snapshots of each trigger of a session
 # How far the last quarter of the run may lie above the second.
 MEMORY_GROWTH = 2 * MEGABYTE
 DESCRIPTOR_GROWTH = 4
@@ -71,16 +73,38 @@ class Subject:
         return [f"{self.name}: {fault}" for fault, has_happened in checks.items() if has_happened]
 
 
-def start(stack: contextlib.ExitStack, pause: int, *arguments: str) -> "subprocess.Popen[str]":
+def start(stack: contextlib.ExitStack, pause: int, program: str,
+          *arguments: str) -> "subprocess.Popen[str]":
     """Leaving the stack closes the service's input, which ends it."""
-    command = [SONDE, *arguments, "--", "./service", "churn", str(pause)]
+    command = [SONDE, *arguments, "--", program, "churn", str(pause)]
     with open(f"said-{time.monotonic_ns()}", "w") as said:
         return stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stderr=said, text=True))
 
 
 def start_record(stack: contextlib.ExitStack, pause: int, bound: int, name: str, *options: str) -> Subject:
-    sonde = start(stack, pause, "record", "-o", name, "--probe", PROBE, "--max-size", str(bound), *options)
+    sonde = start(stack, pause, "./service", "record", "-o", name, "--probe", PROBE, "--max-size", str(bound),
+                  *options)
     return Subject(name, sonde.pid, sonde, pathlib.Path(name), bound)
+
+
+def start_session(stack: contextlib.ExitStack, pause: int) -> Subject:
+    def sonde(*arguments: str) -> None:
+        subprocess.run([SONDE, "-q", *arguments], check=True, stderr=subprocess.DEVNULL)
+
+    # A session reaches every process of its program, so it gets one to itself.
+    shutil.copy("service", "copy")
+    sonde("create", "flight", "--snapshot", "--output=session")
+    stack.callback(sonde, "daemon", "--stop")
+    sonde("enable-channel", "-u", "channel0", "--subbuf-size=64k")
+    sonde("enable-event", "-u", "step", "--probe", PROBE.replace("service", "copy"))
+    sonde("start")
+    for condition in ["--type=user:probe", "--location=./copy@fail"], ["--type=user",
+                                                                          "--name=sonde:killed"]:
+        sonde("add-trigger", "--condition=event-rule-matches", *condition, "--action=snapshot-session",
+              "flight")
+    daemon = int(pathlib.Path(".sonde/run/daemon.lock").read_text())
+    return Subject("session", daemon, start(stack, pause, "./copy", "run"), pathlib.Path("session"),
+                   2 * TRIGGER_BOUND)
 
 
 def main() -> int:
@@ -98,7 +122,8 @@ def main() -> int:
         with contextlib.ExitStack() as stack:
             subjects = [start_record(stack, options.pause, bound, "rotating", "--rotate", "1m"),
                         start_record(stack, options.pause, bound, "snapshots", "--snapshot-on",
-                                     "./service@fail")]
+                                     "./service@fail"),
+                        start_session(stack, options.pause)]
             for _ in range(SAMPLES):
                 time.sleep(options.seconds / SAMPLES)
                 for subject in subjects:

@@ -19,7 +19,7 @@ struct load_entry {
 	pid_t pid; /* as Sonde knows it */
 	struct procfs_stat stat;
 	struct ctf_process process;
-	bool has_ended;	  /* as load_log_forget_ended() found */
+	bool was_gone;	  /* as load_log_forget_ended() found */
 	size_t permanent; /* how many of the placements can never be unloaded; they come first */
 	struct ctf_placement placements[];
 };
@@ -112,7 +112,7 @@ static struct load_entry *entry_create(size_t count, const struct load_entry *li
 {
 	struct load_entry *entry = xalloc(1, sizeof(*entry) + count * sizeof(*entry->placements));
 	*entry = *like;
-	entry->has_ended = false;
+	entry->was_gone = false;
 	entry->process.name = entry->stat.name;
 	entry->process.placements = entry->placements;
 	entry->process.count = count;
@@ -144,15 +144,26 @@ static void index_entries(struct load_log *log)
 		map_put(&log->latest, (*entry)->pid, (uintptr_t)*entry);
 }
 
+/* Without its end, such a process's note would hold for whatever gets its pid next. */
+static bool ends_a_kept_process(const struct load_log *log, const struct load_entry *entry)
+{
+	for (size_t i = 0; i < ALWAYS_KEPT; i++) {
+		const struct load_entry *kept = log->entries.items[i];
+		if (kept->pid == entry->pid && kept->stat.start_time == entry->stat.start_time)
+			return true;
+	}
+	return false;
+}
+
 void load_log_forget_ended(struct load_log *log)
 {
 	scoped_lock(&log->lock);
 	for (size_t i = ALWAYS_KEPT; i + ALWAYS_KEPT < log->entries.count; i++) {
 		struct load_entry **entry = &log->entries.items[i];
-		if ((*entry)->has_ended)
+		if ((*entry)->was_gone && !ends_a_kept_process(log, *entry))
 			free(take(*entry));
 		else
-			(*entry)->has_ended = !is_current(log, *entry);
+			(*entry)->was_gone = !is_current(log, *entry);
 	}
 	vec_remove_if(entry, &log->entries, !*entry);
 	index_entries(log);

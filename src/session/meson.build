@@ -61,6 +61,7 @@ sources += files(
   'user/drain.c',
   'user/exited.c',
   'user/recorder.c',
+  'user/ring_copy.c',
   'user/ring_reader.c',
   'user/rules.c',
   'user/runs.c',

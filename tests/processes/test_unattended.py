@@ -1,4 +1,5 @@
 """`record` left running: bounds, rotation, snapshots and stops."""
+import functools
 import os
 import re
 import shutil
@@ -92,6 +93,19 @@ def test_a_snapshot_ends_at_its_hit(sonde, service, source, trigger, last):
         assert [event["fields"]["number"] for event in entries] == list(range(number + 1))
         assert events[-1]["name"] != "step_entry"
         assert len(run("babeltrace2", snapshot).stdout.splitlines()) == len(events) + 1
+
+
+def test_a_snapshot_of_rings_that_have_wrapped(sonde, service):
+    trace = sonde.new_trace()
+    one_cpu = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+    with sonde.start("record", "-o", trace, *STEP, f"--buffer-size={os.cpu_count()}M", "--snapshot-on",
+                     "fail", "--",
+                     service, "200000", "fail", "20000", "wait", preexec_fn=one_cpu) as recording:
+        wait_until((trace / "snapshot-1").exists)
+        recording.finish()
+    events = sonde.events(trace)
+    kept = numbers(events)
+    assert len(kept) > 10000 and kept == list(range(losses(events), 200000))
 
 
 def test_a_crash_of_a_child_takes_a_snapshot_while_the_rest_goes_on(sonde, service):

@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "ctf/loads.h"
+#include "session/user/ring_copy.h"
 #include "session/user/state.h"
 
 /* Recounting a busy channel must not starve draining, so each count earns a pause this many times as long. */
@@ -153,7 +154,7 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 	reading.only_peeks = true;
 	uint64_t waiting = 0;
 	uint64_t least = 0;
-	bool is_late = false;
+	scoped(ring_copies_deinit) ring_copies copies = { 0 };
 	vec_for_each(reader, &recorder->user->readers) {
 		waiting += ring_reader_waiting(reader);
 		least += least_taken(*reader);
@@ -168,22 +169,20 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 			least -= least_taken(*reader);
 			continue;
 		}
-		struct ring_reader copy = *reader;
-		copy.stream = NULL;
-		if (max_size && waiting > max_size) {
-			uint64_t share = (uint64_t)((unsigned __int128)max_size *
-						    ring_reader_waiting(reader) / waiting);
-			if (until == UINT64_MAX)
-				ring_reader_keep_newest(&copy, share);
-			else
-				ring_reader_keep_before(&copy, share, until);
-		}
-		TRY(ring_reader_read(&copy, &reading, false, until));
-		/* A reader that has been overtaken knows no pid until it has taken another event. */
-		is_late |= until != UINT64_MAX && copy.missed > reader->missed && !copy.pid;
+		struct ring_copy copy = { *reader, .size = UINT64_MAX };
+		copy.reader.stream = NULL;
+		if (max_size && waiting > max_size)
+			copy.size = (uint64_t)((unsigned __int128)max_size * ring_reader_waiting(reader) /
+					       waiting);
+		vec_push(&copies, copy);
 	}
-	if (is_late)
+	if (until != UINT64_MAX && !ring_copies_make(&copies, until))
 		note_lateness(writer, until);
+	vec_for_each(copy, &copies) {
+		if (!copy->ring && copy->size != UINT64_MAX)
+			ring_reader_keep_newest(&copy->reader, copy->size);
+		TRY(ring_reader_read(&copy->reader, &reading, false, until));
+	}
 	if (catalog_has_lost_counts(&recorder->catalog))
 		reading_note_damage(&reading);
 	output_catch_up(&output);

@@ -60,30 +60,6 @@ void ring_reader_keep_newest(struct ring_reader *reader, uint64_t size)
 		reader->position = head - kept;
 }
 
-/* The time of the first event in the sub-buffer at that position. It is unchecked, so it only guides a
- * choice. */
-static uint64_t first_time_at(const struct ring_reader *reader, uint32_t position)
-{
-	struct record_long header;
-	uint32_t offset = position % (1U << reader->channel->geometry.ring_shift);
-	memcpy(&header, reader->data + offset + sizeof(struct sub_buffer), sizeof(header));
-	return header.time;
-}
-
-void ring_reader_keep_before(struct ring_reader *reader, uint64_t size, uint64_t tick)
-{
-	uint32_t sub_size = 1U << reader->channel->geometry.sub_buffer_shift;
-	uint32_t waiting = ring_reader_waiting(reader);
-	uint32_t end = ALIGN_UP((uint32_t)load(&reader->ring->head), sub_size);
-	uint32_t later = 0;
-	while (later + sub_size < waiting && first_time_at(reader, end - later - sub_size) > tick)
-		later += sub_size;
-	uint64_t kept = later + MAX(ALIGN_DOWN(size, sub_size), 2 * (uint64_t)sub_size);
-	reader->keeps_newest = kept < waiting;
-	if (reader->keeps_newest)
-		reader->position = end - (uint32_t)kept;
-}
-
 uint32_t ring_reader_backlog(const struct ring_reader *reader)
 {
 	uint32_t backlog = (uint32_t)(load(&reader->ring->head) >> 32) - (uint32_t)reader->events;

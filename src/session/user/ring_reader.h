@@ -54,7 +54,5 @@ uint32_t ring_reader_backlog(const struct ring_reader *reader);
 uint32_t ring_reader_waiting(const struct ring_reader *reader);
 /* Skips the oldest sub-buffers, until at most `size` bytes wait or only the newest is left. */
 void ring_reader_keep_newest(struct ring_reader *reader, uint64_t size);
-/* The same, but counted back from the sub-buffer that has that tick. The one before it is kept too. */
-void ring_reader_keep_before(struct ring_reader *reader, uint64_t size, uint64_t tick);
 /* Notes a gap in the trace, because shared memory holds what no writer can have put there. */
 void reading_note_damage(struct reading *reading);
