@@ -541,20 +541,20 @@ def test_groups_with_several_keys_and_late_ones(show, browser):
 
 
 def test_skipped_hits_are_told(show, browser, sonde, build):
-    report = show(sonde.record("--probe", "leaf", "--sample=3", "--", build("traces/callers.c")).trace)
+    report = show(sonde.record("--probe", "leaf", "--sample=3", "--", build("traces/three_ways.c")).trace)
     assert report["skipped"] == 7 - report["count"] > 0
     assert dict(zip(browser.texts("dt"), browser.texts("dd")))["Skipped"] == str(report["skipped"])
     assert browser.texts(".empty")[0].startswith(f"Skipped by --sample or --rate: {report['skipped']} hits")
 
 
 def test_backtraces_in_details_groups_and_flame_graphs(show, browser, sonde, build):
-    source = (PROGRAMS / "traces/callers.c").read_text().splitlines()
+    source = (PROGRAMS / "traces/three_ways.c").read_text().splitlines()
     helper, outer, main = (
-        f"{name} at callers.c:{1 + next(i for i, line in enumerate(source) if f'LINE: {name}' in line)}"
+        f"{name} at three_ways.c:{1 + next(i for i, line in enumerate(source) if f'LINE: {name}' in line)}"
         for name in ("helper", "outer", "main"))
     trace = sonde.record("--function", "leaf n $backtrace $caller", "--function", "outer $backtrace",
                          "--function", "other", "--probe", "short=leaf $backtrace[1] if n == 0",
-                         "--", build("traces/callers.c", "-g", "-O0")).trace
+                         "--", build("traces/three_ways.c", "-g", "-O0")).trace
 
     def weights():
         """For each stack from main() on, and each root."""
