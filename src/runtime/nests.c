@@ -110,11 +110,6 @@ static const struct hook *opener_in(const struct chain *chain, const struct call
 		       : NULL;
 }
 
-static bool is_on_own_stack(const struct hit *hit, uint64_t address)
-{
-	return hit->slot && address >= hit->slot->stack_low && address < hit->slot->stack_high;
-}
-
 /*
  * Whether the call's frame is seen to have gone. Only the thread's own stack can show that. On another, such
  * as a signal's or a coroutine's, higher does not mean outer, and the frame may have been unmapped.
@@ -123,7 +118,7 @@ static bool has_gone(const struct hit *hit, const struct call *call)
 {
 	uint64_t stack_pointer = hit->registers[MACHINE_STACK_POINTER];
 	uint64_t frame = load(&call->frame);
-	return is_on_own_stack(hit, stack_pointer) && is_on_own_stack(hit, frame) &&
+	return is_in_stack_of(hit->slot, stack_pointer) && is_in_stack_of(hit->slot, frame) &&
 	       (stack_pointer > frame || !machine_frame_returns_to(frame, call->caller.return_address));
 }
 
@@ -235,7 +230,7 @@ void nests_enter(const struct hit *hit, uint32_t number)
 	uint64_t frame = calls_slot(number)->frame;
 	/* A scope needs only its outermost call, but those of other coroutines may end first. */
 	bool is_covered = !hook->nest.depth && outer && !stacks_are_copied() &&
-			  is_on_own_stack(hit, outer->frame) && is_on_own_stack(hit, frame);
+			  is_in_stack_of(hit->slot, outer->frame) && is_in_stack_of(hit->slot, frame);
 	if (!is_covered && !is_same_call(outer, hook, frame))
 		link_call(hook, chain.tid, number);
 }
@@ -271,8 +266,8 @@ static uint64_t landing_place(const struct hit *hit, const struct landing_hint *
 			 (is_jump ? MACHINE_JUMP_BUFFER_STACK : landing->offset);
 	uint64_t word;
 	uint64_t stack_pointer = hit->registers[MACHINE_STACK_POINTER];
-	if (is_on_own_stack(hit, stack_pointer) && place >= stack_pointer &&
-	    is_on_own_stack(hit, place + sizeof(word)))
+	if (is_in_stack_of(hit->slot, stack_pointer) && place >= stack_pointer &&
+	    is_in_stack_of(hit->slot, place + sizeof(word)))
 		word = *at_address(uint64_t, place);
 	else if (read_safely(WRITER_TID(hit->thread.writer), place, &word, sizeof(word)) != VALUE_OK)
 		return 0;
