@@ -1,7 +1,11 @@
 #include "session/load_log.h"
 
 #include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "process/objects/modules.h"
 #include "resolve/elf/mini_debug_info.h"
@@ -119,13 +123,36 @@ static struct load_entry *entry_create(size_t count, const struct load_entry *li
 	return entry;
 }
 
-static struct load_entry *entry_of(struct load_log *log, const struct modules *modules, size_t count)
+/* Every process has the same vDSO, linked at 0, so this copies Sonde's own. NULL if it cannot. */
+static struct object *vdso_open(void)
 {
-	struct load_entry *entry = entry_create(
-		count, &(struct load_entry){ .permanent = MIN(count, modules_count_permanent(modules)) });
-	for (size_t i = 0; i < count; i++)
-		entry->placements[i] = (struct ctf_placement){ number_of(log, modules->list.items[i].object),
-							       modules->list.items[i].bias };
+	const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+	scoped_close int file = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+	struct object *object = NULL;
+	/* The kernel maps the whole file, which ends in its section headers. */
+	if (file < 0 ||
+	    !file_write_all(file, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) ||
+	    error_drop(object_open_descriptor(take_descriptor(&file), "[vdso]", NULL, &object)))
+		return NULL;
+	return object;
+}
+
+/* The vDSO comes just after the program, so that it is among the objects that are never unloaded. */
+static struct load_entry *entry_of(struct load_log *log, pid_t pid, const struct modules *modules,
+				   size_t count)
+{
+	uint64_t vdso_address = count ? procfs_auxiliary(pid, AT_SYSINFO_EHDR) : 0;
+	scoped(object_destroy_at) struct object *vdso = vdso_address ? vdso_open() : NULL;
+	size_t permanent = MIN(count, modules_count_permanent(modules)) + !!vdso;
+	struct load_entry *entry =
+		entry_create(count + !!vdso, &(struct load_entry){ .permanent = permanent });
+	struct ctf_placement *next = entry->placements;
+	for (size_t i = 0; i < count; i++) {
+		const struct module *module = &modules->list.items[i];
+		*next++ = (struct ctf_placement){ number_of(log, module->object), module->bias };
+		if (vdso && !i)
+			*next++ = (struct ctf_placement){ number_of(log, vdso), vdso_address };
+	}
 	return entry;
 }
 
@@ -232,7 +259,8 @@ void load_log_add_objects(struct load_log *log, uint64_t time, const struct load
 		return;
 	size_t count = loaded->is_watched ? modules->list.count : modules_count_permanent(modules);
 	scoped_free struct load_entry *entry =
-		entry_of(log, modules, __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED) ? count : 0);
+		entry_of(log, loaded->pid, modules,
+			 __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED) ? count : 0);
 	if (!covers(known, entry, loaded->stat->name) || known->process.count != entry->process.count)
 		add(log, take(entry), time, loaded->pid, loaded->stat);
 }
@@ -255,7 +283,8 @@ void load_log_add_program(struct load_log *log, uint64_t time, pid_t pid, const 
 	if (may_read_maps && __atomic_load_n(&log->has_addresses, __ATOMIC_RELAXED))
 		read_modules(pid, &cache, &modules);
 	scoped_lock(&log->lock);
-	scoped_free struct load_entry *entry = entry_of(log, &modules, modules_count_permanent(&modules));
+	scoped_free struct load_entry *entry =
+		entry_of(log, pid, &modules, modules_count_permanent(&modules));
 	const struct load_entry *known = latest_of(log, pid, stat);
 	if (!covers(known, entry, stat->name) || (known->process.count && !entry->process.count))
 		add(log, take(entry), time, pid, stat);

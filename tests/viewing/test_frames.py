@@ -82,6 +82,17 @@ def test_a_program_that_is_gone_is_found_by_its_build_id(sonde, build):
     assert callers("--debug-dir", "debug")[1:4] == THROUGH_PARSE
 
 
+def test_frames_in_the_vdso(sonde, build):
+    """A kernel may keep most of clock_gettime() in functions that it does not export."""
+    result = sonde.record("--probe", "mark $backtrace", "--", build("backtraces/scenes.c"), "sampled")
+    interrupted = [event["fields"]["backtrace"][3] for event in result.events]
+    assert {frame["function"] for frame in interrupted if frame["object"] == "[vdso]"} - {None} <= {
+        "clock_gettime", "__vdso_clock_gettime"}
+    assert "[vdso]" in {frame["object"] for frame in interrupted}
+    notes = next(result.trace.rglob("metadata")).read_text().split("'[vdso]' */")[1].split("sonde:object")[0]
+    assert "clock_gettime'" in notes
+
+
 def test_generated_code_is_named_by_its_map_file(sonde, build):
     result = sonde.record("--probe", PROBE, "--", build(SOURCE, "-g"), "jit")
     pathlib.Path(result.stdout.strip()).unlink()
