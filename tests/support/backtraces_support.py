@@ -27,8 +27,8 @@ class Trace:
         objects = [(int(start, 0), int(end, 0), os.path.realpath(urllib.parse.unquote(path)))
                    for start, end, path in re.findall(r"sonde:object (\S+) (\S+) '\w*' '(\S*)'", metadata)]
         self.placements = set()
-        for note in re.findall(r"sonde:process \S+ \S+ \S+ '\S*' \d+ (.*) \*/", metadata):
-            numbers = [int(word, 0) for word in note.split()]
+        for count, note in re.findall(r"sonde:process \S+ \S+ \S+ '\S*' (\d+) (.*) \*/", metadata):
+            numbers = [int(word, 0) for word in note.split()[:2 * int(count)]]
             self.placements |= {(*objects[number], bias) for number, bias in zip(numbers[::2], numbers[1::2])}
         self.place_of = functools.cache(self.place_of)
         self.stacks = [
