@@ -73,8 +73,7 @@ class Subject:
         return [f"{self.name}: {fault}" for fault, has_happened in checks.items() if has_happened]
 
 
-def start(stack: contextlib.ExitStack, pause: int, program: str,
-          *arguments: str) -> "subprocess.Popen[str]":
+def start(stack: contextlib.ExitStack, pause: int, program: str, *arguments: str) -> "subprocess.Popen[str]":
     """Leaving the stack closes the service's input, which ends it."""
     command = [SONDE, *arguments, "--", program, "churn", str(pause)]
     with open(f"said-{time.monotonic_ns()}", "w") as said:
@@ -98,13 +97,12 @@ def start_session(stack: contextlib.ExitStack, pause: int) -> Subject:
     sonde("enable-channel", "-u", "channel0", "--subbuf-size=64k")
     sonde("enable-event", "-u", "step", "--probe", PROBE.replace("service", "copy"))
     sonde("start")
-    for condition in ["--type=user:probe", "--location=./copy@fail"], ["--type=user",
-                                                                          "--name=sonde:killed"]:
-        sonde("add-trigger", "--condition=event-rule-matches", *condition, "--action=snapshot-session",
-              "flight")
+    on_failure = ["--type=user:probe", "--location=./copy@fail"]
+    for rule in on_failure, ["--type=user", "--name=sonde:killed"]:
+        sonde("add-trigger", "--condition=event-rule-matches", *rule, "--action=snapshot-session", "flight")
     daemon = int(pathlib.Path(".sonde/run/daemon.lock").read_text())
-    return Subject("session", daemon, start(stack, pause, "./copy", "run"), pathlib.Path("session"),
-                   2 * TRIGGER_BOUND)
+    service = start(stack, pause, "./copy", "run")
+    return Subject("session", daemon, service, pathlib.Path("session"), 2 * TRIGGER_BOUND)
 
 
 def main() -> int:

@@ -78,11 +78,11 @@ void watch_pool_remove(struct daemon_trigger *trigger);
 /* With the lock: adds to each trigger's `seen` and `unseen`. Returns the tick at which it began. */
 uint64_t watch_pool_collect(struct triggers *triggers);
 
-/* trigger_conditions.c: the thread. */
-void *triggers_poll(void *daemon);
+/* trigger_conditions.c: the thread, which takes the daemon. */
+void *triggers_poll(void *argument);
 
-/* trigger_actions.c: the thread. The rest need the lock. */
-void *triggers_execute(void *daemon);
+/* trigger_actions.c: the other thread. The rest need the lock. */
+void *triggers_execute(void *argument);
 /* Counts so many hits, and queues the actions that are due. Returns a notification to fill in, or NULL. */
 struct json_object *trigger_fire(struct triggers *triggers, struct daemon_trigger *trigger, uint64_t count);
 /* Forgets its queued actions, and gives up a reference. */

@@ -49,7 +49,7 @@ static struct error *take_packet(struct ctf_sink *sink, size_t stream, const cha
 	struct watcher *watcher = (struct watcher *)sink;
 	const struct catalog *catalog = &watcher->recorder->catalog;
 	struct packet_walk walk = { .cursor = cursor_over(packet, size) };
-	struct ctf_packet_start start;
+	struct ctf_packet_start start = { 0 };
 	cursor_read(&walk.cursor, &start, sizeof(start));
 	while (packet_walk_next(&walk, catalog)) {
 		size_t value_size = (size_t)(walk.cursor.at - walk.values);

@@ -3,6 +3,7 @@ import functools
 import os
 import re
 import shutil
+import signal
 import sys
 
 import pytest
@@ -143,6 +144,20 @@ def test_stop_on_ends_the_recording_and_leaves_the_program(sonde, service, optio
     events = sonde.events(trace)
     assert numbers(events) == list(range(20)) and not losses(events)
     assert (events[-1]["name"], events[-1]["fields"]) == ("sonde:trigger", {"code": 20})
+
+
+def test_losses_just_before_a_stop_are_counted(sonde, service):
+    trace = sonde.new_trace()
+    with sonde.start("record", "-o", trace, *STEP, "--buffer-size=64k", "--stop-on", "fail", "--", service,
+                     "wait",
+                     "50000", "fail", "wait", "5") as recording:
+        assert recording.stdout.readline() == "0\n"
+        recording.send_signal(signal.SIGSTOP)
+        assert recording.ask("") == "50000"
+        recording.send_signal(signal.SIGCONT)
+        recording.finish()
+    events = sonde.events(trace)
+    assert losses(events) and len(numbers(events)) + losses(events) == 50000
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="tracing the host's kernel needs root")

@@ -114,6 +114,7 @@ struct error *user_recorder_drain(struct recorder *recorder, bool flushes)
 {
 	struct reading *reading = &recorder->user->reading;
 	uint64_t now = MIN(clock_read(recorder->clock), recorder->user->horizon);
+	reading->has_ended = recorder->end != UINT64_MAX;
 	user_recorder_add_readers(recorder);
 	if (is_near_limit(recorder))
 		TRY(read_in_order(recorder));

@@ -372,11 +372,14 @@ struct error *ring_reader_read(struct ring_reader *reader, struct reading *readi
 			reading_note_damage(reading);
 		give_room_back(reader, reading);
 	}
-	if (whole_sub_buffers || reader->next_time != UINT64_MAX ||
+	bool has_stopped = reader->next_time != UINT64_MAX;
+	if (whole_sub_buffers || (has_stopped && !reading->has_ended) ||
 	    reading->output->recorded == reading->output->limit)
 		return NULL;
-	count_missed(reader, reading, head_event_count(head, reader->events));
-	reader->refused = MAX(reader->refused, refused);
+	if (!has_stopped) {
+		count_missed(reader, reading, head_event_count(head, reader->events));
+		reader->refused = MAX(reader->refused, refused);
+	}
 	if (reader->reported == reader->refused + reader->missed)
 		return NULL;
 	uint64_t time = timebase_convert(reading->output->timebase, reader->time);

@@ -15,7 +15,9 @@ struct reading {
 	stream_pool pool; /* the output's streams for the rings of programs that link libsonde */
 	bool only_peeks;  /* for a snapshot: nothing is consumed, so the writers get no room back */
 	bool takes_turns; /* each read ends after one piece */
-	uint8_t *copy;	  /* ring_reader_copy_size() bytes, in which events are checked */
+	bool has_ended; /* what a read stops short of is never read, so the losses before it are told at once
+			 */
+	uint8_t *copy;	/* ring_reader_copy_size() bytes, in which events are checked */
 	struct trace_clock clock;
 	uint64_t latest; /* an event with a later time is taken for damage */
 };
