@@ -91,7 +91,7 @@ static int set_up(void **state)
 	rig->shape = choice.shape;
 	assert_ok(catalog_add(&rig->catalog, source, row_describe(&event, &choice, &rig->arena),
 			      &rig->binding));
-	rig->consumer = (struct live_consumer){ read_rows, stop_reading };
+	rig->consumer = (struct live_consumer){ .consume = read_rows, .close = stop_reading };
 	rig->sink = live_create(&rig->consumer);
 	rig->output.catalog = rig->harvest.catalog = &rig->catalog;
 	rig->reading = (struct reading){ &rig->output, .clock = clock };
