@@ -107,6 +107,7 @@ static int run(int argc, char **argv)
 		if (output.sinks[domain])
 			ctf_folder_choose_version(output.sinks[domain], request.version);
 	}
+	request.session.unattended.version = request.version;
 	output.folder = request.session.unattended.folder = folder;
 	int status = recording_run(&request, &output);
 	/* This removes only a folder of Sonde's choosing that has stayed empty. */

@@ -88,6 +88,14 @@ def test_every_trace_has_the_format_and_lost_metadata_comes_back(bench, form, st
         assert numbers(sonde.events(trace)) == list(range(count))
 
 
+@pytest.mark.parametrize("option", ["--rotate=200k", "--snapshot-on=step if number == 3"])
+def test_records_archives_and_snapshots_have_the_format_too(sonde, build, option):
+    result = sonde.record("--trace-format=ctf-2", option, "--probe=step number", "--",
+                          build("session_target.c", "-g"))
+    assert numbers([event for event in result.events if event["name"] == "step"]) == [1, 2, 3]
+    assert {path.read_bytes()[:1] for path in result.trace.rglob("metadata")} == {b"\x1e"}
+
+
 def test_a_relay_gets_no_ctf_2(sonde):
     for options in ["-U", "net://127.0.0.1:1:2"], ["--snapshot", "-U", "net://127.0.0.1:1:2"]:
         assert "only CTF 1.8" in sonde("create", "--trace-format=ctf-2", *options, status=1).stderr

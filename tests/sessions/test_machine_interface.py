@@ -46,9 +46,14 @@ SCRIPT = """
     snapshot add-output -n x -m 64M HOME/x
     status
     destroy nope
-"""
-# Settings that Sonde lacks; what LTTng prints against its own schema; and defaults that it prints unresolved.
-UNCOMPARED = re.compile(r"monitor_timer|context/success|^disable-rotation.*time_us|"
+    add-trigger --name t MATCH --name 'a*' -x ab -f 'x>1' --log-level=INFO.. --action notify
+    add-trigger --name u MATCH --capture 'x[1]' --capture '$ctx.vpid' --action notify
+    add-trigger --name v MATCH --action snapshot-session s --path HOME/x --name n --rate-policy=every:3
+    list-triggers
+    remove-trigger t
+""".replace("MATCH", "--condition event-rule-matches --type=user")
+# Prose, settings that Sonde lacks, what LTTng prints against its own schema, and its unresolved defaults.
+UNCOMPARED = re.compile(r"description|monitor_timer|context/success|^disable-rotation.*time_us|"
                         r"^enable-channel.*(live_timer|read_timer|switch_timer)")
 
 
@@ -60,6 +65,7 @@ def facts(tool, *arguments):
         return {(path, text)} if text.strip() else {leaf for child in element for leaf in leaves(child, path)}
 
     result = tool("--mi", "xml", *arguments, status=None)
+    assert result.stdout, (arguments, result.stderr)
     if "LTTNG_MI_SCHEMA" in os.environ and "SONDE_HOME" in tool.env:
         run("xmllint", "--noout", "--schema", os.environ["LTTNG_MI_SCHEMA"], "-", input=result.stdout)
     return result.returncode, leaves(ElementTree.fromstring(result.stdout), arguments[0])
@@ -99,6 +105,11 @@ def test_what_only_sonde_has_is_told_too(sonde, build):
         assert texts("event/type", "status") == {"TRACEPOINT", "PROBE"}
         [folder] = texts("ctrl_url", "snapshot", "record")
         assert os.path.isdir(folder.replace("HOME", str(sonde.home)))
+        for condition in ("event-rule-matches --type=user:probe --location=libnone.so@f",
+                          "channel-buffer-usage-ge -s s -c c -d user --threshold-ratio=0.5",
+                          "session-rotation-finishes --session=s"):
+            sonde("add-trigger", "--condition", *condition.split(), "--action", "stop-session", "s")
+        assert texts(("function/name", "threshold_ratio"), "list-triggers") == {"libnone.so@f", "0.500000"}
         assert texts("string", "version") == {sonde("version").stdout.split()[-1]}
         assert "not both" in sonde("-mxml", "list", "--json", status=1).stderr
         sonde("--mi=json", "list", status=165)

@@ -10,6 +10,7 @@
 #include "cli/sessions/flags.h"
 #include "cli/sessions/location.h"
 #include "cli/sessions/loglevel.h"
+#include "cli/sessions/xml/mi.h"
 #include "ctl/wire.h"
 
 struct action {
@@ -338,6 +339,7 @@ static int run(struct controller *control)
 	const char *name;
 	OR_EXIT(control_report(control, sonde_ctl_add_trigger(control->ctl, &adding.trigger, &name), NULL));
 	tell("Added trigger `%s`.", name);
+	mi_trigger_named(control, name);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/sessions/flags.h"
 #include "cli/sessions/loglevel.h"
+#include "cli/sessions/xml/mi.h"
 #include "ctl/wire.h"
 
 #define for_each_item(item, object, key)                                                                  \
@@ -164,6 +165,7 @@ static int list(struct controller *control)
 		tell_json(sonde_ctl_listing_json(listing));
 		return 0;
 	}
+	mi_triggers(listing);
 	scoped_json struct json_object *all = json_tokener_parse(sonde_ctl_listing_json(listing));
 	for_each_item(trigger, all, "triggers") tell_trigger(trigger);
 	return 0;
@@ -178,6 +180,7 @@ static int remove_one(struct controller *control)
 	if (!control->words[0])
 		return complain("remove-trigger needs a trigger's name; 'sonde list-triggers' has them");
 	OR_EXIT(flag_owner(owner));
+	mi_trigger_named(control, control->words[0]);
 	OR_EXIT(control_report(control, sonde_ctl_remove_trigger(control->ctl, control->words[0]), NULL));
 	tell("Removed trigger `%s`.", control->words[0]);
 	return 0;

@@ -23,6 +23,7 @@ command_sources += files(
   'loglevel.c',
   'tracepoints.c',
   'xml/mi.c',
+  'xml/mi_triggers.c',
   'xml/session_reading.c',
   'xml/session_writing.c',
   'xml/tree.c',

@@ -23,7 +23,9 @@ static struct error *create_trace(const struct unattended *unattended, enum ctf_
 				  struct ctf_sink **sink)
 {
 	scoped_free char *folder = folder_of(unattended, domain);
-	return ctf_folder_create(folder, sink);
+	TRY(ctf_folder_create(folder, sink));
+	ctf_folder_choose_version(*sink, unattended->options->version);
+	return NULL;
 }
 
 struct error *chunks_prepare(struct unattended *unattended, struct recorder_options *options,

@@ -39,7 +39,7 @@ static struct error *write_traces(const struct unattended *unattended, const cha
 		scoped_free char *path = unattended->recorder_count > 1
 						 ? xformat("%s/%s", folder, domain_folders[domain])
 						 : xstrdup(folder);
-		TRY(archive_snapshot(unattended->recorders[domain], path, CTF_VERSION_1_8,
+		TRY(archive_snapshot(unattended->recorders[domain], path, unattended->options->version,
 				     unattended->snapshot_size, &unwritten));
 		unwritten.event = NULL;
 	}

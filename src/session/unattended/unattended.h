@@ -26,6 +26,7 @@ struct session_trigger {
 /* A zeroed one asks for nothing. */
 struct unattended_options {
 	const char *folder;
+	enum ctf_version version;
 	uint64_t max_size;
 	uint64_t rotation_size;
 	uint64_t rotation_period;

@@ -40,6 +40,9 @@ struct error *mi_begin(const char *command)
 		"track",
 		"untrack",
 		"version",
+		"add-trigger",
+		"list-triggers",
+		"remove-trigger",
 	};
 	if (!texts_include(known, COUNT_OF(known), command))
 		return error_new(ERROR_UNSUPPORTED,
@@ -47,7 +50,10 @@ struct error *mi_begin(const char *command)
 				 command);
 	TRY(xml_load_library());
 	document = xml_create("command");
-	xml_add_text(document, "name", strcmp(command, "status") ? command : "list");
+	xml_add_text(document, "name",
+		     !strcmp(command, "status")		 ? "list"
+		     : !strcmp(command, "list-triggers") ? "list-trigger"
+							 : command);
 	xml_add(document, "output");
 	return NULL;
 }
@@ -75,8 +81,7 @@ int mi_end(int status)
 	return status;
 }
 
-/* Returns the one element of the output, or NULL without --mi. */
-static struct xml_element *output(const char *name)
+struct xml_element *mi_output(const char *name)
 {
 	return xml_find_or_add(xml_find(document, "output"), name);
 }
@@ -92,7 +97,7 @@ static void add_name(struct xml_element *parent, const char *element, const char
 
 void mi_version(void)
 {
-	struct xml_element *version = output("version");
+	struct xml_element *version = mi_output("version");
 	char *rest = SONDE_VERSION;
 	xml_add_text(version, "string", SONDE_VERSION);
 	xml_add_number(version, "major", strtoul(rest, &rest, 10));
@@ -118,12 +123,12 @@ static struct xml_element *describe_briefly(struct xml_element *element,
 
 void mi_created(const struct sonde_ctl_session *session)
 {
-	describe_briefly(output("session"), session);
+	describe_briefly(mi_output("session"), session);
 }
 
 void mi_session(const struct sonde_ctl_session *session)
 {
-	struct xml_element *sessions = output("sessions");
+	struct xml_element *sessions = mi_output("sessions");
 	if (session)
 		describe_briefly(xml_add(sessions, "session"), session);
 }
@@ -208,7 +213,7 @@ void mi_session_in_full(const struct sonde_ctl_session *session, const struct de
 			bool only_domains)
 {
 	static const enum sonde_ctl_domain order[] = { SONDE_CTL_KERNEL, SONDE_CTL_USER };
-	struct xml_element *element = describe_briefly(xml_add(output("sessions"), "session"), session);
+	struct xml_element *element = describe_briefly(xml_add(mi_output("sessions"), "session"), session);
 	words_add_schedules(element, session);
 	struct xml_element *domains = xml_add(element, "domains");
 	for (const enum sonde_ctl_domain *domain = order; domain < order + COUNT_OF(order); domain++) {
@@ -240,7 +245,7 @@ void mi_tracepoints(const struct sonde_ctl_listing *listing, enum sonde_ctl_doma
 		    bool with_fields)
 {
 	struct xml_element *whole = of_syscalls ? xml_find(document, "output")
-						: words_add_domain(output("domains"), NULL, domain);
+						: words_add_domain(mi_output("domains"), NULL, domain);
 	struct xml_element *pids = domain == SONDE_CTL_USER ? xml_add(whole, "pids") : NULL;
 	const struct sonde_ctl_program *program;
 	for (size_t i = 0; (program = sonde_ctl_listing_program(listing, i)); i++) {
@@ -264,7 +269,7 @@ void mi_tracepoints(const struct sonde_ctl_listing *listing, enum sonde_ctl_doma
 
 void mi_channel(const struct controller *control, const char *name, bool enables, bool succeeded)
 {
-	struct xml_element *element = xml_add(output("channels"), "channel");
+	struct xml_element *element = xml_add(mi_output("channels"), "channel");
 	add_name(element, "name", name);
 	xml_add_flag(element, "enabled", enables == succeeded);
 	scoped_listing struct sonde_ctl_listing *listing = NULL;
@@ -282,7 +287,7 @@ void mi_channel(const struct controller *control, const char *name, bool enables
 
 void mi_enabled_event(const struct sonde_ctl_rule_options *rule, bool succeeded)
 {
-	struct xml_element *event = add_event(output("events"), rule->name, rule->type, succeeded);
+	struct xml_element *event = add_event(mi_output("events"), rule->name, rule->type, succeeded);
 	struct xml_element *exclusions = add_selection(event, rule);
 	for (const char *const *glob = rule->exclusions; glob && *glob; glob++)
 		xml_add_text(exclusions, "exclusion", *glob);
@@ -291,7 +296,7 @@ void mi_enabled_event(const struct sonde_ctl_rule_options *rule, bool succeeded)
 
 void mi_disabled_event(const char *channel, const char *name, bool succeeded)
 {
-	struct xml_element *element = output("channel");
+	struct xml_element *element = mi_output("channel");
 	if (!xml_find(element, "name"))
 		add_name(element, "name", channel ?: "channel0");
 	struct xml_element *event = xml_add(xml_find_or_add(element, "events"), "event");
@@ -303,7 +308,7 @@ void mi_disabled_event(const char *channel, const char *name, bool succeeded)
 /* The schema has a fixed list of types, so Sonde's own are told as those of a provider, "sonde". */
 void mi_context(const char *name)
 {
-	struct xml_element *context = xml_add(output("contexts"), "context");
+	struct xml_element *context = xml_add(mi_output("contexts"), "context");
 	scoped_free char *type = word_in_capitals(name);
 	if (!strcmp(name, "cpu_id") || !strcmp(name, "backtrace")) {
 		struct xml_element *own = xml_add(context, "app");
@@ -317,8 +322,8 @@ void mi_context(const char *name)
 
 void mi_tracked(enum sonde_ctl_attribute attribute, const char *value, bool succeeded)
 {
-	struct xml_element *element =
-		xml_add(words_tracker(output("process_attr_trackers"), attribute), attribute_name(attribute));
+	struct xml_element *element = xml_add(words_tracker(mi_output("process_attr_trackers"), attribute),
+					      attribute_name(attribute));
 	bool is_id = value && !value[strspn(value, "0123456789")];
 	xml_add_text(xml_add(element, "type"), !value ? "all" : is_id ? "id" : "name", value ?: "true");
 	xml_add_flag(element, "success", succeeded);
@@ -326,7 +331,7 @@ void mi_tracked(enum sonde_ctl_attribute attribute, const char *value, bool succ
 
 static struct xml_element *snapshot_action(const char *action)
 {
-	struct xml_element *element = output("snapshot_action");
+	struct xml_element *element = mi_output("snapshot_action");
 	xml_add_text(element, "name", action);
 	return xml_add(element, "output");
 }
@@ -368,7 +373,7 @@ void mi_snapshot_outputs(const struct sonde_ctl_session *session)
 
 void mi_rotated(const char *session, const char *archive)
 {
-	struct xml_element *rotation = output("rotation");
+	struct xml_element *rotation = mi_output("rotation");
 	xml_add_text(rotation, "session_name", session);
 	xml_add_text(rotation, "state", "COMPLETED");
 	scoped(relay_url_deinit) struct relay_url url = { 0 };
@@ -386,7 +391,7 @@ void mi_rotated(const char *session, const char *archive)
 
 void mi_schedule(const char *session, enum sonde_ctl_schedule schedule, uint64_t every, bool succeeded)
 {
-	struct xml_element *results = output("rotation_schedule_results");
+	struct xml_element *results = mi_output("rotation_schedule_results");
 	if (!xml_find(results, "session_name"))
 		add_name(results, "session_name", session);
 	struct xml_element *result = xml_add(results, "rotation_schedule_result");
@@ -396,8 +401,8 @@ void mi_schedule(const char *session, enum sonde_ctl_schedule schedule, uint64_t
 
 void mi_action(const char *action)
 {
-	xml_add_text(output(strcmp(action, "regenerate") ? "regenerate_action" : "metadata_action"), "name",
-		     action);
+	xml_add_text(mi_output(strcmp(action, "regenerate") ? "regenerate_action" : "metadata_action"),
+		     "name", action);
 }
 
 static void add_file(struct xml_element *element, const char *session, const char *path)
@@ -408,13 +413,13 @@ static void add_file(struct xml_element *element, const char *session, const cha
 
 void mi_saved(const char *session, const char *path)
 {
-	add_file(output("save"), session, path);
+	add_file(mi_output("save"), session, path);
 }
 
 void mi_loaded(const char *session, const char *path, const char *name, const char *url)
 {
-	add_file(output("load"), session, path);
-	struct xml_element *overrides = xml_add(output("load"), "overrides");
+	add_file(mi_output("load"), session, path);
+	struct xml_element *overrides = xml_add(mi_output("load"), "overrides");
 	add_name(overrides, "name", name);
 	xml_add_text(overrides, "url", url);
 }

@@ -6,11 +6,14 @@
 
 #include "cli/sessions/control.h"
 #include "cli/sessions/describe.h"
+#include "cli/sessions/xml/tree.h"
 
 /* Begins the document, or refuses a command that has none. */
 struct error *mi_begin(const char *command);
 /* Prints the document, and returns the command's exit status. */
 int mi_end(int status);
+/* Returns the one element of the output, which is made if need be; NULL without --mi. */
+struct xml_element *mi_output(const char *name);
 
 void mi_version(void);
 /* For `create`. The next is for the commands that can act on several sessions. */
@@ -42,3 +45,7 @@ void mi_action(const char *action);
 /* For `save` and `load`. A NULL session is all of them, and the last two are the overrides, or NULL. */
 void mi_saved(const char *session, const char *path);
 void mi_loaded(const char *session, const char *path, const char *name, const char *url);
+
+/* mi_triggers.c. The second looks the trigger up. */
+void mi_triggers(const struct sonde_ctl_listing *listing);
+void mi_trigger_named(const struct controller *control, const char *name);
