@@ -191,6 +191,10 @@ static void tell_of_gaps(const struct reading *reading)
 			say("%s; it does so %" PRIu64
 			    " time%s in this trace, and those events are out of order",
 			    trace->first_setback, trace->setback_count, trace->setback_count == 1 ? "" : "s");
+		if (trace->metadata.loads.ahead)
+			say("the time of day was set back by %.3f s while %s was recorded; its times ran "
+			    "slow until they agreed again",
+			    (double)trace->metadata.loads.ahead / 1e9, trace->folder);
 		if (trace->metadata.loads.skipped)
 			say("the trace is a sample: --sample or --rate skipped %" PRIu64 " more events",
 			    trace->metadata.loads.skipped);

@@ -87,6 +87,11 @@ void ctf_note_skipped(struct buffer *out, uint64_t time, uint64_t count, const c
 	buffer_append_text(out, CLOSING);
 }
 
+void ctf_note_ahead(struct buffer *out, uint64_t time, uint64_t nanoseconds)
+{
+	buffer_format(out, OPENING "ahead %" PRIu64 " %" PRIu64 CLOSING, time, nanoseconds);
+}
+
 struct words {
 	struct arena *arena;
 	char *rest;
@@ -215,6 +220,14 @@ static void parse_skipped(struct ctf_loads *loads, struct words *words)
 		loads->skipped += count;
 }
 
+static void parse_ahead(struct ctf_loads *loads, struct words *words)
+{
+	next_number(words);
+	uint64_t nanoseconds = next_number(words);
+	if (!words->failed)
+		loads->ahead = MAX(loads->ahead, nanoseconds);
+}
+
 void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *text, size_t size)
 {
 	const char *end = text + size;
@@ -243,6 +256,8 @@ void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *t
 			parse_gap(loads, &words);
 		else if (!strcmp(kind, "skipped"))
 			parse_skipped(loads, &words);
+		else if (!strcmp(kind, "ahead"))
+			parse_ahead(loads, &words);
 		/* If this was a process's note, its previous one would seem to be still valid. */
 		if (words.failed) {
 			loads->processes.count = loads->kernel_places.count = 0;

@@ -79,7 +79,8 @@ struct ctf_loads {
 	VEC(struct ctf_gap) gaps;
 	VEC(struct ctf_kernel_place) kernel_places;
 	bool has_outer_ids; /* some process has CTF_IDS_OUTER */
-	uint64_t skipped;   /* events that --sample or --rate left out */
+	uint64_t ahead; /* the most nanoseconds by which the trace's time has been ahead of the time of day */
+	uint64_t skipped; /* events that --sample or --rate left out */
 };
 
 void ctf_object_deinit(struct ctf_object *object);
@@ -89,6 +90,8 @@ void ctf_note_kernel_place(struct buffer *out, const struct ctf_kernel_place *pl
 void ctf_note_gap(struct buffer *out, const struct ctf_gap *gap);
 /* That source has skipped `count` more events, since its last note. */
 void ctf_note_skipped(struct buffer *out, uint64_t time, uint64_t count, const char *source);
+/* At `time`, the time of day was found to have been set back by so much. */
+void ctf_note_ahead(struct buffer *out, uint64_t time, uint64_t nanoseconds);
 
 /* Adds the notes found in some metadata. A malformed note ends parsing, and drops all notes of processes. */
 void ctf_loads_parse(struct ctf_loads *loads, struct arena *arena, const char *text, size_t size);

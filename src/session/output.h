@@ -11,7 +11,8 @@ struct trace_output {
 	size_t declared;	   /* how many of the catalog's events the writer has */
 	struct load_log_mark noted;
 	size_t gaps_noted;
-	uint64_t start; /* the time at which the recorder began */
+	uint64_t lead_noted; /* the trace is to be told of a time_lead that ends after this tick */
+	uint64_t start;	     /* the time at which the recorder began */
 	uint64_t recorded;
 	uint64_t unwritten; /* recorded events in a packet that the writer failed on */
 	uint64_t limit;	    /* the most events to record */

@@ -43,6 +43,7 @@ static struct error *create_writer(const struct recorder *recorder, struct ctf_s
 static struct error *begin_trace(struct recorder *recorder)
 {
 	struct trace_output *output = &recorder->output;
+	output->lead_noted = clock_read(recorder->clock);
 	TRY(create_writer(recorder, recorder->sink, &output->writer));
 	if (!recorder->options.rotation_size)
 		return NULL;

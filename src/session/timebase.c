@@ -52,6 +52,14 @@ uint64_t timebase_convert(struct timebase *timebase, uint64_t tick)
 	return timebase_convert_near(timebase, &(struct time_segment){ 0 }, tick);
 }
 
+struct time_lead timebase_lead(struct timebase *timebase)
+{
+	if (!timebase)
+		return (struct time_lead){ 0 };
+	scoped_lock(&timebase->lock);
+	return timebase->lead;
+}
+
 /* Replaces whatever was planned from `start` on. */
 static void append(struct timebase *timebase, uint64_t start, uint64_t time, uint64_t scale)
 {
@@ -119,6 +127,8 @@ static void correct(struct timebase *timebase, struct clock_sample sample)
 		return append(timebase, sample.tick, time + (uint64_t)error, scale);
 	uint64_t span = MAX(SHORTEST_CATCH_UP, 2 * (uint64_t)llabs(error));
 	uint64_t ticks = (uint64_t)(((unsigned __int128)span << 32) / scale);
+	if (error < -(int64_t)LARGEST_SLEW)
+		timebase->lead = (struct time_lead){ sample.tick, sample.tick + ticks, (uint64_t)-error };
 	append(timebase, sample.tick, time, (uint64_t)(((unsigned __int128)(span + error) << 32) / ticks));
 	append(timebase, sample.tick + ticks,
 	       time_segment_convert(vec_last(&timebase->segments), sample.tick + ticks), scale);

@@ -20,11 +20,19 @@ struct time_segment {
 	uint64_t scale; /* the nanoseconds in one tick, times 2^32 */
 };
 
+/* The time of day was set back, so that the trace's time was ahead of it. A zeroed one is none. */
+struct time_lead {
+	uint64_t start; /* these two are ticks */
+	uint64_t end;
+	uint64_t nanoseconds; /* at the start */
+};
+
 struct timebase {
 	pthread_mutex_t lock;
 	VEC(struct time_segment) segments;
 	uint64_t epoch; /* the time of day at which the trace's time is 0 */
 	uint64_t nominal_scale;
+	struct time_lead lead; /* the latest */
 	struct clock_sample previous;
 	struct clock_sample corrected; /* the sample that last changed the segments */
 
@@ -47,6 +55,8 @@ void timebase_observe(struct timebase *timebase, struct clock_sample sample);
  */
 struct time_segment timebase_segment(struct timebase *timebase, uint64_t tick);
 uint64_t timebase_convert(struct timebase *timebase, uint64_t tick);
+
+struct time_lead timebase_lead(struct timebase *timebase);
 
 static inline uint64_t time_segment_convert(const struct time_segment *segment, uint64_t tick)
 {

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import parse_events, run
+from sessions_support import wait_until
 
 SECOND = 10**9
 MILLISECOND = 10**6
@@ -79,3 +80,22 @@ def test_the_intervals_of_stat_follow_a_step(sonde, build):
     assert len(lines) < 10_000  # the step is as long as 20,000 intervals
     ended = datetime.datetime.fromisoformat(rows[-1][2]["time"]).timestamp()
     assert abs(ended - int(log[-1].split()[0]) / SECOND) < 100
+
+
+def test_a_step_back_keeps_the_order_and_is_told(sonde, build):
+    step = sonde.home / "step"
+    with step.open("w") as file:
+        file.truncate(60 * SECOND)
+    sonde.env |= {"LD_PRELOAD": str(build("unattended/drift.c", "-shared", "-fPIC", "-ldl")),
+                  "DRIFT_STEP": str(step), "DRIFT_PPM": "0", "DRIFT_SINCE": "0"}
+    trace = sonde.new_trace()
+    with sonde.start("record", "-o", trace, "--probe", "note number", "--",
+                     build("unattended/logger.c", "-g", "-O2")) as recording:
+        recording.ask("")
+        step.write_text("")
+        wait_until(lambda: "sonde:ahead" in (trace / "metadata").read_text())
+        recording.ask("")
+        recording.finish()
+    times = times_by_babeltrace(trace)
+    assert len(times) == 8 and times == sorted(times)
+    assert "set back by 60.000 s" in sonde("view", trace).stderr

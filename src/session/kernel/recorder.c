@@ -180,7 +180,8 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 		recorder_note_failure(recorder, kernel_stream_finish(recorder, stream));
 		waiting += stream->kept_size;
 	}
-	output_catch_up(&(struct trace_output){ .catalog = &recorder->catalog, .writer = writer });
+	output_catch_up(&(struct trace_output){ &recorder->catalog, writer, recorder->output.timebase,
+						.lead_noted = recorder->output.start });
 	vec_for_each(stream, &recorder->kernel->streams) {
 		uint64_t share =
 			max_size && waiting > max_size

@@ -145,7 +145,10 @@ static struct error *snapshot(struct recorder *recorder, struct ctf_writer *writ
 {
 	user_recorder_add_readers(recorder);
 	recorder->user->next_count = recorder->user->counted_heads = 0;
-	struct trace_output output = { &recorder->catalog, writer, recorder->output.timebase,
+	struct trace_output output = { &recorder->catalog,
+				       writer,
+				       recorder->output.timebase,
+				       .lead_noted = recorder->output.start,
 				       .recorded = recorder->output.recorded,
 				       .limit = recorder->output.limit };
 	scoped(forget_streams) struct reading reading = recorder->user->reading;
