@@ -147,6 +147,8 @@ static void close_call(struct hit *hit, struct call *call, enum call_end end, ui
 		input->carried = carried ? carried->bytes : NULL;
 		input->carried_size = carried ? carried->size : 0;
 		hit->hook = opener;
+		/* The hook of an exit has no channel, so the hit has not learnt its ids yet. */
+		outer_ids_learn(&hit->thread);
 		hit->writer = now ? hit->thread.writer : call->writer;
 		hit->has_lost_frames = !now;
 		hit_run(hit, opening->at_end[end]);

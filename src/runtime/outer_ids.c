@@ -57,6 +57,9 @@ uint64_t outer_ids_of(const struct thread *thread, uint64_t writer)
 {
 	if (!writer || shares_namespace(thread->own_pid))
 		return writer;
+	/* A call that was opened before Sonde had told the pid has the process's own. */
+	if (WRITER_PID(writer) == thread->own_pid && outer_id(thread->own_pid) != thread->own_pid)
+		return 0;
 	uint32_t tid = writer == thread->writer ? thread->outer_tid : outer_id(WRITER_TID(writer));
 	return tid ? WRITER(WRITER_PID(writer), tid) : 0;
 }

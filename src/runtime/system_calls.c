@@ -196,7 +196,9 @@ void system_call_ended(int64_t number, const uint64_t *registers)
 	if (number == __NR_rseq) {
 		if (!result)
 			after_rseq(registers);
-	} else if (number == MACHINE_SYS_fork) {
+		return;
+	}
+	if (number == MACHINE_SYS_fork) {
 		nests_after_fork(!result);
 		return;
 	}

@@ -62,6 +62,7 @@ struct error *outer_ids_tell_all(const struct target *target, bool shares_pid_na
 	TRY(TARGET_SET(target, identity.nesting, &(struct nesting){ 0 }));
 	if (shares_pid_namespace)
 		return NULL;
+	TRY(TARGET_SET(target, outer_ids, &(uint64_t[OUTER_ID_COUNT]){ 0 }));
 	uint32_t own_pid = (uint32_t)procfs_status_number(target->tid, "NStgid", -1);
 	procfs_threads(target->pid, &threads);
 	vec_for_each(tid, &threads)
