@@ -36,11 +36,16 @@ struct channel_geometry {
 	uint32_t blocking_timeout_us; /* 0 for none */
 };
 
-/* A writer is a thread's pid and tid, as its own process sees them, in one word. Both are below 2^22. */
+/* A writer is a pid and a thread's own id, in one word. Both are below 2^22. */
 #define WRITER_PID_SHIFT 22
 #define WRITER(pid, tid) ((uint64_t)(pid) << WRITER_PID_SHIFT | (tid))
 #define WRITER_PID(writer) ((uint32_t)((writer) >> WRITER_PID_SHIFT) & 0x3fffff)
 #define WRITER_TID(writer) ((uint32_t)(writer)&0x3fffff)
+/*
+ * A PID namespace can give a new thread the id of one that has just ended, while the ids that Sonde sees for
+ * them differ. So a ring remembers its last writer together with a serial number, which the two never share.
+ */
+#define WRITER_SERIAL(number) ((uint64_t)(number) << 2 * WRITER_PID_SHIFT)
 /* Set in a lock if its holder's ids are valid for the consumer, which may then free a dead thread's lock. */
 #define LOCK_VISIBLE ((uint64_t)1 << 63)
 
@@ -50,7 +55,7 @@ struct channel_geometry {
 
 struct ring {
 	uint64_t head; /* events so far in the upper half, bytes so far in the lower; each wraps by itself */
-	uint64_t writer; /* the thread that may use a compact header next, or 0 */
+	uint64_t writer; /* the thread that may use a compact header next, with its serial; or 0 */
 	uint32_t epoch;	 /* the upper half of the time, for which that holds */
 	uint64_t lost;
 	uint64_t lock;	/* not in lane 0 */

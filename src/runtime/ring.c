@@ -101,12 +101,13 @@ static enum attempt try_to_write(struct ring_entry *entry, const struct lane *la
 	    (uint32_t)head - load(&ring->tail) > ring_size - sub_size)
 		return load(&ring->head) == head ? FULL : AGAIN;
 
+	uint64_t writer = entry->writer | entry->serial;
 	uint64_t last_writer = load(&ring->writer);
 	uint32_t last_epoch = load(&ring->epoch);
 	uint64_t time = ring_host_clock(entry);
 	uint32_t epoch = (uint32_t)(time >> 32);
 	uint32_t id = entry->id;
-	bool compact = used && last_writer == entry->writer && last_epoch == epoch && id < RECORD_PADDING;
+	bool compact = used && last_writer == writer && last_epoch == epoch && id < RECORD_PADDING;
 	uint8_t *start = entry->payload;
 	if (compact) {
 		struct record_compact header = { (uint16_t)id, (uint32_t)time };
@@ -136,9 +137,8 @@ static enum attempt try_to_write(struct ring_entry *entry, const struct lane *la
 						      at, start, size, &ring->head, new_head, NULL, 0 }))
 		return AGAIN;
 	if (!compact)
-		lane_commit(lane,
-			    &(struct rseq_commit){ &ring->head, new_head, &unused, &ring->epoch, &epoch,
-						   sizeof(epoch), &ring->writer, entry->writer, NULL, 0 });
+		lane_commit(lane, &(struct rseq_commit){ &ring->head, new_head, &unused, &ring->epoch, &epoch,
+							 sizeof(epoch), &ring->writer, writer, NULL, 0 });
 	for (uint32_t offset = FAULT_AROUND; !used && lane->rseq && offset < sub_size; offset += FAULT_AROUND)
 		(void)*(volatile uint8_t *)(at + offset);
 	return WRITTEN;

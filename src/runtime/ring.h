@@ -25,6 +25,7 @@ struct ring_entry {
 	uint32_t key;
 	const uint32_t *key_at; /* the recording has ended once this no longer holds the key */
 	uint64_t writer;
+	uint64_t serial;      /* a WRITER_SERIAL() */
 	struct event_ids ids; /* for its header; if they are 0, the writer's */
 	uint8_t *payload;     /* with RING_HEADROOM before it */
 	size_t size;

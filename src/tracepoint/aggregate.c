@@ -15,7 +15,6 @@
 _Static_assert(sizeof(struct row) + (8 * ROW_VALUE_LIMIT + 2) * sizeof(uint64_t) <= ROW_ON_STACK,
 	       "all but a row's bytes fit");
 
-/* Reads the description that follows the ops at that offset. False if it makes no sense. */
 /* A row has no room for the stand-in of an unseen thread, so those are counted together, under 0. */
 static uint64_t row_ids(const struct ring_entry *entry)
 {
@@ -25,6 +24,7 @@ static uint64_t row_ids(const struct ring_entry *entry)
 	return WRITER(ids.pid < REGISTRY_UNSEEN_ID ? ids.pid : 0, ids.tid < REGISTRY_UNSEEN_ID ? ids.tid : 0);
 }
 
+/* Reads the description that follows the ops at that offset. False if it makes no sense. */
 static bool read_aggregate(const struct slot_mapping *mapping, uint32_t offset, struct registry_aggregate *to)
 {
 	const struct registry_ops *block = (void *)(mapping->start + offset);

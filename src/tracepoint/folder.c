@@ -20,6 +20,7 @@
 /* What a program shares with all its forks. Any of them may write anything here. */
 struct family {
 	int32_t forks_until_sweep;
+	uint32_t thread_count;
 	uint32_t hung_count;
 	uint64_t hung[RECORDER_LIMIT]; /* the stamps of the recorders' sockets that did not answer in time */
 };
@@ -32,6 +33,11 @@ void folder_init(void)
 	void *memory = mmap(NULL, sizeof(*family), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (memory != MAP_FAILED)
 		family = memory;
+}
+
+uint32_t folder_count_thread(void)
+{
+	return add(&family->thread_count, 1);
 }
 
 int folder_open(const char *path)
@@ -207,21 +213,23 @@ static void announce_without_sockets(int folder, struct handshake *handshake)
 		note_hung(handshake->stamps[i]);
 }
 
-void folder_announce(enum registry_occasion occasion, uint32_t tid)
+bool folder_announce(enum registry_occasion occasion, uint32_t tid)
 {
 	struct handshake handshake = { .announcement = { REGISTRY_VERSION, occasion, "", tid } };
 	memcpy(handshake.announcement.file, file.name, sizeof(file.name));
 	int folder = folder_open(file.folder);
 	if (folder < 0)
-		return;
+		return false;
 	if (may_be_denied_sockets()) {
 		announce_without_sockets(folder, &handshake);
 		close(folder);
-		return;
+		return false;
 	}
 	visit_names(folder, REGISTRY_RECORDER_PREFIX, greet_or_remove, &handshake);
 	close(folder);
 	/* The hash is that of the start, as the environment may have changed since. */
 	greet(&handshake, REGISTRY_PARENT "/sonde-0", strrchr(file.folder, '-'), REGISTRY_ROOT_SOCKET, 0);
+	size_t greeted = handshake.count;
 	await_answers(&handshake);
+	return handshake.count < greeted;
 }

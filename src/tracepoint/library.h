@@ -154,8 +154,10 @@ int folder_open(const char *path);
 void folder_init(void);
 /* Removes the files that nobody uses: at the start, and after that at one fork in many. */
 void folder_sweep(int folder);
-/* Tells the recorders of the file, and waits for them. */
-void folder_announce(enum registry_occasion occasion, uint32_t tid);
+/* Tells the recorders of the file, and waits for them. Returns whether any answered on its socket. */
+bool folder_announce(enum registry_occasion occasion, uint32_t tid);
+/* Counts a thread, among those of the program and all its forks. */
+uint32_t folder_count_thread(void);
 
 /* file_announcement.c: returns false unless `count` recorders have answered in time. */
 bool announce_through_file(int folder, size_t count);
@@ -210,6 +212,8 @@ extern bool has_rseq;
 extern ptrdiff_t rseq_offset;
 /* WRITER() of this thread; right only if its pid is process.pid. */
 extern per_thread uint64_t known_writer;
+/* The same with the thread's WRITER_SERIAL(), which is how a ring knows its last writer. */
+extern per_thread uint64_t ring_writer;
 /* How many calls of ring_write() and its like this thread is in. */
 extern per_thread unsigned hits_under_way;
 

@@ -5,6 +5,9 @@
 
 #include "tracepoint/library.h"
 
+/* When many threads ask at once, an answer can be pushed out before its thread has woken to read it. */
+#define ATTEMPTS 16
+
 /* What this thread has learnt from the recorder of one slot. It holds in one generation of one process. */
 struct learnt_ids {
 	uint32_t generation;
@@ -22,26 +25,44 @@ static uint32_t told_id(unsigned number, uint32_t own)
 	return outer < REGISTRY_UNSEEN_ID ? outer : 0;
 }
 
-static void ask(unsigned number, uint32_t own_tid)
+/* Returns whether any recorder answered. */
+static bool ask(uint32_t own_tid)
 {
 	int cancellation;
-	outer_id_forget(file.header->outer_ids[number], REGISTRY_OUTER_IDS, own_tid);
 	if (may_be_sandboxed() || may_be_denied_sockets())
-		return;
+		return false;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-	folder_announce(REGISTRY_THREAD_BEGAN, own_tid);
+	bool was_answered = folder_announce(REGISTRY_THREAD_BEGAN, own_tid);
 	pthread_setcancelstate(cancellation, NULL);
+	return was_answered;
+}
+
+/* If not, the process is a child that writes to its parent's file. */
+static bool owns_file(uint32_t own_pid)
+{
+	return own_pid == file.header->pid && peek(&process.file_state) != FILE_INHERITED;
+}
+
+static struct event_ids with_stand_ins(struct event_ids told, struct event_ids own)
+{
+	return (struct event_ids){ told.pid ?: REGISTRY_UNSEEN_ID + own.pid,
+				   told.tid ?: REGISTRY_UNSEEN_ID + own.tid };
 }
 
 static struct event_ids learn(unsigned number, uint32_t outer_pid, struct event_ids own)
 {
-	bool owns_file = own.pid == file.header->pid && peek(&process.file_state) != FILE_INHERITED;
-	if (owns_file && own.tid == own.pid)
+	struct event_ids told = { owns_file(own.pid) ? outer_pid : 0, 0 };
+	if (told.pid && own.tid == own.pid)
 		return (struct event_ids){ outer_pid, outer_pid };
-	ask(number, own.tid);
-	uint32_t tid = told_id(number, own.tid);
-	uint32_t pid = owns_file ? outer_pid : tid ? told_id(number, own.pid) : 0;
-	return (struct event_ids){ pid ?: REGISTRY_UNSEEN_ID + own.pid, tid ?: REGISTRY_UNSEEN_ID + own.tid };
+	outer_id_forget(file.header->outer_ids[number], REGISTRY_OUTER_IDS, own.tid);
+	for (int attempts = 0; attempts < ATTEMPTS && !(told.pid && told.tid) && ask(own.tid); attempts++) {
+		uint32_t tid = told_id(number, own.tid);
+		/* Until the recorder has answered for this thread, the pid's entry may be an earlier child's.
+		 */
+		if (tid)
+			told = (struct event_ids){ told.pid ?: told_id(number, own.pid), tid };
+	}
+	return with_stand_ins(told, own);
 }
 
 void outer_ids_after_fork(void)
@@ -63,7 +84,7 @@ struct event_ids outer_ids_for(unsigned number)
 		return known->ids;
 	/* A signal handler has fired while its thread asks. */
 	if (is_asking)
-		return (struct event_ids){ outer_pid, REGISTRY_UNSEEN_ID + own.tid };
+		return with_stand_ins((struct event_ids){ owns_file(own.pid) ? outer_pid : 0, 0 }, own);
 	store(&is_asking, true);
 	known->ids = learn(number, outer_pid, own);
 	known->own_pid = own.pid;

@@ -16,6 +16,7 @@ struct process process;
 bool has_rseq;
 ptrdiff_t rseq_offset;
 per_thread uint64_t known_writer;
+per_thread uint64_t ring_writer;
 per_thread unsigned hits_under_way;
 
 static per_thread struct rseq no_rseq = { .cpu_id = (uint32_t)RSEQ_CPU_ID_UNINITIALIZED };
@@ -44,7 +45,14 @@ void process_after_fork(void)
 	if (!is_wiped || (process.pid && process.pid != pid))
 		memset(&process, 0, sizeof(process));
 	process.pid = pid;
-	known_writer = 0;
+	known_writer = ring_writer = 0;
+}
+
+/* A signal handler that finds `known_writer` set relies on both. */
+static void keep_writer(uint64_t writer)
+{
+	store(&ring_writer, writer | WRITER_SERIAL(folder_count_thread()));
+	store(&known_writer, writer);
 }
 
 uint64_t thread_writer(void)
@@ -53,9 +61,9 @@ uint64_t thread_writer(void)
 	if (!pid) {
 		/* After a bare clone(), the C library has the parent's id too. */
 		store(&process.pid, pid = (uint32_t)getpid());
-		known_writer = WRITER(pid, (uint32_t)syscall(SYS_gettid));
+		keep_writer(WRITER(pid, (uint32_t)syscall(SYS_gettid)));
 	} else if (WRITER_PID(known_writer) != pid) {
-		known_writer = WRITER(pid, own_tid());
+		keep_writer(WRITER(pid, own_tid()));
 	}
 	return known_writer;
 }

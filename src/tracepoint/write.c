@@ -63,9 +63,9 @@ write_quickly(const struct registry_entry *shared, unsigned number, const void *
 	/* The route is read first: the rest then belongs to its generation, if that is still open later. */
 	uint64_t route = load(&process.routes[number]);
 	uint64_t binding = load(&shared->bindings[number]);
-	uint64_t writer = known_writer;
+	uint64_t writer = ring_writer;
 	if (__builtin_expect(!(load(&shared->switches) >> number & 1) || binding >= RECORD_PADDING ||
-				     writer >> WRITER_PID_SHIFT != peek(&process.pid),
+				     WRITER_PID(writer) != peek(&process.pid),
 			     0))
 		return false;
 	return quick_write((const void *)((char *)process.shortcuts + (uint32_t)route), rseq_offset,
@@ -166,6 +166,7 @@ static void judge_and_write(const struct hit *hit, struct delivery *delivery,
 	entry->max_size = (uint32_t)entry->size;
 	entry->payload = hit->fields - context_size;
 	entry->writer = thread_writer();
+	entry->serial = ring_writer ^ entry->writer;
 	if (peek(&slot->outer_pid))
 		entry->ids = outer_ids_for(delivery->slot);
 	bool is_counted = (binding & REGISTRY_AGGREGATES) && binding >> 32 &&

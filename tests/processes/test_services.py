@@ -192,10 +192,23 @@ def test_two_containers_stay_apart(sonde, guest, service):
 
 @needs_root
 def test_many_threads_of_a_container_ask_for_their_ids_at_once(sonde, service):
-    result = sonde.record("--probe", f"{service}@work number", "--syscall", "lseek", "--filter", "fd == -7",
-                          "--", "unshare", "--pid", "--fork", service, input="crowd 700\n")
-    probed, _, kernel = ids_by_way(result.events)
-    assert probed == kernel and len(probed) == 1400
+    result = sonde.record("--function", f"{service}@work_in_crowd", "--probe", f"{service}@work number",
+                          *SOURCES[2:], "--", "unshare", "--pid", "--fork", service, input="crowd 700\n")
+    probed, marked, kernel = ids_by_way(result.events)
+    assert probed == marked == kernel and len(probed) == 1400
+    for name in "work_in_crowd_entry", "work_in_crowd_exit":
+        assert sorted((event["pid"], event["tid"]) for event in result.events if event["name"] == name) == \
+            sorted({ids[1:] for ids in kernel})
+
+
+@needs_root
+def test_a_thread_that_reuses_the_id_of_a_rings_last_writer(sonde, service):
+    cpu = str(min(os.sched_getaffinity(0)))
+    result = sonde.record("--probe", f"{service}@work number", *SOURCES[2:], "--", "taskset", "-c", cpu,
+                          "unshare", "--pid", "--fork", service, input="heir 50\n" * 5)
+    probed, marked, kernel = ids_by_way(result.events)
+    assert marked == kernel and len(set(kernel)) == 5
+    assert len(probed) == 10
 
 
 @needs_root

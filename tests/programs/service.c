@@ -12,6 +12,7 @@
  *   crowd N     has N threads work twice, with numbers of their own, while they all live
  *   await       answers once work() has been patched, and Sonde has finished with the process
  *   rewind N    makes N the next id that its PID namespace gives out
+ *   heir N      has a new thread with the id N work twice
  *   leave N     exits with that status; the workers then work once more, with the number -1, and end too
  *   pids        answers with the pid of every process
  */
@@ -148,11 +149,11 @@ static void work_briefly(long number)
 
 static pthread_barrier_t gathering;
 
-static void *work_in_crowd(void *number)
+static __attribute__((noipa)) void *work_in_crowd(void *number)
 {
 	for (int round = 0; round < 2; round++) {
 		pthread_barrier_wait(&gathering);
-		work((int)(long)number, 0, 0);
+		work_here(number);
 	}
 	return NULL;
 }
@@ -166,6 +167,32 @@ static void gather_crowd(int size)
 	for (int i = 0; i < size; i++)
 		pthread_join(threads[i], NULL);
 	free(threads);
+}
+
+static void rewind_ids(int next)
+{
+	FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+	assert(last && fprintf(last, "%d", next - 1) > 0 && !fclose(last));
+}
+
+static void *work_if_id_is(void *id)
+{
+	if (syscall(SYS_gettid) != (long)id)
+		return NULL;
+	work_here(id);
+	work_here(id);
+	return id;
+}
+
+/* A thread that has been joined keeps its id a little longer. */
+static void work_with_id(long id)
+{
+	for (void *worked = NULL; !worked; sched_yield()) {
+		pthread_t thread;
+		rewind_ids((int)id);
+		assert(!pthread_create(&thread, NULL, work_if_id_is, (void *)id) &&
+		       !pthread_join(thread, &worked));
+	}
 }
 
 /* Sonde answers the request before an exec only when it has nothing else to do. */
@@ -196,8 +223,9 @@ static void obey(const char *word, int number)
 	} else if (!strcmp(word, "await")) {
 		await_sonde();
 	} else if (!strcmp(word, "rewind")) {
-		FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
-		assert(last && fprintf(last, "%d", number - 1) > 0 && !fclose(last));
+		rewind_ids(number);
+	} else if (!strcmp(word, "heir")) {
+		work_with_id(number);
 	} else if (!strcmp(word, "leave")) {
 		exit(number);
 	}
