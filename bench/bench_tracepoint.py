@@ -64,5 +64,6 @@ def run(bench: Bench) -> None:
         "Sonde tracepoint: specialised serializer": lambda: with_sonde(bench, native, "event", count),
         "Sonde marker: generic serializer": lambda: with_sonde(bench, native, "marker", count),
         "LTTng-UST provider, built for Sonde": lambda: with_sonde(bench, ported, "event", count),
+        "Sonde, on the binary linked to LTTng-UST": lambda: with_sonde(bench, theirs, "event", count),
         "LTTng-UST": lambda: with_lttng(bench, theirs, count),
     })

@@ -145,3 +145,6 @@ struct trampoline {
 void trampoline_build(struct code *code, const struct trampoline_request *request,
 		      struct trampoline *trampoline);
 void trampoline_deinit(struct trampoline *trampoline);
+
+/* Generates an ordinary function that calls the stubs in order. They see the registers of its entry. */
+void stub_caller_build(const uint64_t *stubs, size_t count, struct fragment *fragment);

@@ -5,6 +5,7 @@
 #include "cli/probe_query.h"
 #include "cli/sessions/loglevel.h"
 #include "resolve/elf/declared.h"
+#include "resolve/elf/lttng_providers.h"
 #include "resolve/elf/usdt.h"
 #include "tracepoint/format.h"
 
@@ -60,6 +61,8 @@ static void list_declared(struct object *object, const struct probe *probe, json
 	if (unsound)
 		say("%zu events of %s cannot be read: the file is damaged, or was built for a later Sonde",
 		    unsound, object_path(object));
+	vec_for_each(refusal, &object_lttng_providers(object)->refusals)
+		say("%s", refusal->message);
 	vec_for_each(event, &events) {
 		if (!probe_takes_event(probe, event->name, event->log_level))
 			continue;

@@ -147,6 +147,30 @@ static void rearrange(struct machine *machine, const struct op *op)
 	}
 }
 
+static void swap_elements(const struct op *op, uint8_t *bytes, size_t size)
+{
+	for (; (op->flags & OP_SWAPPED) && op->size && size >= op->size;
+	     size -= op->size, bytes += op->size) {
+		for (size_t low = 0, high = op->size - 1U; low < high; low++, high--) {
+			uint8_t byte = bytes[low];
+			bytes[low] = bytes[high];
+			bytes[high] = byte;
+		}
+	}
+}
+
+static enum value_status put_padded(struct eval_input *input, struct text text, uint8_t *to, size_t limit,
+				    size_t *size)
+{
+	if (text.length > limit)
+		return VALUE_BAD_LENGTH;
+	enum value_status status = text_fetch(input, text, to, limit, size);
+	if (status == VALUE_OK && *size < text.length)
+		__builtin_memset(to + *size, 0, text.length - *size);
+	*size = text.length;
+	return status;
+}
+
 static enum value_status put(struct machine *machine, const struct op *op)
 {
 	struct eval_input *input = machine->input;
@@ -162,14 +186,18 @@ static enum value_status put(struct machine *machine, const struct op *op)
 	case OP_PUT_MEMORY:
 		size = (size_t)op->value;
 		status = memory_read(input, op->flags, pop(machine), to, size);
+		swap_elements(op, to, size);
 		break;
 	case OP_PUT_TEXT:
-		status = (op->flags & OP_WIDE ? wide_fetch : text_fetch)(input, pop_text(machine, op), to,
-									 (size_t)op->value, &size);
+		status = (op->flags & OP_WIDE ? wide_fetch
+			  : op->flags & OP_PADDED
+				  ? put_padded
+				  : text_fetch)(input, pop_text(machine, op), to, (size_t)op->value, &size);
 		break;
 	case OP_PUT_ELEMENTS: {
 		uint64_t address = pop(machine);
 		status = elements_fetch(input, op, address, pop(machine), to, &size);
+		swap_elements(op, to + sizeof(uint32_t), size ? size - sizeof(uint32_t) : 0);
 		break;
 	}
 	case OP_PUT_BACKTRACE: {
@@ -194,6 +222,8 @@ static enum value_status put(struct machine *machine, const struct op *op)
 	output->size += size;
 	if (status != VALUE_TRUNCATED)
 		return status;
+	if (op->flags & OP_WHOLE)
+		return VALUE_BAD_LENGTH;
 	if (machine->attempt_count)
 		output->bytes[machine->attempts[machine->attempt_count - 1].status] = VALUE_TRUNCATED;
 	return VALUE_OK;

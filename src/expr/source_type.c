@@ -86,3 +86,26 @@ struct source_type source_type_open_array(struct arena *arena, const struct sour
 	return (struct source_type){ SOURCE_ARRAY, .is_incomplete = true, .target = element,
 				     .name = arena_format(arena, "%s[]", source_type_name(element)) };
 }
+
+const struct source_type *source_type_of_recorded(const struct type *type, struct arena *arena)
+{
+	static const enum source_kind kinds[] = { [TYPE_INTEGER] = SOURCE_INTEGER,
+						  [TYPE_BOOL] = SOURCE_BOOL,
+						  [TYPE_ENUM] = SOURCE_ENUM,
+						  [TYPE_FLOAT] = SOURCE_FLOAT };
+	if (type->kind == TYPE_OPTIONAL)
+		return source_type_of_recorded(type->element, arena);
+	if (type->kind == TYPE_STRING)
+		return &source_open_text;
+	struct source_type made = { SOURCE_OPAQUE,
+				    type->size,
+				    type->is_signed,
+				    .is_character = type->is_text,
+				    .name = type->element ? "array" : "number",
+				    .recorded = type };
+	if (type->element)
+		source_type_make_array(&made, source_type_of_recorded(type->element, arena), type->count);
+	else if (type->kind < COUNT_OF(kinds))
+		made.kind = kinds[type->kind];
+	return source_type_new(arena, made);
+}

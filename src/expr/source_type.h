@@ -103,6 +103,8 @@ const char *source_type_name(const struct source_type *type);
 
 /* The trace's type for an integer, enum, pointer or untyped value of at most 8 bytes. */
 const struct type *source_type_recorded(const struct source_type *type);
+/* The type by which a filter knows a tracepoint's field. */
+const struct source_type *source_type_of_recorded(const struct type *type, struct arena *arena);
 
 static inline const struct source_type *source_type_new(struct arena *arena, struct source_type type)
 {

@@ -102,3 +102,12 @@ char *event_search_advice(struct event_search *search)
 		nearest, error_new(ERROR_NOT_FOUND, "no event matches '%s' so far", nearest->wanted));
 	return xstrdup(advice->message);
 }
+
+bool probe_fetches_values(const struct probe *probe)
+{
+	for (size_t i = 0; i < probe->fetch_count; i++) {
+		if (!expression_is_stack(probe->fetches[i].value))
+			return true;
+	}
+	return false;
+}

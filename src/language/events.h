@@ -14,6 +14,8 @@
 size_t events_glob_length(const char *text);
 /* Parses GLOB [FETCH...] ["if" EXPR] into a PLACE_EVENT. It copies `choice`. */
 struct error *events_parse(const char *text, const struct event_choice *choice, struct probe **probe);
+/* Whether it fetches anything but a backtrace or a caller, and so is not for a tracepoint. */
+bool probe_fetches_values(const struct probe *probe);
 /* Fails if a probe for the kernel's tracepoints or system calls has fetches. */
 struct error *events_refuse_kernel_fetches(const struct probe *probe);
 

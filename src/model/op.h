@@ -92,6 +92,13 @@ enum context_kind {
 #define OP_UTF16 8
 #define OP_UTF32 16
 #define OP_WIDE (OP_UTF16 | OP_UTF32)
+/* Flag of OP_PUT_TEXT and OP_PUT_ELEMENTS: it fails where it would cut. Its limit is rarely come near. */
+#define OP_WHOLE 32
+/* Flag of an OP_PUT_TEXT that is OP_WHOLE: it writes exactly `length` bytes, which are zeroes after the text.
+ */
+#define OP_PADDED 64
+/* Flag of OP_PUT_MEMORY and OP_PUT_ELEMENTS: the bytes of each element of `size` bytes are turned round. */
+#define OP_SWAPPED 128
 
 /*
  * A bit in the length of a text that is tested, unless that is OP_COUNTED and not OP_TRUSTED: these bytes are
@@ -194,6 +201,11 @@ enum op_code {
 
 /* The registers are those of a function's entry or exit, so the first step needs no table. */
 #define OP_AT_ENTRY 1
+/*
+ * In the `size` of those ops, and of a CONTEXT_SITE: the hit is a receiver's (runtime/receivers.h). The site
+ * is then not the hook's, but the tracepoint that called the provider.
+ */
+#define OP_IN_RECEIVER 2
 /* For OP_CALLER_MATCHES elsewhere: the frame ends `index` bytes above that register. */
 #define OP_FROM_STACK_POINTER 2
 #define OP_FROM_FRAME_POINTER 3

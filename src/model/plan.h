@@ -58,6 +58,14 @@ struct plan_call {
 	struct action_list at_end[CALL_END_COUNT];
 };
 
+/* An event of the real LTTng-UST, as runtime/receivers.h needs it. */
+struct plan_receiver {
+	uint64_t provider;
+	uint32_t index;
+	const char *name; /* provider:event */
+	size_t provider_length;
+};
+
 /* One copy of the place. */
 struct plan_site {
 	uint64_t address;
@@ -68,6 +76,9 @@ struct plan_site {
 	uint64_t semaphore; /* unless 0, the program passes the site only while these 16 bits are not 0 */
 	uint64_t function;  /* the first instruction of the out-of-line function that holds the site */
 	uint8_t inlined;    /* as in struct backtrace_head */
+	/* Unless NULL, nothing is patched, and `address` is the provider's callback. Such a site is the
+	 * plan's only one. */
+	const struct plan_receiver *receiver;
 	struct action_list actions;
 
 	/* For people: "shop.c:14 in checkout, inlined in main", and where each fetched value lives. */

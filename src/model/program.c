@@ -198,3 +198,30 @@ struct error *program_check(struct program program, size_t results, struct progr
 			facts->output_size, EVENT_SIZE_LIMIT);
 	return NULL;
 }
+
+/* Each OP_FAIL becomes a skip into a run of drops, at the place from which they empty the stack. */
+void ops_turn_failures_false(op_list *ops)
+{
+	size_t end = ops->count;
+	size_t depth = 0;
+	bool can_fail = false;
+	for (size_t i = 0; i < end; i += op_length(&ops->items[i])) {
+		size_t popped = 0;
+		size_t pushed = 0;
+		if (ops->items[i].code == OP_FAIL) {
+			ops->items[i] =
+				(struct op){ OP_SKIP, .value = (int64_t)(end - i + OP_STACK_DEPTH - depth) };
+			can_fail = true;
+		} else {
+			op_stack_effect(&ops->items[i], &popped, &pushed);
+		}
+		depth += pushed - popped;
+	}
+	if (!can_fail)
+		return;
+	size_t past = ops_open(ops, OP_SKIP);
+	for (int i = 0; i < OP_STACK_DEPTH; i++)
+		ops_add(ops, OP_DROP);
+	ops_add(ops, OP_CONSTANT, .value = 0);
+	ops_close(ops, past);
+}

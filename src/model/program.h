@@ -29,6 +29,8 @@ size_t ops_open(op_list *list, enum op_code code);
 void ops_close(op_list *list, size_t opened);
 /* Adds `right` as in `left && right` or `left || right`: it does not run if the skip `settles` is taken. */
 void ops_add_alternative(op_list *left, enum op_code settles, struct program right);
+/* Makes a filter give false where it has an OP_FAIL, so that it does not fail others that it is joined to. */
+void ops_turn_failures_false(op_list *ops);
 struct program ops_finish(const op_list *list, struct arena *arena);
 struct program program_of_op(struct arena *arena, struct op op);
 

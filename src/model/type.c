@@ -277,3 +277,13 @@ bool event_description_has_address(const struct event_description *event)
 	return event && (any_holds_address(event->context, event->context_count) ||
 			 any_holds_address(event->fields, event->field_count));
 }
+
+bool enumerator_fit(const struct type *integer, const char *name, uint64_t first, uint64_t last,
+		    struct enumerator *fitted)
+{
+	uint64_t highest = UINT64_MAX >> (64 - 8 * integer->size);
+	uint64_t bias = integer->is_signed ? highest / 2 + 1 : 0;
+	uint64_t end = MIN(last + bias, highest);
+	*fitted = (struct enumerator){ name, first, end - (first + bias) };
+	return first + bias <= end;
+}

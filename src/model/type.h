@@ -93,6 +93,13 @@ const struct type *type_sequence(struct arena *arena, const struct type *element
 const struct type *type_list(struct arena *arena, const struct type *element);
 const struct type *type_optional(struct arena *arena, const struct type *element);
 
+/*
+ * Makes the enumerator for as much of a range as the integer can hold, since other readers would refuse the
+ * whole trace for the rest. False if that is nothing.
+ */
+bool enumerator_fit(const struct type *integer, const char *name, uint64_t first, uint64_t last,
+		    struct enumerator *fitted);
+
 /* The same type with every TYPE_OPTIONAL in it replaced by its element. */
 const struct type *type_without_options(struct arena *arena, const struct type *type);
 const struct field *fields_without_options(struct arena *arena, const struct field *fields, size_t count);

@@ -5,6 +5,7 @@ subdir('value')
 subdir('kernel')
 
 sources += files(
+  'lttng_plans.c',
   'name_rows.c',
   'object_tables.c',
   'place_event.c',

@@ -39,15 +39,6 @@ static void add_sites(const struct probe *probe, struct object *object, const st
 		vec_push(&found->matches, match);
 }
 
-static bool fetches_values(const struct probe *probe)
-{
-	for (size_t i = 0; i < probe->fetch_count; i++) {
-		if (!expression_is_stack(probe->fetches[i].value))
-			return true;
-	}
-	return false;
-}
-
 void place_search_events(const struct resolve_scope *scope, struct event_search *search)
 {
 	for (size_t i = 0; i < scope->object_count && !search->is_found; i++) {
@@ -115,7 +106,7 @@ struct error *place_check_events(const struct probe *probe, const struct resolve
 				 struct place_matches *found)
 {
 	bool is_usdt = found->matches.count && !has_wildcard(probe);
-	for (size_t i = 0; fetches_values(probe) && !is_usdt && i < scope->object_count; i++)
+	for (size_t i = 0; probe_fetches_values(probe) && !is_usdt && i < scope->object_count; i++)
 		TRY(refuse_tracepoints(probe, scope->objects[i], found));
 	if (!found->matches.count)
 		remark_on_spelling(probe, scope, found);

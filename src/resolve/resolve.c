@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "resolve/dwarf/debug_info.h"
+#include "resolve/lttng_plans.h"
 #include "resolve/place_event.h"
 #include "resolve/place_slide.h"
 #include "resolve/value/draft.h"
@@ -299,7 +300,11 @@ static struct error *resolve_once(const struct probe *probe, enum probe_use use,
 		place_find_events(probe, scope, &found);
 	TRY(probe_blame(probe,
 			(use == PROBE_ON_EVENTS ? place_check_events : place_find)(probe, scope, &found)));
-	return probe_blame(probe, resolve_places(probe, use, scope, &found, plans));
+	TRY(probe_blame(probe, resolve_places(probe, use, scope, &found, plans)));
+	/* The kernel's uprobes, which vet their programs, can only reach USDT probes. */
+	return use == PROBE_ON_EVENTS && !scope->vet
+		       ? probe_blame(probe, lttng_plans_add(probe, scope, plans))
+		       : NULL;
 }
 
 struct error *resolve_probe(const struct probe *probe, enum probe_use use, const struct resolve_scope *scope,

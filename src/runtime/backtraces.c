@@ -246,6 +246,12 @@ enum value_status backtraces_answer_op(struct hit *hit, const struct op *op, uin
 	bool has_frames =
 		!hit->has_lost_frames &&
 		(!host.walk.is_at_entry || return_slot_exists(hit, hit->registers[MACHINE_STACK_POINTER]));
+	/* A receiver is called by the provider's callback, which is left out too. */
+	if (op->size == OP_IN_RECEIVER) {
+		host.walk.is_at_entry = true;
+		host.walk.inlined = BACKTRACE_INNERMOST;
+		host.walk.begins_after = *at_address(uint64_t, hit->registers[MACHINE_STACK_POINTER]);
+	}
 	if (op->code == OP_PUT_BACKTRACE) {
 		uint8_t *to = at_address(uint8_t, *value);
 		struct backtrace_head head = { hit->has_lost_frames ? BACKTRACE_CALL_GONE

@@ -13,6 +13,7 @@
 #include "runtime/control.h"
 #include "runtime/nests.h"
 #include "runtime/readable.h"
+#include "runtime/receivers.h"
 #include "runtime/stacks.h"
 #include "runtime/tail_targets.h"
 #include "runtime/users.h"
@@ -98,6 +99,7 @@ struct identity {
 	uint64_t vfork_parents[VFORK_PARENT_LIMIT]; /* the threads that wait for a vfork child */
 	uint32_t memory_owner;			    /* the pid, once some child has shared this memory */
 	struct nesting nesting;
+	struct receiver_locks receiver_locks;
 	uint64_t request_count;
 	struct request_details requests[MAILBOX_SLOTS];
 	_Alignas(64) uint32_t scratch_taken[SCRATCH_COUNT][8];
@@ -187,7 +189,8 @@ enum lazy_kind {
 	LAZY_STACKS,
 	LAZY_FEW_SCRATCH,
 	LAZY_MORE_SCRATCH,
-	LAZY_WALKS, /* Sonde has these mapped, and fills them. A forked child inherits them. */
+	LAZY_RECEIVERS, /* A forked child inherits it, and it is never unmapped: see receivers.h. */
+	LAZY_WALKS,	/* Sonde has these mapped, and fills them. A forked child inherits them. */
 	/* Sonde wipes these when a recording starts and ends. */
 	LAZY_CALLS = LAZY_WALKS + WALK_MAPPINGS,
 	LAZY_NEST_HEADS,
@@ -221,6 +224,7 @@ static inline bool lazy_is_lane_of(const struct lazy_mapping *lazy, uint64_t ino
 struct runtime_data {
 	_Alignas(MACHINE_MAX_PAGE) struct settings settings;
 	struct inherited_call inherited[INHERITED_LIMIT];
+	struct receiver_state receivers;
 	_Alignas(MACHINE_MAX_PAGE) struct lazy_mapping lazy_mappings[LAZY_LIMIT];
 	_Alignas(MACHINE_MAX_PAGE) struct readable readable;
 	/* From here on, a fork wipes it. */

@@ -4,6 +4,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What a STUB_AROUND can wrap. The first two are those of enum lookup_function. */
+enum wrapper {
+	WRAPPER_FIND_OBJECT,
+	WRAPPER_ITERATE_PHDR,
+	WRAPPER_ADD_PROVIDER, /* these are LTTng-UST's: see receivers.h */
+	WRAPPER_REMOVE_PROVIDER,
+	WRAPPER_COUNT,
+};
+
 /* The image begins with this. Each is an offset in the image. */
 struct runtime_header {
 	uint32_t hit;		  /* where a stub goes for all that it does not do itself */
@@ -18,9 +27,11 @@ struct runtime_header {
 	uint32_t rseq_section;
 	uint32_t frame_index; /* the .eh_frame_hdr, which follows the code */
 	uint32_t frames;      /* the .eh_frame, which ends the image */
-	/* The stand-in for each enum lookup_function, and one that takes the original as a third argument. */
+	/* The stand-in for each enum lookup_function. */
 	uint32_t lookups[2];
-	uint32_t lookups_around[2];
+	uint32_t wrappers[WRAPPER_COUNT]; /* each takes the original as a third argument */
+	uint32_t
+		settle_receivers; /* runs receivers_settle() on a parked thread, which then restores itself */
 };
 
 extern const uint8_t runtime_image[];

@@ -17,6 +17,7 @@ runtime_sources = files(
   'patched_text.c',
   'readable.c',
   'reader.c',
+  'receivers.c',
   'release.c',
   'remote_call.c',
   'ring.c',

@@ -121,6 +121,10 @@ static enum value_status ask(struct eval_input *input, const struct op *op, uint
 		return backtraces_answer_op((struct hit *)input, op, value);
 	if (op->code == OP_CONTEXT && op->value == CONTEXT_OUTER)
 		return outer_id((struct hit *)input, op->index, value);
+	if (op->code == OP_CONTEXT && op->index == CONTEXT_SITE && op->size == OP_IN_RECEIVER) {
+		*value = at_address(const struct lttng_hit, input->registers[MACHINE_THIRD_ARGUMENT])->site;
+		return VALUE_OK;
+	}
 	if (op->code == OP_CONTEXT)
 		return context((struct hit *)input, op->index, value);
 	if (!machine_vector(op->index, halves))

@@ -64,7 +64,7 @@ int64_t release_unmap(bool with_tables)
 	for (size_t i = 0; i < LAZY_LIMIT; i++) {
 		bool is_unused = i >= LAZY_LANES ? !is_lane_in_use(&runtime.lazy_mappings[i])
 				 : i >= LAZY_WALKS && i < LAZY_CALLS ? !load(&runtime.settings.walks.version)
-								     : with_tables;
+								     : with_tables && i != LAZY_RECEIVERS;
 		if (is_unused)
 			unmap_lazy(&runtime.lazy_mappings[i]);
 	}

@@ -87,6 +87,15 @@ uint8_t *lazy_lane(uint64_t channel, struct channel_geometry geometry, uint32_t 
 int64_t release_unmap(bool with_tables);
 int64_t release_widen(uint64_t index, uint64_t size);
 
+/* receivers.c: the two wrappers of enum wrapper, and what LTTng-UST's listener is sent to do. */
+const uint64_t *receivers_add_provider(uint64_t provider, uint64_t unused,
+				       const uint64_t *(*original)(uint64_t provider));
+void receivers_remove_provider(const uint64_t *registration, uint64_t unused,
+			       void (*original)(const uint64_t *registration));
+void receivers_settle(void);
+/* In assembly. It takes a struct receiver, and passes any further arguments on. */
+void receiver_gate(void);
+
 /* locking.c */
 /* Does what mlockall() would have done without Sonde. False if the program is to make the call, and fail. */
 bool locking_lock_all(uint32_t flags);

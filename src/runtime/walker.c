@@ -242,7 +242,8 @@ static void show_program_frame(struct walker *walker, uint64_t key)
 {
 	if (walker->count)
 		put_frame(walker, key - walker->follows_signal);
-	else if (key == walker->walk->begins_at)
+	else if (walker->walk->begins_after ? key != walker->walk->begins_after
+					    : key == walker->walk->begins_at)
 		put_frame(walker, key - 1);
 }
 
@@ -350,7 +351,7 @@ static enum backtrace_end walk_from_start(struct walker *walker)
 				   walk->registers[MACHINE_SECOND_BASE] },
 				 .registers = walk->registers };
 	walker->count = 0;
-	if (!walk->begins_at)
+	if (!walk->begins_at && !walk->begins_after)
 		put_frame(walker, walk->first);
 	if (walk->is_at_entry && walker->count == walk->depth)
 		return BACKTRACE_DEPTH;
@@ -371,7 +372,7 @@ size_t walk_stack(struct walk *walk, uint8_t *to)
 		end = walk_from_start(&walker);
 	}
 	if (!walker.count) {
-		put_frame(&walker, walk->begins_at - 1);
+		put_frame(&walker, (walk->begins_at ?: walk->begins_after) - 1);
 		end = end == BACKTRACE_COMPLETE ? BACKTRACE_NO_RETURN_ADDRESS : end;
 	}
 	*(struct backtrace_head *)to = (struct backtrace_head){ (uint8_t)end, walk->inlined, walker.count };

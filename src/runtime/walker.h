@@ -12,6 +12,8 @@ struct walk {
 	bool is_at_entry;
 	/* Unless 0, the backtrace begins at this return address, and the frames before it are left out. */
 	uint64_t begins_at;
+	/* Unless 0, it begins with the first frame that has another return address than this. */
+	uint64_t begins_after;
 	uint32_t depth; /* at least 1 */
 	uint8_t inlined;
 };

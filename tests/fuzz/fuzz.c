@@ -1,10 +1,12 @@
 #include "fuzz.h"
 
 #include <fcntl.h>
+#include <gelf.h>
 #include <limits.h>
 #include <sanitizer/common_interface_defs.h>
 
 #include "analyze/live.h"
+#include "resolve/resolve.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -79,6 +81,42 @@ void fuzz_ask_about_subject(struct object *object)
 	fuzz_ask(object, &query_explanation, "checkout:3 $vars *order order->item->label if id > 1", false);
 	fuzz_ask(object, &query_explanation, "subject.c:33 $vars stock sold", false);
 	fuzz_ask(object, &query_explanation, "* $params $retval", true);
+}
+
+static GElf_Shdr find_section(const char *path, const char *name)
+{
+	scoped(object_destroy_at) struct object *object = NULL;
+	REQUIRE_OK(object_open(path, &object));
+	Elf *elf = object_elf(object);
+	size_t names;
+	REQUIRE(!elf_getshdrstrndx(elf, &names));
+	for (Elf_Scn *section = NULL;;) {
+		GElf_Shdr header;
+		section = elf_nextscn(elf, section);
+		REQUIRE(gelf_getshdr(section, &header));
+		if (!strcmp(elf_strptr(elf, names, header.sh_name), name))
+			return header;
+	}
+}
+
+void fuzz_events_with_section(const char *path, const char *name, struct cursor input)
+{
+	static struct buffer file;
+	static GElf_Shdr replaced;
+	if (!file.size) {
+		REQUIRE_OK(file_read(path, &file));
+		replaced = find_section(path, name);
+	}
+	memset(file.bytes + replaced.sh_offset, 0, replaced.sh_size);
+	cursor_read(&input, file.bytes + replaced.sh_offset, MIN(replaced.sh_size, cursor_left(&input)));
+	scoped(object_destroy_at) struct object *object = NULL;
+	REQUIRE_OK(object_open(fuzz_write("object", file.bytes, file.size), &object));
+	fuzz_ask(object, &query_events, NULL, false);
+	scoped(probe_destroy_at) struct probe *probe = NULL;
+	REQUIRE_OK(probe_for_events("*", &(struct event_choice){ 0 }, &probe));
+	struct resolve_scope scope = fuzz_scope(&object);
+	scoped(plan_set_deinit) struct plan_set plans = { 0 };
+	error_report(resolve_probe(probe, PROBE_ON_EVENTS, &scope, &plans));
 }
 
 size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed)

@@ -22,6 +22,9 @@ char *fuzz_text(struct cursor *input);
 void fuzz_ask(struct object *object, const struct query_kind *kind, const char *argument, bool on_calls);
 /* Asks every kind of question, of an object that was built from subject.c. */
 void fuzz_ask_about_subject(struct object *object);
+/* Lists and resolves the events of a file whose section of that name holds the input. A fuzzer has one such
+ * file. */
+void fuzz_events_with_section(const char *path, const char *name, struct cursor input);
 /* For ELF files. Moving bytes would break every offset, so each change stays within a small window. */
 size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 struct resolve_scope fuzz_scope(struct object *const *object);

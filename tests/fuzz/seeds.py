@@ -41,7 +41,11 @@ def objects(build, folder):
     intel = build("x86_64_usdt_intel.c", "-masm=intel", "-DADDRESSES")
     run("objcopy", "--compress-debug-sections=zstd", built[0], f"{built[0]}.zstd")
     packed = [pathlib.Path(f"{built[0]}.zstd"), with_mini_debug_info(built[0], built[0].with_name("mini"))]
-    return {"elf": [path.read_bytes() for path in [*built, *packed, noted]],
+    provider = build("lttng/probes.c", f"-I{ROOT}/tests/programs/lttng", "-no-pie", "-fno-pic",
+                     "-nostartfiles", "-Wl,-e,0", "-s", "-llttng-ust")
+    shutil.copy(provider, folder / "provider")
+    return {"provider": [section(provider, ".rodata")],
+            "elf": [path.read_bytes() for path in [*built, *packed, noted]],
             "usdt": [section(path, ".note.stapsdt") for path in (noted, intel)],
             "patch": [struct.pack("<HHHBB", len(code), len(code), 0, 0, step) + code + bytes(32)
                       for code in codes for step in (0, 21)]}

@@ -50,16 +50,17 @@ static void generate_filter(struct stub *stub, const void *operands)
 	finish_if(stub, IF_EQUAL);
 }
 
-static size_t room_for(const struct hook_record *record)
+static size_t room_for(const struct stub *stub, const struct hook_record *record)
 {
-	return sizeof(struct record_compact) + record->fields.max_size + OVERHANG;
+	return sizeof(struct record_compact) + record->fields.max_size -
+	       stub_program(stub, record->fields.ops, 0).unwritten + OVERHANG;
 }
 
 static bool can_record(const struct stub *stub, const void *operands)
 {
 	const struct hook_record *record = operands;
 	return stub->request->clock_is_counter && record->event.id < RECORD_PADDING &&
-	       room_for(record) < (1U << stub->hook->geometry.sub_buffer_shift) / 2 &&
+	       room_for(stub, record) < (1U << stub->hook->geometry.sub_buffer_shift) / 2 &&
 	       stub_program(stub, record->fields.ops, 0).is_compilable;
 }
 
@@ -86,7 +87,7 @@ static void begin_event(struct stub *stub, const struct hook_record *record)
 	emit(as, MOV, RAX, RING_FIELD(head));
 	emit(as, MOV, SPARE, REG(RAX));
 	emit_with_constant(as, 0, DO_AND, REG(SPARE), (int32_t)(sub_size - 1));
-	emit_with_constant(as, 0, DO_CMP, REG(SPARE), (int32_t)(sub_size - room_for(record)));
+	emit_with_constant(as, 0, DO_CMP, REG(SPARE), (int32_t)(sub_size - room_for(stub, record)));
 	give_up_if(stub, IF_NOT_BELOW);
 	emit_with_constant(as, 0, DO_AND, REG(RAX), (int32_t)((1U << geometry.ring_shift) - 1));
 	emit(as, WIDE | LEA, OUTPUT, AT_SUM(OUTPUT, RAX, 0, channel_data_offset(geometry, 0)));

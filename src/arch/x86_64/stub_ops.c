@@ -6,10 +6,13 @@
 #include <linux/rseq.h>
 
 #include "arch/x86_64/stub_state.h"
+#include "model/lttng_abi.h"
 #include "runtime/machine.h"
 
 #define LARGEST_UNROLLED_COPY 256
 #define VECTOR_COUNT 16
+/* A stub needs room for all that it may write, so longer OP_WHOLE values are left to the interpreter. */
+#define LARGEST_WHOLE_VALUE 512
 
 static const enum gpr stack_registers[] = { RAX, RDX, R8, R9, R10, R11 };
 
@@ -54,12 +57,14 @@ static bool is_compiled(const struct op *op)
 	case OP_LOAD:
 		return is_power_of_two(op->size) && op->value == (int32_t)op->value;
 	case OP_PUT_MEMORY:
-		return op->value <= LARGEST_UNROLLED_COPY;
+		return op->value <= LARGEST_UNROLLED_COPY && !(op->flags & OP_SWAPPED);
+	case OP_PUT_ELEMENTS:
+		return !(op->flags & OP_SWAPPED);
 	case OP_MATCH:
 		return !(op->flags & OP_WIDE) && reads_can_match(op);
 	case OP_PUT_BACKTRACE:
 	case OP_CALLER_MATCHES:
-		return backtrace_is_compiled(op);
+		return op->size != OP_IN_RECEIVER && backtrace_is_compiled(op);
 	case OP_ADDRESS:
 	case OP_FLOAT_COMPARE ... OP_FLOAT_FROM_EXTENDED:
 	case OP_TEXT_COMPARE:
@@ -67,6 +72,15 @@ static bool is_compiled(const struct op *op)
 	default:
 		return true;
 	}
+}
+
+/* The op with the limit that generated code keeps to. Past any limit, that gives the hit up. */
+static struct op within_reach(const struct op *op)
+{
+	struct op limited = *op;
+	if ((op->code == OP_PUT_TEXT || op->code == OP_PUT_ELEMENTS) && (op->flags & OP_WHOLE))
+		limited.value = MIN(op->value, LARGEST_WHOLE_VALUE / MAX(op->size, 1));
+	return limited;
 }
 
 static bool is_skip(const struct op *op)
@@ -84,7 +98,9 @@ struct stub_program stub_program(const struct stub *stub, struct hook_array ops,
 		found.facts.depth = SIZE_MAX;
 	for (size_t at = 0; at < ops.count; at += op_length(&found.program.ops[at])) {
 		const struct op *op = &found.program.ops[at];
+		struct op limited = within_reach(op);
 		found.is_compilable &= is_compiled(op);
+		found.unwritten += op_output_size(op) - op_output_size(&limited);
 		bool varies = op->code == OP_PUT_TEXT || op->code == OP_PUT_ELEMENTS ||
 			      op->code == OP_PUT_BACKTRACE;
 		if (op->code == OP_PUT_BACKTRACE)
@@ -110,8 +126,13 @@ void stub_save_for(struct stub *stub, const struct stub_program *program)
 
 static void compile_context(struct compiler *compiler, const struct op *op, enum gpr to)
 {
-	enum context_kind kind = op->index;
 	struct assembler *as = compiler->as;
+	enum context_kind kind = op->index;
+	if (kind == CONTEXT_SITE && op->size == OP_IN_RECEIVER) {
+		stub_load_original(compiler->stub, to, RDX);
+		emit(as, WIDE | MOV, to, AT(to, offsetof(struct lttng_hit, site)));
+		return;
+	}
 	if (kind == CONTEXT_SITE) {
 		emit_constant(as, to, compiler->stub->hook->site);
 		return;
@@ -285,10 +306,23 @@ static void mark_cut(struct compiler *compiler, size_t at)
 	emit_number(compiler->as, VALUE_TRUNCATED, 1);
 }
 
+/* Padded text is copied only if it needs no padding, which is how counted text is. */
+static void put_text(struct compiler *compiler, const struct op *op, enum gpr address, enum gpr length)
+{
+	struct op limited = within_reach(op);
+	limited.flags |= op->flags & OP_PADDED ? OP_COUNTED : 0;
+	settle_output(compiler);
+	(op->flags & OP_WIDE ? reads_copy_wide_text : reads_copy_text)(
+		compiler->stub, (struct text_read){ &limited, address, length });
+	if (!(op->flags & OP_PADDED))
+		put_byte(compiler, 0);
+}
+
 static void put_elements(struct compiler *compiler, size_t at, enum gpr count, enum gpr address)
 {
 	struct assembler *as = compiler->as;
-	const struct op *op = &compiler->ops[at];
+	const struct op limited = within_reach(&compiler->ops[at]);
+	const struct op *op = &limited;
 	label all_fit = label_new(as);
 	emit_with_constant(as, WIDE, DO_CMP, REG(count), (int32_t)op->value);
 	emit_jump(as, IF_NOT_ABOVE, all_fit);
@@ -394,10 +428,7 @@ static size_t compile_op(struct compiler *compiler, size_t at)
 		put_memory(compiler, op, top);
 		break;
 	case OP_PUT_TEXT:
-		settle_output(compiler);
-		(op->flags & OP_WIDE ? reads_copy_wide_text : reads_copy_text)(
-			compiler->stub, (struct text_read){ op, second, top });
-		put_byte(compiler, 0);
+		put_text(compiler, op, second, top);
 		break;
 	case OP_PUT_ELEMENTS:
 		put_elements(compiler, at, second, top);

@@ -124,6 +124,7 @@ struct stub_program {
 	struct program program;
 	struct program_facts facts;
 	bool is_compilable;  /* with no op that always needs the interpreter */
+	size_t unwritten;    /* of `facts.output_size`, the bytes that only the interpreter would write */
 	bool has_fixed_size; /* so OUTPUT never moves */
 	bool uses_second_spare;
 };

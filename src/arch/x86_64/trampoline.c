@@ -14,7 +14,8 @@ enum opcode {
 	OPCODE_ADDRESS_SIZE = 0x67,
 	OPCODE_SHORT_BRANCH = 0x70, /* plus the condition */
 	OPCODE_BRANCH = 0x80,	    /* the same, after OPCODE_TWO_BYTES */
-	OPCODE_LOOPNE = 0xe0,	    /* then loope, loop and jrcxz */
+	OPCODE_RETURN = 0xc3,
+	OPCODE_LOOPNE = 0xe0, /* then loope, loop and jrcxz */
 	OPCODE_JRCXZ = 0xe3,
 	OPCODE_CALL = 0xe8,
 	OPCODE_JUMP = 0xe9,
@@ -376,4 +377,18 @@ void trampoline_deinit(struct trampoline *trampoline)
 {
 	fragment_deinit(&trampoline->fragment);
 	vec_deinit(&trampoline->points);
+}
+
+void stub_caller_build(const uint64_t *stubs, size_t count, struct fragment *fragment)
+{
+	fragment_add_row(fragment, (struct frame_row){ .depth = MACHINE_CALL_PUSHES });
+	APPEND_BYTES(&fragment->code, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
+	fragment_add_row(fragment, (struct frame_row){ .depth = TRAMPOLINE_STACK_SHIFT });
+	for (size_t i = 0; i < count; i++) {
+		APPEND_BYTES(&fragment->code, OPCODE_CALL);
+		fragment_add_fixup(fragment, FIXUP_RELATIVE, stubs[i]);
+	}
+	APPEND_BYTES(&fragment->code, 0x48, 0x83, 0xec, 0x80); /* sub $-128, %rsp */
+	fragment_add_row(fragment, (struct frame_row){ .depth = MACHINE_CALL_PUSHES });
+	APPEND_BYTES(&fragment->code, OPCODE_RETURN);
 }

@@ -14,6 +14,7 @@
 #include "arch/ranges.h"
 #include "process/hooks/nest_hooks.h"
 #include "process/hooks/patch_cache.h"
+#include "process/hooks/receivers.h"
 #include "process/hooks/system_hooks.h"
 #include "process/hooks/watched.h"
 
@@ -110,6 +111,8 @@ static void add_exits(struct hook_set *hooks, struct watched *function)
 static const char *check_placement(struct hook_set *hooks, const struct placement *placement)
 {
 	const struct plan *plan = placement->bound->plan;
+	if (plan->sites->receiver)
+		return receivers_refusal(hooks);
 	struct module_hooks *own = hooks_of(hooks, placement->module);
 	const char *refusal = hooks_keep_message(hooks, hooks_load_code(own));
 	for (const struct plan_site *site = plan->sites; !refusal && site < plan->sites + plan->site_count;
@@ -125,6 +128,10 @@ static const char *check_placement(struct hook_set *hooks, const struct placemen
 
 static void add_site(struct hook_set *hooks, const struct placement *placement, const struct plan_site *site)
 {
+	if (site->receiver) {
+		vec_push(&hooks->receivers, placement);
+		return;
+	}
 	struct module_hooks *own = hooks_of(hooks, placement->module);
 	struct hook_spec spec = { .address = site->after ?: site->address,
 				  .moment = !site->after ? STUB_BEFORE
@@ -307,6 +314,7 @@ static void list_everything(struct hook_set *hooks, placement_list *placements)
 			function->opener_count = 0;
 		}
 	}
+	hooks->receivers.count = 0;
 	vec_for_each(placement, placements) {
 		const struct plan *plan = placement->bound->plan;
 		if (!placement->refusal)
@@ -320,6 +328,7 @@ static void list_everything(struct hook_set *hooks, placement_list *placements)
 	add_queued_exits(hooks);
 	system_hooks_add(hooks);
 	nest_hooks_add(hooks);
+	receivers_add_hooks(hooks);
 	if (hooks->update->wants_memory_hooks)
 		memory_hooks_add(hooks);
 }
@@ -354,7 +363,8 @@ static void expect_sites(struct module_hooks *own, const placement_list *placeme
 	scoped_vec VEC(uint64_t) addresses = { 0 };
 	vec_for_each(placement, placements) {
 		const struct plan *plan = placement->bound->plan;
-		if (placement->module != own->module || (plan_site_call(plan->sites) != NULL) != on_calls)
+		if (placement->module != own->module || plan->sites->receiver ||
+		    (plan_site_call(plan->sites) != NULL) != on_calls)
 			continue;
 		for (size_t i = 0; i < plan->site_count; i++)
 			vec_push(&addresses, plan->sites[i].address);
@@ -409,6 +419,7 @@ void hook_set_deinit(struct hook_set *hooks)
 	}
 	free(hooks->modules);
 	vec_deinit(&hooks->queue);
+	vec_deinit(&hooks->receivers);
 	vec_deinit(&hooks->asked);
 	arena_deinit(&hooks->arena);
 }

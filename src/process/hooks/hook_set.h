@@ -51,7 +51,7 @@ struct hook_spec {
 	const struct code_exit *exit;
 	uint64_t followed; /* run-time addresses, as in struct hook_jump */
 	uint64_t unbound;
-	uint64_t argument; /* or the action's operand, or an enum lookup_function */
+	uint64_t argument; /* or the action's operand, or an enum wrapper */
 };
 
 struct module_hooks {
@@ -71,6 +71,7 @@ struct hook_set {
 	struct arena arena;
 	struct module_hooks *modules; /* one for each of the update's */
 	VEC(struct watched *) queue;
+	VEC(const struct placement *) receivers; /* those that need no patch: see receivers.h */
 	/* A function with a jump that can lead to one that is not hooked, or NULL. */
 	const struct watched *may_ask;
 	VEC(struct asked_function) asked;

@@ -85,6 +85,22 @@ static struct error *put_stub(struct installer *installer, const struct hook_spe
 	return code_store_put(installer->store, target, installer->reach, &stub, address);
 }
 
+struct error *install_lone_stub(struct update *update, struct code_store *store, struct hook_spec *spec,
+				uint64_t *address)
+{
+	const struct module_hooks own = { spec->placement->module, .list = { .items = spec, .count = 1 } };
+	scoped(installer_deinit) struct installer installer = {
+		update,
+		&own,
+		store,
+		.reach = { own.module->start, own.module->end },
+		.hooks = xalloc(1, sizeof(struct fragment)),
+		.hook_addresses = xalloc(1, sizeof(uint64_t)),
+	};
+	TRY(put_hooks(&installer));
+	return put_stub(&installer, spec, address);
+}
+
 /* The hooks that one patch serves. */
 struct served {
 	const struct hook_spec *first;
@@ -122,8 +138,7 @@ static struct error *put_trampoline(struct installer *installer, const struct pa
 				 (struct loop_redirect){ spec->address,
 							 map_get(&installer->after_entry, spec->argument) });
 		} else if (spec->moment == STUB_AROUND) {
-			call.stub =
-				TARGET_RUNTIME(&installer->update->target, lookups_around[spec->argument]);
+			call.stub = TARGET_RUNTIME(&installer->update->target, wrappers[spec->argument]);
 			vec_push(&calls, call);
 		} else {
 			TRY(put_stub(installer, spec, &call.stub));
@@ -151,7 +166,8 @@ static struct error *put_trampoline(struct installer *installer, const struct pa
 	map_put(&installer->set->trampolines, address, true);
 	if (patch->host.end)
 		map_put(&installer->set->hosted, address, true);
-	else if (served.first && served.first->moment == STUB_AROUND)
+	else if (served.first && served.first->moment == STUB_AROUND &&
+		 served.first->argument < LOOKUP_FUNCTIONS)
 		installer->update->target.ledger.lookup_trampolines[served.first->argument] = address;
 	vec_for_each(point, &trampoline.points) {
 		if (point->address > patch->start && point->address <= patch->end)

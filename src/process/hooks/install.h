@@ -6,3 +6,6 @@
 
 /* Needs injection_ensure(). No jump leads to the new code until `set` is given to patches_switch(). */
 struct error *install(const struct hook_set *hooks, struct code_store *store, struct patch_set *set);
+/* Stores the hook and the stub of a probe's site that no patch leads to. install() then writes them too. */
+struct error *install_lone_stub(struct update *update, struct code_store *store, struct hook_spec *spec,
+				uint64_t *address);

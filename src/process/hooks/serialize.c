@@ -65,6 +65,10 @@ static struct hook_array add_program(struct builder *builder, struct program pro
 	for (struct op *op = ops; op < ops + program.count; op += op_length(op)) {
 		if (op_walks_stack(op))
 			fit_to_frame(builder, op);
+		bool depends_on_site =
+			op_walks_stack(op) || (op->code == OP_CONTEXT && op->index == CONTEXT_SITE);
+		if (depends_on_site && builder->spec->site->receiver)
+			op->size = OP_IN_RECEIVER;
 		if (op->code != OP_ADDRESS)
 			continue;
 		const struct module *module =

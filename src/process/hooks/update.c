@@ -12,6 +12,7 @@
 #include "process/hooks/nest_hooks.h"
 #include "process/hooks/outcome.h"
 #include "process/hooks/patched_text.h"
+#include "process/hooks/receivers.h"
 #include "process/hooks/system_hooks.h"
 #include "process/hooks/tail_targets.h"
 #include "process/hooks/walk_tables.h"
@@ -154,6 +155,7 @@ static struct error *apply(struct update *update, placement_list *placements)
 	scoped(editor_deinit) struct editor pristine = { .target = target };
 	scoped(hook_set_deinit) struct hook_set hooks = { 0 };
 	scoped(patch_set_deinit) struct patch_set set = { 0 };
+	scoped_vec receiver_list receivers = { 0 };
 	TRY(code_store_load(&store, target));
 	editor_undo_all(&pristine, &store);
 	TRY(hook_set_build(update, &pristine, placements, &hooks));
@@ -166,7 +168,10 @@ static struct error *apply(struct update *update, placement_list *placements)
 		TRY(walk_tables_supply(update));
 	uint64_t tail_targets;
 	TRY(tail_targets_store(&hooks, &store, &tail_targets));
+	TRY(receivers_build(&hooks, &store, &receivers));
 	TRY(install(&hooks, &store, &set));
+	receivers_note_refused(update);
+	TRY(receivers_withdraw(target, &receivers));
 	TRY(direct_reads_disable(target));
 	TRY(TARGET_SET(target, settings.patched_text, &set.patched_text));
 	TRY(patches_switch(target, &store, &set, !target->ledger.applied));
@@ -175,6 +180,7 @@ static struct error *apply(struct update *update, placement_list *placements)
 		TRY(TARGET_SET(target, tail_recent, &(struct tail_recent){ 0 }));
 	TRY(TARGET_SET(target, settings.has_loaded_unseen, &(bool){ false }));
 	target->ledger.patched_text = set.patched_text;
+	TRY(receivers_publish(update, &receivers));
 	target->ledger.has_memory_hooks = update->wants_memory_hooks && !hooks.unhooked;
 	if (target->ledger.has_memory_hooks)
 		target->ledger.enable_id_address = TARGET_DATA(target, readable.state.enable_id);
@@ -306,10 +312,16 @@ struct error *update_attach(struct update *update)
 	scoped(modules_deinit) struct modules now = { 0 };
 	TRY(maps_read(update->target.tid, &update->target.maps));
 	TRY(modules_find(&update->target, &update->probing->objects, &now));
-	if (modules_hash(&now) == modules_hash(&update->modules))
-		return NULL;
-	modules_deinit(&update->modules);
-	return update_process(update);
+	if (modules_hash(&now) != modules_hash(&update->modules)) {
+		modules_deinit(&update->modules);
+		TRY(update_process(update));
+	}
+	/* Only now is the loader hooked, and every receiver's provider known to be where Sonde found it. */
+	if (ledger_is_ours(&update->target)) {
+		receivers_settle_process(update);
+		receivers_note_refused(update);
+	}
+	return NULL;
 }
 
 struct error *update_restore(struct update *update)
@@ -318,6 +330,9 @@ struct error *update_restore(struct update *update)
 	scoped(code_store_deinit) struct code_store store = { 0 };
 	patched_text_is_intact(update);
 	TRY(code_store_load(&store, target));
+	receivers_note_refused(update);
+	TRY(receivers_withdraw(target, &(receiver_list){ 0 }));
+	receivers_settle_process(update);
 	TRY(direct_reads_disable(target));
 	/* From here on, a patch that is missing was taken out. */
 	target->ledger.patched_text = 0;

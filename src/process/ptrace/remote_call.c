@@ -75,7 +75,7 @@ static struct error *hold(struct target *target, pid_t tid, bool *is_stuck)
 }
 
 /* Only the seccomp filters of `target->tid` were checked, and another thread may have its own. */
-static bool has_common_sandbox(const struct target *target, pid_t tid)
+bool remote_has_common_sandbox(const struct target *target, pid_t tid)
 {
 	static const char *const fields[] = { "Seccomp", "Seccomp_filters" };
 	for (size_t i = 0; tid != target->tid && i < COUNT_OF(fields); i++) {
@@ -94,7 +94,7 @@ static bool is_bystander(const struct target *target, pid_t tid)
 {
 	scoped_free char *children = procfs_text(tid, "children");
 	return !*children && procfs_status_number(tid, "voluntary_ctxt_switches", 0) > 0 &&
-	       has_common_sandbox(target, tid);
+	       remote_has_common_sandbox(target, tid);
 }
 
 /*
@@ -130,7 +130,7 @@ struct error *remote_begin(struct target *target)
 	vec_for_each(tid, &threads) {
 		if (!error || is_stuck || error->kind == ERROR_DENIED)
 			break;
-		if (*tid == first || !has_common_sandbox(target, *tid))
+		if (*tid == first || !remote_has_common_sandbox(target, *tid))
 			continue;
 		error_destroy(error);
 		error = hold(target, *tid, &is_stuck);
@@ -159,7 +159,7 @@ static struct tracee *choose_from(struct all_stop *stopped)
 		vec_for_each(thread, &stopped->threads) {
 			if (thread->tid && (any || thread->tid == stopped->target->tid) &&
 			    thread_pc(&thread->registers) && has_room_on_stack(stopped->target, thread) &&
-			    has_common_sandbox(stopped->target, thread->tid))
+			    remote_has_common_sandbox(stopped->target, thread->tid))
 				return thread;
 		}
 	}
@@ -217,17 +217,28 @@ struct job {
 	int descriptor;
 };
 
+static struct error *redirect(const struct target *target, const struct tracee *thread, const struct job *job)
+{
+	struct parked_registers parked;
+	struct thread_registers redirected;
+	thread_park(&thread->registers, job->start, job->number, job->arguments, &parked, &redirected);
+	TRY(target_write(target, parked.address, parked.words, parked.size));
+	return thread_registers_set(thread->tid, &redirected)
+		       ? NULL
+		       : error_system("cannot borrow thread %d", thread->tid);
+}
+
+struct error *remote_send(const struct target *target, const struct tracee *thread, uint64_t pc)
+{
+	return redirect(target, thread, &(struct job){ pc, .arguments = (const uint64_t[6]){ 0 } });
+}
+
 /* With `*signal` set on return, a signal came before the job had begun. */
 static struct error *run_job(struct target *target, const struct job *job, struct stop *stop, int *signal)
 {
 	struct tracee *thread = &target->held;
-	struct parked_registers parked;
-	struct thread_registers redirected;
 	abort_rseq_section(target);
-	thread_park(&thread->registers, job->start, job->number, job->arguments, &parked, &redirected);
-	TRY(target_write(target, parked.address, parked.words, parked.size));
-	if (!thread_registers_set(thread->tid, &redirected))
-		return error_system("cannot borrow thread %d", thread->tid);
+	TRY(redirect(target, thread, job));
 
 	bool has_begun = false;
 	for (*signal = 0;; *signal = stop->signal) {

@@ -25,3 +25,9 @@ struct error *remote_system_call(struct target *target, int64_t number, const ui
 /* Needs the runtime. `descriptor` is sent to the function if that asks for one. */
 struct error *remote_call(struct target *target, enum remote_function function, const uint64_t arguments[3],
 			  int descriptor, int64_t *result);
+
+/* Points a thread that was stopped in a system call at code of the runtime's. Once it is released, it runs
+ * that by itself, and then makes its call again. */
+struct error *remote_send(const struct target *target, const struct tracee *thread, uint64_t pc);
+/* Whether the thread has no seccomp filter but those that Sonde has checked. */
+bool remote_has_common_sandbox(const struct target *target, pid_t tid);

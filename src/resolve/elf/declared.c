@@ -3,71 +3,20 @@
 #include <gelf.h>
 #include <sonde/tracepoint-abi.h>
 
-#include "arch/abi.h"
-#include "resolve/elf/dynamic.h"
+#include "resolve/elf/lttng_providers.h"
+#include "resolve/elf/pointers.h"
 #include "resolve/elf/sections.h"
 
 #define FIELD_LIMIT 1024
 
-/* The pointers in an object's data, as the loader would leave them at the address that it was linked for. */
-struct pointers {
-	const struct object *object;
-	struct map relocated; /* by the pointer's own address */
-};
-
-static void pointers_init(struct pointers *pointers, const struct object *object)
-{
-	const struct dynamic *dynamic = object_dynamic(object);
-	struct cursor relocations = dynamic->relocations;
-	*pointers = (struct pointers){ .object = object };
-	for (Elf64_Rela relocation; cursor_read(&relocations, &relocation, sizeof(relocation));) {
-		struct dynamic_symbol symbol = { 0 };
-		enum abi_relocation kind = native_abi.relocation_kind(ELF64_R_TYPE(relocation.r_info));
-		bool is_own = kind == ABI_RELOCATION_RELATIVE ||
-			      (kind == ABI_RELOCATION_POINTER &&
-			       dynamic_symbol_at(dynamic, ELF64_R_SYM(relocation.r_info), &symbol) &&
-			       symbol.entry.st_shndx != SHN_UNDEF);
-		uint64_t value = symbol.entry.st_value + (uint64_t)relocation.r_addend;
-		if (is_own && value)
-			map_put(&pointers->relocated, relocation.r_offset, value);
-	}
-}
-
-static void pointers_deinit(struct pointers *pointers)
-{
-	map_deinit(&pointers->relocated);
-}
-
-/* Returns 0 if the pointer is not in the file, or points into another object. With packed relocations, and
- * with none, its value is in place. */
-static uint64_t pointers_read(const struct pointers *pointers, uint64_t place)
-{
-	struct cursor cursor = object_bytes_from(pointers->object, place);
-	return map_get(&pointers->relocated, place) ?: cursor_unsigned(&cursor, sizeof(uint64_t));
-}
-
-static const char *text_at(const struct pointers *pointers, uint64_t place)
-{
-	uint64_t address = pointers_read(pointers, place);
-	struct cursor cursor = object_bytes_from(pointers->object, address);
-	return address ? cursor_string(&cursor) : NULL;
-}
-
-/* Copies a struct out of the file. Its pointers are not relocated, so read those with pointers_read(). */
-static bool copy_from(const struct pointers *pointers, uint64_t address, void *to, size_t size)
-{
-	struct cursor cursor = object_bytes_from(pointers->object, address);
-	return address && cursor_read(&cursor, to, size);
-}
-
 static bool read_field(const struct pointers *pointers, uint64_t address, struct declared_field *field)
 {
 	struct sonde_field given;
-	if (!copy_from(pointers, address, &given, sizeof(given)))
+	if (!pointers_copy(pointers, address, &given, sizeof(given)))
 		return false;
 	*field = (struct declared_field){
-		text_at(pointers, address + offsetof(struct sonde_field, name)), given.shape, given.flags,
-		pointers_read(pointers, address + offsetof(struct sonde_field, enumerators))
+		pointers_text(pointers, address + offsetof(struct sonde_field, name)), given.shape,
+		given.flags, pointers_read(pointers, address + offsetof(struct sonde_field, enumerators))
 	};
 	return field->name && field->shape <= SONDE_SHAPE_SEQUENCE;
 }
@@ -76,16 +25,17 @@ static bool read_event(const struct pointers *pointers, uint64_t address, struct
 		       struct declared_event *event)
 {
 	struct sonde_event given;
-	if (!copy_from(pointers, address, &given, sizeof(given)) || given.abi != SONDE_TRACEPOINT_ABI ||
+	if (!pointers_copy(pointers, address, &given, sizeof(given)) || given.abi != SONDE_TRACEPOINT_ABI ||
 	    given.level > SONDE_LEVEL_DEBUG || given.field_count > FIELD_LIMIT)
 		return false;
-	const char *provider = text_at(pointers, address + offsetof(struct sonde_event, provider));
-	const char *name = text_at(pointers, address + offsetof(struct sonde_event, name));
+	const char *provider = pointers_text(pointers, address + offsetof(struct sonde_event, provider));
+	const char *name = pointers_text(pointers, address + offsetof(struct sonde_event, name));
 	if (!provider || !name)
 		return false;
 	struct declared_field *fields = arena_alloc(arena, given.field_count, sizeof(*fields));
 	*event = (struct declared_event){ arena_format(arena, "%s:%s", provider, name),
-					  text_at(pointers, address + offsetof(struct sonde_event, format)),
+					  pointers_text(pointers,
+							address + offsetof(struct sonde_event, format)),
 					  (uint8_t)given.level, fields, given.field_count };
 	uint64_t table = pointers_read(pointers, address + offsetof(struct sonde_event, fields));
 	for (size_t i = 0; i < event->field_count; i++) {
@@ -109,7 +59,7 @@ static int compare_events(const void *first, const void *second)
 	return order;
 }
 
-size_t declared_events_read(struct object *object, struct arena *arena, declared_list *events)
+static size_t read_section(struct object *object, struct arena *arena, declared_list *events)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = section_named(object_elf(object), SONDE_EVENT_SECTION);
@@ -131,6 +81,34 @@ size_t declared_events_read(struct object *object, struct arena *arena, declared
 			vec_push(events, event);
 		else
 			unsound++;
+	}
+	return unsound;
+}
+
+static struct declared_field declare_provided(const struct provided_field *field)
+{
+	const struct type *type = field->type;
+	const struct type *element = type->element ?: type;
+	return (struct declared_field){ field->name,
+					type->kind == TYPE_STRING     ? SONDE_SHAPE_STRING
+					: type->kind == TYPE_ARRAY    ? SONDE_SHAPE_ARRAY
+					: type->kind == TYPE_SEQUENCE ? SONDE_SHAPE_SEQUENCE
+								      : SONDE_SHAPE_SCALAR,
+					(element->is_text ? SONDE_FIELD_TEXT : 0) |
+						(element->kind == TYPE_FLOAT ? SONDE_FIELD_FLOAT : 0) |
+						(field->is_recorded ? 0 : SONDE_FIELD_FILTER_ONLY),
+					element->kind == TYPE_ENUM };
+}
+
+size_t declared_events_read(struct object *object, struct arena *arena, declared_list *events)
+{
+	size_t unsound = read_section(object, arena, events);
+	vec_for_each(event, &object_lttng_providers(object)->events) {
+		struct declared_field *fields = arena_alloc(arena, event->field_count, sizeof(*fields));
+		for (size_t i = 0; i < event->field_count; i++)
+			fields[i] = declare_provided(&event->fields[i]);
+		vec_push(events, (struct declared_event){ event->name, NULL, event->log_level, fields,
+							  event->field_count });
 	}
 	vec_sort(events, compare_events);
 	vec_drop_repeats(events, compare_events);

@@ -1,5 +1,4 @@
-/* The tracepoints and markers that <sonde/tracepoint.h>, or an LTTng-UST provider built for Sonde, left in an
- * object. */
+/* The tracepoints and markers that <sonde/tracepoint.h>, or an LTTng-UST provider, left in an object. */
 #pragma once
 
 #include "base/arena.h"

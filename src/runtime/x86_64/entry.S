@@ -2,6 +2,7 @@
 #include <asm/unistd.h>
 
 #include "machine/machine.h"
+#include "runtime/receivers.h"
 #include "runtime/stacks.h"
 
 /* The red zone and the return address: TRAMPOLINE_STACK_SHIFT. */
@@ -13,6 +14,7 @@
 #define SIGTRAP 5
 #define SIGSYS 31
 #define FUTEX_WAIT_PRIVATE 128
+#define FUTEX_TID_MASK 0x3fffffff
 /* While all the spare stacks are taken. */
 #define NAP_NS 100000
 #define NAPS 1000
@@ -67,6 +69,8 @@ header:	/* struct runtime_header */
 	.long frames - header
 	.long unwinder_find_object - header, unwinder_iterate_phdr - header
 	.long unwinder_find_object_around - header, unwinder_iterate_phdr_around - header
+	.long receivers_add_provider - header, receivers_remove_provider - header
+	.long settle_receivers - header
 
 /*
  * A stub jumps here with the hook in %rax, and the program's %rax pushed on top of the stub's return address.
@@ -325,6 +329,38 @@ remote_call:
 remote_call_end:
 	mov %rbx, %rsp
 	jmp restore
+	.cfi_endproc
+
+/* It starts as a remote call does, but stays on the thread's own stack, since it calls the program's libraries. */
+settle_receivers:
+	.cfi_startproc
+	.cfi_def_cfa_offset PARKED_SIZE
+	.cfi_offset %rip, -STACK_SHIFT
+	lea receivers_settle(%rip), %rdi
+	call machine_call
+	jmp restore
+	.cfi_endproc
+
+/* See receivers.h. No callback is variadic, so %rax is free. */
+	.balign 16
+	.globl receiver_gate
+	.hidden receiver_gate
+receiver_gate:
+	.cfi_startproc
+	mov RECEIVER_WANTED(%rdi), %rax
+	test %rax, %rax
+	jz 1f
+	cmp RECEIVER_GRANTED(%rdi), %rax
+	jne 1f
+	/* The control page comes first. A Sonde that takes over changes the recording before it brings its own. */
+	mov runtime(%rip), %rax
+	testl $FUTEX_TID_MASK, (%rax)
+	jz 1f
+	mov runtime+DATA_RECORDING(%rip), %rax
+	cmp RECEIVER_RECORDING(%rdi), %rax
+	jne 1f
+	jmp *RECEIVER_CALLBACK(%rdi)
+1:	ret
 	.cfi_endproc
 
 	.section .note.GNU-stack, "", @progbits

@@ -13,34 +13,11 @@ struct field_compiler {
 	bool has_stack;
 };
 
-static const struct source_type *type_of(const struct type *type, struct arena *arena)
-{
-	static const enum source_kind kinds[] = { [TYPE_INTEGER] = SOURCE_INTEGER,
-						  [TYPE_BOOL] = SOURCE_BOOL,
-						  [TYPE_ENUM] = SOURCE_ENUM,
-						  [TYPE_FLOAT] = SOURCE_FLOAT };
-	if (type->kind == TYPE_OPTIONAL)
-		return type_of(type->element, arena);
-	if (type->kind == TYPE_STRING)
-		return &source_open_text;
-	struct source_type made = { SOURCE_OPAQUE,
-				    type->size,
-				    type->is_signed,
-				    .is_character = type->is_text,
-				    .name = type->element ? "array" : "number",
-				    .recorded = type };
-	if (type->element)
-		source_type_make_array(&made, type_of(type->element, arena), type->count);
-	else if (type->kind < COUNT_OF(kinds))
-		made.kind = kinds[type->kind];
-	return source_type_new(arena, made);
-}
-
 static struct value field_value(uint32_t index, const struct type *type, struct arena *arena)
 {
 	struct op address = { OP_REGISTER, .index = index };
 	struct piece memory = { PIECE_MEMORY, .program = program_of_op(arena, address) };
-	struct value value = { .type = type_of(type, arena) };
+	struct value value = { .type = source_type_of_recorded(type, arena) };
 	scoped_vec op_list length = { 0 };
 	if (type->kind == TYPE_SEQUENCE) {
 		memory.offset = sizeof(uint32_t);
@@ -114,36 +91,6 @@ struct error *field_filter_compile(const struct expression *filter, const struct
 		       program);
 }
 
-/*
- * One rule's filter must not fail the others'. So each OP_FAIL becomes a skip into a run of drops, at the
- * place from which they empty the stack, and the result is then false.
- */
-static void turn_failures_false(op_list *ops)
-{
-	size_t end = ops->count;
-	size_t depth = 0;
-	bool can_fail = false;
-	for (size_t i = 0; i < end; i += op_length(&ops->items[i])) {
-		size_t popped = 0;
-		size_t pushed = 0;
-		if (ops->items[i].code == OP_FAIL) {
-			ops->items[i] =
-				(struct op){ OP_SKIP, .value = (int64_t)(end - i + OP_STACK_DEPTH - depth) };
-			can_fail = true;
-		} else {
-			op_stack_effect(&ops->items[i], &popped, &pushed);
-		}
-		depth += pushed - popped;
-	}
-	if (!can_fail)
-		return;
-	size_t past = ops_open(ops, OP_SKIP);
-	for (int i = 0; i < OP_STACK_DEPTH; i++)
-		ops_add(ops, OP_DROP);
-	ops_add(ops, OP_CONSTANT, .value = 0);
-	ops_close(ops, past);
-}
-
 struct error *field_filter_add(const struct expression *filter, const struct offered_event *event,
 			       op_list *ops)
 {
@@ -158,7 +105,7 @@ struct error *field_filter_add(const struct expression *filter, const struct off
 	TRY(compile(filter, source, &arena, &program));
 	scoped_vec op_list own = { 0 };
 	ops_append(&own, program);
-	turn_failures_false(&own);
+	ops_turn_failures_false(&own);
 	if (ops->count)
 		ops_add_alternative(ops, OP_SKIP_IF_NONZERO, ops_view(&own));
 	else

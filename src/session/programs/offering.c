@@ -55,18 +55,11 @@ static void read_enumerators(struct entry_reader *reader, const struct registry_
 	struct enumerator *enumerators =
 		arena_alloc(reader->arena, field->enumerator_count, sizeof(*enumerators));
 	struct cursor cursor = cursor_at(reader, field->enumerators);
-	unsigned spare = 64 - 8 * type->size;
-	/* A range that the integer cannot hold would make other readers refuse the whole trace. */
-	uint64_t highest = UINT64_MAX >> spare;
-	uint64_t bias = type->is_signed ? highest / 2 + 1 : 0;
 	for (size_t i = 0; i < field->enumerator_count; i++) {
 		struct registry_enumerator given = { 0 };
 		reader->failed |= !read_known(&cursor, &given, sizeof(given), reader->enumerator_size);
 		const char *name = read_text(reader, given.name);
-		uint64_t first = given.first + bias;
-		uint64_t last = MIN(given.last + bias, highest);
-		if (first <= last)
-			enumerators[type->count++] = (struct enumerator){ name, given.first, last - first };
+		type->count += enumerator_fit(type, name, given.first, given.last, &enumerators[type->count]);
 	}
 	type->kind = type->count ? TYPE_ENUM : TYPE_INTEGER;
 	type->enumerators = enumerators;
