@@ -4,7 +4,9 @@
 #include <float.h>
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "shop.h"
@@ -49,17 +51,19 @@ static void fire_floats(void)
 		tracepoint(shop, numbers, 0, reals[i]);
 }
 
-/* The child's destructors take the library's locks. */
+/* The child's destructors take the library's locks. If it hangs there, it has every signal blocked. */
 static void fork_once(void)
 {
 	int status;
 	pid_t child = fork();
 	if (!child) {
-		alarm(30);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		exit(0);
 	}
+	alarm(30);
 	if (waitpid(child, &status, 0) != child || status)
 		abort();
+	alarm(0);
 }
 
 static void reload(void)
