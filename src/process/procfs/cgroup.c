@@ -73,13 +73,18 @@ static int compare_tops(const void *first, const void *second)
 	return COMPARE(rank_of(a), rank_of(b)) ?: strcmp(a->path, b->path) ?: strcmp(a->folder, b->folder);
 }
 
-struct error *cgroup_hierarchies(cgroup_list *tops)
+void cgroup_parse_mounts(char *text, cgroup_list *tops)
 {
-	scoped_free char *text = procfs_text(getpid(), "mountinfo");
 	cgroup_list_deinit(tops);
 	for (char *rest = text; rest;)
 		add_if_hierarchy(strsep(&rest, "\n"), tops);
 	vec_sort(tops, compare_tops);
+}
+
+struct error *cgroup_hierarchies(cgroup_list *tops)
+{
+	scoped_free char *text = procfs_text(getpid(), "mountinfo");
+	cgroup_parse_mounts(text, tops);
 	return tops->count ? NULL
 			   : error_new(ERROR_NOT_FOUND,
 				       "no cgroups are mounted here; mount them with 'mount -t cgroup2 none "
@@ -212,9 +217,8 @@ static bool is_hierarchy_of(const struct cgroup *cgroup, const char *controllers
 }
 
 /* A line is "NUMBER:CONTROLLERS:PATH". */
-bool cgroup_has(const struct cgroup *cgroup, pid_t pid)
+bool cgroup_is_named_in(const struct cgroup *cgroup, char *text)
 {
-	scoped_free char *text = procfs_text(pid, "cgroup");
 	for (char *rest = text; rest;) {
 		char *line = strsep(&rest, "\n");
 		strsep(&line, ":");
@@ -223,6 +227,12 @@ bool cgroup_has(const struct cgroup *cgroup, pid_t pid)
 			return part_below(line, cgroup->path) && !part_below(line, "/..");
 	}
 	return false;
+}
+
+bool cgroup_has(const struct cgroup *cgroup, pid_t pid)
+{
+	scoped_free char *text = procfs_text(pid, "cgroup");
+	return cgroup_is_named_in(cgroup, text);
 }
 
 void cgroup_add_processes(const struct cgroup *cgroup, pid_list *pids,

@@ -17,6 +17,8 @@ void cgroup_list_deinit(cgroup_list *cgroups);
 
 /* Replaces the list with the top of each mounted hierarchy, those that systemd keeps complete first. */
 struct error *cgroup_hierarchies(cgroup_list *tops);
+/* The same from the text of a mountinfo file, which it cuts up. */
+void cgroup_parse_mounts(char *text, cgroup_list *tops);
 /* `below` is a relative path, or "". */
 struct cgroup cgroup_below(const struct cgroup *top, const char *below);
 /* Appends the cgroups that lie directly in it. */
@@ -26,6 +28,8 @@ void cgroup_add_children(const struct cgroup *cgroup, cgroup_list *children);
 struct error *cgroup_open(const char *text, struct cgroup *cgroup);
 
 bool cgroup_has(const struct cgroup *cgroup, pid_t pid);
+/* The same from the text of /proc/PID/cgroup, which it cuts up. */
+bool cgroup_is_named_in(const struct cgroup *cgroup, char *text);
 /* Appends its processes. Unless `visit` is NULL, it gets each folder before that is read. */
 void cgroup_add_processes(const struct cgroup *cgroup, pid_list *pids,
 			  void (*visit)(void *context, const char *folder), void *context);
