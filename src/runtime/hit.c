@@ -13,10 +13,16 @@ enum value_status hit_evaluate(struct hit *hit, struct hook_array program, struc
 	return eval_run(hook_part(hit->hook, program.offset), program.count, &hit->input, output);
 }
 
+/* A hit that cannot be judged for want of its ids counts as lost. */
 static bool accepts(struct hit *hit, const struct hook_array *filter)
 {
-	return event_is_on(hit->hook, hit->hook->event) &&
-	       eval_filter(hook_part(hit->hook, filter->offset), filter->count, &hit->input);
+	if (!event_is_on(hit->hook, hit->hook->event))
+		return false;
+	hit->lacks_ids = false;
+	bool is_accepted = eval_filter(hook_part(hit->hook, filter->offset), filter->count, &hit->input);
+	if (hit->lacks_ids)
+		ring_count_loss(hit->hook);
+	return is_accepted && !hit->lacks_ids;
 }
 
 /* A hit that could not be written anyway goes on, to be counted as lost. */
@@ -39,6 +45,8 @@ static __attribute__((noinline)) void record_event(struct hit *hit, const struct
 	scratch_take(&scratch, record->fields.max_size);
 	struct eval_output output = { .bytes = scratch.bytes };
 	struct ring_entry entry = ring_entry_for(hit->hook, record->event);
+	/* This is read before the ids, so a new serial never goes with those of an earlier thread. */
+	entry.serial = load(&runtime.identity.nesting.serial);
 	uint64_t ids = outer_ids_of(&hit->thread, hit->writer);
 	entry.ids = (struct event_ids){ WRITER_PID(ids), WRITER_TID(ids) };
 	entry.max_size = record->fields.max_size;

@@ -50,6 +50,11 @@ uint32_t sonde_tail_wait_ms(void)
 	return load(&control()->tail_wait_ms);
 }
 
+uint32_t sonde_heartbeat(void)
+{
+	return load(&control()->heartbeat);
+}
+
 static bool sonde_is_running(void)
 {
 	return sonde_is_there() && load(&runtime.identity.stale_beat) != load(&control()->heartbeat) + 1;

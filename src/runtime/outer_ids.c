@@ -14,6 +14,8 @@
 #define REQUESTS_BEFORE_MORE (OUTER_ID_COUNT / 4)
 /* An answer can be pushed out before its thread has woken to read it. */
 #define ATTEMPTS 8
+/* If Sonde cannot tell a thread, as in an undumpable process, each of its hits would wait for all those. */
+#define BEATS_BEFORE_RETRY (1000 / HEARTBEAT_MS)
 
 static uint64_t *more_ids(void)
 {
@@ -76,24 +78,33 @@ static bool look_up(struct thread *thread)
 
 static bool ask(const struct thread *thread)
 {
-	if (load(&runtime.identity.nesting.is_out_of_reach) || !request_send(REQUEST_IDS, 0, 0))
+	if (!request_send(REQUEST_IDS, 0, 0))
 		return false;
 	keep_answer(thread->own_pid);
 	keep_answer(WRITER_TID(thread->writer));
-	if (!outer_id(thread->own_pid))
-		store(&runtime.identity.nesting.is_out_of_reach, true);
-	return true;
+	return outer_id(thread->own_pid);
+}
+
+static bool has_just_asked_in_vain(void)
+{
+	uint32_t vain_beat = load(&runtime.identity.nesting.vain_beat);
+	return vain_beat && sonde_heartbeat() + 1 - vain_beat < BEATS_BEFORE_RETRY;
 }
 
 bool outer_ids_learn(struct thread *thread)
 {
-	if (!thread->writer || shares_namespace(thread->own_pid))
+	if (!thread->writer || shares_namespace(thread->own_pid) || look_up(thread))
 		return true;
-	for (int attempts = 0; !look_up(thread); attempts++) {
-		if (attempts == ATTEMPTS || !ask(thread))
-			return false;
+	if (!sonde_is_there() || has_just_asked_in_vain())
+		return false;
+	for (int attempts = 0; attempts < ATTEMPTS && ask(thread); attempts++) {
+		if (look_up(thread))
+			return true;
 	}
-	return true;
+	/* A Sonde that is stopped makes nobody wait twice, and is asked again as soon as it runs. */
+	if (request_is_possible(thread))
+		store(&runtime.identity.nesting.vain_beat, sonde_heartbeat() + 1);
+	return false;
 }
 
 void outer_ids_before_new_namespace(void)
@@ -109,8 +120,10 @@ void outer_ids_before_new_namespace(void)
 void outer_ids_after_clone(void)
 {
 	int64_t tid = load(&runtime.settings.shares_pid_namespace) ? 0 : system_call(gettid, 0);
-	if (tid > 0)
-		outer_id_forget(runtime.outer_ids, OUTER_ID_COUNT, (uint32_t)tid);
-	if (tid > 0 && more_ids())
+	if (tid <= 0)
+		return;
+	outer_id_forget(runtime.outer_ids, OUTER_ID_COUNT, (uint32_t)tid);
+	if (more_ids())
 		outer_id_forget(more_ids(), MORE_OUTER_IDS, (uint32_t)tid);
+	add(&runtime.identity.nesting.serial, WRITER_SERIAL(1));
 }

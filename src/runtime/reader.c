@@ -108,9 +108,10 @@ static enum value_status context(struct hit *hit, enum context_kind kind, uint64
 	return VALUE_UNSUPPORTED;
 }
 
-static enum value_status outer_id(const struct hit *hit, enum context_kind kind, uint64_t *value)
+static enum value_status outer_id(struct hit *hit, enum context_kind kind, uint64_t *value)
 {
 	uint64_t ids = outer_ids_of(&hit->thread, hit->thread.writer);
+	hit->lacks_ids = !ids;
 	return from_kernel(kind == CONTEXT_PID ? WRITER_PID(ids) : WRITER_TID(ids), value);
 }
 
@@ -146,7 +147,7 @@ void hit_init(struct hit *hit, const struct hook *hook, uint64_t *registers)
 	hit->input.carried_size = 0;
 	hit->hook = hook;
 	hit->registers = registers;
-	hit->has_lost_frames = false;
+	hit->has_lost_frames = hit->lacks_ids = false;
 	hit->ahead_address = 0;
 	hit->ahead_size = 0;
 }

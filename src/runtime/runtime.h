@@ -114,6 +114,7 @@ struct hit {
 	uint64_t ahead_address;
 	size_t ahead_size;
 	bool has_lost_frames; /* it ends a call whose frames have left the stack */
+	bool lacks_ids;       /* an op has asked for an outer id that is not known */
 	uint8_t ahead[READ_AHEAD];
 	char name[16];
 };
@@ -283,6 +284,7 @@ void carried_prepare(void);
 
 /* mailbox.c */
 bool sonde_is_there(void);
+uint32_t sonde_heartbeat(void);
 /* Tells Sonde how pointers were read, for its closing summary. */
 void sonde_note_reads(uint32_t fallbacks, bool are_direct);
 /* Counts a hit that had no buffers. */

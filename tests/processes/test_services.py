@@ -207,8 +207,20 @@ def test_a_thread_that_reuses_the_id_of_a_rings_last_writer(sonde, service):
     result = sonde.record("--probe", f"{service}@work number", *SOURCES[2:], "--", "taskset", "-c", cpu,
                           "unshare", "--pid", "--fork", service, input="heir 50\n" * 5)
     probed, marked, kernel = ids_by_way(result.events)
-    assert marked == kernel and len(set(kernel)) == 5
-    assert len(probed) == 10
+    assert probed == marked == kernel and len(set(kernel)) == 5
+
+
+@needs_root
+def test_a_filter_on_ids_that_a_thread_cannot_learn_counts_losses(sonde, service):
+    with Running("unshare", "--pid", "--fork", "--kill-child", service, env=sonde.env) as master:
+        master.ask("pids")
+        with sonde.start("record", "--probe", f"{service}@work if $ctx.tid > 0", "-o", sonde.new_trace(),
+                         "-p", master.pid) as recorder:
+            recorder.send_signal(signal.SIGSTOP)
+            os.waitpid(recorder.pid, os.WUNTRACED)
+            master.ask("crowd 2")
+            recorder.send_signal(signal.SIGCONT)
+            assert "0 recorded, 4 lost" in recorder.finish(signal.SIGINT)[1]
 
 
 @needs_root

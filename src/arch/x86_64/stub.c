@@ -70,6 +70,7 @@ static void begin_event(struct stub *stub, const struct hook_record *record)
 	struct assembler *as = &stub->as;
 	struct channel_geometry geometry = stub->hook->geometry;
 	uint32_t sub_size = 1U << geometry.sub_buffer_shift;
+	emit(as, WIDE | OR, RDX, AT(SPARE, offsetof(struct identity, nesting.serial)));
 	stub_open_section(stub);
 	emit(as, IN_FS | MOV, OUTPUT, AT(SPARE, offsetof(struct rseq, cpu_id)));
 	emit_with_constant(as, 0, DO_CMP, REG(OUTPUT), (int32_t)geometry.cpu_count);
