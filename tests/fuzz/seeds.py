@@ -168,6 +168,12 @@ RELAY = [b"net://relay.example:1:2/a/b\0\0\2" + struct.pack(">QII", 7, 10, 2) + 
          + b"\x14" + struct.pack(">II", 10, 0)]
 
 
+CGROUPS = [b"30 1 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 none rw\n"
+           b"31 1 0:27 /pod\\040one /mnt/a\\134b rw - cgroup none rw,name=systemd\n"
+           b"32 1 0:28 / /cpu rw - cgroup none rw,cpu,cpuacct\n"
+           b"\x002:cpu,cpuacct:/../a\n1:name=systemd:/pod one/a\n0::/a/b\n"]
+
+
 def ring():
     values = [struct.pack("<I", 7), b"\0tea\0", struct.pack("<II", 1, 9), b"\0\1\2", b"\1\1\0\0\0\0a\0"]
     records = struct.pack("<QQHIIIQ", 0, 0, 0xffff, 71, 72, 0, 5)
@@ -255,7 +261,7 @@ def main(folder):
                  "outline": OUTLINES, "tracefs": TRACEFS, "control": control(),
                  "debug": debug_files(folder), "relay": RELAY, "ring": ring(), "registry": registry(),
                  "session": session_files(pathlib.Path(scratch) / "sessions"),
-                 "table": table(), "walk": walks(build)}
+                 "cgroup": CGROUPS, "table": table(), "walk": walks(build)}
     for name, inputs in seeds.items():
         (folder / "seeds" / name).mkdir(parents=True, exist_ok=True)
         for number, content in enumerate(inputs):
