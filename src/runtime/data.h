@@ -85,8 +85,8 @@ static inline bool rseq_is_within(int64_t offset, uint64_t reach)
 
 /* For outer_ids.c. */
 struct nesting {
-	uint32_t is_nested;	  /* its ids are to be looked up; this is set before the gate opens */
-	uint32_t sharing_pid;	  /* the pid, if only its children may be in another namespace than Sonde */
+	uint32_t is_nested;   /* its ids are to be looked up; this is set before the gate opens */
+	uint32_t sharing_pid; /* the pid, if only its children may be in another namespace than Sonde */
 	uint32_t vain_beat; /* one more than the heartbeat at which a running Sonde last failed to tell ids */
 	uint64_t serial;    /* the WRITER_SERIAL() of all its threads; it changes when one begins */
 };

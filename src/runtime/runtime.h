@@ -114,7 +114,7 @@ struct hit {
 	uint64_t ahead_address;
 	size_t ahead_size;
 	bool has_lost_frames; /* it ends a call whose frames have left the stack */
-	bool lacks_ids;       /* an op has asked for an outer id that is not known */
+	bool lacks_ids;	      /* an op has asked for an outer id that is not known */
 	uint8_t ahead[READ_AHEAD];
 	char name[16];
 };
