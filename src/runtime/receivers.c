@@ -9,6 +9,7 @@
 #define CANCEL_DISABLE 1 /* PTHREAD_CANCEL_DISABLE, in glibc and musl */
 #define NAP_NS 200000
 #define FORK_NAPS 10000
+#define SOME_SIGNALS 0xffU /* the first eight, which can all be blocked */
 
 #define IS_AT(member, offset) _Static_assert(offsetof(struct receiver, member) == (offset), #offset)
 IS_AT(wanted, RECEIVER_WANTED);
@@ -114,6 +115,25 @@ static void revoke(struct receiver *receiver)
 }
 
 /*
+ * Whether this thread has called lttng_ust_before_fork(), and so has the locks already. Sonde cannot see that
+ * coming in a call through dlsym(), or from an object that is loaded after it has gone. That function leaves
+ * cancellation off and all signals blocked.
+ */
+static bool has_told_library(void)
+{
+	cancel_function *set_cancel_state = program_function(cancel_function, set_cancel_state);
+	uint64_t blocked = UINT64_MAX;
+	int former = CANCEL_DISABLE;
+	if (set_cancel_state) {
+		set_cancel_state(CANCEL_DISABLE, &former);
+		set_cancel_state(former, &(int){ 0 });
+	}
+	if (former == CANCEL_DISABLE)
+		system_call(rt_sigprocmask, 0, 0, (uintptr_t)&blocked, sizeof(blocked));
+	return former == CANCEL_DISABLE && (blocked & SOME_SIGNALS) == SOME_SIGNALS;
+}
+
+/*
  * A child hangs when it exits if, at the fork, the listener held a lock of the library's, or another thread
  * was in a tracepoint. LTTng leaves the second to a preloaded helper, which a program that Sonde traces need
  * not have.
@@ -125,24 +145,24 @@ static void before_fork(void)
 	     naps++)
 		nap();
 	plain_function *take_locks = program_function(plain_function, before_fork);
-	if (take_locks) {
+	if (take_locks && !has_told_library()) {
 		/* Another handler may pass a tracepoint, and a thread's first one needs those locks. */
 		program_function(plain_function, register_thread)();
 		take_locks();
-		store(&runtime.receivers.is_forking, true);
+		store(&runtime.receivers.forking_thread, machine_own_thread_pointer());
 	}
 }
 
 static void after_fork_in_parent(void)
 {
-	if (swap_if(&runtime.receivers.is_forking, true, false))
+	if (swap_if(&runtime.receivers.forking_thread, machine_own_thread_pointer(), 0))
 		program_function(plain_function, after_fork_in_parent)();
 	add(&LOCKS.forks, -1);
 }
 
 static void after_fork_in_child(void)
 {
-	if (swap_if(&runtime.receivers.is_forking, true, false))
+	if (swap_if(&runtime.receivers.forking_thread, machine_own_thread_pointer(), 0))
 		program_function(plain_function, after_fork_in_child)();
 }
 

@@ -86,7 +86,7 @@ struct receiver_state {
 	uint64_t unloads; /* how many providers have been unregistered */
 	uint64_t visits;  /* how many times a listener has come back from the runtime */
 	uint32_t watches_forks;
-	uint32_t is_forking; /* the first of those steps has been taken */
+	uint64_t forking_thread; /* the thread pointer of one that has taken the first of those steps, or 0 */
 };
 
 /* These start from 0 in a forked child. */

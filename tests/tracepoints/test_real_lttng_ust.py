@@ -140,6 +140,17 @@ def test_a_child_forked_beside_a_hit_can_exit(sonde, driven, helper):
     assert result.stdout == "on\non\n"
 
 
+def test_a_program_may_prepare_the_library_for_its_forks(sonde, build):
+    with Running(build("lttng/polite_fork.c", *LINK)) as program:
+        assert program.ask("before") == "forked"
+        with sonde.start("record", "-o", sonde.new_trace(), "--event", "lttng_ust_tracef:*",
+                         "-p", program.pid) as recorder:
+            assert program.ask("during") == "forked"
+            assert "1 recorded, 0 lost" in recorder.finish(signal.SIGINT)[1]
+        assert program.ask("after") == "forked"
+        program.finish()
+
+
 def test_a_process_without_the_librarys_thread_is_a_gap(sonde, driven):
     with Running(*driven) as program:
         tell(program, "load child")
