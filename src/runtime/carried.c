@@ -5,6 +5,8 @@
 #define SEARCHED 32
 #define FEW_SIZE ((size_t)256 << 10)
 #define MORE_SIZE ((size_t)8 << 20)
+/* A backtrace takes a block of the middle size, and a deep recursion holds one for each call. */
+#define MORE_BACKTRACES_SIZE ((size_t)32 << 20)
 
 static size_t block_size(unsigned class)
 {
@@ -14,7 +16,7 @@ static size_t block_size(unsigned class)
 /* With `evicts`, takes a block from a call that may have been unwound. */
 static struct carried *search(unsigned class, bool is_large, bool evicts, uint32_t slot)
 {
-	size_t size = is_large ? MORE_SIZE : FEW_SIZE;
+	size_t size = !is_large ? FEW_SIZE : class == 1 ? MORE_BACKTRACES_SIZE : MORE_SIZE;
 	uint8_t *blocks = lazy_table((is_large ? LAZY_MORE_CARRIED : LAZY_FEW_CARRIED) + class, size);
 	uint32_t count = (uint32_t)size / (uint32_t)block_size(class);
 	/* The blocks next to the first choice are the first choices of the neighbouring frames. */

@@ -40,6 +40,8 @@ def same(ours, kind, value):
         case ("struct", fields):
             kinds = [member for _, member in fields]
             return len(ours) == len(kinds) and all(map(same, ours.values(), kinds, value))
+        case ("optional", ("array", count, element)) if value[0] == 1:
+            return ours[count:] == ["..."] and all(map(same, ours, [element] * count, value[1]))
         case ("optional", element):
             return same(ours, element, value[1]) if value[0] < 2 else ours == f"<{REASONS[value[0]]}>"
 
