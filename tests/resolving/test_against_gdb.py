@@ -113,10 +113,6 @@ def same(ours, theirs, shift):
     return ours == theirs or (isinstance(ours, int) and ours + shift == theirs)
 
 
-# The C library's pointers to wchar_t, which Sonde reads as text and gdb shows as addresses.
-WIDE_POINTERS = {"wbuffer", "wspecial", "wstr"}
-
-
 class Score:
     """Of (place, variable) pairs, which are recorded only if every part is at every hit."""
 
@@ -136,8 +132,6 @@ class Score:
             stable = {path: leaf for path, leaf in leaves(variable["value"]).items()
                       if again.get(path) == leaf}
             if not stable or variable["line"] >= place.line:  # its declaration has not yet run
-                continue
-            if name in WIDE_POINTERS:
                 continue
             ours = leaves(event["fields"].get(name))
             self.printed.add((place, name))

@@ -100,7 +100,7 @@ def test_rules_that_match_nothing_say_so(daemon):
     for members, words in [
         ({"probe": f"{daemon.program}@wrok"}, "bad_probe: .*nearest: work"),
         ({"probe": f"{daemon.program}@work numbr"}, "bad_probe: .*number"),
-        ({"probe": f"{daemon.program}@work", "filter": "number >"}, "bad_probe: "),
+        ({"probe": f"{daemon.program}@work", "filter": "number >"}, "bad_filter: "),
         ({"probe": "./absent@work", "folder": daemon.sonde.home}, f"bad_probe: .*{daemon.sonde.home}/absent"),
         ({"probe": "wrok", "pids": [program.pid]}, "bad_probe: .*wrok"),
         ({"probe": "work", "pids": [2**31 - 1]}, "invalid: there is no process"),

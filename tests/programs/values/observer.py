@@ -67,7 +67,10 @@ def plain(value, in_union=False):
 def is_shown(symbol):
     is_number = symbol.is_constant and symbol.type.code != gdb.TYPE_CODE_ENUM
     is_value = symbol.is_variable or symbol.is_argument or symbol.addr_class == gdb.SYMBOL_LOC_CONST_BYTES
-    return (is_value or is_number) and symbol.name not in ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
+    # Sonde reads a wide string where gdb gives its address.
+    is_wide = re.fullmatch(r"(const )?wchar_t \*.*", str(symbol.type))
+    return (is_value or is_number) and not is_wide and symbol.name not in (
+        "__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
 def variables_of(function):
