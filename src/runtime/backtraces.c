@@ -261,12 +261,9 @@ enum value_status backtraces_answer_op(struct hit *hit, const struct op *op, uin
 				    : backtrace_put_first(to, head, host.walk.first);
 		return VALUE_OK;
 	}
-	enum value_status status = has_frames		  ? judge_caller(&host, (uint64_t)op->value, value)
-				   : hit->has_lost_frames ? VALUE_UNWOUND
-							  : VALUE_FORBIDDEN;
-	if (status == VALUE_FORBIDDEN)
-		ring_count_loss(hit->hook);
-	return status;
+	if (has_frames)
+		return judge_caller(&host, (uint64_t)op->value, value);
+	return hit->has_lost_frames ? VALUE_UNWOUND : VALUE_FORBIDDEN;
 }
 
 void backtraces_answer_library(struct hit *hit)

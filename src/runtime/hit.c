@@ -13,16 +13,17 @@ enum value_status hit_evaluate(struct hit *hit, struct hook_array program, struc
 	return eval_run(hook_part(hit->hook, program.offset), program.count, &hit->input, output);
 }
 
-/* A hit that cannot be judged for want of its ids counts as lost. */
+/* A hit that cannot be judged counts as lost: its ids are not known, or a read is forbidden. */
 static bool accepts(struct hit *hit, const struct hook_array *filter)
 {
 	if (!event_is_on(hit->hook, hit->hook->event))
 		return false;
 	hit->lacks_ids = false;
-	bool is_accepted = eval_filter(hook_part(hit->hook, filter->offset), filter->count, &hit->input);
-	if (hit->lacks_ids)
+	struct eval_output output = { .bytes = &(uint8_t){ 0 }, .result = true };
+	enum value_status status = filter->count ? hit_evaluate(hit, *filter, &output) : VALUE_OK;
+	if (hit->lacks_ids || status == VALUE_FORBIDDEN)
 		ring_count_loss(hit->hook);
-	return is_accepted && !hit->lacks_ids;
+	return status == VALUE_OK && output.result && !hit->lacks_ids;
 }
 
 /* A hit that could not be written anyway goes on, to be counted as lost. */

@@ -6,6 +6,7 @@ on whatever the program has not initialised.
 """
 import json
 import math
+import re
 
 import gdb
 
