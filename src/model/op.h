@@ -199,16 +199,20 @@ enum op_code {
 #define COUNTED_LEFT 1
 #define COUNTED_RIGHT 2
 
-/* The registers are those of a function's entry or exit, so the first step needs no table. */
-#define OP_AT_ENTRY 1
-/*
- * In the `size` of those ops, and of a CONTEXT_SITE: the hit is a receiver's (runtime/receivers.h). The site
- * is then not the hook's, but the tracepoint that called the provider.
- */
-#define OP_IN_RECEIVER 2
-/* For OP_CALLER_MATCHES elsewhere: the frame ends `index` bytes above that register. */
-#define OP_FROM_STACK_POINTER 2
-#define OP_FROM_FRAME_POINTER 3
+/* The `size` of an op that walks the stack: what is known of the first frame beforehand. */
+enum op_frame {
+	OP_FRAME_UNKNOWN,
+	/* The registers are those of a function's entry or exit, so the first step needs no table. */
+	OP_AT_ENTRY,
+	/*
+	 * Also for a CONTEXT_SITE: the hit is a receiver's (runtime/receivers.h). The site is then not the
+	 * hook's, but the tracepoint that called the provider.
+	 */
+	OP_IN_RECEIVER,
+	/* For OP_CALLER_MATCHES elsewhere: the frame ends `index` bytes above that register. */
+	OP_FROM_STACK_POINTER,
+	OP_FROM_FRAME_POINTER,
+};
 
 #define OUTCOME_LESS 1
 #define OUTCOME_EQUAL 2

@@ -214,7 +214,7 @@ static void emit_head(struct stub *stub, const struct op *op)
 
 bool backtrace_is_compiled(const struct op *op)
 {
-	return op->code == OP_PUT_BACKTRACE ? op->value > 1 : op->size != 0;
+	return op->code == OP_PUT_BACKTRACE ? op->value > 1 : op->size != OP_FRAME_UNKNOWN;
 }
 
 void backtrace_put(struct stub *stub, const struct op *op)

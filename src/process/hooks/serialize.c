@@ -51,7 +51,7 @@ static void fit_to_frame(const struct builder *builder, struct op *op)
 	else if (op->code == OP_CALLER_MATCHES && is_plain)
 		op->size = rule->base == MACHINE_STACK_POINTER	 ? OP_FROM_STACK_POINTER
 			   : rule->base == MACHINE_FRAME_POINTER ? OP_FROM_FRAME_POINTER
-								 : 0;
+								 : OP_FRAME_UNKNOWN;
 	op->index = op->code == OP_PUT_BACKTRACE ? site->inlined : (uint32_t)rule->offset;
 }
 
