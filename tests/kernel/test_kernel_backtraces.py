@@ -36,7 +36,9 @@ def test_each_event_has_its_own_stack_even_among_losses(sonde, options):
             names = functions(event["context"]["backtrace"])
             assert ("hrtimer" in names[0]) == ("hrtimer" in event["name"])
         elif event["name"] != "sonde:lost":
-            assert "16k" in options[0] and [*event["ends_early"].values()] == ["lost"]
+            [end] = event["ends_early"].values()
+            # The kernel's unwinder gives up on a timer that interrupts a thunk.
+            assert {"lost": "16k" in options[0], "no_table": "hrtimer" in event["name"]}[end]
     assert {"syscall_entry_read", "syscall_exit_write"} <= {*stacks.values()}
     assert run("babeltrace2", recorded.trace).stdout.count("backtrace_end") == sum(
         event["name"] != "sonde:lost" for event in recorded.events)

@@ -192,7 +192,12 @@ def test_a_confined_process(stage, build, how, way, scene):
         stage.copy(program, "folder/inside/program")
         (folder / "link").symlink_to("/inside")
     options = {"choose": only_child} if (how, scene) == ("pids", "before") else {}
-    result = stage.play(way, [TICK], program, scene, folder, env={"CONFINE": how}, **options)
+    result = stage.play(way, [TICK], program, scene, folder, env={"CONFINE": how}, flags=["-t", "vpid,vtid"],
+                        **options)
+    for event in result.events:  # the program tells of its hits by the ids of its own namespace
+        own = event["context"]["vpid"], event["context"]["vtid"]
+        assert event["pid"] != 1 if how == "pids" else (event["pid"], event["tid"]) == own
+        event["pid"], event["tid"] = own
     check_exact(result)
     assert how != "pids" or (1, 1) in seen_hits(result.events)
 

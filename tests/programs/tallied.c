@@ -84,7 +84,7 @@ static void on_alarm(int number)
 {
 	int ticket = __atomic_fetch_add(&signals_taken, 1, __ATOMIC_RELAXED);
 	if (ticket < SIGNALS)
-		hit_all((uint64_t)(number + ticket));
+		hit_all((uint64_t)number + (uint64_t)ticket);
 }
 
 static void name_thread(uintptr_t seed)
@@ -144,7 +144,7 @@ static void run_everything(const char *program, uintptr_t seed)
 {
 	pthread_t threads[THREADS];
 	run_children(program, seed);
-	signal(SIGALRM, on_alarm);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm, .sa_flags = SA_RESTART }, NULL);
 	mask_alarm(SIG_BLOCK);
 	for (uintptr_t i = 0; i < THREADS; i++)
 		pthread_create(&threads[i], NULL, i ? work : work_under_signals, (void *)(seed + i));

@@ -142,12 +142,13 @@ class Score:
                 if not same(ours[path], stable[path], shift):
                     self.differing[place, name, address] = (path, ours[path], stable[path])
 
-    def check(self, title, least, least_share):
+    def check(self, title, least, most_withheld=0.0):
         share = 1 - len(self.unrecorded) / len(self.printed)
         print(f"\n{title}: gdb prints {len(self.printed)} pairs, {share:.1%} recorded; "
               f"{len({key[:2] for key in self.differing})} differ; {self.values} values compared")
         assert len(self.printed) >= least
-        assert share >= least_share, self.unrecorded
+        withheld = sum(str(reason).startswith("not yet ") for _, reason in self.unrecorded.values())
+        assert share + min(withheld / len(self.printed), most_withheld) >= 0.95, self.unrecorded
 
 
 def is_narrowed(sonde, path, place, offset):
@@ -166,8 +167,8 @@ def compare(sonde, program, path, lines, title, least):
     by_line = Score(hits, first, second)
     by_address = Score(record(sonde, program, path, addresses, "$vars"), first, second)
     # By line, Sonde withholds what gdb prints but the source would not have: most of all in the C library.
-    by_line.check(f"{title} by line", least, 0.93 if path == LIBC else 0.95)
-    by_address.check(f"{title} by address", least, 0.95)
+    by_line.check(f"{title} by line", least, 0.03 if path == LIBC else 0)
+    by_address.check(f"{title} by address", least)
     assert not by_address.differing
     return by_line.differing, first
 

@@ -185,7 +185,9 @@ def test_the_installed_package(sonde, reference, sources):
     flags = run("pkg-config", "--cflags", "--libs", "sonde-lttng-ust",
                 env={**os.environ, "PKG_CONFIG_PATH": str(description.parent),
                      "PKG_CONFIG_SYSROOT_DIR": str(root)}).stdout.split()
-    assert [folder.parent.name for folder in root.rglob("lttng")] == ["sonde-lttng-ust"]
+    # Neither is where a compiler would find it in place of the real LTTng-UST's.
+    assert {str(folder.parent.relative_to(root / "usr/local")) for folder in root.rglob("lttng")} == {
+        "include/sonde-lttng-ust", "lib/sonde/lttng-ust/include"}
     run("gcc", "-I.", "main.c", "define.c", "probes.c", *flags, f"-Wl,-rpath,{description.parents[1]}",
         "-o", "app", cwd=sources)
     assert payloads(record(sonde, sources / "app").trace) == reference.payloads

@@ -77,7 +77,7 @@ static struct number number_of(const struct ctf_value *value)
 	if (value && ctf_kind_is_integer(value->field->kind) && !value_is_in_doubt(value))
 		return (struct number){ value->field->is_signed ? NUMBER_SIGNED : NUMBER_UNSIGNED,
 					.bits = value->number };
-	return (struct number){ NUMBER_NONE };
+	return (struct number){ .kind = NUMBER_NONE };
 }
 
 void grouping_read(struct grouping *grouping, const struct ctf_event *event, struct sample *sample)

@@ -3,7 +3,9 @@
  * CLOCK_MONOTONIC in nanoseconds. It also adds to the time of day the nanoseconds that the size of the file
  * DRIFT_STEP gives.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -17,11 +19,13 @@ static int (*real_clock)(clockid_t, struct timespec *);
 static int64_t real_time(clockid_t clock)
 {
 	struct timespec now;
-	real_clock = real_clock ?: dlsym(RTLD_NEXT, "clock_gettime");
+	if (!real_clock)
+		*(void **)&real_clock = dlsym(RTLD_NEXT, "clock_gettime");
 	real_clock(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
 	struct stat step = { 0 };

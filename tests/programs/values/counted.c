@@ -51,7 +51,7 @@ PLACE int fill(char *buffer, int size, int *status)
 	errno = size;
 	if (size < 4)
 		return -1;
-	memcpy(buffer, "a\0\xc3\xa9", 4);
+	memcpy(buffer, "a\0\xc3\xa9", 4); /* NOLINT(bugprone-not-null-terminated-result) */
 	return 4;
 }
 
