@@ -101,11 +101,14 @@ static bool wait_a_little(struct wait_state *waiting, const uint32_t *futex, uin
 	       sonde_await(waiting, futex, value, REQUEST_NAP_US);
 }
 
-/* Thousands of threads may wait for a slot. If they all woke often, Sonde would get no time to free one. */
-static bool wait_for_slot(struct wait_state *waiting)
+/*
+ * Thousands of threads may wait for a slot. If they all woke often, Sonde would get no time to free one. A
+ * thread that had a slot, and whose request was written over, tries again soon.
+ */
+static bool wait_to_retry(struct wait_state *waiting, bool had_slot)
 {
 	const uint32_t never_changes = 0;
-	uint64_t nap = REQUEST_NAP_US + waiting->waited_us;
+	uint64_t nap = REQUEST_NAP_US + (had_slot ? 0 : waiting->waited_us);
 	return waiting->waited_us / 1000 < load(&control()->request_timeout_ms) &&
 	       sonde_await(waiting, &never_changes, 0, nap < LONGEST_NAP_US ? (uint32_t)nap : LONGEST_NAP_US);
 }
@@ -159,12 +162,13 @@ static bool post_until_answered(struct mailbox_request request, struct request_d
 {
 	struct wait_state waiting = { 0 };
 	sonde_let_attach();
-	do {
+	for (;;) {
 		struct mailbox_request *slot = claim_slot();
 		if (slot && post_and_wait(slot, request, details, &waiting))
 			return true;
-	} while (wait_for_slot(&waiting));
-	return false;
+		if (!wait_to_retry(&waiting, slot != NULL))
+			return false;
+	}
 }
 
 bool request_is_possible(const struct thread *thread)
