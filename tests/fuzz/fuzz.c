@@ -155,7 +155,7 @@ static struct error *close_checker(struct live_consumer *consumer, const struct 
 struct ctf_sink *fuzz_checking_sink(uint64_t *event_count)
 {
 	struct checker *checker = xalloc(1, sizeof(*checker));
-	*checker = (struct checker){ { check_events, close_checker }, event_count };
+	*checker = (struct checker){ { .consume = check_events, .close = close_checker }, event_count };
 	*event_count = 0;
 	return live_create(&checker->consumer);
 }
