@@ -69,8 +69,9 @@ def test_max_size_keeps_the_newest_events(sonde, service, options):
     assert 400 << 10 <= disk_use(trace) <= 1 << 20
     kept = numbers(sonde.events(trace))
     assert kept[-10:] == list(range(400000, 400010)) and kept == sorted(set(kept))
-    counts = re.search(r"oldest (\d+) .*\nsonde: (\d+) recorded, (\d+) lost", said)
-    removed, recorded, lost = map(int, counts.groups())
+    # A consumer that lost most of the events had nothing to remove.
+    counts = re.search(r"(?:oldest (\d+) .*\n)?sonde: (\d+) recorded, (\d+) lost", said)
+    removed, recorded, lost = map(int, counts.groups(default="0"))
     assert recorded + lost == 400010 and removed + len(kept) == recorded
     assert not lost or "--blocking" not in options
 
@@ -157,7 +158,8 @@ def test_losses_just_before_a_stop_are_counted(sonde, service):
         recording.send_signal(signal.SIGCONT)
         recording.finish()
     events = sonde.events(trace)
-    assert losses(events) and len(numbers(events)) + losses(events) == 50000
+    # The program's last five may come before Sonde has noticed the condition.
+    assert losses(events) and 50000 <= len(numbers(events)) + losses(events) <= 50005
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="tracing the host's kernel needs root")
