@@ -26,12 +26,17 @@ static bool accepts(struct hit *hit, const struct hook_array *filter)
 	return status == VALUE_OK && output.result && !hit->lacks_ids;
 }
 
+static bool can_write(void)
+{
+	return !runtime.settings.clock_forbidden && !users_lack_buffers();
+}
+
 /* A hit that could not be written anyway goes on, to be counted as lost. */
 static bool is_sampled(const struct hit *hit, const struct sampling *sampling)
 {
 	if (!event_is_on(hit->hook, hit->hook->event))
 		return false;
-	return users_lack_buffers() || runtime.settings.clock_forbidden ||
+	return !can_write() ||
 	       sampler_takes(
 		       sampler_in(at_address(struct channel_header, hit->hook->channel), sampling->sampler),
 		       sampling, WRITER_TID(hit->thread.writer), sampling->rate ? clock_now() : 0);
@@ -53,7 +58,7 @@ static __attribute__((noinline)) void record_event(struct hit *hit, const struct
 	entry.max_size = record->fields.max_size;
 	entry.writer = hit->writer;
 	entry.payload = scratch.bytes;
-	if (scratch.bytes && ids && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
+	if (scratch.bytes && ids && can_write() &&
 	    hit_evaluate(hit, record->fields.ops, &output) == VALUE_OK) {
 		entry.size = output.size;
 		ring_write(&entry, hit->thread.rseq);
@@ -75,7 +80,7 @@ static __attribute__((noinline)) void aggregate(struct hit *hit, const struct ho
 	entry.shape = action->shape;
 	entry.writer = hit->writer;
 	entry.payload = scratch.bytes;
-	if (scratch.bytes && ids && !runtime.settings.clock_forbidden && !users_lack_buffers() &&
+	if (scratch.bytes && ids && can_write() &&
 	    aggregate_make_row(hit->hook, action, &hit->input, ids, (struct row *)scratch.bytes))
 		table_add(&entry, hit->thread.rseq);
 	else
@@ -168,8 +173,7 @@ void runtime_dispatch(const struct hook *hook, uint64_t *registers, struct threa
 	if (first->kind < ACTION_FIRST_FOLLOWING) {
 		if (!sonde_is_there() || !thread_identify(&hit.thread))
 			return;
-		/* Only the hook of a probe has a channel. Without its ids, a thread's events count as lost.
-		 */
+		/* Only a probe's hook has a channel. Without its ids, a thread's events count as lost. */
 		if (hook->channel)
 			outer_ids_learn(&hit.thread);
 		hit.writer = hit.thread.writer;
